@@ -1,0 +1,1 @@
+"""Many runs: rows, executors, evals and their statistics."""

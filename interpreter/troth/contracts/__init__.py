@@ -1,0 +1,1 @@
+"""Clause evaluation for one run of one composite."""

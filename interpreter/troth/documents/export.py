@@ -1,0 +1,60 @@
+"""IR back to its YAML form, which `troth show --ir` prints."""
+
+from collections.abc import Mapping
+
+from ..ir.located import Located
+from ..ir.nodes import Clause, Composite, Document, Program, Service, Slot
+from ..ir.values import Json
+
+
+def export(document: Document) -> Json:
+    form: Json = {"name": document.name, "kind": document.kind, "version": document.version}
+    form["description"] = document.description
+    if isinstance(document, Service):
+        form |= {key: list(getattr(document, key)) for key in ("requires", "ensures", "errors", "strategies")}
+        form |= {"seat": document.seat, "schema": document.schema and document.schema.value}
+    if isinstance(document, Program):
+        form |= {"compose": document.compose and document.compose.value, "with": _values(document.bindings)}
+        form |= {"pins": _values(document.pins), "services": _values(document.services)}
+    if isinstance(document, Composite):
+        form["slots"] = {name: _slot(slot) for name, slot in document.slots.items()}
+    if isinstance(document, Composite | Program):
+        form["config"] = {
+            name: _set({"type": field.type, "optional": field.optional, "description": field.description})
+            | ({} if field.default is None else {"default": field.default})
+            for name, field in document.config.items()
+        }
+        for section in ("invariants", "ensures"):
+            form[section] = [_clause(clause) for clause in document.clauses if clause.section == section]
+    if isinstance(document, Composite):
+        form["schemas"] = {name: schema.value for name, schema in document.schemas.items()}
+        form["templates"] = {name: code.text for name, code in document.templates.items()}
+        form["loop"] = document.loop.text
+    return _set(form)
+
+
+def _set(mapping: Json) -> Json:
+    return {key: value for key, value in mapping.items() if value}
+
+
+def _values(parts: Mapping[str, Located]) -> Json:
+    return {name: part.value for name, part in parts.items()}
+
+
+def _slot(slot: Slot) -> Json:
+    form = {key: getattr(slot, key) for key in ("description", "primary", "list", "optional", "exact")}
+    form |= {key: [port.text for port in getattr(slot, key)] for key in ("requires", "ensures")}
+    return _set(form | {"default": list(slot.default), "pin": list(slot.pin)}) | {"repairs": slot.repairs}
+
+
+def _clause(clause: Clause) -> Json:
+    return _set(
+        {
+            "text": clause.text,
+            "check": [code.text for code in clause.checks],
+            "hide": [f"{rule.source} from {rule.sink}" for rule in clause.hides],
+            "independent": [rule.slot for rule in clause.independents],
+            "judge": [code.text for code in clause.judges],
+            "note": clause.note is not None and (clause.note or True),
+        }
+    )

@@ -1,0 +1,147 @@
+"""The JSON Schema of each file that users write. `troth schema` prints them."""
+
+from collections.abc import Iterable
+
+from ..ir.values import Json
+
+KINDS = ("composite", "service", "program")
+PROVIDERS = ("openai", "anthropic", "openrouter", "xai", "gemini", "ollama", "local")
+STATUSES = ("ok", "broken", "invalid", "failed", "cancelled")
+
+TEXT = {"type": "string"}
+WORD = {"type": "string", "minLength": 1}
+FLAG = {"type": "boolean"}
+NULL = {"type": "null"}
+OBJECT = {"type": "object"}
+COUNT = {"type": "integer", "minimum": 0}
+POSITIVE_COUNT = {"type": "integer", "minimum": 1}
+AMOUNT = {"type": "number", "minimum": 0}
+POSITIVE_AMOUNT = {"type": "number", "exclusiveMinimum": 0}
+
+
+def record(properties: Json, required: Iterable[str] = ()) -> Json:
+    schema = {"type": "object", "properties": properties, "additionalProperties": False}
+    return schema | {"required": list(required)} if required else schema
+
+
+def either(*options: Json) -> Json:
+    return {"anyOf": list(options)}
+
+
+def list_of(item: Json) -> Json:
+    return {"type": ["array", "null"], "items": item}
+
+
+def by_name(item: Json) -> Json:
+    return {"type": ["object", "null"], "additionalProperties": item}
+
+
+def one_or_more(item: Json) -> Json:
+    return either(item, {"type": "array", "items": item, "minItems": 1})
+
+
+_PORTS = either(TEXT, OBJECT, list_of(either(TEXT, OBJECT)))
+_SLOT = record(
+    {"description": TEXT, "primary": FLAG, "list": FLAG, "optional": FLAG, "exact": FLAG}
+    | {"requires": _PORTS, "ensures": _PORTS}
+    | {"default": one_or_more(WORD), "pin": one_or_more(WORD), "repairs": COUNT | {"maximum": 10}}
+)
+_CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
+_ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "hide", "judge")} | {
+    "note": either(TEXT, {"type": "boolean", "const": True}, NULL)
+}
+_CLAUSES = list_of(either(WORD, record({"text": WORD} | _ENFORCEMENTS, ["text"])))
+_HEAD = {"name": WORD, "kind": {"enum": list(KINDS)}, "version": {"type": ["string", "number"]}, "description": TEXT}
+
+COMPOSITION = record({"compose": WORD, "with": by_name({}), "wraps": either(WORD, OBJECT)}, ["compose"])
+
+DOCUMENTS = {
+    "composite": record(
+        _HEAD
+        | {"slots": by_name(either(_SLOT, NULL)), "config": _CONFIG, "schemas": by_name(OBJECT)}
+        | {"templates": by_name(TEXT), "invariants": _CLAUSES, "ensures": _CLAUSES, "loop": WORD},
+        ["loop"],
+    ),
+    "service": record(
+        _HEAD
+        | {name: _PORTS for name in ("requires", "ensures", "errors", "strategies")}
+        | {"seat": WORD, "schema": OBJECT},
+        ["kind"],
+    ),
+    "program": record(
+        _HEAD
+        | {"compose": WORD, "with": by_name({}), "pins": by_name(one_or_more(WORD))}
+        | {"services": by_name(either(COMPOSITION, NULL)), "config": _CONFIG}
+        | {"invariants": _CLAUSES, "ensures": _CLAUSES},
+        ["kind"],
+    ),
+}
+
+SIDECAR = record(
+    {"subject": WORD, "schemas": by_name(OBJECT), "ignore": list_of(WORD)}
+    | {"clauses": list_of(record({"match": WORD, "waive": WORD} | _ENFORCEMENTS, ["match"]))},
+    ["subject"],
+)
+
+LIMITS = record(
+    {"calls": COUNT, "tokens": COUNT, "cost": AMOUNT, "seconds": POSITIVE_AMOUNT}
+    | {"depth": POSITIVE_COUNT | {"maximum": 64}, "step_seconds": POSITIVE_AMOUNT | {"maximum": 3600}}
+)
+
+_ANY_SEAT = {
+    "timeout": POSITIVE_AMOUNT,
+    "concurrency": POSITIVE_COUNT,
+    "requests_per_minute": POSITIVE_AMOUNT,
+    "price": record({name: AMOUNT for name in ("input", "output", "cached_input", "call")}) | {"minProperties": 1},
+}
+SEATS = {
+    "provider": record(
+        {"provider": {"enum": list(PROVIDERS)}, "model": WORD, "base_url": WORD, "api_key_env": WORD}
+        | {"temperature": AMOUNT, "max_tokens": POSITIVE_COUNT, "context_tokens": POSITIVE_COUNT}
+        | {"retries": COUNT, "extra_body": OBJECT}
+        | _ANY_SEAT,
+        ["provider"],
+    ),
+    "command": record({"command": {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}} | _ANY_SEAT, ["command"]),
+    "function": record({"function": WORD} | _ANY_SEAT, ["function"]),
+}
+
+
+def _project(seat: Json) -> Json:
+    return record({"paths": list_of(WORD), "contracts": list_of(WORD), "seats": by_name(seat), "limits": LIMITS})
+
+
+# Each seat is then validated as its own kind, which gives better messages than a choice of three.
+PROJECT = _project({})
+
+REPLIES = by_name({"type": "array"})
+SPECIAL_REPLY = record(
+    {"$reply": {}, "$error": WORD, "$model": {"type": ["string", "null"]}, "$after": COUNT}
+    | {"$repeat": either(POSITIVE_COUNT, {"type": "string", "enum": ["always"]})}
+)
+_EXPECT = record({"status": {"enum": list(STATUSES)}, "result": {}, "checks": list_of(WORD), "broken": WORD, "code": WORD})
+_CASE = record(
+    {"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"]
+)
+TESTS = record({"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"])
+
+EVAL = record(
+    {"subject": WORD, "description": TEXT, "rows": WORD, "set": by_name({}), "repeats": POSITIVE_COUNT}
+    | {"metrics": by_name(WORD), "thresholds": by_name(AMOUNT | {"maximum": 1})}
+    | {"labels": record({"expected": WORD, "predicted": WORD}, ["expected", "predicted"])},
+    ["subject"],
+)
+
+_KINDED = [
+    schema | {"properties": schema["properties"] | {"kind": {"const": kind}}} for kind, schema in DOCUMENTS.items()
+]
+PUBLISHED = {
+    name: {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"troth {name}"} | schema
+    for name, schema in {
+        "document": either(*_KINDED),
+        "contract": SIDECAR,
+        "test": TESTS,
+        "eval": EVAL,
+        "project": _project(either(WORD, *SEATS.values())),
+    }.items()
+}

@@ -1,0 +1,48 @@
+"""Front matter: any key of the YAML form, and the shapes that other dialects give some of them."""
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from ..ir.located import Located
+from .services import add_services
+from .tree import Tree
+
+# Other dialects write these for readers and for other runtimes.
+_DOCUMENTATION = ("role", "shape", "delegates", "prohibited", "state", "persist", "author", "license", "tags")
+
+
+def read_front_matter(tree: Tree, matter: Located) -> None:
+    if not isinstance(matter.value, dict | None):
+        raise error(Kind.STRUCTURE, "expected `key: value` lines", matter.span, "start with `name:` and `kind:`")
+    for key, part in matter.entries().items():
+        if key == "slots" and isinstance(part.value, list):
+            _read_slot_list(tree, part)
+        elif key == "services" and part.value is not None:
+            add_services(tree, part)
+        elif key in ("invariants", "ensures") and isinstance(part.value, list):
+            tree.graft((key,), part.holding([_rejoined(item.value) for item in part]))
+        elif key not in _DOCUMENTATION:
+            tree.graft((key,), part)
+
+
+def _rejoined(item: object) -> object:
+    """A sentence with a colon in it parses as a mapping of one."""
+    if isinstance(item, dict) and len(item) == 1:
+        [(key, rest)] = item.items()
+        if " " in key and isinstance(rest, str):
+            return f"{key}: {rest}"
+    return item
+
+
+def _read_slot_list(tree: Tree, slots: Located) -> None:
+    tree.put(("slots",), {}, slots.span)
+    for slot in slots:
+        name = slot if isinstance(slot.value, str) else slot.get("name")
+        if not isinstance(name.value, str):
+            raise error(Kind.STRUCTURE, "this slot has no `name`", slot.span, "write the slots as a mapping by name")
+        tree.add(("slots", name.value), {}, name.span)
+        details = {} if slot is name else slot.entries()
+        if isinstance(slot.get("contract").value, dict):
+            details |= details.pop("contract").entries()
+        for key, part in details.items():
+            if key != "name":
+                tree.graft(("slots", name.value, key), part)

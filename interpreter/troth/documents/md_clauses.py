@@ -1,0 +1,66 @@
+"""The Invariants and Ensures sections."""
+
+import re
+from dataclasses import replace
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from ..ir.values import Path
+from .outline import Item, Section
+from .phrases import labelled, one_slip, unticked
+from .tree import Tree
+
+_ENFORCEMENTS = ("check", "hide", "independent", "judge", "note")
+_STRAY = re.compile(r"^\s*(?:[-*]\s*)?(check|hide|independent|judge):\s*`", re.MULTILINE)
+
+
+def read_clauses(tree: Tree, section: Section) -> None:
+    # A promise written as a paragraph is still a promise, and is reported.
+    prose = [Item(block.text, block.line) for block in section.paragraphs if block.text.lower().strip(".") != "none"]
+    for item in section.items or prose:
+        _refuse_stray(tree, item, skip=0)
+        wording = replace(item, items=[sub for sub in item.items if not _enforcement(tree, sub)])
+        span = tree.source.find(item.line, item.text)
+        path = tree.append((section.name,), {"text": wording.whole}, span)
+        for sub in item.items:
+            if key := _enforcement(tree, sub):
+                _read_enforcement(tree, path, key, sub)
+
+
+def _refuse_stray(tree: Tree, item: Item, skip: int) -> None:
+    """An enforcement that Markdown took for more prose would never run."""
+    stray = _STRAY.search(item.text, skip) or (None if skip else re.match(r"(check|hide|independent):", item.text))
+    if stray:
+        span = tree.source.find(item.line + item.text.count("\n", 0, stray.start(1)), stray[1])
+        help = f"write it as `- {stray[1]}: ...`, indented by two spaces under its clause"
+        raise error(Kind.STRUCTURE, f"`{stray[1]}:` is not a sub-item of a clause", span, help)
+    for sub in item.items:
+        for nested in sub.items:
+            _refuse_stray(tree, nested, skip=0)
+
+
+def _enforcement(tree: Tree, item: Item) -> str | None:
+    label, _ = labelled(item.text) or (item.flat if item.flat.lower() == "note" else "", "")
+    if label.lower() in _ENFORCEMENTS:
+        return label.lower()
+    span = tree.source.find(item.line, label)
+    if known := next((name for name in _ENFORCEMENTS if one_slip(label.lower(), name)), None):
+        raise error(Kind.STRUCTURE, f"unknown enforcement `{label}`", span, f"did you mean `{known}`?")
+    if bare := re.match(r"(check|hide|independent|judge) `", item.text):
+        raise error(Kind.STRUCTURE, f"`{bare[1]}` lacks its colon", span, f"write `{bare[1]}:`")
+    return None
+
+
+def _read_enforcement(tree: Tree, clause: Path, key: str, item: Item) -> None:
+    _refuse_stray(tree, item, skip=1)
+    _, text = labelled(item.text) or ("", "")
+    line = item.line
+    if not text and item.fences:
+        text, line = item.fences[0].text.strip(), item.fences[0].line
+    if key == "note":
+        tree.put((*clause, key), " ".join(text.split()), tree.source.find(line, key))
+        return
+    text = unticked(text)
+    if key != "check" and text.startswith("`"):
+        text = text.replace("`", "")
+    tree.append((*clause, key), text, tree.source.find(line, f"{key}:").narrow(text.split("\n")[0]))

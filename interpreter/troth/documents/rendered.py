@@ -1,0 +1,38 @@
+"""Text copied from a rendered page, rewritten as Markdown with every line where it was."""
+
+import re
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from .tree import Tree
+
+TABLE_HEAD = re.compile(r"^(?=.*\bkind\b)\w+(?:(?:\t+| {2,})\w+)+[ \t]*$", re.MULTILINE)
+_CELL_GAP = re.compile(r"\t+| {2,}")
+_HEADING = re.compile(r"[A-Z][\w-]*(?: [\w-]+){0,3}")
+_BULLET = re.compile(r"^(\s*)[•◦▪]\s*")
+_CODE_SECTIONS = ("delegation", "delegation loop", "schemas", "templates")
+
+
+def rewrite(tree: Tree) -> str:
+    """Put the table at the top into `tree`, as front matter, and return the rest."""
+    source = tree.source
+    lines = source.lines
+    head = next((number for number, line in enumerate(lines[:20]) if TABLE_HEAD.match(line)), len(lines))
+    row = next((number for number in range(head + 1, len(lines)) if lines[number].strip()), None)
+    if row is None:
+        help = "a .txt document is a page's rendered text; give Markdown the ending .md"
+        raise error(Kind.STRUCTURE, "there is no table of `name` and `kind` at the top", source.find(1), help)
+    for key, value in zip(*(_CELL_GAP.split(lines[number].strip()) for number in (head, row)), strict=False):
+        if key in ("name", "kind", "version"):
+            tree.put((key,), value, source.find(row + 1, value))
+
+    rewritten, level, in_code = [""] * (row + 1), "#", False
+    for line in lines[row + 1 :]:
+        if _HEADING.fullmatch(text := line.rstrip()):
+            titled = level == "#" and text.lower() not in ("description", "metadata", "slots", "config")
+            rewritten.append(f"{level if titled else '###'} {text}")
+            level, in_code = "###", text.lower() in _CODE_SECTIONS
+        else:
+            # Indenting makes a code block without the two extra lines that a fence would need.
+            rewritten.append(f"    {line}" if in_code else _BULLET.sub(r"\1- ", line))
+    return "\n".join(rewritten)

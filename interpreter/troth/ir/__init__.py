@@ -1,0 +1,1 @@
+"""Frozen, located values that every other layer shares."""

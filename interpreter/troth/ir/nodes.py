@@ -1,0 +1,191 @@
+"""Documents as values. Spans take no part in equality, so Markdown and YAML compare equal."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .located import Located
+from .source import Code, Span
+from .values import Json
+
+Section = Literal["invariants", "ensures"]
+
+IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_PROMISE = re.compile(r"`?&(?:composite|control)State\.(\w+)")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Port:
+    """One thing that a slot requires or ensures: an identifier or a free phrase."""
+
+    text: str
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Slot:
+    """A role filled by a seat, a service or another composite."""
+
+    name: str
+    description: str = ""
+    primary: bool = False
+    list: bool = False
+    optional: bool = False
+    exact: bool = False
+    requires: tuple[Port, ...] = ()
+    ensures: tuple[Port, ...] = ()
+    default: tuple[str, ...] = ()
+    pin: tuple[str, ...] = ()
+    repairs: int = 1
+    span: Span = field(compare=False)
+
+    @property
+    def reply_fields(self) -> tuple[str, ...]:
+        """The keys of the object that `ensures` asks for; none if it asks for text."""
+        names = tuple(dict.fromkeys(port.text for port in self.ensures))
+        return names if len(names) > 1 and all(map(IDENTIFIER.fullmatch, names)) else ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Field:
+    """An input. A `default` of None is no default."""
+
+    name: str
+    type: str = "any"
+    default: Json = None
+    optional: bool = False
+    description: str = ""
+    span: Span = field(compare=False)
+
+    @property
+    def required(self) -> bool:
+        return not self.optional and self.default is None
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    value: Json
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """One end of a flow rule: `name`, `name[lane]` or `name.field`."""
+
+    name: str
+    lane: str | None = None
+    path: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join([self.name if self.lane is None else f"{self.name}[{self.lane}]", *self.path])
+
+
+@dataclass(frozen=True, slots=True)
+class Hide:
+    source: Endpoint
+    sink: Endpoint
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Independent:
+    slot: str
+    span: Span = field(compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Clause:
+    """A promise in English, and whatever enforces it."""
+
+    section: Section
+    text: str
+    checks: tuple[Code, ...] = ()
+    hides: tuple[Hide, ...] = ()
+    independents: tuple[Independent, ...] = ()
+    judges: tuple[Code, ...] = ()
+    note: str | None = None
+    waived: str | None = None
+    span: Span = field(compare=False)
+
+    @property
+    def enforced(self) -> bool:
+        return bool(self.checks or self.hides or self.independents or self.judges)
+
+    @property
+    def promised_field(self) -> str | None:
+        """The state field that must be set, for a clause with nothing under it."""
+        if self.enforced or self.note is not None or self.waived is not None:
+            return None
+        match = _PROMISE.match(self.text)
+        return match[1] if match else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Document:
+    name: str
+    version: str | None = None
+    description: str = ""
+    # Services written inline, under `##` headings.
+    components: Mapping[str, "Service"] = field(default_factory=dict)
+    span: Span = field(compare=False)
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def path(self) -> str:
+        return self.span.source.path
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Composite(Document):
+    slots: Mapping[str, Slot]
+    config: Mapping[str, Field]
+    schemas: Mapping[str, Schema]
+    templates: Mapping[str, Code]
+    clauses: tuple[Clause, ...]
+    loop: Code
+    ignored: frozenset[str] = frozenset()
+
+    def reply_schema(self, slot: Slot) -> Schema | None:
+        if slot.name in self.schemas:
+            return self.schemas[slot.name]
+        if not (names := slot.reply_fields):
+            return None
+        shape = {"type": "object", "properties": {name: {} for name in names}, "required": list(names)}
+        return Schema(shape, slot.ensures[0].span)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Service(Document):
+    requires: tuple[str, ...] = ()
+    ensures: tuple[str, ...] = ()
+    errors: tuple[str, ...] = ()
+    strategies: tuple[str, ...] = ()
+    seat: str | None = None
+    schema: Schema | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Program(Document):
+    """`services` holds named `{compose, with}` values; one that `compose` or `with` names is used there."""
+
+    compose: Located | None
+    bindings: Mapping[str, Located]
+    pins: Mapping[str, Located]
+    services: Mapping[str, Located]
+    config: Mapping[str, Field]
+    clauses: tuple[Clause, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sidecar:
+    """Enforcement for a document that its user cannot edit. A clause's `text` is what it must match."""
+
+    subject: str
+    schemas: Mapping[str, Schema]
+    ignore: frozenset[str]
+    clauses: tuple[Clause, ...]
+    span: Span

@@ -1,0 +1,81 @@
+"""What a run comes to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .codes import Status
+from .diagnostics import Diagnostic
+from .nodes import Section
+from .source import Span
+from .values import Json
+
+Outcome = Literal["held", "partial", "unchecked", "broken"]
+OUTCOMES: tuple[Outcome, ...] = ("held", "partial", "unchecked", "broken")
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return max(outcomes, key=OUTCOMES.index)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClauseOutcome:
+    composite: str
+    section: Section
+    text: str
+    outcome: Outcome
+    evidence: tuple[str, ...] = ()
+    call: str | None = None
+    span: Span | None = None
+
+    def to_json(self) -> dict[str, Json]:
+        keys = ("composite", "section", "text", "outcome")
+        return {key: getattr(self, key) for key in keys} | {"evidence": list(self.evidence)}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Usage:
+    """`calls` counts every attempt. `cost` is in US dollars, and None if any part of it is unknown."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost=None if self.cost is None or other.cost is None else round(self.cost + other.cost, 12),
+        )
+
+    def to_json(self) -> dict[str, Json]:
+        return {name: getattr(self, name) for name in self.__slots__}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    """A finished run. `result` and `state` are None unless `status` is `ok`."""
+
+    id: str
+    status: Status
+    result: Json = None
+    state: Json = field(default=None, repr=False)
+    clauses: tuple[ClauseOutcome, ...] = field(default=(), repr=False)
+    usage: Usage = Usage()
+    diagnostics: tuple[Diagnostic, ...] = ()
+
+    def to_json(self) -> dict[str, Json]:
+        """The object that `troth run --json` prints."""
+        return {
+            "run": self.id,
+            "status": self.status,
+            "result": self.result,
+            "state": self.state,
+            "clauses": [clause.to_json() for clause in self.clauses],
+            "usage": self.usage.to_json(),
+            "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
+        }

@@ -1,0 +1,71 @@
+"""Files, places in them, and code embedded in them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's text, under the path that messages show."""
+
+    path: str
+    text: str = field(repr=False)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    def line(self, number: int) -> str:
+        return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
+
+    def find(self, number: int, token: str = "") -> "Span":
+        """The place of `token` on a line, or the whole line if it is not there."""
+        text = self.line(number)
+        token = token.split("\n")[0] or text.strip()
+        if token not in text:
+            token = text.strip()
+        return Span(self, number, text.find(token) + 1, len(token))
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Characters on one line. Lines and columns count from 1."""
+
+    source: Source
+    line: int = 1
+    column: int = 1
+    length: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.source.path}:{self.line}:{self.column}"
+
+    def narrow(self, token: str) -> "Span":
+        """The place of `token` from here to the end of the line, else this place."""
+        start = self.source.line(self.line).find(token, self.column - 1)
+        return Span(self.source, self.line, start + 1, len(token)) if token and start >= 0 else self
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """JavaScript or a template, and where its first line stands in the document."""
+
+    text: str
+    span: Span = field(compare=False)
+
+    @classmethod
+    def standalone(cls, label: str, text: str) -> "Code":
+        return cls(text, Source(label, text).find(1))
+
+    def at(self, row: int, byte: int = 0, length: int = 1) -> Span:
+        """Map a row and UTF-8 offset within the code, both from 0, back to the document."""
+        rows = self.text.rstrip("\n").split("\n")
+        if row >= len(rows):
+            row, byte = len(rows) - 1, len(rows[-1].encode())
+        number = self.span.line + row
+        indent = self.span.source.line(number).find(rows[row], self.span.column - 1 if row == 0 else 0)
+        if indent < 0:
+            indent = self.span.source.line(number).find(rows[row])
+        if indent < 0:  # YAML folded or unescaped the text, so its rows are not the file's lines.
+            return self.span
+        column = len(rows[row].encode()[:byte].decode(errors="ignore"))
+        return Span(self.span.source, number, indent + column + 1, length)

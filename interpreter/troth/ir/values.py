@@ -1,0 +1,107 @@
+"""JSON values: strict parsing, canonical text, and what survives a trip through JavaScript."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .diagnostics import excerpt
+from .limits import NESTING
+
+Json = Any
+Path = tuple[str | int, ...]
+
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+_TOO_DEEP = f"values nest more than {NESTING} deep"
+
+
+def canonical(value: Json) -> str:
+    """One line, the same for equal values."""
+    text = _CANONICAL.encode(value)
+    if text.isascii():
+        return text
+    # JSON leaves these line breaks raw.
+    return text.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:24]
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def preview(value: Json, most: int = 200) -> str:
+    return excerpt(json.dumps(value, ensure_ascii=False), most)
+
+
+def dotted(path: Iterable[str | int]) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
+
+
+def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        seen = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise ValueError(f"the key `{excerpt(key, 60)}` appears twice")
+            seen.add(key)
+    return mapping
+
+
+_STRICT = json.JSONDecoder(object_pairs_hook=_unique_keys)
+
+
+def parse_json(text: str) -> Json:
+    """Raise ValueError unless the text is one JSON value that `audit` accepts."""
+    try:
+        return audit(_STRICT.decode(text))
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+
+
+def audit(value: Json) -> Json:
+    """Return the value, or raise ValueError if a loop could not receive it unchanged."""
+    level = [value]
+    for _ in range(NESTING + 1):
+        below: list[Json] = []
+        # By identity, so that a Python caller's circular or shared containers cannot multiply.
+        for item in {id(item): item for item in level if not isinstance(item, str)}.values():
+            if isinstance(item, dict):
+                if not all(isinstance(key, str) for key in item):
+                    raise ValueError("an object has a key that is not a string")
+                below.extend(item.values())
+            elif isinstance(item, list | tuple):
+                below.extend(item)
+            else:
+                _audit_scalar(item)
+        if not below:
+            return value
+        level = below
+    raise ValueError(_TOO_DEEP)
+
+
+def _audit_scalar(item: object) -> None:
+    if isinstance(item, float):
+        if not math.isfinite(item):
+            raise ValueError(f"{item} is not a finite number")
+    elif isinstance(item, int):
+        if abs(item) > 2**53:
+            raise ValueError("a whole number above 2^53 would be rounded; write it as a string")
+    elif item is not None:
+        raise ValueError(f"a {type(item).__name__} is not a JSON value")
+
+
+def strings_in(value: Json) -> Iterator[str]:
+    stack = [value]
+    while stack:
+        item = stack.pop()
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict):
+            stack.extend(item.values())
+        elif isinstance(item, list):
+            stack.extend(item)

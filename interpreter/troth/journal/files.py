@@ -1,0 +1,123 @@
+"""Journals on disk: private, append-only, and written by one process at a time."""
+
+import fcntl
+import os
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import TrothError, error, suggest
+from .history import History
+from .lines import Codec
+from .writer import Journal
+
+
+def new_run_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+
+
+def private_folder(path: Path) -> None:
+    """A folder that only its owner can read, and that git ignores."""
+    path.mkdir(mode=0o700, exist_ok=True)
+    if not (ignore := path / ".gitignore").exists():
+        ignore.write_text("*\n")
+
+
+def runs_folder(root: Path) -> Path:
+    return root / ".troth" / "runs"
+
+
+def lock(descriptor: int) -> bool:
+    """The lock goes with the process, however it ends."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+class _File:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def append(self, data: bytes) -> None:
+        while data:
+            data = data[os.write(self._descriptor, data) :]
+
+    async def flush(self) -> None:
+        """Writes are not buffered."""
+
+
+@contextmanager
+def _locked(path: Path, flags: int) -> Iterator[int]:
+    try:
+        if flags & os.O_CREAT:
+            if path.parent.parts[-2:] == runs_folder(Path()).parts:
+                private_folder(path.parent.parent)
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+    except OSError as fault:
+        raise _unopenable(path, fault, "choose another place with --journal") from None
+    try:
+        if not lock(descriptor):
+            raise error(Kind.JOURNAL, f"another process is writing {path}", None, "wait for it, or stop it")
+        yield descriptor
+    finally:
+        with suppress(OSError):
+            os.fsync(descriptor)
+        os.close(descriptor)
+
+
+@contextmanager
+def create_journal(path: Path) -> Iterator[Journal]:
+    with _locked(path, os.O_CREAT) as descriptor:
+        if os.fstat(descriptor).st_size:
+            help = f"choose another name, or continue it with `troth resume {path}`"
+            raise error(Kind.JOURNAL, f"{path} already exists, and may hold paid replies", None, help)
+        yield Journal(_File(descriptor))
+
+
+@contextmanager
+def reopen_journal(path: Path) -> Iterator[Journal]:
+    with _locked(path, 0) as descriptor, open(descriptor, "rb", closefd=False) as lines:
+        codec = Codec()
+        history = codec.read(lines, str(path))
+        os.ftruncate(descriptor, codec.length)
+        yield Journal(_File(descriptor), history, codec)
+
+
+def read_journal(path: Path) -> History:
+    try:
+        with path.open("rb") as lines:
+            return Codec().read(lines, str(path))
+    except OSError as fault:
+        raise _unopenable(path, fault, "`troth runs` lists the journals here") from None
+
+
+def being_written(path: Path) -> bool:
+    with path.open("rb") as file:
+        return not lock(file.fileno())
+
+
+def list_journals(root: Path) -> list[Path]:
+    """The most recently written first."""
+    return sorted(runs_folder(root).glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+
+
+def find_journal(root: Path, run: str) -> Path:
+    """`run` is a journal's path, a run's id or either end of one, or `last`."""
+    if run != "last" and (os.path.isfile(run) or run.endswith(".jsonl")):
+        return Path(run)
+    journals = list_journals(root)
+    found = journals[:1] if run == "last" else [p for p in journals if p.stem.startswith(run) or p.stem.endswith(run)]
+    if len(found) != 1:
+        message = f"{len(found)} runs match `{run}`" if found else f"no run `{run}` in {runs_folder(root)}"
+        raise error(Kind.USAGE, message, None, suggest(run, (p.stem for p in journals), "`troth runs` lists them"))
+    return found[0]
+
+
+def _unopenable(path: Path, fault: OSError, help: str) -> TrothError:
+    return error(Kind.UNREADABLE, f"cannot open the journal {path}: {fault.strerror}", None, help)

@@ -1,0 +1,166 @@
+"""Events folded into a tree of calls: what progress, reports, resume and replay all read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal, cast
+
+from ..ir.codes import Status
+from ..ir.outcomes import Run, Usage
+from ..ir.source import Source
+from ..ir.values import Json
+from . import events as ev
+
+
+@dataclass(slots=True)
+class Attempt:
+    asked: ev.AttemptStarted
+    start: float
+    answer: ev.AttemptFinished | None = None
+    end: float | None = None
+    rejected: str | None = None
+
+    @property
+    def replied(self) -> bool:
+        return self.answer is not None and self.answer.error is None
+
+
+@dataclass(slots=True, eq=False)
+class CallRecord:
+    """A call. If its target is a composite it is also a run, with calls of its own."""
+
+    id: str
+    queued: ev.CallQueued | None = None
+    parent: "CallRecord | None" = None
+    start: float = 0
+    end: float | None = None
+    state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
+    error: Json = None
+    attempts: list[Attempt] = field(default_factory=list)
+    composite: str | None = None
+    finished: ev.CompositeFinished | None = None
+    children: list["CallRecord"] = field(default_factory=list)
+    deliveries: list["CallRecord"] = field(default_factory=list)
+    # How many of its parent's calls had been delivered when this one was queued.
+    queued_after: int = 0
+    logs: list[str] = field(default_factory=list)
+
+    @property
+    def slot_path(self) -> str:
+        """Such as `measurement/probe`."""
+        return "/".join(call.queued.slot for call in self.lineage() if call.queued)
+
+    def lineage(self) -> list["CallRecord"]:
+        return [*self.parent.lineage(), self] if self.parent else [self]
+
+    def descendants(self) -> Iterator["CallRecord"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+
+class History:
+    started: ev.RunStarted
+
+    def __init__(self) -> None:
+        self.root = CallRecord("")
+        self.calls = {"": self.root}
+        self.sources: dict[str, Source] = {}
+        self.seats: dict[str, ev.SeatUsed] = {}
+        self.limits: Json = {}
+        self.ending: ev.RunFinished | None = None
+        self.clock = 0.0
+        self.delivered = 0
+        self.attempts = 0
+        self._billed = Usage()
+        self._unanswered = 0
+
+    @property
+    def usage(self) -> Usage:
+        """What an unanswered attempt cost is unknown, unless its seat is free."""
+        return replace(self._billed, calls=self.attempts, cost=None if self._unanswered else self._billed.cost)
+
+    def run(self) -> Run | None:
+        """The run as it was recorded, if it came to an end."""
+        if (ending := self.ending) is None:
+            return None
+        return Run(
+            id=self.started.run,
+            status=cast(Status, ending.status),
+            result=ending.result,
+            state=ending.state,
+            clauses=tuple(ev.restore_clause(clause, self.sources) for clause in ending.clauses),
+            usage=self.usage,
+            diagnostics=tuple(ev.restore_diagnostic(found, self.sources) for found in ending.diagnostics),
+        )
+
+    def knows(self, event: ev.Event) -> bool:
+        """Whether a resumed run is only retracing this event."""
+        match event:
+            case ev.CallQueued():
+                return event.call in self.calls
+            case ev.CallDelivered() | ev.CallCancelled():
+                return self.calls[event.call].state != "pending"
+            case ev.CompositeStarted():
+                return self.calls[event.call].composite is not None
+            case ev.CompositeFinished():
+                return self.calls[event.call].finished is not None
+            case ev.ReplyRejected():
+                return any(a.rejected and a.asked.turn == event.turn for a in self.calls[event.call].attempts)
+            case ev.Logged():
+                return event.index < len(self.calls[event.call].logs)
+            case ev.DocumentRead():
+                return event.path in self.sources
+            case ev.SeatUsed():
+                return event.seat in self.seats and self.seats[event.seat].fingerprint == event.fingerprint
+        return False
+
+    def add(self, event: ev.Event, time: float) -> None:
+        self.clock = time
+        match event:
+            case ev.CallQueued():
+                parent = self.calls[event.call.rpartition(".")[0]]
+                call = CallRecord(event.call, event, parent, time, queued_after=len(parent.deliveries))
+                parent.children.append(call)
+                self.calls[call.id] = call
+            case ev.AttemptStarted():
+                self.calls[event.call].attempts.append(Attempt(event, time))
+                self.attempts += 1
+                self._unanswered += not self.seats[event.seat].free
+            case ev.AttemptFinished():
+                attempt = self.calls[event.call].attempts[-1]
+                attempt.answer, attempt.end = event, time
+                self._billed += Usage(**event.usage)
+                self._unanswered -= not self.seats[attempt.asked.seat].free
+            case ev.CallDelivered():
+                call = self.calls[event.call]
+                call.state, call.error, call.end = "failed" if event.error else "delivered", event.error, time
+                assert call.parent
+                call.parent.deliveries.append(call)
+                self.delivered += 1
+            case ev.ReplyRejected():
+                self.calls[event.call].attempts[-1].rejected = event.problem
+            case ev.CallCancelled():
+                self.calls[event.call].state, self.calls[event.call].end = "cancelled", time
+            case ev.CompositeStarted():
+                self.calls[event.call].composite = event.composite
+            case ev.CompositeFinished():
+                self.calls[event.call].finished = event
+            case ev.Logged():
+                self.calls[event.call].logs.append(event.text)
+            case ev.DocumentRead():
+                self.sources[event.path] = Source(event.path, event.text)
+            case ev.SeatUsed():
+                self.seats[event.seat] = event
+            case ev.RunStarted():
+                self.started, self.limits = event, event.limits
+            case ev.RunResumed():
+                self.ending, self.limits = None, event.limits
+                self._reopen(set(event.forgotten))
+            case ev.RunFinished():
+                self.ending = event
+
+    def _reopen(self, forgotten: set[str]) -> None:
+        for call in self.calls.values():
+            call.deliveries = [child for child in call.deliveries if child.id not in forgotten]
+            if call.id in forgotten or call.state == "cancelled":
+                call.state, call.error, call.end = "pending", None, None

@@ -1,0 +1,53 @@
+"""A run's journal while it is being written."""
+
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from .events import Event
+from .history import History
+from .lines import Codec
+
+
+class Store(Protocol):
+    """Where a journal's bytes go."""
+
+    def append(self, data: bytes) -> None: ...
+
+    async def flush(self) -> None:
+        """Return once everything appended would survive the death of this process."""
+
+
+class Journal:
+    """Without a store, the history is kept in memory alone."""
+
+    def __init__(self, store: Store | None = None, history: History | None = None, codec: Codec | None = None) -> None:
+        self.history = history or History()
+        self.listeners: list[Callable[[Event], None]] = []
+        self.count = 0
+        self._store = store
+        self._codec = codec or Codec()
+        self._origin = time.monotonic() - self.history.clock
+
+    def record(self, event: Event) -> None:
+        """Call this before the event takes effect."""
+        self.count += 1
+        if self.history.knows(event):
+            return
+        now = time.monotonic() - self._origin
+        self.history.add(event, now)
+        if self._store:
+            try:
+                self._store.append(self._codec.encode(event, now))
+            except OSError as fault:
+                self._store = None  # Anything more would follow a torn line.
+                message = f"cannot write the journal: {fault.strerror}"
+                raise error(Kind.JOURNAL_WRITE, message, None, "free some space, then resume the run") from None
+        for listener in self.listeners:
+            listener(event)
+
+    async def flush(self) -> None:
+        if self._store:
+            await self._store.flush()

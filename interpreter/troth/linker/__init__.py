@@ -1,0 +1,1 @@
+"""Names to documents and seats, and input to a plan."""

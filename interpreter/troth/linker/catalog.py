@@ -1,0 +1,145 @@
+"""Finding documents by name, each with its sidecars applied."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.resources import files
+from pathlib import Path
+
+from ..documents.files import read_source
+from ..documents.parse import SUFFIXES, companion_kind, looks_like_document, parse_document, parse_sidecar
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, error, suggest
+from ..ir.nodes import Document, Sidecar
+from ..ir.source import Source, Span
+from .sidecars import apply_sidecar, is_about
+
+# How the library's folder is written in messages and journals, wherever troth is installed.
+LIBRARY = "<library>"
+_LIBRARY_PREFIX = re.compile(r"^std/(?:composites/|controls/)?")
+_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
+_FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
+
+
+@cache
+def _library_folder() -> str:
+    # A namespace package's folder can be had only through one of its files.
+    return os.path.dirname(str(next(files("troth.composites").iterdir())))
+
+
+def _on_disk(path: str) -> str:
+    return path.replace(LIBRARY, _library_folder(), 1) if path.startswith(LIBRARY) else path
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`sources` are the files that went into the document."""
+
+    document: Document
+    warnings: tuple[Diagnostic, ...]
+    sources: tuple[Source, ...]
+
+
+class Catalog:
+    """`embedded` files, from a journal, come before any on disk."""
+
+    def __init__(
+        self, paths: Sequence[str], contracts: Sequence[str], embedded: Mapping[str, Source] | None = None, *, disk: bool = True
+    ) -> None:
+        self.paths = list(paths)
+        self.contracts = list(contracts)
+        self.entries: dict[str, Entry] = {}
+        self._embedded = embedded or {}
+        self._disk = disk
+        self._found: dict[tuple[str, str | None], str | None] = {}
+
+    @cached_property
+    def sidecars(self) -> list[Sidecar]:
+        return [parse_sidecar(self._read(path)) for path in self.contracts]
+
+    def open(self, target: str, beside: str | None = None, span: Span | None = None) -> Entry:
+        """The document that a user asks for by name or by path, relative to a file or the working directory."""
+        folder = os.path.dirname(beside or "")
+        if target.lower().endswith((*SUFFIXES, ".json")) or target in self._embedded:
+            return self.load(os.path.normpath(os.path.join(folder, target)))
+        if path := self.find(target, beside):
+            return self.load(path)
+        for form in _FORMS:
+            if self._exists(path := os.path.normpath(os.path.join(folder, form.format(target)))):
+                return self.load(path)
+        help = suggest(target, self.names(beside), "`troth list` shows what there is")
+        raise error(Kind.UNRESOLVED, f"no document named `{target}`", span, help)
+
+    def find(self, name: str, beside: str | None) -> str | None:
+        """The path of the first match: a sibling of `beside`, in the project's paths, or in the library."""
+        if (name, beside) not in self._found:
+            paths = [(folder, os.path.normpath(path)) for folder, path in self._candidates(name, beside)]
+            embedded = (path for _, path in paths if path in self._embedded)
+            on_disk = (path for folder, path in paths if self._exists(path) and _inside(path, folder))
+            self._found[name, beside] = next(embedded, None) or next(on_disk, None)
+        return self._found[name, beside]
+
+    def load(self, path: str) -> Entry:
+        if path not in self.entries:
+            source = self._read(path)
+            document, warnings = parse_document(source)
+            sidecars = [sidecar for sidecar in self.sidecars if is_about(sidecar, document)]
+            sidecars = [*self._own_sidecar(document, sidecars), *sidecars]
+            for sidecar in sidecars:
+                document = apply_sidecar(sidecar, document)
+            sources = (source, *(sidecar.span.source for sidecar in (*sidecars, *self.sidecars)))
+            self.entries[path] = Entry(document, warnings, sources)
+        return self.entries[path]
+
+    def names(self, beside: str | None = None) -> dict[str, str]:
+        """Every name that resolves, with its path."""
+        found: dict[str, str] = {}
+        for folder in self._folders(beside) if self._disk else ():
+            root = Path(_on_disk(folder))
+            for file in sorted(file for form in _FORMS for file in root.glob(form.format("*"))):
+                with suppress(TrothError):
+                    if not companion_kind(file.name) and looks_like_document(read_source(str(file))):
+                        name = file.stem if file.parent == root else file.parent.name
+                        found.setdefault(name, os.path.normpath(os.path.join(folder, file.relative_to(root))))
+        return found
+
+    def _folders(self, beside: str | None) -> list[str]:
+        return [*([os.path.dirname(beside) or "."] if beside else []), *self.paths, LIBRARY]
+
+    def _candidates(self, name: str, beside: str | None) -> Iterator[tuple[str, str]]:
+        if _NAME.fullmatch(name):  # Which leaves out `..` and absolute paths.
+            for folder in self._folders(beside):
+                bare = _LIBRARY_PREFIX.sub("", name) if folder == LIBRARY else name
+                yield from ((folder, os.path.join(folder, form.format(bare))) for form in _FORMS)
+                if name.endswith(SUFFIXES):
+                    yield folder, os.path.join(folder, bare)
+
+    def _own_sidecar(self, document: Document, listed: list[Sidecar]) -> Iterator[Sidecar]:
+        stem = os.path.splitext(document.path)[0]
+        for path in (f"{stem}.contract.yaml", f"{stem}.contract.yml"):
+            # A journal's document had exactly the sidecars that are embedded with it.
+            present = path in self._embedded if document.path in self._embedded else self._exists(path)
+            if present and not any(other.span.source.text == self._read(path).text for other in listed):
+                sidecar = parse_sidecar(self._read(path))
+                if not is_about(sidecar, document):
+                    message = f"this sidecar is beside `{document.name}`, but its subject is `{sidecar.subject}`"
+                    raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {document.name}`")
+                yield sidecar
+
+    def _exists(self, path: str) -> bool:
+        return path in self._embedded or (self._disk and os.path.isfile(_on_disk(path)))
+
+    def _read(self, path: str) -> Source:
+        if path in self._embedded:
+            return self._embedded[path]
+        if not self._disk:
+            raise error(Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again")
+        return read_source(_on_disk(path), shown_as=path)
+
+
+def _inside(path: str, folder: str) -> bool:
+    """A link may not lead out of the place that is searched."""
+    return folder == LIBRARY or Path(path).resolve().is_relative_to(Path(folder).resolve())

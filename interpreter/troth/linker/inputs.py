@@ -1,0 +1,129 @@
+"""A composite's input: defaults, types, and text from a command line or a spreadsheet."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import suppress
+
+from ..documents.phrases import split_commas
+from ..documents.yaml_reader import plain_scalar, read_data
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, closest, error, suggest
+from ..ir.located import Located
+from ..ir.source import Source, Span
+from ..ir.types import alternatives, type_schema
+from ..ir.values import Json, Path, as_text, audit
+from ..sandbox.validation import Violation, violations
+from .plan import CompositeTarget
+
+
+def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Iterator[Diagnostic]:
+    known = input_names(target)
+    for name, part in given.items():
+        if name not in known:
+            message = f"`{target.composite.name}` has no input `{name}`"
+            yield Diagnostic(Kind.INPUT, message, part.key_place or target.composite.span, suggest(name, known))
+
+
+def input_names(target: CompositeTarget) -> list[str]:
+    return list(dict.fromkeys([*target.config, *target.composite.slots, "task_brief"]))
+
+
+def settle_values(
+    target: CompositeTarget, given: Mapping[str, Located], later: Container[str]
+) -> tuple[dict[str, Located], list[Diagnostic]]:
+    """The config with defaults applied, and its faults. Fields in `later` will be given at run time."""
+    faults = list(unknown_inputs(target, given))
+    known = input_names(target)
+    misspelt = {closest(name, known) for name in given if name not in known}
+    offered = {**target.values, **{name: part for name, part in given.items() if part.value is not None}}
+    values = {"task_brief": offered["task_brief"]} if "task_brief" in offered else {}
+    brief_from_extras = not target.extra_config.keys() <= target.composite.config.keys()
+    for name, field in target.config.items():
+        if name in offered:
+            values[name] = offered[name]
+            found = violations(type_schema(field.type), values[name].value, most=3)
+            faults += (misfit(name, values[name], violation, field.span) for violation in found)
+        elif name in later or (name == "task_brief" and brief_from_extras):
+            continue
+        elif field.default is not None:
+            values[name] = Located(field.default, {(): field.span}.get)  # type: ignore[arg-type]
+        elif field.required and name not in misspelt:
+            message = f"`{target.composite.name}` needs the input `{name}`"
+            faults.append(Diagnostic(Kind.INPUT, message, field.span, f"give it with --set {name}=... or in --input"))
+    return _extras_into_brief(target, values), faults
+
+
+def _extras_into_brief(target: CompositeTarget, values: dict[str, Located]) -> dict[str, Located]:
+    """A program's inputs that its composite does not declare can reach it only as part of the task."""
+    extras = [name for name in target.extra_config if name in values and name not in target.composite.config]
+    lines = [f"{name}: {as_text(values.pop(name).value)}" for name in extras if name != "task_brief"]
+    if lines:
+        opening = [as_text(values["task_brief"].value)] if "task_brief" in values else []
+        values["task_brief"] = Located("\n\n".join([*opening, *lines]))
+    return values
+
+
+def misfit(name: str, value: Located, violation: Violation, declared: Span) -> Diagnostic:
+    part = value.at(violation.path)
+    place = part.get(violation.key).key_place if violation.keyword == "additionalProperties" and violation.key else part.place
+    help = f"correct the value; `{name}` is declared at {declared}"
+    if violation.choices:
+        help = suggest(violation.key or str(part.value), violation.choices)
+    return Diagnostic(Kind.INPUT, f"the input {violation.describe('', name)}", place or declared, help)
+
+
+def type_of(target: CompositeTarget, key: str) -> str:
+    """The type of an input, or of a dotted part of one."""
+    if slot := target.composite.slots.get(key):
+        return "string[]" if slot.list else "string | object"
+    if key in target.config:
+        return target.config[key].type
+    return "string" if key.rpartition(".")[2] == "task_brief" else "any"
+
+
+def from_text(text: str, type_: str) -> Json:
+    """Text as a value of a type. Text that is no such value stays text, for validation to name."""
+    types, bare = alternatives(type_), text.strip()
+    if types == ["string"]:
+        return text
+    if bare.startswith(("[", "{")) or (bare.startswith('"') and "string" not in types):
+        with suppress(TrothError):
+            value = read_data(Source("", bare)).value
+            if "string" not in types or not violations(type_schema(type_), value, most=1):
+                return value
+    if "string" in types:
+        return text
+    if listing := next((name for name in types if name == "array" or name.endswith("[]")), None):
+        return [from_text(item, listing[:-2] if listing != "array" else "any") for item in split_commas(bare)]
+    if "boolean" in types:
+        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(bare.lower(), text)
+    with suppress(ValueError):
+        # Where a number is wanted, 007 is seven.
+        number = plain_scalar(bare if "any" in types or not bare.isdigit() else bare.lstrip("0") or "0")
+        if not isinstance(number, str | None):
+            return int(number) if types == ["integer"] and audit(number) == int(number) and number is not True else audit(number)
+    return text
+
+
+def overlaid(base: Located, settings: Sequence[tuple[str, Located]]) -> Located:
+    """`base` with values set at dotted keys, each keeping its own place."""
+    value = dict(base.value or {})
+    placed: dict[Path, Located] = {}
+    for key, setting in settings:
+        *parents, last = path = tuple(key.split("."))
+        holder = value
+        for parent in parents:
+            inner = holder.get(parent) or {}
+            if not isinstance(inner, dict):
+                raise error(Kind.INPUT, f"`{parent}` is not an object, so `{key}` cannot be set", setting.place, "set it whole")
+            holder[parent] = holder = dict(inner)
+        holder[last] = setting.value
+        placed[path] = setting
+
+    def marks(path: Path) -> Span | None:
+        for key, setting in reversed(placed.items()):
+            if path[: len(key)] == key:
+                return setting.marks((*setting.path, *path[len(key) :]))
+        within = (setting.place for key, setting in placed.items() if path and key[: len(path)] == path)
+        return base.marks((*base.path, *path)) or next(within, None)
+
+    return Located(value, marks)

@@ -1,0 +1,286 @@
+"""What a name stands for, and who is allowed to use it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from ..documents import formats
+from ..documents.conform import conform
+from ..documents.loop_facts import loop_facts
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, closest, error, excerpt, listed, suggest
+from ..ir.located import Located
+from ..ir.nodes import Composite, Document, Program, Service, Slot
+from ..ir.source import Source, Span
+from ..ir.values import Json, preview, strings_in
+from ..seats.providers import PROVIDERS
+from ..seats.spec import HANDLE, SeatSpec, from_address
+from .catalog import LIBRARY, Catalog, Entry
+from .inputs import unknown_inputs
+from .plan import CompositeTarget, SeatTarget, Target
+
+_MOST_LEVELS = 64
+
+
+class Names:
+    """One run's view of the catalog and the seats.
+
+    With `stand_ins`, no seat is really called, so an undefined name may be taken for one. `vet` sees each
+    composite as it is first named, and may raise.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        seats: Mapping[str, SeatSpec],
+        *,
+        user_input: Json = None,
+        stand_ins: bool = False,
+        vet: Callable[[Entry], None] = lambda entry: None,
+    ) -> None:
+        self.catalog = catalog
+        self.seats = seats
+        self.stand_ins = stand_ins
+        self.entries: dict[str, Entry] = {}
+        self.assumed: dict[str, Diagnostic] = {}
+        self._vet = vet
+        self._input = user_input
+        self._root: Document | None = None
+        self._targets: dict[tuple[str, str], Target] = {}
+        self._resolving: list[tuple[str, str]] = []
+
+    @property
+    def sources(self) -> list[Source]:
+        return [source for entry in self.entries.values() for source in entry.sources]
+
+    def root(self, entry: Entry, service: str | None = None) -> CompositeTarget:
+        """`service` picks one of a program's compositions."""
+        self._root = document = self._admit(entry)
+        if service is not None:
+            choices = list(document.services) if isinstance(document, Program) else []
+            if service not in choices:
+                raise error(Kind.UNRESOLVED, f"`{document.name}` has no service `{service}`", document.span, suggest(service, choices))
+        target = self.resolve(Located(service), document) if service else self._from_document(document.name, document)
+        if isinstance(target, SeatTarget):
+            help = "bind it to a slot of a composite, or in a program"
+            raise error(Kind.USAGE, f"`{target.name}` is a service, and has no loop to run", document.span, help)
+        return target
+
+    def resolve(self, value: Located, scope: Document | None, *, pinned: bool = False) -> Target:
+        """A name or `{compose, with}` that `scope` holds. With no scope, it came at run time or from the user."""
+        if isinstance(value.value, dict):
+            return self._compose(value, scope, None)
+        if not isinstance(name := value.value, str):
+            help = "give a name, or `{compose: NAME, with: {...}}`"
+            raise error(Kind.INPUT, f"a slot cannot be bound to {preview(name, 60)}", value.place, help)
+        scope = scope or self._scope_of(value)
+        if spec := self._seat(value):
+            return SeatTarget(name, spec)
+        return self._document(value, scope) or self._undefined(value, scope, pinned)
+
+    def seat(self, value: Located, scope: Document | None) -> SeatTarget:
+        """A name that must be a seat's."""
+        if not scope:
+            self._scope_of(value)
+        if spec := self._seat(value):
+            return SeatTarget(value.value, spec)
+        if self.stand_ins:
+            return stand_in(value.value)
+        usual = f"define it in troth.yaml, as in `seats: {{{value.value}: local}}`"
+        raise error(Kind.NO_SEAT, f"no seat named `{value.value}`", value.place, suggest(value.value, self.seats, usual))
+
+    def default(self, need: str, span: Span, name: str = "default") -> SeatTarget:
+        """The seat called `name`, else the default one."""
+        for choice in (name, "default"):
+            if choice in self.seats:
+                return SeatTarget(choice, self.seats[choice])
+        if self.stand_ins:
+            return stand_in("default")
+        help = "pass --model PROVIDER:MODEL (or --model local), or set `seats: {default: ...}` in troth.yaml"
+        raise error(Kind.NO_SEAT, f"{need}, and there is no default seat", span, help)
+
+    def bind(self, slot: Slot, value: Located, scope: Document | None, pinned: bool) -> tuple[Target, ...]:
+        if isinstance(value.value, list) and not slot.list:
+            raise error(Kind.INPUT, f"the slot `{slot.name}` takes one name, not a list", value.place or slot.span, "give one")
+        return tuple(self.resolve(item, scope, pinned=pinned) for item in value)
+
+    @cached_property
+    def _user_strings(self) -> set[str]:
+        return set(strings_in(self._input))
+
+    def _scope_of(self, value: Located) -> Document | None:
+        """A reply must never pick a seat, so a name met at run time has to be written somewhere."""
+        if (name := value.value) in self._user_strings:
+            return self._root if self._root and not self._root.path.startswith(LIBRARY) else None
+        for entry in self.entries.values():
+            if name in _written_in(entry.document):
+                return entry.document
+        message = f"the loop asked for `{excerpt(name, 60)}`, which neither the input nor a document names"
+        raise error(Kind.FORBIDDEN_TARGET, message, value.place, "choose among names that the input lists")
+
+    def _seat(self, value: Located) -> SeatSpec | None:
+        if (name := value.value) in self.seats:
+            return self.seats[name]
+        spec = from_address(name)
+        if spec and name != "local" and (name not in self._user_strings or HANDLE.search(name)):
+            help = "give the seat a name here, and define that name in troth.yaml"
+            raise error(Kind.NO_SEAT, f"only the user can introduce the address `{name}`", value.place, help)
+        return spec
+
+    def _document(self, value: Located, scope: Document | None) -> Target | None:
+        name = value.value
+        if scope and name in scope.components and not self._composition(scope, name):
+            return self._from_document(name, scope.components[name])
+        if isinstance(scope, Program) and self._composition(scope, name):
+            return self._once((scope.path, name), value, lambda: self._compose(scope.services[name], scope, name))
+        if name != "default" and (path := self.catalog.find(name, scope.path if scope else None)):
+            document = self._admit(self.catalog.load(path))
+            return self._once((path, f"={name}"), value, lambda: self._from_document(name, document))
+        return None
+
+    def _composition(self, scope: Document, name: str) -> bool:
+        """Within a decorated service, its name means the service underneath."""
+        written = scope.services.get(name) if isinstance(scope, Program) else None
+        if written is None or written.value is None:
+            return False
+        shadows = "wraps" in written.value or written.value["compose"] == name
+        return not (shadows and (scope.path, name) in self._resolving)
+
+    def _once(self, key: tuple[str, str], value: Located, make: Callable[[], Target]) -> Target:
+        if key not in self._targets:
+            if key in self._resolving or len(self._resolving) > _MOST_LEVELS:
+                raise cycle_error([name.lstrip("=") for _, name in (*self._resolving, key)], value.place)
+            self._resolving.append(key)
+            try:
+                self._targets[key] = make()
+            finally:
+                self._resolving.pop()
+        return self._targets[key]
+
+    def _undefined(self, value: Located, scope: Document | None, pinned: bool) -> Target:
+        name = value.value
+        if name == "default":
+            return self.default("a slot is bound to `default`", value.place or (scope or self._root).span)  # type: ignore[union-attr]
+        if pinned:
+            return self.seat(value, scope or self._root)
+        local = [*scope.components, *getattr(scope, "services", ())] if scope else []
+        choices = {*self.seats, *local, *self.catalog.names(scope.path if scope else None)} - {name}
+        bare = name.rpartition("/")[2]
+        if self.stand_ins and not closest(bare, choices, 0.85) and "/" not in name:
+            message = f"`{name}` is not defined; it is treated as a seat"
+            self.assumed[name] = Diagnostic(Kind.STAND_IN, message, value.place, "define it before a real run")
+            return stand_in(name)
+        help = suggest(bare, choices, "define the seat in troth.yaml, or see `troth list`")
+        if ":" in name:
+            help = suggest(name.partition(":")[0], PROVIDERS)
+        raise error(Kind.UNRESOLVED, f"no seat or document named `{name}`", value.place, help)
+
+    def _admit(self, entry: Entry) -> Document:
+        if entry.document.path not in self.entries:
+            self._vet(entry)
+            self.entries[entry.document.path] = entry
+        return entry.document
+
+    def _from_document(self, name: str, document: Document) -> Target:
+        if isinstance(document, Composite):
+            return CompositeTarget(name, document)
+        if isinstance(document, Service):
+            if document.seat is None:  # Whether a default seat exists matters only if the service is used.
+                return SeatTarget(name, self.seats.get("default", UNSEATED), document)
+            return SeatTarget(name, self.seat(written_at(document.seat, document.span), document).spec, document)
+        assert isinstance(document, Program)
+        target = self._bound(self._base(document.compose or _entry_point(document), document), document.bindings, document)
+        for slot, pin in document.pins.items():
+            if slot not in target.composite.slots:
+                message = f"`{target.composite.name}` has no slot `{slot}` to pin"
+                raise error(Kind.INPUT, message, pin.key_place, suggest(slot, target.composite.slots))
+        return replace(
+            target,
+            name=name,
+            pins={**document.pins, **target.pins},
+            extra_config={**target.extra_config, **document.config},
+            extra_clauses=target.extra_clauses + document.clauses,
+        )
+
+    def _base(self, name: Located, scope: Document | None) -> CompositeTarget:
+        scope = scope or self._scope_of(name)
+        target = self._document(name, scope)
+        if isinstance(target, CompositeTarget):
+            return target
+        choices = self.catalog.names(scope.path if scope else None).keys() - {name.value}
+        help = suggest(name.value.rpartition("/")[2], choices, "`troth list` shows what there is")
+        raise error(Kind.UNRESOLVED, f"no composite named `{name.value}`", name.place, help)
+
+    def _compose(self, written: Located, scope: Document | None, name: str | None) -> CompositeTarget:
+        conform(written, formats.COMPOSITION, "this binding")
+        base, bindings = self._base(written.get("compose"), scope), written.get("with").entries()
+        if "wraps" in written.value:
+            slots = list(base.composite.slots.values())
+            primary = next((slot for slot in slots if slot.primary or len(slots) == 1), None)
+            if primary is None:
+                message = f"`{base.name}` has no primary slot, so it cannot decorate a service"
+                raise error(Kind.CANNOT_SERVE, message, written.place, "bind its slots by name")
+            bindings[primary.name] = written.get("wraps")
+        return replace(self._bound(base, bindings, scope), name=name or base.name)
+
+    def _bound(self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None) -> CompositeTarget:
+        faults = list(unknown_inputs(base, bindings))
+        slots, values = dict(base.slots), dict(base.values)
+        for key, value in bindings.items():
+            if value.value is None:
+                continue
+            if not (slot := base.composite.slots.get(key)):
+                values[key] = value
+                continue
+            try:
+                pinned = bool(slot.pin) or key in base.pins or key in getattr(scope, "pins", ())
+                slots[key] = self.bind(slot, value, scope, pinned)
+            except TrothError as fault:
+                faults += fault.diagnostics
+        if faults:
+            raise TrothError(*faults)
+        return replace(base, slots=slots, values=values)
+
+
+# The seat of a service that names none, where there is no default.
+UNSEATED = SeatSpec(name="default", kind="stand-in")
+
+
+def stand_in(name: str) -> SeatTarget:
+    return SeatTarget(name, SeatSpec(name=name, kind="stand-in"))
+
+
+def written_at(value: Json, span: Span) -> Located:
+    return Located(value, lambda path: span)
+
+
+def cycle_error(chain: list[str], span: Span | None) -> TrothError:
+    circle = chain[chain.index(chain[-1]) :]
+    if len(circle) == 1:
+        return error(Kind.CYCLE, f"composites nest {len(chain) - 1} deep, past the limit", span, "nest less, or raise `limits.depth`")
+    return error(Kind.CYCLE, f"composites are bound in a circle: {' -> '.join(circle)}", span, "bind one of them to a seat")
+
+
+def entry_points(program: Program) -> list[str]:
+    """The compositions that no other one uses."""
+    composed = {name: part.value for name, part in program.services.items() if part.value}
+    used = {text for name, value in composed.items() for text in strings_in(value) if text != name}
+    return [name for name in composed if name not in used] or list(composed)[:1]
+
+
+def _entry_point(program: Program) -> Located:
+    names = entry_points(program)
+    if len(names) == 1:
+        return program.services[names[0]].holding(names[0])
+    help = f"run one of {listed(names)} as {program.path}#NAME, or add `compose`" if names else "add `compose: NAME`"
+    message = f"`{program.name}` composes {len(names)} separate composites, and troth does not wire services together"
+    raise error(Kind.UNSUPPORTED, message, program.span, help)
+
+
+def _written_in(document: Document) -> set[str]:
+    if isinstance(document, Composite):
+        defaults = [[field.default for field in document.config.values()], [list(slot.default) for slot in document.slots.values()]]
+        return {*loop_facts(document.loop.text).strings, *strings_in(defaults)}
+    if isinstance(document, Program):
+        return set(strings_in([part.value for part in (*document.bindings.values(), *document.services.values())]))
+    return set()

@@ -1,0 +1,80 @@
+"""What linking makes: targets for slots, and the plan for one run of one composite."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..ir.located import Located
+from ..ir.nodes import Clause, Composite, Field, Service
+from ..ir.values import Json
+from ..seats.spec import SeatSpec
+
+
+@dataclass(frozen=True, eq=False)
+class SeatTarget:
+    """`name` is what the slot was bound to: the seat's name, an alias, or the service's."""
+
+    name: str
+    spec: SeatSpec
+    service: Service | None = None
+    pin: Located | None = None
+
+    @property
+    def system(self) -> str | None:
+        """A service's role, as a system prompt."""
+        if not (service := self.service):
+            return None
+        lists = {
+            "You are given": service.requires,
+            "You must provide": service.ensures,
+            "If you cannot, say which of these applies": service.errors,
+            "Strategies": service.strategies,
+        }
+        parts = ["\n- ".join([f"{heading}:", *items]) for heading, items in lists.items() if items]
+        return "\n\n".join(filter(None, [service.description, *parts])) or None
+
+
+@dataclass(frozen=True, eq=False)
+class CompositeTarget:
+    """A composite, with whatever programs have bound so far."""
+
+    name: str
+    composite: Composite
+    slots: Mapping[str, tuple["Target", ...]] = field(default_factory=dict)
+    values: Mapping[str, Located] = field(default_factory=dict)
+    pins: Mapping[str, Located] = field(default_factory=dict)
+    # A program's own inputs and clauses.
+    extra_config: Mapping[str, Field] = field(default_factory=dict)
+    extra_clauses: tuple[Clause, ...] = ()
+
+    @property
+    def config(self) -> dict[str, Field]:
+        return {**self.extra_config, **self.composite.config}
+
+    @property
+    def clauses(self) -> tuple[Clause, ...]:
+        return self.composite.clauses + self.extra_clauses
+
+
+Target = SeatTarget | CompositeTarget
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`values` has defaults applied. `named` holds the targets that the loop names by a literal."""
+
+    target: CompositeTarget
+    values: Mapping[str, Located]
+    slots: Mapping[str, tuple[Target, ...]]
+    named: Mapping[str, Target]
+    default: SeatTarget | None
+
+    @property
+    def composite(self) -> Composite:
+        return self.target.composite
+
+    @property
+    def input(self) -> dict[str, Json]:
+        """The state as the loop first sees it."""
+        names = {slot: [target.name for target in targets] for slot, targets in self.slots.items()}
+        bound = {slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()}
+        return {name: part.value for name, part in self.values.items()} | bound

@@ -1,0 +1,141 @@
+"""From a composite and its input to a plan."""
+
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+from ..documents import javascript as js
+from ..documents.loop_facts import Call, LoopFacts, loop_facts
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, suggest
+from ..ir.located import Located
+from ..ir.nodes import Composite, Slot
+from ..ir.source import Span
+from ..seats.pins import check_configured
+from .inputs import input_names, settle_values
+from .names import UNSEATED, Names, cycle_error, stand_in, written_at
+from .plan import CompositeTarget, Plan, SeatTarget, Target
+
+
+class Faults(list[Diagnostic]):
+    """Lets one pass report every mistake."""
+
+    @contextmanager
+    def collected(self) -> Iterator[None]:
+        try:
+            yield
+        except TrothError as fault:
+            self.extend(fault.diagnostics)
+
+    def raise_any(self) -> None:
+        # One missing default seat is one mistake, however many slots want it.
+        distinct = {found.help if "no default seat" in found.message else found: found for found in reversed(self)}
+        if distinct:
+            raise TrothError(*reversed(distinct.values()))
+
+
+def make_plan(
+    names: Names,
+    target: CompositeTarget,
+    given: Located,
+    *,
+    later: Container[str] = (),
+    parent: Plan | None = None,
+    default: SeatTarget | None = None,
+) -> Plan:
+    """Inputs in `later` will be given at run time. `default` replaces the default seat."""
+    entries = given.entries()
+    values, found = settle_values(target, entries, later)
+    faults = Faults(found)
+    misspelt = {closest(name, input_names(target)) for name in entries if name not in input_names(target)}
+    slots = {}
+    for name, slot in target.composite.slots.items():
+        with faults.collected():
+            pin = _pin_of(target, slot)
+            if given.get(name).value is not None:
+                slots[name] = _from_input(names, slot, given.get(name), pin, parent)
+            elif name in target.slots:
+                slots[name] = target.slots[name]
+            elif name not in later and name not in misspelt and (slot.default or not slot.optional):
+                slots[name] = _fallback(names, target.composite, slot, pin, default)
+            if name in slots:
+                slots[name] = _pinned(slot, tuple(_seated(names, bound, default) for bound in slots[name]), pin)
+    named = {}
+    for literal in _literal_targets(target.composite):
+        with faults.collected():
+            named[literal.value] = _seated(names, _component(names, target.composite, literal), default)
+    faults.raise_any()
+    return Plan(target, values, slots, named, default)
+
+
+def _pin_of(target: CompositeTarget, slot: Slot) -> Located | None:
+    """A program cannot loosen its composite's own pin."""
+    outer = target.pins.get(slot.name)
+    if slot.pin and outer is not None and tuple(outer.value) != slot.pin:
+        message = f"`{target.composite.name}` already pins `{slot.name}` to {', '.join(slot.pin)}"
+        raise error(Kind.PIN, message, outer.place, "remove this pin, or make the two agree")
+    return written_at(list(slot.pin), slot.span) if slot.pin else outer
+
+
+def _from_input(names: Names, slot: Slot, value: Located, pin: Located | None, parent: Plan | None) -> tuple[Target, ...]:
+    """A loop may hand its own slots down, and they arrive as their names."""
+    handed = {bound.name: bound for targets in (parent.slots.values() if parent else ()) for bound in targets}
+    if all(isinstance(item.value, str) and item.value in handed for item in value) and (slot.list or isinstance(value.value, str)):
+        return tuple(handed[item.value] for item in value)
+    return names.bind(slot, value if value.place else written_at(value.value, slot.span), None, pin is not None)
+
+
+def _fallback(names: Names, composite: Composite, slot: Slot, pin: Located | None, default: SeatTarget | None) -> tuple[Target, ...]:
+    if slot.default:
+        return tuple(names.resolve(written_at(name, slot.span), composite, pinned=pin is not None) for name in slot.default)
+    if pin is None:
+        return (default or names.default(f"the slot `{slot.name}` is not bound", slot.span),)
+    if names.stand_ins:
+        return tuple(stand_in(slot.name) for _ in pin)
+    help = f"a pinned slot never falls back to the default seat: bind it with --set {slot.name}=SEAT"
+    raise error(Kind.NO_SEAT, f"the pinned slot `{slot.name}` is not bound", slot.span, help)
+
+
+def _seated(names: Names, target: Target, default: SeatTarget | None) -> Target:
+    if isinstance(target, SeatTarget) and target.service and target.service.seat is None:
+        if default or target.spec is UNSEATED:
+            seat = default or names.default(f"the service `{target.name}` names no seat", target.service.span)
+            return replace(target, spec=seat.spec)
+    return target
+
+
+def _pinned(slot: Slot, targets: tuple[Target, ...], pin: Located | None) -> tuple[Target, ...]:
+    if pin is None:
+        return targets
+    if len(targets) != len(pin.value):
+        message = f"`{slot.name}` is pinned to {counted(len(pin.value), 'model')}, but bound to {len(targets)}"
+        raise error(Kind.PIN, message, pin.place, "bind one seat for each pinned id, in the same order")
+    pinned = []
+    for target, id in zip(targets, pin, strict=True):
+        if isinstance(target, CompositeTarget):
+            message = f"`{slot.name}` is pinned to `{id.value}`, but bound to the composite `{target.name}`"
+            raise error(Kind.PIN, message, id.place, "bind it to a seat that has that model")
+        check_configured(target.spec, id)
+        pinned.append(replace(target, pin=id))
+    return tuple(pinned)
+
+
+def _literal_targets(composite: Composite) -> Iterator[Located]:
+    for call in loop_facts(composite.loop.text).calls:
+        use = call.option("use")
+        if use and (name := js.string_value(use)) is not None and name not in composite.slots:
+            yield written_at(name, js.span_of(composite.loop, use))
+
+
+def _component(names: Names, composite: Composite, literal: Located) -> Target:
+    try:
+        if names.stand_ins and closest(literal.value, composite.slots) and not names.catalog.find(literal.value, composite.path):
+            raise error(Kind.UNRESOLVED, "", literal.span)
+        return names.resolve(literal, composite)
+    except TrothError as fault:
+        if fault.cause.kind is not Kind.UNRESOLVED or fault.cause.span != literal.span:
+            raise
+        help = suggest(literal.value, composite.slots, fault.cause.help)
+        raise error(Kind.UNKNOWN_SLOT, f"`{literal.value}` is no slot, seat or document", literal.span, help) from None
+
+

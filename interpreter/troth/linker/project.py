@@ -1,0 +1,148 @@
+"""troth.yaml: the only file that can name addresses, keys, commands and functions."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..documents import formats
+from ..documents.conform import conform
+from ..documents.files import read_source
+from ..documents.yaml_reader import read_yaml
+from ..ir.codes import Kind
+from ..ir.diagnostics import TrothError, closest, error, suggest
+from ..ir.limits import Limits
+from ..ir.located import Located
+from ..ir.source import Span
+from ..seats.providers import PROVIDERS
+from ..seats.spec import DEFAULT_LOCAL_MODEL, Price, SeatSpec, from_address
+
+_SEAT_OPTIONS = {key for schema in formats.SEATS.values() for key in schema["properties"]}
+_HOMES = (
+    dict.fromkeys(_SEAT_OPTIONS, "inside a seat, under `seats`")
+    | dict.fromkeys(formats.LIMITS["properties"], "under the top-level `limits`")
+    | dict.fromkeys(formats.PROJECT["properties"], "at the top level")
+    | {"default": "under `seats`", "api_key": "in the environment: name its variable with `api_key_env`"}
+)
+_MODEL_ONLY = dict.fromkeys(formats.SEATS["provider"]["properties"], "in a seat that has a `provider`")
+# These could change which model answers, or what it is asked, behind the back of a pin or a clause.
+_RESERVED = ("model", "models", "route", "messages", "system", "stream", "n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    """Paths are relative to the working directory. Several names may share one seat."""
+
+    root: Path = Path()
+    paths: tuple[str, ...] = ("composites",)
+    contracts: tuple[str, ...] = ()
+    seats: Mapping[str, SeatSpec] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+
+    def with_seats(self, seats: Located) -> "Project":
+        """Add seats written as in troth.yaml, or as callables."""
+        return replace(self, seats=_seats(seats, self.seats, str(self.root)))
+
+    def with_limits(self, limits: Located) -> "Project":
+        conform(limits, formats.LIMITS, "`limits`", _HOMES)
+        return replace(self, limits=replace(self.limits, **limits.value))
+
+
+def find_project() -> Project:
+    """Walk up from the working directory, no further than the repository's root."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        for name in ("troth.yaml", "troth.yml"):
+            if (folder / name).is_file():
+                return _read_project(os.path.relpath(folder / name))
+        if (folder / ".git").exists():
+            break
+    return Project()
+
+
+def _read_project(path: str) -> Project:
+    written = read_yaml(read_source(path))
+    written = written.holding({} if written.value is None else written.value)
+    conform(written, formats.PROJECT, "troth.yaml", _HOMES)
+    root = Path(path).parent
+
+    def beside(entry: Located) -> str:
+        found = os.path.normpath(root / entry.value.replace("\\", "/"))
+        if not os.path.exists(found):
+            raise error(Kind.UNREADABLE, f"{found} does not exist", entry.span, "paths are relative to troth.yaml")
+        return found
+
+    paths = tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
+    project = Project(root=root, paths=paths, contracts=tuple(map(beside, written.get("contracts"))))
+    return project.with_seats(written.get("seats")).with_limits(written.get("limits", {}))
+
+
+def _seats(written: Located, earlier: Mapping[str, SeatSpec], directory: str) -> dict[str, SeatSpec]:
+    entries, seats = written.entries(), dict(earlier)
+    aliases = {}
+    for name, entry in entries.items():
+        if isinstance(entry.value, str) and entry.value != name and entry.value in entries.keys() | earlier.keys():
+            aliases[name] = entry
+        else:
+            seats[name] = replace(_seat(name, entry, [*entries, *earlier]), directory=directory)
+    for name, entry in aliases.items():
+        chain = [name, entry.value]
+        while chain[-1] in aliases:
+            if aliases[chain[-1]].value in chain:
+                message = f"seats name each other in a circle: {' -> '.join(chain)}"
+                raise error(Kind.CYCLE, message, entry.place, "give one of them a model")
+            chain.append(aliases[chain[-1]].value)
+        seats[name] = seats[chain[-1]]
+    return seats
+
+
+def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
+    value = entry.value
+    if callable(value):
+        return SeatSpec(name=name, kind="function", function=value)
+    if isinstance(value, str) and (spec := from_address(value, name, entry.place)):
+        return spec
+    if not isinstance(value, dict):
+        raise _not_a_seat(name, entry, others)
+    form = next((key for key in formats.SEATS if closest(key, value, 0.8)), "provider")
+    function = {"function": "callable"} if callable(value.get("function")) else {}
+    if isinstance(value.get("command"), str):
+        help = "write `[program, argument, ...]`; no shell is involved"
+        raise error(Kind.STRUCTURE, "`command` must be a list", entry.get("command").place, help)
+    if "api_key" in value:  # With no excerpt, which would print the key.
+        message = f"seat `{name}` holds an `api_key`, which belongs {_HOMES['api_key']}"
+        raise error(Kind.STRUCTURE, message, _unquoted(entry.get("api_key")))
+    conform(entry.holding(value | function), formats.SEATS[form], f"seat `{name}`", _HOMES | _MODEL_ONLY)
+    options = value | {"price": Price(**value["price"]) if "price" in value else None}
+    if form == "provider":
+        options["model"] = _checked_model(name, entry)
+    options["command"] = tuple(map(str, value.get("command", ())))
+    return SeatSpec(name=name, kind="model" if form == "provider" else form, span=entry.key_place, **options)  # type: ignore[arg-type]
+
+
+def _checked_model(name: str, entry: Located) -> str:
+    for key in _RESERVED:
+        if key in entry.get("extra_body", {}).value:
+            place = entry.get("extra_body").get(key).key_place
+            raise error(Kind.STRUCTURE, f"`extra_body` may not set `{key}`", place, "remove it; troth sets this itself")
+    if not re.fullmatch(r"[A-Za-z_]\w*", (variable := entry.get("api_key_env", "NONE")).value):
+        help = "give the bare name, such as MY_KEY, and export the key under it"
+        raise error(Kind.STRUCTURE, "`api_key_env` must be the name of a variable", _unquoted(variable), help)
+    model: str = entry.get("model", DEFAULT_LOCAL_MODEL if entry.value["provider"] == "local" else "").value
+    if not model:
+        raise error(Kind.STRUCTURE, f"seat `{name}` has no `model`", entry.key_place, "add the provider's id for it")
+    return model
+
+
+def _unquoted(part: Located) -> Span | None:
+    """A place whose line is not shown, since it may hold a key."""
+    return part.place and replace(part.span, source=replace(part.span.source, text=""))
+
+
+def _not_a_seat(name: str, entry: Located, others: list[str]) -> TrothError:
+    if name in _SEAT_OPTIONS or name in formats.PROJECT["properties"]:
+        return error(Kind.STRUCTURE, f"`{name}` is not a seat", entry.key_place, f"`{name}` belongs {_HOMES[name]}")
+    provider, colon, _ = str(entry.value).partition(":")
+    usual = f"write PROVIDER:MODEL, `local` or another seat's name; the providers are {', '.join(PROVIDERS)}"
+    choices = [choice for choice in (PROVIDERS if colon else [*others, "local"]) if choice not in (provider, name)]
+    return error(Kind.NO_SEAT, f"`{entry.value}` is not a seat", entry.place, suggest(provider, choices, usual))

@@ -1,0 +1,61 @@
+"""Adding a sidecar's enforcement to the document that it is about."""
+
+from dataclasses import replace
+from pathlib import PurePath
+
+from ..documents.build import refuse_judged_invariant, refuse_unknown_schemas
+from ..ir.codes import Kind
+from ..ir.diagnostics import closest, error
+from ..ir.nodes import Clause, Composite, Document, Program, Sidecar
+
+
+def is_about(sidecar: Sidecar, document: Document) -> bool:
+    return PurePath(sidecar.subject).stem in (document.name, PurePath(document.path).stem)
+
+
+def apply_sidecar(sidecar: Sidecar, document: Document) -> Document:
+    if not isinstance(document, Composite | Program):
+        raise error(Kind.SIDECAR, f"`{document.name}` is a service", sidecar.span, "name a composite or a program")
+    clauses = list(document.clauses)
+    for entry in sidecar.clauses:
+        for index in _matches(entry, document):
+            clauses[index] = _enforced(clauses[index], entry)
+    if isinstance(document, Program):
+        refuse_unknown_schemas(sidecar.schemas, [])
+        return replace(document, clauses=tuple(clauses))
+    refuse_unknown_schemas(sidecar.schemas, [*document.slots, *document.config])
+    schemas = {**document.schemas, **sidecar.schemas}
+    return replace(document, clauses=tuple(clauses), schemas=schemas, ignored=document.ignored | sidecar.ignore)
+
+
+def _folded(text: str) -> str:
+    return text.replace("`", "").casefold()
+
+
+def _matches(entry: Clause, document: Composite | Program) -> list[int]:
+    clauses = document.clauses
+    found = [index for index, clause in enumerate(clauses) if _folded(entry.text) in _folded(clause.text)]
+    if not found:
+        near = closest(entry.text, (clause.text for clause in clauses), 0.3)
+        help = f'did you mean "{near}"?' if near else f"`troth show {document.path}` lists its clauses"
+        raise error(Kind.SIDECAR, f'no clause of `{document.name}` holds "{entry.text}"', entry.span, help)
+    if len({clauses[index].section for index in found}) < len(found):
+        notes = [f"{clauses[index].span}: {clauses[index].text}" for index in found]
+        message = f'"{entry.text}" matches more than one clause in a section'
+        raise error(Kind.SIDECAR, message, entry.span, "quote more of the one that you mean", *notes)
+    return found
+
+
+def _enforced(clause: Clause, entry: Clause) -> Clause:
+    if entry.waived is not None:
+        return Clause(section=clause.section, text=clause.text, waived=entry.waived, span=clause.span)
+    clause = replace(
+        clause,
+        checks=clause.checks + entry.checks,
+        hides=clause.hides + entry.hides,
+        independents=clause.independents + entry.independents,
+        judges=clause.judges + entry.judges,
+        note=clause.note if entry.note is None else entry.note,
+    )
+    refuse_judged_invariant(clause)
+    return clause

@@ -1,0 +1,1 @@
+"""The scheduler: nested runs, budgets, cancellation and replay."""

@@ -1,0 +1,1 @@
+"""The worker process: loops, checks, templates and schema validation, under limits."""

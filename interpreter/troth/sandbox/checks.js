@@ -1,0 +1,276 @@
+// The context in which check expressions run: frozen data, strict about names, fed each call once.
+// Evaluates to a function that hands the host one of the entry points at the foot.
+(function () {
+  "use strict";
+  const { parse, stringify } = JSON;
+
+  // ---- Frozen data on which a misspelt name throws ----
+
+  const declared = new WeakMap(); // object -> names that may be read before they are set
+
+  function strict(prototype) {
+    return new Proxy(prototype, {
+      get(base, key, receiver) {
+        if (key in base) return Reflect.get(base, key, receiver);
+        const probed = typeof key === "symbol" || key === "toJSON" || key === "then" || /^-?\d+$/.test(key);
+        if (probed || declared.get(receiver)?.includes(key)) return undefined;
+        throw new ReferenceError(`no field \`${key}\` in ${outline(receiver)}`);
+      },
+    });
+  }
+
+  function outline(value) {
+    if (typeof value !== "object") return `the ${typeof value} ${show(value)}`;
+    if (Array.isArray(value)) return "a list";
+    const names = new Set([...Object.keys(value instanceof Call ? value.toJSON() : value), ...(declared.get(value) ?? [])]);
+    return `{${[...names].slice(0, 20).join(", ")}}`;
+  }
+
+  const strictObject = strict(Object.prototype), strictArray = strict(Array.prototype);
+  Object.setPrototypeOf(String.prototype, strictObject);
+  Object.setPrototypeOf(Number.prototype, strictObject);
+
+  function harden(value) {
+    if (value === null || typeof value !== "object") return value;
+    for (const item of Object.values(value)) if (typeof item === "object") harden(item);
+    return Object.freeze(Object.setPrototypeOf(value, Array.isArray(value) ? strictArray : strictObject));
+  }
+
+  function show(value) {
+    if (value instanceof Call) return `call ${meta(value).id}`;
+    const text = typeof value === "number" ? String(value) : (stringify(value) ?? String(value));
+    return text.length > 240 ? `${text.slice(0, 239)}…` : text;
+  }
+
+  // ---- Calls. An expression is run again only after something that it read has changed ----
+
+  let reads = new Set(), clock = 0, meta;
+
+  class Call {
+    #call;
+    static { meta = call => call.#call; }
+    constructor(call) { this.#call = call; Object.freeze(this); }
+    get #request() { return (this.#call.request ??= parse(this.#call.body)); }
+    #asked(name) { return Object.isFrozen(this.#request[name]) ? this.#request[name] : harden(this.#request[name]); }
+    #answered(name) {
+      if (this.#call.settled === Infinity) reads.add(`settled:${this.#call.slot}`);
+      return this.#call[name];
+    }
+    get target() { return this.#call.target; }
+    get lane() { return this.#call.lane; }
+    get model() { return this.#asked("model"); }
+    get brief() { return this.#asked("brief"); }
+    get records() { return this.#asked("records"); }
+    get input() { return this.#asked("input"); }
+    get reply() { return this.#answered("reply"); }
+    get error() { return this.#answered("error"); }
+    toJSON() {
+      const { target, lane, model, brief, records, input, reply, error } = this;
+      return { target, lane, model, brief, records, input, reply, error };
+    }
+  }
+  Object.setPrototypeOf(Call.prototype, strictObject);
+
+  const byOrdinal = new Map(), bySlot = new Map(), behind = new WeakMap();
+  const calls = Object.create(strictObject);
+
+  function addSlot(slot) {
+    const list = Object.setPrototypeOf([], strictArray), refuse = () => { throw new TypeError("`calls` is read-only"); };
+    const view = new Proxy(list, { set: refuse, defineProperty: refuse, deleteProperty: refuse });
+    bySlot.set(slot, list);
+    behind.set(view, list);
+    Object.defineProperty(calls, slot, { enumerable: true, get: () => (reads.add(`queued:${slot}`), view) });
+  }
+
+  // ---- Helpers. One that returns false leaves its reason in `why` ----
+
+  let why = null;
+
+  function blame(call, reason) {
+    why = { call: call && meta(call).id, reason };
+    return false;
+  }
+
+  function listOf(given, helper) {
+    const list = given instanceof Call ? [given] : (behind.get(given) ?? given);
+    if (behind.has(given) || (Array.isArray(list) && list.every(call => call instanceof Call))) return list;
+    throw new TypeError(`${helper}() takes a call or a list of calls, not ${show(given)}`);
+  }
+
+  // A slot's list only grows and its requests never change, so what passed once need not be tested again.
+  const passed = new WeakMap();
+
+  function firstFailing(list, key, test) {
+    if (!passed.has(list)) passed.set(list, new Map());
+    const marks = passed.get(list);
+    let next = marks.get(key) ?? 0;
+    while (next < list.length && test(list[next])) next++;
+    marks.set(key, next);
+    return list[next];
+  }
+
+  function difference(x, y) {
+    if (x === y) return null;
+    if (x instanceof Call) x = x.toJSON();
+    if (y instanceof Call) y = y.toJSON();
+    if (!x || !y || typeof x !== "object" || typeof y !== "object" || Array.isArray(x) !== Array.isArray(y))
+      return { path: "", x, y };
+    const keys = Object.keys(x);
+    if (Array.isArray(x) && x.length !== y.length) return { path: ".length", x: x.length, y: y.length };
+    for (const key of keys) {
+      const found = Object.hasOwn(y, key) ? difference(x[key], y[key]) : { path: "", x: x[key], y: undefined };
+      if (found) return { ...found, path: (Array.isArray(x) ? `[${key}]` : `.${key}`) + found.path };
+    }
+    const extra = Object.keys(y).find(key => !Object.hasOwn(x, key));
+    return extra === undefined ? null : { path: `.${extra}`, x: undefined, y: y[extra] };
+  }
+
+  function contrast({ path, x, y }) {
+    if (typeof x === "string" && typeof y === "string") {
+      let shared = 0;
+      while (x[shared] === y[shared]) shared++;
+      if (shared > 40) [x, y] = [x, y].map(text => `…${text.slice(shared - 30)}`);
+    }
+    return `${path && `at ${path.replace(/^\./, "")}: `}${show(x)} against ${show(y)}`;
+  }
+
+  function same(x, y) {
+    const found = difference(x, y);
+    return !found || blame(null, `the values differ ${contrast(found)}`);
+  }
+
+  function identical(given) {
+    const list = listOf(given, "identical");
+    const asked = ({ target, model, brief, records, input }) => ({ target, model, brief, records, input });
+    const unlike = call => {
+      const [a, b] = [meta(list[0]), meta(call)];
+      return a.target === b.target && a.body === b.body ? null : difference(asked(list[0]), asked(call));
+    };
+    const odd = firstFailing(list, identical, call => !unlike(call));
+    return !odd || blame(odd, `${show(list[0])} and ${show(odd)} differ ${contrast(unlike(odd))}`);
+  }
+
+  // Text as it reads, however many times it was JSON-encoded or indented.
+  const plain = text =>
+    text.replace(/(?:\\+[nrt]|\s)+/g, " ").replace(/\\+| ?([{}[\],:]) ?/g, "$1").trim();
+
+  function holds(part, value, needle) {
+    if (typeof part === "string") {
+      if (typeof value === "number") return (part.match(/-?\d+(?:\.\d+)?(?:e[+-]?\d+)?/g) ?? []).some(n => +n === value || -n === value);
+      return (typeof value === "string" && part.includes(value)) || plain(part).includes(needle());
+    }
+    if (!difference(part, value)) return true;
+    return part !== null && typeof part === "object" && Object.values(part).some(item => holds(item, value, needle));
+  }
+
+  function receives(given, ...values) {
+    const list = listOf(given, "receives");
+    if (!values.length) throw new TypeError("receives() needs a value to look for");
+    return values.every(value => {
+      if (value === undefined && list.length) throw new TypeError("receives() was given undefined");
+      let text;
+      const needle = () => (text ??= plain(typeof value === "string" ? value : stringify(value)));
+      const has = call => ["records", "input", "brief"].some(part => call[part] !== null && holds(call[part], value, needle));
+      const lacking = firstFailing(list, value, has);
+      return !lacking || blame(lacking, `${show(lacking)} does not hold ${show(value)}`);
+    });
+  }
+
+  const earliest = (list, time) => list.reduce((best, call) => (meta(call)[time] < meta(best)[time] ? call : best));
+
+  function concurrent(given) {
+    const list = listOf(given, "concurrent");
+    const first = list.length && earliest(list, "settled");
+    const late = list.find(call => meta(call).issued > meta(first).settled);
+    return !late || blame(late, `${show(late)} was issued after ${show(first)} had settled`);
+  }
+
+  function before(earlier, later) {
+    const [a, b] = [listOf(earlier, "before"), listOf(later, "before")];
+    if (!b.length) return true;
+    const first = behind.has(later) ? b[0] : earliest(b, "issued");
+    const open = a.find(call => meta(call).settled > meta(first).issued);
+    return !open || blame(first, `${show(first)} was issued before ${show(open)} had settled`);
+  }
+
+  function exactlyOnce(found, expected) {
+    if (!Array.isArray(found) || !Array.isArray(expected)) throw new TypeError("exactlyOnce() takes two lists");
+    const sorted = (_, item) =>
+      item && typeof item === "object" && !Array.isArray(item)
+        ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1)))
+        : item;
+    const counts = new Map(expected.map(item => [stringify(item, sorted), 0]));
+    for (const item of found) {
+      const key = stringify(item, sorted);
+      if (!counts.has(key)) return blame(null, `${show(item)} was not expected`);
+      if (counts.get(key)) return blame(null, `${show(item)} appears more than once`);
+      counts.set(key, 1);
+    }
+    for (const [key, count] of counts) if (!count) return blame(null, `${key} is missing`);
+    return true;
+  }
+
+  // ---- Entry points ----
+
+  const compiled = new Map();
+  let stateFields;
+
+  function define(name, value) {
+    Object.defineProperty(globalThis, name, { value, configurable: true });
+  }
+
+  // Parsed only if an expression reads it.
+  function defineData(name, json, names = []) {
+    let value;
+    const get = () => {
+      reads.add(name);
+      if (value === undefined) value = harden(parse(json));
+      if (value && typeof value === "object") declared.set(value, names);
+      return value;
+    };
+    Object.defineProperty(globalThis, name, { get, configurable: true });
+  }
+
+  function evaluate({ text, want }) {
+    reads = new Set();
+    why = null;
+    try {
+      if (!compiled.has(text)) compiled.set(text, (0, eval)(`"use strict"; () => (${text}\n)`));
+      const value = compiled.get(text)();
+      if (value instanceof Call) why ??= { call: meta(value).id, reason: null };
+      const json = want === "value" || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
+      return { json, shown: show(value), reads: [...reads], ...why };
+    } catch (thrown) {
+      return { error: String(thrown?.message ?? thrown) };
+    }
+  }
+
+  const entries = {
+    open(setup) {
+      const { slots, fields, data } = parse(setup);
+      stateFields = fields.state;
+      slots.forEach(addSlot);
+      for (const [name, json] of Object.entries(data)) defineData(name, json, fields[name]);
+      const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce };
+      for (const [name, value] of Object.entries(globals)) define(name, value);
+      define("result", undefined);
+    },
+
+    evaluate(message) {
+      const { updates, expressions } = parse(message);
+      for (const update of updates) {
+        if (update.queued) {
+          const call = new Call({ ...update.queued, issued: ++clock, settled: Infinity, reply: null, error: null });
+          const list = bySlot.get(update.queued.slot);
+          Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
+          byOrdinal.set(update.queued.ordinal, call);
+        } else if (update.settled) {
+          const { ordinal, reply, error } = update.settled;
+          Object.assign(meta(byOrdinal.get(ordinal)), { settled: ++clock, reply: harden(reply), error });
+        } else defineData(update.name, update.json, update.name === "state" ? stateFields : []);
+      }
+      return stringify(expressions.map(evaluate));
+    },
+  };
+  return name => entries[name];
+})()

@@ -1,0 +1,164 @@
+// The world that a delegation loop sees. Evaluates to a function that builds one loop's driver.
+// Nothing here is trusted: a loop that tampers with it can only misreport its own requests,
+// and the host checks each request as reported.
+(function (renderInHost) {
+  "use strict";
+  const { parse, stringify } = JSON;
+  const NativePromise = Promise;
+  const OPTIONS = ["use", "model", "compositeState", "schema", "lane"];
+
+  const handles = new WeakMap(); // a slot's boxed string -> its slot and position
+  const failures = new WeakMap(); // an error thrown at the loop -> the call that failed
+  const waiting = new Map();
+  const issued = new Map();
+  let queued = [], logs = [], ordinal = 0, ending = null, refusal = null, state, printedObject = false;
+
+  for (const name of ["performance", "WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"])
+    delete globalThis[name];
+  Date.now = () => 0;
+  globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
+    construct: (Native, given, target) => Reflect.construct(Native, given.length ? given : [0], target),
+    apply: Native => new Native(0).toString(),
+  });
+  let seed = 20231;
+  Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+
+  const nativeToString = Object.prototype.toString;
+  Object.prototype.toString = function () {
+    const text = nativeToString.call(this);
+    printedObject ||= text === "[object Object]" || text === "[object Promise]";
+    return text;
+  };
+
+  // JSON.stringify would turn these into null or {} without a word.
+  function serialise(value, what) {
+    return stringify(value, (key, item) => {
+      const type = typeof item;
+      if (type === "string" || type === "boolean" || item == null) return item;
+      let fault = type;
+      if (type === "number") {
+        if (Number.isFinite(item)) return item;
+        fault = item;
+      } else if (type === "object") {
+        fault = item[Symbol.toStringTag] ?? (item instanceof Error ? "Error" : item instanceof RegExp && "RegExp");
+        if (!fault) return item;
+      }
+      const advice = fault === "Promise" ? "await it first" : "use a plain string, number, list or object";
+      throw new TypeError(`${what} holds ${fault}${key && ` at \`${key}\``}, which is not JSON; ${advice}`);
+    });
+  }
+
+  const unboxed = value => (value instanceof String ? value.valueOf() : value);
+  const isObject = value => typeof value === "object" && !Array.isArray(value) && !(value instanceof String);
+
+  function demand(condition, message) {
+    if (!condition) throw new TypeError(`rlm: ${message}`);
+  }
+
+  function target(options) {
+    if (!("use" in options)) return { slot: "default" };
+    const { use } = options;
+    demand(!Array.isArray(use), "`use` is a whole list slot; pass one of its items");
+    demand(handles.has(use) || typeof use === "string", `\`use\` is ${stringify(use)}; pass a slot that is bound`);
+    return handles.get(use) ?? { slot: use, literal: true };
+  }
+
+  globalThis.rlm = function rlm(brief = null, records = null, options = {}) {
+    options ??= {};
+    brief = unboxed(brief);
+    demand(brief === null || typeof brief === "string", "the brief must be a string or null; pass data as `records`");
+    demand(records === null || Array.isArray(records), "`records` must be a list or null; options go third");
+    demand(isObject(options), "the options must be an object, such as { use: slot }");
+    for (const key of Object.keys(options))
+      demand(OPTIONS.includes(key), `unknown option \`${key}\`; choose from ${OPTIONS.join(", ")}`);
+    const printed = printedObject && brief?.match(/\[object (object|promise)\]/i);
+    demand(!printed, `the brief contains "${printed?.[0]}"; await the value, then use JSON.stringify or pass it in \`records\``);
+    const { compositeState: input = null, schema = null } = options;
+    const model = unboxed(options.model ?? null), named = unboxed(options.lane ?? null);
+    demand(model === null || typeof model === "string", "`model` must be a seat's name");
+    demand(named === null || typeof named === "string" || Number.isFinite(named), "`lane` must be a string or a number");
+    demand(input === null || isObject(input), "`compositeState` must be an object");
+    demand(schema === null || isObject(schema), "`schema` must be a JSON Schema object");
+
+    const { slot, index = 0, literal = false } = target(options);
+    const count = (issued.get(slot) ?? 0) + 1;
+    const body = serialise({ brief, records, input, schema, model }, "the request");
+    issued.set(slot, count);
+    queued.push({ ordinal: ++ordinal, slot, index, literal, lane: named ?? count, body, stack: new Error().stack });
+    return new NativePromise((resolve, reject) => waiting.set(ordinal, { resolve, reject }));
+  };
+
+  globalThis.render = function render(name, data = {}) {
+    const { text, error } = parse(renderInHost(serialise([name, data], "the template's data")));
+    if (error !== undefined) throw new Error(error);
+    return text;
+  };
+
+  globalThis.refuse = function refuse(message) {
+    refusal ??= new Error(message);
+    throw refusal;
+  };
+
+  const log = (...values) => {
+    const show = value => (value instanceof Error || typeof value !== "object" ? String(value) : stringify(value));
+    logs.push(values.map(show).join(" "));
+  };
+  globalThis.console = { log, info: log, warn: log, error: log, debug: log };
+
+  function snapshot() {
+    const fields = Object.entries(state).filter(([name]) => !name.startsWith("_"));
+    return serialise(Object.fromEntries(fields), "the state");
+  }
+
+  function failure(thrown) {
+    if (thrown instanceof Error) {
+      const message = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
+      const call = failures.get(thrown) ?? failures.get(thrown.errors?.[0]);
+      return { message: String(message), stack: String(thrown.stack), call, refused: thrown === refusal };
+    }
+    return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "" };
+  }
+
+  const driver = {
+    start(body, setup) {
+      const { input, slots } = parse(setup);
+      state = globalThis.__compositeState = globalThis.__controlState = input;
+      for (const slot of slots) {
+        const box = (name, index = 0) => {
+          const handle = new String(name);
+          handles.set(handle, { slot, index });
+          return handle;
+        };
+        state[slot] = Array.isArray(state[slot]) ? state[slot].map(box) : box(state[slot]);
+      }
+      body().then(result => (ending = { result }), thrown => (ending = { thrown }));
+    },
+
+    deliver(delivery) {
+      const { ordinal, reply, error } = parse(delivery);
+      const call = waiting.get(ordinal);
+      waiting.delete(ordinal);
+      if (error === null) return call?.resolve(reply);
+      const thrown = new Error(error);
+      failures.set(thrown, ordinal);
+      call?.reject(thrown);
+    },
+
+    // The binding cannot return a concatenated string, so this returns stringify's own.
+    collect(watchState) {
+      const step = { requests: queued, logs };
+      queued = [];
+      logs = [];
+      try {
+        if (refusal) throw refusal;
+        if (ending && "thrown" in ending) throw ending.thrown;
+        if (ending) step.result = serialise(ending.result ?? null, "the result");
+        if (ending || watchState) step.state = snapshot();
+      } catch (thrown) {
+        step.failure = failure(thrown);
+      }
+      return stringify(step);
+    },
+  };
+  return name => driver[name];
+})

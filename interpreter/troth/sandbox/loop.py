@@ -1,0 +1,130 @@
+"""A delegation loop as a step function: one reply in, new requests or an ending out."""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, error, excerpt
+from ..ir.limits import DATA_BYTES
+from ..ir.nodes import Composite
+from ..ir.source import Code, Span
+from ..ir.values import Json, audit
+from .client import Sandbox, Session
+from .connection import PastLimit
+from .worker import FIRST_LOOP_LINE
+
+_FRAME = re.compile(r"<input>:(\d+):(\d+)")
+_ENGINE_LIMITS = {
+    "InternalError: out of memory": "memory",
+    "InternalError: string too long": "memory",
+    "RangeError: invalid string length": "memory",
+    "RangeError: Maximum call stack size exceeded": "stack",
+    "null": "memory",  # What the engine throws when it has no room even for an error.
+}
+
+
+@dataclass(frozen=True)
+class Queued:
+    """One `rlm` call. `body` is its brief, records, input, schema and model, as they were when it was made."""
+
+    ordinal: int
+    slot: str
+    index: int
+    literal: bool
+    lane: str | int
+    body: str
+    stack: str
+
+    @cached_property
+    def parts(self) -> dict[str, Json]:
+        parts: dict[str, Json] = json.loads(self.body)
+        return parts
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    ordinal: int
+    reply: Json = None
+    error: str | None = None
+
+    def to_json(self) -> Json:
+        return {"ordinal": self.ordinal, "reply": self.reply, "error": self.error}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """`result` and `state` are JSON text. `failed_call` is set if the failure is a call's, left uncaught."""
+
+    requests: list[Queued]
+    logs: list[str]
+    result: str | None = None
+    state: str | None = None
+    failure: Diagnostic | None = None
+    failed_call: int | None = None
+
+
+def place_in(code: Code, stack: str) -> Span:
+    """The innermost frame of a JavaScript stack that is in the loop."""
+    for frame in _FRAME.finditer(stack):
+        if (row := int(frame[1]) - FIRST_LOOP_LINE) >= 0:
+            return code.at(row, int(frame[2]) - 1)
+    return code.span
+
+
+class Loop:
+    def __init__(self, sandbox: Sandbox, composite: Composite) -> None:
+        self._sandbox = sandbox
+        self._composite = composite
+        self._session = Session(sandbox)
+
+    async def start(self, input: Json, slots: Collection[str], *, watch_state: bool = False) -> Step:
+        return await self._step(
+            {
+                "op": "start",
+                "code": self._composite.loop.text,
+                "templates": {name: code.text for name, code in self._composite.templates.items()},
+                "watch_state": watch_state,
+                "setup": json.dumps({"input": input, "slots": list(slots)}),
+            }
+        )
+
+    async def deliver(self, delivery: Delivery) -> Step:
+        return await self._step({"op": "deliver", "delivery": json.dumps(delivery.to_json())})
+
+    def close(self) -> None:
+        self._session.close()
+
+    async def _step(self, operation: Json) -> Step:
+        code = self._composite.loop
+        try:
+            return self._decode(await self._session.ask(operation))
+        except PastLimit as past:
+            raise self._sandbox.limit_error("the loop", past, place_in(code, past.stack)) from None
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as fault:
+            message = f"the loop made a value that cannot be carried: {excerpt(str(fault))}"
+            raise error(Kind.LOOP, message, code.span, "use plain JSON values") from None
+
+    def _decode(self, answer: Json) -> Step:
+        requests = [Queued(**request) for request in answer["requests"]]
+        if failure := answer.get("failure"):
+            return Step([], answer["logs"], failure=self._failure(failure), failed_call=failure.get("call"))
+        result, state = answer.get("result"), answer.get("state")
+        for text in [result or "", state or "", *(request.body for request in requests)]:
+            if len(text) > DATA_BYTES:
+                raise PastLimit("size")
+            if text.count("[") + text.count("{") > 64:
+                audit(json.loads(text, parse_int=float))
+        return Step(requests, answer["logs"], result, state)
+
+    def _failure(self, failure: Json) -> Diagnostic:
+        message, span = failure["message"], place_in(self._composite.loop, failure["stack"])
+        if limit := _ENGINE_LIMITS.get(message):
+            raise TrothError(self._sandbox.limit_error("the loop", PastLimit(limit), span).cause)
+        name = self._composite.name
+        if failure.get("refused"):
+            return Diagnostic(Kind.INPUT, f"`{name}` refused its input: {excerpt(message, 500)}", span)
+        help = "correct the loop, or catch the error there"
+        return Diagnostic(Kind.LOOP, f"the loop of `{name}` threw: {excerpt(message, 500)}", span, help)

@@ -1,0 +1,36 @@
+"""Compile JavaScript without running it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import _quickjs
+
+from ..ir.limits import LOOP_MEMORY
+
+# Text that closes one wrapper of a pair cannot close the other, so what compiles in both stands alone.
+_BODY = (("async function loop() {", "}"), ("({async loop() {", "}})"))
+_EXPRESSION = (("[", "]"), ("(", ")"))
+
+
+class SyntaxFault(NamedTuple):
+    message: str
+    row: int
+    byte: int
+
+
+@lru_cache(maxsize=1024)
+def syntax_fault(text: str, *, expression: bool = False) -> SyntaxFault | None:
+    context = _quickjs.Context()
+    context.set_memory_limit(LOOP_MEMORY)
+    for opening, closing in _EXPRESSION if expression else _BODY:
+        try:
+            # The whole script is compiled before its first statement stops it.
+            context.eval(f"throw 'compiled'; {opening}\n{text}\n{closing}")
+        except _quickjs.JSException as thrown:
+            message, _, stack = str(thrown).partition("\n")
+            if message != "compiled":
+                place = re.search(r":(\d+):(\d+)", stack)
+                row, byte = (int(place[1]) - 2, int(place[2]) - 1) if place else (0, 0)
+                return SyntaxFault(message.removeprefix("SyntaxError: "), max(row, 0), max(byte, 0))
+    return None

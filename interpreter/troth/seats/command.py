@@ -1,0 +1,75 @@
+"""A program as a seat: the prompt on its standard input, the reply on its standard output."""
+
+import asyncio
+import os
+import shutil
+import signal
+from contextlib import suppress
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from ..ir.limits import MB, REPLY_BYTES
+from .protocol import Prompt, Reply, SeatError
+from .spec import SeatSpec
+
+
+class _Output(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.streams = {1: bytearray(), 2: bytearray()}
+        self.stopped = asyncio.Event()
+        self.drained = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        self.streams[fd] += data
+        del self.streams[2][:-65536]
+        if len(self.streams[1]) > REPLY_BYTES:
+            self.stopped.set()
+
+    def process_exited(self) -> None:
+        self.stopped.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set()
+
+
+class CommandSeat:
+    def __init__(self, spec: SeatSpec) -> None:
+        self._spec = spec
+        program = spec.command[0]
+        if not shutil.which(os.path.join(spec.directory, program) if os.sep in program else program):
+            help = "install it or correct `command`: a list of the program and its arguments, run with no shell"
+            raise error(Kind.NO_SEAT, f"seat `{spec.name}` runs `{program}`, which was not found", spec.span, help)
+
+    async def send(self, prompt: Prompt) -> Reply:
+        try:
+            transport, output = await asyncio.get_running_loop().subprocess_exec(
+                _Output, *self._spec.command, cwd=self._spec.directory, start_new_session=True
+            )
+        except OSError as fault:
+            raise SeatError(f"could not be started: {fault.strerror}", "check the seat's `command`") from None
+        try:
+            stdin = transport.get_pipe_transport(0)
+            assert isinstance(stdin, asyncio.WriteTransport)
+            stdin.write(prompt.text.encode(errors="replace"))
+            stdin.close()
+            await output.stopped.wait()
+        finally:
+            # The whole group, since a helper that it started could hold the pipes or work on.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(transport.get_pid(), signal.SIGKILL)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(output.drained.wait(), 0.5)
+            transport.close()
+        return _reply(transport.get_returncode(), output)
+
+
+def _reply(status: int | None, output: _Output) -> Reply:
+    if len(output.streams[1]) > REPLY_BYTES:
+        raise SeatError(f"printed more than {REPLY_BYTES // MB} MB", "have it print only its reply", reply=Reply(None))
+    text, errors = (stream.decode(errors="replace").strip() for stream in output.streams.values())
+    if status or not text:
+        said = "\n".join(errors.splitlines()[-5:])
+        what = f"exited with status {status}" if status else "printed nothing"
+        raise SeatError(f"{what}: {said}" if said else what, "run the command by hand to see why", reply=Reply(text))
+    return Reply(text)

@@ -1,0 +1,93 @@
+"""How each provider differs. To add one that speaks either wire format, add a row here and its name to the formats."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..ir.values import Json
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SchemaRules:
+    """What a provider's native structured output accepts, beyond types, properties, items and enums."""
+
+    keywords: frozenset[str] = frozenset()
+    closed_objects: bool = True
+    all_required: bool = False
+    # Whether a schema that breaks these rules may be sent whole, marked as not strict.
+    loose_fallback: bool = False
+    # A small model ends a string or a list only when it is made to.
+    bounded: bool = False
+
+
+_NUMBERS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
+_LISTS = frozenset({"minItems", "maxItems"})
+_OPEN = SchemaRules(keywords=_NUMBERS | _LISTS, closed_objects=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Provider:
+    base_url: str
+    key_variable: str | None
+    wire: Literal["chat", "messages"] = "chat"
+    cap_field: str = "max_tokens"
+    schemas: SchemaRules = _OPEN
+    # Put on the records at which the provider should cache, for the models that match.
+    cache_marker: Mapping[str, Json] | None = None
+    cache_marker_models: str = ""
+    cache_key_field: str | None = None
+    cache_key_header: str | None = None
+    body: Mapping[str, Json] = field(default_factory=dict)
+    body_with_schema: Mapping[str, Json] = field(default_factory=dict)
+    max_tokens: int | None = None
+    # Set where the server would silently cut a longer prompt.
+    context_tokens: int | None = None
+
+
+_EPHEMERAL = {"cache_control": {"type": "ephemeral"}}
+
+PROVIDERS = {
+    "openai": Provider(
+        base_url="https://api.openai.com/v1",
+        key_variable="OPENAI_API_KEY",
+        cap_field="max_completion_tokens",
+        schemas=SchemaRules(keywords=_NUMBERS | _LISTS, all_required=True, loose_fallback=True),
+        cache_marker={"prompt_cache_breakpoint": {"mode": "explicit"}},
+        cache_marker_models=r"gpt-(5\.([6-9]|\d\d)|[6-9])",
+        cache_key_field="prompt_cache_key",
+    ),
+    "anthropic": Provider(
+        base_url="https://api.anthropic.com/v1",
+        key_variable="ANTHROPIC_API_KEY",
+        wire="messages",
+        schemas=SchemaRules(),
+        cache_marker=_EPHEMERAL,
+        max_tokens=16_000,
+    ),
+    "openrouter": Provider(
+        base_url="https://openrouter.ai/api/v1",
+        key_variable="OPENROUTER_API_KEY",
+        schemas=SchemaRules(all_required=True),  # What every provider behind it accepts.
+        cache_marker=_EPHEMERAL,
+        cache_key_field="prompt_cache_key",
+        body={"plugins": [{"id": "context-compression", "enabled": False}]},
+        body_with_schema={"provider": {"require_parameters": True}},
+    ),
+    "xai": Provider(
+        base_url="https://api.x.ai/v1",
+        key_variable="XAI_API_KEY",
+        cap_field="max_completion_tokens",
+        schemas=SchemaRules(keywords=_NUMBERS, closed_objects=False),
+        cache_key_header="x-grok-conv-id",
+    ),
+    "gemini": Provider(
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai", key_variable="GEMINI_API_KEY"
+    ),
+    "ollama": Provider(base_url="http://localhost:11434/v1", key_variable=None, context_tokens=4096),
+    "local": Provider(
+        base_url="",
+        key_variable=None,
+        schemas=SchemaRules(keywords=_NUMBERS | _LISTS | {"minLength", "maxLength"}, closed_objects=False, bounded=True),
+        max_tokens=1024,
+    ),
+}

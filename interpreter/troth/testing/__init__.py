@@ -1,0 +1,1 @@
+"""Test files, mutation and dry runs."""
