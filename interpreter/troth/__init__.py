@@ -1,1 +1,33 @@
-"""troth"""
+"""Run multi-model patterns written as documents, and check their promises while they run.
+
+These names are the whole public interface. Every module in this package is private.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .api import arun, check, load, run
+    from .ir.diagnostics import Diagnostic, TrothError
+    from .ir.outcomes import Run
+    from .seats.protocol import Request
+
+__all__ = ["Diagnostic", "Request", "Run", "TrothError", "arun", "check", "load", "run"]
+
+_HOMES = {
+    "Diagnostic": "ir.diagnostics",
+    "TrothError": "ir.diagnostics",
+    "Run": "ir.outcomes",
+    "Request": "seats.protocol",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imported on first use, so that the worker process and `troth --help` start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'troth' has no attribute '{name}'")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -46,12 +46,19 @@ _SLOT = record(
     | {"requires": _PORTS, "ensures": _PORTS}
     | {"default": one_or_more(WORD), "pin": one_or_more(WORD), "repairs": COUNT | {"maximum": 10}}
 )
-_CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
+_CONFIG = by_name(
+    either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT}))
+)
 _ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "hide", "judge")} | {
     "note": either(TEXT, {"type": "boolean", "const": True}, NULL)
 }
 _CLAUSES = list_of(either(WORD, record({"text": WORD} | _ENFORCEMENTS, ["text"])))
-_HEAD = {"name": WORD, "kind": {"enum": list(KINDS)}, "version": {"type": ["string", "number"]}, "description": TEXT}
+_HEAD = {
+    "name": WORD,
+    "kind": {"enum": list(KINDS)},
+    "version": {"type": ["string", "number"]},
+    "description": TEXT,
+}
 
 COMPOSITION = record({"compose": WORD, "with": by_name({}), "wraps": either(WORD, OBJECT)}, ["compose"])
 
@@ -64,7 +71,7 @@ DOCUMENTS = {
     ),
     "service": record(
         _HEAD
-        | {name: _PORTS for name in ("requires", "ensures", "errors", "strategies")}
+        | dict.fromkeys(("requires", "ensures", "errors", "strategies"), _PORTS)
         | {"seat": WORD, "schema": OBJECT},
         ["kind"],
     ),
@@ -92,7 +99,8 @@ _ANY_SEAT = {
     "timeout": POSITIVE_AMOUNT,
     "concurrency": POSITIVE_COUNT,
     "requests_per_minute": POSITIVE_AMOUNT,
-    "price": record({name: AMOUNT for name in ("input", "output", "cached_input", "call")}) | {"minProperties": 1},
+    "price": record(dict.fromkeys(("input", "output", "cached_input", "call"), AMOUNT))
+    | {"minProperties": 1},
 }
 SEATS = {
     "provider": record(
@@ -102,13 +110,18 @@ SEATS = {
         | _ANY_SEAT,
         ["provider"],
     ),
-    "command": record({"command": {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}} | _ANY_SEAT, ["command"]),
+    "command": record(
+        {"command": {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}} | _ANY_SEAT,
+        ["command"],
+    ),
     "function": record({"function": WORD} | _ANY_SEAT, ["function"]),
 }
 
 
 def _project(seat: Json) -> Json:
-    return record({"paths": list_of(WORD), "contracts": list_of(WORD), "seats": by_name(seat), "limits": LIMITS})
+    return record(
+        {"paths": list_of(WORD), "contracts": list_of(WORD), "seats": by_name(seat), "limits": LIMITS}
+    )
 
 
 # Each seat is then validated as its own kind, which gives better messages than a choice of three.
@@ -119,11 +132,15 @@ SPECIAL_REPLY = record(
     {"$reply": {}, "$error": WORD, "$model": {"type": ["string", "null"]}, "$after": COUNT}
     | {"$repeat": either(POSITIVE_COUNT, {"type": "string", "enum": ["always"]})}
 )
-_EXPECT = record({"status": {"enum": list(STATUSES)}, "result": {}, "checks": list_of(WORD), "broken": WORD, "code": WORD})
+_EXPECT = record(
+    {"status": {"enum": list(STATUSES)}, "result": {}, "checks": list_of(WORD), "broken": WORD, "code": WORD}
+)
 _CASE = record(
     {"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"]
 )
-TESTS = record({"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"])
+TESTS = record(
+    {"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"]
+)
 
 EVAL = record(
     {"subject": WORD, "description": TEXT, "rows": WORD, "set": by_name({}), "repeats": POSITIVE_COUNT}
@@ -133,7 +150,8 @@ EVAL = record(
 )
 
 _KINDED = [
-    schema | {"properties": schema["properties"] | {"kind": {"const": kind}}} for kind, schema in DOCUMENTS.items()
+    schema | {"properties": schema["properties"] | {"kind": {"const": kind}}}
+    for kind, schema in DOCUMENTS.items()
 ]
 PUBLISHED = {
     name: {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"troth {name}"} | schema

@@ -29,7 +29,9 @@ class Syntax:
             self._by_type[node.type].append(node)
 
     def all(self, *types: str) -> list[Node]:
-        return sorted((node for type_ in types for node in self._by_type.get(type_, ())), key=lambda n: n.start_byte)
+        return sorted(
+            (node for type_ in types for node in self._by_type.get(type_, ())), key=lambda n: n.start_byte
+        )
 
     def calls(self, name: str) -> list[Node]:
         return [call for call in self.all("call_expression") if text_of(field(call, "function")) == name]
@@ -101,5 +103,15 @@ def properties(node: Node | None) -> dict[str, Node] | None:
     return found
 
 
+def comma_separated(text: str) -> list[str]:
+    return [text_of(part) for part in parts(unwrapped(syntax(f"[{text}\n]").root))]
+
+
 def span_of(code: Code, node: Node) -> Span:
     return code.at(node.start_point[0], node.start_point[1], len(text_of(node).split("\n")[0]))
+
+
+def names_in(node: Node | None) -> set[str]:
+    """The variables that a piece of code reads or binds."""
+    kinds = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern")
+    return {text_of(part) for part in descendants(node) if part.type in kinds} if node else set()

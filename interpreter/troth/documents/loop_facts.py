@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from ..ir.nodes import Composite
 from . import javascript as js
 
 STATE = ("__compositeState", "__controlState")
@@ -17,6 +18,7 @@ _BINDERS = {
     "for_in_statement": "left",
     "arrow_function": "parameter",
     "catch_clause": "parameter",
+    "function_declaration": "name",
 }
 
 
@@ -47,7 +49,9 @@ class LoopFacts:
         # The state was passed somewhere or indexed by a computed name, so `reads` and `writes` are partial.
         self.state_escapes = False
         self.calls = [self._call(node) for node in self.syntax.calls("rlm")]
-        self.strings = frozenset(filter(None, map(js.string_value, self.syntax.all("string", "template_string"))))
+        self.strings = frozenset(
+            filter(None, map(js.string_value, self.syntax.all("string", "template_string")))
+        )
         self._variables: dict[str, str] = {}
         mentions = Counter[str]()
         for node in self.syntax.all(*_NAMES):
@@ -68,16 +72,31 @@ class LoopFacts:
 
     def list_of(self, node: Node | None) -> str | None:
         """The state field that an expression such as `stages[i]` is an item of."""
-        return self.field_of(js.field(node, "object")) if node and node.type == "subscript_expression" else None
+        return (
+            self.field_of(js.field(node, "object")) if node and node.type == "subscript_expression" else None
+        )
+
+    def state_fields(self, composite: Composite) -> set[str]:
+        """The fields that are declared, or that the loop visibly assigns."""
+        return {*composite.config, *composite.slots, "task_brief", *(access.field for access in self.writes)}
+
+    def call_groups(self, composite: Composite) -> set[str]:
+        """The names under which calls are recorded: slots, components named by a literal, and `default`."""
+        literals = (js.string_value(call.option("use")) for call in self.calls)
+        return {*composite.slots, "default", *filter(None, literals)}
 
     def altered(self, field: str) -> bool:
         """Whether the loop visibly assigns to a field, or to a part of it."""
         targets = (js.field(node, "left") for node in self.syntax.all("assignment_expression"))
-        return any(field in (self.field_of(node), self.field_of(js.field(node, "object"))) for node in targets)
+        return any(
+            field in (self.field_of(node), self.field_of(js.field(node, "object"))) for node in targets
+        )
 
     def conditions(self) -> list[Node]:
         """What each branch and each repetition tests."""
-        nodes = self.syntax.all("if_statement", "while_statement", "do_statement", "for_statement", "ternary_expression")
+        nodes = self.syntax.all(
+            "if_statement", "while_statement", "do_statement", "for_statement", "ternary_expression"
+        )
         tests = (js.field(node, "condition") for node in nodes)
         return [js.unwrapped(test) for test in tests if test and test.type != "empty_statement"]
 
@@ -93,7 +112,9 @@ class LoopFacts:
         if any(argument.type == "spread_element" for argument in given):
             return Call(node, given[0], given[0], None)
         brief, records, options = (*given, None, None, None)[:3]
-        brief, records = (None if js.text_of(part) in ("null", "undefined") else part for part in (brief, records))
+        brief, records = (
+            None if js.text_of(part) in ("null", "undefined") else part for part in (brief, records)
+        )
         return Call(node, brief, records, js.properties(options) if options else {})
 
     def _use_of_state(self, node: Node) -> None:
@@ -101,7 +122,9 @@ class LoopFacts:
         access, pattern = js.member(parent), js.field(parent, "name")
         if parent and access and access[0] == node:
             outer = parent.parent
-            assigned = bool(outer and outer.type.endswith("assignment_expression") and js.field(outer, "left") == parent)
+            assigned = bool(
+                outer and outer.type.endswith("assignment_expression") and js.field(outer, "left") == parent
+            )
             (self.writes if assigned else self.reads).append(Access(access[1], parent))
             if outer and outer.type in ("array_pattern", "pair_pattern", "update_expression"):
                 self.writes.append(Access(access[1], parent))

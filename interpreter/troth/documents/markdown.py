@@ -101,14 +101,21 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
 def _refuse_second(source: Source, section: Section, named: dict[str, Section]) -> None:
     if first := named.get(section.name):
         span = source.find(section.line, section.text)
-        raise error(Kind.STRUCTURE, f"a second `{section.text}` section", span, f"merge it with the one on line {first.line}")
+        raise error(
+            Kind.STRUCTURE,
+            f"a second `{section.text}` section",
+            span,
+            f"merge it with the one on line {first.line}",
+        )
 
 
 def _refuse_slip(source: Source, section: Section, kind: str) -> None:
     span = source.find(section.line, section.text)
     for known in _READERS[kind] if section.level > 1 else ():
         if one_slip(section.name, known):
-            raise error(Kind.STRUCTURE, f"unknown heading `{section.text}`", span, f"did you mean `{known.title()}`?")
+            raise error(
+                Kind.STRUCTURE, f"unknown heading `{section.text}`", span, f"did you mean `{known.title()}`?"
+            )
     if kind == "program" and section.name == "execution":
         help = "put the steps in a composite's JavaScript loop, and `compose` it"
         raise error(Kind.UNSUPPORTED, "an Execution section is not supported", span, help)
@@ -155,7 +162,12 @@ def _read_ports(tree: Tree, section: Section) -> None:
 
 _Readers = dict[str, Callable[[Tree, Section], object]]
 _COMMON: _Readers = {"description": _read_description, "metadata": _read_metadata}
-_RUNNABLE: _Readers = {"config": read_config, "requires": read_requires, "invariants": read_clauses, "ensures": read_clauses}
+_RUNNABLE: _Readers = {
+    "config": read_config,
+    "requires": read_requires,
+    "invariants": read_clauses,
+    "ensures": read_clauses,
+}
 _READERS: dict[str, _Readers] = {
     "composite": _COMMON
     | _RUNNABLE

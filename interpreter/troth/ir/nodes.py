@@ -113,6 +113,16 @@ class Clause:
         return bool(self.checks or self.hides or self.independents or self.judges)
 
     @property
+    def enforcements(self) -> list[str]:
+        """Each as its author would write it."""
+        return [
+            *(f"check: {' '.join(code.text.split())}" for code in self.checks),
+            *(f"hide: {rule.source} from {rule.sink}" for rule in self.hides),
+            *(f"independent: {rule.slot}" for rule in self.independents),
+            *(f"judge: {code.text}" for code in self.judges),
+        ]
+
+    @property
     def promised_field(self) -> str | None:
         """The state field that must be set, for a clause with nothing under it."""
         if self.enforced or self.note is not None or self.waived is not None:

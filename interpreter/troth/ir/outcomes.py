@@ -1,6 +1,5 @@
 """What a run comes to."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,10 +11,6 @@ from .values import Json
 
 Outcome = Literal["held", "partial", "unchecked", "broken"]
 OUTCOMES: tuple[Outcome, ...] = ("held", "partial", "unchecked", "broken")
-
-
-def worst(outcomes: Iterable[Outcome]) -> Outcome:
-    return max(outcomes, key=OUTCOMES.index)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

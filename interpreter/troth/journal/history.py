@@ -45,8 +45,15 @@ class CallRecord:
     logs: list[str] = field(default_factory=list)
 
     @property
+    def by_loop(self) -> bool:
+        """Rather than to judge a clause, whose ids end like `j1`."""
+        return self.id.rpartition(".")[2].isdigit()
+
+    @property
     def slot_path(self) -> str:
         """Such as `measurement/probe`."""
+        if self.queued and not self.by_loop:
+            return self.queued.slot
         return "/".join(call.queued.slot for call in self.lineage() if call.queued)
 
     def lineage(self) -> list["CallRecord"]:
@@ -71,13 +78,16 @@ class History:
         self.clock = 0.0
         self.delivered = 0
         self.attempts = 0
+        self.known_cost = 0.0
         self._billed = Usage()
         self._unanswered = 0
 
     @property
     def usage(self) -> Usage:
         """What an unanswered attempt cost is unknown, unless its seat is free."""
-        return replace(self._billed, calls=self.attempts, cost=None if self._unanswered else self._billed.cost)
+        return replace(
+            self._billed, calls=self.attempts, cost=None if self._unanswered else self._billed.cost
+        )
 
     def run(self) -> Run | None:
         """The run as it was recorded, if it came to an end."""
@@ -130,6 +140,7 @@ class History:
                 attempt = self.calls[event.call].attempts[-1]
                 attempt.answer, attempt.end = event, time
                 self._billed += Usage(**event.usage)
+                self.known_cost += event.usage["cost"] or 0
                 self._unanswered -= not self.seats[attempt.asked.seat].free
             case ev.CallDelivered():
                 call = self.calls[event.call]

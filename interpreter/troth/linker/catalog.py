@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
-from importlib.resources import files
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 
 from ..documents.files import read_source
@@ -24,17 +24,15 @@ _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
 _FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
 
 
-@cache
-def _library_folder() -> str:
-    # A namespace package's folder can be had only through one of its files.
-    return os.path.dirname(str(next(files("troth.composites").iterdir())))
-
-
 def _on_disk(path: str) -> str:
-    return path.replace(LIBRARY, _library_folder(), 1) if path.startswith(LIBRARY) else path
+    return (
+        path.replace(LIBRARY, import_module("troth.composites").__path__[0], 1)
+        if path.startswith(LIBRARY)
+        else path
+    )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """`sources` are the files that went into the document."""
 
@@ -47,7 +45,12 @@ class Catalog:
     """`embedded` files, from a journal, come before any on disk."""
 
     def __init__(
-        self, paths: Sequence[str], contracts: Sequence[str], embedded: Mapping[str, Source] | None = None, *, disk: bool = True
+        self,
+        paths: Sequence[str],
+        contracts: Sequence[str],
+        embedded: Mapping[str, Source] | None = None,
+        *,
+        disk: bool = True,
     ) -> None:
         self.paths = list(paths)
         self.contracts = list(contracts)
@@ -125,7 +128,9 @@ class Catalog:
             if present and not any(other.span.source.text == self._read(path).text for other in listed):
                 sidecar = parse_sidecar(self._read(path))
                 if not is_about(sidecar, document):
-                    message = f"this sidecar is beside `{document.name}`, but its subject is `{sidecar.subject}`"
+                    message = (
+                        f"this sidecar is beside `{document.name}`, but its subject is `{sidecar.subject}`"
+                    )
                     raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {document.name}`")
                 yield sidecar
 
@@ -136,7 +141,9 @@ class Catalog:
         if path in self._embedded:
             return self._embedded[path]
         if not self._disk:
-            raise error(Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again")
+            raise error(
+                Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again"
+            )
         return read_source(_on_disk(path), shown_as=path)
 
 

@@ -20,7 +20,9 @@ def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Ite
     for name, part in given.items():
         if name not in known:
             message = f"`{target.composite.name}` has no input `{name}`"
-            yield Diagnostic(Kind.INPUT, message, part.key_place or target.composite.span, suggest(name, known))
+            yield Diagnostic(
+                Kind.INPUT, message, part.key_place or target.composite.span, suggest(name, known)
+            )
 
 
 def input_names(target: CompositeTarget) -> list[str]:
@@ -48,7 +50,9 @@ def settle_values(
             values[name] = Located(field.default, {(): field.span}.get)  # type: ignore[arg-type]
         elif field.required and name not in misspelt:
             message = f"`{target.composite.name}` needs the input `{name}`"
-            faults.append(Diagnostic(Kind.INPUT, message, field.span, f"give it with --set {name}=... or in --input"))
+            faults.append(
+                Diagnostic(Kind.INPUT, message, field.span, f"give it with --set {name}=... or in --input")
+            )
     return _extras_into_brief(target, values), faults
 
 
@@ -64,7 +68,11 @@ def _extras_into_brief(target: CompositeTarget, values: dict[str, Located]) -> d
 
 def misfit(name: str, value: Located, violation: Violation, declared: Span) -> Diagnostic:
     part = value.at(violation.path)
-    place = part.get(violation.key).key_place if violation.keyword == "additionalProperties" and violation.key else part.place
+    place = (
+        part.get(violation.key).key_place
+        if violation.keyword == "additionalProperties" and violation.key
+        else part.place
+    )
     help = f"correct the value; `{name}` is declared at {declared}"
     if violation.choices:
         help = suggest(violation.key or str(part.value), violation.choices)
@@ -95,12 +103,18 @@ def from_text(text: str, type_: str) -> Json:
     if listing := next((name for name in types if name == "array" or name.endswith("[]")), None):
         return [from_text(item, listing[:-2] if listing != "array" else "any") for item in split_commas(bare)]
     if "boolean" in types:
-        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(bare.lower(), text)
+        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(
+            bare.lower(), text
+        )
     with suppress(ValueError):
         # Where a number is wanted, 007 is seven.
         number = plain_scalar(bare if "any" in types or not bare.isdigit() else bare.lstrip("0") or "0")
         if not isinstance(number, str | None):
-            return int(number) if types == ["integer"] and audit(number) == int(number) and number is not True else audit(number)
+            return (
+                int(number)
+                if types == ["integer"] and audit(number) == int(number) and number is not True
+                else audit(number)
+            )
     return text
 
 
@@ -114,7 +128,12 @@ def overlaid(base: Located, settings: Sequence[tuple[str, Located]]) -> Located:
         for parent in parents:
             inner = holder.get(parent) or {}
             if not isinstance(inner, dict):
-                raise error(Kind.INPUT, f"`{parent}` is not an object, so `{key}` cannot be set", setting.place, "set it whole")
+                raise error(
+                    Kind.INPUT,
+                    f"`{parent}` is not an object, so `{key}` cannot be set",
+                    setting.place,
+                    "set it whole",
+                )
             holder[parent] = holder = dict(inner)
         holder[last] = setting.value
         placed[path] = setting

@@ -25,8 +25,9 @@ _MOST_LEVELS = 64
 class Names:
     """One run's view of the catalog and the seats.
 
-    With `stand_ins`, no seat is really called, so an undefined name may be taken for one. `vet` sees each
-    composite as it is first named, and may raise.
+    With `stand_ins`, no seat is really called, so an undefined name may be taken for one;
+    `pinned_stand_ins` allows that on pinned slots alone. `vet` sees each document as it is first named, and
+    may raise.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Names:
         *,
         user_input: Json = None,
         stand_ins: bool = False,
+        pinned_stand_ins: bool = False,
         vet: Callable[[Entry], None] = lambda entry: None,
     ) -> None:
         self.catalog = catalog
@@ -43,6 +45,7 @@ class Names:
         self.stand_ins = stand_ins
         self.entries: dict[str, Entry] = {}
         self.assumed: dict[str, Diagnostic] = {}
+        self._pinned_stand_ins = pinned_stand_ins
         self._vet = vet
         self._input = user_input
         self._root: Document | None = None
@@ -59,11 +62,22 @@ class Names:
         if service is not None:
             choices = list(document.services) if isinstance(document, Program) else []
             if service not in choices:
-                raise error(Kind.UNRESOLVED, f"`{document.name}` has no service `{service}`", document.span, suggest(service, choices))
-        target = self.resolve(Located(service), document) if service else self._from_document(document.name, document)
+                raise error(
+                    Kind.UNRESOLVED,
+                    f"`{document.name}` has no service `{service}`",
+                    document.span,
+                    suggest(service, choices),
+                )
+        target = (
+            self.resolve(Located(service), document)
+            if service
+            else self._from_document(document.name, document)
+        )
         if isinstance(target, SeatTarget):
             help = "bind it to a slot of a composite, or in a program"
-            raise error(Kind.USAGE, f"`{target.name}` is a service, and has no loop to run", document.span, help)
+            raise error(
+                Kind.USAGE, f"`{target.name}` is a service, and has no loop to run", document.span, help
+            )
         return target
 
     def resolve(self, value: Located, scope: Document | None, *, pinned: bool = False) -> Target:
@@ -87,7 +101,12 @@ class Names:
         if self.stand_ins:
             return stand_in(value.value)
         usual = f"define it in troth.yaml, as in `seats: {{{value.value}: local}}`"
-        raise error(Kind.NO_SEAT, f"no seat named `{value.value}`", value.place, suggest(value.value, self.seats, usual))
+        raise error(
+            Kind.NO_SEAT,
+            f"no seat named `{value.value}`",
+            value.place,
+            suggest(value.value, self.seats, usual),
+        )
 
     def default(self, need: str, span: Span, name: str = "default") -> SeatTarget:
         """The seat called `name`, else the default one."""
@@ -101,7 +120,12 @@ class Names:
 
     def bind(self, slot: Slot, value: Located, scope: Document | None, pinned: bool) -> tuple[Target, ...]:
         if isinstance(value.value, list) and not slot.list:
-            raise error(Kind.INPUT, f"the slot `{slot.name}` takes one name, not a list", value.place or slot.span, "give one")
+            raise error(
+                Kind.INPUT,
+                f"the slot `{slot.name}` takes one name, not a list",
+                value.place or slot.span,
+                "give one",
+            )
         return tuple(self.resolve(item, scope, pinned=pinned) for item in value)
 
     @cached_property
@@ -132,7 +156,9 @@ class Names:
         if scope and name in scope.components and not self._composition(scope, name):
             return self._from_document(name, scope.components[name])
         if isinstance(scope, Program) and self._composition(scope, name):
-            return self._once((scope.path, name), value, lambda: self._compose(scope.services[name], scope, name))
+            return self._once(
+                (scope.path, name), value, lambda: self._compose(scope.services[name], scope, name)
+            )
         if name != "default" and (path := self.catalog.find(name, scope.path if scope else None)):
             document = self._admit(self.catalog.load(path))
             return self._once((path, f"={name}"), value, lambda: self._from_document(name, document))
@@ -162,13 +188,15 @@ class Names:
         if name == "default":
             return self.default("a slot is bound to `default`", value.place or (scope or self._root).span)  # type: ignore[union-attr]
         if pinned:
-            return self.seat(value, scope or self._root)
+            return stand_in(name) if self._pinned_stand_ins else self.seat(value, scope or self._root)
         local = [*scope.components, *getattr(scope, "services", ())] if scope else []
         choices = {*self.seats, *local, *self.catalog.names(scope.path if scope else None)} - {name}
         bare = name.rpartition("/")[2]
         if self.stand_ins and not closest(bare, choices, 0.85) and "/" not in name:
             message = f"`{name}` is not defined; it is treated as a seat"
-            self.assumed[name] = Diagnostic(Kind.STAND_IN, message, value.place, "define it before a real run")
+            self.assumed[name] = Diagnostic(
+                Kind.STAND_IN, message, value.place, "define it before a real run"
+            )
             return stand_in(name)
         help = suggest(bare, choices, "define the seat in troth.yaml, or see `troth list`")
         if ":" in name:
@@ -187,9 +215,13 @@ class Names:
         if isinstance(document, Service):
             if document.seat is None:  # Whether a default seat exists matters only if the service is used.
                 return SeatTarget(name, self.seats.get("default", UNSEATED), document)
-            return SeatTarget(name, self.seat(written_at(document.seat, document.span), document).spec, document)
+            return SeatTarget(
+                name, self.seat(written_at(document.seat, document.span), document).spec, document
+            )
         assert isinstance(document, Program)
-        target = self._bound(self._base(document.compose or _entry_point(document), document), document.bindings, document)
+        target = self._bound(
+            self._base(document.compose or _entry_point(document), document), document.bindings, document
+        )
         for slot, pin in document.pins.items():
             if slot not in target.composite.slots:
                 message = f"`{target.composite.name}` has no slot `{slot}` to pin"
@@ -223,7 +255,9 @@ class Names:
             bindings[primary.name] = written.get("wraps")
         return replace(self._bound(base, bindings, scope), name=name or base.name)
 
-    def _bound(self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None) -> CompositeTarget:
+    def _bound(
+        self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None
+    ) -> CompositeTarget:
         faults = list(unknown_inputs(base, bindings))
         slots, values = dict(base.slots), dict(base.values)
         for key, value in bindings.items():
@@ -257,8 +291,18 @@ def written_at(value: Json, span: Span) -> Located:
 def cycle_error(chain: list[str], span: Span | None) -> TrothError:
     circle = chain[chain.index(chain[-1]) :]
     if len(circle) == 1:
-        return error(Kind.CYCLE, f"composites nest {len(chain) - 1} deep, past the limit", span, "nest less, or raise `limits.depth`")
-    return error(Kind.CYCLE, f"composites are bound in a circle: {' -> '.join(circle)}", span, "bind one of them to a seat")
+        return error(
+            Kind.CYCLE,
+            f"composites nest {len(chain) - 1} deep, past the limit",
+            span,
+            "nest less, or raise `limits.depth`",
+        )
+    return error(
+        Kind.CYCLE,
+        f"composites are bound in a circle: {' -> '.join(circle)}",
+        span,
+        "bind one of them to a seat",
+    )
 
 
 def entry_points(program: Program) -> list[str]:
@@ -272,15 +316,24 @@ def _entry_point(program: Program) -> Located:
     names = entry_points(program)
     if len(names) == 1:
         return program.services[names[0]].holding(names[0])
-    help = f"run one of {listed(names)} as {program.path}#NAME, or add `compose`" if names else "add `compose: NAME`"
+    help = (
+        f"run one of {listed(names)} as {program.path}#NAME, or add `compose`"
+        if names
+        else "add `compose: NAME`"
+    )
     message = f"`{program.name}` composes {len(names)} separate composites, and troth does not wire services together"
     raise error(Kind.UNSUPPORTED, message, program.span, help)
 
 
 def _written_in(document: Document) -> set[str]:
     if isinstance(document, Composite):
-        defaults = [[field.default for field in document.config.values()], [list(slot.default) for slot in document.slots.values()]]
+        defaults = [
+            [field.default for field in document.config.values()],
+            [list(slot.default) for slot in document.slots.values()],
+        ]
         return {*loop_facts(document.loop.text).strings, *strings_in(defaults)}
     if isinstance(document, Program):
-        return set(strings_in([part.value for part in (*document.bindings.values(), *document.services.values())]))
+        return set(
+            strings_in([part.value for part in (*document.bindings.values(), *document.services.values())])
+        )
     return set()

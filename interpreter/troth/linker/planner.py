@@ -1,19 +1,18 @@
 """From a composite and its input to a plan."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from ..documents import javascript as js
-from ..documents.loop_facts import Call, LoopFacts, loop_facts
+from ..documents.loop_facts import loop_facts
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, suggest
 from ..ir.located import Located
 from ..ir.nodes import Composite, Slot
-from ..ir.source import Span
 from ..seats.pins import check_configured
 from .inputs import input_names, settle_values
-from .names import UNSEATED, Names, cycle_error, stand_in, written_at
+from .names import UNSEATED, Names, stand_in, written_at
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 
 
@@ -29,7 +28,9 @@ class Faults(list[Diagnostic]):
 
     def raise_any(self) -> None:
         # One missing default seat is one mistake, however many slots want it.
-        distinct = {found.help if "no default seat" in found.message else found: found for found in reversed(self)}
+        distinct = {
+            found.help if "no default seat" in found.message else found: found for found in reversed(self)
+        }
         if distinct:
             raise TrothError(*reversed(distinct.values()))
 
@@ -59,7 +60,9 @@ def make_plan(
             elif name not in later and name not in misspelt and (slot.default or not slot.optional):
                 slots[name] = _fallback(names, target.composite, slot, pin, default)
             if name in slots:
-                slots[name] = _pinned(slot, tuple(_seated(names, bound, default) for bound in slots[name]), pin)
+                slots[name] = _pinned(
+                    slot, tuple(_seated(names, bound, default) for bound in slots[name]), pin
+                )
     named = {}
     for literal in _literal_targets(target.composite):
         with faults.collected():
@@ -77,17 +80,28 @@ def _pin_of(target: CompositeTarget, slot: Slot) -> Located | None:
     return written_at(list(slot.pin), slot.span) if slot.pin else outer
 
 
-def _from_input(names: Names, slot: Slot, value: Located, pin: Located | None, parent: Plan | None) -> tuple[Target, ...]:
+def _from_input(
+    names: Names, slot: Slot, value: Located, pin: Located | None, parent: Plan | None
+) -> tuple[Target, ...]:
     """A loop may hand its own slots down, and they arrive as their names."""
     handed = {bound.name: bound for targets in (parent.slots.values() if parent else ()) for bound in targets}
-    if all(isinstance(item.value, str) and item.value in handed for item in value) and (slot.list or isinstance(value.value, str)):
+    if all(isinstance(item.value, str) and item.value in handed for item in value) and (
+        slot.list or isinstance(value.value, str)
+    ):
         return tuple(handed[item.value] for item in value)
-    return names.bind(slot, value if value.place else written_at(value.value, slot.span), None, pin is not None)
+    return names.bind(
+        slot, value if value.place else written_at(value.value, slot.span), None, pin is not None
+    )
 
 
-def _fallback(names: Names, composite: Composite, slot: Slot, pin: Located | None, default: SeatTarget | None) -> tuple[Target, ...]:
+def _fallback(
+    names: Names, composite: Composite, slot: Slot, pin: Located | None, default: SeatTarget | None
+) -> tuple[Target, ...]:
     if slot.default:
-        return tuple(names.resolve(written_at(name, slot.span), composite, pinned=pin is not None) for name in slot.default)
+        return tuple(
+            names.resolve(written_at(name, slot.span), composite, pinned=pin is not None)
+            for name in slot.default
+        )
     if pin is None:
         return (default or names.default(f"the slot `{slot.name}` is not bound", slot.span),)
     if names.stand_ins:
@@ -108,7 +122,9 @@ def _pinned(slot: Slot, targets: tuple[Target, ...], pin: Located | None) -> tup
     if pin is None:
         return targets
     if len(targets) != len(pin.value):
-        message = f"`{slot.name}` is pinned to {counted(len(pin.value), 'model')}, but bound to {len(targets)}"
+        message = (
+            f"`{slot.name}` is pinned to {counted(len(pin.value), 'model')}, but bound to {len(targets)}"
+        )
         raise error(Kind.PIN, message, pin.place, "bind one seat for each pinned id, in the same order")
     pinned = []
     for target, id in zip(targets, pin, strict=True):
@@ -129,13 +145,17 @@ def _literal_targets(composite: Composite) -> Iterator[Located]:
 
 def _component(names: Names, composite: Composite, literal: Located) -> Target:
     try:
-        if names.stand_ins and closest(literal.value, composite.slots) and not names.catalog.find(literal.value, composite.path):
+        if (
+            names.stand_ins
+            and closest(literal.value, composite.slots)
+            and not names.catalog.find(literal.value, composite.path)
+        ):
             raise error(Kind.UNRESOLVED, "", literal.span)
         return names.resolve(literal, composite)
     except TrothError as fault:
         if fault.cause.kind is not Kind.UNRESOLVED or fault.cause.span != literal.span:
             raise
         help = suggest(literal.value, composite.slots, fault.cause.help)
-        raise error(Kind.UNKNOWN_SLOT, f"`{literal.value}` is no slot, seat or document", literal.span, help) from None
-
-
+        raise error(
+            Kind.UNKNOWN_SLOT, f"`{literal.value}` is no slot, seat or document", literal.span, help
+        ) from None

@@ -44,20 +44,35 @@ class Project:
         """Add seats written as in troth.yaml, or as callables."""
         return replace(self, seats=_seats(seats, self.seats, str(self.root)))
 
+    def with_default(self, model: Located) -> "Project":
+        """`model` is a seat's name or an address, which then is the seat's name."""
+        spec = self.seats.get(model.value) or from_address(model.value)
+        if spec is None:
+            raise _not_a_seat("default", model, list(self.seats))
+        return replace(self, seats={**self.seats, "default": spec})
+
     def with_limits(self, limits: Located) -> "Project":
         conform(limits, formats.LIMITS, "`limits`", _HOMES)
         return replace(self, limits=replace(self.limits, **limits.value))
 
 
-def find_project() -> Project:
+def _project_file() -> str | None:
     """Walk up from the working directory, no further than the repository's root."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         for name in ("troth.yaml", "troth.yml"):
             if (folder / name).is_file():
-                return _read_project(os.path.relpath(folder / name))
+                return os.path.relpath(folder / name)
         if (folder / ".git").exists():
             break
-    return Project()
+    return None
+
+
+def project_root() -> Path:
+    return Path(_project_file() or "").parent
+
+
+def find_project() -> Project:
+    return _read_project(path) if (path := _project_file()) else Project()
 
 
 def _read_project(path: str) -> Project:
@@ -69,10 +84,14 @@ def _read_project(path: str) -> Project:
     def beside(entry: Located) -> str:
         found = os.path.normpath(root / entry.value.replace("\\", "/"))
         if not os.path.exists(found):
-            raise error(Kind.UNREADABLE, f"{found} does not exist", entry.span, "paths are relative to troth.yaml")
+            raise error(
+                Kind.UNREADABLE, f"{found} does not exist", entry.span, "paths are relative to troth.yaml"
+            )
         return found
 
-    paths = tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
+    paths = (
+        tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
+    )
     project = Project(root=root, paths=paths, contracts=tuple(map(beside, written.get("contracts"))))
     return project.with_seats(written.get("seats")).with_limits(written.get("limits", {}))
 
@@ -81,7 +100,11 @@ def _seats(written: Located, earlier: Mapping[str, SeatSpec], directory: str) ->
     entries, seats = written.entries(), dict(earlier)
     aliases = {}
     for name, entry in entries.items():
-        if isinstance(entry.value, str) and entry.value != name and entry.value in entries.keys() | earlier.keys():
+        if (
+            isinstance(entry.value, str)
+            and entry.value != name
+            and entry.value in entries.keys() | earlier.keys()
+        ):
             aliases[name] = entry
         else:
             seats[name] = replace(_seat(name, entry, [*entries, *earlier]), directory=directory)
@@ -124,13 +147,20 @@ def _checked_model(name: str, entry: Located) -> str:
     for key in _RESERVED:
         if key in entry.get("extra_body", {}).value:
             place = entry.get("extra_body").get(key).key_place
-            raise error(Kind.STRUCTURE, f"`extra_body` may not set `{key}`", place, "remove it; troth sets this itself")
+            raise error(
+                Kind.STRUCTURE,
+                f"`extra_body` may not set `{key}`",
+                place,
+                "remove it; troth sets this itself",
+            )
     if not re.fullmatch(r"[A-Za-z_]\w*", (variable := entry.get("api_key_env", "NONE")).value):
         help = "give the bare name, such as MY_KEY, and export the key under it"
         raise error(Kind.STRUCTURE, "`api_key_env` must be the name of a variable", _unquoted(variable), help)
     model: str = entry.get("model", DEFAULT_LOCAL_MODEL if entry.value["provider"] == "local" else "").value
     if not model:
-        raise error(Kind.STRUCTURE, f"seat `{name}` has no `model`", entry.key_place, "add the provider's id for it")
+        raise error(
+            Kind.STRUCTURE, f"seat `{name}` has no `model`", entry.key_place, "add the provider's id for it"
+        )
     return model
 
 
@@ -141,8 +171,14 @@ def _unquoted(part: Located) -> Span | None:
 
 def _not_a_seat(name: str, entry: Located, others: list[str]) -> TrothError:
     if name in _SEAT_OPTIONS or name in formats.PROJECT["properties"]:
-        return error(Kind.STRUCTURE, f"`{name}` is not a seat", entry.key_place, f"`{name}` belongs {_HOMES[name]}")
+        return error(
+            Kind.STRUCTURE, f"`{name}` is not a seat", entry.key_place, f"`{name}` belongs {_HOMES[name]}"
+        )
     provider, colon, _ = str(entry.value).partition(":")
     usual = f"write PROVIDER:MODEL, `local` or another seat's name; the providers are {', '.join(PROVIDERS)}"
-    choices = [choice for choice in (PROVIDERS if colon else [*others, "local"]) if choice not in (provider, name)]
-    return error(Kind.NO_SEAT, f"`{entry.value}` is not a seat", entry.place, suggest(provider, choices, usual))
+    choices = [
+        choice for choice in (PROVIDERS if colon else [*others, "local"]) if choice not in (provider, name)
+    ]
+    return error(
+        Kind.NO_SEAT, f"`{entry.value}` is not a seat", entry.place, suggest(provider, choices, usual)
+    )

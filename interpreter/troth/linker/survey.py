@@ -1,22 +1,17 @@
 """All that can be known, before the first request, of the runs below a plan."""
 
-from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 
 from ..documents import javascript as js
 from ..documents.loop_facts import Call, LoopFacts, loop_facts
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, suggest
+from ..ir.diagnostics import error
 from ..ir.located import Located
-from ..ir.nodes import Composite, Slot
+from ..ir.nodes import Slot
 from ..ir.source import Span
-from ..seats.pins import check_configured
-from .inputs import input_names, settle_values
-from .names import UNSEATED, Names, cycle_error, stand_in, written_at
-from .plan import CompositeTarget, Plan, SeatTarget, Target
-
-
+from .inputs import input_names
+from .names import Names, cycle_error, written_at
+from .plan import CompositeTarget, Plan, SeatTarget
 from .planner import Faults, make_plan
 
 
@@ -38,7 +33,10 @@ class Survey:
         facts = loop_facts(plan.composite.loop.text)
         with self._faults.collected():
             self.seats += self._implicit_seats(plan, facts)
-        for name, targets in (*plan.slots.items(), *((name, (target,)) for name, target in plan.named.items())):
+        for name, targets in (
+            *plan.slots.items(),
+            *((name, (target,)) for name, target in plan.named.items()),
+        ):
             for target in targets:
                 if isinstance(target, SeatTarget):
                     self.seats.append(target)
@@ -51,24 +49,36 @@ class Survey:
         loop = plan.composite.loop
         unset = plan.target.config.keys() - plan.values.keys()
         # With an optional input unset, the call that it guards may never be made.
-        guarded = any(facts.field_of(node) in unset for test in facts.conditions() for node in js.descendants(test))
+        guarded = any(
+            facts.field_of(node) in unset for test in facts.conditions() for node in js.descendants(test)
+        )
         for call in facts.calls:
             if (model := call.option("model")) and (name := js.string_value(model)):
                 yield self._names.seat(written_at(name, js.span_of(loop, model)), plan.composite)
             elif call.options is not None and not call.options.keys() & {"use", "model"} and not guarded:
-                yield plan.default or self._names.default("this call has no `use`", js.span_of(loop, call.node))
+                yield plan.default or self._names.default(
+                    "this call has no `use`", js.span_of(loop, call.node)
+                )
         for clause in plan.target.clauses:
             if clause.judges:
                 yield self._names.default("this clause needs a judge", clause.span, "clause-judge")
 
     def _descend(
-        self, parent: Plan, slot: str, target: CompositeTarget, call: Call | None, chain: list[tuple[CompositeTarget, object]]
+        self,
+        parent: Plan,
+        slot: str,
+        target: CompositeTarget,
+        call: Call | None,
+        chain: list[tuple[CompositeTarget, object]],
     ) -> None:
         declared = parent.composite.slots.get(slot)
         span = js.span_of(parent.composite.loop, call.node) if call else (declared or parent.composite).span
         given, later = _child_input(parent, target, call, span)
         step = (target, id(given.value) if given.value else None)
-        if any(earlier.composite is target.composite and earlier.slots == target.slots and mark == step[1] for earlier, mark in chain):
+        if any(
+            earlier.composite is target.composite and earlier.slots == target.slots and mark == step[1]
+            for earlier, mark in chain
+        ):
             raise cycle_error([earlier.composite.name for earlier, _ in (*chain, step)], span)
         if len(chain) > self._depth:
             raise cycle_error([*map(str, range(len(chain))), target.name], span)
@@ -82,13 +92,25 @@ class Survey:
 def _calls_to(slot: str, facts: LoopFacts) -> list[Call | None]:
     """The calls that certainly go to a slot; failing that, one about which nothing is known."""
     uses = [(call, call.option("use")) for call in facts.calls]
-    certain = [call for call, use in uses if slot in (facts.field_of(use), facts.list_of(use), js.string_value(use))]
-    plain = [call for call, use in uses if use and not (facts.field_of(use) or facts.list_of(use) or js.string_value(use))]
-    sole = plain if len(plain) == 1 and not facts.rlm_escapes and all(call.options is not None for call in facts.calls) else []
+    certain = [
+        call for call, use in uses if slot in (facts.field_of(use), facts.list_of(use), js.string_value(use))
+    ]
+    plain = [
+        call
+        for call, use in uses
+        if use and not (facts.field_of(use) or facts.list_of(use) or js.string_value(use))
+    ]
+    sole = (
+        plain
+        if len(plain) == 1 and not facts.rlm_escapes and all(call.options is not None for call in facts.calls)
+        else []
+    )
     return [*(certain or sole)] or [None]
 
 
-def _child_input(parent: Plan, target: CompositeTarget, call: Call | None, span: Span) -> tuple[Located, set[str]]:
+def _child_input(
+    parent: Plan, target: CompositeTarget, call: Call | None, span: Span
+) -> tuple[Located, set[str]]:
     """What a call is known to pass, and the names that it may pass besides."""
     nothing, anything = Located({}), set(input_names(target))
     if call is None or call.options is None:
@@ -108,13 +130,20 @@ def _child_input(parent: Plan, target: CompositeTarget, call: Call | None, span:
     return written_at(dict.fromkeys(written.keys() - anything), span), later | written.keys()
 
 
-def _check_service(target: CompositeTarget, parent: Plan, slot: Slot | None, later: set[str], given: Located, span: Span) -> None:
+def _check_service(
+    target: CompositeTarget, parent: Plan, slot: Slot | None, later: set[str], given: Located, span: Span
+) -> None:
     role = f"`{target.name}` cannot serve " + (f"the slot `{slot.name}`" if slot else "this call")
     supplied = later | target.values.keys()
     needs = [name for name, field in target.config.items() if field.required and name not in supplied]
     if needs and not given.value and given.place is None:
         help = f"bind it as {{compose: {target.name}, with: {{{needs[0]}: ...}}}}, or use another composite"
-        raise error(Kind.CANNOT_SERVE, f"{role}: it needs the input `{needs[0]}`, which the call does not pass", span, help)
+        raise error(
+            Kind.CANNOT_SERVE,
+            f"{role}: it needs the input `{needs[0]}`, which the call does not pass",
+            span,
+            help,
+        )
     wanted, offered = slot and parent.composite.reply_schema(slot), target.composite.schemas.get("result")
     if wanted and offered and (reason := _mismatch(wanted.value, offered.value)):
         raise error(Kind.CANNOT_SERVE, f"{role}: {reason}", wanted.span, "bind a composite whose result fits")
@@ -125,6 +154,10 @@ def _mismatch(wanted: Mapping[str, object], offered: Mapping[str, object]) -> st
     if all(type_ in ("object", "array", "string", "boolean") for type_ in types) and types[0] != types[1]:
         return f"its result is of type {types[1]}, not {types[0]}"
     required, known = wanted.get("required"), offered.get("properties")
-    if offered.get("additionalProperties") is False and isinstance(required, list) and isinstance(known, dict):
+    if (
+        offered.get("additionalProperties") is False
+        and isinstance(required, list)
+        and isinstance(known, dict)
+    ):
         return next((f"its result has no `{name}`" for name in required if name not in known), None)
     return None

@@ -35,11 +35,15 @@ class FunctionSeat:
             if inspect.isawaitable(value):
                 value = await value
         except (Exception, SystemExit) as fault:
-            raise SeatError(f"raised {type(fault).__name__}: {fault}", "correct the function", reply=Reply(None)) from fault
+            raise SeatError(
+                f"raised {type(fault).__name__}: {fault}", "correct the function", reply=Reply(None)
+            ) from fault
         try:
             text = json.dumps(audit(value))
         except ValueError as fault:
-            raise SeatError(f"returned what is not JSON: {fault}", "return plain data", reply=Reply(None)) from None
+            raise SeatError(
+                f"returned what is not JSON: {fault}", "return plain data", reply=Reply(None)
+            ) from None
         if len(text) > REPLY_BYTES:
             raise SeatError(f"returned more than {REPLY_BYTES // MB} MB", "return less", reply=Reply(None))
         return Reply(json.loads(text))

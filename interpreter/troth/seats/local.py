@@ -33,7 +33,12 @@ async def local_server(spec: SeatSpec) -> AsyncIterator[tuple[str, str]]:
         answer = json.loads(await server.stdout.readline() or '{"error": "llama.cpp could not load it"}')
         if "error" in answer:
             help = "give `local:PATH.gguf`, or a hub file as `local:OWNER/REPOSITORY/FILE.gguf`"
-            raise error(Kind.NO_SEAT, f"cannot start the local model `{spec.model}`: {answer['error']}", spec.span, help)
+            raise error(
+                Kind.NO_SEAT,
+                f"cannot start the local model `{spec.model}`: {answer['error']}",
+                spec.span,
+                help,
+            )
         yield f"{answer['address']}/v1", key
     finally:
         with suppress(ProcessLookupError):

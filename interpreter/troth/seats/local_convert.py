@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 def convert(snapshot: Path, target: Path) -> None:
     config = _json(snapshot / "config.json")
-    heads, kv_heads, layers = (config[key] for key in ("num_attention_heads", "num_key_value_heads", "num_hidden_layers"))
+    heads, kv_heads, layers = (
+        config[key] for key in ("num_attention_heads", "num_key_value_heads", "num_hidden_layers")
+    )
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_block_count(layers)
     writer.add_context_length(config["max_position_embeddings"])
@@ -53,8 +55,12 @@ def _add_tokenizer(writer: gguf.GGUFWriter, snapshot: Path, config: Any) -> None
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
-    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
+    )
+    writer.add_token_merges(
+        [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
+    )
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)

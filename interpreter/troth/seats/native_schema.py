@@ -9,7 +9,12 @@ from .providers import SchemaRules
 _MOST_LEVELS, _MOST_PARTS, _MOST_CHOICES = 10, 2000, 1000
 _SHORT_TEXT, _SHORT_LIST = 160, 6
 # Asked for where the document names a field but not its type.
-_UNTYPED = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
+_UNTYPED = [
+    {"type": "string"},
+    {"type": "number"},
+    {"type": "boolean"},
+    {"type": "array", "items": {"type": "string"}},
+]
 
 
 class _Inexpressible(Exception):
@@ -37,10 +42,12 @@ class _Fitter:
             raise _Inexpressible
         schema = {} if schema is True else schema
         if "$ref" in schema:
-            return self.fit(self.referenced(schema["$ref"]), level + 1)
+            return self.fit(referenced(self.root, schema["$ref"]), level + 1)
         if "allOf" in schema or "prefixItems" in schema or len(schema.get("enum", ())) > _MOST_CHOICES:
             raise _Inexpressible
-        fitted = {key: schema[key] for key in schema if key in ("type", "enum", "description", *self.rules.keywords)}
+        fitted = {
+            key: schema[key] for key in schema if key in ("type", "enum", "description", *self.rules.keywords)
+        }
         if "const" in schema:
             fitted["enum"] = [schema["const"]]
         if "type" not in fitted and (implied := _implied_type(schema, fitted)):
@@ -56,7 +63,9 @@ class _Fitter:
         if self.rules.bounded and "array" in types:
             fitted.setdefault("maxItems", max(_SHORT_LIST, schema.get("minItems", 0)))
         if self.rules.bounded and "string" in types and "enum" not in fitted:
-            fitted["maxLength"] = max(min(_SHORT_TEXT, schema.get("maxLength", _SHORT_TEXT)), schema.get("minLength", 0))
+            fitted["maxLength"] = max(
+                min(_SHORT_TEXT, schema.get("maxLength", _SHORT_TEXT)), schema.get("minLength", 0)
+            )
         return fitted
 
     def fit_object(self, schema: Json, level: int) -> Json:
@@ -70,16 +79,17 @@ class _Fitter:
         fitted = {name: self.fit(part, level + 1) for name, part in properties.items()}
         return {"properties": fitted, "required": required, "additionalProperties": False}
 
-    def referenced(self, pointer: str) -> Json:
-        part = self.root
-        for step in pointer.split("/")[1:]:
-            if not isinstance(part, dict) or step not in part:
-                raise _Inexpressible
-            part = part[step]
-        return part
+
+def referenced(root: Json, pointer: str) -> Json:
+    """The schema that a `$ref` points to by a plain path, else the one that nothing fits."""
+    for step in pointer.split("/")[1:]:
+        root = root.get(step, False) if isinstance(root, dict) else False
+    return root
 
 
 def _implied_type(schema: Json, fitted: Json) -> str | None:
     if "enum" in fitted:
         return "string" if all(isinstance(choice, str) for choice in fitted["enum"]) else None
-    return "object" if "properties" in schema or "required" in schema else "array" if "items" in schema else None
+    return (
+        "object" if "properties" in schema or "required" in schema else "array" if "items" in schema else None
+    )

@@ -22,17 +22,24 @@ def encode(provider: Provider, prompt: Prompt, messages: list[Json]) -> Json:
     body: Json = {"messages": system + messages}
     if native := native_schema(prompt.schema, provider.schemas):
         schema = {"name": "reply", "strict": native[1], "schema": native[0]}
-        body |= {"response_format": {"type": "json_schema", "json_schema": schema}, **provider.body_with_schema}
+        body |= {
+            "response_format": {"type": "json_schema", "json_schema": schema},
+            **provider.body_with_schema,
+        }
     return body
 
 
 def decode(body: Json) -> Reply:
     choice = (body.get("choices") or [{}])[0]
     message = choice.get("message") or {}
-    reply = Reply(answer_text(message.get("content")), str(body.get("model") or "") or None, _usage(body.get("usage")))
+    reply = Reply(
+        answer_text(message.get("content")), str(body.get("model") or "") or None, _usage(body.get("usage"))
+    )
     if fault := body.get("error") or choice.get("error"):
         raise body_failure(fault, reply)
-    return accepted(reply, choice.get("finish_reason"), normal=("stop",), capped="length", refusal=message.get("refusal"))
+    return accepted(
+        reply, choice.get("finish_reason"), normal=("stop",), capped="length", refusal=message.get("refusal")
+    )
 
 
 def _usage(usage: Json) -> Usage:
@@ -41,7 +48,9 @@ def _usage(usage: Json) -> Usage:
     return Usage(
         input_tokens=sent,
         # Some providers leave reasoning out of the completion's count, but not out of the total.
-        output_tokens=max(whole_number(usage, "completion_tokens"), whole_number(usage, "total_tokens") - sent),
+        output_tokens=max(
+            whole_number(usage, "completion_tokens"), whole_number(usage, "total_tokens") - sent
+        ),
         cached_tokens=whole_number(usage.get("prompt_tokens_details"), "cached_tokens"),
         cost=cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
     )

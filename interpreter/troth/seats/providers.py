@@ -87,7 +87,9 @@ PROVIDERS = {
     "local": Provider(
         base_url="",
         key_variable=None,
-        schemas=SchemaRules(keywords=_NUMBERS | _LISTS | {"minLength", "maxLength"}, closed_objects=False, bounded=True),
+        schemas=SchemaRules(
+            keywords=_NUMBERS | _LISTS | {"minLength", "maxLength"}, closed_objects=False, bounded=True
+        ),
         max_tokens=1024,
     ),
 }

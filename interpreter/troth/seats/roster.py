@@ -26,8 +26,9 @@ _LONGEST_WAIT = 120
 class OpenSeat:
     """A seat with its resolved spec, its concurrency and its rate."""
 
-    def __init__(self, spec: SeatSpec, seat: Seat) -> None:
+    def __init__(self, spec: SeatSpec, seat: Seat, stands_for: SeatSpec | None = None) -> None:
         self.spec = spec
+        self.stands_for = stands_for or spec
         self.send = seat.send
         self.room = asyncio.Semaphore(spec.concurrency)
         self._next_start = 0.0
@@ -44,13 +45,19 @@ class OpenSeat:
         """How long to wait before another attempt, or None to give up."""
         backoff = min(0.5 * 2 ** min(tried - 1, 4), 8) * random.uniform(0.75, 1)
         wait = backoff if failure.wait is None else failure.wait
-        return wait if failure.retry and tried <= self.spec.retries and wait < min(time_left, _LONGEST_WAIT) else None
+        return (
+            wait
+            if failure.retry and tried <= self.spec.retries and wait < min(time_left, _LONGEST_WAIT)
+            else None
+        )
 
 
 class Roster(AsyncExitStack):
     def __init__(self, specs: Iterable[SeatSpec]) -> None:
         super().__init__()
-        variables = {provider.key_variable for provider in PROVIDERS.values()} | {spec.api_key_env for spec in specs}
+        variables = {provider.key_variable for provider in PROVIDERS.values()} | {
+            spec.api_key_env for spec in specs
+        }
         keys = {os.environ.get(variable, "").strip() for variable in variables if variable}
         # Anything shorter is a placeholder such as `none`, and may well be a word of a reply.
         self._keys = sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
@@ -108,5 +115,10 @@ def key_of(spec: SeatSpec) -> str | None:
     key = os.environ.get(variable, "").strip()
     if not key or not (key.isascii() and key.isprintable()):
         fault = "holds a character that no key has" if key else "is not set"
-        raise error(Kind.NO_SEAT, f"seat `{spec.name}` needs a key, and {variable} {fault}", spec.span, f"export {variable}=...")
+        raise error(
+            Kind.NO_SEAT,
+            f"seat `{spec.name}` needs a key, and {variable} {fault}",
+            spec.span,
+            f"export {variable}=...",
+        )
     return key

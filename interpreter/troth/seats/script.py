@@ -37,10 +37,17 @@ class Script:
         entry = self._next(prompt.slot_path).special
         content = entry.get("$reply")
         reply = Reply(
-            content if prompt.wants_value else as_text(content), entry.get("$model", prompt.pin), Usage(), entry.get("$after", 0)
+            content if prompt.wants_value else as_text(content),
+            entry.get("$model", prompt.pin),
+            Usage(),
+            entry.get("$after", 0),
         )
         if "$error" in entry:
-            raise SeatError(f"failed: {entry['$error']}", "the script says so", reply=Reply(None, None, Usage(), reply.after))
+            raise SeatError(
+                f"failed: {entry['$error']}",
+                "the script says so",
+                reply=Reply(None, None, Usage(), reply.after),
+            )
         return reply
 
     def _next(self, path: str) -> _Entry:
@@ -61,7 +68,12 @@ class Script:
             expected = sum(1 if entry.times == inf else int(entry.times) for entry in entries)
             if (left := expected - self.used[path]) > 0:
                 message = f"{counted(left, 'reply', 'replies')} for `{path}` went unused"
-                yield Diagnostic(Kind.EXPECTATION, message, self.replies.get(path).key_place, "remove what is not asked for")
+                yield Diagnostic(
+                    Kind.EXPECTATION,
+                    message,
+                    self.replies.get(path).key_place,
+                    "remove what is not asked for",
+                )
 
 
 def _entry(written: Located) -> _Entry:
@@ -70,6 +82,8 @@ def _entry(written: Located) -> _Entry:
         return _Entry({"$reply": value}, 1)
     conform(written, formats.SPECIAL_REPLY, "the reply")
     if ("$reply" in value) == ("$error" in value):
-        raise error(Kind.STRUCTURE, "this entry needs either `$reply` or `$error`", written.place, "give one of them")
+        raise error(
+            Kind.STRUCTURE, "this entry needs either `$reply` or `$error`", written.place, "give one of them"
+        )
     times = value.get("$repeat", 1)
     return _Entry(value, inf if times == "always" else times)

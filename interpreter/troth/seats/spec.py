@@ -97,7 +97,9 @@ class SeatSpec:
             message = f"seat `{self.name}` needs the variable {handle[1]}, which is not set"
             raise error(Kind.NO_SEAT, message, self.span, f"export {handle[1]}=...")
 
-        model, base_url, *command = (HANDLE.sub(value, text) for text in (self.model, self.base_url or "", *self.command))
+        model, base_url, *command = (
+            HANDLE.sub(value, text) for text in (self.model, self.base_url or "", *self.command)
+        )
         return replace(self, model=model, base_url=base_url or None, command=tuple(command))
 
 

@@ -1,0 +1,77 @@
+"""Rules about clauses."""
+
+from collections.abc import Collection, Iterator
+
+from ..documents import javascript as js
+from ..documents.loop_facts import LoopFacts
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, suggest
+from ..ir.nodes import Clause, Composite, Endpoint
+from ..ir.source import Code, Span
+
+
+def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
+    for clause in clauses:
+        if not (clause.enforced or clause.promised_field) and clause.note is None and clause.waived is None:
+            help = "add `check:`, `hide:`, `independent:` or `judge:` under it, or `note` if it cannot be checked"
+            yield Diagnostic(Kind.UNCHECKED, "nothing enforces this clause", clause.span, help)
+
+
+def unknown_names(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
+    slots, inputs = facts.call_groups(composite), {*composite.config, *composite.slots, "task_brief"}
+    namespaces = {"calls": slots, "input": inputs}
+    if not facts.state_escapes:
+        namespaces["state"] = facts.state_fields(composite)
+    for clause in composite.clauses:
+        for code in (*clause.checks, *clause.judges):
+            yield from _unknown_members(code, namespaces)
+        for rule in clause.independents:
+            yield from _unknown(rule.slot, slots, "slot", rule.span)
+        for hide in clause.hides:
+            laned = hide.source.lane is not None
+            yield from _unknown(
+                hide.source.name,
+                slots if laned else slots | inputs,
+                "slot" if laned else "slot or input",
+                hide.span,
+            )
+            yield from _unknown(hide.sink.name, slots, "slot", hide.span)
+            yield from _unknown_field(composite, hide.source, hide.span)
+
+
+def _unknown(name: str, known: Collection[str], what: str, span: Span) -> Iterator[Diagnostic]:
+    if name not in known:
+        yield Diagnostic(
+            Kind.CLAUSE_NAME, f"there is no {what} `{name}`", span.narrow(name), suggest(name, sorted(known))
+        )
+
+
+def _unknown_members(code: Code, namespaces: dict[str, set[str]]) -> Iterator[Diagnostic]:
+    syntax = js.syntax(code.text)
+    parameters = (
+        js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all("arrow_function")
+    )
+    shadowed = {js.text_of(name) for node in parameters if node for name in js.descendants(node)}
+    for node in syntax.all("member_expression", "subscript_expression"):
+        access = js.member(node)
+        if (
+            access
+            and (owner := js.text_of(access[0])) in namespaces.keys() - shadowed
+            and access[1] != "hasOwnProperty"
+        ):
+            what = "slot" if owner == "calls" else f"{owner} field"
+            yield from _unknown(access[1], namespaces[owner], what, js.span_of(code, node))
+
+
+def _unknown_field(composite: Composite, source: Endpoint, span: Span) -> Iterator[Diagnostic]:
+    """A rule about a misspelt field would hold whatever the loop did."""
+    slot = composite.slots.get(source.name)
+    schema = composite.reply_schema(slot) if slot else composite.schemas.get(source.name)
+    shape = schema.value if schema else {}
+    for name in source.path:
+        while isinstance(shape, dict) and "items" in shape:
+            shape = shape["items"]
+        if not isinstance(shape, dict) or "properties" not in shape:
+            return
+        yield from _unknown(name, shape["properties"], f"field of `{source.name}` named", span)
+        shape = shape["properties"].get(name)

@@ -1,0 +1,124 @@
+"""`troth check`: finding the documents under some paths, and all that is wrong with each."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ..documents import formats
+from ..documents.conform import conform
+from ..documents.files import read_source
+from ..documents.parse import SUFFIXES, companion_kind, looks_like_document, parse_sidecar
+from ..documents.yaml_reader import read_yaml
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, error
+from ..ir.located import Located
+from ..ir.nodes import Program, Service
+from ..linker.catalog import LIBRARY, Catalog, Entry
+from ..linker.inputs import input_names
+from ..linker.names import Names, entry_points, stand_in, written_at
+from ..linker.planner import Faults, make_plan
+from ..linker.project import Project
+from ..linker.sidecars import apply_sidecar
+from ..linker.survey import Survey
+from .rules import findings
+
+_NOT_OURS = ("node_modules", "__pycache__", "site-packages")
+
+
+@dataclass(frozen=True)
+class Checked:
+    files: int
+    diagnostics: list[Diagnostic]
+
+
+def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
+    """Each file, and whether it was named rather than found in a folder."""
+    for path in paths:
+        if not os.path.exists(path):
+            raise error(Kind.UNREADABLE, f"{path} does not exist", None, "give a file or a folder")
+        if not os.path.isdir(path):
+            yield os.path.normpath(path), True
+        for folder, folders, names in os.walk(path):
+            folders[:] = sorted(
+                name for name in folders if not name.startswith(".") and name not in _NOT_OURS
+            )
+            yield from ((os.path.normpath(os.path.join(folder, name)), False) for name in sorted(names))
+
+
+def check_paths(paths: Sequence[str], project: Project) -> Checked:
+    catalog = Catalog(project.paths, project.contracts)
+    chosen = [path for path, named in dict(files_under(paths)).items() if _is_ours(path, named)]
+    if not chosen:
+        help = "a document is Markdown or YAML with `kind: composite`, `service` or `program`; `troth new NAME` writes one"
+        raise error(Kind.USAGE, f"found no document to check in {', '.join(paths)}", None, help)
+    faults = Faults()
+    for path in chosen:
+        with faults.collected():
+            if kind := companion_kind(path):
+                _check_companion(path, kind, catalog)
+            else:
+                faults += findings(entry := catalog.load(path))
+                faults += _link(entry, catalog, project)
+    # Linking repeats some of what the rules found.
+    distinct = {(found.code, found.span, found.message): found for found in faults}.values()
+    return Checked(
+        len(chosen),
+        sorted(distinct, key=lambda found: (found.file or "", found.line or 0, found.column or 0)),
+    )
+
+
+def _is_ours(path: str, named: bool) -> bool:
+    if companion_kind(path):
+        return True
+    if not path.lower().endswith(SUFFIXES) or os.path.basename(path) == "troth.yaml":
+        return False
+    with suppress(TrothError):
+        return looks_like_document(read_source(path))
+    # It could not be read. In a folder it may be anyone's file, unless its start says otherwise.
+    return named or _opens_like_document(path)
+
+
+def _opens_like_document(path: str) -> bool:
+    with suppress(OSError), open(path, "rb") as file:
+        opening = file.read(4096).replace(b"\0", b"")
+        return any(b"kind: " + kind.encode() in opening for kind in formats.KINDS)
+    return False
+
+
+def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
+    source = read_source(path)
+    if kind != "contract":
+        conform(written := read_yaml(source), formats.PUBLISHED[kind], f"the {kind} file")
+        catalog.open(written.value["subject"].partition("#")[0], path, written.get("subject").span)
+        return
+    sidecar = parse_sidecar(source)
+    # A sidecar may be for a document that is not here; where it is, the two must fit.
+    if found := catalog.find(sidecar.subject, path):
+        entry = catalog.load(found)
+        if source not in entry.sources:
+            if found.startswith(LIBRARY):  # Ours only shares its name with the one meant.
+                return
+            entry = replace(entry, document=apply_sidecar(sidecar, entry.document))
+        Faults(one for one in findings(entry) if one.file == path).raise_any()
+
+
+def _link(entry: Entry, catalog: Catalog, project: Project) -> list[Diagnostic]:
+    document, faults = entry.document, Faults()
+    seats = {"default": stand_in("default").spec, **project.seats}
+    names = Names(catalog, seats, pinned_stand_ins=True)
+    if isinstance(document, Service):
+        with faults.collected():
+            names.seat(written_at(document.seat or "default", document.span), document)
+        return faults
+    services = entry_points(document) if isinstance(document, Program) and not document.compose else []
+    for service in services if len(services) > 1 else [None]:
+        with faults.collected():
+            target = names.root(entry, service)
+            defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
+            plan = make_plan(names, target, Located({}), later=set(input_names(target)) - defaulted)
+            Survey(names, plan, project.limits.depth)
+            if target.extra_clauses:
+                whole = replace(target.composite, config=target.config, clauses=target.extra_clauses)
+                faults += (one for one in findings(Entry(whole, (), ())) if one.kind is Kind.CLAUSE_NAME)
+    return faults

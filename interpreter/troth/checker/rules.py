@@ -1,0 +1,33 @@
+"""Every rule that needs only the document."""
+
+from ..documents.loop_facts import loop_facts
+from ..ir.diagnostics import Diagnostic
+from ..ir.nodes import Composite, Program
+from ..linker.catalog import Entry
+from . import calls, clauses, state, syntax
+
+# To add a rule: give it a code in ir/codes.py, write it in its family's file, and list it here.
+_LOOP_RULES = (
+    calls.uses_of_non_slots,
+    calls.slots_never_called,
+    calls.slots_compared,
+    calls.unknown_templates,
+    state.promises_never_kept,
+    state.undeclared_reads,
+    clauses.unknown_names,
+)
+
+
+def findings(entry: Entry) -> list[Diagnostic]:
+    document, found = entry.document, list(entry.warnings)
+    if isinstance(document, Composite | Program):
+        found += syntax.clause_syntax(document.clauses)
+        found += clauses.unchecked_clauses(document.clauses)
+    if isinstance(document, Composite):
+        found += syntax.template_syntax(document)
+        facts = loop_facts(document.loop.text)
+        found += list(syntax.loop_syntax(document)) or (
+            one for rule in _LOOP_RULES for one in rule(document, facts)
+        )
+        return [one for one in found if one.code not in document.ignored]
+    return found

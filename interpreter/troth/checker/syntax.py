@@ -1,0 +1,44 @@
+"""Code that does not compile. No other rule can be trusted on such code."""
+
+from collections.abc import Iterator
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.nodes import Clause, Composite
+from ..ir.source import Code
+from ..sandbox.syntax import syntax_fault
+
+
+def loop_syntax(composite: Composite) -> Iterator[Diagnostic]:
+    if fault := syntax_fault(composite.loop.text):
+        span = composite.loop.at(fault.row, fault.byte)
+        help = "a loop is the body of an async function; check the brackets and quotes up to here"
+        yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the loop: {fault.message}", span, help)
+
+
+def expression_syntax(code: Code) -> Iterator[Diagnostic]:
+    if fault := syntax_fault(code.text, expression=True):
+        help = "write one JavaScript expression, with no statement or semicolon"
+        yield Diagnostic(
+            Kind.JAVASCRIPT,
+            f"syntax error in the expression: {fault.message}",
+            code.at(fault.row, fault.byte),
+            help,
+        )
+
+
+def clause_syntax(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
+    for clause in clauses:
+        for code in (*clause.checks, *clause.judges):
+            yield from expression_syntax(code)
+
+
+def template_syntax(composite: Composite) -> Iterator[Diagnostic]:
+    for name, code in composite.templates.items():
+        from ..sandbox.templates import template_fault
+
+        if fault := template_fault(code.text):
+            help = "templates are Jinja: `{{ value }}`, `{% if ... %}...{% endif %}`"
+            yield Diagnostic(
+                Kind.TEMPLATE, f"syntax error in the template `{name}`: {fault[1]}", code.at(fault[0]), help
+            )

@@ -1,0 +1,48 @@
+import sys
+
+import click
+
+
+@click.command(short_help="Check documents without running them.")
+@click.argument("paths", nargs=-1, type=click.Path())
+@click.option("--strict", is_flag=True, help="Also fail on warnings, such as unchecked clauses.")
+@click.option(
+    "--format",
+    "format_",
+    type=click.Choice(["text", "json", "github", "sarif"]),
+    default="text",
+    show_default=True,
+)
+def command(paths: tuple[str, ...], strict: bool, format_: str) -> None:
+    """Check the documents at or under PATHS (default: the working directory).
+
+    Nothing is run, imported or contacted, so this is safe on a stranger's pull request.
+    """
+    from ..checker.files import Checked, check_paths
+    from ..ir.diagnostics import TrothError, counted
+    from ..linker.project import find_project
+    from ..reports.findings import github_annotation, sarif
+    from ..reports.terminal import render_diagnostics
+    from .output import print_json, say
+
+    try:
+        checked = check_paths(paths or ["."], find_project())
+    except TrothError as fault:
+        checked = Checked(0, list(fault.diagnostics))
+    found = checked.diagnostics
+    if format_ in ("json", "sarif"):
+        print_json(sarif(found) if format_ == "sarif" else {"diagnostics": [one.to_json() for one in found]})
+    elif found:
+        click.echo(
+            "\n".join(map(github_annotation, found))
+            if format_ == "github"
+            else render_diagnostics(found) + "\n",
+            err=not checked.files and format_ == "text",
+        )
+    if not checked.files:
+        sys.exit(2)
+    errors = sum(one.severity == "error" for one in found)
+    say(
+        f"Checked {counted(checked.files, 'file')}: {counted(errors, 'error')}, {counted(len(found) - errors, 'warning')}."
+    )
+    sys.exit(1 if errors or (strict and found) else 0)

@@ -1,0 +1,72 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from ..documents.files import unwritable
+from ..ir.diagnostics import TrothError
+from ..ir.outcomes import Run
+from ..ir.values import Json
+from ..reports.terminal import clause_counts, clause_list, render_diagnostics, usage_line
+from ..reports.text import dim, inert
+
+EXIT_STATUS = {"ok": 0, "broken": 1, "invalid": 2, "failed": 3, "cancelled": 130}
+
+
+def say(text: str = "") -> None:
+    click.echo(text, err=True)
+
+
+def fail(fault: TrothError) -> NoReturn:
+    say(render_diagnostics(fault.diagnostics))
+    sys.exit(EXIT_STATUS[fault.cause.kind.status])
+
+
+def print_json(value: Json) -> None:
+    # Escaped, so that no text in it is a command to a terminal or a CI system.
+    click.echo(json.dumps(value, indent=2).replace("##", "#\\u0023"))
+
+
+def write_file(path: str | Path, text: str, *, private: bool = False) -> None:
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        mode = 0o600 if private else 0o666
+        with open(
+            path,
+            "w",
+            encoding="utf-8",
+            errors="replace",
+            opener=lambda name, flags: os.open(name, flags, mode),
+        ) as file:
+            file.write(text)
+    except OSError as fault:
+        raise unwritable(path, fault) from None
+
+
+def print_run(run: Run, *, as_json: bool) -> None:
+    if as_json:
+        print_json(run.to_json())
+    elif run.status == "ok":
+        _print_result(run.result)
+    if run.diagnostics:
+        say(render_diagnostics(run.diagnostics) + ("\n" if run.clauses or run.usage.calls else ""))
+    if run.status != "invalid" and (run.clauses or run.usage.calls):
+        if sys.stderr.isatty() and run.status == "ok":
+            say("\n".join(["", *clause_list(run.clauses, shutil.get_terminal_size().columns), ""]))
+        say(f"{dim('clauses')}  {clause_counts(run.clauses)}\n{dim('usage  ')}  {usage_line(run.usage)}")
+
+
+def _print_result(result: Json) -> None:
+    """A pipe or a file gets text exactly as it is; a terminal or a CI log gets it inert."""
+    text = result if isinstance(result, str) else json.dumps(result, indent=2, ensure_ascii=False)
+    if sys.stdout.isatty() or (os.environ.get("GITHUB_ACTIONS") and not sys.stdout.seekable()):
+        if not isinstance(result, str) and inert(text) != text:
+            return print_json(result)
+        text = inert(text)
+    click.echo(text, color=True)

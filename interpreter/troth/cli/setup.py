@@ -1,0 +1,96 @@
+"""From command-line options to a project, an input and a script."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..documents.files import read_source
+from ..documents.yaml_reader import read_data, read_yaml
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from ..ir.limits import DATA_BYTES
+from ..ir.located import KEY, Located
+from ..ir.source import Source, Span
+from ..ir.types import alternatives
+from ..linker.catalog import Catalog
+from ..linker.inputs import from_text, overlaid, type_of
+from ..linker.names import Names, written_at
+from ..linker.plan import CompositeTarget
+from ..linker.project import Project, find_project
+from ..linker.sidecars import is_about
+from ..runtime.execution import Execution
+from ..seats.script import Script
+
+
+def configure(
+    project: Project | None = None,
+    *,
+    model: str | None,
+    contracts: Sequence[str] = (),
+    limits: Sequence[str] = (),
+) -> Project:
+    project = project or find_project()
+    if model is not None:
+        project = project.with_default(written_at(model, Source("--model", model).find(1)))
+    for option in limits:
+        key, text, place = _pair("--limit", option)
+        project = project.with_limits(
+            overlaid(Located({}), [(key, place.holding(from_text(text, "integer | number")))])
+        )
+    return replace(
+        project, contracts=tuple(dict.fromkeys([*project.contracts, *map(os.path.normpath, contracts)]))
+    )
+
+
+def read_script(path: str | None) -> Script | None:
+    return None if path is None else Script(read_yaml(read_source(path, DATA_BYTES)))
+
+
+def outline(catalog: Catalog, project: Project, name: str, beside: str | None = None) -> CompositeTarget:
+    """The target as far as it is known without its input or any real seat."""
+    document, _, service = name.partition("#")
+    return Names(catalog, project.seats, stand_ins=True).root(catalog.open(document, beside), service or None)
+
+
+def read_input(target: CompositeTarget, file: str | None, settings: Sequence[str]) -> Located:
+    base = read_data(read_source(file, DATA_BYTES)) if file else Located({})
+    if not isinstance(base.value, dict | None):
+        return base
+    return overlaid(base, [read_setting(target, option) for option in settings])
+
+
+def read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
+    key, text, place = _pair("--set", option)
+    type_ = type_of(target, key)
+    if not text.startswith("@") or text.startswith("@@"):
+        return key, place.holding(from_text(text.removeprefix("@"), type_))
+    source = read_source(os.path.expanduser(text[1:]), DATA_BYTES)
+    takes_text = not {"string", "any"}.isdisjoint(alternatives(type_))
+    is_data = type_ != "string" and text.lower().endswith((".json", ".yaml", ".yml"))
+    return key, place.holding(source.text) if takes_text and not is_data else read_data(source)
+
+
+def require_contracts_applied(execution: Execution, contracts: Sequence[str]) -> None:
+    """A sidecar that was asked for, and matched nothing, would enforce nothing without a word."""
+    names = execution.context.names
+    documents = [entry.document for entry in names.entries.values()]
+    for sidecar in names.catalog.sidecars:
+        if sidecar.span.source.path in map(os.path.normpath, contracts) and not any(
+            is_about(sidecar, one) for one in documents
+        ):
+            message = f"this sidecar is about `{sidecar.subject}`, which is no part of this run"
+            raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {documents[0].name}`")
+
+
+def _pair(flag: str, option: str) -> tuple[str, str, Located]:
+    source = Source(flag, option)
+    key, equals, text = option.partition("=")
+    if not equals or not all(key.split(".")):
+        raise error(
+            Kind.USAGE,
+            f"{flag} needs KEY=VALUE",
+            source.find(1),
+            f"write {flag} {key.strip('.') or 'KEY'}=...",
+        )
+    key_span, value_span = Span(source, 1, 1, len(key)), Span(source, 1, len(key) + 2, len(text))
+    return key.strip(), text, Located(None, lambda path: key_span if path[-1:] == (KEY,) else value_span)

@@ -1,0 +1,43 @@
+import click
+
+from . import options
+
+
+@click.command(short_help="Show a document's inputs, slots and clauses.")
+@options.name
+@click.option(
+    "--ir", is_flag=True, help="Print the parsed document as JSON, in the form that `troth schema` describes."
+)
+@options.contracts
+def command(name: str, ir: bool, contracts: tuple[str, ...]) -> None:
+    """Show how to call NAME: its inputs, its slots, and each clause with how it is enforced."""
+    from ..documents.export import export
+    from ..ir.nodes import Program, Service
+    from ..linker.catalog import Catalog
+    from ..linker.names import entry_points, stand_in
+    from ..linker.plan import SeatTarget
+    from ..reports.manual import describe, describe_service
+    from ..reports.terminal import render_diagnostics
+    from .output import print_json, say
+    from .setup import configure, outline
+
+    project = configure(model=None, contracts=contracts)
+    catalog = Catalog(project.paths, project.contracts)
+    entry = catalog.open(name.partition("#")[0])
+    document = entry.document
+    if ir:
+        print_json(export(document))
+    elif isinstance(document, Service):
+        click.echo(describe_service(SeatTarget(document.name, stand_in("default").spec, document)))
+    else:
+        services = (
+            entry_points(document)
+            if isinstance(document, Program) and not document.compose and "#" not in name
+            else []
+        )
+        for called in [f"{name}#{service}" for service in services] if len(services) > 1 else [name]:
+            click.echo(
+                describe(outline(catalog, project, called), called, document.kind, document.description)
+            )
+    if entry.warnings:
+        say("\n" + render_diagnostics(entry.warnings))

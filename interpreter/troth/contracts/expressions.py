@@ -1,0 +1,66 @@
+"""One run's check expressions, and the data that they see."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..documents.loop_facts import loop_facts
+from ..ir.source import Code
+from ..ir.values import Json
+from ..linker.inputs import input_names
+from ..linker.plan import Plan
+from ..sandbox.checks import CheckContext, Evaluation
+from ..sandbox.client import Sandbox
+from ..sandbox.connection import PastLimit
+from .evidence import Evidence
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a check is not `true`."""
+
+    verb: str
+    notes: tuple[str, ...]
+    call: str | None
+
+
+class Expressions:
+    def __init__(self, sandbox: Sandbox, plan: Plan, data: dict[str, Json]) -> None:
+        composite = plan.composite
+        facts = loop_facts(composite.loop.text)
+        inputs = input_names(plan.target)
+        # Where the state escapes analysis, any word of the loop may be a field that is not yet set.
+        state = {
+            "result",
+            *inputs,
+            *facts.state_fields(composite),
+            *re.findall(r"\w+", composite.loop.text * facts.state_escapes),
+        }
+        fields = {"input": inputs, "state": sorted(state)}
+        self.context = CheckContext(
+            sandbox, sorted(facts.call_groups(composite)), fields, {"input": plan.input, **data}
+        )
+        self._sandbox = sandbox
+
+    async def evaluate(self, codes: Sequence[Code], *, values: bool = False) -> list[Evaluation]:
+        if not codes:
+            return []
+        try:
+            return await self.context.evaluate([code.text for code in codes], values=values)
+        except PastLimit as past:
+            subject = "this check" if len(codes) == 1 else "this check, or one after it,"
+            raise self._sandbox.limit_error(subject, past, codes[0].span) from None
+
+    async def failure(self, code: Code, found: Evaluation) -> Failure | None:
+        if found.value is True:
+            return None
+        if found.error is not None:
+            return Failure("threw", (found.error,), None)
+        if found.value is not False:
+            return Failure("is not a boolean", (f"it is {found.shown}",), None)
+        evidence = Evidence(self.context)
+        try:
+            await evidence.gather(code.text)
+        except PastLimit:
+            evidence.notes.append("working out why took too long")
+        return Failure("is false", tuple(dict.fromkeys(evidence.notes)), evidence.call)

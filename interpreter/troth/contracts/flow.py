@@ -1,0 +1,148 @@
+"""`hide` and `independent`, checked by replaying the loop with the secret changed.
+
+Shadows start only when a request could depend on a secret. One that is queued before any secret reply
+was delivered cannot.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from os.path import commonprefix
+from typing import Literal
+
+from ..ir.nodes import Endpoint, Hide, Independent
+from ..ir.values import as_text, preview
+from ..linker.plan import Plan
+from ..sandbox.client import Sandbox
+from ..sandbox.loop import Delivery, Queued
+from .perturb import STYLES
+from .shadow import Secret, Shadow, Turn
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What the shadows made of one request, short of all agreeing with it."""
+
+    verdict: Literal["partial", "inconclusive", "leak"]
+    rule: Hide | Independent
+    request: Queued
+    evidence: tuple[str, ...]
+
+
+@dataclass
+class _Lanes:
+    """A slot's lanes, numbered as they appear, and those that have had a reply."""
+
+    numbers: dict[str, int] = field(default_factory=dict)
+    answered: set[int] = field(default_factory=set)
+
+    def number(self, call: Queued) -> int:
+        return self.numbers.setdefault(str(call.lane), len(self.numbers))
+
+
+def _selects(endpoint: Endpoint) -> Callable[[Queued], bool]:
+    return lambda call: call.slot == endpoint.name and endpoint.lane in (None, str(call.lane))
+
+
+class Flow:
+    def __init__(self, sandbox: Sandbox, plan: Plan) -> None:
+        self._sandbox = sandbox
+        self._plan = plan
+        clauses = plan.target.clauses
+        self._rules: list[Hide | Independent] = [
+            rule for clause in clauses for rule in (*clause.hides, *clause.independents)
+        ]
+        self._lanes = {rule.slot: _Lanes() for rule in self._rules if isinstance(rule, Independent)}
+        self._answered: set[Endpoint] = set()
+        self._turns: list[Turn] = []
+        self._shadows: dict[object, list[Shadow]] = {}
+
+    async def check(self, answered: tuple[Queued, Delivery] | None, requests: list[Queued]) -> list[Finding]:
+        """Take one step of the real loop, and judge its requests."""
+        if not self._rules:
+            return []
+        self._turns.append(Turn(answered, requests))
+        if answered:
+            call = answered[0]
+            self._answered |= {Endpoint(call.slot), Endpoint(call.slot, str(call.lane))}
+            if lanes := self._lanes.get(call.slot):
+                lanes.answered.add(lanes.number(call))
+        trials = [
+            (rule, request, self._team(key, secret))
+            for request in requests
+            for rule in self._rules
+            for key, secret in self._secrets(rule, request)
+        ]
+        if involved := {shadow for _, _, team in trials for shadow in team}:
+            await asyncio.gather(*(shadow.catch_up(self._turns) for shadow in involved))
+        return list(filter(None, (_judge(*trial) for trial in trials)))
+
+    def close(self) -> None:
+        for team in self._shadows.values():
+            for shadow in team:
+                shadow.close()
+
+    def _team(self, key: object, secret: Secret) -> list[Shadow]:
+        if key not in self._shadows:
+            self._shadows[key] = [Shadow(self._sandbox, self._plan, secret, style) for style in STYLES]
+        return self._shadows[key]
+
+    def _secrets(self, rule: Hide | Independent, request: Queued) -> Iterator[tuple[object, Secret]]:
+        """What the request must not depend on, and by now could."""
+        if isinstance(rule, Independent):
+            if request.slot == rule.slot:
+                yield from self._other_lanes(rule.slot, request)
+        elif _selects(rule.sink)(request):
+            source = rule.source
+            if source.name in self._plan.values:
+                yield source, Secret(input=source.name, path=source.path)
+            elif Endpoint(source.name, source.lane) in self._answered:
+                yield source, Secret(covers=_selects(source), path=source.path)
+
+    def _other_lanes(self, slot: str, request: Queued) -> Iterator[tuple[object, Secret]]:
+        lanes = self._lanes[slot]
+        own = lanes.number(request)
+        if own not in lanes.answered:
+            if lanes.answered:  # It has no reply of its own, so it may see none at all.
+                yield slot, Secret(covers=lambda call: call.slot == slot)
+            return
+        # Two lanes differ in some bit of their numbers, so L lanes need 2 log L secrets rather than L.
+        for bit in (1 << shift for shift in range((len(lanes.numbers) - 1).bit_length())):
+            if any((own ^ other) & bit for other in lanes.answered):
+                yield (slot, bit, own & bit), Secret(covers=_across(slot, lanes, bit, own))
+
+
+def _across(slot: str, lanes: _Lanes, bit: int, own: int) -> Callable[[Queued], bool]:
+    return lambda call: call.slot == slot and bool((lanes.number(call) ^ own) & bit)
+
+
+def _judge(rule: Hide | Independent, request: Queued, team: list[Shadow]) -> Finding | None:
+    twins = {shadow: shadow.twins.get(request.ordinal) for shadow in team}
+    for twin in twins.values():
+        if twin and twin.body != request.body:
+            return Finding("leak", rule, request, _difference(request, twin))
+    retired = tuple(
+        f"the {shadow.style} shadow {shadow.retired}" for shadow, twin in twins.items() if not twin
+    )
+    if not retired:
+        return None
+    return Finding("inconclusive" if len(retired) == len(team) else "partial", rule, request, retired)
+
+
+def _difference(real: Queued, twin: Queued) -> tuple[str, ...]:
+    part = next(
+        (name for name in real.parts if as_text(real.parts[name]) != as_text(twin.parts[name])), "brief"
+    )
+    ours, theirs = as_text(real.parts[part]), as_text(twin.parts[part])
+    at = len(commonprefix([ours, theirs]))  # noqa: RUF071 (characters are what is wanted)
+    start = max(at - 30, 0)
+
+    def around(text: str) -> str:
+        return preview(("…" if start else "") + text[start : at + 60] + ("…" if len(text) > at + 60 else ""))
+
+    name = "compositeState" if part == "input" else part
+    return (
+        f"its {name} differs from character {at + 1}",
+        f"as queued:        {around(ours)}",
+        f"with it changed:  {around(theirs)}",
+    )

@@ -1,0 +1,145 @@
+"""Four ways to change a hidden value. If a request changes with it, the value has leaked."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from string import ascii_lowercase, ascii_uppercase, digits
+
+from ..documents import javascript as js
+from ..ir.values import Json
+
+STYLES = ("scramble", "gentle", "bait", "blank")
+
+_WORD = re.compile(r"[^\W\d_]+")
+_OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]")
+_TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
+_JSON_START = re.compile(r'\{\s*"|^\s*\[')
+_SEARCHES = ("includes", "startsWith", "endsWith", "indexOf", "lastIndexOf", "match", "split", "has")
+_LONG_BAIT, _LONG_BAITS = 2000, 50
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What a loop looks for in text: the words of its patterns, and the literals that it compares."""
+
+    words: frozenset[str]
+    literals: tuple[str, ...]
+
+
+@lru_cache(maxsize=64)
+def vocabulary(loop: str) -> Vocabulary:
+    syntax = js.syntax(loop)
+    sought = [js.field(case, "value") for case in syntax.all("switch_case")]
+    for node in syntax.all("binary_expression"):
+        if js.text_of(js.field(node, "operator")) in ("===", "!==", "==", "!="):
+            sought += js.parts(node)
+    for call in syntax.all("call_expression"):
+        if (method := js.member(js.field(call, "function"))) and method[1] in _SEARCHES:
+            sought += js.arguments(call) + (js.parts(method[0]) if method[0].type == "array" else [])
+    literals = sorted(set(filter(None, map(js.string_value, sought))))
+    patterns = [re.sub(r"\\.|\[.*?\]", " ", js.text_of(node)) for node in syntax.all("regex_pattern")]
+    return Vocabulary(frozenset(_WORD.findall(" ".join(literals + patterns).lower())), tuple(literals))
+
+
+class Perturbation:
+    """`turn` varies it from call to call, so that equal replies become unequal."""
+
+    def __init__(self, style: str, known: Vocabulary, turn: int) -> None:
+        self._style = style
+        self._known = known
+        self._turn = turn
+        self._pad = "zq" + "x" * (turn % 5) + "".join(chr(97 + int(digit)) for digit in str(turn))
+        self._long_baits = _LONG_BAITS
+
+    def apply(self, value: Json, path: tuple[str, ...] = ()) -> Json:
+        """With a `path`, only that field changes. Keys are kept."""
+        if isinstance(value, str):
+            return self._string(value, path)
+        if isinstance(value, list):
+            items = [self.apply(item, path) for item in value]
+            return items if path else self._list(items)
+        if isinstance(value, dict):
+            if path:
+                return {
+                    key: self.apply(item, path[1:]) if key == path[0] else item for key, item in value.items()
+                }
+            extra = {self._pad: self._pad} if self._style == "bait" else {}
+            return {key: self.apply(item) for key, item in value.items()} | extra
+        return value if path else self._scalar(value)
+
+    def _list(self, items: list[Json]) -> list[Json]:
+        if self._style == "bait":
+            return items + (items[-1:] or [self._pad])
+        return [] if self._style == "blank" else items
+
+    def _scalar(self, value: Json) -> Json:
+        if value is None:
+            return self._pad if self._style == "bait" else None
+        if isinstance(value, bool):
+            return not value if self._style == "scramble" else value
+        gentle = value + 1 if value == int(value) else value * 1.01
+        bait = max(min(value, 1e300), -1e300) * 10 + 97
+        return {"scramble": value + 1 + self._turn % 3, "gentle": gentle, "bait": bait, "blank": 0}[
+            self._style
+        ]
+
+    def _string(self, text: str, path: tuple[str, ...]) -> str:
+        if start := _JSON_START.search(text):
+            with suppress(ValueError, RecursionError, OverflowError):
+                inner, end = json.JSONDecoder().raw_decode(
+                    text, start.start() + start[0].find(start[0].strip())
+                )
+                around = (
+                    part if path or not part.strip() else self._prose(part)
+                    for part in (text[: start.start()], text[end:])
+                )
+                return json.dumps(self.apply(inner, path), ensure_ascii=False).join(around)
+        return self._prose(text)
+
+    def _prose(self, text: str) -> str:
+        if self._style == "scramble":
+            return f"{self._pad} {self._rotated(text)} {self._pad}"
+        if self._style == "gentle":
+            return (
+                text
+                if text in self._known.literals
+                else f"{self._pad} {_TOKEN.sub(self._nudged, text)} {self._pad}"
+            )
+        return self._baited(text) if self._style == "bait" else ""
+
+    def _nudged(self, token: re.Match[str]) -> str:
+        if token[0][0].isdigit():
+            return token[0][:-1] + self._rotated(token[0][-1])
+        return token[0] if token[0].lower() in self._known.words else self._rotated(token[0])
+
+    def _baited(self, text: str) -> str:
+        others = [
+            literal for literal in self._known.literals if literal != text and re.fullmatch(r"\w+", literal)
+        ]
+        if others and re.fullmatch(r"\w+", text):
+            return others[self._turn % len(others)]
+        self._long_baits -= 1  # A few are enough, and a large input must not grow a thousandfold.
+        filler = "x" * _LONG_BAIT if self._long_baits >= 0 else ""
+        return " ".join(
+            [text, *self._known.literals, *sorted(self._known.words), str(97 + self._turn), filler]
+        )
+
+    def _rotated(self, text: str) -> str:
+        """Every letter and digit becomes another."""
+        text = text.translate(_rotation(self._turn % 225))
+        return (
+            text
+            if text.isascii()
+            else _OTHER_LETTER.sub(lambda one: chr(97 + (ord(one[0]) + self._turn) % 26), text)
+        )
+
+
+@cache
+def _rotation(turn: int) -> dict[int, str]:
+    return {
+        ord(character): alphabet[(index + 1 + turn % (len(alphabet) - 1)) % len(alphabet)]
+        for alphabet in (ascii_lowercase, ascii_uppercase, digits)
+        for index, character in enumerate(alphabet)
+    }

@@ -1,0 +1,87 @@
+"""A copy of a loop that gets the real replies, one source perturbed, and never calls a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..ir.diagnostics import TrothError
+from ..linker.plan import Plan
+from ..sandbox.client import Sandbox
+from ..sandbox.loop import Delivery, Loop, Queued, Step
+from .perturb import Perturbation, vocabulary
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One step of the real loop: the call that was answered, unless it is the first, and what it then asked."""
+
+    answered: tuple[Queued, Delivery] | None
+    requests: list[Queued]
+
+
+@dataclass(frozen=True)
+class Secret:
+    """What is perturbed: an input, or the replies to some calls; all of it, or the field at `path`."""
+
+    input: str | None = None
+    covers: Callable[[Queued], bool] = lambda call: False
+    path: tuple[str, ...] = ()
+
+
+class Shadow:
+    """It is retired, which is never a leak, once it stops making the same calls as the real loop."""
+
+    def __init__(self, sandbox: Sandbox, plan: Plan, secret: Secret, style: str) -> None:
+        self.style = style
+        self.retired: str | None = None
+        # Its versions of the latest turn's requests, by ordinal, as far as it kept in step.
+        self.twins: dict[int, Queued] = {}
+        self._loop = Loop(sandbox, plan.composite)
+        self._plan = plan
+        self._secret = secret
+        self._known = vocabulary(plan.composite.loop.text)
+        self._position = 0
+
+    async def catch_up(self, turns: list[Turn]) -> None:
+        while self._position < len(turns) and not self.retired:
+            turn = turns[self._position]
+            self._position += 1
+            try:
+                step = await self._step(turn)
+            except TrothError:
+                step = None
+            self._compare(turn.requests, step)
+        if self.retired:
+            self.close()
+
+    def close(self) -> None:
+        self._loop.close()
+
+    async def _step(self, turn: Turn) -> Step:
+        secret = self._secret
+        if turn.answered is None:
+            input = self._plan.input
+            if secret.input in input:
+                input[secret.input] = Perturbation(self.style, self._known, 0).apply(
+                    input[secret.input], secret.path
+                )
+            return await self._loop.start(input, self._plan.slots)
+        call, delivery = turn.answered
+        if secret.covers(call):
+            change = Perturbation(self.style, self._known, call.ordinal).apply
+            if delivery.error is None:
+                delivery = Delivery(call.ordinal, change(delivery.reply, secret.path))
+            elif not secret.path:
+                delivery = Delivery(call.ordinal, error=change(delivery.error))
+        return await self._loop.deliver(delivery)
+
+    def _compare(self, real: list[Queued], step: Step | None) -> None:
+        self.twins = {}
+        if step is None or step.failure:
+            self.retired = "threw" if step else "went past a limit"
+            return
+        for ours, theirs in zip(real, step.requests, strict=False):
+            if (ours.slot, ours.index, ours.lane) != (theirs.slot, theirs.index, theirs.lane):
+                break
+            self.twins[ours.ordinal] = theirs
+        if not len(self.twins) == len(real) == len(step.requests):
+            self.retired = "made other calls"

@@ -1,0 +1,68 @@
+"""Static findings for machines: GitHub annotations and SARIF 2.1.0."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+from ..ir.diagnostics import Diagnostic
+from ..ir.values import Json
+from .text import visible
+
+
+def _full_message(found: Diagnostic) -> str:
+    return "\n".join(filter(None, [found.message, *found.notes, found.help]))
+
+
+def github_annotation(found: Diagnostic) -> str:
+    def data(text: str) -> str:
+        return visible(text).replace("%", "%25").replace("\n", "%0A")
+
+    properties = {"file": found.file, "line": found.line, "col": found.column, "title": f"troth {found.code}"}
+    written = (
+        f"{key}={data(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+        for key, value in properties.items()
+        if value
+    )
+    return f"::{found.severity} {','.join(written)}::{data(_full_message(found))}"
+
+
+def sarif(diagnostics: Sequence[Diagnostic]) -> Json:
+    kinds = list(dict.fromkeys(found.kind for found in diagnostics))
+    rules = [
+        {
+            "id": kind.code,
+            "name": kind.name.title().replace("_", ""),
+            "shortDescription": {"text": kind.explanation},
+        }
+        for kind in kinds
+    ]
+    results = [
+        {
+            "ruleId": found.code,
+            "ruleIndex": kinds.index(found.kind),
+            "level": found.severity,
+            "message": {"text": _full_message(found)},
+            "locations": _locations(found),
+        }
+        for found in diagnostics
+    ]
+    driver = {"name": "troth", "version": version("troth"), "rules": rules}
+    return {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+    }
+
+
+def _locations(found: Diagnostic) -> Json:
+    if not (span := found.span):
+        return []
+    path = Path(span.source.path)
+    region = {
+        "startLine": span.line,
+        "startColumn": span.column,
+        "endColumn": span.column + max(span.length, 1),
+    }
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
+    return [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}]

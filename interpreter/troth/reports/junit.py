@@ -1,0 +1,47 @@
+"""JUnit XML, which every CI system shows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from xml.etree import ElementTree as xml
+
+from .text import visible
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    suite: str
+    name: str
+    failure: str | None
+    seconds: float = 0
+
+
+def junit(verdicts: Iterable[Verdict]) -> str:
+    verdicts = list(verdicts)
+    root = xml.Element("testsuites", _totals(verdicts))
+    for suite, group in groupby(verdicts, key=lambda verdict: verdict.suite):
+        members = list(group)
+        parent = xml.SubElement(root, "testsuite", _totals(members), name=visible(suite))
+        for verdict in members:
+            case = xml.SubElement(
+                parent,
+                "testcase",
+                classname=visible(suite),
+                name=visible(verdict.name),
+                time=f"{verdict.seconds:.3f}",
+            )
+            if verdict.failure is not None:
+                text = visible(verdict.failure)
+                xml.SubElement(case, "failure", message=text.partition("\n")[0]).text = text
+    xml.indent(root)
+    return xml.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
+
+
+def _totals(verdicts: list[Verdict]) -> dict[str, str]:
+    failures = sum(verdict.failure is not None for verdict in verdicts)
+    return {
+        "tests": str(len(verdicts)),
+        "failures": str(failures),
+        "errors": "0",
+        "time": f"{sum(v.seconds for v in verdicts):.3f}",
+    }

@@ -1,0 +1,99 @@
+"""A document described for someone who wants to call it."""
+
+import shlex
+from collections.abc import Iterator
+
+import click
+
+from ..ir.nodes import Clause, Composite, Field, Slot
+from ..ir.values import Json, preview
+from ..linker.plan import CompositeTarget, SeatTarget
+from .text import bold, dim, inert, one_line, table
+
+
+def describe_service(target: SeatTarget) -> str:
+    return f"{bold(one_line(target.name))} {dim('service')}\n\n{inert(target.system or '')}"
+
+
+def describe(target: CompositeTarget, called: str, kind: str, description: str) -> str:
+    composite = target.composite
+    of = f" of {composite.name}" if kind == "program" else ""
+    parts = [f"{bold(one_line(target.name))} {dim(one_line(kind + of))}", inert(description)]
+    if target.config:
+        parts.append(
+            f"{bold('Inputs')}\n{table([_field(target, field) for field in target.config.values()], '  ')}"
+        )
+    if composite.slots:
+        parts.append(
+            f"{bold('Slots')}\n{table([_slot(target, slot) for slot in composite.slots.values()], '  ')}"
+        )
+    for section in ("invariants", "ensures"):
+        if lines := [
+            line for clause in target.clauses if clause.section == section for line in _clause(clause)
+        ]:
+            parts.append("\n".join([bold(section.title()), *lines]))
+    parts.append(f"{bold('Run it')}\n  {inert(_command(target, called))}")
+    return "\n\n".join(filter(None, parts))
+
+
+def _field(target: CompositeTarget, field: Field) -> list[str]:
+    value = target.values[field.name].value if field.name in target.values else field.default
+    need = f"= {preview(value, 28)}" if value is not None else "required" if field.required else "optional"
+    return [one_line(field.name), dim(field.type), one_line(need), one_line(field.description)]
+
+
+def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
+    names = [bound.name for bound in target.slots.get(slot.name, ())] or slot.default
+    flags = [flag for flag in ("primary", "list", "optional", "exact") if getattr(slot, flag)]
+    pin = target.pins[slot.name].value if slot.name in target.pins else slot.pin
+    binding = f"= {', '.join(names)}" if names else "" if slot.optional or pin else "default seat"
+    details = [
+        slot.description,
+        f"Replies with {_shape(target.composite, slot)}.",
+        pin and f"Pinned to {', '.join(pin)}.",
+    ]
+    return [
+        one_line(slot.name),
+        dim(", ".join(flags)),
+        one_line(binding),
+        one_line(" ".join(filter(None, details))),
+    ]
+
+
+def _shape(composite: Composite, slot: Slot) -> str:
+    schema = composite.reply_schema(slot)
+    if schema is None or schema.value.get("type") == "string":
+        return "text"
+    return f"{{{', '.join(schema.value['properties'])}}}" if "properties" in schema.value else "JSON"
+
+
+def _clause(clause: Clause) -> Iterator[str]:
+    yield f"  - {one_line(clause.text)}"
+    ways = [*clause.enforcements]
+    if clause.promised_field:
+        ways.append(f"partial: only that `{clause.promised_field}` is set")
+    if clause.note is not None:
+        ways.append(f"note: {clause.note or 'it cannot be checked'}")
+    if clause.waived is not None:
+        ways.append(f"waived: {clause.waived}")
+    yield from (f"      {dim(one_line(way))}" for way in ways)
+    if not ways:
+        yield f"      {click.style('unchecked', fg='yellow')}"
+
+
+def _command(target: CompositeTarget, called: str) -> str:
+    needed = [field for field in target.config.values() if field.required and field.name not in target.values]
+    settings = [f"{field.name}={_example(field)}" for field in needed]
+    unbound = [
+        slot for slot in target.composite.slots.values() if slot.name not in target.slots and not slot.default
+    ]
+    settings += (f"{slot.name}=local,local" for slot in unbound if slot.list and not slot.optional)
+    words = ["troth", "run", called, *(["--model", "local"] if unbound else [])]
+    return " \\\n    ".join([shlex.join(words), *(f"--set {shlex.quote(setting)}" for setting in settings)])
+
+
+def _example(field: Field) -> Json:
+    first = field.type.partition(" |")[0]
+    if first.endswith("[]") or first == "array":
+        return '["...", "..."]' if first in ("string[]", "any[]", "array") else f"@{field.name}.json"
+    return {"integer": 1, "number": 1, "boolean": "true", "object": f"@{field.name}.json"}.get(first, "...")

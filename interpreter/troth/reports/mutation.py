@@ -1,0 +1,47 @@
+"""What became of each mutant."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import click
+
+from ..ir.diagnostics import counted, excerpt
+from ..testing.mutation import Fate, Mutation
+from .text import bold, dim, one_line, table
+
+_COLOURS = {"clause": "green", "test": "cyan", "nothing": "red"}
+
+
+def scores(mutations: Sequence[Mutation]) -> tuple[float, float]:
+    """The shares of mutants that were caught at all, and by a clause."""
+    counts = Counter(fate.caught_by for mutation in mutations for fate in mutation.fates)
+    total = counts.total()
+    return ((total - counts["nothing"]) / total, counts["clause"] / total) if total else (0, 0)
+
+
+def score_line(mutations: Sequence[Mutation]) -> str:
+    caught, by_clause = scores(mutations)
+    fates = [fate for mutation in mutations for fate in mutation.fates]
+    survivors = sum(fate.caught_by == "nothing" for fate in fates)
+    return f"{counted(len(fates), 'mutant')}: {caught:.1%} caught, {by_clause:.1%} by a clause, {survivors} survived"
+
+
+def mutation_text(mutation: Mutation) -> Iterator[str]:
+    yield f"{bold(one_line(mutation.composite.path))}  {score_line([mutation])}"
+    if mutation.fates:
+        yield table(list(map(_row, mutation.fates)), "  ")
+    for clause in mutation.idle_clauses:
+        yield dim(f"  line {clause.span.line} never caught anything: {excerpt(one_line(clause.text), 90)}")
+
+
+def _row(fate: Fate) -> list[str]:
+    verdict = click.style(
+        "SURVIVED" if fate.caught_by == "nothing" else fate.caught_by, fg=_COLOURS[fate.caught_by]
+    )
+    catcher = min(fate.clauses) if fate.clauses else fate.case or ""
+    return [
+        verdict,
+        f"line {fate.mutant.span.line}",
+        one_line(fate.mutant.description),
+        dim(excerpt(one_line(catcher), 60)),
+    ]

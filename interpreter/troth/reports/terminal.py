@@ -1,0 +1,73 @@
+"""Diagnostics and runs, for a person at a terminal."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from unicodedata import east_asian_width
+
+import click
+
+from ..ir.diagnostics import Diagnostic, counted, excerpt
+from ..ir.outcomes import OUTCOMES, ClauseOutcome, Usage
+from ..ir.source import Span
+from .text import bold, dim, inert, money, one_line
+
+COLOURS = {"held": "green", "partial": "cyan", "unchecked": "yellow", "broken": "red"}
+_WIDTH = 120
+
+
+def render_diagnostic(found: Diagnostic) -> str:
+    colour = "red" if found.severity == "error" else "yellow"
+    gutter = " " * max(len(str(found.line or "")), 1)
+    message = inert(found.message).replace("\n", f"\n{gutter} | ")
+    lines = [f"{bold(f'{found.severity}[{found.code}]', colour)}: {bold(message)}"]
+    if found.span:
+        lines.append(f"{gutter}{dim('-->')} {one_line(str(found.span))}")
+        lines += _excerpt(found.span, gutter, colour)
+    for label, text in (*(("note", note) for note in found.notes), ("help", found.help)):
+        if text:
+            lines.append(f"{gutter} {dim('=')} {bold(label)}: " + inert(text).replace("\n", f"\n{gutter} | "))
+    return "\n".join(lines)
+
+
+def _excerpt(span: Span, gutter: str, colour: str) -> Iterator[str]:
+    if line := span.source.line(span.line):
+        start = max(span.column - 1 - _WIDTH // 2, 0) if span.column + min(span.length, 40) > _WIDTH else 0
+        cuts = (start, span.column - 1, span.column - 1 + span.length, start + _WIDTH)
+        before, marked, after = (
+            inert(line[first : min(last, cuts[-1])].replace("\t", " "))
+            for first, last in zip(cuts, cuts[1:], strict=False)
+        )
+        before = ("…" if start else "") + before
+        yield dim(f"{gutter} |")
+        yield f"{dim(f'{span.line} |')} {before}{marked}{after}{'…' if len(line) > cuts[-1] else ''}"
+        yield f"{dim(f'{gutter} |')} {' ' * _cells(before)}{bold('^' * max(_cells(marked), 1), colour)}"
+
+
+def _cells(text: str) -> int:
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def render_diagnostics(diagnostics: Iterable[Diagnostic]) -> str:
+    return "\n\n".join(map(render_diagnostic, diagnostics))
+
+
+def clause_counts(clauses: Iterable[ClauseOutcome]) -> str:
+    counts = Counter(clause.outcome for clause in clauses)
+    return ", ".join(
+        click.style(f"{counts[name]} {name}", fg=COLOURS[name] if counts[name] else None) for name in OUTCOMES
+    )
+
+
+def clause_list(clauses: Iterable[ClauseOutcome], width: int) -> Iterator[str]:
+    composite = None
+    for clause in clauses:
+        if clause.composite != composite:
+            yield bold(one_line(composite := clause.composite))
+        outcome = click.style(clause.outcome.ljust(9), fg=COLOURS[clause.outcome])
+        yield f"  {outcome} {excerpt(one_line(clause.text), max(width - 13, 40))}"
+
+
+def usage_line(usage: Usage) -> str:
+    cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+    tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
+    return f"{counted(usage.calls, 'call')}, {tokens}, {money(usage.cost)}"

@@ -1,0 +1,56 @@
+"""Users' and models' text, made safe to show."""
+
+import re
+
+import click
+
+# Control characters drive terminals, and the others reorder or hide what is read.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso)?\[)", re.MULTILINE)
+
+
+def visible(text: str) -> str:
+    """With control characters written out as escapes."""
+    return _UNSAFE.sub(lambda unsafe: ascii(unsafe[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def inert(text: str) -> str:
+    """Visible, and with nothing that a CI system would read from its log as a command."""
+    return _CI_COMMAND.sub(lambda command: command[0] + "\\", visible(text))
+
+
+def one_line(text: str) -> str:
+    return inert(" ".join(text.split()))
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def bold(text: str, colour: str | None = None) -> str:
+    return click.style(text, bold=True, fg=colour)
+
+
+def table(rows: list[list[str]], indent: str = "") -> str:
+    """Columns as wide as their widest cell. The last is not padded."""
+    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int) -> str:
+        return cell + " " * (width - len(click.unstyle(cell)))
+
+    return "\n".join((indent + "  ".join(map(padded, row, widths))).rstrip() for row in rows)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+    minutes = int(seconds // 60)
+    return f"{minutes} min {seconds % 60:.0f} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def money(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.6f}".rstrip("0")

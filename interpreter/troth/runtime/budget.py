@@ -1,0 +1,111 @@
+"""One budget for everything that a run, or a whole batch, buys. It is reserved before anything is sent."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import TrothError, counted, error
+from ..ir.limits import Limits
+from ..ir.outcomes import Usage
+from ..seats.protocol import Prompt
+from ..seats.spec import SeatSpec
+
+# Reserved for the reply of a seat that sets no `max_tokens`.
+_LIKELY_REPLY = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Amount:
+    tokens: int = 0
+    cost: float = 0
+
+    def plus(self, other: "Amount", times: int = 1) -> "Amount":
+        return Amount(self.tokens + times * other.tokens, self.cost + times * other.cost)
+
+
+def spent(limit: str, message: str) -> TrothError:
+    help = (
+        f"raise it with --limit {limit}=N or under `limits` in troth.yaml; no recorded reply is bought again"
+    )
+    return error(Kind.BUDGET, message, None, help)
+
+
+class Budget:
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.calls = 0
+        self.used = Amount()
+        self._held = Amount()
+        self._holders = 0
+        self._settled = asyncio.Event()
+        self._start = time.monotonic()
+
+    def carry(self, usage: Usage, known_cost: float, seconds: float = 0) -> None:
+        """Count what was spent before a resume."""
+        self.calls += usage.calls
+        self.used = self.used.plus(Amount(usage.input_tokens + usage.output_tokens, known_cost))
+        self._start -= seconds
+
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.limits.seconds is None else self.limits.seconds - (time.monotonic() - self._start)
+
+    def admit(self, spec: SeatSpec) -> None:
+        if self.limits.cost is not None and not (spec.price or spec.free):
+            example = (
+                "{input: 3, output: 15}` (dollars a million tokens)" if spec.kind == "model" else "{call: 0}`"
+            )
+            message = f"there is a cost limit, but seat `{spec.name}` has no price"
+            raise error(Kind.NO_SEAT, message, spec.span, f"give the seat `price: {example} in troth.yaml")
+
+    def require_calls(self, wanted: int, made_by_run: int) -> None:
+        made, limit = made_by_run if self.limits.calls is None else self.calls, self.limits.calls_per_run
+        if made + wanted > limit:
+            raise spent(
+                "calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)"
+            )
+
+    async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Amount:
+        """Wait while calls in flight hold what this one may need. Raise if it could not fit even alone."""
+        if self.limits.tokens is None and self.limits.cost is None:
+            return Amount()
+        sent = prompt.estimated_tokens
+        least, likely = (_amount(spec, sent, spec.max_tokens or reply) for reply in (0, _LIKELY_REPLY))
+        while self._holders and self._excess(self._held.plus(likely)):
+            self._settled.clear()
+            await self._settled.wait()
+        if excess := self._excess(least):
+            raise spent(excess[0], f"the next call could pass the limit of {excess[1]}")
+        self._held, self._holders = self._held.plus(likely), self._holders + 1
+        return likely
+
+    def settle(self, held: Amount, usage: Usage | None) -> None:
+        """What a provider does not report is taken to be all that was reserved."""
+        if usage is not None:
+            tokens = usage.input_tokens + usage.output_tokens
+            unreported = not tokens and usage.cost is None
+            self.used = self.used.plus(
+                Amount(held.tokens if unreported else tokens, held.cost if usage.cost is None else usage.cost)
+            )
+        if held.tokens:
+            self._held, self._holders = self._held.plus(held, -1), self._holders - 1
+            self._settled.set()
+
+    def require_within(self) -> None:
+        if excess := self._excess(Amount()):
+            raise spent(excess[0], f"the run has passed the limit of {excess[1]}")
+
+    def _excess(self, more: Amount) -> tuple[str, str] | None:
+        total, limits = self.used.plus(more), self.limits
+        if limits.tokens is not None and total.tokens > limits.tokens:
+            return "tokens", f"{limits.tokens:,} tokens ({self.used.tokens:,} used)"
+        if limits.cost is not None and total.cost > limits.cost + 1e-12:
+            return "cost", f"${limits.cost:g} (${self.used.cost:.4g} spent)"
+        return None
+
+
+def _amount(spec: SeatSpec, sent: int, received: int) -> Amount:
+    return Amount(
+        sent + received, spec.price.of(Usage(input_tokens=sent, output_tokens=received)) if spec.price else 0
+    )

@@ -1,0 +1,109 @@
+"""Running a journal again: to finish its run, or only to reproduce it."""
+
+from collections import Counter
+from dataclasses import asdict, replace
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from ..ir.limits import Limits
+from ..ir.located import Located
+from ..ir.outcomes import Run
+from ..journal import events as ev
+from ..journal.history import History
+from ..journal.writer import Journal
+from ..linker.catalog import Catalog
+from ..linker.project import Project
+from ..seats.script import Script
+from ..seats.spec import SeatSpec, from_address
+from .execution import Execution, Job
+from .host import open_host
+from .recording import Recording, diverged, failures_to_retry, unanswered
+
+
+def recorded_catalog(history: History, *, disk: bool) -> Catalog:
+    lookup = history.started.lookup
+    return Catalog(lookup["paths"], lookup["contracts"], dict(history.sources), disk=disk)
+
+
+def recorded_job(history: History, *, offline: bool = False) -> Job:
+    """Offline, every seat is a stand-in that has nothing to say."""
+    started = history.started
+    script = Script(Located(started.script or {})) if offline or started.script is not None else None
+    return Job(target=started.target, input=Located(started.input), stand_in=script)
+
+
+def recorded_project(history: History) -> Project:
+    """The names of the seats are enough to link by."""
+    seats = {
+        name: SeatSpec(name=seat, kind="stand-in") for name, seat in history.started.lookup["seats"].items()
+    }
+    limits = Limits(**history.limits)
+    return Project(seats=seats, limits=replace(limits, tokens=None, cost=None, seconds=None))
+
+
+def with_recorded_seats(project: Project, history: History) -> Project:
+    """A name such as `default` keeps standing for the seat that it stood for."""
+    seats = dict(project.seats)
+    for name, seat in history.started.lookup["seats"].items():
+        if name != seat and (spec := project.seats.get(seat) or from_address(seat)):
+            seats[name] = spec
+    return replace(project, seats=seats)
+
+
+async def replay(history: History) -> Run:
+    """Run the recorded documents on the recorded replies, and demand the recorded outcome."""
+    recorded = history.run()
+    async with open_host(recorded_project(history), recorded_catalog(history, disk=False)) as host:
+        execution = Execution(host, replace(recorded_job(history, offline=True), vetted=False))
+        await execution.prepare()
+        run = await execution.run(Journal(history=history), Recording(history, final=True))
+    if recorded is None:
+        return run
+    if recorded.status != "ok":
+        # Time, money or a signal can end a run that its replies alone would not have.
+        return recorded
+    if run.status == "ok" and _outcome(run) != _outcome(recorded):
+        run = Run(
+            id=run.id,
+            status="failed",
+            diagnostics=diverged("the replay ends otherwise than the run did", None).diagnostics,
+        )
+    return replace(run, diagnostics=recorded.diagnostics) if run.status == "ok" else run
+
+
+def _outcome(run: Run) -> object:
+    return run.result, run.state, [(clause.text, clause.outcome) for clause in run.clauses]
+
+
+def reopen(
+    execution: Execution, journal: Journal, *, retry_unknown: bool, allow_changed_seats: bool
+) -> Recording:
+    """Ready a prepared execution to continue the run in its journal."""
+    history, context = journal.history, execution.context
+    context.refuse_changes_from = None if allow_changed_seats else history
+    for seat in context.seats.values():
+        context.require_unchanged(seat.spec)
+    for name, seat_name in () if allow_changed_seats else history.started.lookup["seats"].items():
+        now = context.host.project.seats.get(name)
+        if seat_name in history.seats and now and now.name != seat_name:
+            context.require_unchanged(replace(now.resolved(), name=seat_name))
+    forgotten = list(failures_to_retry(history.root))
+    for call in () if retry_unknown else unanswered(history.root, set(forgotten)):
+        seat_used = history.seats[call.attempts[-1].asked.seat]
+        if seat_used.kind in ("command", "function"):
+            message = (
+                f"call {call.id} to the {seat_used.kind} `{seat_used.seat}` was started but never answered"
+            )
+            help = "check whether it had any effect, then pass --retry-unknown to run it again"
+            raise error(
+                Kind.UNKNOWN_EFFECT,
+                message,
+                call.queued and ev.restore_place(call.queued.place, history.sources),
+                help,
+            )
+    if isinstance(script := execution.job.stand_in, Script):
+        script.used = Counter(
+            call.slot_path for call in history.calls.values() for attempt in call.attempts if attempt.answer
+        )
+    journal.record(ev.RunResumed(forgotten=forgotten, limits=asdict(context.host.budget.limits)))
+    return Recording(history)

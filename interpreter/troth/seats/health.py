@@ -1,0 +1,60 @@
+"""Whether each seat is ready, and whether it answers."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from ..ir.diagnostics import TrothError, excerpt
+from .protocol import Prompt, SeatError
+from .roster import Roster, key_of
+from .spec import SeatSpec
+
+_PING = Prompt(brief="Reply with the one word: ready")
+_PING_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Health:
+    name: str
+    model: str
+    key: str
+    ok: bool
+    status: str
+
+
+async def seat_health(seats: Mapping[str, SeatSpec], *, ping: bool) -> list[Health]:
+    """Names that share a seat share its one call."""
+    async with Roster(seats.values()) as roster:
+        specs = list(dict.fromkeys(seats.values()))
+        found = dict(
+            zip(specs, await asyncio.gather(*(_health(roster, spec, ping) for spec in specs)), strict=True)
+        )
+    return [replace(found[spec], name=name) for name, spec in seats.items()]
+
+
+async def _health(roster: Roster, spec: SeatSpec, ping: bool) -> Health:
+    variable = spec.key_variable
+    key = (
+        f"{variable} {'set' if os.environ.get(variable, '').strip() else 'not set'}"
+        if variable
+        else "none needed"
+    )
+    ok = False
+    try:
+        key_of(spec := spec.resolved())
+        ok, status = True, await _ping(roster, spec) if ping else "configured"
+    except TrothError as fault:
+        status = f"{fault.cause.message}; {fault.cause.help}"
+    except SeatError as fault:
+        status = f"{excerpt(roster.redacted(str(fault)), 300)}; {fault.help}"
+    except TimeoutError:
+        status = "did not answer in time"
+    return Health(spec.name, spec.label, key, ok, roster.redacted(status))
+
+
+async def _ping(roster: Roster, spec: SeatSpec) -> str:
+    seat, began = await roster.open(spec), time.monotonic()
+    reply = await asyncio.wait_for(seat.send(_PING), min(spec.timeout, _PING_SECONDS))
+    return f"answered in {time.monotonic() - began:.1f} s" + (f" as {reply.model}" if reply.model else "")
