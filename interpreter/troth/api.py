@@ -41,16 +41,12 @@ async def arun(
     No file is written unless `journal` names one. Raises TrothError, which carries the run, unless it is `ok`.
     """
     try:
-        project = (
-            find_project().with_seats(Located(dict(seats or {}))).with_limits(Located(dict(limits or {})))
-        )
+        project = find_project().with_seats(Located(dict(seats or {}))).with_limits(Located(dict(limits or {})))
         async with open_host(project) as host:
             execution = Execution(host, Job(target=os.fspath(name), input=_as_input(input)))
             await execution.prepare()
             with ExitStack() as stack:
-                run = await execution.run(
-                    stack.enter_context(create_journal(Path(journal))) if journal else Journal()
-                )
+                run = await execution.run(stack.enter_context(create_journal(Path(journal))) if journal else Journal())
     except TrothError as fault:
         run = Run(id=new_run_id(), status=fault.cause.kind.status, diagnostics=fault.diagnostics)
     if run.status != "ok":
@@ -87,9 +83,7 @@ def check(*paths: StrPath) -> list[Diagnostic]:
 
 def _as_input(input: Mapping[str, Any] | None) -> Located:
     try:
-        text = json.dumps(
-            audit(dict(input) if isinstance(input, Mapping) else {} if input is None else input)
-        )
+        text = json.dumps(audit(dict(input) if isinstance(input, Mapping) else {} if input is None else input))
     except ValueError as fault:
         raise error(Kind.INPUT, f"the input is not JSON: {fault}", None, "pass plain data") from None
     if len(text) > DATA_BYTES:

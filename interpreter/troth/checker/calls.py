@@ -23,9 +23,7 @@ def uses_of_non_slots(composite: Composite, facts: LoopFacts) -> Iterator[Diagno
                 )
         if name and name not in composite.slots and name not in written:
             help = suggest(name, composite.slots, "declare it under Slots")
-            yield Diagnostic(
-                Kind.UNKNOWN_SLOT, f"`{name}` is not a slot", js.span_of(composite.loop, use), help
-            )
+            yield Diagnostic(Kind.UNKNOWN_SLOT, f"`{name}` is not a slot", js.span_of(composite.loop, use), help)
 
 
 def slots_never_called(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
@@ -58,6 +56,4 @@ def unknown_templates(composite: Composite, facts: LoopFacts) -> Iterator[Diagno
         for first in js.arguments(call)[:1]:
             if (name := js.string_value(first)) is not None and name not in composite.templates:
                 help = suggest(name, composite.templates, "define it under Templates")
-                yield Diagnostic(
-                    Kind.TEMPLATE, f"no template named `{name}`", js.span_of(composite.loop, first), help
-                )
+                yield Diagnostic(Kind.TEMPLATE, f"no template named `{name}`", js.span_of(composite.loop, first), help)

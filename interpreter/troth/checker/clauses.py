@@ -48,9 +48,7 @@ def _unknown(name: str, known: Collection[str], what: str, span: Span) -> Iterat
 
 def _unknown_members(code: Code, namespaces: dict[str, set[str]]) -> Iterator[Diagnostic]:
     syntax = js.syntax(code.text)
-    parameters = (
-        js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all("arrow_function")
-    )
+    parameters = (js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all("arrow_function"))
     shadowed = {js.text_of(name) for node in parameters if node for name in js.descendants(node)}
     for node in syntax.all("member_expression", "subscript_expression"):
         access = js.member(node)

@@ -40,9 +40,7 @@ def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
         if not os.path.isdir(path):
             yield os.path.normpath(path), True
         for folder, folders, names in os.walk(path):
-            folders[:] = sorted(
-                name for name in folders if not name.startswith(".") and name not in _NOT_OURS
-            )
+            folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_OURS)
             yield from ((os.path.normpath(os.path.join(folder, name)), False) for name in sorted(names))
 
 
@@ -50,7 +48,9 @@ def check_paths(paths: Sequence[str], project: Project) -> Checked:
     catalog = Catalog(project.paths, project.contracts)
     chosen = [path for path, named in dict(files_under(paths)).items() if _is_ours(path, named)]
     if not chosen:
-        help = "a document is Markdown or YAML with `kind: composite`, `service` or `program`; `troth new NAME` writes one"
+        help = (
+            "a document is Markdown or YAML with `kind: composite`, `service` or `program`; `troth new NAME` writes one"
+        )
         raise error(Kind.USAGE, f"found no document to check in {', '.join(paths)}", None, help)
     faults = Faults()
     for path in chosen:

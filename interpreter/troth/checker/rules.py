@@ -26,8 +26,6 @@ def findings(entry: Entry) -> list[Diagnostic]:
     if isinstance(document, Composite):
         found += syntax.template_syntax(document)
         facts = loop_facts(document.loop.text)
-        found += list(syntax.loop_syntax(document)) or (
-            one for rule in _LOOP_RULES for one in rule(document, facts)
-        )
+        found += list(syntax.loop_syntax(document)) or (one for rule in _LOOP_RULES for one in rule(document, facts))
         return [one for one in found if one.code not in document.ignored]
     return found

@@ -15,9 +15,7 @@ def promises_never_kept(composite: Composite, facts: LoopFacts) -> Iterator[Diag
         if (name := clause.promised_field) and name not in settable:
             usual = f"assign `__compositeState.{name}`, or waive the clause in a sidecar"
             message = f"the loop never assigns the promised field `{name}`"
-            yield Diagnostic(
-                Kind.NEVER_ASSIGNED, message, clause.span.narrow(name), suggest(name, settable, usual)
-            )
+            yield Diagnostic(Kind.NEVER_ASSIGNED, message, clause.span.narrow(name), suggest(name, settable, usual))
 
 
 def undeclared_reads(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:

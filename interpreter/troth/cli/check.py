@@ -34,9 +34,7 @@ def command(paths: tuple[str, ...], strict: bool, format_: str) -> None:
         print_json(sarif(found) if format_ == "sarif" else {"diagnostics": [one.to_json() for one in found]})
     elif found:
         click.echo(
-            "\n".join(map(github_annotation, found))
-            if format_ == "github"
-            else render_diagnostics(found) + "\n",
+            "\n".join(map(github_annotation, found)) if format_ == "github" else render_diagnostics(found) + "\n",
             err=not checked.files and format_ == "text",
         )
     if not checked.files:

@@ -10,9 +10,7 @@ from . import options
 @click.option("--rows", type=click.Path(), metavar="FILE", help="Use these rows instead of the file's own.")
 @options.running
 @click.option("--compare", metavar="SEAT", help="Also run with this default seat, and compare row by row.")
-@click.option(
-    "--baseline", type=click.Path(), metavar="FILE", help="Compare row by row with an earlier --out."
-)
+@click.option("--baseline", type=click.Path(), metavar="FILE", help="Compare row by row with an earlier --out.")
 @click.option("--out", type=click.Path(), metavar="FILE", help="Also write the report as JSON.")
 @click.option("--html", type=click.Path(), metavar="FILE", help="Also write a page with plots.")
 @options.junit

@@ -25,9 +25,7 @@ def command(as_json: bool) -> None:
         entries.append({"name": name, "kind": kind, "description": description, "path": path})
     if as_json:
         return print_json(entries)
-    room = max(
-        shutil.get_terminal_size((160, 0)).columns - max(len(entry["name"]) for entry in entries) - 24, 30
-    )
+    room = max(shutil.get_terminal_size((160, 0)).columns - max(len(entry["name"]) for entry in entries) - 24, 30)
     rows = [
         [
             bold(one_line(entry["name"])),

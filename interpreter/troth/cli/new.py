@@ -28,8 +28,7 @@ def command(name: str) -> None:
         )
     folder = Path(next(iter(find_project().paths), "."))
     files = {
-        folder / f"{name}{suffix}": Path(__file__).with_name(f"starter{suffix}")
-        for suffix in (".md", ".test.yaml")
+        folder / f"{name}{suffix}": Path(__file__).with_name(f"starter{suffix}") for suffix in (".md", ".test.yaml")
     }
     for path in (*files, folder / f"{name}.yaml"):
         if path.exists():

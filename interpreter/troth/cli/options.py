@@ -41,9 +41,7 @@ settings = click.option(
 contracts = click.option(
     "--contract", "contracts", multiple=True, type=click.Path(), metavar="FILE", help="Apply a sidecar."
 )
-model = click.option(
-    "--model", metavar="SEAT", help="The default seat: a name in troth.yaml, PROVIDER:MODEL or local."
-)
+model = click.option("--model", metavar="SEAT", help="The default seat: a name in troth.yaml, PROVIDER:MODEL or local.")
 limits = click.option(
     "--limit",
     "limits",
@@ -51,9 +49,7 @@ limits = click.option(
     metavar="NAME=N",
     help="Set calls, tokens, cost, seconds, depth or step_seconds.",
 )
-script = click.option(
-    "--script", type=click.Path(), metavar="FILE", help="Answer every call from scripted replies."
-)
+script = click.option("--script", type=click.Path(), metavar="FILE", help="Answer every call from scripted replies.")
 junit = click.option("--junit", type=click.Path(), metavar="FILE", help="Also write JUnit XML.")
 running = _together(settings, model, script, contracts, limits)
 many_runs = _together(
@@ -66,7 +62,5 @@ many_runs = _together(
     ),
     click.option("--temporal", metavar="ADDRESS", help="Run the rows on a Temporal cluster's workers."),
     click.option("--fresh", is_flag=True, help="Forget the rows that an earlier command finished."),
-    click.option(
-        "--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered."
-    ),
+    click.option("--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered."),
 )

@@ -9,12 +9,8 @@ from . import options
 @click.argument("run")
 @options.limits
 @options.model
-@click.option(
-    "--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered."
-)
-@click.option(
-    "--allow-changed-seats", is_flag=True, help="Keep the recorded replies of a seat that has changed."
-)
+@click.option("--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered.")
+@click.option("--allow-changed-seats", is_flag=True, help="Keep the recorded replies of a seat that has changed.")
 @options.as_json
 def command(**given: Any) -> None:
     """Continue RUN: an id, a journal's path, or `last`.

@@ -48,6 +48,4 @@ async def _resume(
 def _limits(today: Limits, history: History) -> Limits:
     """A limit that the project sets today wins. One given for the run alone still holds."""
     unset = asdict(Limits())
-    return Limits(
-        **history.limits | {name: value for name, value in asdict(today).items() if value != unset[name]}
-    )
+    return Limits(**history.limits | {name: value for name, value in asdict(today).items() if value != unset[name]})

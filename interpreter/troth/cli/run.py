@@ -17,9 +17,7 @@ from . import options
 @options.running
 @click.option("--expect", multiple=True, metavar="EXPR", help="Exit 4 unless this check is true of the run.")
 @click.option("--dry-run", is_flag=True, help="Send nothing: show the prompts and estimate the cost.")
-@click.option(
-    "--journal", type=click.Path(), metavar="FILE", help="Write the journal here, not in .troth/runs/."
-)
+@click.option("--journal", type=click.Path(), metavar="FILE", help="Write the journal here, not in .troth/runs/.")
 @click.option("--no-journal", is_flag=True, help="Write no journal.")
 @options.as_json
 def command(**given: Any) -> None:

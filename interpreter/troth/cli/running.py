@@ -62,9 +62,7 @@ async def _run(options: RunOptions) -> tuple[Run, Execution, Path | None]:
     async with open_host(project) as host:
         job = Job(
             target=options.name,
-            input=read_input(
-                outline(host.catalog, project, options.name), options.input_file, options.settings
-            ),
+            input=read_input(outline(host.catalog, project, options.name), options.input_file, options.settings),
             stand_in=Placeholder() if options.dry_run else read_script(options.script),
             questions=tuple(Code.standalone("--expect", text) for text in options.expect),
         )
@@ -74,9 +72,7 @@ async def _run(options: RunOptions) -> tuple[Run, Execution, Path | None]:
         if options.dry_run:
             return await execution.run(Journal()), execution, None
         path = (
-            None
-            if options.no_journal
-            else Path(options.journal or runs_folder(project.root) / f"{execution.id}.jsonl")
+            None if options.no_journal else Path(options.journal or runs_folder(project.root) / f"{execution.id}.jsonl")
         )
         with create_journal(path) if path else nullcontext(Journal()) as journal:
             return await watch(execution, journal), execution, path

@@ -9,12 +9,13 @@ from . import options
 def command(count: int, as_json: bool) -> None:
     """List the runs in .troth/runs/, the latest first."""
     from ..ir.diagnostics import TrothError
+    from ..ir.values import Json
     from ..journal.files import being_written, list_journals, read_journal
     from ..linker.project import project_root
     from ..reports.text import bold, duration, money, one_line, table
     from .output import print_json, say
 
-    entries, rows = [], []
+    entries, rows = list[Json](), list[list[str]]()
     for path in list_journals(project_root())[: count or None]:
         try:
             history = read_journal(path)
@@ -22,9 +23,7 @@ def command(count: int, as_json: bool) -> None:
             entries.append({"run": path.stem, "status": "damaged", "journal": str(path)})
             rows.append([one_line(path.stem), "", "damaged", "", "", ""])
             continue
-        status = (
-            history.ending.status if history.ending else "running" if being_written(path) else "unfinished"
-        )
+        status = history.ending.status if history.ending else "running" if being_written(path) else "unfinished"
         started, usage = history.started, history.usage
         entries.append(
             {
@@ -35,7 +34,7 @@ def command(count: int, as_json: bool) -> None:
                 "started": started.started,
                 "usage": usage.to_json(),
             }
-        )  # type: ignore[dict-item]
+        )
         rows.append(
             [
                 one_line(path.stem),

@@ -6,9 +6,7 @@ from . import options
 
 
 @click.command(short_help="Show the project's seats, and try them.")
-@click.option(
-    "--ping", is_flag=True, help="Make one small call to each seat. Commands and functions are run."
-)
+@click.option("--ping", is_flag=True, help="Make one small call to each seat. Commands and functions are run.")
 @options.model
 @options.as_json
 def command(ping: bool, model: str | None, as_json: bool) -> None:

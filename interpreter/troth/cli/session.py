@@ -55,8 +55,7 @@ def foreground(work: Coroutine[Any, Any, T]) -> T:
 async def watch(execution: Execution, journal: Journal, recording: Recording | None = None) -> Run:
     """Run, with a live tree if there is a terminal to show it."""
     if any(
-        seat.spec.model.startswith(DEFAULT_LOCAL_MODEL.partition("-")[0])
-        for seat in execution.context.seats.values()
+        seat.spec.model.startswith(DEFAULT_LOCAL_MODEL.partition("-")[0]) for seat in execution.context.seats.values()
     ):
         say(dim("This small local model shows the machinery. It is no judge: do not trust its verdicts."))
     journal.listeners.append(_print_logs)
@@ -86,9 +85,7 @@ def conclude(run: Run, journal: Path | None, *, as_json: bool, status: int | Non
         name = run.id if journal.stem == run.id else shlex.quote(str(journal))
         cause = run.diagnostics[0].kind if run.status != "ok" else None
         if cause in _RESUMABLE:
-            say(
-                f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if cause is Kind.BUDGET else "")
-            )
+            say(f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if cause is Kind.BUDGET else ""))
         else:
             say(f"{dim('journal')}  troth view {name}")
     sys.exit(EXIT_STATUS[run.status] if status is None else status)

@@ -37,9 +37,7 @@ def configure(
         project = project.with_limits(
             overlaid(Located({}), [(key, place.holding(from_text(text, "integer | number")))])
         )
-    return replace(
-        project, contracts=tuple(dict.fromkeys([*project.contracts, *map(os.path.normpath, contracts)]))
-    )
+    return replace(project, contracts=tuple(dict.fromkeys([*project.contracts, *map(os.path.normpath, contracts)])))
 
 
 def read_script(path: str | None) -> Script | None:

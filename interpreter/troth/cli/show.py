@@ -31,13 +31,9 @@ def command(name: str, ir: bool, contracts: tuple[str, ...]) -> None:
         click.echo(describe_service(SeatTarget(document.name, stand_in("default").spec, document)))
     else:
         services = (
-            entry_points(document)
-            if isinstance(document, Program) and not document.compose and "#" not in name
-            else []
+            entry_points(document) if isinstance(document, Program) and not document.compose and "#" not in name else []
         )
         for called in [f"{name}#{service}" for service in services] if len(services) > 1 else [name]:
-            click.echo(
-                describe(outline(catalog, project, called), called, document.kind, document.description)
-            )
+            click.echo(describe(outline(catalog, project, called), called, document.kind, document.description))
     if entry.warnings:
         say("\n" + render_diagnostics(entry.warnings))

@@ -16,9 +16,7 @@ _SHARE = click.FloatRange(0, 100)
     metavar="SHARE",
     help="Fail unless this share of mutants is caught (0.9 or 90).",
 )
-@click.option(
-    "--min-clause-score", type=_SHARE, metavar="SHARE", help="Fail unless a clause catches this share."
-)
+@click.option("--min-clause-score", type=_SHARE, metavar="SHARE", help="Fail unless a clause catches this share.")
 @options.junit
 def command(**given: Any) -> None:
     """Run the *.test.yaml files at or under PATHS (default: the working directory).

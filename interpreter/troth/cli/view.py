@@ -3,9 +3,7 @@ import click
 
 @click.command(short_help="Write a run as one HTML page.")
 @click.argument("run", default="last")
-@click.option(
-    "--out", type=click.Path(), metavar="FILE", help="Where to write it (default: beside the journal)."
-)
+@click.option("--out", type=click.Path(), metavar="FILE", help="Where to write it (default: beside the journal).")
 def command(run: str, out: str | None) -> None:
     """Write RUN (an id, a journal's path, or `last`) as one self-contained page, and print its path."""
     from pathlib import Path

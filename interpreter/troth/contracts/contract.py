@@ -37,9 +37,7 @@ class Contract:
         self._prefix = prefix
         self._clauses = plan.target.clauses
         self._flow = Flow(sandbox, plan)
-        self._invariants = [
-            (c, code) for c in self._clauses if c.section == "invariants" for code in c.checks
-        ]
+        self._invariants = [(c, code) for c in self._clauses if c.section == "invariants" for code in c.checks]
         self.watches_state = any(re.search(r"\bstate\b", code.text) for _, code in self._invariants)
         # What each invariant read when it was last evaluated. One that is absent must be evaluated.
         self._reads: dict[int, Sequence[str]] = {}
@@ -94,9 +92,7 @@ class Contract:
 
     async def _check_invariants(self, changed: set[str], latest_call: str | None) -> None:
         due = [
-            i
-            for i in range(len(self._invariants))
-            if i not in self._reads or not changed.isdisjoint(self._reads[i])
+            i for i in range(len(self._invariants)) if i not in self._reads or not changed.isdisjoint(self._reads[i])
         ]
         if due:
             faults = await self._check([self._invariants[i] for i in due], Kind.INVARIANT, latest_call, due)
@@ -111,9 +107,7 @@ class Contract:
         positions: Sequence[int] = (),
     ) -> list[Diagnostic]:
         evaluations = await self.expressions.evaluate([code for _, code in checks])
-        self._reads |= {
-            position: found.reads for position, found in zip(positions, evaluations, strict=False)
-        }
+        self._reads |= {position: found.reads for position, found in zip(positions, evaluations, strict=False)}
         faults = []
         for (clause, code), found in zip(checks, evaluations, strict=True):
             if failure := await self.expressions.failure(code, found):
@@ -169,9 +163,7 @@ class Contract:
         values = await self.expressions.evaluate(named, values=True)
         for code, found in zip(named, values, strict=True):
             if found.error is not None:
-                return [
-                    self._check_failed(Kind.ENSURES, clause, code, Failure("threw", (found.error,), None))
-                ]
+                return [self._check_failed(Kind.ENSURES, clause, code, Failure("threw", (found.error,), None))]
         held, reason, call = await judge(
             clause, {code.text: found.value for code, found in zip(named, values, strict=True)}
         )
@@ -179,9 +171,7 @@ class Contract:
         help = "correct the loop or its prompts, or word the clause more exactly"
         return [] if held else [self._break(Kind.ENSURES, clause, tuple(evidence), call, help)]
 
-    def _break(
-        self, kind: Kind, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str
-    ) -> Diagnostic:
+    def _break(self, kind: Kind, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str) -> Diagnostic:
         self._breaches.setdefault(id(clause), _Breach(evidence, call))
         what = "an invariant" if clause.section == "invariants" else "an ensures clause"
         message = f"`{self._plan.composite.name}` broke {what}: {excerpt(clause.text, 300)}"

@@ -56,9 +56,7 @@ class Evidence:
         body, parameters = js.field(test, "body"), js.field(test, "parameters") or js.field(test, "parameter")
         if body and body.type != "statement_block":
             bind = f"({js.text_of(parameters)} => ("
-            await self._explain(
-                body, lambda text: scope(f"{bind}{text}))({items}[{index}], {index}, {items})")
-            )
+            await self._explain(body, lambda text: scope(f"{bind}{text}))({items}[{index}], {index}, {items})"))
 
     async def _holds(self, node: Node, scope: _Scope) -> bool:
         return (await self.context.evaluate([scope(f"Boolean({js.text_of(node)})")]))[0].value is True

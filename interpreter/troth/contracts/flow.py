@@ -121,18 +121,14 @@ def _judge(rule: Hide | Independent, request: Queued, team: list[Shadow]) -> Fin
     for twin in twins.values():
         if twin and twin.body != request.body:
             return Finding("leak", rule, request, _difference(request, twin))
-    retired = tuple(
-        f"the {shadow.style} shadow {shadow.retired}" for shadow, twin in twins.items() if not twin
-    )
+    retired = tuple(f"the {shadow.style} shadow {shadow.retired}" for shadow, twin in twins.items() if not twin)
     if not retired:
         return None
     return Finding("inconclusive" if len(retired) == len(team) else "partial", rule, request, retired)
 
 
 def _difference(real: Queued, twin: Queued) -> tuple[str, ...]:
-    part = next(
-        (name for name in real.parts if as_text(real.parts[name]) != as_text(twin.parts[name])), "brief"
-    )
+    part = next((name for name in real.parts if as_text(real.parts[name]) != as_text(twin.parts[name])), "brief")
     ours, theirs = as_text(real.parts[part]), as_text(twin.parts[part])
     at = len(commonprefix([ours, theirs]))  # noqa: RUF071 (characters are what is wanted)
     start = max(at - 30, 0)

@@ -62,9 +62,7 @@ class Perturbation:
             return items if path else self._list(items)
         if isinstance(value, dict):
             if path:
-                return {
-                    key: self.apply(item, path[1:]) if key == path[0] else item for key, item in value.items()
-                }
+                return {key: self.apply(item, path[1:]) if key == path[0] else item for key, item in value.items()}
             extra = {self._pad: self._pad} if self._style == "bait" else {}
             return {key: self.apply(item) for key, item in value.items()} | extra
         return value if path else self._scalar(value)
@@ -81,16 +79,12 @@ class Perturbation:
             return not value if self._style == "scramble" else value
         gentle = value + 1 if value == int(value) else value * 1.01
         bait = max(min(value, 1e300), -1e300) * 10 + 97
-        return {"scramble": value + 1 + self._turn % 3, "gentle": gentle, "bait": bait, "blank": 0}[
-            self._style
-        ]
+        return {"scramble": value + 1 + self._turn % 3, "gentle": gentle, "bait": bait, "blank": 0}[self._style]
 
     def _string(self, text: str, path: tuple[str, ...]) -> str:
         if start := _JSON_START.search(text):
             with suppress(ValueError, RecursionError, OverflowError):
-                inner, end = json.JSONDecoder().raw_decode(
-                    text, start.start() + start[0].find(start[0].strip())
-                )
+                inner, end = json.JSONDecoder().raw_decode(text, start.start() + start[0].find(start[0].strip()))
                 around = (
                     part if path or not part.strip() else self._prose(part)
                     for part in (text[: start.start()], text[end:])
@@ -102,11 +96,7 @@ class Perturbation:
         if self._style == "scramble":
             return f"{self._pad} {self._rotated(text)} {self._pad}"
         if self._style == "gentle":
-            return (
-                text
-                if text in self._known.literals
-                else f"{self._pad} {_TOKEN.sub(self._nudged, text)} {self._pad}"
-            )
+            return text if text in self._known.literals else f"{self._pad} {_TOKEN.sub(self._nudged, text)} {self._pad}"
         return self._baited(text) if self._style == "bait" else ""
 
     def _nudged(self, token: re.Match[str]) -> str:
@@ -115,24 +105,18 @@ class Perturbation:
         return token[0] if token[0].lower() in self._known.words else self._rotated(token[0])
 
     def _baited(self, text: str) -> str:
-        others = [
-            literal for literal in self._known.literals if literal != text and re.fullmatch(r"\w+", literal)
-        ]
+        others = [literal for literal in self._known.literals if literal != text and re.fullmatch(r"\w+", literal)]
         if others and re.fullmatch(r"\w+", text):
             return others[self._turn % len(others)]
         self._long_baits -= 1  # A few are enough, and a large input must not grow a thousandfold.
         filler = "x" * _LONG_BAIT if self._long_baits >= 0 else ""
-        return " ".join(
-            [text, *self._known.literals, *sorted(self._known.words), str(97 + self._turn), filler]
-        )
+        return " ".join([text, *self._known.literals, *sorted(self._known.words), str(97 + self._turn), filler])
 
     def _rotated(self, text: str) -> str:
         """Every letter and digit becomes another."""
         text = text.translate(_rotation(self._turn % 225))
         return (
-            text
-            if text.isascii()
-            else _OTHER_LETTER.sub(lambda one: chr(97 + (ord(one[0]) + self._turn) % 26), text)
+            text if text.isascii() else _OTHER_LETTER.sub(lambda one: chr(97 + (ord(one[0]) + self._turn) % 26), text)
         )
 
 

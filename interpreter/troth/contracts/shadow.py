@@ -61,9 +61,7 @@ class Shadow:
         if turn.answered is None:
             input = self._plan.input
             if secret.input in input:
-                input[secret.input] = Perturbation(self.style, self._known, 0).apply(
-                    input[secret.input], secret.path
-                )
+                input[secret.input] = Perturbation(self.style, self._known, 0).apply(input[secret.input], secret.path)
             return await self._loop.start(input, self._plan.slots)
         call, delivery = turn.answered
         if secret.covers(call):

@@ -46,9 +46,7 @@ def kind_of(root: Located) -> str:
         return str(kind.value)
     if help := _FOREIGN_KINDS.get(str(kind.value)):
         raise error(Kind.UNSUPPORTED, f"`kind: {kind.value}` is not supported", kind.span, help)
-    raise error(
-        Kind.STRUCTURE, f"unknown kind `{kind.value}`", kind.span, suggest(str(kind.value), formats.KINDS)
-    )
+    raise error(Kind.STRUCTURE, f"unknown kind `{kind.value}`", kind.span, suggest(str(kind.value), formats.KINDS))
 
 
 def build(root: Located, components: Mapping[str, Service]) -> Document:
@@ -72,9 +70,7 @@ def _composite(root: Located, head: Json) -> Document:
     slots = {name: _slot(name, part) for name, part in root.get("slots").entries().items()}
     config = _config(root)
     for name in slots.keys() & config.keys():
-        raise error(
-            Kind.STRUCTURE, f"`{name}` is both a slot and a config field", config[name].span, "rename one"
-        )
+        raise error(Kind.STRUCTURE, f"`{name}` is both a slot and a config field", config[name].span, "rename one")
     if "default" in slots:
         help = "`default` stands for calls without `use`; choose another name"
         raise error(Kind.STRUCTURE, "a slot cannot be named `default`", slots["default"].span, help)
@@ -85,22 +81,16 @@ def _composite(root: Located, head: Json) -> Document:
         slots=slots,
         config=config,
         schemas=schemas,
-        templates={
-            name: Code(part.value, part.span) for name, part in root.get("templates").entries().items()
-        },
+        templates={name: Code(part.value, part.span) for name, part in root.get("templates").entries().items()},
         clauses=_clauses(root),
         loop=_loop(root.get("loop")),
     )
 
 
 def _service(root: Located, head: Json) -> Document:
-    lists: Json = {
-        key: tuple(_phrases(root.get(key))) for key in ("requires", "ensures", "errors", "strategies")
-    }
+    lists: Json = {key: tuple(_phrases(root.get(key))) for key in ("requires", "ensures", "errors", "strategies")}
     schema = root.get("schema")
-    return Service(
-        **head, **lists, seat=root.get("seat").value, schema=_schema(schema) if schema.value else None
-    )
+    return Service(**head, **lists, seat=root.get("seat").value, schema=_schema(schema) if schema.value else None)
 
 
 def _program(root: Located, head: Json) -> Document:
@@ -110,9 +100,7 @@ def _program(root: Located, head: Json) -> Document:
         **head,
         compose=root.get("compose") if "compose" in root.value else None,
         bindings=root.get("with").entries(),
-        pins={
-            name: pin.holding([id.value for id in pin]) for name, pin in root.get("pins").entries().items()
-        },
+        pins={name: pin.holding([id.value for id in pin]) for name, pin in root.get("pins").entries().items()},
         services=root.get("services").entries(),
         config=_config(root),
         clauses=_clauses(root),
@@ -124,9 +112,7 @@ def build_sidecar(root: Located) -> Sidecar:
     warnings = [code for code in BY_CODE if code.startswith("W")]
     for code in root.get("ignore"):
         if code.value not in warnings:
-            raise error(
-                Kind.STRUCTURE, f"`{code.value}` is not a warning's code", code.span, suggest("", warnings)
-            )
+            raise error(Kind.STRUCTURE, f"`{code.value}` is not a warning's code", code.span, suggest("", warnings))
     return Sidecar(
         subject=root.value["subject"],
         schemas=_schemas(root),
@@ -164,18 +150,17 @@ def _ports(part: Located) -> tuple[Port, ...]:
 
 
 def _slot(name: str, part: Located) -> Slot:
-    given = {key: value for key, value in (part.value or {}).items() if key not in ("requires", "ensures")}
+    given: Json = {key: value for key, value in (part.value or {}).items() if key not in ("requires", "ensures")}
+    given |= {key: tuple(item.value for item in part.get(key)) for key in ("pin", "default")}
     slot = Slot(
-        **given | {key: tuple(item.value for item in part.get(key)) for key in ("pin", "default")},
+        **given,
         name=name,
         requires=_ports(part.get("requires")),
         ensures=_ports(part.get("ensures")),
         span=part.key_place or part.span,
     )
     if not slot.list and len(slot.default) > 1:
-        raise error(
-            Kind.STRUCTURE, f"`{name}` has several defaults", part.get("default").span, "mark it `list`"
-        )
+        raise error(Kind.STRUCTURE, f"`{name}` has several defaults", part.get("default").span, "mark it `list`")
     return slot
 
 
@@ -261,19 +246,11 @@ def refuse_judged_invariant(clause: Clause) -> None:
 
 
 def _hides(item: Located) -> Iterator[Hide]:
-    sides = [
-        list(map(_ENDPOINT.fullmatch, split_commas(side)))
-        for side in item.value.replace("`", "").split(" from ")
-    ]
-    if (
-        len(sides) != 2
-        or not all(side and all(side) for side in sides)
-        or any(sink and sink[3] for sink in sides[1])
-    ):
+    sides = [list(map(_ENDPOINT.fullmatch, split_commas(side))) for side in item.value.replace("`", "").split(" from ")]
+    if len(sides) != 2 or not all(side and all(side) for side in sides) or any(sink and sink[3] for sink in sides[1]):
         help = "write `X from Y`: X is an input, slot, slot.field or slot[lane]; Y is a slot or slot[lane]"
         raise error(Kind.STRUCTURE, f"cannot read the rule `hide: {item.value}`", item.span, help)
     sources, sinks = (
-        [Endpoint(match[1], match[2], tuple(match[3].split(".")[1:])) for match in side if match]
-        for side in sides
+        [Endpoint(match[1], match[2], tuple(match[3].split(".")[1:])) for match in side if match] for side in sides
     )
     yield from (Hide(source, sink, item.span) for source in sources for sink in sinks)

@@ -46,9 +46,7 @@ _SLOT = record(
     | {"requires": _PORTS, "ensures": _PORTS}
     | {"default": one_or_more(WORD), "pin": one_or_more(WORD), "repairs": COUNT | {"maximum": 10}}
 )
-_CONFIG = by_name(
-    either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT}))
-)
+_CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
 _ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "hide", "judge")} | {
     "note": either(TEXT, {"type": "boolean", "const": True}, NULL)
 }
@@ -99,8 +97,7 @@ _ANY_SEAT = {
     "timeout": POSITIVE_AMOUNT,
     "concurrency": POSITIVE_COUNT,
     "requests_per_minute": POSITIVE_AMOUNT,
-    "price": record(dict.fromkeys(("input", "output", "cached_input", "call"), AMOUNT))
-    | {"minProperties": 1},
+    "price": record(dict.fromkeys(("input", "output", "cached_input", "call"), AMOUNT)) | {"minProperties": 1},
 }
 SEATS = {
     "provider": record(
@@ -119,9 +116,7 @@ SEATS = {
 
 
 def _project(seat: Json) -> Json:
-    return record(
-        {"paths": list_of(WORD), "contracts": list_of(WORD), "seats": by_name(seat), "limits": LIMITS}
-    )
+    return record({"paths": list_of(WORD), "contracts": list_of(WORD), "seats": by_name(seat), "limits": LIMITS})
 
 
 # Each seat is then validated as its own kind, which gives better messages than a choice of three.
@@ -135,12 +130,8 @@ SPECIAL_REPLY = record(
 _EXPECT = record(
     {"status": {"enum": list(STATUSES)}, "result": {}, "checks": list_of(WORD), "broken": WORD, "code": WORD}
 )
-_CASE = record(
-    {"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"]
-)
-TESTS = record(
-    {"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"]
-)
+_CASE = record({"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"])
+TESTS = record({"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"])
 
 EVAL = record(
     {"subject": WORD, "description": TEXT, "rows": WORD, "set": by_name({}), "repeats": POSITIVE_COUNT}
@@ -150,8 +141,7 @@ EVAL = record(
 )
 
 _KINDED = [
-    schema | {"properties": schema["properties"] | {"kind": {"const": kind}}}
-    for kind, schema in DOCUMENTS.items()
+    schema | {"properties": schema["properties"] | {"kind": {"const": kind}}} for kind, schema in DOCUMENTS.items()
 ]
 PUBLISHED = {
     name: {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"troth {name}"} | schema

@@ -12,9 +12,7 @@ _DOCUMENTATION = ("role", "shape", "delegates", "prohibited", "state", "persist"
 
 def read_front_matter(tree: Tree, matter: Located) -> None:
     if not isinstance(matter.value, dict | None):
-        raise error(
-            Kind.STRUCTURE, "expected `key: value` lines", matter.span, "start with `name:` and `kind:`"
-        )
+        raise error(Kind.STRUCTURE, "expected `key: value` lines", matter.span, "start with `name:` and `kind:`")
     for key, part in matter.entries().items():
         if key == "slots" and isinstance(part.value, list):
             _read_slot_list(tree, part)
@@ -40,9 +38,7 @@ def _read_slot_list(tree: Tree, slots: Located) -> None:
     for slot in slots:
         name = slot if isinstance(slot.value, str) else slot.get("name")
         if not isinstance(name.value, str):
-            raise error(
-                Kind.STRUCTURE, "this slot has no `name`", slot.span, "write the slots as a mapping by name"
-            )
+            raise error(Kind.STRUCTURE, "this slot has no `name`", slot.span, "write the slots as a mapping by name")
         tree.add(("slots", name.value), {}, name.span)
         details = {} if slot is name else slot.entries()
         if isinstance(slot.get("contract").value, dict):

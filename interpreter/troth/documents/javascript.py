@@ -29,9 +29,7 @@ class Syntax:
             self._by_type[node.type].append(node)
 
     def all(self, *types: str) -> list[Node]:
-        return sorted(
-            (node for type_ in types for node in self._by_type.get(type_, ())), key=lambda n: n.start_byte
-        )
+        return sorted((node for type_ in types for node in self._by_type.get(type_, ())), key=lambda n: n.start_byte)
 
     def calls(self, name: str) -> list[Node]:
         return [call for call in self.all("call_expression") if text_of(field(call, "function")) == name]

@@ -49,9 +49,7 @@ class LoopFacts:
         # The state was passed somewhere or indexed by a computed name, so `reads` and `writes` are partial.
         self.state_escapes = False
         self.calls = [self._call(node) for node in self.syntax.calls("rlm")]
-        self.strings = frozenset(
-            filter(None, map(js.string_value, self.syntax.all("string", "template_string")))
-        )
+        self.strings = frozenset(filter(None, map(js.string_value, self.syntax.all("string", "template_string"))))
         self._variables: dict[str, str] = {}
         mentions = Counter[str]()
         for node in self.syntax.all(*_NAMES):
@@ -72,9 +70,7 @@ class LoopFacts:
 
     def list_of(self, node: Node | None) -> str | None:
         """The state field that an expression such as `stages[i]` is an item of."""
-        return (
-            self.field_of(js.field(node, "object")) if node and node.type == "subscript_expression" else None
-        )
+        return self.field_of(js.field(node, "object")) if node and node.type == "subscript_expression" else None
 
     def state_fields(self, composite: Composite) -> set[str]:
         """The fields that are declared, or that the loop visibly assigns."""
@@ -88,9 +84,7 @@ class LoopFacts:
     def altered(self, field: str) -> bool:
         """Whether the loop visibly assigns to a field, or to a part of it."""
         targets = (js.field(node, "left") for node in self.syntax.all("assignment_expression"))
-        return any(
-            field in (self.field_of(node), self.field_of(js.field(node, "object"))) for node in targets
-        )
+        return any(field in (self.field_of(node), self.field_of(js.field(node, "object"))) for node in targets)
 
     def conditions(self) -> list[Node]:
         """What each branch and each repetition tests."""
@@ -112,9 +106,7 @@ class LoopFacts:
         if any(argument.type == "spread_element" for argument in given):
             return Call(node, given[0], given[0], None)
         brief, records, options = (*given, None, None, None)[:3]
-        brief, records = (
-            None if js.text_of(part) in ("null", "undefined") else part for part in (brief, records)
-        )
+        brief, records = (None if js.text_of(part) in ("null", "undefined") else part for part in (brief, records))
         return Call(node, brief, records, js.properties(options) if options else {})
 
     def _use_of_state(self, node: Node) -> None:

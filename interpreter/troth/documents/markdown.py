@@ -113,9 +113,7 @@ def _refuse_slip(source: Source, section: Section, kind: str) -> None:
     span = source.find(section.line, section.text)
     for known in _READERS[kind] if section.level > 1 else ():
         if one_slip(section.name, known):
-            raise error(
-                Kind.STRUCTURE, f"unknown heading `{section.text}`", span, f"did you mean `{known.title()}`?"
-            )
+            raise error(Kind.STRUCTURE, f"unknown heading `{section.text}`", span, f"did you mean `{known.title()}`?")
     if kind == "program" and section.name == "execution":
         help = "put the steps in a composite's JavaScript loop, and `compose` it"
         raise error(Kind.UNSUPPORTED, "an Execution section is not supported", span, help)

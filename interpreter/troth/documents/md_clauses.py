@@ -16,11 +16,7 @@ _STRAY = re.compile(r"^\s*(?:[-*]\s*)?(check|hide|independent|judge):\s*`", re.M
 
 def read_clauses(tree: Tree, section: Section) -> None:
     # A promise written as a paragraph is still a promise, and is reported.
-    prose = [
-        Item(block.text, block.line)
-        for block in section.paragraphs
-        if block.text.lower().strip(".") != "none"
-    ]
+    prose = [Item(block.text, block.line) for block in section.paragraphs if block.text.lower().strip(".") != "none"]
     for item in section.items or prose:
         _refuse_stray(tree, item, skip=0)
         wording = replace(item, items=[sub for sub in item.items if not _enforcement(tree, sub)])
@@ -33,9 +29,7 @@ def read_clauses(tree: Tree, section: Section) -> None:
 
 def _refuse_stray(tree: Tree, item: Item, skip: int) -> None:
     """An enforcement that Markdown took for more prose would never run."""
-    stray = _STRAY.search(item.text, skip) or (
-        None if skip else re.match(r"(check|hide|independent):", item.text)
-    )
+    stray = _STRAY.search(item.text, skip) or (None if skip else re.match(r"(check|hide|independent):", item.text))
     if stray:
         span = tree.source.find(item.line + item.text.count("\n", 0, stray.start(1)), stray[1])
         help = f"write it as `- {stray[1]}: ...`, indented by two spaces under its clause"

@@ -40,9 +40,7 @@ def _head(tree: Tree, item: Item, example: str) -> tuple[str, str, str, Span]:
     name, rest = match.groups()
     inside, after = parenthesised(rest) or ("", rest)
     if after and not _DASH.match(after):
-        raise error(
-            Kind.STRUCTURE, f"cannot read what follows `{name}`", span.narrow(after), f"write it as {example}"
-        )
+        raise error(Kind.STRUCTURE, f"cannot read what follows `{name}`", span.narrow(after), f"write it as {example}")
     return name, inside.strip(), _DASH.sub("", after), span.narrow(name)
 
 
@@ -63,9 +61,7 @@ def read_slots(tree: Tree, section: Section) -> None:
         slot: dict[str, Json] = {"description": description} if description else {}
         for flag in split_commas(flags):
             if flag.lower() not in _FLAGS:
-                raise error(
-                    Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), suggest(flag, _FLAGS)
-                )
+                raise error(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), suggest(flag, _FLAGS))
             slot[flag.lower()] = True
         tree.add(("slots", name), slot, span)
         for detail in item.items:
@@ -75,15 +71,11 @@ def read_slots(tree: Tree, section: Section) -> None:
 def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
     line = tree.source.find(item.line)
     if not (pair := labelled(item.flat)):
-        raise error(
-            Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, suggest(item.flat, _SLOT_KEYS)
-        )
+        raise error(Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, suggest(item.flat, _SLOT_KEYS))
     key, text = pair[0].lower(), pair[1]
     if misplaced := next((sub for sub in item.items if text and labelled(sub.flat)), None):
         place = tree.source.find(misplaced.line)
-        raise error(
-            Kind.STRUCTURE, f"this item is indented under `{key}:`", place, "line it up with that item"
-        )
+        raise error(Kind.STRUCTURE, f"this item is indented under `{key}:`", place, "line it up with that item")
     words = [*map(unticked, split_commas(text)), *(unticked(sub.flat) for sub in item.items)]
     single = key in ("repairs", "description") or (key == "default" and len(words) == 1)
     value = typed_value(text, "integer" if key == "repairs" else "string") if single else words
@@ -99,14 +91,10 @@ def read_config(tree: Tree, section: Section) -> None:
             inside, description = description, ""  # The form `name: type, default value`.
         first, comma, others = inside.partition(",")
         if not (details := _DETAILS.fullmatch(unticked(first) + comma + others)):
-            raise error(
-                Kind.STRUCTURE, f"cannot read `{inside}`", span.narrow(inside), f"write it as {example}"
-            )
+            raise error(Kind.STRUCTURE, f"cannot read `{inside}`", span.narrow(inside), f"write it as {example}")
         if item.items and (nested := _NAME.fullmatch(item.items[0].flat)) and nested[2].startswith("("):
             place = tree.source.find(item.items[0].line)
-            raise error(
-                Kind.STRUCTURE, f"this field is indented under `{name}`", place, "line it up with that item"
-            )
+            raise error(Kind.STRUCTURE, f"this field is indented under `{name}`", place, "line it up with that item")
         type_ = (details["type"] or "any").lower()
         optional = bool(details["optional"] or details["also_optional"])
         tree.add(("config", name), {"optional": optional, "description": description}, span)
@@ -130,9 +118,7 @@ def _requirements(tree: Tree, section: Section) -> Iterator[_Requirement]:
         word = re.compile(rf"`?({_TYPE})`?(?=$|[ \t]*\()", re.MULTILINE).match(text, match.end())
         typed = word if word and match["opening"] and not unknown_part(word[1]) else None
         if match["name"] or typed or (match["bullet"] and match[0].index(match["bullet"]) < 3):
-            starts.append(
-                (match, match["type"] or (typed and typed[1]), typed.end() if typed else match.end())
-            )
+            starts.append((match, match["type"] or (typed and typed[1]), typed.end() if typed else match.end()))
     line, counted_to = section.line + 1, 0
     for index, (match, type_, start) in enumerate(starts):
         end = starts[index + 1][0].start() if index + 1 < len(starts) else len(text)
@@ -180,9 +166,7 @@ def _retype(tree: Tree, field: Json, need: _Requirement) -> Iterator[Diagnostic]
             field["default"] = typed_value(field["default"], need.type)
     # With the list tested for, the loop handles a lone item or none at all.
     lenient = need.type.endswith("[]") and f"Array.isArray({need.name})" in tree.value.get("loop", "")
-    tree.put(
-        ("config", need.name, "type"), f"{need.type} | {need.type[:-2]}" if lenient else need.type, need.span
-    )
+    tree.put(("config", need.name, "type"), f"{need.type} | {need.type[:-2]}" if lenient else need.type, need.span)
     if lenient:
         field["optional"] = True
 

@@ -65,13 +65,9 @@ def split_front_matter(source: Source) -> tuple[Block | None, str]:
         return None, source.text
     line = opening[0].count("\n")
     if not (closing := _CLOSING.search(source.text, opening.end())):
-        raise error(
-            Kind.SYNTAX, "the front matter never ends", source.find(line), "close it with a `---` line"
-        )
+        raise error(Kind.SYNTAX, "the front matter never ends", source.find(line), "close it with a `---` line")
     blanked = "\n" * source.text.count("\n", 0, closing.end())
-    return Block(source.text[opening.end() : closing.start()], line + 1), blanked + source.text[
-        closing.end() :
-    ]
+    return Block(source.text[opening.end() : closing.start()], line + 1), blanked + source.text[closing.end() :]
 
 
 def sections(text: str) -> list[Section]:

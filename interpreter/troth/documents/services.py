@@ -39,9 +39,7 @@ def read_services(tree: Tree, section: Section) -> None:
         elif target and (details or re.fullmatch(r"\S+/\S+", target)):
             composition = {"compose": target, "with": details.get("with", details)}
         else:
-            composition = _decorated(
-                name, [(labelled(sub.flat) or ("", sub.flat))[1] for sub in item.items], span
-            )
+            composition = _decorated(name, [(labelled(sub.flat) or ("", sub.flat))[1] for sub in item.items], span)
         tree.add(("services", name), composition, span)
 
 
@@ -53,17 +51,13 @@ def add_services(tree: Tree, listed: Located) -> None:
         return
     for entry in listed:
         match entry.value:
-            case str(name) | {"name": str(name)} if (
-                not isinstance(entry.value, dict) or len(entry.value) == 1
-            ):
+            case str(name) | {"name": str(name)} if not isinstance(entry.value, dict) or len(entry.value) == 1:
                 tree.add(("services", name), None, entry.span)
-            case {"name": str(name), **composition}:
-                tree.graft(("services", name), entry.holding(composition))
+            case {"name": str(name), **rest}:
+                tree.graft(("services", name), entry.holding(rest))
             case dict(single) if len(single) == 1:
                 [(name, under)] = entry.entries().items()
-                calls = [
-                    call for part in under if isinstance(part.value, dict) for call in part.value.values()
-                ]
+                calls = [call for part in under if isinstance(part.value, dict) for call in part.value.values()]
                 tree.add(("services", name), _decorated(name, calls, entry.span), entry.span)
             case _:
                 help = "give a service's name, or `name`, `compose` and `with`"
@@ -76,9 +70,7 @@ def _bindings(tree: Tree, item: Item) -> dict[str, Json]:
     for sub in item.items:
         if not (pair := labelled(sub.flat)) or pair[0] in bindings:
             message = f"`{pair[0]}` is bound twice" if pair else "cannot read this binding"
-            raise error(
-                Kind.STRUCTURE, message, tree.source.find(sub.line), "write each once, as `key: value`"
-            )
+            raise error(Kind.STRUCTURE, message, tree.source.find(sub.line), "write each once, as `key: value`")
         key, text = pair
         names = split_commas(text)
         if not sub.items:

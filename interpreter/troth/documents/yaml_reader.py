@@ -109,9 +109,7 @@ class _Reader:
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise self.fault(event, "YAML reads a leading `!` as a tag", "put the text in quotes")
         if len(path) > NESTING:
-            raise error(
-                Kind.TOO_LARGE, f"values nest more than {NESTING} deep", self.span(event), "flatten them"
-            )
+            raise error(Kind.TOO_LARGE, f"values nest more than {NESTING} deep", self.span(event), "flatten them")
         if isinstance(event, yaml.ScalarEvent):
             value = self.scalar(event, path)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -140,17 +138,13 @@ class _Reader:
         own: dict[str, Json] = {}
         for event in self.until_end():
             if not isinstance(event, yaml.ScalarEvent):
-                raise self.fault(
-                    event, "a key must be plain text", "quote a text that starts with `{` or `[`"
-                )
+                raise self.fault(event, "a key must be plain text", "quote a text that starts with `{` or `[`")
             if event.anchor in ("compositeState", "controlState"):
                 raise self.anchor_error(self.span(event).line)
             key = event.value
             if key in own:
                 first = self.marks[(*path, key, KEY)].line
-                raise self.fault(
-                    event, f"the key `{key}` appears twice", f"keep this or the one on line {first}"
-                )
+                raise self.fault(event, f"the key `{key}` appears twice", f"keep this or the one on line {first}")
             self.marks[(*path, key, KEY)] = self.marks[(*path, key)] = self.span(event)
             own[key] = self.value(next(self.events), (*path, key))
         return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
@@ -159,17 +153,13 @@ class _Reader:
         self.values += values
         self.characters += characters
         if self.values > YAML_VALUES or self.characters > DATA_BYTES:
-            message = (
-                f"with its aliases expanded, this YAML is past the limit of {YAML_VALUES:,} values or 32 MB"
-            )
+            message = f"with its aliases expanded, this YAML is past the limit of {YAML_VALUES:,} values or 32 MB"
             raise error(Kind.TOO_LARGE, message, self.span(event), "use fewer aliases, or write it as JSON")
 
     def span(self, event: yaml.Event) -> Span:
         start, end = event.start_mark, event.end_mark
         assert start is not None and end is not None
-        return self.place(
-            start.line, start.column, end.column - start.column if end.line == start.line else 1
-        )
+        return self.place(start.line, start.column, end.column - start.column if end.line == start.line else 1)
 
     def place(self, row: int, column: int, length: int) -> Span:
         row = min(row, len(self.rows) - 1)
@@ -183,9 +173,7 @@ class _Reader:
 
     def anchor_error(self, line: int) -> TrothError:
         help = 'put the text in quotes: "&compositeState.result holds ..."'
-        return error(
-            Kind.SYNTAX, "YAML reads a leading `&` as an anchor", self.source.find(line, "&co"), help
-        )
+        return error(Kind.SYNTAX, "YAML reads a leading `&` as an anchor", self.source.find(line, "&co"), help)
 
     def syntax_error(self, fault: yaml.MarkedYAMLError) -> TrothError:
         problem = fault.problem or "it does not parse"

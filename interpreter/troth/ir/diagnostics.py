@@ -72,9 +72,7 @@ class TrothError(Exception):
         return "\n".join(map(str, self.diagnostics))
 
 
-def error(
-    kind: Kind, message: str, span: Span | None = None, help: str | None = None, *notes: str
-) -> TrothError:
+def error(kind: Kind, message: str, span: Span | None = None, help: str | None = None, *notes: str) -> TrothError:
     return TrothError(Diagnostic(kind, message, span, help, notes))
 
 

@@ -157,6 +157,4 @@ def store_clause(clause: ClauseOutcome) -> Json:
 
 def restore_clause(stored: Json, sources: Mapping[str, Source]) -> ClauseOutcome:
     plain = {key: stored[key] for key in ("composite", "section", "text", "outcome", "call")}
-    return ClauseOutcome(
-        **plain, evidence=tuple(stored["evidence"]), span=restore_place(stored["place"], sources)
-    )
+    return ClauseOutcome(**plain, evidence=tuple(stored["evidence"]), span=restore_place(stored["place"], sources))

@@ -112,16 +112,10 @@ def find_journal(root: Path, run: str) -> Path:
     if run != "last" and (os.path.isfile(run) or run.endswith(".jsonl")):
         return Path(run)
     journals = list_journals(root)
-    found = (
-        journals[:1]
-        if run == "last"
-        else [p for p in journals if p.stem.startswith(run) or p.stem.endswith(run)]
-    )
+    found = journals[:1] if run == "last" else [p for p in journals if p.stem.startswith(run) or p.stem.endswith(run)]
     if len(found) != 1:
         message = f"{len(found)} runs match `{run}`" if found else f"no run `{run}` in {runs_folder(root)}"
-        raise error(
-            Kind.USAGE, message, None, suggest(run, (p.stem for p in journals), "`troth runs` lists them")
-        )
+        raise error(Kind.USAGE, message, None, suggest(run, (p.stem for p in journals), "`troth runs` lists them"))
     return found[0]
 
 

@@ -85,9 +85,7 @@ class History:
     @property
     def usage(self) -> Usage:
         """What an unanswered attempt cost is unknown, unless its seat is free."""
-        return replace(
-            self._billed, calls=self.attempts, cost=None if self._unanswered else self._billed.cost
-        )
+        return replace(self._billed, calls=self.attempts, cost=None if self._unanswered else self._billed.cost)
 
     def run(self) -> Run | None:
         """The run as it was recorded, if it came to an end."""

@@ -92,9 +92,7 @@ class Codec:
         except (LookupError, TypeError, ValueError, RecursionError):
             raise _damaged(name, count + 1, "it is not an event that can happen there") from None
         if not count:
-            raise error(
-                Kind.JOURNAL, f"{name} records nothing", None, "nothing was sent; start the run again"
-            )
+            raise error(Kind.JOURNAL, f"{name} records nothing", None, "nothing was sent; start the run again")
         return history
 
 
@@ -114,6 +112,4 @@ def _refuse_other_formats(line: bytes, name: str) -> None:
 
 def _damaged(name: str, line: int, reason: str) -> TrothError:
     help = f"restore it from a copy, or keep only its first {line - 1} lines and resume from there"
-    return error(
-        Kind.JOURNAL, f"the journal is damaged at line {line}: {reason}", Span(Source(name, ""), line), help
-    )
+    return error(Kind.JOURNAL, f"the journal is damaged at line {line}: {reason}", Span(Source(name, ""), line), help)

@@ -23,9 +23,7 @@ class Store(Protocol):
 class Journal:
     """Without a store, the history is kept in memory alone."""
 
-    def __init__(
-        self, store: Store | None = None, history: History | None = None, codec: Codec | None = None
-    ) -> None:
+    def __init__(self, store: Store | None = None, history: History | None = None, codec: Codec | None = None) -> None:
         self.history = history or History()
         self.listeners: list[Callable[[Event], None]] = []
         self.count = 0
@@ -46,9 +44,7 @@ class Journal:
             except OSError as fault:
                 self._store = None  # Anything more would follow a torn line.
                 message = f"cannot write the journal: {fault.strerror}"
-                raise error(
-                    Kind.JOURNAL_WRITE, message, None, "free some space, then resume the run"
-                ) from None
+                raise error(Kind.JOURNAL_WRITE, message, None, "free some space, then resume the run") from None
         for listener in self.listeners:
             listener(event)
 

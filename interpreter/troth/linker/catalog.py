@@ -25,11 +25,7 @@ _FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
 
 
 def _on_disk(path: str) -> str:
-    return (
-        path.replace(LIBRARY, import_module("troth.composites").__path__[0], 1)
-        if path.startswith(LIBRARY)
-        else path
-    )
+    return path.replace(LIBRARY, import_module("troth.composites").__path__[0], 1) if path.startswith(LIBRARY) else path
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +124,7 @@ class Catalog:
             if present and not any(other.span.source.text == self._read(path).text for other in listed):
                 sidecar = parse_sidecar(self._read(path))
                 if not is_about(sidecar, document):
-                    message = (
-                        f"this sidecar is beside `{document.name}`, but its subject is `{sidecar.subject}`"
-                    )
+                    message = f"this sidecar is beside `{document.name}`, but its subject is `{sidecar.subject}`"
                     raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {document.name}`")
                 yield sidecar
 
@@ -141,9 +135,7 @@ class Catalog:
         if path in self._embedded:
             return self._embedded[path]
         if not self._disk:
-            raise error(
-                Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again"
-            )
+            raise error(Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again")
         return read_source(_on_disk(path), shown_as=path)
 
 

@@ -20,9 +20,7 @@ def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Ite
     for name, part in given.items():
         if name not in known:
             message = f"`{target.composite.name}` has no input `{name}`"
-            yield Diagnostic(
-                Kind.INPUT, message, part.key_place or target.composite.span, suggest(name, known)
-            )
+            yield Diagnostic(Kind.INPUT, message, part.key_place or target.composite.span, suggest(name, known))
 
 
 def input_names(target: CompositeTarget) -> list[str]:
@@ -50,9 +48,7 @@ def settle_values(
             values[name] = Located(field.default, {(): field.span}.get)  # type: ignore[arg-type]
         elif field.required and name not in misspelt:
             message = f"`{target.composite.name}` needs the input `{name}`"
-            faults.append(
-                Diagnostic(Kind.INPUT, message, field.span, f"give it with --set {name}=... or in --input")
-            )
+            faults.append(Diagnostic(Kind.INPUT, message, field.span, f"give it with --set {name}=... or in --input"))
     return _extras_into_brief(target, values), faults
 
 
@@ -103,9 +99,7 @@ def from_text(text: str, type_: str) -> Json:
     if listing := next((name for name in types if name == "array" or name.endswith("[]")), None):
         return [from_text(item, listing[:-2] if listing != "array" else "any") for item in split_commas(bare)]
     if "boolean" in types:
-        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(
-            bare.lower(), text
-        )
+        return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(bare.lower(), text)
     with suppress(ValueError):
         # Where a number is wanted, 007 is seven.
         number = plain_scalar(bare if "any" in types or not bare.isdigit() else bare.lstrip("0") or "0")

@@ -68,16 +68,10 @@ class Names:
                     document.span,
                     suggest(service, choices),
                 )
-        target = (
-            self.resolve(Located(service), document)
-            if service
-            else self._from_document(document.name, document)
-        )
+        target = self.resolve(Located(service), document) if service else self._from_document(document.name, document)
         if isinstance(target, SeatTarget):
             help = "bind it to a slot of a composite, or in a program"
-            raise error(
-                Kind.USAGE, f"`{target.name}` is a service, and has no loop to run", document.span, help
-            )
+            raise error(Kind.USAGE, f"`{target.name}` is a service, and has no loop to run", document.span, help)
         return target
 
     def resolve(self, value: Located, scope: Document | None, *, pinned: bool = False) -> Target:
@@ -156,9 +150,7 @@ class Names:
         if scope and name in scope.components and not self._composition(scope, name):
             return self._from_document(name, scope.components[name])
         if isinstance(scope, Program) and self._composition(scope, name):
-            return self._once(
-                (scope.path, name), value, lambda: self._compose(scope.services[name], scope, name)
-            )
+            return self._once((scope.path, name), value, lambda: self._compose(scope.services[name], scope, name))
         if name != "default" and (path := self.catalog.find(name, scope.path if scope else None)):
             document = self._admit(self.catalog.load(path))
             return self._once((path, f"={name}"), value, lambda: self._from_document(name, document))
@@ -194,9 +186,7 @@ class Names:
         bare = name.rpartition("/")[2]
         if self.stand_ins and not closest(bare, choices, 0.85) and "/" not in name:
             message = f"`{name}` is not defined; it is treated as a seat"
-            self.assumed[name] = Diagnostic(
-                Kind.STAND_IN, message, value.place, "define it before a real run"
-            )
+            self.assumed[name] = Diagnostic(Kind.STAND_IN, message, value.place, "define it before a real run")
             return stand_in(name)
         help = suggest(bare, choices, "define the seat in troth.yaml, or see `troth list`")
         if ":" in name:
@@ -215,9 +205,7 @@ class Names:
         if isinstance(document, Service):
             if document.seat is None:  # Whether a default seat exists matters only if the service is used.
                 return SeatTarget(name, self.seats.get("default", UNSEATED), document)
-            return SeatTarget(
-                name, self.seat(written_at(document.seat, document.span), document).spec, document
-            )
+            return SeatTarget(name, self.seat(written_at(document.seat, document.span), document).spec, document)
         assert isinstance(document, Program)
         target = self._bound(
             self._base(document.compose or _entry_point(document), document), document.bindings, document
@@ -255,9 +243,7 @@ class Names:
             bindings[primary.name] = written.get("wraps")
         return replace(self._bound(base, bindings, scope), name=name or base.name)
 
-    def _bound(
-        self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None
-    ) -> CompositeTarget:
+    def _bound(self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None) -> CompositeTarget:
         faults = list(unknown_inputs(base, bindings))
         slots, values = dict(base.slots), dict(base.values)
         for key, value in bindings.items():
@@ -316,11 +302,7 @@ def _entry_point(program: Program) -> Located:
     names = entry_points(program)
     if len(names) == 1:
         return program.services[names[0]].holding(names[0])
-    help = (
-        f"run one of {listed(names)} as {program.path}#NAME, or add `compose`"
-        if names
-        else "add `compose: NAME`"
-    )
+    help = f"run one of {listed(names)} as {program.path}#NAME, or add `compose`" if names else "add `compose: NAME`"
     message = f"`{program.name}` composes {len(names)} separate composites, and troth does not wire services together"
     raise error(Kind.UNSUPPORTED, message, program.span, help)
 
@@ -333,7 +315,5 @@ def _written_in(document: Document) -> set[str]:
         ]
         return {*loop_facts(document.loop.text).strings, *strings_in(defaults)}
     if isinstance(document, Program):
-        return set(
-            strings_in([part.value for part in (*document.bindings.values(), *document.services.values())])
-        )
+        return set(strings_in([part.value for part in (*document.bindings.values(), *document.services.values())]))
     return set()

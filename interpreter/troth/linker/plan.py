@@ -76,7 +76,5 @@ class Plan:
     def input(self) -> dict[str, Json]:
         """The state as the loop first sees it."""
         names = {slot: [target.name for target in targets] for slot, targets in self.slots.items()}
-        bound = {
-            slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()
-        }
+        bound = {slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()}
         return {name: part.value for name, part in self.values.items()} | bound

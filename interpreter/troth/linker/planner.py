@@ -28,9 +28,7 @@ class Faults(list[Diagnostic]):
 
     def raise_any(self) -> None:
         # One missing default seat is one mistake, however many slots want it.
-        distinct = {
-            found.help if "no default seat" in found.message else found: found for found in reversed(self)
-        }
+        distinct = {found.help if "no default seat" in found.message else found: found for found in reversed(self)}
         if distinct:
             raise TrothError(*reversed(distinct.values()))
 
@@ -60,9 +58,7 @@ def make_plan(
             elif name not in later and name not in misspelt and (slot.default or not slot.optional):
                 slots[name] = _fallback(names, target.composite, slot, pin, default)
             if name in slots:
-                slots[name] = _pinned(
-                    slot, tuple(_seated(names, bound, default) for bound in slots[name]), pin
-                )
+                slots[name] = _pinned(slot, tuple(_seated(names, bound, default) for bound in slots[name]), pin)
     named = {}
     for literal in _literal_targets(target.composite):
         with faults.collected():
@@ -89,9 +85,7 @@ def _from_input(
         slot.list or isinstance(value.value, str)
     ):
         return tuple(handed[item.value] for item in value)
-    return names.bind(
-        slot, value if value.place else written_at(value.value, slot.span), None, pin is not None
-    )
+    return names.bind(slot, value if value.place else written_at(value.value, slot.span), None, pin is not None)
 
 
 def _fallback(
@@ -99,8 +93,7 @@ def _fallback(
 ) -> tuple[Target, ...]:
     if slot.default:
         return tuple(
-            names.resolve(written_at(name, slot.span), composite, pinned=pin is not None)
-            for name in slot.default
+            names.resolve(written_at(name, slot.span), composite, pinned=pin is not None) for name in slot.default
         )
     if pin is None:
         return (default or names.default(f"the slot `{slot.name}` is not bound", slot.span),)
@@ -122,9 +115,7 @@ def _pinned(slot: Slot, targets: tuple[Target, ...], pin: Located | None) -> tup
     if pin is None:
         return targets
     if len(targets) != len(pin.value):
-        message = (
-            f"`{slot.name}` is pinned to {counted(len(pin.value), 'model')}, but bound to {len(targets)}"
-        )
+        message = f"`{slot.name}` is pinned to {counted(len(pin.value), 'model')}, but bound to {len(targets)}"
         raise error(Kind.PIN, message, pin.place, "bind one seat for each pinned id, in the same order")
     pinned = []
     for target, id in zip(targets, pin, strict=True):
@@ -156,6 +147,4 @@ def _component(names: Names, composite: Composite, literal: Located) -> Target:
         if fault.cause.kind is not Kind.UNRESOLVED or fault.cause.span != literal.span:
             raise
         help = suggest(literal.value, composite.slots, fault.cause.help)
-        raise error(
-            Kind.UNKNOWN_SLOT, f"`{literal.value}` is no slot, seat or document", literal.span, help
-        ) from None
+        raise error(Kind.UNKNOWN_SLOT, f"`{literal.value}` is no slot, seat or document", literal.span, help) from None

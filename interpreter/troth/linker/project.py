@@ -82,16 +82,12 @@ def _read_project(path: str) -> Project:
     root = Path(path).parent
 
     def beside(entry: Located) -> str:
-        found = os.path.normpath(root / entry.value.replace("\\", "/"))
+        found: str = os.path.normpath(root / entry.value.replace("\\", "/"))
         if not os.path.exists(found):
-            raise error(
-                Kind.UNREADABLE, f"{found} does not exist", entry.span, "paths are relative to troth.yaml"
-            )
+            raise error(Kind.UNREADABLE, f"{found} does not exist", entry.span, "paths are relative to troth.yaml")
         return found
 
-    paths = (
-        tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
-    )
+    paths = tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
     project = Project(root=root, paths=paths, contracts=tuple(map(beside, written.get("contracts"))))
     return project.with_seats(written.get("seats")).with_limits(written.get("limits", {}))
 
@@ -100,11 +96,7 @@ def _seats(written: Located, earlier: Mapping[str, SeatSpec], directory: str) ->
     entries, seats = written.entries(), dict(earlier)
     aliases = {}
     for name, entry in entries.items():
-        if (
-            isinstance(entry.value, str)
-            and entry.value != name
-            and entry.value in entries.keys() | earlier.keys()
-        ):
+        if isinstance(entry.value, str) and entry.value != name and entry.value in entries.keys() | earlier.keys():
             aliases[name] = entry
         else:
             seats[name] = replace(_seat(name, entry, [*entries, *earlier]), directory=directory)
@@ -158,9 +150,7 @@ def _checked_model(name: str, entry: Located) -> str:
         raise error(Kind.STRUCTURE, "`api_key_env` must be the name of a variable", _unquoted(variable), help)
     model: str = entry.get("model", DEFAULT_LOCAL_MODEL if entry.value["provider"] == "local" else "").value
     if not model:
-        raise error(
-            Kind.STRUCTURE, f"seat `{name}` has no `model`", entry.key_place, "add the provider's id for it"
-        )
+        raise error(Kind.STRUCTURE, f"seat `{name}` has no `model`", entry.key_place, "add the provider's id for it")
     return model
 
 
@@ -171,14 +161,8 @@ def _unquoted(part: Located) -> Span | None:
 
 def _not_a_seat(name: str, entry: Located, others: list[str]) -> TrothError:
     if name in _SEAT_OPTIONS or name in formats.PROJECT["properties"]:
-        return error(
-            Kind.STRUCTURE, f"`{name}` is not a seat", entry.key_place, f"`{name}` belongs {_HOMES[name]}"
-        )
+        return error(Kind.STRUCTURE, f"`{name}` is not a seat", entry.key_place, f"`{name}` belongs {_HOMES[name]}")
     provider, colon, _ = str(entry.value).partition(":")
     usual = f"write PROVIDER:MODEL, `local` or another seat's name; the providers are {', '.join(PROVIDERS)}"
-    choices = [
-        choice for choice in (PROVIDERS if colon else [*others, "local"]) if choice not in (provider, name)
-    ]
-    return error(
-        Kind.NO_SEAT, f"`{entry.value}` is not a seat", entry.place, suggest(provider, choices, usual)
-    )
+    choices = [choice for choice in (PROVIDERS if colon else [*others, "local"]) if choice not in (provider, name)]
+    return error(Kind.NO_SEAT, f"`{entry.value}` is not a seat", entry.place, suggest(provider, choices, usual))

@@ -15,9 +15,7 @@ def is_about(sidecar: Sidecar, document: Document) -> bool:
 
 def apply_sidecar(sidecar: Sidecar, document: Document) -> Document:
     if not isinstance(document, Composite | Program):
-        raise error(
-            Kind.SIDECAR, f"`{document.name}` is a service", sidecar.span, "name a composite or a program"
-        )
+        raise error(Kind.SIDECAR, f"`{document.name}` is a service", sidecar.span, "name a composite or a program")
     clauses = list(document.clauses)
     for entry in sidecar.clauses:
         for index in _matches(entry, document):
@@ -27,9 +25,7 @@ def apply_sidecar(sidecar: Sidecar, document: Document) -> Document:
         return replace(document, clauses=tuple(clauses))
     refuse_unknown_schemas(sidecar.schemas, [*document.slots, *document.config])
     schemas = {**document.schemas, **sidecar.schemas}
-    return replace(
-        document, clauses=tuple(clauses), schemas=schemas, ignored=document.ignored | sidecar.ignore
-    )
+    return replace(document, clauses=tuple(clauses), schemas=schemas, ignored=document.ignored | sidecar.ignore)
 
 
 def _folded(text: str) -> str:

@@ -49,16 +49,12 @@ class Survey:
         loop = plan.composite.loop
         unset = plan.target.config.keys() - plan.values.keys()
         # With an optional input unset, the call that it guards may never be made.
-        guarded = any(
-            facts.field_of(node) in unset for test in facts.conditions() for node in js.descendants(test)
-        )
+        guarded = any(facts.field_of(node) in unset for test in facts.conditions() for node in js.descendants(test))
         for call in facts.calls:
             if (model := call.option("model")) and (name := js.string_value(model)):
                 yield self._names.seat(written_at(name, js.span_of(loop, model)), plan.composite)
             elif call.options is not None and not call.options.keys() & {"use", "model"} and not guarded:
-                yield plan.default or self._names.default(
-                    "this call has no `use`", js.span_of(loop, call.node)
-                )
+                yield plan.default or self._names.default("this call has no `use`", js.span_of(loop, call.node))
         for clause in plan.target.clauses:
             if clause.judges:
                 yield self._names.default("this clause needs a judge", clause.span, "clause-judge")
@@ -92,13 +88,9 @@ class Survey:
 def _calls_to(slot: str, facts: LoopFacts) -> list[Call | None]:
     """The calls that certainly go to a slot; failing that, one about which nothing is known."""
     uses = [(call, call.option("use")) for call in facts.calls]
-    certain = [
-        call for call, use in uses if slot in (facts.field_of(use), facts.list_of(use), js.string_value(use))
-    ]
+    certain = [call for call, use in uses if slot in (facts.field_of(use), facts.list_of(use), js.string_value(use))]
     plain = [
-        call
-        for call, use in uses
-        if use and not (facts.field_of(use) or facts.list_of(use) or js.string_value(use))
+        call for call, use in uses if use and not (facts.field_of(use) or facts.list_of(use) or js.string_value(use))
     ]
     sole = (
         plain
@@ -108,9 +100,7 @@ def _calls_to(slot: str, facts: LoopFacts) -> list[Call | None]:
     return [*(certain or sole)] or [None]
 
 
-def _child_input(
-    parent: Plan, target: CompositeTarget, call: Call | None, span: Span
-) -> tuple[Located, set[str]]:
+def _child_input(parent: Plan, target: CompositeTarget, call: Call | None, span: Span) -> tuple[Located, set[str]]:
     """What a call is known to pass, and the names that it may pass besides."""
     nothing, anything = Located({}), set(input_names(target))
     if call is None or call.options is None:
@@ -154,10 +144,6 @@ def _mismatch(wanted: Mapping[str, object], offered: Mapping[str, object]) -> st
     if all(type_ in ("object", "array", "string", "boolean") for type_ in types) and types[0] != types[1]:
         return f"its result is of type {types[1]}, not {types[0]}"
     required, known = wanted.get("required"), offered.get("properties")
-    if (
-        offered.get("additionalProperties") is False
-        and isinstance(required, list)
-        and isinstance(known, dict)
-    ):
+    if offered.get("additionalProperties") is False and isinstance(required, list) and isinstance(known, dict):
         return next((f"its result has no `{name}`" for name in required if name not in known), None)
     return None

@@ -13,8 +13,7 @@ from .text import bold, dim, inert, money, one_line, table
 def forecast_json(found: Forecast) -> Json:
     return {
         "calls": [
-            {"call": call.id, "slot": call.slot, "seat": call.seat.name, "prompt": call.prompt}
-            for call in found.calls
+            {"call": call.id, "slot": call.slot, "seat": call.seat.name, "prompt": call.prompt} for call in found.calls
         ],
         "seats": {seat.name: usage.to_json() for seat, usage in found.by_seat.items()},
         "longest_chain": found.longest_chain,
@@ -23,9 +22,7 @@ def forecast_json(found: Forecast) -> Json:
 
 
 def forecast_text(found: Forecast) -> Iterator[str]:
-    for (slot, seat, prompt), group in groupby(
-        found.calls, key=lambda call: (call.slot, call.seat.name, call.prompt)
-    ):
+    for (slot, seat, prompt), group in groupby(found.calls, key=lambda call: (call.slot, call.seat.name, call.prompt)):
         ids = [call.id for call in group]
         which = f"call {ids[0]}" if len(ids) == 1 else f"calls {ids[0]} to {ids[-1]}, {len(ids)} identical"
         yield f"{bold(one_line(slot))} {dim(one_line(f'{which}, seat {seat}'))}"
@@ -45,8 +42,6 @@ def forecast_text(found: Forecast) -> Iterator[str]:
     yield f"\n{bold('Longest chain')}: {counted(len(found.longest_chain), 'call')}{chain and ': '}{one_line(chain)}"
     if found.forks:
         yield bold("Real replies could change the path at") + ":"
-        yield from (
-            f"  {one_line(str(span))}  {dim(one_line(span.source.line(span.line)))}" for span in found.forks
-        )
+        yield from (f"  {one_line(str(span))}  {dim(one_line(span.source.line(span.line)))}" for span in found.forks)
     else:
         yield "No condition in these loops was seen to read a reply; repairs and retries could still add calls."

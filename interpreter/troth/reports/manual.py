@@ -20,17 +20,11 @@ def describe(target: CompositeTarget, called: str, kind: str, description: str) 
     of = f" of {composite.name}" if kind == "program" else ""
     parts = [f"{bold(one_line(target.name))} {dim(one_line(kind + of))}", inert(description)]
     if target.config:
-        parts.append(
-            f"{bold('Inputs')}\n{table([_field(target, field) for field in target.config.values()], '  ')}"
-        )
+        parts.append(f"{bold('Inputs')}\n{table([_field(target, field) for field in target.config.values()], '  ')}")
     if composite.slots:
-        parts.append(
-            f"{bold('Slots')}\n{table([_slot(target, slot) for slot in composite.slots.values()], '  ')}"
-        )
+        parts.append(f"{bold('Slots')}\n{table([_slot(target, slot) for slot in composite.slots.values()], '  ')}")
     for section in ("invariants", "ensures"):
-        if lines := [
-            line for clause in target.clauses if clause.section == section for line in _clause(clause)
-        ]:
+        if lines := [line for clause in target.clauses if clause.section == section for line in _clause(clause)]:
             parts.append("\n".join([bold(section.title()), *lines]))
     parts.append(f"{bold('Run it')}\n  {inert(_command(target, called))}")
     return "\n\n".join(filter(None, parts))
@@ -50,7 +44,7 @@ def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
     details = [
         slot.description,
         f"Replies with {_shape(target.composite, slot)}.",
-        pin and f"Pinned to {', '.join(pin)}.",
+        f"Pinned to {', '.join(pin)}." if pin else "",
     ]
     return [
         one_line(slot.name),
@@ -84,9 +78,7 @@ def _clause(clause: Clause) -> Iterator[str]:
 def _command(target: CompositeTarget, called: str) -> str:
     needed = [field for field in target.config.values() if field.required and field.name not in target.values]
     settings = [f"{field.name}={_example(field)}" for field in needed]
-    unbound = [
-        slot for slot in target.composite.slots.values() if slot.name not in target.slots and not slot.default
-    ]
+    unbound = [slot for slot in target.composite.slots.values() if slot.name not in target.slots and not slot.default]
     settings += (f"{slot.name}=local,local" for slot in unbound if slot.list and not slot.optional)
     words = ["troth", "run", called, *(["--model", "local"] if unbound else [])]
     return " \\\n    ".join([shlex.join(words), *(f"--set {shlex.quote(setting)}" for setting in settings)])

@@ -35,9 +35,7 @@ def mutation_text(mutation: Mutation) -> Iterator[str]:
 
 
 def _row(fate: Fate) -> list[str]:
-    verdict = click.style(
-        "SURVIVED" if fate.caught_by == "nothing" else fate.caught_by, fg=_COLOURS[fate.caught_by]
-    )
+    verdict = click.style("SURVIVED" if fate.caught_by == "nothing" else fate.caught_by, fg=_COLOURS[fate.caught_by])
     catcher = min(fate.clauses) if fate.clauses else fate.case or ""
     return [
         verdict,

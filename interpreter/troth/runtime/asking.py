@@ -55,11 +55,7 @@ async def _read(context: Context, question: Question, content: Json) -> tuple[Js
     if question.schema is None:
         return content, None, None
     try:
-        value = (
-            read_value(content, question.schema.value, question.exact)
-            if isinstance(content, str)
-            else content
-        )
+        value = read_value(content, question.schema.value, question.exact) if isinstance(content, str) else content
     except ValueError as fault:
         return None, str(fault), None
     found = await context.sandbox.violations(question.schema, value)
@@ -116,9 +112,7 @@ def _begin(context: Context, seat: OpenSeat, question: Question, prompt: Prompt,
     context.host.budget.calls += 1
     message = prompt.turns[-1][1]
     context.journal.record(
-        ev.AttemptStarted(
-            call=question.call, turn=turn, seat=seat.spec.name, system=prompt.system, message=message
-        )
+        ev.AttemptStarted(call=question.call, turn=turn, seat=seat.spec.name, system=prompt.system, message=message)
     )
 
 

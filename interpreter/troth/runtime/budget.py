@@ -25,9 +25,7 @@ class Amount:
 
 
 def spent(limit: str, message: str) -> TrothError:
-    help = (
-        f"raise it with --limit {limit}=N or under `limits` in troth.yaml; no recorded reply is bought again"
-    )
+    help = f"raise it with --limit {limit}=N or under `limits` in troth.yaml; no recorded reply is bought again"
     return error(Kind.BUDGET, message, None, help)
 
 
@@ -53,18 +51,14 @@ class Budget:
 
     def admit(self, spec: SeatSpec) -> None:
         if self.limits.cost is not None and not (spec.price or spec.free):
-            example = (
-                "{input: 3, output: 15}` (dollars a million tokens)" if spec.kind == "model" else "{call: 0}`"
-            )
+            example = "{input: 3, output: 15}` (dollars a million tokens)" if spec.kind == "model" else "{call: 0}`"
             message = f"there is a cost limit, but seat `{spec.name}` has no price"
             raise error(Kind.NO_SEAT, message, spec.span, f"give the seat `price: {example} in troth.yaml")
 
     def require_calls(self, wanted: int, made_by_run: int) -> None:
         made, limit = made_by_run if self.limits.calls is None else self.calls, self.limits.calls_per_run
         if made + wanted > limit:
-            raise spent(
-                "calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)"
-            )
+            raise spent("calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)")
 
     async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Amount:
         """Wait while calls in flight hold what this one may need. Raise if it could not fit even alone."""
@@ -106,6 +100,4 @@ class Budget:
 
 
 def _amount(spec: SeatSpec, sent: int, received: int) -> Amount:
-    return Amount(
-        sent + received, spec.price.of(Usage(input_tokens=sent, output_tokens=received)) if spec.price else 0
-    )
+    return Amount(sent + received, spec.price.of(Usage(input_tokens=sent, output_tokens=received)) if spec.price else 0)

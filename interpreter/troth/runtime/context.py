@@ -75,13 +75,9 @@ class Context:
         spec = target.spec
         if spec.name not in self.seats:
             if self.stand_in:
-                with suppress(
-                    TrothError
-                ):  # A stand-in needs no variable, but one that is set must fit its pin.
+                with suppress(TrothError):  # A stand-in needs no variable, but one that is set must fit its pin.
                     spec = spec.resolved()
-                seat = OpenSeat(
-                    SeatSpec(name=spec.name, kind="stand-in", concurrency=2**31), self.stand_in, spec
-                )
+                seat = OpenSeat(SeatSpec(name=spec.name, kind="stand-in", concurrency=2**31), self.stand_in, spec)
             else:
                 spec = spec.resolved()
                 if target.pin:
@@ -130,9 +126,7 @@ class Context:
             if schema := plan.composite.schemas.get(name):
                 found = await self.sandbox.violations(schema, value.value)
                 if found:
-                    raise TrothError(
-                        *(misfit(name, value, violation, schema.span) for violation in found[:5])
-                    )
+                    raise TrothError(*(misfit(name, value, violation, schema.span) for violation in found[:5]))
 
     async def until_quiet(self, unless: Callable[[], bool] = lambda: False) -> None:
         """Return once the run can go no further without an answer from outside."""

@@ -121,9 +121,7 @@ class Execution:
             async with asyncio.timeout(self._host.budget.seconds_left):
                 await context.stopped.wait()
         except TimeoutError:
-            context.stop(
-                spent("seconds", f"the run has passed the limit of {self._host.budget.limits.seconds:g} s")
-            )
+            context.stop(spent("seconds", f"the run has passed the limit of {self._host.budget.limits.seconds:g} s"))
         except asyncio.CancelledError:
             self.interrupt()
             raise
@@ -169,13 +167,9 @@ class Execution:
 
     def _vet(self, entry: Entry) -> None:
         found = self._host.findings(entry)
-        self._warnings += (
-            one for one in found if one.severity == "warning" and one.kind is not Kind.UNCHECKED
-        )
+        self._warnings += (one for one in found if one.severity == "warning" and one.kind is not Kind.UNCHECKED)
         Faults(
-            one
-            for one in found
-            if one.severity == "error" and (self.job.vetted or one.kind is Kind.JAVASCRIPT)
+            one for one in found if one.severity == "error" and (self.job.vetted or one.kind is Kind.JAVASCRIPT)
         ).raise_any()
 
     def _started(self) -> ev.RunStarted:

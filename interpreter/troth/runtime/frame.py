@@ -79,13 +79,9 @@ class Frame:
             *composite.config,
             *composite.slots,
         ):
-            await self._require_fit(
-                schema, result, Kind.ENSURES, f"the result of `{composite.name}` breaks its schema"
-            )
+            await self._require_fit(schema, result, Kind.ENSURES, f"the result of `{composite.name}` breaks its schema")
         await self.contract.before_release(
-            lambda clause, values: judge_clause(
-                context, f"{self._prefix}j{next(self._judgements)}", clause, values
-            )
+            lambda clause, values: judge_clause(context, f"{self._prefix}j{next(self._judgements)}", clause, values)
         )
         context.journal.record(ev.CompositeFinished(call=self._id, result=result))
         return result
@@ -98,9 +94,7 @@ class Frame:
             await self.contract.before_sending(delivery, step, [route.target.name for route in routes])
             if step.result is not None:
                 message = "the loop returned before this call was sent"
-                self._context.warnings += (
-                    Diagnostic(Kind.NEVER_SENT, message, r.span, "await it") for r in routes[:1]
-                )
+                self._context.warnings += (Diagnostic(Kind.NEVER_SENT, message, r.span, "await it") for r in routes[:1])
                 return step
             await self._send(routes)
             delivery = self._deliver(await self._next_settled())
@@ -180,9 +174,7 @@ class Frame:
         if context.child_runs > max(limits.calls_per_run, 2000):  # Those that call no model must end too.
             raise spent("calls", f"the run has started more than {context.child_runs - 1:,} composites")
         given = written_at(route.child_input(), route.span)
-        plan = make_plan(
-            context.names, target, given, parent=self._plan, default=route.model or self._plan.default
-        )
+        plan = make_plan(context.names, target, given, parent=self._plan, default=route.model or self._plan.default)
         await context.validate_input(plan)
         child = Frame(context, plan, route.id, slots)
         try:
@@ -208,9 +200,7 @@ class Frame:
         if found := await self._context.sandbox.violations(schema, result):
             message = f"{what}: {'; '.join(violation.describe('it') for violation in found[:5])}"
             help = "correct the loop that returns it, or the schema"
-            raise error(
-                kind, message, schema.span.narrow(found[0].key or ""), help, f"it is {preview(result)}"
-            )
+            raise error(kind, message, schema.span.narrow(found[0].key or ""), help, f"it is {preview(result)}")
 
     async def _next_settled(self) -> _Call:
         loop = self._plan.composite.loop
@@ -219,9 +209,7 @@ class Frame:
             raise diverged(f"the journal delivers call {recorded}, which the loop has not made", loop.span)
         if not self._pending:
             message = f"the loop of `{self._plan.composite.name}` waits for something that can never happen"
-            raise error(
-                Kind.LOOP, message, loop.span, "only the promises of `rlm` ever settle; there are no timers"
-            )
+            raise error(Kind.LOOP, message, loop.span, "only the promises of `rlm` ever settle; there are no timers")
         while recorded not in self._settled if recorded else not self._settled:
             self._wake.clear()
             await self._wake.wait()

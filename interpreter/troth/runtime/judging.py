@@ -47,8 +47,6 @@ async def judge_clause(context: Context, call: str, clause: Clause, values: Json
             raise
         cause = fault.cause
         message = f"this clause could not be judged: {cause.message}"
-        raise TrothError(
-            Diagnostic(Kind.JUDGE, message, clause.span, cause.help, cause.notes[:1], call)
-        ) from None
+        raise TrothError(Diagnostic(Kind.JUDGE, message, clause.span, cause.help, cause.notes[:1], call)) from None
     context.journal.record(ev.CallDelivered(call=call))
     return verdict["verdict"] == "held", verdict["reason"], call

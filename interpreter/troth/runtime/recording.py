@@ -22,8 +22,7 @@ class Recording:
         self.history = history
         self.unasked = dict.fromkeys(history.calls.keys() - {""})
         self._order = {
-            id: deque(child.id for child in call.deliveries if child.by_loop)
-            for id, call in history.calls.items()
+            id: deque(child.id for child in call.deliveries if child.by_loop) for id, call in history.calls.items()
         }
         self._errors = {id: call.error for id, call in history.calls.items() if call.error}
         if not final and not self.unasked:
@@ -51,17 +50,13 @@ class Recording:
 
     def failure(self, call: str) -> Diagnostic | None:
         """An error that the loop was given, and went on from."""
-        return (
-            ev.restore_diagnostic(self._errors[call], self.history.sources) if call in self._errors else None
-        )
+        return ev.restore_diagnostic(self._errors[call], self.history.sources) if call in self._errors else None
 
     def dead_end(self) -> TrothError:
         """How a final recording ends, when its run has not ended by itself."""
         recorded = self.history.run()
         if recorded is None:
-            return error(
-                Kind.CANCELLED, "the journal ends before its run does", None, "finish it with `troth resume`"
-            )
+            return error(Kind.CANCELLED, "the journal ends before its run does", None, "finish it with `troth resume`")
         if recorded.status == "ok":
             return diverged("the run makes a call that was not recorded", None)
         return TrothError(*(found for found in recorded.diagnostics if found.severity == "error"))

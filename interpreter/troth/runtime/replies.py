@@ -30,9 +30,7 @@ def read_value(text: str, schema: Json, exact: bool) -> Json:
     try:
         _, end = json.JSONDecoder().raw_decode(text, start.start())
     except (json.JSONDecodeError, RecursionError) as fault:
-        raise ValueError(
-            f"its JSON does not parse ({getattr(fault, 'msg', 'it nests too deeply')})"
-        ) from None
+        raise ValueError(f"its JSON does not parse ({getattr(fault, 'msg', 'it nests too deeply')})") from None
     if _OPENERS[shape].search(text, end):
         raise ValueError(f"it holds more than one JSON {shape}")
     return parse_json(text[start.start() : end])

@@ -34,9 +34,7 @@ def recorded_job(history: History, *, offline: bool = False) -> Job:
 
 def recorded_project(history: History) -> Project:
     """The names of the seats are enough to link by."""
-    seats = {
-        name: SeatSpec(name=seat, kind="stand-in") for name, seat in history.started.lookup["seats"].items()
-    }
+    seats = {name: SeatSpec(name=seat, kind="stand-in") for name, seat in history.started.lookup["seats"].items()}
     limits = Limits(**history.limits)
     return Project(seats=seats, limits=replace(limits, tokens=None, cost=None, seconds=None))
 
@@ -75,9 +73,7 @@ def _outcome(run: Run) -> object:
     return run.result, run.state, [(clause.text, clause.outcome) for clause in run.clauses]
 
 
-def reopen(
-    execution: Execution, journal: Journal, *, retry_unknown: bool, allow_changed_seats: bool
-) -> Recording:
+def reopen(execution: Execution, journal: Journal, *, retry_unknown: bool, allow_changed_seats: bool) -> Recording:
     """Ready a prepared execution to continue the run in its journal."""
     history, context = journal.history, execution.context
     context.refuse_changes_from = None if allow_changed_seats else history
@@ -91,9 +87,7 @@ def reopen(
     for call in () if retry_unknown else unanswered(history.root, set(forgotten)):
         seat_used = history.seats[call.attempts[-1].asked.seat]
         if seat_used.kind in ("command", "function"):
-            message = (
-                f"call {call.id} to the {seat_used.kind} `{seat_used.seat}` was started but never answered"
-            )
+            message = f"call {call.id} to the {seat_used.kind} `{seat_used.seat}` was started but never answered"
             help = "check whether it had any effect, then pass --retry-unknown to run it again"
             raise error(
                 Kind.UNKNOWN_EFFECT,

@@ -79,18 +79,14 @@ class Router:
                 message = f"`{request.slot}` is pinned, so a call to it cannot choose a `model`"
                 raise error(Kind.PIN, message, span, "remove the option, or the pin")
             target = replace(target, spec=model.spec)
-        schema = slot and composite.reply_schema(slot)
+        schema = composite.reply_schema(slot) if slot else None
         if parts["schema"] is not None:
             if fault := schema_fault(parts["schema"]):
-                raise error(
-                    Kind.LOOP, f"the `schema` option is invalid: {fault[1]}", span, "write it as JSON Schema"
-                )
+                raise error(Kind.LOOP, f"the `schema` option is invalid: {fault[1]}", span, "write it as JSON Schema")
             schema = Schema(parts["schema"], span)
         elif isinstance(target, SeatTarget) and target.service and request.slot not in composite.schemas:
             schema = target.service.schema or schema
-        if isinstance(target, SeatTarget) and not (
-            parts["brief"] or parts["records"] or parts["input"] is not None
-        ):
+        if isinstance(target, SeatTarget) and not (parts["brief"] or parts["records"] or parts["input"] is not None):
             if target.spec.kind == "model":
                 raise error(
                     Kind.LOOP,
@@ -108,9 +104,7 @@ class Router:
         if slot:
             if name not in plan.slots or (request.literal and slot.list):
                 state = "a list" if name in plan.slots else "not bound"
-                raise error(
-                    Kind.LOOP, f"the slot `{name}` is {state}", span, "pass a bound slot's own value as `use`"
-                )
+                raise error(Kind.LOOP, f"the slot `{name}` is {state}", span, "pass a bound slot's own value as `use`")
             return plan.slots[name][request.index]
         if name in plan.named:
             return plan.named[name]

@@ -24,9 +24,7 @@ class Evaluation:
 class CheckContext:
     """Updates wait here until something is evaluated, so a run with nothing to check costs nothing."""
 
-    def __init__(
-        self, sandbox: Sandbox, slots: Collection[str], fields: Mapping[str, list[str]], data: Json
-    ) -> None:
+    def __init__(self, sandbox: Sandbox, slots: Collection[str], fields: Mapping[str, list[str]], data: Json) -> None:
         self._session = Session(sandbox)
         self._setup: Json = {"slots": list(slots), "fields": fields, "data": data}
         self._updates: list[Json] = []

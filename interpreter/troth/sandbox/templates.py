@@ -31,9 +31,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 _ENVIRONMENT = _Environment(
     undefined=StrictUndefined, finalize=_printable, trim_blocks=True, lstrip_blocks=True, optimized=False
 )
-_ENVIRONMENT.filters["tojson"] = lambda value, indent=None: json.dumps(
-    value, ensure_ascii=False, indent=indent
-)
+_ENVIRONMENT.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
 del _ENVIRONMENT.filters["random"], _ENVIRONMENT.globals["lipsum"]
 
 

@@ -90,9 +90,7 @@ def _explain(fault: jsonschema_rs.ValidationError, schema: Json, value: Json) ->
                 yield from _explain(inner, schema, value)
         case _:
             message = fault.message
-            yield Violation(
-                path, keyword, f"is invalid: {message if len(message) < 160 else '…' + message[-120:]}"
-            )
+            yield Violation(path, keyword, f"is invalid: {message if len(message) < 160 else '…' + message[-120:]}")
 
 
 def _wrong_type(path: Path, types: list[str], shown: str) -> Violation:

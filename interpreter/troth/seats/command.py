@@ -38,12 +38,8 @@ class CommandSeat:
         self._spec = spec
         program = spec.command[0]
         if not shutil.which(os.path.join(spec.directory, program) if os.sep in program else program):
-            help = (
-                "install it or correct `command`: a list of the program and its arguments, run with no shell"
-            )
-            raise error(
-                Kind.NO_SEAT, f"seat `{spec.name}` runs `{program}`, which was not found", spec.span, help
-            )
+            help = "install it or correct `command`: a list of the program and its arguments, run with no shell"
+            raise error(Kind.NO_SEAT, f"seat `{spec.name}` runs `{program}`, which was not found", spec.span, help)
 
     async def send(self, prompt: Prompt) -> Reply:
         try:
@@ -70,14 +66,10 @@ class CommandSeat:
 
 def _reply(status: int | None, output: _Output) -> Reply:
     if len(output.streams[1]) > REPLY_BYTES:
-        raise SeatError(
-            f"printed more than {REPLY_BYTES // MB} MB", "have it print only its reply", reply=Reply(None)
-        )
+        raise SeatError(f"printed more than {REPLY_BYTES // MB} MB", "have it print only its reply", reply=Reply(None))
     text, errors = (stream.decode(errors="replace").strip() for stream in output.streams.values())
     if status or not text:
         said = "\n".join(errors.splitlines()[-5:])
         what = f"exited with status {status}" if status else "printed nothing"
-        raise SeatError(
-            f"{what}: {said}" if said else what, "run the command by hand to see why", reply=Reply(text)
-        )
+        raise SeatError(f"{what}: {said}" if said else what, "run the command by hand to see why", reply=Reply(text))
     return Reply(text)

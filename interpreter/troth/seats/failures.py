@@ -52,9 +52,7 @@ def _failure(
     reply: Reply | None = None,
 ) -> SeatError:
     said = as_text(_dig(fault, "message") or fault)
-    help = _HELP.get(
-        status, _LATER if retry else "check the seat in troth.yaml against the provider's message"
-    )
+    help = _HELP.get(status, _LATER if retry else "check the seat in troth.yaml against the provider's message")
     for verdict in (_dig(fault, "availability", "retryable"), override):
         retry = verdict if isinstance(verdict, bool) else retry
     signs = (_dig(fault, "type"), _dig(fault, "code"), _dig(fault, "details", "error_code"))

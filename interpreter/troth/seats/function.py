@@ -41,9 +41,7 @@ class FunctionSeat:
         try:
             text = json.dumps(audit(value))
         except ValueError as fault:
-            raise SeatError(
-                f"returned what is not JSON: {fault}", "return plain data", reply=Reply(None)
-            ) from None
+            raise SeatError(f"returned what is not JSON: {fault}", "return plain data", reply=Reply(None)) from None
         if len(text) > REPLY_BYTES:
             raise SeatError(f"returned more than {REPLY_BYTES // MB} MB", "return less", reply=Reply(None))
         return Reply(json.loads(text))

@@ -28,19 +28,13 @@ async def seat_health(seats: Mapping[str, SeatSpec], *, ping: bool) -> list[Heal
     """Names that share a seat share its one call."""
     async with Roster(seats.values()) as roster:
         specs = list(dict.fromkeys(seats.values()))
-        found = dict(
-            zip(specs, await asyncio.gather(*(_health(roster, spec, ping) for spec in specs)), strict=True)
-        )
+        found = dict(zip(specs, await asyncio.gather(*(_health(roster, spec, ping) for spec in specs)), strict=True))
     return [replace(found[spec], name=name) for name, spec in seats.items()]
 
 
 async def _health(roster: Roster, spec: SeatSpec, ping: bool) -> Health:
     variable = spec.key_variable
-    key = (
-        f"{variable} {'set' if os.environ.get(variable, '').strip() else 'not set'}"
-        if variable
-        else "none needed"
-    )
+    key = f"{variable} {'set' if os.environ.get(variable, '').strip() else 'not set'}" if variable else "none needed"
     ok = False
     try:
         key_of(spec := spec.resolved())

@@ -38,9 +38,7 @@ class HttpSeat:
         self._provider = provider = PROVIDERS[spec.provider]
         self._wire = _WIRES[provider.wire]
         self._session = session
-        self._url, self._host, self._proxy = _address(
-            spec, spec.base_url or provider.base_url, self._wire.PATH
-        )
+        self._url, self._host, self._proxy = _address(spec, spec.base_url or provider.base_url, self._wire.PATH)
         self._headers = {"Content-Type": "application/json", "User-Agent": "troth"} | self._wire.headers(key)
         self._marker = provider.cache_marker if re.match(provider.cache_marker_models, spec.model) else None
         self._breakpoints = Breakpoints()
@@ -48,9 +46,7 @@ class HttpSeat:
             provider.cap_field: spec.max_tokens or provider.max_tokens,
             "temperature": spec.temperature,
         }
-        self._options = {"model": spec.model, **provider.body} | {
-            k: v for k, v in options.items() if v is not None
-        }
+        self._options = {"model": spec.model, **provider.body} | {k: v for k, v in options.items() if v is not None}
 
     async def send(self, prompt: Prompt) -> Reply:
         self._refuse_overflow(prompt)
@@ -72,16 +68,12 @@ class HttpSeat:
             return self._wire.decode(json.loads(content))
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             message = f"answered with something that is not a model's reply: {content.decode(errors='replace').strip()}"
-            raise SeatError(
-                message, "check the seat's `provider` and `base_url`", reply=Reply(None)
-            ) from None
+            raise SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None)) from None
 
     def _request(self, prompt: Prompt) -> tuple[dict[str, str], Json]:
         provider, headers = self._provider, self._headers
         breakpoints = self._breakpoints.choose(prompt.lines) if self._marker and prompt.lines else set()
-        body = self._options | self._wire.encode(
-            provider, prompt, messages_of(prompt, self._marker, breakpoints)
-        )
+        body = self._options | self._wire.encode(provider, prompt, messages_of(prompt, self._marker, breakpoints))
         if prompt.lines:
             affinity = digest(f"{prompt.system}{prompt.lines[0]}")  # Stays the same as the list grows.
             if provider.cache_key_field:
@@ -89,18 +81,14 @@ class HttpSeat:
             if provider.cache_key_header:
                 headers = headers | {provider.cache_key_header: affinity}
         for key, value in self._spec.extra_body.items():
-            body[key] = (
-                body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
-            )
+            body[key] = body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
         return headers, body
 
     def _refuse_overflow(self, prompt: Prompt) -> None:
         room = self._spec.context_tokens or self._provider.context_tokens
         if room and self._spec.provider != "local" and prompt.estimated_tokens > room:
             message = f"has room for {room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
-            raise SeatError(
-                message, "raise the server's context and the seat's `context_tokens`, or send less"
-            )
+            raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
 
     def _unreachable(self, fault: Exception) -> SeatError:
         if isinstance(fault, aiohttp.ClientSSLError):
@@ -108,11 +96,7 @@ class HttpSeat:
             return SeatError(f"could not verify {self._host}: {fault}", help)
         connected = not isinstance(fault, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
         # A proxy's refusal prints its address, which may hold a password.
-        reason = (
-            f"HTTP {fault.status} {fault.message}"
-            if isinstance(fault, aiohttp.ClientResponseError)
-            else fault
-        )
+        reason = f"HTTP {fault.status} {fault.message}" if isinstance(fault, aiohttp.ClientResponseError) else fault
         return SeatError(
             f"{'lost its connection to' if connected else 'could not reach'} {self._host}: {reason}",
             "check the seat's address, the server and any proxy",
@@ -136,9 +120,7 @@ def _address(spec: SeatSpec, base_url: str, path: str) -> tuple[str, str, str | 
                 proxy,
             )
     help = "write it like http://127.0.0.1:8000/v1, and name any key with `api_key_env`"
-    raise error(
-        Kind.NO_SEAT, f"the `base_url` of seat `{spec.name}` is not a plain HTTP address", spec.span, help
-    )
+    raise error(Kind.NO_SEAT, f"the `base_url` of seat `{spec.name}` is not a plain HTTP address", spec.span, help)
 
 
 async def _read_capped(response: aiohttp.ClientResponse) -> bytes:
@@ -146,7 +128,5 @@ async def _read_capped(response: aiohttp.ClientResponse) -> bytes:
     while chunk := await response.content.readany():
         content += chunk
         if len(content) > REPLY_BYTES:
-            raise SeatError(
-                f"sent more than {REPLY_BYTES // MB} MB", "set the seat's `max_tokens`", reply=Reply(None)
-            )
+            raise SeatError(f"sent more than {REPLY_BYTES // MB} MB", "set the seat's `max_tokens`", reply=Reply(None))
     return bytes(content)

@@ -33,9 +33,7 @@ def _converted(repository: str) -> Path:
         from .local_convert import convert
 
         print(f"Downloading {repository} (once) to keep in {cache}", file=sys.stderr)
-        snapshot = snapshot_download(
-            repository, allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"]
-        )
+        snapshot = snapshot_download(repository, allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"])
         cache.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.partial")
         convert(Path(snapshot), partial)

@@ -45,9 +45,7 @@ class _Fitter:
             return self.fit(referenced(self.root, schema["$ref"]), level + 1)
         if "allOf" in schema or "prefixItems" in schema or len(schema.get("enum", ())) > _MOST_CHOICES:
             raise _Inexpressible
-        fitted = {
-            key: schema[key] for key in schema if key in ("type", "enum", "description", *self.rules.keywords)
-        }
+        fitted = {key: schema[key] for key in schema if key in ("type", "enum", "description", *self.rules.keywords)}
         if "const" in schema:
             fitted["enum"] = [schema["const"]]
         if "type" not in fitted and (implied := _implied_type(schema, fitted)):
@@ -90,6 +88,4 @@ def referenced(root: Json, pointer: str) -> Json:
 def _implied_type(schema: Json, fitted: Json) -> str | None:
     if "enum" in fitted:
         return "string" if all(isinstance(choice, str) for choice in fitted["enum"]) else None
-    return (
-        "object" if "properties" in schema or "required" in schema else "array" if "items" in schema else None
-    )
+    return "object" if "properties" in schema or "required" in schema else "array" if "items" in schema else None

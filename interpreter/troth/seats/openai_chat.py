@@ -32,9 +32,7 @@ def encode(provider: Provider, prompt: Prompt, messages: list[Json]) -> Json:
 def decode(body: Json) -> Reply:
     choice = (body.get("choices") or [{}])[0]
     message = choice.get("message") or {}
-    reply = Reply(
-        answer_text(message.get("content")), str(body.get("model") or "") or None, _usage(body.get("usage"))
-    )
+    reply = Reply(answer_text(message.get("content")), str(body.get("model") or "") or None, _usage(body.get("usage")))
     if fault := body.get("error") or choice.get("error"):
         raise body_failure(fault, reply)
     return accepted(
@@ -48,9 +46,7 @@ def _usage(usage: Json) -> Usage:
     return Usage(
         input_tokens=sent,
         # Some providers leave reasoning out of the completion's count, but not out of the total.
-        output_tokens=max(
-            whole_number(usage, "completion_tokens"), whole_number(usage, "total_tokens") - sent
-        ),
+        output_tokens=max(whole_number(usage, "completion_tokens"), whole_number(usage, "total_tokens") - sent),
         cached_tokens=whole_number(usage.get("prompt_tokens_details"), "cached_tokens"),
         cost=cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
     )

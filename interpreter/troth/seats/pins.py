@@ -12,9 +12,7 @@ _DATE_SUFFIX = r"(?:-20\d\d(-?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01]))?"
 
 def check_configured(spec: SeatSpec, pin: Located) -> None:
     """A model id that still holds a handle is checked again once the handle is resolved."""
-    if spec.kind == "stand-in" or (
-        spec.kind == "model" and (spec.model == pin.value or HANDLE.search(spec.model))
-    ):
+    if spec.kind == "stand-in" or (spec.kind == "model" and (spec.model == pin.value or HANDLE.search(spec.model))):
         return
     found = f"the model `{spec.model}`" if spec.kind == "model" else f"a {spec.kind}"
     message = f"seat `{spec.name}` is {found}, but the slot is pinned to `{pin.value}`"
@@ -27,6 +25,4 @@ def check_reported(seat: str, reported: str | None, pin: Located) -> None:
     if not re.fullmatch(re.escape(pin.value) + _DATE_SUFFIX, reported or ""):
         found = f"`{excerpt(reported, 100)}`" if reported else "no model"
         message = f"a reply from seat `{seat}` reports {found}, but the slot is pinned to `{pin.value}`"
-        raise error(
-            Kind.PIN, message, pin.place, "turn off any router, fallback or alias on the way to the model"
-        )
+        raise error(Kind.PIN, message, pin.place, "turn off any router, fallback or alias on the way to the model")

@@ -28,9 +28,7 @@ def _instance(schema: Json, root: Json, text: str, depth: int) -> Json:
         return _instance(referenced(root, schema["$ref"]), root, text, depth + 1)
     if "const" in schema or schema.get("enum"):
         return schema["const"] if "const" in schema else schema["enum"][0]
-    if "type" not in schema and (
-        options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
-    ):
+    if "type" not in schema and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
         return _instance(options[0], root, text, depth + 1)
     type_ = schema.get("type", "object" if "properties" in schema else "string")
     match type_[0] if isinstance(type_, list) else type_:

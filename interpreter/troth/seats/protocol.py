@@ -76,7 +76,7 @@ class Prompt:
         return len(self.text.encode(errors="replace")) // 3 + 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Request(Mapping[str, Json]):
     """What a function seat receives, by attribute or by key. `prompt` is all of it as one text."""
 
@@ -87,15 +87,13 @@ class Request(Mapping[str, Json]):
     prompt: str
 
     def __getitem__(self, key: str) -> Json:
-        if key not in self.__slots__:
-            raise KeyError(key)
-        return getattr(self, key)
+        return vars(self)[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.__slots__)
+        return iter(vars(self))
 
     def __len__(self) -> int:
-        return len(self.__slots__)
+        return len(vars(self))
 
 
 UNKNOWN_USAGE = Usage(cost=None)

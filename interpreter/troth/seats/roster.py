@@ -45,19 +45,13 @@ class OpenSeat:
         """How long to wait before another attempt, or None to give up."""
         backoff = min(0.5 * 2 ** min(tried - 1, 4), 8) * random.uniform(0.75, 1)
         wait = backoff if failure.wait is None else failure.wait
-        return (
-            wait
-            if failure.retry and tried <= self.spec.retries and wait < min(time_left, _LONGEST_WAIT)
-            else None
-        )
+        return wait if failure.retry and tried <= self.spec.retries and wait < min(time_left, _LONGEST_WAIT) else None
 
 
 class Roster(AsyncExitStack):
     def __init__(self, specs: Iterable[SeatSpec]) -> None:
         super().__init__()
-        variables = {provider.key_variable for provider in PROVIDERS.values()} | {
-            spec.api_key_env for spec in specs
-        }
+        variables = {provider.key_variable for provider in PROVIDERS.values()} | {spec.api_key_env for spec in specs}
         keys = {os.environ.get(variable, "").strip() for variable in variables if variable}
         # Anything shorter is a placeholder such as `none`, and may well be a word of a reply.
         self._keys = sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True)

@@ -82,8 +82,6 @@ def _entry(written: Located) -> _Entry:
         return _Entry({"$reply": value}, 1)
     conform(written, formats.SPECIAL_REPLY, "the reply")
     if ("$reply" in value) == ("$error" in value):
-        raise error(
-            Kind.STRUCTURE, "this entry needs either `$reply` or `$error`", written.place, "give one of them"
-        )
+        raise error(Kind.STRUCTURE, "this entry needs either `$reply` or `$error`", written.place, "give one of them")
     times = value.get("$repeat", 1)
     return _Entry(value, inf if times == "always" else times)

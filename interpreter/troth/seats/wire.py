@@ -50,13 +50,9 @@ def whole_number(mapping: Json, key: str) -> int:
     return value if isinstance(value, int) and 0 <= value < 2**53 else 0
 
 
-def accepted(
-    reply: Reply, ending: Json, *, normal: tuple[str, ...], capped: str, refusal: Json = None
-) -> Reply:
+def accepted(reply: Reply, ending: Json, *, normal: tuple[str, ...], capped: str, refusal: Json = None) -> Reply:
     if refusal or ending in ("refusal", "content_filter"):
-        raise SeatError(
-            f"refused: {refusal or ending}", "reword the brief, or use another model", reply=reply
-        )
+        raise SeatError(f"refused: {refusal or ending}", "reword the brief, or use another model", reply=reply)
     if ending == capped:
         help = "raise the seat's `max_tokens` (reasoning spends it too), or ask for less"
         raise SeatError("had its reply cut off by the token cap", help, kind=Kind.CUT_OFF, reply=reply)

@@ -119,11 +119,7 @@ async def _try_journal(host: Host, case: Case, job: Job) -> tuple[Run, Execution
     if unasked := [id for id in recording.unasked if history.calls[id].state == "delivered"]:
         message = f"{counted(len(unasked), 'recorded reply', 'recorded replies')} went unused"
         return run, execution, [Diagnostic(Kind.EXPECTATION, message, named.span, "record the run again")]
-    if (
-        ending
-        and ending.status == run.status == "ok"
-        and "result" not in case.written.get("expect", {}).value
-    ):
+    if ending and ending.status == run.status == "ok" and "result" not in case.written.get("expect", {}).value:
         return run, execution, list(_other_result(named.holding(ending.result), run.result))
     return run, execution, []
 
@@ -132,15 +128,9 @@ def _unmet(case: Located, run: Run, execution: Execution) -> Iterator[Diagnostic
     expect = case.get("expect", {})
     wanted, errors = expect.value, [found for found in run.diagnostics if found.severity == "error"]
     status = wanted.get("status", run.status if wanted.keys() & {"broken", "code"} else "ok")
-    by_accident = (
-        errors and errors[0].kind in (Kind.SCRIPT, Kind.DIVERGED) and wanted.get("code") != errors[0].code
-    )
+    by_accident = errors and errors[0].kind in (Kind.SCRIPT, Kind.DIVERGED) and wanted.get("code") != errors[0].code
     if run.status != status or by_accident:
-        message = (
-            "the replies do not fit the calls"
-            if by_accident
-            else f"the run ended `{run.status}`, not `{status}`"
-        )
+        message = "the replies do not fit the calls" if by_accident else f"the run ended `{run.status}`, not `{status}`"
         yield Diagnostic(
             Kind.EXPECTATION,
             message,
@@ -160,12 +150,8 @@ def _unmet(case: Located, run: Run, execution: Execution) -> Iterator[Diagnostic
         " ".join(wanted["broken"].split()).casefold() in text.casefold() for text in broken
     ):
         notes = tuple(f"broken: {text}" for text in broken) or ("no clause was broken", *map(str, errors))
-        yield Diagnostic(
-            Kind.EXPECTATION, "this clause was not broken", expect.get("broken").span, notes=notes
-        )
-    if run.status != "ok" and (
-        unusable := next((key for key in ("checks", "result") if wanted.get(key)), None)
-    ):
+        yield Diagnostic(Kind.EXPECTATION, "this clause was not broken", expect.get("broken").span, notes=notes)
+    if run.status != "ok" and (unusable := next((key for key in ("checks", "result") if wanted.get(key)), None)):
         yield Diagnostic(
             Kind.EXPECTATION,
             f"`{unusable}` needs a run that ends `ok`",
@@ -183,17 +169,11 @@ def _unmet(case: Located, run: Run, execution: Execution) -> Iterator[Diagnostic
 
 def _other_result(expected: Located, result: Json) -> Iterator[Diagnostic]:
     def lines(value: Json) -> list[str]:
-        plain = json.loads(
-            json.dumps(value), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n
-        )
+        plain = json.loads(json.dumps(value), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
         multiline = isinstance(value, str) and "\n" in value
-        return (
-            value if multiline else json.dumps(plain, indent=2, sort_keys=True, ensure_ascii=False)
-        ).split("\n")
+        return (value if multiline else json.dumps(plain, indent=2, sort_keys=True, ensure_ascii=False)).split("\n")
 
-    if difference := list(
-        unified_diff(lines(expected.value), lines(result), "expected", "actual", lineterm="")
-    ):
+    if difference := list(unified_diff(lines(expected.value), lines(result), "expected", "actual", lineterm="")):
         yield Diagnostic(
             Kind.EXPECTATION,
             "the result is not the one expected",

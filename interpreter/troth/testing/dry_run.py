@@ -31,9 +31,7 @@ class PlannedCall:
             calls=1, input_tokens=len(self.prompt) // _CHARACTERS_A_TOKEN + 1, output_tokens=reply, cost=None
         )
         return (
-            tokens
-            if self.seat.kind == "stand-in"
-            else Usage(**tokens.to_json() | {"cost": self.seat.cost_of(tokens)})
+            tokens if self.seat.kind == "stand-in" else Usage(**tokens.to_json() | {"cost": self.seat.cost_of(tokens)})
         )
 
 
@@ -57,17 +55,13 @@ def forecast(execution: Execution) -> Forecast:
     context = execution.context
     history = context.journal.history
     calls = [
-        PlannedCall(
-            call.id, call.slot_path, context.seats[call.attempts[0].asked.seat].stands_for, prompt_text(call)
-        )
+        PlannedCall(call.id, call.slot_path, context.seats[call.attempts[0].asked.seat].stands_for, prompt_text(call))
         for call in history.root.descendants()
         if call.attempts
     ]
     ran = {call.composite for call in history.calls.values()}
     documents = (entry.document for entry in context.names.entries.values())
-    forks = [
-        span for one in documents if isinstance(one, Composite) and one.name in ran for span in _forks(one)
-    ]
+    forks = [span for one in documents if isinstance(one, Composite) and one.name in ran for span in _forks(one)]
     return Forecast(calls, _longest_chain(history.root), forks)
 
 
@@ -75,9 +69,7 @@ def prompt_text(call: CallRecord) -> str:
     """The first prompt that was sent for a call."""
     assert call.queued
     asked = call.attempts[0].asked
-    return "\n\n".join(
-        filter(None, [asked.system, "".join(Prompt(records=call.queued.records).lines) + asked.message])
-    )
+    return "\n\n".join(filter(None, [asked.system, "".join(Prompt(records=call.queued.records).lines) + asked.message]))
 
 
 def _longest_chain(frame: CallRecord) -> list[str]:
@@ -124,9 +116,5 @@ def _forks(composite: Composite) -> Iterator[Span]:
     while grown := {name for targets, sources in named if sources & tainted for name in targets} - tainted:
         tainted |= grown
     repetitions = filter(None, (js.field(node, "right") for node in syntax.all("for_in_statement")))
-    tests = [
-        test
-        for test in (*facts.conditions(), *repetitions)
-        if js.names_in(test) & tainted - {"__compositeState"}
-    ]
+    tests = [test for test in (*facts.conditions(), *repetitions) if js.names_in(test) & tainted - {"__compositeState"}]
     yield from sorted((js.span_of(composite.loop, test) for test in tests), key=lambda span: span.line)

@@ -42,15 +42,11 @@ class Mutator:
     def mutants(self) -> list[Mutant]:
         found = [*self._dropped_writes(), *self._negations(), *self._shifted_bounds()]
         for call in self._facts.calls:
-            found.append(
-                self._mutant("drop call", "the call is never made", call.node, 'Promise.resolve("")')
-            )
+            found.append(self._mutant("drop call", "the call is never made", call.node, 'Promise.resolve("")'))
             found += (*self._swapped_slot(call), *self._leaks(call))
         return sorted(found, key=lambda mutant: (mutant.span.line, mutant.span.column))
 
-    def _mutant(
-        self, operator: str, description: str, node: Node, replacement: str, prelude: str = ""
-    ) -> Mutant:
+    def _mutant(self, operator: str, description: str, node: Node, replacement: str, prelude: str = "") -> Mutant:
         code = self._composite.loop.text.encode()
         lost_lines = "\n" * (js.text_of(node).count("\n") - replacement.count("\n"))
         loop = f"{prelude}{code[: node.start_byte].decode()}{replacement}{lost_lines}{code[node.end_byte :].decode()}"
@@ -62,9 +58,7 @@ class Mutator:
             if write.field.startswith("_") or not holder:
                 continue
             if holder.type.endswith("assignment_expression"):
-                yield self._mutant(
-                    "drop write", f"`{write.field}` is not set", write.node, "__compositeState._dropped"
-                )
+                yield self._mutant("drop write", f"`{write.field}` is not set", write.node, "__compositeState._dropped")
             elif holder.type in ("pair", "object"):
                 unset = "undefined" if holder.type == "pair" else f"{write.field}: undefined"
                 yield self._mutant("drop write", f"`{write.field}` is not set", write.node, unset)
@@ -91,9 +85,7 @@ class Mutator:
     def _swapped_slot(self, call: Call) -> Iterator[Mutant]:
         slots, use = list(self._composite.slots), call.option("use")
         seen = (made.queued.slot for _, made in self._made_by(call) if made.queued)
-        own = (
-            self._facts.field_of(use) or self._facts.list_of(use) or js.string_value(use) or next(seen, None)
-        )
+        own = self._facts.field_of(use) or self._facts.list_of(use) or js.string_value(use) or next(seen, None)
         if use and own in slots and len(slots) > 1:
             other = slots[(slots.index(own) + 1) % len(slots)]
             value = f"[__compositeState[{json.dumps(other)}]].flat()[0]"
@@ -113,9 +105,7 @@ class Mutator:
             }
             offers = {("__input", name): input.get(name) for name in self._composite.config}
             offers |= {
-                ("__latest", slot): _reply_of(reply)
-                for slot, reply in earlier.items()
-                if slot in self._composite.slots
+                ("__latest", slot): _reply_of(reply) for slot, reply in earlier.items() if slot in self._composite.slots
             }
             for key, value in offers.items():
                 if texts := [text for text in strings_in(value) if text.strip()]:

@@ -39,9 +39,7 @@ class Mutation:
     def idle_clauses(self) -> list[Clause]:
         """The enforced clauses that caught nothing."""
         useful = {text for fate in self.fates for text in fate.clauses}
-        return [
-            c for c in self.composite.clauses if (c.enforced or c.promised_field) and c.text not in useful
-        ]
+        return [c for c in self.composite.clauses if (c.enforced or c.promised_field) and c.text not in useful]
 
 
 def by_composite(passed: Iterable[Tried]) -> list[list[Tried]]:
@@ -55,9 +53,7 @@ def by_composite(passed: Iterable[Tried]) -> list[list[Tried]]:
 
 async def mutate(host: Host, baseline: list[Tried]) -> Mutation:
     composite = baseline[0].execution.plan.composite
-    frames = [
-        (tried.execution.plan.input, tried.execution.context.journal.history.root) for tried in baseline
-    ]
+    frames = [(tried.execution.plan.input, tried.execution.context.journal.history.root) for tried in baseline]
     limits = replace(host.project.limits, step_seconds=_STEP_SECONDS)
     host = replace(host, project=replace(host.project, limits=limits))
     return Mutation(
@@ -70,9 +66,7 @@ async def _fate(host: Host, composite: Composite, mutant: Mutant, baseline: list
     catalog = Catalog(host.catalog.paths, host.catalog.contracts)
     for path, entry in host.catalog.entries.items():
         if isinstance(entry.document, Composite) and entry.document.loop == composite.loop:
-            entry = replace(
-                entry, document=replace(entry.document, loop=replace(composite.loop, text=mutant.loop))
-            )
+            entry = replace(entry, document=replace(entry.document, loop=replace(composite.loop, text=mutant.loop)))
         catalog.entries[path] = entry
     clauses: set[str] = set()
     failed = None
@@ -86,13 +80,7 @@ async def _fate(host: Host, composite: Composite, mutant: Mutant, baseline: list
 
 
 def _broken(run: Run, composite: Composite) -> set[str]:
-    texts = {
-        clause.text
-        for clause in run.clauses
-        if clause.outcome == "broken" and clause.composite == composite.name
-    }
+    texts = {clause.text for clause in run.clauses if clause.outcome == "broken" and clause.composite == composite.name}
     schema = composite.schemas.get("result")
-    misfit = schema and any(
-        found.kind is Kind.ENSURES and found.line == schema.span.line for found in run.diagnostics
-    )
+    misfit = schema and any(found.kind is Kind.ENSURES and found.line == schema.span.line for found in run.diagnostics)
     return texts | ({_RESULT_SCHEMA} if misfit else set())

@@ -1,0 +1,124 @@
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, settings
+from loopback import Provider
+
+import troth
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "fixtures"
+
+settings.register_profile(
+    "quick",
+    max_examples=int(os.environ.get("TROTH_EXAMPLES", 60)),
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Every test works in an empty project, with no real key in reach."""
+    (tmp_path / ".git").mkdir()
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.endswith("_API_KEY") or name.lower().endswith("_proxy") or name == "GITHUB_ACTIONS":
+            monkeypatch.delenv(name)
+    return tmp_path
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+
+
+def write(path, content):
+    """Text is dedented; anything else is written as YAML."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = (
+        textwrap.dedent(content).lstrip("\n") if isinstance(content, str) else yaml.safe_dump(content, sort_keys=False)
+    )
+    path.write_text(text, encoding="utf-8")
+    return str(path)
+
+
+def composite(loop, slots=("worker",), name="sample", **parts):
+    """Write a composite whose loop has its slots and config as variables, and return its path."""
+    slots = slots if isinstance(slots, dict) else dict.fromkeys(slots)
+    names = ", ".join([*slots, *parts.get("config", ())])
+    loop = f"const {{ {names} }} = __compositeState;\n{textwrap.dedent(loop).strip()}"
+    return write(f"{name}.yaml", {"name": name, "kind": "composite", "slots": slots, **parts, "loop": loop})
+
+
+def attempt(*arguments, **options):
+    """The run, however it ended."""
+    try:
+        return troth.run(*arguments, **options)
+    except troth.TrothError as fault:
+        return fault.run
+
+
+def codes(run):
+    return [found.code for found in run.diagnostics if found.severity == "error"]
+
+
+class Recorder:
+    """A function seat that gives replies in turn, the last from then on, and keeps what it was asked."""
+
+    def __init__(self, *replies):
+        self.replies = list(replies or ["fine"])
+        self.requests = []
+
+    async def answer(self, request):
+        self.requests.append(request)
+        reply = self.replies.pop(0) if len(self.replies) > 1 else self.replies[0]
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    @property
+    def seats(self):
+        return {"default": self.answer}
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def start(*arguments, **options):
+    command = [sys.executable, "-m", "troth", *map(str, arguments)]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", **options)
+
+
+def finish(process, stdin=None, timeout=120):
+    try:
+        out, err = process.communicate(stdin, timeout)
+    finally:
+        process.kill()
+    assert "Traceback" not in err, err
+    return Done(process.returncode, out, err)
+
+
+def cli(*arguments, stdin=None, timeout=120, **options):
+    return finish(start(*arguments, **options), stdin, timeout)
