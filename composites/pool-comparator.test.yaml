@@ -1,0 +1,199 @@
+# Scripted replies test the machinery, not a model. pool-admit runs for real unless a case scripts `admit`.
+subject: pool-comparator
+cases:
+  - name: the scanners' union is judged, and a conflict becomes a finding
+    input: &matter
+      pool:
+        - &o1 {occurrence_id: o1, claim_id: c1, document_id: notice, side: opponent, text: The agreement was executed., span: [0, 27]}
+        - &o2 {occurrence_id: o2, claim_id: c2, document_id: defence, side: opponent, text: Nothing was ever signed., span: [40, 64]}
+        - &o3 {occurrence_id: o3, claim_id: c3, document_id: affidavit, side: client, text: It took effect in March., span: [5, 29],
+               subject: start, value: March}
+        - &o4 {occurrence_id: o4, claim_id: c4, document_id: letter, side: client, text: Work began in April., span: [9, 29]}
+        - &o5 {occurrence_id: o5, claim_id: c5, document_id: note, side: client, text: We would settle for less., span: [7, 7]}
+    replies:
+      scanners:
+        - {pairs: [{a: o4, b: o3}, {a: o2, b: o1}]}
+        - {pairs: [{a: o1, b: o2}, {a: o1, b: o2}, {a: o5, b: o5}]}
+        - {pairs: []}
+      judge:
+        - verdicts: [{pair_id: p2, label: consistent, confidence: 0.61234}, &p1 {pair_id: p1, label: contradiction, confidence: 0.9}]
+    expect:
+      result:
+        verdicts:
+          - pair_id: p1
+            a: o1
+            b: o2
+            label: contradiction
+            confidence: 0.9
+            voice: opponent_inconsistency
+            rationale: &loud |-
+              OPPONENT INCONSISTENCY: the opponent's own statements cannot both be true.
+              notice (opponent): "The agreement was executed."
+              defence (opponent): "Nothing was ever signed."
+          - pair_id: p2
+            a: o3
+            b: o4
+            label: consistent
+            confidence: 0.612
+            voice: private_consistency_review
+            rationale: |-
+              No conflict: the statements sit together.
+              affidavit (client): "It took effect in March." [start: March]
+              letter (client): "Work began in April."
+        findings:
+          - {pair_id: p1, a: *o1, b: *o2, label: contradiction, confidence: 0.9, voice: opponent_inconsistency,
+             rationale: *loud, status: pending_review}
+        held: []
+        census: {candidates: 2, admitted: 2, held: 0, dropped: []}
+
+  - name: every combination of sides has a voice
+    input:
+      pool:
+        - *o1
+        - *o2
+        - *o3
+        - *o4
+        - {occurrence_id: o6, claim_id: c6, document_id: register, side: neutral, text: No deed is on file., span: [0, 19], value: 0}
+        - {occurrence_id: o7, claim_id: c7, document_id: index, side: neutral, text: One deed is on file., span: [0, 20], subject: null}
+    replies:
+      scanners:
+        - {pairs: [{a: o1, b: o2}, {a: o1, b: o3}, {a: o1, b: o6}]}
+        - {pairs: [{a: o3, b: o4}, {a: o3, b: o6}]}
+        - {pairs: [{a: o4, b: o7}, {a: o6, b: o7}]}
+      judge:
+        - verdicts:
+            - {pair_id: p1, label: tension, confidence: 0.5}
+            - {pair_id: p2, label: competing_position, confidence: 0.5}
+            - {pair_id: p3, label: contradiction, confidence: 0.5}
+            - {pair_id: p4, label: contradiction, confidence: 1}
+            - {pair_id: p5, label: tension, confidence: 0.5}
+            - {pair_id: p6, label: unrelated, confidence: 0}
+            - {pair_id: p7, label: contradiction, confidence: 0.5}
+    expect:
+      checks:
+        - >-
+          same(result.findings.map(finding => finding.voice), ["opponent_review", "competing_positions",
+          "opponent_record_review", "private_consistency_review", "private_record_review", "neutral_record_review"])
+
+  - name: the census accounts for duplicates, holds and the budget
+    input:
+      pool:
+        - *o1
+        - *o2
+        - *o3
+        - *o4
+        - {occurrence_id: o6, claim_id: c1, document_id: copy, side: opponent, text: It was executed., span: [0, 16], twin_of: o1}
+        - {occurrence_id: o7, claim_id: c7, document_id: memo, side: neutral, text: It is a draft., span: [0, 14], side_checked: false}
+      prior_pairs: [[o3, o1], {a: o1, b: o4, label: tension}, [an older id, another older id]]
+      judgment_budget: 1
+    replies:
+      scanners:
+        - {pairs: [{a: o1, b: o3}, {a: o1, b: o4}, {a: o1, b: o6}]}
+        - {pairs: [{a: o1, b: o7}, {a: o2, b: o6}]}
+        - {pairs: [{a: o3, b: o4}]}
+      judge: [{verdicts: [{pair_id: p5, label: contradiction, confidence: 0.8}]}]
+    expect:
+      checks:
+        - 'same(result.held, [{ pair_id: "p4", a: "o1", b: "o7", reason: "side_check_pending" }])'
+        - same(result.census.dropped.map(drop => drop.reason), ["prior", "prior", "twin", "over_budget"])
+        - '!("twin_of" in calls.judge[0].records[0].b)'
+
+  - name: with no pairs the judge is not called
+    input: *matter
+    replies: {scanners: [{$reply: &none {pairs: []}, $repeat: 3}]}
+    expect:
+      result: &nothing {verdicts: [], findings: [], held: [], census: {candidates: 0, admitted: 0, held: 0, dropped: []}}
+
+  - name: an empty pool calls no model
+    input: {pool: []}
+    expect: {result: *nothing}
+
+  - name: a repeated occurrence id is refused
+    input: {pool: [*o1, *o2, *o1]}
+    expect: {status: invalid, code: E202}
+
+  - name: a span that runs backwards is refused
+    input: {pool: [{occurrence_id: o1, claim_id: c1, document_id: d, side: client, text: Paid., span: [9, 4]}]}
+    expect: {status: invalid, code: E202}
+
+  - name: a misspelt field is refused, not ignored
+    input: {pool: [{occurrence_id: o1, claim_id: c1, document_id: d, side: client, text: Paid., span: [0, 5], side_cheked: false}]}
+    expect: {status: invalid, code: E202}
+
+  - name: an unknown id from the last scanner ends the run
+    input: *matter
+    replies: {scanners: [*none, *none, {pairs: [{a: o1, b: o9}]}]}
+    expect: {status: broken, broken: only ids that are in the pool}
+
+  - name: one failed scanner fails the run
+    input: *matter
+    replies: {scanners: [*none, *none, {$error: overloaded}]}
+    expect: {status: failed, code: E401}
+
+  - name: a scanner may not explain itself
+    input: *matter
+    replies: {scanners: [{$reply: {pairs: [{a: o1, b: o2, why: They plainly lie.}]}, $repeat: always}]}
+    expect: {status: failed, code: E402}
+
+  - name: a pair that the host leaves out is counted as declined
+    input: *matter
+    replies:
+      scanners: &two [{$reply: {pairs: [{a: o1, b: o2}, {a: o3, b: o4}]}, $repeat: 3}]
+      admit: [{admitted: [p1]}]
+      judge: [{verdicts: [*p1]}]
+    expect:
+      checks: ['same(result.census.dropped, [{ pair_id: "p2", a: "o3", b: "o4", reason: "declined" }])']
+
+  - name: the host cannot add a pair
+    input: *matter
+    replies: {scanners: *two, admit: [{admitted: [p1, p3]}]}
+    expect: {status: broken, broken: Admission only narrows}
+
+  - name: the host cannot both admit and hold a pair
+    input: *matter
+    replies: {scanners: *two, admit: [{admitted: [p1], held: [p1]}]}
+    expect: {status: broken, broken: Admission only narrows}
+
+  - name: the host cannot give a reason in its own words
+    input: *matter
+    replies: {scanners: *two, admit: [{admitted: [], dropped: [{pair_id: p1, reason: We would settle for less.}]}]}
+    expect: {status: failed, code: E402}
+
+  - name: the host cannot overspend the budget
+    input: {pool: [*o1, *o2, *o3, *o4], judgment_budget: 1}
+    replies: {scanners: *two, admit: [{admitted: [p1, p2]}]}
+    expect: {status: broken, broken: never over the budget}
+
+  - name: a missing verdict fails closed
+    input: *matter
+    replies: {scanners: *two, judge: [{verdicts: [*p1]}]}
+    expect: &uncovered {status: broken, broken: rules on every pair}
+
+  - name: a repeated verdict fails closed
+    input: *matter
+    replies: {scanners: &one [{$reply: {pairs: [{a: o1, b: o2}]}, $repeat: 3}], judge: [{verdicts: [*p1, *p1]}]}
+    expect: *uncovered
+
+  - name: a verdict on a pair that was not admitted fails closed
+    input: {pool: [*o1, *o2, *o3, *o4], judgment_budget: 1}
+    replies: {scanners: *two, judge: [{verdicts: [*p1, {pair_id: p2, label: tension, confidence: 0.5}]}]}
+    expect: *uncovered
+
+  - name: a verdict on an unknown pair fails closed
+    input: *matter
+    replies: {scanners: *one, judge: [{verdicts: [{pair_id: p7, label: tension, confidence: 0.5}]}]}
+    expect: *uncovered
+
+  - name: prose around the verdicts fails closed, with no repair
+    input: *matter
+    replies:
+      scanners: *one
+      judge: ['Here you are: {"verdicts": [{"pair_id": "p1", "label": "tension", "confidence": 0.5}]}']
+    expect: {status: failed, code: E402}
+
+  - name: prose inside a verdict fails closed, with no repair
+    input: *matter
+    replies:
+      scanners: *one
+      judge: [{verdicts: [{pair_id: p1, label: tension, confidence: 0.5, rationale: They plainly lie.}]}]
+    expect: {status: failed, code: E402}
