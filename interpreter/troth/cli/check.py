@@ -39,8 +39,6 @@ def command(paths: tuple[str, ...], strict: bool, format_: str) -> None:
         )
     if not checked.files:
         sys.exit(2)
-    errors = sum(one.severity == "error" for one in found)
-    say(
-        f"Checked {counted(checked.files, 'file')}: {counted(errors, 'error')}, {counted(len(found) - errors, 'warning')}."
-    )
+    errors, warnings = (sum(one.severity == level for one in found) for level in ("error", "warning"))
+    say(f"Checked {counted(checked.files, 'file')}: {counted(errors, 'error')}, {counted(warnings, 'warning')}.")
     sys.exit(1 if errors or (strict and found) else 0)

@@ -37,5 +37,6 @@ def command(name: str) -> None:
         write_file(path, starter.read_text("utf-8").replace("starter", name))
         click.echo(f"Wrote {path}")
     click.echo(
-        f"\nNext:\n  troth check --strict {folder}\n  troth test {folder} --mutate\n  troth run {name} --set task_brief='...' --dry-run"
+        f"\nNext:\n  troth check --strict {folder}\n  troth test {folder} --mutate\n"
+        f"  troth run {name} --set task_brief='...' --dry-run"
     )

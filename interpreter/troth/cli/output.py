@@ -20,7 +20,7 @@ EXIT_STATUS = {"ok": 0, "broken": 1, "invalid": 2, "failed": 3, "cancelled": 130
 
 
 def say(text: str = "") -> None:
-    click.echo(text, err=True)
+    click.echo(text, file=sys.stderr)  # As it is now: a live display may have taken it over.
 
 
 def fail(fault: TrothError) -> NoReturn:

@@ -21,9 +21,7 @@ def command(ping: bool, model: str | None, as_json: bool) -> None:
     if as_json:
         print_json([vars(seat) for seat in found])
     elif not found:
-        say(
-            "No seat is defined. Add some to troth.yaml:\n\n  seats:\n    default: anthropic:claude-sonnet-5\n    small: local"
-        )
+        say("No seat is defined. Add some to troth.yaml:\n\n  seats:\n    default: anthropic:claude-sonnet-5")
     else:
         rows = [
             [

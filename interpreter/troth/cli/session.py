@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from ..ir.codes import Kind
+from ..ir.codes import PASSING, Kind
 from ..ir.diagnostics import TrothError
 from ..ir.outcomes import Run
 from ..journal import events as ev
@@ -24,15 +24,6 @@ from ..seats.spec import DEFAULT_LOCAL_MODEL
 from .output import EXIT_STATUS, print_run, say
 
 T = TypeVar("T")
-_RESUMABLE = (
-    Kind.CANCELLED,
-    Kind.BUDGET,
-    Kind.SEAT_FAILED,
-    Kind.CUT_OFF,
-    Kind.JUDGE,
-    Kind.JOURNAL_WRITE,
-    Kind.NO_SEAT,
-)
 
 
 def foreground(work: Coroutine[Any, Any, T]) -> T:
@@ -54,10 +45,7 @@ def foreground(work: Coroutine[Any, Any, T]) -> T:
 
 async def watch(execution: Execution, journal: Journal, recording: Recording | None = None) -> Run:
     """Run, with a live tree if there is a terminal to show it."""
-    if any(
-        seat.spec.model.startswith(DEFAULT_LOCAL_MODEL.partition("-")[0]) for seat in execution.context.seats.values()
-    ):
-        say(dim("This small local model shows the machinery. It is no judge: do not trust its verdicts."))
+    warn_of_small_model(execution)
     journal.listeners.append(_print_logs)
     async with AsyncExitStack() as stack:
         if sys.stderr.isatty():
@@ -68,6 +56,12 @@ async def watch(execution: Execution, journal: Journal, recording: Recording | N
             await execution.run(journal, recording)
     assert execution.outcome
     return execution.outcome
+
+
+def warn_of_small_model(execution: Execution) -> None:
+    family = DEFAULT_LOCAL_MODEL.partition("-")[0]
+    if any(seat.spec.model.startswith(family) for seat in execution.context.seats.values()):
+        say(dim("This small local model shows the machinery. It is no judge: do not trust its verdicts."))
 
 
 def _print_logs(event: ev.Event) -> None:
@@ -84,7 +78,7 @@ def conclude(run: Run, journal: Path | None, *, as_json: bool, status: int | Non
     if journal:
         name = run.id if journal.stem == run.id else shlex.quote(str(journal))
         cause = run.diagnostics[0].kind if run.status != "ok" else None
-        if cause in _RESUMABLE:
+        if cause in PASSING:
             say(f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if cause is Kind.BUDGET else ""))
         else:
             say(f"{dim('journal')}  troth view {name}")

@@ -43,9 +43,8 @@ async def _test(files: list[str], floors: dict[str, float | None] | None) -> lis
         for file in files:
             verdicts += await _test_file(host, file, passed)
         failed = len(verdicts) - len(passed)
-        click.echo(
-            f"\n{len(passed)} passed, {failed} failed {dim(f'in {duration(time.monotonic() - began)}, on scripted replies')}"
-        )
+        took = dim(f"in {duration(time.monotonic() - began)}, on scripted replies")
+        click.echo(f"\n{len(passed)} passed, {failed} failed {took}")
         if floors and not failed:
             verdicts += await _mutate(host, passed, floors)
     return verdicts

@@ -70,7 +70,7 @@ class Contract:
         for finding in await self._flow.check(answered, step.requests):
             self._weigh(finding)
         latest = step.requests[0] if step.requests else delivery
-        await self._check_invariants(changed, latest and f"{self._prefix}{latest.ordinal}")
+        await self._check_invariants(changed, f"{self._prefix}{latest.ordinal}" if latest else None)
 
     async def before_release(self, judge: Judge) -> None:
         """Raises if the result may not be released. Judges are paid only if all else held."""
@@ -140,7 +140,7 @@ class Contract:
 
     def _weigh(self, finding: Finding) -> None:
         rule = finding.rule
-        owners = [c for c in self._clauses if any(rule is own for own in (*c.hides, *c.independents))]
+        owners = [c for c in self._clauses if any(rule is own for own in c.flow_rules)]
         if finding.verdict == "partial":
             for clause in owners:
                 self._retired.setdefault(id(clause), {}).update(dict.fromkeys(finding.evidence))
@@ -189,7 +189,7 @@ class Contract:
             composite=self._plan.composite.name,
             section=clause.section,
             text=clause.text,
-            outcome=outcome,  # type: ignore[arg-type]
+            outcome=outcome,
             evidence=tuple(evidence),
             call=breach.call if breach else None,
             span=clause.span,

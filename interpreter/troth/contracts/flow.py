@@ -49,9 +49,7 @@ class Flow:
         self._sandbox = sandbox
         self._plan = plan
         clauses = plan.target.clauses
-        self._rules: list[Hide | Independent] = [
-            rule for clause in clauses for rule in (*clause.hides, *clause.independents)
-        ]
+        self._rules = [rule for clause in clauses for rule in clause.flow_rules]
         self._lanes = {rule.slot: _Lanes() for rule in self._rules if isinstance(rule, Independent)}
         self._answered: set[Endpoint] = set()
         self._turns: list[Turn] = []

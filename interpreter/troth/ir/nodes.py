@@ -109,8 +109,12 @@ class Clause:
     span: Span = field(compare=False)
 
     @property
+    def flow_rules(self) -> tuple[Hide | Independent, ...]:
+        return (*self.hides, *self.independents)
+
+    @property
     def enforced(self) -> bool:
-        return bool(self.checks or self.hides or self.independents or self.judges)
+        return bool(self.checks or self.flow_rules or self.judges)
 
     @property
     def enforcements(self) -> list[str]:

@@ -47,6 +47,10 @@ class Usage:
             cost=None if self.cost is None or other.cost is None else round(self.cost + other.cost, 12),
         )
 
+    def __sub__(self, earlier: "Usage") -> "Usage":
+        negated: Json = {name: amount and -amount for name, amount in earlier.to_json().items()}
+        return self + Usage(**negated)
+
     def to_json(self) -> dict[str, Json]:
         return {name: getattr(self, name) for name in self.__slots__}
 

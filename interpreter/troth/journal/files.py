@@ -52,7 +52,7 @@ class _File:
 
 
 @contextmanager
-def _locked(path: Path, flags: int) -> Iterator[int]:
+def _locked(path: Path, flags: int, durable: bool) -> Iterator[int]:
     try:
         if flags & os.O_CREAT:
             if path.parent.parts[-2:] == runs_folder(Path()).parts:
@@ -66,14 +66,15 @@ def _locked(path: Path, flags: int) -> Iterator[int]:
             raise error(Kind.JOURNAL, f"another process is writing {path}", None, "wait for it, or stop it")
         yield descriptor
     finally:
-        with suppress(OSError):
-            os.fsync(descriptor)
+        if durable:  # Against a power cut. A batch has too many journals to wait for the disk each time.
+            with suppress(OSError):
+                os.fsync(descriptor)
         os.close(descriptor)
 
 
 @contextmanager
-def create_journal(path: Path) -> Iterator[Journal]:
-    with _locked(path, os.O_CREAT) as descriptor:
+def create_journal(path: Path, *, durable: bool = True) -> Iterator[Journal]:
+    with _locked(path, os.O_CREAT, durable) as descriptor:
         if os.fstat(descriptor).st_size:
             help = f"choose another name, or continue it with `troth resume {path}`"
             raise error(Kind.JOURNAL, f"{path} already exists, and may hold paid replies", None, help)
@@ -81,8 +82,8 @@ def create_journal(path: Path) -> Iterator[Journal]:
 
 
 @contextmanager
-def reopen_journal(path: Path) -> Iterator[Journal]:
-    with _locked(path, 0) as descriptor, open(descriptor, "rb", closefd=False) as lines:
+def reopen_journal(path: Path, *, durable: bool = True) -> Iterator[Journal]:
+    with _locked(path, 0, durable) as descriptor, open(descriptor, "rb", closefd=False) as lines:
         codec = Codec()
         history = codec.read(lines, str(path))
         os.ftruncate(descriptor, codec.length)

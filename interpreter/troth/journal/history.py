@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
-from ..ir.codes import Status
+from ..ir.codes import BY_CODE, PASSING, Kind, Status
 from ..ir.outcomes import Run, Usage
 from ..ir.source import Source
 from ..ir.values import Json
@@ -86,6 +86,19 @@ class History:
     def usage(self) -> Usage:
         """What an unanswered attempt cost is unknown, unless its seat is free."""
         return replace(self._billed, calls=self.attempts, cost=None if self._unanswered else self._billed.cost)
+
+    @property
+    def begun(self) -> bool:
+        return hasattr(self, "started")
+
+    @property
+    def cause(self) -> Kind | None:
+        """What ended the run, unless it is `ok` or has not ended."""
+        return BY_CODE.get(self.ending.diagnostics[0]["code"]) if self.ending and self.ending.status != "ok" else None
+
+    @property
+    def resumable(self) -> bool:
+        return self.cause in PASSING
 
     def run(self) -> Run | None:
         """The run as it was recorded, if it came to an end."""

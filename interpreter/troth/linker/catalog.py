@@ -38,7 +38,7 @@ class Entry:
 
 
 class Catalog:
-    """`embedded` files, from a journal, come before any on disk."""
+    """`embedded` files, from a journal, come before any on `disk`. Without that, the `library` may still be read."""
 
     def __init__(
         self,
@@ -47,12 +47,14 @@ class Catalog:
         embedded: Mapping[str, Source] | None = None,
         *,
         disk: bool = True,
+        library: bool = False,
     ) -> None:
         self.paths = list(paths)
         self.contracts = list(contracts)
         self.entries: dict[str, Entry] = {}
         self._embedded = embedded or {}
-        self._disk = disk
+        self._readable = ("",) if disk else (LIBRARY,) if library else ()
+        self._digests: dict[str, str | None] = {}
         self._found: dict[tuple[str, str | None], str | None] = {}
 
     @cached_property
@@ -93,10 +95,15 @@ class Catalog:
             self.entries[path] = Entry(document, warnings, sources)
         return self.entries[path]
 
+    def digest_of(self, path: str) -> str | None:
+        if path not in self._digests:
+            self._digests[path] = self._read(path).digest if self._exists(path) else None
+        return self._digests[path]
+
     def names(self, beside: str | None = None) -> dict[str, str]:
         """Every name that resolves, with its path."""
         found: dict[str, str] = {}
-        for folder in self._folders(beside) if self._disk else ():
+        for folder in (folder for folder in self._folders(beside) if folder.startswith(self._readable)):
             root = Path(_on_disk(folder))
             for file in sorted(file for form in _FORMS for file in root.glob(form.format("*"))):
                 with suppress(TrothError):
@@ -129,12 +136,12 @@ class Catalog:
                 yield sidecar
 
     def _exists(self, path: str) -> bool:
-        return path in self._embedded or (self._disk and os.path.isfile(_on_disk(path)))
+        return path in self._embedded or (path.startswith(self._readable) and os.path.isfile(_on_disk(path)))
 
     def _read(self, path: str) -> Source:
         if path in self._embedded:
             return self._embedded[path]
-        if not self._disk:
+        if not path.startswith(self._readable):
             raise error(Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again")
         return read_source(_on_disk(path), shown_as=path)
 

@@ -203,8 +203,8 @@ class Names:
         if isinstance(document, Composite):
             return CompositeTarget(name, document)
         if isinstance(document, Service):
-            if document.seat is None:  # Whether a default seat exists matters only if the service is used.
-                return SeatTarget(name, self.seats.get("default", UNSEATED), document)
+            if document.seat is None:  # The planner seats it, if it is used.
+                return replace(stand_in(name), service=document)
             return SeatTarget(name, self.seat(written_at(document.seat, document.span), document).spec, document)
         assert isinstance(document, Program)
         target = self._bound(
@@ -260,10 +260,6 @@ class Names:
         if faults:
             raise TrothError(*faults)
         return replace(base, slots=slots, values=values)
-
-
-# The seat of a service that names none, where there is no default.
-UNSEATED = SeatSpec(name="default", kind="stand-in")
 
 
 def stand_in(name: str) -> SeatTarget:

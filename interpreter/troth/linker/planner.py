@@ -12,7 +12,7 @@ from ..ir.located import Located
 from ..ir.nodes import Composite, Slot
 from ..seats.pins import check_configured
 from .inputs import input_names, settle_values
-from .names import UNSEATED, Names, stand_in, written_at
+from .names import Names, stand_in, written_at
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 
 
@@ -104,11 +104,11 @@ def _fallback(
 
 
 def _seated(names: Names, target: Target, default: SeatTarget | None) -> Target:
-    if isinstance(target, SeatTarget) and target.service and target.service.seat is None:
-        if default or target.spec is UNSEATED:
-            seat = default or names.default(f"the service `{target.name}` names no seat", target.service.span)
-            return replace(target, spec=seat.spec)
-    return target
+    """A service that names no seat takes the default one."""
+    if isinstance(target, CompositeTarget) or not target.service or target.service.seat:
+        return target
+    seat = default or names.default(f"the service `{target.name}` names no seat", target.service.span)
+    return replace(target, spec=seat.spec)
 
 
 def _pinned(slot: Slot, targets: tuple[Target, ...], pin: Located | None) -> tuple[Target, ...]:

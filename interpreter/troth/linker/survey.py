@@ -111,7 +111,7 @@ def _child_input(parent: Plan, target: CompositeTarget, call: Call | None, span:
     if (state := call.option("compositeState")) is None:
         return nothing, later
     facts = loop_facts(parent.composite.loop.text)
-    if (field := facts.field_of(state)) in parent.values and not facts.altered(field):
+    if (field := facts.field_of(state)) and field in parent.values and not facts.altered(field):
         value = parent.values[field]
         return (value, later) if isinstance(value.value, dict) else (nothing, anything)
     written = js.properties(state)

@@ -35,7 +35,8 @@ def forecast_text(found: Forecast) -> Iterator[str]:
     ]
     yield table([list(map(bold, ("Seat", "Calls", "Tokens in", "Tokens out", "Cost"))), *rows])
     yield dim(
-        f"Estimated: {ASSUMED_REPLY_TOKENS} tokens a reply; prompts that quote replies will be longer. Cost needs a seat's `price`."
+        f"Estimated: {ASSUMED_REPLY_TOKENS} tokens a reply; prompts that quote replies will be longer. "
+        "Cost needs a seat's `price`."
     )
     steps = [(slot, len(list(run))) for slot, run in groupby(found.longest_chain)]
     chain = " -> ".join(slot + (f" (x{times})" if times > 1 else "") for slot, times in steps)

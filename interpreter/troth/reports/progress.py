@@ -38,6 +38,11 @@ async def live(render: Callable[[], RenderableType]) -> AsyncIterator[None]:
             display.update(render())
 
 
+def bar(done: int, total: int, caption: str) -> Text:
+    filled = 30 * done // total
+    return Text.assemble(("━" * filled, "cyan"), ("━" * (30 - filled), "dim"), " ", caption)
+
+
 def call_tree(history: History) -> Tree:
     tree = Tree(Text(one_line(history.root.composite or ""), "bold"), guide_style="dim")
     _add_calls(tree, history.root)

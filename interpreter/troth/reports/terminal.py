@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from unicodedata import east_asian_width
 
 import click
@@ -34,8 +35,7 @@ def _excerpt(span: Span, gutter: str, colour: str) -> Iterator[str]:
         start = max(span.column - 1 - _WIDTH // 2, 0) if span.column + min(span.length, 40) > _WIDTH else 0
         cuts = (start, span.column - 1, span.column - 1 + span.length, start + _WIDTH)
         before, marked, after = (
-            inert(line[first : min(last, cuts[-1])].replace("\t", " "))
-            for first, last in zip(cuts, cuts[1:], strict=False)
+            inert(line[first : min(last, cuts[-1])].replace("\t", " ")) for first, last in pairwise(cuts)
         )
         before = ("…" if start else "") + before
         yield dim(f"{gutter} |")

@@ -90,6 +90,8 @@ async def _buy(context: Context, question: Question, prompt: Prompt, turn: int) 
             try:
                 _begin(context, seat, question, prompt, turn)
                 usage = UNKNOWN_USAGE
+                if seat.spec.kind != "model":  # It may have effects, so a crash must leave a trace of it.
+                    await context.journal.flush()
                 reply, failure = await _attempt(context, seat, question, prompt, time_left)
                 usage = reply.usage
             finally:
@@ -135,7 +137,7 @@ async def _attempt(
     redacted = context.host.roster.redacted
     usage: Usage = replace(reply.usage, cost=seat.spec.cost_of(reply.usage))
     reply = Reply(redacted(reply.content), redacted(reply.model), usage)
-    said = failure and _said(context, failure)
+    said = _said(context, failure) if failure else None
     context.journal.record(
         ev.AttemptFinished(
             call=question.call, reply=reply.content, model=reply.model, usage=usage.to_json(), error=said

@@ -33,6 +33,8 @@ class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.calls = 0
+        # A limit that runs share has refused something, so no further run should start.
+        self.exhausted = False
         self.used = Amount()
         self._held = Amount()
         self._holders = 0
@@ -58,6 +60,7 @@ class Budget:
     def require_calls(self, wanted: int, made_by_run: int) -> None:
         made, limit = made_by_run if self.limits.calls is None else self.calls, self.limits.calls_per_run
         if made + wanted > limit:
+            self.exhausted |= self.limits.calls is not None
             raise spent("calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)")
 
     async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Amount:
@@ -70,6 +73,7 @@ class Budget:
             self._settled.clear()
             await self._settled.wait()
         if excess := self._excess(least):
+            self.exhausted = True
             raise spent(excess[0], f"the next call could pass the limit of {excess[1]}")
         self._held, self._holders = self._held.plus(likely), self._holders + 1
         return likely
@@ -88,6 +92,7 @@ class Budget:
 
     def require_within(self) -> None:
         if excess := self._excess(Amount()):
+            self.exhausted = True
             raise spent(excess[0], f"the run has passed the limit of {excess[1]}")
 
     def _excess(self, more: Amount) -> tuple[str, str] | None:

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 
 from ..checker.syntax import expression_syntax
@@ -13,7 +13,7 @@ from ..ir.diagnostics import Diagnostic, TrothError, error
 from ..ir.located import Located
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, Run
 from ..ir.source import Code
-from ..ir.values import Json, preview
+from ..ir.values import Json, canonical, digest, preview
 from ..journal import events as ev
 from ..journal.files import new_run_id
 from ..journal.writer import Journal
@@ -47,6 +47,11 @@ class Job:
     data: Mapping[str, Json] = field(default_factory=dict)
     vetted: bool = True
 
+    def given(self, input: Located, **data: Json) -> "Job":
+        """The same job for another input, with its script from the start."""
+        fresh = Script(self.stand_in.replies) if isinstance(self.stand_in, Script) else self.stand_in
+        return replace(self, input=input, data=data, stand_in=fresh)
+
 
 @dataclass(frozen=True, slots=True)
 class Answer:
@@ -58,12 +63,13 @@ class Answer:
 
 
 class Execution:
-    """Call `prepare`, which sends nothing, and then `run`."""
+    """Call `prepare`, which sends nothing, and then `run`. With `remote_seats`, another machine will run it."""
 
     plan: Plan
     target: str
 
-    def __init__(self, host: Host, job: Job) -> None:
+    def __init__(self, host: Host, job: Job, *, remote_seats: bool = False) -> None:
+        self._remote_seats = remote_seats
         self.id = new_run_id()
         self.job = job
         # Set even if `run` is cancelled.
@@ -75,7 +81,7 @@ class Execution:
             host.catalog,
             host.project.seats,
             user_input=job.input.value,
-            stand_ins=job.stand_in is not None,
+            stand_ins=remote_seats or job.stand_in is not None,
             vet=self._vet,
         )
         self.context = Context(host, names, job.stand_in)
@@ -97,7 +103,7 @@ class Execution:
         for plan in survey.plans:
             await context.validate_input(plan)
         faults = Faults()
-        for seat in survey.seats:
+        for seat in () if self._remote_seats else survey.seats:
             with faults.collected():
                 await context.seat(seat)
         Faults(dict.fromkeys(faults)).raise_any()
@@ -105,6 +111,16 @@ class Execution:
     def refusal(self, fault: TrothError) -> Run:
         """The run that `prepare` would not let start."""
         return Run(id=self.id, status=fault.cause.kind.status, diagnostics=fault.diagnostics)
+
+    def setup_digest(self) -> str:
+        """Stands for all but the input that a prepared run's outcome depends on."""
+        context, job = self.context, self.job
+        seats = {name: seat.spec.fingerprint for name, seat in context.seats.items()}
+        if self._remote_seats:
+            seats = {name: spec.fingerprint for name, spec in self._host.project.seats.items()}
+        script = job.stand_in.replies.value if isinstance(job.stand_in, Script) else None
+        documents = sorted(source.digest for source in context.names.sources)
+        return digest(canonical([self.target, documents, seats, script, [code.text for code in job.questions]]))
 
     def interrupt(self) -> None:
         self.context.stop(cancelled())
@@ -121,6 +137,7 @@ class Execution:
             async with asyncio.timeout(self._host.budget.seconds_left):
                 await context.stopped.wait()
         except TimeoutError:
+            self._host.budget.exhausted = True
             context.stop(spent("seconds", f"the run has passed the limit of {self._host.budget.limits.seconds:g} s"))
         except asyncio.CancelledError:
             self.interrupt()

@@ -10,7 +10,10 @@ from .asking import Question, ask
 from .context import Context, catchable
 
 _SLOT = "clause-judge"
-_BRIEF = "Judge whether this promise is true of the values in the records. If they do not show that it is, it is broken.\n\nPromise: "
+_BRIEF = (
+    "Judge whether this promise is true of the values in the records. "
+    "If they do not show that it is, it is broken.\n\nPromise: "
+)
 _VERDICT = {
     "type": "object",
     "properties": {"reason": {"type": "string"}, "verdict": {"enum": ["held", "broken"]}},

@@ -92,7 +92,7 @@ def reopen(execution: Execution, journal: Journal, *, retry_unknown: bool, allow
             raise error(
                 Kind.UNKNOWN_EFFECT,
                 message,
-                call.queued and ev.restore_place(call.queued.place, history.sources),
+                ev.restore_place(call.queued and call.queued.place, history.sources),
                 help,
             )
     if isinstance(script := execution.job.stand_in, Script):

@@ -86,14 +86,9 @@ class Router:
             schema = Schema(parts["schema"], span)
         elif isinstance(target, SeatTarget) and target.service and request.slot not in composite.schemas:
             schema = target.service.schema or schema
-        if isinstance(target, SeatTarget) and not (parts["brief"] or parts["records"] or parts["input"] is not None):
-            if target.spec.kind == "model":
-                raise error(
-                    Kind.LOOP,
-                    f"this call gives the model `{target.name}` nothing to read",
-                    span,
-                    "pass a brief",
-                )
+        empty = not (parts["brief"] or parts["records"]) and parts["input"] is None
+        if empty and isinstance(target, SeatTarget) and target.spec.kind == "model":
+            raise error(Kind.LOOP, f"this call gives the model `{target.name}` nothing to read", span, "pass a brief")
         id = f"{self._prefix}{request.ordinal}"
         return Route(id=id, request=request, slot=slot, target=target, model=model, schema=schema, span=span)
 

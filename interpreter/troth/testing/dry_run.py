@@ -1,7 +1,7 @@
 """What a run on placeholder replies says about a real one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..documents import javascript as js
 from ..documents.loop_facts import loop_facts
@@ -30,9 +30,7 @@ class PlannedCall:
         tokens = Usage(
             calls=1, input_tokens=len(self.prompt) // _CHARACTERS_A_TOKEN + 1, output_tokens=reply, cost=None
         )
-        return (
-            tokens if self.seat.kind == "stand-in" else Usage(**tokens.to_json() | {"cost": self.seat.cost_of(tokens)})
-        )
+        return tokens if self.seat.kind == "stand-in" else replace(tokens, cost=self.seat.cost_of(tokens))
 
 
 @dataclass(frozen=True, slots=True)

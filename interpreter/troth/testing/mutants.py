@@ -17,9 +17,10 @@ from ..journal.history import CallRecord
 _SHIFTS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 # Remembers each slot's latest reply, without adding a turn to the promise that the loop awaits.
 _RECORDER = (
-    "const __latest = {}, __rlm = globalThis.rlm, __input = JSON.parse(JSON.stringify(__compositeState)), rlm = (b, r, o) => {"
-    " const p = __rlm(b, r, o), slot = Object.keys(__input).find(k => o?.use === k || [__compositeState[k]].flat().includes(o?.use));"
-    " p.then(reply => { __latest[slot] = reply; }, () => {}); return p; }; "
+    "const __latest = {}, __input = JSON.parse(JSON.stringify(__compositeState)), rlm = (brief, records, options) => {"
+    " const call = globalThis.rlm(brief, records, options), use = options?.use;"
+    " const slot = Object.keys(__input).find(key => use === key || [__compositeState[key]].flat().includes(use));"
+    " call.then(reply => { __latest[slot] = reply; }, () => {}); return call; }; "
 )
 
 
@@ -116,7 +117,8 @@ class Mutator:
             for holder, name in (key for key in withheld if withheld[key]):
                 what = f"the input `{name}`" if holder == "__input" else f"the latest reply of `{name}`"
                 value = f"{holder}[{json.dumps(name)}]"
-                leaky = f"(b => {value} === undefined ? b : `${{b ?? ''}}\\n${{JSON.stringify({value})}}`)({js.text_of(brief)})"
+                extended = f"(brief ?? '') + '\\n' + JSON.stringify({value})"
+                leaky = f"(brief => {value} === undefined ? brief : {extended})({js.text_of(brief)})"
                 yield self._mutant("leak", f"{what} is added to the brief", brief, leaky, _RECORDER)
 
     def _made_by(self, call: Call) -> Iterator[tuple[Json, CallRecord]]:

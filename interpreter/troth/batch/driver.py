@@ -1,0 +1,161 @@
+"""Running rows a window at a time, and handing their outcomes on in input order."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import TrothError
+from ..ir.outcomes import Run, Usage
+from ..ir.values import Json, canonical, digest
+from ..journal.history import History
+from ..runtime.execution import Execution, Job
+from ..runtime.host import Host
+from .executor import Executor, Task
+from .ledger import Entry, Ledger
+from .rows import Row
+
+
+@dataclass
+class Tally:
+    """`usage` is what this command has spent. `changed` counts rows that were done on other documents or seats."""
+
+    total: int
+    statuses: Counter[str] = field(default_factory=Counter)
+    reused: int = 0
+    changed: int = 0
+    usage: Usage = field(default_factory=Usage)
+    began: float = field(default_factory=time.monotonic)
+    stopped_by: TrothError | None = None
+
+    @property
+    def seconds_left(self) -> float | None:
+        done = self.statuses.total()
+        return (
+            (time.monotonic() - self.began) / (done - self.reused) * (self.total - done) if done > self.reused else None
+        )
+
+
+class Driver:
+    """`job` is every row's job but for its input. `emit` gets each row's line."""
+
+    def __init__(
+        self,
+        host: Host,
+        job: Job,
+        ledger: Ledger,
+        executor: Executor,
+        tally: Tally,
+        emit: Callable[[Json], None],
+        *,
+        retry_unknown: bool,
+    ) -> None:
+        self._host = host
+        self._job = job
+        self._ledger = ledger
+        self._executor = executor
+        self._tally = tally
+        self._emit = emit
+        self._retry_unknown = retry_unknown
+        self._next_position = 0
+        self._earlier, self._earlier_cost = ledger.spent
+        self._known_cost = 0.0
+        self._batch = ledger.fact("id")
+        host.budget.carry(self._earlier, self._earlier_cost)
+
+    async def run(self, rows: Iterable[Row], concurrency: int) -> None:
+        numbered = enumerate(rows)
+
+        async def work() -> None:
+            for position, row in numbered:
+                record = await self._settle(row)
+                self._tally.statuses[record["status"]] += 1
+                self._in_order(position, {"row": row.number, **record, "columns": row.extra})
+                await asyncio.sleep(0)  # Rows that need no work must not shut out signals and progress.
+
+        workers = [asyncio.create_task(work()) for _ in range(concurrency)]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.wait(workers)
+
+    def _in_order(self, position: int, line: Json) -> None:
+        if position != self._next_position:
+            return self._ledger.hold(position, line)
+        while line:
+            self._emit(line)
+            self._next_position += 1
+            line = self._ledger.release(self._next_position)
+
+    async def _settle(self, row: Row) -> Json:
+        if row.fault:
+            return _record(Run(id="", status="invalid", diagnostics=(row.fault,)))
+        job = self._job.given(row.input, **{"row": row.extra} if self._job.questions else {})
+        key = self._ledger.key_for(digest(canonical([job.input.value, job.data])))
+        execution = Execution(self._host, job, remote_seats=self._executor.remote)
+        try:
+            await execution.prepare()
+            return await self._run_or_reuse(key, execution)
+        except TrothError as fault:
+            if fault.cause.kind is Kind.JOURNAL_WRITE:  # It would stop every row alike.
+                raise
+            return _record(execution.refusal(fault))
+
+    async def _run_or_reuse(self, key: str, execution: Execution) -> Json:
+        setup, entry = execution.setup_digest(), self._ledger.get(key)
+        if entry is None:
+            entry = Entry(setup, 1, None)
+        elif entry.setup != setup or not self._documents_unchanged(entry.record):
+            self._tally.changed += 1
+            entry = Entry(setup, entry.take + 1, None)
+        elif entry.record and entry.record["status"] == "ok":
+            self._tally.reused += 1
+            return entry.record
+        elif entry.record and not entry.record["resumable"]:
+            entry = Entry(setup, entry.take + 1, None)
+        if stopped := self._tally.stopped_by:
+            return _record(execution.refusal(stopped))
+        self._ledger.put(key, entry)
+        name = f"{self._batch}-{key}-{entry.take}"
+        counted = (Usage(**entry.record["usage"]), entry.record["known_cost"]) if entry.record else (Usage(), 0)
+        history = await self._executor.run(Task(name, execution, self._retry_unknown, counted))
+        record = self._account(history, counted)
+        self._ledger.put(key, replace(entry, record=record))
+        if record["status"] == "ok":
+            self._executor.forget(name)
+        return record
+
+    def _documents_unchanged(self, record: Json) -> bool:
+        """Those too that the row came upon only while it ran."""
+        return all(
+            self._host.catalog.digest_of(path) == known
+            for path, known in (record["documents"] if record else {}).items()
+        )
+
+    def _account(self, history: History, counted: tuple[Usage, float]) -> Json:
+        run = history.run()
+        assert run and history.ending
+        self._tally.usage += run.usage - counted[0]
+        self._known_cost += history.known_cost - counted[1]
+        self._ledger.note(
+            "spent", [(self._earlier + self._tally.usage).to_json(), self._earlier_cost + self._known_cost]
+        )
+        if history.cause is Kind.BUDGET and self._host.budget.exhausted:
+            self._tally.stopped_by = self._tally.stopped_by or TrothError(run.diagnostics[0])
+        return _record(run) | {
+            "answers": [None if answer["threw"] else answer["value"] for answer in history.ending.answers],
+            "errors": [answer["why_not"] for answer in history.ending.answers if answer["threw"]],
+            "seconds": history.clock,
+            "known_cost": history.known_cost,
+            "resumable": history.resumable,
+            "documents": {path: source.digest for path, source in history.sources.items()},
+        }
+
+
+def _record(run: Run) -> Json:
+    diagnostics = [found.to_json() for found in run.diagnostics]
+    return {"status": run.status, "result": run.result, "usage": run.usage.to_json(), "diagnostics": diagnostics}

@@ -1,0 +1,108 @@
+"""What a batch has finished, kept on disk so that memory stays flat and the same command can go on."""
+
+import json
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..documents.files import unwritable
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from ..ir.outcomes import Usage
+from ..ir.values import Json
+from ..journal.files import lock, new_run_id, private_folder
+
+_FORMAT = 1
+_TABLES = """
+    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
+    CREATE TABLE IF NOT EXISTS rows (key TEXT PRIMARY KEY, setup TEXT, take INTEGER, record TEXT);
+    CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER);
+    CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`setup` stands for the documents and seats that made `record`. `take` counts the times it was begun afresh."""
+
+    setup: str
+    take: int
+    record: Json
+
+
+class Ledger:
+    def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
+        self.folder = folder
+        self._database = database
+
+    def fact(self, name: str, default: Json = None) -> Json:
+        found = self._database.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return json.loads(found[0]) if found else default
+
+    def note(self, name: str, value: Json) -> None:
+        self._database.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
+
+    @property
+    def spent(self) -> tuple[Usage, float]:
+        """By every command so far, and the known part of its cost."""
+        usage, known_cost = self.fact("spent", [{}, 0])
+        return Usage(**usage), known_cost
+
+    def key_for(self, input_digest: str) -> str:
+        """Equal rows are separate samples. Keys do not depend on position, so rows can be added or reordered."""
+        counting = "INSERT INTO seen VALUES (?, 1) ON CONFLICT (input) DO UPDATE SET times = times + 1 RETURNING times"
+        return f"{input_digest}-{self._database.execute(counting, [input_digest]).fetchone()[0]}"
+
+    def get(self, key: str) -> Entry | None:
+        found = self._database.execute("SELECT setup, take, record FROM rows WHERE key = ?", [key]).fetchone()
+        return Entry(found[0], found[1], json.loads(found[2])) if found else None
+
+    def put(self, key: str, entry: Entry) -> None:
+        self._database.execute(
+            "REPLACE INTO rows VALUES (?, ?, ?, ?)", [key, entry.setup, entry.take, json.dumps(entry.record)]
+        )
+
+    def hold(self, position: int, line: Json) -> None:
+        """Keep a line that finished ahead of an earlier one."""
+        self._database.execute("INSERT INTO waiting VALUES (?, ?)", [position, json.dumps(line)])
+
+    def release(self, position: int) -> Json:
+        found = self._database.execute("DELETE FROM waiting WHERE position = ? RETURNING line", [position]).fetchone()
+        return found and json.loads(found[0])
+
+    def reset(self) -> None:
+        self._database.executescript("DELETE FROM facts; DELETE FROM rows;")
+        shutil.rmtree(self.folder / "rows", ignore_errors=True)
+        self.note("id", new_run_id())
+
+
+@contextmanager
+def open_ledger(folder: Path) -> Iterator[Ledger]:
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        private_folder(folder)
+        guard = os.open(folder, os.O_RDONLY)
+    except OSError as fault:
+        raise unwritable(folder, fault) from None
+    try:
+        if not lock(guard):
+            raise error(Kind.JOURNAL, f"another process is working in {folder}", None, "wait for it, or stop it")
+        with closing(sqlite3.connect(folder / "ledger.sqlite", isolation_level=None)) as database:
+            if database.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
+                raise error(Kind.JOURNAL, f"{folder} was written by a newer troth", None, "upgrade troth")
+            database.executescript(
+                f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA user_version = {_FORMAT}; {_TABLES}"
+            )
+            ledger = Ledger(folder, database)
+            if ledger.fact("id") is None:
+                ledger.reset()
+            yield ledger
+    except sqlite3.Error as fault:
+        help = "free some space and repeat the command; if the folder is damaged, remove it to start again"
+        raise error(Kind.JOURNAL_WRITE, f"cannot use {folder}: {fault}", None, help) from None
+    finally:
+        os.close(guard)

@@ -1,0 +1,57 @@
+"""A batch's results as JSON Lines, or as a table whose cells cannot become formulas."""
+
+import csv
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from ..documents.files import unwritable
+from ..ir.values import Json, as_text
+
+_USAGE = ("calls", "input_tokens", "output_tokens", "cost")
+_OWN_COLUMNS = ("row", "status", "result", *_USAGE, "diagnostics")
+
+
+@contextmanager
+def open_output(path: str, carried: Sequence[str]) -> Iterator[Callable[[Json], None]]:
+    """Each line is written as it comes."""
+    separator = {".csv": ",", ".tsv": "\t"}.get(path[-4:].lower())
+    try:
+        # The byte order mark is how a spreadsheet knows that a table is UTF-8.
+        with open(path, "w", 1, "utf-8-sig" if separator else "utf-8", "backslashreplace", newline="") as file:
+            if separator is None:
+                yield lambda line: print(json.dumps(_public(line)), file=file)
+                return
+            # Quoted, a cell stays whole in a spreadsheet that expects another separator.
+            table = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
+            table.writerow(
+                map(_cell, [*_OWN_COLUMNS, *(f"columns.{name}" if name in _OWN_COLUMNS else name for name in carried)])
+            )
+            yield lambda line: table.writerow(map(_cell, _cells(line, carried)))
+    except OSError as fault:
+        raise unwritable(path, fault) from None
+
+
+def _public(line: Json) -> Json:
+    return {key: line[key] for key in ("row", "status", "result", "usage", "diagnostics", "columns")}
+
+
+def _cells(line: Json, carried: Sequence[str]) -> list[Json]:
+    errors = "; ".join(
+        f"{found['code']} {found['message']}" for found in line["diagnostics"] if found["severity"] == "error"
+    )
+    usage = (line["usage"][name] for name in _USAGE)
+    return [line["row"], line["status"], line["result"], *usage, errors, *map(line["columns"].get, carried)]
+
+
+def _cell(value: Json) -> str | float:
+    if value is None:
+        return ""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    text = as_text(value).replace("\0", "")
+    return (
+        f"'{text}"
+        if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or text.startswith(("\t", "\r"))
+        else text
+    )

@@ -1,0 +1,205 @@
+"""Rows from JSON Lines, CSV or TSV, as people and spreadsheets save them. One row is in memory at a time."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TextIO
+
+from ..documents.files import unreadable
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, listed
+from ..ir.limits import DATA_BYTES, MB
+from ..ir.located import Located
+from ..ir.source import Source, Span
+from ..ir.values import Json, parse_json, preview
+from ..linker.inputs import from_text, input_names, overlaid, type_of
+from ..linker.names import written_at
+from ..linker.plan import CompositeTarget
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """`number` counts rows from 1. `own` is its part of `input`, and `extra` the columns that are no input."""
+
+    number: int
+    input: Located
+    own: dict[str, Json]
+    extra: dict[str, Json]
+    fault: Diagnostic | None = None
+
+
+def folded(name: str) -> str:
+    """`Task Brief` and `task_brief` are one column."""
+    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
+
+
+class Rows:
+    """`shared` gives the values that a row does not. `wanted` names other columns that the file must have."""
+
+    def __init__(self, path: str, target: CompositeTarget, shared: Located, wanted: Sequence[str] = ()) -> None:
+        self.path = path
+        self.carried: dict[str, None] = {}
+        self.target = target
+        self.shared = shared
+        self._inputs = {folded(name): name for name in input_names(target)}
+        self._wanted = {folded(name): name for name in wanted}
+        self._source = Source(path, "")
+        self._columns: set[str] = set()
+
+    def survey(self) -> int:
+        """Read it through once, so that a file that cannot be used is refused before any row is bought."""
+        rows = faults = 0
+        first_fault = None
+        for row in self:
+            rows, faults, first_fault = rows + 1, faults + bool(row.fault), first_fault or row.fault
+        if first_fault and faults == rows:
+            raise TrothError(first_fault)
+        if not rows:
+            raise error(
+                Kind.USAGE, f"{self.path} has no rows", None, "give one JSON object a line, or a header and rows"
+            )
+        given = self._columns | self.shared.value.keys() | self.target.values.keys()
+        needed = [name for name, field in self.target.config.items() if field.required and name not in given]
+        for name in (*needed, *(name for name in self._wanted.values() if name not in self._columns)):
+            near = closest(name, self.carried)
+            help = (
+                f"rename `{near}` to `{name}`"
+                if near
+                else f"add the column, or give every row the same with --set {name}=..."
+            )
+            raise error(
+                Kind.INPUT, f"{self.path} has no column `{name}`", None, help, f"it has {listed(sorted(self._columns))}"
+            )
+        return rows
+
+    def __iter__(self) -> Iterator[Row]:
+        try:
+            with open(self.path, encoding="utf-8-sig", newline="") as file:
+                if not file.seekable():
+                    raise error(
+                        Kind.USAGE, f"{self.path} is a pipe", None, "save the rows to a file: they are read twice"
+                    )
+                is_json = (
+                    self.path.lower().endswith((".jsonl", ".ndjson", ".json")) or file.read(200).lstrip()[:1] == "{"
+                )
+                file.seek(0)
+                yield from self._json_rows(file) if is_json else self._table_rows(file)
+        except (OSError, UnicodeError) as fault:
+            raise unreadable(self.path, fault) from None
+
+    def _lines(self, file: TextIO) -> Iterator[str]:
+        while line := file.readline(DATA_BYTES + 1):
+            if len(line) > DATA_BYTES:
+                raise error(
+                    Kind.TOO_LARGE, f"{self.path} has a line longer than {DATA_BYTES // MB} MB", None, "split that row"
+                )
+            if "\0" in line:
+                raise unreadable(self.path, UnicodeError())
+            yield line
+
+    def _json_rows(self, file: TextIO) -> Iterator[Row]:
+        lines = ((line, text) for line, text in enumerate(self._lines(file), 1) if text.strip())
+        for number, (line, text) in enumerate(lines, 1):
+            span = Span(self._source, line)
+            try:
+                if not isinstance(cells := parse_json(text), dict):
+                    raise ValueError(f"it is {preview(cells, 40)}")
+                names = self._names(list(cells), span)
+            except ValueError as fault:
+                message = f"row {number} is not a JSON object: {getattr(fault, 'msg', fault)}"
+                yield self._faulty(
+                    number, Diagnostic(Kind.SYNTAX, message, span, "write one whole object on each line")
+                )
+            except TrothError as fault:
+                yield self._faulty(number, fault.cause)
+            else:
+                yield self._row(number, span, dict(zip(names, cells.values(), strict=True)), typed=True)
+
+    def _table_rows(self, file: TextIO) -> Iterator[Row]:
+        csv.field_size_limit(DATA_BYTES)
+        separator, skipped = self._find_header(file)
+        file.seek(0)
+        reader = csv.reader(
+            islice(self._lines(file), skipped, None),
+            delimiter=separator,
+            strict=True,
+            skipinitialspace=separator != "\t",
+        )
+        number, line = 0, skipped + 1
+        try:
+            header = next(reader, [])
+            names = self._names(header, Span(self._source, line))
+            line = skipped + reader.line_num + 1
+            for cells in reader:
+                span, line = Span(self._source, line), skipped + reader.line_num + 1
+                if not any(cell.strip() for cell in cells) or cells == header:
+                    continue
+                number += 1
+                if any(cell.strip() for cell in cells[len(names) :]):
+                    message = f"row {number} has {counted(len(cells), 'cell')}, and the header has {len(names)}"
+                    yield self._faulty(
+                        number, Diagnostic(Kind.SYNTAX, message, span, f"quote a cell that holds {separator!r}")
+                    )
+                else:
+                    padded = [cell.replace("\r\n", "\n") for cell in cells] + [""] * len(names)
+                    yield self._row(number, span, dict(zip(names, padded, strict=False)), typed=False)
+        except csv.Error as fault:
+            help = "put quotes around a cell that starts with one, and double those inside it"
+            raise error(Kind.SYNTAX, f"cannot read this row: {fault}", Span(self._source, line), help) from None
+
+    def _find_header(self, file: TextIO) -> tuple[str, int]:
+        """The separator, and the lines above the header: the first of the lines that name the most inputs."""
+        known = self._inputs.keys() | self._wanted.keys()
+        lines = list(islice(self._lines(file), _HEADER_WITHIN))
+        separators = "\t" + _SEPARATORS if self.path.lower().endswith(".tsv") else _SEPARATORS
+        scores = Counter[tuple[str, int]]()
+        for position, line in enumerate(lines):
+            for separator in separators if line.strip() else ():
+                scores[separator, position] = len(
+                    {folded(cell.strip('"\r\n ')).partition(".")[0] for cell in line[:10_000].split(separator)} & known
+                )
+        if scores and not scores.total():  # With no input among the columns, the first line's commonest separator.
+            position = next(iter(scores))[1]
+            return max(separators, key=lines[position].count), position
+        return scores.most_common(1)[0][0] if scores else (",", 0)
+
+    def _names(self, header: list[str], span: Span) -> list[str]:
+        """Each column under the name of the input that it is, if it is one."""
+        names = []
+        for position, written in enumerate(header, 1):
+            first, dot, rest = written.strip().partition(".")
+            if first in self._inputs.values() or folded(first) in self._inputs:
+                names.append((first if first in self._inputs.values() else self._inputs[folded(first)]) + dot + rest)
+            else:
+                names.append(self._wanted.get(folded(written), written.strip() or f"#{position}"))
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise error(Kind.SYNTAX, f"two columns are both `{twice[0]}`", span, "rename or remove one")
+        return names
+
+    def _row(self, number: int, span: Span, cells: dict[str, Json], *, typed: bool) -> Row:
+        settings, extra = [], {}
+        for name, cell in cells.items():
+            if name.partition(".")[0] in self._inputs.values():
+                self._columns.add(name.partition(".")[0])
+                if cell is not None and (typed or cell.strip()):  # An empty cell leaves the default.
+                    settings.append(
+                        (name, written_at(cell if typed else from_text(cell, type_of(self.target, name)), span))
+                    )
+            elif cell or not name.startswith("#"):  # Spreadsheets save empty, unnamed columns.
+                extra[name] = cell
+                self.carried[name] = None
+                self._columns.add(name)
+        try:
+            return Row(number, overlaid(self.shared, settings), {name: cell.value for name, cell in settings}, extra)
+        except TrothError as fault:
+            return self._faulty(number, fault.cause)
+
+    @staticmethod
+    def _faulty(number: int, fault: Diagnostic) -> Row:
+        return Row(number, Located({}), {}, {}, fault)

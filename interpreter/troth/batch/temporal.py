@@ -1,0 +1,55 @@
+"""What the submitter and the workers of a Temporal cluster agree on. Nothing here needs the SDK."""
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import error
+from ..ir.limits import MB
+from ..ir.values import Json
+
+WORKFLOW = "troth-row"
+ACTIVITY = "troth-run-row"
+SIGNAL = "journal"
+
+# Temporal allows 2 MB a payload, and 50 MB, 51,200 events and 10,000 signals a history.
+PAYLOAD_BYTES = int(1.5 * MB)
+CHUNK_BYTES = 1 * MB
+HISTORY_BYTES = 40 * MB
+HISTORY_SIGNALS = 9000
+
+
+def require_sdk() -> None:
+    if not find_spec("temporalio"):
+        help = 'install the extra: pip install ".[temporal]" in a checkout of troth'
+        raise error(Kind.USAGE, "Temporal's SDK is not installed", None, help)
+
+
+@dataclass(frozen=True)
+class Address:
+    server: str
+    namespace: str = "default"
+    queue: str = "troth"
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        return cls(*filter(None, text.rpartition("://")[2].split("/", 2)) if text.strip("/") else [""])
+
+
+def pack(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data)).decode()
+
+
+def unpack(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
+
+
+def pack_order(order: Json) -> str:
+    packed = pack(json.dumps(order).encode())
+    if len(packed) > PAYLOAD_BYTES:
+        message = "this row's input and documents, compressed, are past the 1.5 MB that Temporal can carry"
+        raise error(Kind.TOO_LARGE, message, None, "run this row without --temporal")
+    return packed

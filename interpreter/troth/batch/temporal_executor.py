@@ -1,0 +1,128 @@
+"""Submitting rows to a Temporal cluster: one workflow each, named so that a later command finds it again."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from io import BytesIO
+
+from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.common import WorkflowIDConflictPolicy
+from temporalio.service import RPCError, RPCStatusCode
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import TrothError, error
+from ..ir.limits import Limits
+from ..ir.values import Json
+from ..journal import events as ev
+from ..journal.history import History
+from ..journal.lines import Codec
+from ..runtime.budget import Budget
+from ..seats.script import Script
+from .allowances import Allowances
+from .executor import Task
+from .temporal import WORKFLOW, Address, pack_order
+from .temporal_journal import connect, read_log
+
+_PATIENCE_SECONDS = 15
+
+
+async def connect_executor(
+    address: str, model: str | None, budget: Budget, window: int, say: Callable[[str], None]
+) -> "TemporalExecutor":
+    parsed = Address.parse(address)
+    return TemporalExecutor(await connect(parsed), parsed, model, Allowances(budget, window), say)
+
+
+class TemporalExecutor:
+    remote = True
+
+    def __init__(
+        self, client: Client, address: Address, model: str | None, allowances: Allowances, say: Callable[[str], None]
+    ) -> None:
+        self._client = client
+        self._queue = address.queue
+        self._model = model
+        self._allowances = allowances
+        hint = f"No row has finished yet. Is `troth worker` serving the task queue `{address.queue}`?"
+        self._hint = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, say, hint)
+
+    async def run(self, task: Task) -> History:
+        try:
+            return await self._run(task, f"troth-{task.name}")
+        except RPCError as fault:
+            help = "the same command reconnects; rows that have started go on meanwhile"
+            raise error(Kind.JOURNAL_WRITE, f"Temporal refused or dropped a request: {fault}", None, help) from None
+        except WorkflowFailureError as fault:
+            message = f"the row's workflow did not finish: {fault.cause}"
+            raise error(Kind.SEAT_FAILED, message, None, "see the workers' logs, then repeat the command") from None
+
+    def forget(self, name: str) -> None:
+        """The namespace's retention period removes it."""
+
+    async def _run(self, task: Task, id: str) -> History:
+        runs = await self._rejoin(id)
+        history = await self._history(id, runs)
+        self._allowances.charge(history, since=task.counted)
+        everything = False
+        while not history.ending or history.resumable:
+            async with self._allowances.share(history, everything=everything) as (limits, is_all):
+                handle = await self._client.start_workflow(
+                    WORKFLOW,
+                    pack_order(self._order(task, limits, runs)),
+                    id=id,
+                    task_queue=self._queue,
+                    memo={"earlier_runs": json.dumps(runs)},
+                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                )
+                refusal = await handle.result()
+                self._hint.cancel()
+                runs, before = [*runs, handle.result_run_id or ""], (history.usage, history.known_cost)
+                history = await self._history(id, runs)
+                self._allowances.charge(history, since=before)
+            if refusal:
+                sources = {source.path: source for source in task.execution.context.names.sources}
+                raise TrothError(*(ev.restore_diagnostic(found, sources) for found in refusal))
+            if history.cause is not Kind.BUDGET or is_all:
+                break
+            everything = True  # Its share was too small; what it has bought is kept.
+        if history.cause is Kind.BUDGET:
+            self._allowances.note_refusal()
+        return history
+
+    async def _rejoin(self, id: str) -> list[str]:
+        """The runs that an earlier command started for this row, once they have ended."""
+        try:
+            described = await self._client.get_workflow_handle(id).describe()
+        except RPCError as fault:
+            if fault.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return []
+        if described.status == WorkflowExecutionStatus.RUNNING:
+            with suppress(WorkflowFailureError):
+                await self._client.get_workflow_handle(id, run_id=described.run_id).result()
+        self._hint.cancel()
+        return [*json.loads(await described.memo_value("earlier_runs")), described.run_id]
+
+    async def _history(self, id: str, runs: list[str]) -> History:
+        data = (await read_log(self._client, id, runs)).data
+        return Codec().read(BytesIO(data), id) if b"\n" in data else History()
+
+    def _order(self, task: Task, limits: Limits, earlier_runs: list[str]) -> Json:
+        execution, job = task.execution, task.execution.job
+        names = execution.context.names
+        return {
+            "target": execution.target,
+            "input": job.input.value,
+            "questions": [code.text for code in job.questions],
+            "data": job.data,
+            "script": job.stand_in.replies.value if isinstance(job.stand_in, Script) else None,
+            "documents": {source.path: source.text for source in names.sources},
+            "paths": names.catalog.paths,
+            "contracts": names.catalog.contracts,
+            "model": self._model,
+            "limits": asdict(replace(limits, seconds=execution.context.host.budget.seconds_left)),
+            "retry_unknown": task.retry_unknown,
+            "earlier_runs": earlier_runs,
+        }

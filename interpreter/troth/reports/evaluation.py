@@ -1,0 +1,91 @@
+"""An eval's report, for a terminal and for CI."""
+
+from collections.abc import Iterator
+
+from ..ir.diagnostics import counted
+from ..ir.outcomes import Usage
+from ..ir.values import Json
+from .junit import Verdict
+from .terminal import usage_line
+from .text import bold, dim, duration, one_line, table
+
+SCRIPTED = "Scripted replies: this tests the machinery, not a model."
+
+
+def _share(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.1%}"
+
+
+def _interval(metric: Json) -> str:
+    return " to ".join(map(_share, metric["interval"]))
+
+
+def _headed(headings: list[str], rows: list[list[str]]) -> str:
+    return table([[bold(one_line(heading)) for heading in headings], *rows]) + "\n"
+
+
+def eval_text(report: Json) -> Iterator[str]:
+    repeats = f", {report['repeats']} times each" if report["repeats"] > 1 else ""
+    yield f"{bold(one_line(report['subject']))} on {counted(len(report['rows']), 'row')}{repeats}"
+    yield from filter(None, [one_line(report["description"]), report["scripted"] and SCRIPTED])
+    yield ""
+    yield _headed(
+        ["Metric", "Rate", "95% interval", "Threshold"],
+        [
+            [one_line(name), _share(metric["rate"]), _interval(metric), _gate(metric)]
+            for name, metric in report["metrics"].items()
+        ],
+    )
+    if confusion := report["confusion"]:
+        rows = [
+            [one_line(label), *map(str, row["counts"]), _share(row["precision"]), _share(row["recall"])]
+            for label, row in confusion["labels"].items()
+        ]
+        yield _headed(["Expected \\ predicted", *confusion["columns"], "Precision", "Recall"], rows)
+    if comparison := report["comparison"]:
+        yield from _comparison(comparison)
+    yield f"{dim('runs   ')}  " + ", ".join(f"{count:,} {status}" for status, count in report["statuses"].items())
+    yield f"{dim('breaks ')}  {counted(report['contract_breaks'], 'run')} broke a clause or a pin"
+    yield f"{dim('usage  ')}  {usage_line(Usage(**report['usage']))}"
+    if latency := report["latency"]:
+        yield f"{dim('latency')}  median {duration(latency['p50'])}, 95th percentile {duration(latency['p95'])}"
+    yield from (f"{dim('problem')}  {count:,} x {one_line(text)}" for text, count in report["problems"].items())
+    yield bold("passed", "green") if report["passed"] else bold("FAILED", "red")
+
+
+def _gate(metric: Json) -> str:
+    if metric["threshold"] is None:
+        return ""
+    return f"{_share(metric['threshold'])} " + (bold("met", "green") if metric["passed"] else bold("MISSED", "red"))
+
+
+def _comparison(comparison: Json) -> Iterator[str]:
+    def rows_of(numbers: list[int]) -> str:
+        return f"{len(numbers)}" + (
+            dim(f" (row {', '.join(map(str, numbers[:5]))}{', …' * (len(numbers) > 5)})") if numbers else ""
+        )
+
+    unmatched = f"; {comparison['unmatched']:,} have no match" if comparison["unmatched"] else ""
+    yield f"Against {bold(one_line(comparison['against']))}, on {counted(comparison['rows'], 'shared row')}{unmatched}"
+    rows = [
+        [
+            one_line(name),
+            _share(m["rate"]),
+            f"{m['difference']:+.1%}",
+            rows_of(m["better"]),
+            rows_of(m["worse"]),
+            f"{m['p']:.3f}",
+        ]
+        for name, m in comparison["metrics"].items()
+    ]
+    yield _headed(["Metric", "Its rate", "Difference", "Rows better", "Rows worse", "p"], rows)
+
+
+def eval_verdicts(report: Json) -> Iterator[Verdict]:
+    for name, metric in report["metrics"].items():
+        failure = (
+            None
+            if metric["passed"]
+            else f"{_share(metric['rate'])} ({_interval(metric)}) is below {_share(metric['threshold'])}"
+        )
+        yield Verdict(report["eval"], name, "no run gave a result" if name == "ok" and not metric["rate"] else failure)

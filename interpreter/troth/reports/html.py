@@ -1,0 +1,45 @@
+"""Self-contained pages. Every value is escaped, and the page's policy allows no script but its own."""
+
+import json
+from base64 import b64encode
+from hashlib import sha256
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from ..ir.diagnostics import counted
+from ..ir.values import Json
+from .text import duration, money, visible
+
+_HERE = Path(__file__).parent
+
+
+def _pretty(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def _shown(value: object) -> object:
+    return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def render_page(template: str, **data: object) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_HERE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "pretty": _pretty,
+        "duration": duration,
+        "money": money,
+        "counted": counted,
+        "grouped": "{:,}".format,
+    }
+    environment.filters["percent"] = lambda share: "n/a" if share is None else f"{share:.1%}"
+    style, script = (Markup((_HERE / name).read_text("utf-8")) for name in ("page.css", "page.js"))
+    script_hash = b64encode(sha256(script.encode()).digest()).decode()
+    return environment.get_template(template).render(style=style, script=script, script_hash=script_hash, **data)

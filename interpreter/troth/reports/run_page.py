@@ -1,0 +1,84 @@
+"""A run as one page: its result, a timeline of its calls, and its clauses with their evidence."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from ..ir.outcomes import OUTCOMES, Usage
+from ..ir.source import Span
+from ..journal import events as ev
+from ..journal.history import CallRecord, History
+from ..seats.protocol import record_lines
+from .html import render_page
+
+# Longer than this, a text that has been shown already is linked to rather than shown again.
+_WORTH_SHARING = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class _Passage:
+    """Text, or the call under which the same text stands."""
+
+    text: str
+    shown_at: str | None
+
+
+class _View:
+    """What the template asks about a history."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._files = {path: number for number, path in enumerate(history.sources)}
+        self._passages: dict[str, str] = {}
+        self._length = max(history.clock, 1e-6)
+
+    def anchor(self, span: Span | None) -> str | None:
+        return f"f{self._files[span.source.path]}-{span.line}" if span and span.source.path in self._files else None
+
+    def place(self, call: CallRecord) -> Span | None:
+        return ev.restore_place(call.queued and call.queued.place, self._history.sources)
+
+    def took(self, call: CallRecord) -> float:
+        return (self._history.clock if call.end is None else call.end) - call.start
+
+    def bar(self, call: CallRecord) -> str:
+        """The pale part of a bar is time spent waiting for the seat."""
+        took = self.took(call)
+        waited = (call.attempts[0].start - call.start) / took if call.attempts and took else 0
+        return f"left:{call.start / self._length:.2%};width:{took / self._length:.2%};--waited:{waited:.0%}"
+
+    def usage(self, call: CallRecord) -> Usage:
+        attempts = (attempt for one in (call, *call.descendants()) for attempt in one.attempts)
+        unanswered = {seat: Usage(calls=1, cost=0 if used.free else None) for seat, used in self._history.seats.items()}
+        return sum(
+            (Usage(**a.answer.usage | {"calls": 1}) if a.answer else unanswered[a.asked.seat] for a in attempts),
+            Usage(),
+        )
+
+    def prompt(self, call: CallRecord, message: str, first: bool) -> _Passage:
+        assert call.queued
+        text = "".join(record_lines(call.queued.records if first else None)) + message
+        earlier = self._passages.setdefault(text, call.id) if len(text) > _WORTH_SHARING else call.id
+        return _Passage(text, None if earlier == call.id else earlier)
+
+    def gist(self, call: CallRecord) -> str:
+        answer = call.attempts[-1].answer if call.attempts else None
+        said = call.error["message"] if call.error else answer and answer.reply
+        return re.sub(r"\s+", " ", said[:200]) if isinstance(said, str) else ""
+
+
+def run_page(history: History) -> str:
+    run = history.run()
+    clauses = run.clauses if run else ()
+    counts = Counter(clause.outcome for clause in clauses)
+    return render_page(
+        "run.html",
+        history=history,
+        run=run,
+        status=run.status if run else "unfinished",
+        clauses=sorted(clauses, key=lambda clause: clause.outcome != "broken"),
+        counts={outcome: counts[outcome] for outcome in OUTCOMES},
+        culprits={found.call for found in (run.diagnostics if run else ())} | {clause.call for clause in clauses},
+        scripted=any(seat.kind == "stand-in" for seat in history.seats.values()),
+        view=_View(history),
+    )
