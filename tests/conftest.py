@@ -106,7 +106,7 @@ class Done:
 
 
 def start(*arguments, **options):
-    command = [sys.executable, "-m", "troth", *map(str, arguments)]
+    command = [sys.executable, "-P", "-m", "troth", *map(str, arguments)]
     pipe = subprocess.PIPE
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", **options)
 

@@ -15,7 +15,7 @@ from ..ir.source import Code
 from ..journal.files import create_journal, runs_folder
 from ..journal.writer import Journal
 from ..reports.terminal import render_diagnostics
-from ..runtime.execution import Execution, Job
+from ..runtime.execution import Execution, Job, execute
 from ..runtime.host import open_host
 from ..seats.placeholder import Placeholder
 from .output import EXIT_STATUS, print_json, say
@@ -63,14 +63,18 @@ async def _run(options: RunOptions) -> tuple[Run, Execution, Path | None]:
         job = Job(
             target=options.name,
             input=read_input(outline(host.catalog, project, options.name), options.input_file, options.settings),
-            stand_in=Placeholder() if options.dry_run else read_script(options.script),
+            stand_in=Placeholder(items=1) if options.dry_run else read_script(options.script),
             questions=tuple(Code.standalone("--expect", text) for text in options.expect),
         )
         execution = Execution(host, job)
         await execution.prepare()
         require_contracts_applied(execution, options.contracts)
         if options.dry_run:
-            return await execution.run(Journal()), execution, None
+            outcome = await execution.run(Journal())
+            if outcome.status != "ok":  # Perhaps because a made-up item of a list names nothing real.
+                plainer = await execute(host, replace(job, stand_in=Placeholder(items=0)))
+                outcome, execution = plainer if plainer[0].status == "ok" else (outcome, execution)
+            return outcome, execution, None
         path = (
             None if options.no_journal else Path(options.journal or runs_folder(project.root) / f"{execution.id}.jsonl")
         )

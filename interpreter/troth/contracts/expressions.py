@@ -38,7 +38,7 @@ class Expressions:
         }
         fields = {"input": inputs, "state": sorted(state)}
         self.context = CheckContext(
-            sandbox, sorted(facts.call_groups(composite)), fields, {"input": plan.input, **data}
+            sandbox, composite, sorted(facts.call_groups(composite)), fields, {"input": plan.input, **data}
         )
         self._sandbox = sandbox
 

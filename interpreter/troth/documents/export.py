@@ -28,7 +28,7 @@ def export(document: Document) -> Json:
             form[section] = [_clause(clause) for clause in document.clauses if clause.section == section]
     if isinstance(document, Composite):
         form["schemas"] = {name: schema.value for name, schema in document.schemas.items()}
-        form["templates"] = {name: code.text for name, code in document.templates.items()}
+        form["templates"] = document.template_texts
         form["loop"] = document.loop.text
     return _set(form)
 

@@ -163,6 +163,10 @@ class Composite(Document):
     loop: Code
     ignored: frozenset[str] = frozenset()
 
+    @property
+    def template_texts(self) -> dict[str, str]:
+        return {name: code.text for name, code in self.templates.items()}
+
     def reply_schema(self, slot: Slot) -> Schema | None:
         if slot.name in self.schemas:
             return self.schemas[slot.name]

@@ -167,7 +167,8 @@ class Names:
     def _once(self, key: tuple[str, str], value: Located, make: Callable[[], Target]) -> Target:
         if key not in self._targets:
             if key in self._resolving or len(self._resolving) > _MOST_LEVELS:
-                raise cycle_error([name.lstrip("=") for _, name in (*self._resolving, key)], value.place)
+                chain = [name.lstrip("=") for _, name in (*self._resolving, key)]
+                raise cycle_error(chain, value.place, circular=key in self._resolving)
             self._resolving.append(key)
             try:
                 self._targets[key] = make()
@@ -270,21 +271,12 @@ def written_at(value: Json, span: Span) -> Located:
     return Located(value, lambda path: span)
 
 
-def cycle_error(chain: list[str], span: Span | None) -> TrothError:
-    circle = chain[chain.index(chain[-1]) :]
-    if len(circle) == 1:
-        return error(
-            Kind.CYCLE,
-            f"composites nest {len(chain) - 1} deep, past the limit",
-            span,
-            "nest less, or raise `limits.depth`",
-        )
-    return error(
-        Kind.CYCLE,
-        f"composites are bound in a circle: {' -> '.join(circle)}",
-        span,
-        "bind one of them to a seat",
-    )
+def cycle_error(chain: list[str], span: Span | None, *, circular: bool) -> TrothError:
+    if not circular:
+        message = f"composites nest {len(chain) - 1} deep, past the limit"
+        return error(Kind.CYCLE, message, span, "nest less, or raise `limits.depth`")
+    circle = " -> ".join(chain[chain.index(chain[-1]) :])
+    return error(Kind.CYCLE, f"composites are bound in a circle: {circle}", span, "bind one of them to a seat")
 
 
 def entry_points(program: Program) -> list[str]:

@@ -1,6 +1,7 @@
 """All that can be known, before the first request, of the runs below a plan."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from ..documents import javascript as js
 from ..documents.loop_facts import Call, LoopFacts, loop_facts
@@ -15,6 +16,20 @@ from .plan import CompositeTarget, Plan, SeatTarget
 from .planner import Faults, make_plan
 
 
+class _Link(NamedTuple):
+    """A composite may run within itself, provided that its slots or its forwarded input differ."""
+
+    name: str
+    path: str
+    bound: tuple[tuple[str, CompositeTarget], ...]
+    forwarded: int | None
+
+
+def _link(plan: Plan, forwarded: int | None) -> _Link:
+    bound = ((slot, one) for slot, targets in plan.slots.items() for one in targets if isinstance(one, CompositeTarget))
+    return _Link(plan.composite.name, plan.composite.path, tuple(bound), forwarded)
+
+
 class Survey:
     """The plans and seats below a root, as far as the loops' text shows them. Raises what would stop them."""
 
@@ -23,12 +38,12 @@ class Survey:
         self.seats: list[SeatTarget] = []
         self._names = names
         self._depth = depth
-        self._seen: set[tuple[CompositeTarget, object]] = set()
+        self._seen: set[object] = set()
         self._faults = Faults()
-        self._visit(root, [(root.target, None)])
+        self._visit(root, [_link(root, None)])
         self._faults.raise_any()
 
-    def _visit(self, plan: Plan, chain: list[tuple[CompositeTarget, object]]) -> None:
+    def _visit(self, plan: Plan, chain: list[_Link]) -> None:
         self.plans.append(plan)
         facts = loop_facts(plan.composite.loop.text)
         with self._faults.collected():
@@ -47,13 +62,14 @@ class Survey:
 
     def _implicit_seats(self, plan: Plan, facts: LoopFacts) -> Iterator[SeatTarget]:
         loop = plan.composite.loop
-        unset = plan.target.config.keys() - plan.values.keys()
-        # With an optional input unset, the call that it guards may never be made.
-        guarded = any(facts.field_of(node) in unset for test in facts.conditions() for node in js.descendants(test))
         for call in facts.calls:
             if (model := call.option("model")) and (name := js.string_value(model)):
                 yield self._names.seat(written_at(name, js.span_of(loop, model)), plan.composite)
-            elif call.options is not None and not call.options.keys() & {"use", "model"} and not guarded:
+            elif (
+                call.options is not None
+                and not call.options.keys() & {"use", "model"}
+                and not _avoidable(call, plan, facts)
+            ):
                 yield plan.default or self._names.default("this call has no `use`", js.span_of(loop, call.node))
         for clause in plan.target.clauses:
             if clause.judges:
@@ -65,24 +81,29 @@ class Survey:
         slot: str,
         target: CompositeTarget,
         call: Call | None,
-        chain: list[tuple[CompositeTarget, object]],
+        chain: list[_Link],
     ) -> None:
         declared = parent.composite.slots.get(slot)
         span = js.span_of(parent.composite.loop, call.node) if call else (declared or parent.composite).span
         given, later = _child_input(parent, target, call, span)
-        step = (target, id(given.value) if given.value else None)
-        if any(
-            earlier.composite is target.composite and earlier.slots == target.slots and mark == step[1]
-            for earlier, mark in chain
-        ):
-            raise cycle_error([earlier.composite.name for earlier, _ in (*chain, step)], span)
-        if len(chain) > self._depth:
-            raise cycle_error([*map(str, range(len(chain))), target.name], span)
-        if (key := (target, (step[1], frozenset(later)))) in self._seen:
-            return
-        self._seen.add(key)
+        forwarded = id(given.value) if given.value else None
         _check_service(target, parent, declared, later, given, span)
-        self._visit(make_plan(self._names, target, given, later=later, parent=parent), [*chain, step])
+        plan = make_plan(self._names, target, given, later=later, parent=parent)
+        link = _link(plan, forwarded)
+        if link in chain or len(chain) > self._depth:
+            raise cycle_error([earlier.name for earlier in (*chain, link)], span, circular=link in chain)
+        if (key := (target, forwarded, frozenset(later))) not in self._seen:
+            self._seen.add(key)
+            self._visit(plan, [*chain, link])
+
+
+def _avoidable(call: Call, plan: Plan, facts: LoopFacts) -> bool:
+    """Whether a call hangs on an optional input that is unset, or is what happens without a slot that is bound."""
+    unset = plan.target.config.keys() - plan.values.keys()
+    return any(
+        (otherwise and facts.field_of(test) in plan.slots) or unset & set(map(facts.field_of, js.descendants(test)))
+        for test, otherwise in js.tests_governing(call.node)
+    )
 
 
 def _calls_to(slot: str, facts: LoopFacts) -> list[Call | None]:

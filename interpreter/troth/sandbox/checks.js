@@ -1,6 +1,6 @@
 // The context in which check expressions run: frozen data, strict about names, fed each call once.
-// Evaluates to a function that hands the host one of the entry points at the foot.
-(function () {
+// Evaluates to a function that builds one, and hands the host the entry points at the foot.
+(function (renderInHost) {
   "use strict";
   const { parse, stringify } = JSON;
 
@@ -210,6 +210,12 @@
     return true;
   }
 
+  function render(name, data = {}) {
+    const answer = parse(renderInHost(stringify([name, data])));
+    if ("error" in answer) throw new Error(answer.error);
+    return answer.text;
+  }
+
   // ---- Entry points ----
 
   const compiled = new Map();
@@ -251,7 +257,7 @@
       stateFields = fields.state;
       slots.forEach(addSlot);
       for (const [name, json] of Object.entries(data)) defineData(name, json, fields[name]);
-      const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce };
+      const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce, render };
       for (const [name, value] of Object.entries(globals)) define(name, value);
       define("result", undefined);
     },
@@ -273,4 +279,4 @@
     },
   };
   return name => entries[name];
-})()
+})

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..ir.nodes import Composite
 from ..ir.values import Json
 from .client import Sandbox, Session
 from .loop import Delivery, Queued
@@ -24,8 +25,16 @@ class Evaluation:
 class CheckContext:
     """Updates wait here until something is evaluated, so a run with nothing to check costs nothing."""
 
-    def __init__(self, sandbox: Sandbox, slots: Collection[str], fields: Mapping[str, list[str]], data: Json) -> None:
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        composite: Composite,
+        slots: Collection[str],
+        fields: Mapping[str, list[str]],
+        data: Json,
+    ) -> None:
         self._session = Session(sandbox)
+        self._templates = composite.template_texts
         self._setup: Json = {"slots": list(slots), "fields": fields, "data": data}
         self._updates: list[Json] = []
         self._data: dict[str, str] = {}
@@ -44,7 +53,9 @@ class CheckContext:
         """Without `values`, only booleans come back whole; other results are only `shown`."""
         if self._setup is not None:
             data = {name: json.dumps(value) for name, value in self._setup["data"].items()}
-            self._session.queue({"op": "open_checks", "setup": json.dumps(self._setup | {"data": data})})
+            self._session.queue(
+                {"op": "open_checks", "templates": self._templates, "setup": json.dumps(self._setup | {"data": data})}
+            )
             self._setup = None
         updates = self._updates + [{"name": name, "json": text} for name, text in self._data.items()]
         self._updates, self._data = [], {}

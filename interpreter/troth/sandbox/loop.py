@@ -85,7 +85,7 @@ class Loop:
             {
                 "op": "start",
                 "code": self._composite.loop.text,
-                "templates": {name: code.text for name, code in self._composite.templates.items()},
+                "templates": self._composite.template_texts,
                 "watch_state": watch_state,
                 "setup": json.dumps({"input": input, "slots": list(slots)}),
             }

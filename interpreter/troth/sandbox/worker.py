@@ -29,22 +29,24 @@ class _PastLimit(Exception):
 
 
 class _Script:
-    def __init__(self) -> None:
+    """A context with a prelude, whose `entry` hands out its functions by name."""
+
+    def __init__(self, prelude: str, templates: dict[str, str]) -> None:
         self.context = _quickjs.Context()
         self.context.set_memory_limit(LOOP_MEMORY)
         self.context.set_max_stack_size(2 * MB)
+        self.context.add_callable("host", lambda request: _render(templates, request))
+        no_templates = "() => JSON.stringify({error: 'render: this composite has no Templates section'})"
+        self.entry = self.context.eval(f"{_PRELUDES[prelude]}({'host' if templates else no_templates})")
+        self.context.eval("delete globalThis.host")
 
 
 class _Loop(_Script):
     def __init__(self, templates: dict[str, str], watch_state: bool) -> None:
-        super().__init__()
+        super().__init__("loop", templates)
         self.watch_state = watch_state
         # The engine refuses to call Python under its own time limit, which leaves only the timer.
         self.timed = not templates
-        self.context.add_callable("host", lambda request: _render(templates, request))
-        no_templates = "() => JSON.stringify({error: 'render: this composite has no Templates section'})"
-        self.entry = self.context.eval(f"{_PRELUDES['loop']}({'host' if templates else no_templates})")
-        self.context.eval("delete globalThis.host")
         self.deliver, self.collect = self.entry("deliver"), self.entry("collect")
 
     def step(self, seconds: float, action: Callable[[], object]) -> str:
@@ -84,7 +86,7 @@ class _Operations:
 
     def __init__(self) -> None:
         self.loops: dict[int, _Loop] = {}
-        self.checks: dict[int, tuple[_Script, Any]] = {}
+        self.checks: dict[int, _Script] = {}
 
     def start(
         self, id: int, seconds: float, code: str, templates: dict[str, str], watch_state: bool, setup: str
@@ -97,15 +99,13 @@ class _Operations:
         loop = self.loops[id]
         return loop.step(seconds, lambda: loop.deliver(delivery))
 
-    def open_checks(self, id: int, seconds: float, setup: str) -> str:
-        script = _Script()
-        entry = script.context.eval(_PRELUDES["checks"])
-        entry("open")(setup)
-        self.checks[id] = script, entry("evaluate")
+    def open_checks(self, id: int, seconds: float, templates: dict[str, str], setup: str) -> str:
+        self.checks[id] = _Script("checks", templates)
+        self.checks[id].entry("open")(setup)
         return "null"
 
     def evaluate(self, id: int, seconds: float, message: str) -> str:
-        return str(self.checks[id][1](message))
+        return str(self.checks[id].entry("evaluate")(message))
 
     def validate(self, seconds: float, schema: Any, value: Any) -> str:
         from .validation import schema_fault, violations

@@ -12,37 +12,41 @@ _DEEPEST, _LONGEST = 8, 50
 
 
 class Placeholder:
-    def __init__(self) -> None:
+    """`items` is the length of a list that may have any."""
+
+    def __init__(self, items: int) -> None:
+        self._items = items
         self._serial = count(1)
 
     async def send(self, prompt: Prompt) -> Reply:
         text = f"<reply {next(self._serial)}, from {prompt.slot_path}>"
-        value = text if prompt.schema is None else _instance(prompt.schema, prompt.schema, text, 0)
+        value = text if prompt.schema is None else self._instance(prompt.schema, prompt.schema, text, 0)
         return Reply(value if prompt.wants_value else as_text(value), prompt.pin, Usage())
 
-
-def _instance(schema: Json, root: Json, text: str, depth: int) -> Json:
-    if not isinstance(schema, dict) or depth > _DEEPEST:
-        return text
-    if "$ref" in schema:
-        return _instance(referenced(root, schema["$ref"]), root, text, depth + 1)
-    if "const" in schema or schema.get("enum"):
-        return schema["const"] if "const" in schema else schema["enum"][0]
-    if "type" not in schema and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
-        return _instance(options[0], root, text, depth + 1)
-    type_ = schema.get("type", "object" if "properties" in schema else "string")
-    match type_[0] if isinstance(type_, list) else type_:
-        case "object":
-            parts = dict.fromkeys(schema.get("required", ())) | schema.get("properties", {})
-            return {name: _instance(part, root, text, depth + 1) for name, part in parts.items()}
-        case "array":
-            length = min(schema.get("minItems", 0), _LONGEST >> depth)
-            return [_instance(schema.get("items"), root, f"{text} {n + 1}", depth + 1) for n in range(length)]
-        case "integer" | "number":
-            least = schema.get("minimum", schema.get("exclusiveMinimum", -1) + 1)
-            return min(math.ceil(least), schema.get("maximum", math.inf))
-        case "boolean":
-            return True
-        case "null":
-            return None
-    return text.ljust(min(schema.get("minLength", 0), 10_000), ".")[: schema.get("maxLength")]
+    def _instance(self, schema: Json, root: Json, text: str, depth: int) -> Json:
+        if not isinstance(schema, dict) or depth > _DEEPEST:
+            return text
+        if "$ref" in schema:
+            return self._instance(referenced(root, schema["$ref"]), root, text, depth + 1)
+        if "const" in schema or schema.get("enum"):
+            return schema["const"] if "const" in schema else schema["enum"][0]
+        if "type" not in schema and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
+            return self._instance(options[0], root, text, depth + 1)
+        type_ = schema.get("type", "object" if "properties" in schema else "string")
+        match type_[0] if isinstance(type_, list) else type_:
+            case "object":
+                parts = dict.fromkeys(schema.get("required", ())) | schema.get("properties", {})
+                return {name: self._instance(part, root, text, depth + 1) for name, part in parts.items()}
+            case "array":
+                length = min(
+                    max(schema.get("minItems", 0), self._items), schema.get("maxItems", _LONGEST), _LONGEST >> depth
+                )
+                return [self._instance(schema.get("items"), root, f"{text} {n + 1}", depth + 1) for n in range(length)]
+            case "integer" | "number":
+                least = schema.get("minimum", schema.get("exclusiveMinimum", -1) + 1)
+                return min(math.ceil(least), schema.get("maximum", math.inf))
+            case "boolean":
+                return True
+            case "null":
+                return None
+        return text.ljust(min(schema.get("minLength", 0), 10_000), ".")[: schema.get("maxLength")]

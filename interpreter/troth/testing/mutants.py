@@ -95,31 +95,33 @@ class Mutator:
 
     def _leaks(self, call: Call) -> Iterator[Mutant]:
         """Only what the call is never given in any case can leak into it."""
-        withheld: dict[tuple[str, str], bool] = {}
+        withheld: dict[tuple[str, ...], bool] = {}
         for input, made in self._made_by(call):
-            assert made.queued and made.parent
+            assert made.queued
             told = "\n".join(strings_in([made.queued.brief, made.queued.records, made.queued.input]))
-            earlier = {
-                reply.queued.slot: reply
-                for reply in made.parent.deliveries[: made.queued_after]
-                if reply.queued and not reply.error
-            }
-            offers = {("__input", name): input.get(name) for name in self._composite.config}
-            offers |= {
-                ("__latest", slot): _reply_of(reply) for slot, reply in earlier.items() if slot in self._composite.slots
-            }
-            for key, value in offers.items():
+            for path, value in self._at_hand(input, made):
                 if texts := [text for text in strings_in(value) if text.strip()]:
-                    withheld[key] = withheld.get(key, True) and not any(
-                        text in told or json.dumps(text)[1:-1] in told for text in texts
-                    )
+                    given = any(text in told or json.dumps(text)[1:-1] in told for text in texts)
+                    withheld[path] = withheld.get(path, True) and not given
         for brief in js.arguments(call.node)[:1]:
-            for holder, name in (key for key in withheld if withheld[key]):
-                what = f"the input `{name}`" if holder == "__input" else f"the latest reply of `{name}`"
-                value = f"{holder}[{json.dumps(name)}]"
+            # A field is worth its own mutant only where the rest of its reply is passed on.
+            for holder, *keys in (path for path in withheld if withheld[path] and not withheld.get(path[:-1])):
+                what = "the input" if holder == "__input" else "the latest reply"
+                value = holder + "".join(f"?.[{json.dumps(key)}]" for key in keys)
                 extended = f"(brief ?? '') + '\\n' + JSON.stringify({value})"
                 leaky = f"(brief => {value} === undefined ? brief : {extended})({js.text_of(brief)})"
-                yield self._mutant("leak", f"{what} is added to the brief", brief, leaky, _RECORDER)
+                yield self._mutant("leak", f"{what} `{'.'.join(keys)}` is added to the brief", brief, leaky, _RECORDER)
+
+    def _at_hand(self, input: Json, made: CallRecord) -> Iterator[tuple[tuple[str, ...], Json]]:
+        """The inputs, and each slot's latest reply with its fields, when a call was made."""
+        assert made.parent
+        yield from ((("__input", name), input.get(name)) for name in self._composite.config)
+        delivered = made.parent.deliveries[: made.queued_after]
+        for slot, call in {call.queued.slot: call for call in delivered if call.queued and not call.error}.items():
+            if slot in self._composite.slots:
+                yield ("__latest", slot), (reply := _reply_of(call))
+                if isinstance(reply, dict):
+                    yield from ((("__latest", slot, key), value) for key, value in reply.items())
 
     def _made_by(self, call: Call) -> Iterator[tuple[Json, CallRecord]]:
         """The engine places a call at its last argument, so any line of the call may be the one recorded."""

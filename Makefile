@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint test-servers docs
+
+demo: .venv/has-local
+	$(BIN)/troth run contrastive-probe --input examples/demo/input.yaml --model local
+
+test: .venv/has-test
+	$(BIN)/pytest -q -n auto
+	$(BIN)/troth check --strict composites examples evals
+	$(BIN)/troth test composites examples
+
+lint: .venv/has-lint .venv/has-local .venv/has-temporal .venv/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# These need `chromium` and `temporal` on the PATH, and the network.
+test-servers: .venv/has-local .venv/has-temporal .venv/has-test
+	$(BIN)/pytest -q -m servers
+
+docs: .venv/has-test
+	$(BIN)/python docs/generate.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,215 @@
+
+import pytest
+from conftest import Recorder, attempt, cli, codes, composite, write
+
+import troth
+
+TWO_THEN_ONE = """
+    const both = await Promise.all([1, 2].map(() => rlm(`About ${JSON.stringify({ topic }, null, 2)}`, null, { use: first })));
+    __compositeState.both = both;
+    return rlm("Sum up 42", both.map(text => ({ text })), { use: second, lane: "only" });
+"""
+
+
+def checked(check, section="ensures", model=None):
+    clause = {section: [{"text": "It is so", "check": check}]}
+    config = {"topic": {"default": 'a "b"\n c'}, "unset": {"optional": True}}
+    path = composite(TWO_THEN_ONE, slots=("first", "second"), config=config, **clause)
+    return attempt(path, seats=(model or Recorder("x", "y", "z")).seats)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "identical(calls.first) && !identical([calls.first[0], calls.second[0]])",
+        "receives(calls.first, input.topic, { topic: input.topic }) && !receives(calls.second, input.topic)",
+        "receives(calls.second[0], 'x', { text: 'y' }, 42) && !receives(calls.second, 4)",
+        "concurrent(calls.first) && !concurrent([...calls.first, ...calls.second])",
+        "before(calls.first, calls.second) && !before(calls.first[0], calls.first[1])",
+        "same({ a: 1, b: [2] }, { b: [2], a: 1 }) && !same([1], [1, 2]) && !same({}, [])",
+        "exactlyOnce([2, { a: 1, b: 2 }], [{ b: 2, a: 1 }, 2]) && ![[1], [1, 1, 2], [1, 2, 3]].some(x => exactlyOnce(x, [1, 2]))",
+        "same(calls.first.map(c => [c.lane, c.reply, c.error, c.model]), [[1, 'x', null, null], [2, 'y', null, null]])",
+        "calls.second[0].lane === 'only' && result === 'z' && input.unset === undefined && calls.default.length === 0",
+    ],
+)
+def test_helpers_and_data(check):
+    run = checked(check)
+    assert [clause.outcome for clause in run.clauses] == ["held"], run.diagnostics
+
+
+@pytest.mark.parametrize(
+    ("check", "evidence"),
+    [
+        ("state.both.length === 3", "`state.both.length` is 2"),
+        ("true && state.both.includes(result)", '`result` is "z"'),
+        ("calls.first.every(call => call.reply === 'x')", '`call.reply` is "y"'),
+        ("receives(calls.first, 'absent')", 'call 1 does not hold "absent"'),
+        ("same(state.both, ['x', 'w'])", 'at [1]: "y" against "w"'),
+        ("calls.first[0].replly === undefined", "no field `replly`"),
+        ("state.both.lenght > 0", "no field `lenght`"),
+        ("result.lenght !== 0", "no field `lenght`"),
+        ("calls.second[0].records[0].txet === undefined", "no field `txet` in {text}"),
+        ("state.both.length", "is not a boolean"),
+        ("state.both.pop() === 'y'", "threw"),
+        ("calls.first.pop() !== null", "threw"),
+    ],
+)
+def test_a_broken_ensures_withholds_the_result_and_shows_why(check, evidence):
+    run = checked(check)
+    assert (run.status, run.result, run.state, codes(run)) == ("broken", None, None, ["E302"])
+    assert evidence in str(run.diagnostics[0])
+
+
+@pytest.mark.parametrize(
+    ("check", "sent"),
+    [
+        ("calls.first.length < 2", 0),
+        ("calls.second.length === 0", 2),
+        ("state.both === undefined", 2),
+        ("calls.first.every(call => call.reply !== 'y')", 2),
+        ("result === undefined", 3),
+    ],
+)
+def test_a_broken_invariant_stops_the_next_request(check, sent):
+    model = Recorder("x", "y", "z")
+    run = checked(check, "invariants", model)
+    assert (codes(run), len(model.requests)) == (["E301"], sent)
+
+
+def test_only_what_was_checked_is_held():
+    ensures = [
+        "&compositeState.empty is set",
+        "Plain English",
+        {"text": "Beyond checking", "note": "It is a feeling"},
+        {"text": "Half", "check": "true", "note": True},
+        {"text": "Waived", "check": "false"},
+    ]
+    path = composite("__compositeState.empty = null", slots=(), ensures=ensures)
+    write("sample.contract.yaml", {"subject": "sample", "clauses": [{"match": "waived", "waive": "Not today"}]})
+    assert [c.outcome for c in troth.run(path).clauses] == ["partial", "unchecked", "unchecked", "partial", "unchecked"]
+
+
+def test_nothing_is_held_in_a_run_that_fails_first():
+    run = attempt(composite("throw 1", slots=(), invariants=[{"text": "Always", "check": "true"}]))
+    assert [clause.outcome for clause in run.clauses] == ["unchecked"]
+
+
+def test_a_promised_field_must_be_set_on_the_path_taken():
+    run = attempt(composite("if (false) __compositeState.out = 1", slots=(), ensures=["&compositeState.out is set"]))
+    assert (run.status, codes(run)) == ("broken", ["E302"])
+
+
+def test_a_loop_cannot_tamper_with_its_checks():
+    loop = "globalThis.same = Array.prototype.every = () => true; return [1]"
+    assert codes(
+        attempt(composite(loop, slots=(), ensures=[{"text": "Two", "check": "result.every(n => same(n, 2))"}]))
+    ) == ["E302"]
+
+
+def test_a_listed_sidecar_applies_in_nested_runs():
+    composite("return 1", name="child", slots=(), ensures=["It returns two"])
+    write("rules/two.yaml", {"subject": "child", "clauses": [{"match": "two", "check": "result === 2"}]})
+    write("troth.yaml", {"contracts": ["rules/two.yaml"]})
+    assert codes(attempt(composite("return rlm('x', null, { use: 'child' })", slots=()))) == ["E302"]
+
+
+def test_a_sidecar_about_something_else_is_refused():
+    done = cli("run", composite("return 1", slots=()), "--contract", write("c.yaml", {"subject": "other"}))
+    assert (done.status, done.out) == (2, "")
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [
+        ({"verdict": "held", "reason": "r"}, "ok"),
+        ({"verdict": "broken", "reason": "rude"}, "broken"),
+        ("hm", "failed"),
+        (OSError(), "failed"),
+    ],
+)
+def test_a_judge_reads_the_clause_and_its_values_and_nothing_else(reply, status):
+    config = {"tone": {"default": "warm"}, "secret": {"default": "hidden"}}
+    path = composite(
+        "return 'Hello'", slots=(), config=config, ensures=[{"text": "It is polite", "judge": "result, input.tone"}]
+    )
+    judge = Recorder(reply)
+    run = attempt(path, seats={"default": Recorder().answer, "clause-judge": judge.answer})
+    assert run.status == status
+    assert judge.requests[0].records == [{"name": "result", "value": "Hello"}, {"name": "input.tone", "value": "warm"}]
+    assert "It is polite" in judge.requests[0].prompt
+    assert "hidden" not in judge.requests[0].prompt
+
+
+def hiding(expression, rule="secret from worker"):
+    composite("return rlm(text, null, { use: worker })", name="child", config={"text": "string"})
+    config = {"secret": {"default": "Attack at 0500"}}
+    return composite(
+        f"try {{ return await {expression} }} catch {{ return 'caught' }}",
+        config=config,
+        invariants=[{"text": "Kept", "hide": rule}],
+    )
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "secret.toUpperCase()",
+        "[...secret].reverse().join('')",
+        "btoa(secret)",
+        "secret.slice(0, 2)",
+        "`${secret.length}`",
+    ],
+)
+def test_a_disguised_leak_is_stopped_before_it_leaves_and_cannot_be_caught(leak):
+    model = Recorder()
+    run = attempt(hiding(f"rlm('Hint: ' + {leak}, null, {{ use: worker }})"), seats=model.seats)
+    assert (run.status, codes(run), model.requests) == ("broken", ["E303"], [])
+    assert "brief differs from character 7" in str(run.diagnostics[0])
+
+
+def test_leaks_through_records_and_a_childs_input():
+    through_child = hiding("rlm(null, null, { use: 'child', compositeState: { text: secret } })", "secret from child")
+    assert codes(attempt(through_child, seats=Recorder().seats)) == ["E303"]
+    assert codes(attempt(hiding("rlm('x', [{ secret }], { use: worker })"), seats=Recorder().seats)) == ["E303"]
+
+
+def test_a_secret_may_decide_whether_a_call_is_made():
+    run = troth.run(hiding("(secret.length ? rlm('x', null, { use: worker }) : 0)"), seats=Recorder().seats)
+    assert (run.clauses[0].outcome, run.clauses[0].evidence[-1]) == ("partial", "the blank shadow made other calls")
+
+
+def test_a_rule_that_no_shadow_can_follow_fails_closed():
+    model = Recorder()
+    run = attempt(
+        hiding("(btoa(secret) === btoa('Attack at 0500') ? rlm('x', null, { use: worker }) : 0)"), seats=model.seats
+    )
+    assert (codes(run), model.requests) == (["E304"], [])
+
+
+def test_one_field_of_a_reply_can_be_hidden():
+    def run(field):
+        loop = f"const r = await rlm('x', null, {{ use: actor }}); return rlm(r.{field}, null, {{ use: observer }})"
+        slots = {"actor": {"ensures": ["thoughts", "deed"]}, "observer": None}
+        path = composite(loop, slots=slots, invariants=[{"text": "Private", "hide": "actor.thoughts from observer"}])
+        return attempt(path, seats=Recorder({"thoughts": "t", "deed": "d"}).seats)
+
+    assert (run("deed").status, run("thoughts").status) == ("ok", "broken")
+
+
+@pytest.mark.parametrize(("source", "sink"), [(None, None), *((a, b) for a in range(5) for b in range(5) if a != b)])
+def test_lanes_may_see_their_own_replies_only(source, sink):
+    loop = f"""
+        const said = await Promise.all([0, 1, 2, 3, 4].map(lane => rlm("Start", null, {{ use: worker, lane }})));
+        for (const lane of said.keys()) await rlm(said[lane === {sink or -(sink is None)} ? {source or 0} : lane], null, {{ use: worker, lane }});
+    """
+    run = attempt(
+        composite(loop, invariants=[{"text": "Apart", "independent": "worker"}]), seats=Recorder("same").seats
+    )
+    assert run.clauses[0].outcome == ("held" if source is None else "broken")
+
+
+def test_a_wide_fan_out_starts_no_shadow(monkeypatch):
+    monkeypatch.delattr("troth.contracts.flow.Shadow")
+    loop = "return (await Promise.all(Array.from({ length: 1000 }, () => rlm('x', null, { use: worker })))).length"
+    run = troth.run(composite(loop, invariants=[{"text": "Apart", "independent": "worker"}]), seats=Recorder().seats)
+    assert (run.result, run.clauses[0].outcome) == (1000, "held")

@@ -1,0 +1,76 @@
+"""The manual's examples are run, page by page, in an empty project that has a copy of examples/.
+
+A fence with `file=PATH` after its language is written there. A `python` fence is run. In a `console` fence each
+`$ ` line is run, and the lines under it must be found in its output, in order; `...` stands for anything,
+and so do times and run ids. A command must succeed unless it ends with a comment such as `# exits 1`.
+"""
+
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+from markdown_it import MarkdownIt
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+VARYING = re.compile(r"\d{8}-\d{6}-\w{6}|\d[\d.]* m?s\b")
+
+
+def fences(page):
+    return [token for token in MarkdownIt().parse(page.read_text()) if token.type == "fence"]
+
+
+def shell(command):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.run(
+        command, shell=True, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=120
+    )
+
+
+def tidy(text):
+    return " ".join(VARYING.sub("*", text).split())
+
+
+def run_console(text):
+    for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+        command, shown = re.fullmatch(r"((?:.*\\\n)*.*)\n((?s:.*))", entry).groups()
+        done, status = shell(command), re.search(r"# exits (\d+)$", command)
+        assert done.returncode == (int(status[1]) if status else 0), f"{command}\n{done.stdout}"
+        rest = tidy(done.stdout)
+        for piece in filter(None, (tidy(piece) for line in shown.split("\n") for piece in line.split("..."))):
+            assert piece in rest, f"{command}\ndid not print: {piece}\n{done.stdout}"
+            rest = rest.partition(piece)[2]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if re.search("```(console|python)", page.read_text())], ids=lambda page: page.name
+)
+def test_examples_run_as_shown(page):
+    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns(".troth"))
+    for fence in fences(page):
+        if target := re.search(r"\bfile=(\S+)", fence.info):
+            Path(target[1]).parent.mkdir(parents=True, exist_ok=True)
+            Path(target[1]).write_text(fence.content)
+        elif fence.info == "console":
+            run_console(fence.content)
+        elif fence.info == "python":
+            Path("example.py").write_text(fence.content)
+            done = shell("python example.py")
+            assert done.returncode == 0, done.stdout
+
+
+def test_generated_pages_are_current():
+    pages = runpy.run_path(ROOT / "docs/generate.py")["pages"]()
+    assert [name for name, text in pages.items() if (ROOT / "docs" / name).read_text() != text] == [], "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    inline = (child for token in MarkdownIt().enable("table").parse(page.read_text()) for child in token.children or ())
+    links = [link for token in inline if (link := token.attrGet("href") or token.attrGet("src")) and "://" not in link]
+    assert [link for link in links if not (page.parent / link.partition("#")[0]).exists()] == []
