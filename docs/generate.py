@@ -13,7 +13,7 @@ from troth.linker.catalog import Catalog
 NOTICE = "<!-- Written by docs/generate.py. -->\n"
 GROUPS = {
     "E1": "Files and usage\n\nNothing is sent. Exit status 2.",
-    "E2": "Linking and static checks\n\nExit status 2, or 3 if only the run could show it and calls had been made by then.",
+    "E2": "Linking and static checks\n\nExit status 2, or 3 if calls were made before it could be known.",
     "E3": "Broken promises\n\nExit status 1.",
     "E4": "Failed runs\n\nExit status 3; 130 for an interruption.",
     "W1": "Warnings\n\nThey fail only `troth check --strict`. A sidecar's `ignore` silences the static ones.",
@@ -36,8 +36,8 @@ def commands():
 
 
 def library():
-    yield "# The library\n\nEach of these runs by name, and `troth show NAME` tells how. The documents are short, and their"
-    yield "tests stand beside them. `*` marks the primary slot, `[]` a list and `?` an optional one.\n"
+    yield "# The library\n\nEach of these runs by name, and `troth show NAME` tells how. Their tests stand beside them."
+    yield "`*` marks the primary slot, `[]` a list and `?` an optional one.\n"
     yield "| Name | Slots | What it does |\n|---|---|---|"
     catalog = Catalog([], [])
     for name, path in sorted(catalog.names().items()):

@@ -1,4 +1,3 @@
-
 import pytest
 from conftest import Recorder, attempt, cli, codes, composite, write
 

@@ -7,7 +7,7 @@ every finding in one pass:
     config: {question: {default: q}, topic: {default: t}}
     invariants:
       - Nobody minds   <- W110 nothing enforces
-      - {text: Hidden, hide: topic from judeg}   <- E209 did you mean `judge`
+      - {text: Hidden, hide: topic from writre}   <- E209 did you mean `writer`
       - {text: Field hidden, hide: judge.bset from writer}   <- E209 did you mean `best`
       - {text: Apart, independent: writers}   <- E209 did you mean `writer`
     ensures:

@@ -14,7 +14,7 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error
 from ..ir.located import Located
 from ..ir.nodes import Program, Service
-from ..linker.catalog import LIBRARY, Catalog, Entry
+from ..linker.catalog import Catalog, Entry
 from ..linker.inputs import input_names
 from ..linker.names import Names, entry_points, stand_in, written_at
 from ..linker.planner import Faults, make_plan
@@ -97,7 +97,7 @@ def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
     if found := catalog.find(sidecar.subject, path):
         entry = catalog.load(found)
         if source not in entry.sources:
-            if found.startswith(LIBRARY):  # Ours only shares its name with the one meant.
+            if os.path.dirname(found) != os.path.dirname(path):  # It may only share a name with the one meant.
                 return
             entry = replace(entry, document=apply_sidecar(sidecar, entry.document))
         Faults(one for one in findings(entry) if one.file == path).raise_any()

@@ -41,7 +41,7 @@ class _Troth(click.Group):
             fail(fault)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return [*_COMMANDS]
 
 
 @click.group(cls=_Troth, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

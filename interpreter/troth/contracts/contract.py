@@ -14,7 +14,7 @@ from ..ir.source import Code, Span
 from ..ir.values import Json
 from ..linker.plan import Plan
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import Delivery, Queued, Step, place_in
+from ..sandbox.loop import Delivery, Queued, Step, call_site
 from .expressions import Expressions, Failure
 from .flow import Finding, Flow
 
@@ -180,7 +180,7 @@ class Contract:
 
     def _site(self, call: str | None) -> Span | None:
         request = self._requests.get(call or "")
-        return place_in(self._plan.composite.loop, request.stack) if request else None
+        return call_site(self._plan.composite.loop, request) if request else None
 
     def _outcome(self, clause: Clause) -> ClauseOutcome:
         breach = self._breaches.get(id(clause))

@@ -64,6 +64,10 @@ def plain_scalar(text: str) -> Json:
     return text
 
 
+def _too_deep(span: Span) -> TrothError:
+    return error(Kind.TOO_LARGE, f"values nest more than {NESTING} deep", span, "flatten them")
+
+
 class _Reader:
     def __init__(self, source: Source, text: str, first_line: int) -> None:
         self.source = source
@@ -109,7 +113,7 @@ class _Reader:
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
             raise self.fault(event, "YAML reads a leading `!` as a tag", "put the text in quotes")
         if len(path) > NESTING:
-            raise error(Kind.TOO_LARGE, f"values nest more than {NESTING} deep", self.span(event), "flatten them")
+            raise _too_deep(self.span(event))
         if isinstance(event, yaml.ScalarEvent):
             value = self.scalar(event, path)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -180,6 +184,8 @@ class _Reader:
         unclosed = "expected ':'" in problem or "end of stream" in problem or "flow" in (fault.context or "")
         mark = (fault.context_mark if unclosed else None) or fault.problem_mark
         span = self.place(mark.line, mark.column, 1) if mark else self.marks[()]
+        if "nesting depth" in problem:
+            return _too_deep(span)
         if _STATE_ANCHOR.search(self.source.line(span.line)):
             return self.anchor_error(span.line)
         usual = "check the indentation, quotes and brackets here"

@@ -8,7 +8,7 @@ function reveal() {
   target.scrollIntoView({ block: "center" });
 }
 addEventListener("hashchange", reveal);
-reveal();
+addEventListener("load", reveal);
 
 addEventListener("keydown", event => {
   const direction = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];

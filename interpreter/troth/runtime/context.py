@@ -9,7 +9,6 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error
 from ..ir.outcomes import ClauseOutcome
 from ..journal import events as ev
-from ..journal.history import History
 from ..journal.writer import Journal
 from ..linker.inputs import misfit
 from ..linker.names import Names
@@ -49,7 +48,8 @@ class Context:
         self.stopped = asyncio.Event()
         self.stopped_clauses: list[ClauseOutcome] = []
         self.child_runs = 0
-        self.refuse_changes_from: History | None = None
+        # The seats whose recorded replies a resumed run uses.
+        self.relied_on: dict[str, ev.SeatUsed] = {}
         self.seats: dict[str, OpenSeat] = {}
         self._unrecorded: list[SeatSpec] = []
         self._documents_recorded = 0
@@ -92,7 +92,7 @@ class Context:
         return self.seats[spec.name]
 
     def require_unchanged(self, spec: SeatSpec) -> None:
-        earlier = self.refuse_changes_from and self.refuse_changes_from.seats.get(spec.name)
+        earlier = self.relied_on.get(spec.name)
         if earlier and earlier.fingerprint != spec.fingerprint:
             change = (
                 f"was {earlier.label}, and is now {spec.label}"

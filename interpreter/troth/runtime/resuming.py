@@ -76,12 +76,16 @@ def _outcome(run: Run) -> object:
 def reopen(execution: Execution, journal: Journal, *, retry_unknown: bool, allow_changed_seats: bool) -> Recording:
     """Ready a prepared execution to continue the run in its journal."""
     history, context = journal.history, execution.context
-    context.refuse_changes_from = None if allow_changed_seats else history
+    if not allow_changed_seats:
+        replied = {
+            attempt.asked.seat for call in history.calls.values() for attempt in call.attempts if attempt.replied
+        }
+        context.relied_on = {name: history.seats[name] for name in replied}
     for seat in context.seats.values():
         context.require_unchanged(seat.spec)
-    for name, seat_name in () if allow_changed_seats else history.started.lookup["seats"].items():
+    for name, seat_name in history.started.lookup["seats"].items():
         now = context.host.project.seats.get(name)
-        if seat_name in history.seats and now and now.name != seat_name:
+        if seat_name in context.relied_on and now and now.name != seat_name:
             context.require_unchanged(replace(now.resolved(), name=seat_name))
     forgotten = list(failures_to_retry(history.root))
     for call in () if retry_unknown else unanswered(history.root, set(forgotten)):

@@ -11,7 +11,7 @@ from ..ir.values import Json, canonical, digest
 from ..journal import events as ev
 from ..linker.names import Names, written_at
 from ..linker.plan import CompositeTarget, Plan, SeatTarget, Target
-from ..sandbox.loop import Queued, place_in
+from ..sandbox.loop import Queued, call_site
 from ..sandbox.validation import schema_fault
 from ..seats.protocol import records_then
 
@@ -69,7 +69,7 @@ class Router:
     def route(self, request: Queued) -> Route:
         composite, parts = self._plan.composite, request.parts
         if request.stack not in self._places:
-            self._places[request.stack] = place_in(composite.loop, request.stack)
+            self._places[request.stack] = call_site(composite.loop, request)
         span = self._places[request.stack]
         slot = composite.slots.get(request.slot)
         model = None if parts["model"] is None else self._names.seat(written_at(parts["model"], span), None)

@@ -66,12 +66,23 @@ class Step:
     failed_call: int | None = None
 
 
+def _position(stack: str) -> tuple[int, int]:
+    """The row and byte of the innermost frame of a JavaScript stack that is in the loop."""
+    frames = ((int(frame[1]) - FIRST_LOOP_LINE, int(frame[2]) - 1) for frame in _FRAME.finditer(stack))
+    return next((frame for frame in frames if frame[0] >= 0), (0, 0))
+
+
 def place_in(code: Code, stack: str) -> Span:
-    """The innermost frame of a JavaScript stack that is in the loop."""
-    for frame in _FRAME.finditer(stack):
-        if (row := int(frame[1]) - FIRST_LOOP_LINE) >= 0:
-            return code.at(row, int(frame[2]) - 1)
-    return code.span
+    return code.at(*_position(stack)) if stack else code.span
+
+
+def call_site(code: Code, request: Queued) -> Span:
+    """The engine places a call at one of its arguments, so this looks back for the `rlm`."""
+    row, byte = _position(request.stack)
+    rows = code.text.encode(errors="replace").split(b"\n")[: row + 1]
+    rows[-1] = rows[-1][: byte + len("rlm(")]
+    found = ((number, rows[number].rfind(b"rlm(")) for number in reversed(range(len(rows))))
+    return next((code.at(number, at, len("rlm")) for number, at in found if at >= 0), code.at(row, byte))
 
 
 class Loop:

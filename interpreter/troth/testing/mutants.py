@@ -124,15 +124,11 @@ class Mutator:
                     yield from ((("__latest", slot, key), value) for key, value in reply.items())
 
     def _made_by(self, call: Call) -> Iterator[tuple[Json, CallRecord]]:
-        """The engine places a call at its last argument, so any line of the call may be the one recorded."""
-        first = js.span_of(self._composite.loop, call.node).line
-        lines = range(first, first + js.text_of(call.node).count("\n") + 1)
+        span = js.span_of(self._composite.loop, call.node)
         for input, frame in self._frames:
-            yield from (
-                (input, made)
-                for made in frame.children
-                if made.queued and made.by_loop and made.queued.place[1] in lines
-            )
+            for made in frame.children:
+                if made.queued and made.queued.place[1:3] == [span.line, span.column]:
+                    yield input, made
 
 
 def _reply_of(call: CallRecord) -> Json:

@@ -1,0 +1,37 @@
+"""Measuring whole processes, the sandbox worker included. Linux only."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+TROTH = str(Path(sys.executable).with_name("troth"))
+
+
+def workers_megabytes():
+    """The peak memory of this process's living children."""
+    children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+    return sum(int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) for pid in children) / 1024
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    megabytes: float
+
+
+def cost(command, folder, times=3):
+    """The best of several runs. CPU includes the children; memory is that of the largest process."""
+    found = []
+    for _ in range(times):
+        began = time.perf_counter()
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+            errors = process.stderr.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0, errors.decode()
+        found.append((time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+    return Cost(*map(min, zip(*found, strict=True)))

@@ -1,0 +1,106 @@
+"""What ten times the work costs: `python evals/scaling.py [WORD]` runs the jobs whose names hold WORD.
+
+Each job is a whole `troth` command, with its contracts and journal on, against instant scripted or loopback replies.
+Start-up would flatter a ratio, so the cost of the same job at its smallest is also taken off both sides.
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+from mock_provider import running
+from processes import TROTH, cost
+
+LIBRARY = Path(__file__).parent.parent / "composites"
+NO_LIMIT = ["--limit", "calls=100000"]
+
+
+def save(path, value):
+    path.write_text(value if isinstance(value, str) else json.dumps(value))
+    return str(path)
+
+
+def wide(folder, calls):
+    return ["run", "stochastic-probe", "--set", "task_brief=Go", "--set", f"sample_size={calls + 1}", *NO_LIMIT]
+
+
+def in_sequence(folder, calls):
+    document = {
+        "slots": {"step": {}},
+        "config": {"secret": {"default": "hidden"}},
+        "invariants": [
+            {"text": "All alike", "check": "identical(calls.step)"},
+            {"text": "Kept", "hide": "secret from step"},
+        ],
+        "loop": f"for (let n = 0; n < {calls}; n++) await rlm('Go', null, {{ use: __compositeState.step }})",
+    }
+    return ["run", save(folder / "sequence.yaml", document), *NO_LIMIT]
+
+
+def pool(folder, records):
+    pairs = records // 25
+    text = "The agreement between the parties was signed at the registered office on day {}, before two witnesses."
+    given = [
+        {"occurrence_id": f"o{n}", "claim_id": f"c{n}", "document_id": f"d{n}", "side": ("client", "opponent")[n % 2]}
+        | {"text": text.format(n), "span": [0, 100]}
+        for n in range(max(records, 2))
+    ]
+    flagged = {"pairs": [{"a": f"o{2 * n}", "b": f"o{2 * n + 1}"} for n in range(pairs)]}
+    verdicts = [{"pair_id": f"p{n + 1}", "label": "contradiction", "confidence": 0.9} for n in range(pairs)]
+    script = save(folder / "script.json", {"scanners": [flagged] * 3, "judge": [{"verdicts": verdicts}]})
+    return ["run", "pool-comparator", "--input", save(folder / "pool.json", {"pool": given}), "--script", script]
+
+
+def document(folder, clauses):
+    items = "".join(
+        f"- Field {n} is set to its own number, and stays so\n  - check: `state.f{n} === {n}`\n" for n in range(clauses)
+    )
+    loop = "".join(f"__compositeState.f{n} = {n};\n" for n in range(clauses))
+    return ["run", save(folder / "long.md", f"### Ensures\n{items}\n### Delegation Loop\n```js\n{loop}```\n")]
+
+
+def check(folder, documents):
+    """Copies of the library's own, each changed so that no cache can serve it."""
+    originals = [path.read_text() for path in sorted(LIBRARY.glob("*.md"))]
+    (target := folder / f"documents-{documents}").mkdir()
+    for n in range(documents):
+        text = originals[n % len(originals)].replace("```javascript\n", f"```javascript\nconst copy = {n};\n")
+        save(target / f"copy-{n}.md", text)
+    return ["check", "--strict", str(target)]
+
+
+def batch(folder, rows):
+    path = save(folder / "rows.csv", "task_brief\n" + "".join(f"Task number {n}\n" for n in range(rows)))
+    return ["batch", "proposer-adversary", path, "--out", "out.jsonl", "--fresh"]
+
+
+JOBS = {
+    "Calls at once": (wide, 1000),
+    "Calls one after another": (in_sequence, 500),
+    "Pool records, with a judged pair for every 25": (pool, 500),
+    "Clauses and loop lines in one document": (document, 500),
+    "Documents checked": (check, 100),
+    "Batch rows of two calls": (batch, 1000),
+}
+
+
+def main(word=""):
+    print("| Job | Sizes | CPU | Ratio | Without start-up | Wall time | Memory |\n|---|--:|--:|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as scratch, running() as port:
+        folder = Path(scratch)
+        seat = {"provider": "openai", "model": "mock", "base_url": f"http://127.0.0.1:{port}/v1"}
+        save(folder / "troth.yaml", {"seats": {"default": seat}})
+        for name, (job, size) in JOBS.items():
+            if word in name:
+                least, small, large = (cost([TROTH, *job(folder, n)], folder) for n in (1, size, 10 * size))
+                print(
+                    f"| {name} | {size:,} → {10 * size:,} | {small.cpu:.2f} → {large.cpu:.2f} s | {large.cpu / small.cpu:.1f} "
+                    f"| {(large.cpu - least.cpu) / (small.cpu - least.cpu):.1f} | {small.wall:.2f} → {large.wall:.2f} s "
+                    f"| {small.megabytes:.0f} → {large.megabytes:.0f} MB |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

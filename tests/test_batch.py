@@ -1,0 +1,133 @@
+import csv
+import json
+import time
+from pathlib import Path
+
+import pytest
+from conftest import cli, composite, finish, start, write
+from loopback import Raw
+
+CONFIG = {"code": "string", "unit_count": {"type": "integer", "default": 1}}
+ECHO = "return [code, unit_count]"
+ASK = "return rlm(code, null, { use: worker })"
+CLEAN = 'code,unit_count,note\n007,2,x\n"a, ""b""\nc",,y\n'
+
+
+def lines(path="out.jsonl"):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def batch(*more, rows="rows.csv"):
+    return cli("batch", "sample.yaml", rows, "--out", "out.jsonl", *more)
+
+
+@pytest.fixture
+def echo(provider):
+    write("troth.yaml", {"seats": {"default": provider.seat(retries=0, concurrency=3)}})
+    provider.answer = lambda seen: seen.prompt
+    composite(ASK, config=CONFIG)
+    write("rows.csv", "code\na\nb\nb\nc\n")
+    return provider
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("clean.csv", CLEAN),
+        ("windows.csv", "\ufeff" + CLEAN.replace("\n", "\r\n")),
+        ("semicolons.csv", 'sep=;\ncode;unit_count;note;;\n007;2;x;;\n"a, ""b""\nc";;y;;\n;;;;\n'),
+        ("titled.csv", 'Stock, by code,\n\nCode, Unit Count ,note\n\n007,2.0,x\n,,\n"a, ""b""\nc",,y'),
+        ("tabs.tsv", 'code\tunit_count\tnote\n007\t2\tx\n"a, ""b""\nc"\t\ty\n'),
+        (
+            "rows.jsonl",
+            '\ufeff{"code": "007", "unit_count": 2, "note": "x"}\r\n\r\n{"CODE": "a, \\"b\\"\\nc", "note": "y"}',
+        ),
+    ],
+)
+def test_rows_as_people_save_them(name, text):
+    composite(ECHO, slots=(), config=CONFIG)
+    Path(name).write_bytes(text.encode())
+    done = batch(rows=name)
+    assert (done.status, done.err.count("`note`")) == (0, 1)
+    assert [(line["row"], line["result"], line["columns"]) for line in lines()] == [
+        (1, ["007", 2], {"note": "x"}),
+        (2, ['a, "b"\nc', 1], {"note": "y"}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        (b"cod,unit_count\na,1\n", "rename `cod` to `code`"),
+        (b"code,Code\na,b\n", "two columns"),
+        (b"code\n", "no rows"),
+        (b'code\nfine\n"open\n', "rows.csv:3"),
+        ("code\né\n".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_refused_before_any_row(echo, text, says):
+    Path("rows.csv").write_bytes(text)
+    done = batch()
+    assert (done.status, says in done.err, echo.seen) == (2, True, [])
+
+
+def test_a_bad_row_costs_only_itself():
+    composite(ECHO, slots=(), config=CONFIG)
+    write("rows.csv", "code,unit_count\na,many\nb,2,extra\n,3\nd,\n")
+    assert batch("--set", "unit_count=9").status == 3
+    assert [line["status"] for line in lines()] == ["invalid", "invalid", "invalid", "ok"]
+    assert (lines()[0]["diagnostics"][0]["line"], lines()[3]["result"]) == (2, ["d", 9])
+
+
+def test_cells_cannot_become_formulas():
+    composite("return unit_count < 0 ? unit_count : code", slots=(), config=CONFIG)
+    write("rows.csv", "code,unit_count,=note\n=1+1,1,@x\n-2,-2,+y\n")
+    cli("batch", "sample.yaml", "rows.csv", "--out", "out.csv")
+    with open("out.csv", encoding="utf-8-sig", newline="") as file:
+        assert [(row["result"], row["'=note"]) for row in csv.DictReader(file)] == [("'=1+1", "'@x"), ("-2", "'+y")]
+
+
+def test_the_same_command_does_only_what_is_left_or_changed(echo):
+    def bought():
+        asked, echo.seen[:] = sorted(seen.prompt for seen in echo.seen), []
+        return "".join(asked)
+
+    echo.answer = lambda seen: (
+        Raw({}, 503) if seen.prompt == "c" else time.sleep(0.2 * (seen.prompt == "a")) or seen.prompt
+    )
+    assert (batch().status, bought(), echo.peak <= 3) == (3, "abbc", True)
+    echo.answer = lambda seen: seen.prompt
+    assert (batch().status, bought(), [line["result"] for line in lines()]) == (0, "c", list("abbc"))
+    write("rows.csv", "code\nd\nc\nb\nb\n")
+    assert (batch().status, bought(), [line["result"] for line in lines()]) == (0, "d", list("dcbb"))
+    composite(ASK + " // edited", config=CONFIG)
+    assert ("documents or seats have changed" in batch().err, bought()) == (True, "bbcd")
+    assert (batch("--fresh").status, bought()) == (0, "bbcd")
+
+
+def test_a_killed_batch_resumes_within_its_rows(echo):
+    composite("return await rlm(code, null, { use: worker }) + await rlm('then', null, { use: worker })", config=CONFIG)
+    write("rows.csv", "code\na\n")
+    echo.answer = lambda seen: echo.hang() if len(echo.seen) == 2 else seen.prompt
+    process = start("batch", "sample.yaml", "rows.csv", "--out", "out.jsonl")
+    while len(echo.seen) < 2 and process.poll() is None:
+        time.sleep(0.01)
+    assert "another process" in batch().err
+    process.kill()
+    finish(process)
+    assert (batch().status, lines()[0]["result"], [seen.prompt for seen in echo.seen]) == (
+        0,
+        "athen",
+        ["a", "then", "then"],
+    )
+
+
+def test_one_budget_covers_the_batch_and_every_command(echo):
+    assert [batch("--limit", f"calls={calls}").status for calls in (2, 2, 4)] == [3, 3, 0]
+    assert len(echo.seen) == 4
+
+
+def test_a_file_that_is_not_ours_is_not_overwritten(echo):
+    write("out.jsonl", "precious\n")
+    assert (batch().status, batch().status, Path("out.jsonl").read_text()) == (2, 2, "precious\n")
+    assert cli("batch", "sample.yaml", "rows.csv", "--out", "rows.csv", "--fresh").status == 2

@@ -1,0 +1,212 @@
+import asyncio
+import os
+import random
+import resource
+import runpy
+import signal
+import stat
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from conftest import FIXTURES, ROOT, Recorder, attempt, cli, codes, composite, finish, start, until, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from loopback import Raw
+
+import troth
+from troth.journal.files import read_journal
+from troth.runtime.resuming import replay
+
+THREE = "const out = []; for (const n of ['1', '2', '3']) out.push(await rlm(n, null, { use: worker })); return out"
+
+
+@pytest.fixture
+def echo(provider):
+    write("troth.yaml", {"seats": {"default": provider.seat(retries=0)}})
+    provider.answer = lambda seen: seen.prompt
+    return provider
+
+
+def prompts(provider):
+    return [seen.prompt for seen in provider.seen]
+
+
+def stuck_at_two(provider):
+    provider.answer = lambda seen: provider.hang() if prompts(provider) == ["1", "2"] else seen.prompt
+    process = start("run", composite(THREE), "--journal", "run.jsonl")
+    until(lambda: len(provider.seen) == 2)
+    return process
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_resume_after_a_signal(echo, number):
+    process = stuck_at_two(echo)
+    assert "another process" in cli("resume", "run.jsonl").err
+    process.send_signal(number)
+    done = finish(process)
+    if number != signal.SIGKILL:
+        assert (done.status, "troth resume run.jsonl" in done.err) == (130, True)
+        assert cli("replay", "run.jsonl", "--json").json["status"] == "cancelled"
+    os.remove("sample.yaml")
+    resumed = cli("resume", "run.jsonl", "--json").json
+    assert (resumed["result"], resumed["usage"]["calls"], prompts(echo)) == (["1", "2", "3"], 4, ["1", "2", "2", "3"])
+    assert cli("replay", "run.jsonl", "--json").json == resumed == cli("resume", "run.jsonl", "--json").json
+
+
+@pytest.mark.parametrize(
+    "rest", ["await rlm('again', null, { use: worker })", "for (;;) {}"], ids=["retry wait", "spinning"]
+)
+def test_an_interrupt_waits_for_nothing_and_leaves_no_process(provider, rest):
+    write("troth.yaml", {"seats": {"default": provider.seat()}, "limits": {"step_seconds": 100}})
+    provider.will("first", Raw({}, 429, {"Retry-After": "100"}))
+    process = start("run", composite(f"await rlm('x', null, {{ use: worker }}); {rest}"), "--json")
+    until(lambda: provider.seen)
+    time.sleep(0.3)
+    workers = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True).stdout.split()
+    process.send_signal(signal.SIGINT)
+    assert finish(process, timeout=20).json["status"] == "cancelled"
+    assert workers
+    assert not any(Path("/proc", worker).exists() for worker in workers)
+
+
+def test_resume_after_an_outage_in_a_nested_run_keeps_failures_that_were_handled(echo):
+    composite(THREE, name="child")
+    loop = "const first = await rlm('0', null, { use: worker }).catch(e => e.message); return [first, await rlm('x', null, { use: 'child' })]"
+    echo.answer = lambda seen: Raw({"error": "down"}, 503) if seen.prompt in "02" else seen.prompt
+    assert cli("run", composite(loop)).status == 3
+    assert cli("replay", "last").status == 3
+    echo.answer = lambda seen: seen.prompt
+    assert cli("resume", "last").json == ["seat `default` answered HTTP 503: down", ["1", "2", "3"]]
+    assert prompts(echo) == ["0", "1", "2", "2", "3"]
+    assert cli("replay", "last").status == 0
+
+
+def test_spending_is_carried_forward(echo):
+    assert cli("run", composite(THREE), "--limit", "calls=1").status == 3
+    assert [cli("resume", "last", *more).status for more in ([], ["--limit", "calls=2"], ["--limit", "calls=3"])] == [
+        3,
+        3,
+        0,
+    ]
+    assert prompts(echo) == ["1", "2", "3"]
+
+
+def test_a_run_keeps_the_seat_that_the_command_line_chose(echo):
+    write("troth.yaml", {"seats": {"default": echo.seat(model="usual"), "other": echo.seat(model="chosen")}})
+    cli("run", composite(THREE), "--model", "other", "--limit", "calls=1")
+    assert cli("resume", "last", "--limit", "calls=9").status == 0
+    assert {seen.model for seen in echo.seen} == {"chosen"}
+
+
+def test_a_changed_seat_is_never_mixed_in_silently(echo):
+    cli("run", composite(THREE), "--limit", "calls=1")
+    write("troth.yaml", {"seats": {"default": echo.seat(model="newer")}, "limits": {"calls": 9}})
+    assert "E112" in cli("resume", "last").err
+    assert cli("resume", "last", "--allow-changed-seats").status == 0
+    assert [seen.model for seen in echo.seen] == ["m", "newer", "newer"]
+
+
+def test_an_unanswered_command_is_repeated_only_on_request(folder):
+    write(
+        "troth.yaml",
+        {"seats": {"default": {"command": ["sh", "-c", "test -e ran && echo done || { touch ran; sleep 60; }"]}}},
+    )
+    process = start("run", composite("return rlm('x', null, { use: worker })"))
+    until((folder / "ran").exists)
+    process.terminate()
+    assert finish(process).status == 130
+    assert "--retry-unknown" in cli("resume", "last").err
+    assert cli("resume", "last", "--retry-unknown").out == "done\n"
+
+
+def test_a_torn_last_line_is_dropped_and_other_damage_is_named(echo, folder):
+    cli("run", composite(THREE), "--journal", "run.jsonl")
+    whole = (folder / "run.jsonl").read_bytes()
+    lines = whole.splitlines(keepends=True)
+    spoiled = {
+        "line 7": whole.replace(b'"reply":"1"', b'"reply":"7"'),
+        "line 4": b"".join(lines[:3] + lines[4:]),
+        "upgrade troth": whole.replace(b'"format":1', b'"format":2'),
+        "not a troth journal": b"hello\n",
+    }
+    for says, data in spoiled.items():
+        (folder / "bad.jsonl").write_bytes(data)
+        done = cli("resume", "bad.jsonl")
+        assert (done.status, says in done.err, (folder / "bad.jsonl").read_bytes()) == (2, True, data)
+    (folder / "run.jsonl").write_bytes(whole[: whole.index(b'"reply":"3"')])
+    assert cli("resume", "run.jsonl").json == cli("replay", "run.jsonl").json == ["1", "2", "3"]
+    assert prompts(echo) == ["1", "2", "3", "3"]
+
+
+def test_a_full_disk_stops_the_run_cleanly(echo):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1800, 1800))
+
+    done = cli("run", composite(THREE), preexec_fn=small_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    assert (done.status, "E410" in done.err, len(echo.seen) < 3) == (3, True, True)
+    assert cli("resume", "last").json == ["1", "2", "3"]
+
+
+def test_journals_are_private_listed_and_never_overwritten(echo, folder):
+    run = cli("run", composite(THREE), "--json").json["run"]
+    journal = folder / f".troth/runs/{run}.jsonl"
+    assert (stat.S_IMODE(journal.stat().st_mode), (folder / ".troth/.gitignore").read_text()) == (0o600, "*\n")
+    assert [(entry["run"], entry["status"]) for entry in cli("runs", "--json").json] == [(run, "ok")]
+    assert cli("run", "sample.yaml", "--journal", journal).status == 2
+
+
+def test_large_content_is_stored_once(folder):
+    loop = "await Promise.all([1, 2, 3].map(() => rlm(text, pool, { use: worker })))"
+    given = {"text": "t" * 50_000, "pool": [{"n": "p" * 100}] * 500}
+    troth.run(composite(loop, config=dict.fromkeys(given)), given, seats=Recorder().seats, journal="run.jsonl")
+    stored = (folder / "run.jsonl").read_text()
+    assert (stored.count("p" * 100), stored.count("t" * 50_000)) == (500, 2)
+
+
+def test_replay_needs_nothing_but_the_journal_and_rechecks_a_broken_run(folder, monkeypatch):
+    path = composite(THREE, ensures=["It is four"])
+    write("sample.contract.yaml", {"subject": "sample", "clauses": [{"match": "four", "check": "result.length === 4"}]})
+    run = attempt(path, seats=Recorder().seats, journal="elsewhere/run.jsonl")
+    write("elsewhere/troth.yaml", "not: [valid")
+    monkeypatch.chdir("elsewhere")
+    assert (codes(run), cli("replay", "run.jsonl", "--json").json) == (["E302"], run.to_json())
+
+
+@pytest.mark.parametrize("journal", sorted((FIXTURES / "journals").glob("*.jsonl")), ids=lambda path: path.name)
+def test_released_formats_still_open(journal):
+    replayed = cli("replay", journal, "--json").json
+    assert (replayed["status"], replayed["result"], replayed["usage"]["calls"]) == ("ok", "Four, surely.", 5)
+    assert [clause["outcome"] for clause in replayed["clauses"]] == ["held"] * 4 + ["unchecked"]
+    assert cli("view", journal, "--out", "page.html").status == 0
+
+
+@settings(max_examples=25)
+@given(st.integers())
+def test_replay_is_exact_whatever_the_order_of_replies(seed):
+    chance = random.Random(seed)
+
+    async def seat(request):
+        await asyncio.sleep(chance.random() / 200)
+        if chance.random() < 0.2:
+            raise OSError("down")
+        return f"{chance.random():.3f}"
+
+    race = "return Promise.any([1, 2].map(async () => rlm(await rlm('same', null, { use: worker }), null, { use: worker })))"
+    composite(race, name="child")
+    loop = """
+        const order = [];
+        await Promise.allSettled([worker, 0, worker, 0].map(async (use, n) => {
+          for (const step of [1, 2]) order.push(n, await (use ? rlm(`${order}.`, null, { use }) : rlm("x", null, { use: "child" })));
+        }));
+        return order;
+    """
+    Path("run.jsonl").unlink(missing_ok=True)
+    run = troth.run(composite(loop), seats={"default": seat}, journal="run.jsonl")
+    assert asyncio.run(replay(read_journal(Path("run.jsonl")))).to_json() == run.to_json()
+
+
+def test_a_sample_of_kills():
+    tally = runpy.run_path(ROOT / "evals/kills.py")["measure"](4)
+    assert (tally["same outcome"], tally["bought twice"]) == (4, 0)
