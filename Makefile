@@ -29,4 +29,5 @@ $(BIN)/python:
 
 .venv/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@$(BIN)/python -m compileall -q interpreter
 	@touch $@

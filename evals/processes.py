@@ -11,6 +11,11 @@ from pathlib import Path
 TROTH = str(Path(sys.executable).with_name("troth"))
 
 
+def compile_troth():
+    """As installing it would have done, and has done for its peers."""
+    subprocess.run([sys.executable, "-m", "compileall", "-q", Path(__file__).parent.parent / "interpreter"], check=True)
+
+
 def workers_megabytes():
     """The peak memory of this process's living children."""
     children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from mock_provider import running
-from processes import TROTH, cost
+from processes import TROTH, compile_troth, cost
 
 LIBRARY = Path(__file__).parent.parent / "composites"
 NO_LIMIT = ["--limit", "calls=100000"]
@@ -86,6 +86,7 @@ JOBS = {
 
 
 def main(word=""):
+    compile_troth()
     print("| Job | Sizes | CPU | Ratio | Without start-up | Wall time | Memory |\n|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as scratch, running() as port:
         folder = Path(scratch)
@@ -94,12 +95,10 @@ def main(word=""):
         for name, (job, size) in JOBS.items():
             if word in name:
                 least, small, large = (cost([TROTH, *job(folder, n)], folder) for n in (1, size, 10 * size))
-                print(
-                    f"| {name} | {size:,} → {10 * size:,} | {small.cpu:.2f} → {large.cpu:.2f} s | {large.cpu / small.cpu:.1f} "
-                    f"| {(large.cpu - least.cpu) / (small.cpu - least.cpu):.1f} | {small.wall:.2f} → {large.wall:.2f} s "
-                    f"| {small.megabytes:.0f} → {large.megabytes:.0f} MB |",
-                    flush=True,
-                )
+                cells = [name, f"{size:,} → {10 * size:,}", f"{small.cpu:.2f} → {large.cpu:.2f} s"]
+                cells += (f"{(large.cpu - base) / (small.cpu - base):.1f}" for base in (0, least.cpu))
+                cells += [f"{small.wall:.2f} → {large.wall:.2f} s", f"{small.megabytes:.0f} → {large.megabytes:.0f} MB"]
+                print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from mock_provider import running
-from processes import TROTH, cost
+from processes import TROTH, compile_troth, cost
 
 ROUNDS, DELAY_MS, LIMIT = 5, 200, 0.6
 
@@ -42,6 +42,7 @@ def main():
     commands = {name: f"{own} {name}" for name in ("aiohttp", "troth")} | dict(
         peer.split("=", 1) for peer in sys.argv[1:]
     )
+    compile_troth()
     rounds = {name: [] for name in commands}
     with tempfile.TemporaryDirectory() as folder:
         for _ in range(ROUNDS):
@@ -58,9 +59,14 @@ def main():
     )
     print("|---|--:|--:|--:|--:|--:|")
     for name, (start, small, wide, megabytes) in best.items():
-        print(
-            f"| {name} | {start:.2f} s | {small / LIMIT:.2f} | {start + wide:.2f} s | {(start + wide) / floor:.2f} | {megabytes:.0f} MB |"
-        )
+        cells = [
+            name,
+            f"{start:.2f} s",
+            f"{small / LIMIT:.2f}",
+            f"{start + wide:.2f} s",
+            f"{(start + wide) / floor:.2f}",
+        ]
+        print("|", " | ".join(cells), f"| {megabytes:.0f} MB |")
     print(f"\n`troth --help` takes {(help_ - bare) * 1000:.0f} ms more than `python -c pass`.")
 
 

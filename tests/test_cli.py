@@ -7,6 +7,8 @@ import sys
 import pytest
 from conftest import FIXTURES, cli, composite, write
 
+import troth
+
 QUIZ = FIXTURES / "forms/quiz.md"
 REPLIES = {"pupil": ["five", "four"], "marker": [{"best": 1, "why": "sums"}]}
 
@@ -196,3 +198,10 @@ def test_past_a_limit_the_refusal_is_clear(name, text):
     write(name, text)
     done = cli("run", QUIZ, "--input", name) if name.startswith("input") else cli("run", name)
     assert (done.status, "E108" in done.err, len(done.err) < 1000) == (2, True, True)
+
+
+def test_many_files_are_checked_in_several_processes_with_the_same_findings():
+    for number in range(220):
+        composite("return 1" if number % 50 else "return (", slots=(), name=f"n{number}")
+    found = cli("check", "--format", "json").json["diagnostics"]
+    assert (len(found), found) == (5, [one.to_json() for one in troth.check(".")])

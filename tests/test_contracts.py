@@ -163,7 +163,7 @@ def test_a_disguised_leak_is_stopped_before_it_leaves_and_cannot_be_caught(leak)
     model = Recorder()
     run = attempt(hiding(f"rlm('Hint: ' + {leak}, null, {{ use: worker }})"), seats=model.seats)
     assert (run.status, codes(run), model.requests) == ("broken", ["E303"], [])
-    assert "brief differs from character 7" in str(run.diagnostics[0])
+    assert "`brief` differs from character 7" in str(run.diagnostics[0])
 
 
 def test_leaks_through_records_and_a_childs_input():
@@ -212,3 +212,35 @@ def test_a_wide_fan_out_starts_no_shadow(monkeypatch):
     loop = "return (await Promise.all(Array.from({ length: 1000 }, () => rlm('x', null, { use: worker })))).length"
     run = troth.run(composite(loop, invariants=[{"text": "Apart", "independent": "worker"}]), seats=Recorder().seats)
     assert (run.result, run.clauses[0].outcome) == (1000, "held")
+
+
+@pytest.mark.parametrize(("rule", "code"), [("secret from worker", "E303"), ("secret from wroker", "E209")])
+def test_a_programs_own_inputs_and_clauses_are_held_to_the_same_rules(rule, code):
+    composite("return rlm(__compositeState.task_brief, null, { use: worker })")
+    program = {
+        "kind": "program",
+        "compose": "sample",
+        "config": {"secret": "string"},
+        "invariants": [{"text": "Kept", "hide": rule}],
+    }
+    assert codes(attempt(write("p.yaml", program), {"secret": "hush"}, seats=Recorder().seats)) == [code]
+
+
+@pytest.mark.parametrize(
+    ("lane", "rule", "outcomes"),
+    [
+        ("'left'", "secret from worker[lfet]", []),
+        ("'le' + 'ft'", "secret from worker[lfet]", ["partial"]),
+        ("1", "worker.typo from worker", ["partial"]),
+    ],
+)
+def test_a_rule_about_something_that_never_turns_up_is_not_held(lane, rule, outcomes):
+    run = attempt(hiding(f"rlm(secret, null, {{ use: worker, lane: {lane} }})", rule), seats=Recorder({"a": 1}).seats)
+    assert [clause.outcome for clause in run.clauses] == outcomes
+
+
+def test_a_call_that_was_never_sent_does_not_count():
+    path = composite(
+        "rlm('x', null, { use: worker })", ensures=[{"text": "Asked", "check": "calls.worker.length === 1"}]
+    )
+    assert codes(attempt(path, seats=Recorder().seats)) == ["E302"]

@@ -23,6 +23,7 @@ from .linker.catalog import Catalog
 from .linker.project import find_project
 from .runtime.execution import Execution, Job
 from .runtime.host import open_host
+from .sandbox.process import start_early
 
 StrPath = str | os.PathLike[str]
 
@@ -40,6 +41,7 @@ async def arun(
     `seats` and `limits` are written as in troth.yaml, and add to that file; a seat may also be any callable.
     No file is written unless `journal` names one. Raises TrothError, which carries the run, unless it is `ok`.
     """
+    start_early()
     try:
         project = find_project().with_seats(Located(dict(seats or {}))).with_limits(Located(dict(limits or {})))
         async with open_host(project) as host:

@@ -60,10 +60,9 @@ class Driver:
         self._emit = emit
         self._retry_unknown = retry_unknown
         self._next_position = 0
-        self._earlier, self._earlier_cost = ledger.spent
-        self._known_cost = 0.0
+        self._spent, self._known_cost = ledger.spent
         self._batch = ledger.fact("id")
-        host.budget.carry(self._earlier, self._earlier_cost)
+        host.budget.carry(self._spent, self._known_cost)
 
     async def run(self, rows: Iterable[Row], concurrency: int) -> None:
         numbered = enumerate(rows)
@@ -122,7 +121,8 @@ class Driver:
         self._ledger.put(key, entry)
         name = f"{self._batch}-{key}-{entry.take}"
         counted = (Usage(**entry.record["usage"]), entry.record["known_cost"]) if entry.record else (Usage(), 0)
-        history = await self._executor.run(Task(name, execution, self._retry_unknown, counted))
+        history, bought = await self._executor.run(Task(name, execution, self._retry_unknown, counted))
+        self._tally.usage += bought
         record = self._account(history, counted)
         self._ledger.put(key, replace(entry, record=record))
         if record["status"] == "ok":
@@ -139,11 +139,9 @@ class Driver:
     def _account(self, history: History, counted: tuple[Usage, float]) -> Json:
         run = history.run()
         assert run and history.ending
-        self._tally.usage += run.usage - counted[0]
+        self._spent += run.usage - counted[0]
         self._known_cost += history.known_cost - counted[1]
-        self._ledger.note(
-            "spent", [(self._earlier + self._tally.usage).to_json(), self._earlier_cost + self._known_cost]
-        )
+        self._ledger.note("spent", [self._spent.to_json(), self._known_cost])
         if history.cause is Kind.BUDGET and self._host.budget.exhausted:
             self._tally.stopped_by = self._tally.stopped_by or TrothError(run.diagnostics[0])
         return _record(run) | {

@@ -31,8 +31,8 @@ class Task:
 class Executor(Protocol):
     remote: bool
 
-    async def run(self, task: Task) -> History:
-        """The row's history, which has an ending. Raises if the row could not be started."""
+    async def run(self, task: Task) -> tuple[History, Usage]:
+        """The row's history, which has an ending, and what this added to it. Raises if it could not start."""
 
     def forget(self, name: str) -> None:
         """The row's outcome is safe elsewhere."""
@@ -53,7 +53,7 @@ class LocalExecutor:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    async def run(self, task: Task) -> History:
+    async def run(self, task: Task) -> tuple[History, Usage]:
         path = self._path(task.name)
         with suppress(OSError):
             with path.open("rb") as file:
@@ -65,10 +65,11 @@ class LocalExecutor:
             task.execution.context.host.budget.carry(
                 history.usage - task.counted[0], history.known_cost - task.counted[1]
             )
+            earlier = history.usage
             await finish(task.execution, journal, retry_unknown=task.retry_unknown)
         if history.cause is Kind.JOURNAL_WRITE and (run := history.run()):
             raise TrothError(run.diagnostics[0])
-        return history
+        return history, history.usage - earlier
 
     def forget(self, name: str) -> None:
         self._path(name).unlink(missing_ok=True)

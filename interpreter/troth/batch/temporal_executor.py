@@ -14,6 +14,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError, error
 from ..ir.limits import Limits
+from ..ir.outcomes import Usage
 from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.history import History
@@ -48,9 +49,10 @@ class TemporalExecutor:
         hint = f"No row has finished yet. Is `troth worker` serving the task queue `{address.queue}`?"
         self._hint = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, say, hint)
 
-    async def run(self, task: Task) -> History:
+    async def run(self, task: Task) -> tuple[History, Usage]:
         try:
-            return await self._run(task, f"troth-{task.name}")
+            history = await self._run(task, f"troth-{task.name}")
+            return history, history.usage - task.counted[0]
         except RPCError as fault:
             help = "the same command reconnects; rows that have started go on meanwhile"
             raise error(Kind.JOURNAL_WRITE, f"Temporal refused or dropped a request: {fault}", None, help) from None

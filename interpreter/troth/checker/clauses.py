@@ -19,6 +19,7 @@ def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
 
 def unknown_names(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
     slots, inputs = facts.call_groups(composite), {*composite.config, *composite.slots, "task_brief"}
+    lanes = facts.lane_names()
     namespaces = {"calls": slots, "input": inputs}
     if not facts.state_escapes:
         namespaces["state"] = facts.state_fields(composite)
@@ -36,6 +37,9 @@ def unknown_names(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic
                 hide.span,
             )
             yield from _unknown(hide.sink.name, slots, "slot", hide.span)
+            for end in (hide.source, hide.sink):
+                if lanes is not None and end.lane is not None and not end.lane.isdigit():
+                    yield from _unknown(end.lane, lanes, "lane", hide.span)
             yield from _unknown_field(composite, hide.source, hide.span)
 
 

@@ -12,6 +12,7 @@ from ..documents.parse import SUFFIXES, companion_kind, looks_like_document, par
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error
+from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located
 from ..ir.nodes import Program, Service
 from ..linker.catalog import Catalog, Entry
@@ -21,8 +22,9 @@ from ..linker.planner import Faults, make_plan
 from ..linker.project import Project
 from ..linker.sidecars import apply_sidecar
 from ..linker.survey import Survey
-from .rules import findings
+from .rules import findings, program_findings
 
+_FILES_WORTH_A_PROCESS = 100
 _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
 
 
@@ -44,15 +46,27 @@ def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
             yield from ((os.path.normpath(os.path.join(folder, name)), False) for name in sorted(names))
 
 
-def check_paths(paths: Sequence[str], project: Project) -> Checked:
-    catalog = Catalog(project.paths, project.contracts)
-    chosen = [path for path, named in dict(files_under(paths)).items() if _is_ours(path, named)]
-    if not chosen:
-        help = (
-            "a document is Markdown or YAML with `kind: composite`, `service` or `program`; `troth new NAME` writes one"
-        )
+def check_paths(paths: Sequence[str], project: Project, processes: int = 1) -> Checked:
+    files = list(dict(files_under(paths)).items())
+    if (processes := min(processes, len(files) // _FILES_WORTH_A_PROCESS)) > 1:
+        from multiprocessing import Pool
+
+        with Pool(processes) as pool:
+            shares = pool.starmap(_check_files, [(files[first::processes], project) for first in range(processes)])
+    else:
+        shares = [_check_files(files, project)]
+    if not any(share.files for share in shares):
+        help = "a document is Markdown or YAML with `kind: composite`, `service` or `program`; see `troth new`"
         raise error(Kind.USAGE, f"found no document to check in {', '.join(paths)}", None, help)
-    faults = Faults()
+    # A fault is met again through each document that names its own.
+    distinct = {(found.code, found.span, found.message): found for share in shares for found in share.diagnostics}
+    in_order = sorted(distinct.values(), key=lambda found: (found.file or "", found.line or 0, found.column or 0))
+    return Checked(sum(share.files for share in shares), in_order)
+
+
+def _check_files(files: list[tuple[str, bool]], project: Project) -> Checked:
+    catalog, faults = Catalog(project.paths, project.contracts), Faults()
+    chosen = [path for path, named in files if _is_ours(path, named)]
     for path in chosen:
         with faults.collected():
             if kind := companion_kind(path):
@@ -60,12 +74,7 @@ def check_paths(paths: Sequence[str], project: Project) -> Checked:
             else:
                 faults += findings(entry := catalog.load(path))
                 faults += _link(entry, catalog, project)
-    # Linking repeats some of what the rules found.
-    distinct = {(found.code, found.span, found.message): found for found in faults}.values()
-    return Checked(
-        len(chosen),
-        sorted(distinct, key=lambda found: (found.file or "", found.line or 0, found.column or 0)),
-    )
+    return Checked(len(chosen), faults)
 
 
 def _is_ours(path: str, named: bool) -> bool:
@@ -87,7 +96,7 @@ def _opens_like_document(path: str) -> bool:
 
 
 def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
-    source = read_source(path)
+    source = read_source(path, DATA_BYTES if kind == "test" else DOCUMENT_BYTES)
     if kind != "contract":
         conform(written := read_yaml(source), formats.PUBLISHED[kind], f"the {kind} file")
         catalog.open(written.value["subject"].partition("#")[0], path, written.get("subject").span)
@@ -118,7 +127,5 @@ def _link(entry: Entry, catalog: Catalog, project: Project) -> list[Diagnostic]:
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
             plan = make_plan(names, target, Located({}), later=set(input_names(target)) - defaulted)
             Survey(names, plan, project.limits.depth)
-            if target.extra_clauses:
-                whole = replace(target.composite, config=target.config, clauses=target.extra_clauses)
-                faults += (one for one in findings(Entry(whole, (), ())) if one.kind is Kind.CLAUSE_NAME)
+            faults += program_findings(target)
     return faults

@@ -1,9 +1,12 @@
 """Every rule that needs only the document."""
 
+from dataclasses import replace
+
 from ..documents.loop_facts import loop_facts
 from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite, Program
 from ..linker.catalog import Entry
+from ..linker.plan import CompositeTarget
 from . import calls, clauses, state, syntax
 
 # To add a rule: give it a code in ir/codes.py, write it in its family's file, and list it here.
@@ -29,3 +32,11 @@ def findings(entry: Entry) -> list[Diagnostic]:
         found += list(syntax.loop_syntax(document)) or (one for rule in _LOOP_RULES for one in rule(document, facts))
         return [one for one in found if one.code not in document.ignored]
     return found
+
+
+def program_findings(target: CompositeTarget) -> list[Diagnostic]:
+    """A program's clauses speak of the composite that it binds, so they can be judged only once it is linked."""
+    if not target.extra_clauses:
+        return []
+    whole = replace(target.composite, config=target.config, clauses=target.extra_clauses)
+    return list(clauses.unknown_names(whole, loop_facts(whole.loop.text)))

@@ -68,12 +68,15 @@ def batch(name: str, rows: str, out: str, options: BatchOptions) -> NoReturn:
 async def _batch(name: str, path: str, out: str, options: BatchOptions) -> Tally:
     if os.path.exists(out) and os.path.exists(path) and os.path.samefile(out, path):
         raise error(Kind.USAGE, "--out would overwrite the rows", None, "give another file")
+    if os.path.exists(out) and (not os.path.isfile(out) or os.path.abspath(out).startswith("/dev/")):
+        raise error(Kind.USAGE, f"{out} is not a plain file", None, "give --out a file; its state is kept beside it")
     project = configure(model=options.model, contracts=options.contracts, limits=options.limits)
     async with open_host(project) as host:
         target = outline(host.catalog, project, name)
         rows = Rows(path, target, read_input(target, None, options.settings))
         job = Job(target=name, input=Located({}), stand_in=read_script(options.script))
-        tally = Tally(await preflight(host, job, rows, options))
+        tally = Tally(count_rows(rows))
+        await preflight(host, job, rows, options)
         with open_ledger(Path(f"{out}.state")) as ledger:
             _claim(out, ledger, options.fresh)
             with open_output(out, list(rows.carried)) as write:
@@ -113,28 +116,28 @@ def _reporting(write: Callable[[Json], None]) -> Callable[[Json], None]:
     return emit
 
 
-async def preflight(host: Host, job: Job, rows: Rows, options: BatchOptions) -> int:
-    """Refuse what would fail every row, and return how many there are."""
+def count_rows(rows: Rows) -> int:
     Faults(unknown_inputs(rows.target, rows.shared.entries())).raise_any()
     total = rows.survey()
     if rows.carried:
         say(dim(one_line(f"Carried along, since they are no input: {listed(rows.carried)}")))
-    for row in rows:
+    return total
+
+
+async def preflight(host: Host, job: Job, rows: Rows, options: BatchOptions) -> None:
+    """Refuse what would fail every row, by preparing the first one that is not at fault itself."""
+    for row in (row for row in rows if not row.fault):
         execution = Execution(host, job.given(row.input), remote_seats=bool(options.temporal))
         try:
             await execution.prepare()
         except TrothError as fault:
-            if (
-                row.fault
-                or fault.cause.file == rows.path
-                or (fault.cause.kind is Kind.INPUT and fault.cause.file != "--set")
-            ):
+            cause = fault.cause
+            names_seats = cause.kind in (Kind.NO_SEAT, Kind.PIN) and row.own.keys() & rows.target.composite.slots.keys()
+            if cause.file == rows.path or (cause.kind is Kind.INPUT and cause.file != "--set") or names_seats:
                 continue
             raise
         require_contracts_applied(execution, options.contracts)
-        warn_of_small_model(execution)
-        break
-    return total
+        return warn_of_small_model(execution)
 
 
 async def drive(

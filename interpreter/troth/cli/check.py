@@ -1,3 +1,5 @@
+import gc
+import os
 import sys
 
 import click
@@ -25,8 +27,9 @@ def command(paths: tuple[str, ...], strict: bool, format_: str) -> None:
     from ..reports.terminal import render_diagnostics
     from .output import print_json, say
 
+    gc.set_threshold(50_000)  # Parsing makes many small objects and few cycles.
     try:
-        checked = check_paths(paths or ["."], find_project())
+        checked = check_paths(paths or ["."], find_project(), os.cpu_count() or 1)
     except TrothError as fault:
         checked = Checked(0, list(fault.diagnostics))
     found = checked.diagnostics

@@ -25,7 +25,7 @@ from ..reports.junit import junit
 from ..reports.terminal import render_diagnostics
 from ..runtime.execution import Job
 from ..runtime.host import Host, open_host
-from .batching import BatchOptions, drive, preflight
+from .batching import BatchOptions, count_rows, drive, preflight
 from .output import print_json, say, write_file
 from .session import foreground
 from .setup import configure, outline, read_script, read_setting
@@ -81,7 +81,9 @@ async def _evaluate(spec: Eval, options: EvalOptions) -> tuple[list[Json], list[
         shared = overlaid(spec.written.get("set"), [read_setting(target, option) for option in options.settings])
         rows = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
         hosts = [host, *([replace(host, project=configure(project, model=options.compare))] if options.compare else [])]
-        total = max([await preflight(side, job, rows, options) for side in hosts]) * spec.repeats
+        total = count_rows(rows) * spec.repeats
+        for side in hosts:
+            await preflight(side, job, rows, options)
         private_folder(project.root / ".troth")
         name = digest(f"{os.path.abspath(spec.path)} {os.path.abspath(path)} {options.model}")
         folders = [project.root / ".troth" / "evals" / f"{name}-{side}" for side in range(len(hosts))]

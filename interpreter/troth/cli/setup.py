@@ -88,7 +88,7 @@ def _pair(flag: str, option: str) -> tuple[str, str, Located]:
             Kind.USAGE,
             f"{flag} needs KEY=VALUE",
             source.find(1),
-            f"write {flag} {key.strip('.') or 'KEY'}=...",
+            "write it like " + ("calls=500" if flag == "--limit" else f"{key.strip('.') or 'KEY'}=..."),
         )
     key_span, value_span = Span(source, 1, 1, len(key)), Span(source, 1, len(key) + 2, len(text))
     return key.strip(), text, Located(None, lambda path: key_span if path[-1:] == (KEY,) else value_span)

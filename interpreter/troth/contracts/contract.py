@@ -206,7 +206,8 @@ class Contract:
             return "unchecked", ["the run ended before it was settled"]
         if clause.promised_field:
             return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]
-        gaps = [*self._retired.get(id(clause), ()), *noted]
+        unseen = (gap for rule in clause.flow_rules for gap in self._flow.gaps(rule))
+        gaps = [*self._retired.get(id(clause), ()), *unseen, *noted]
         return "partial" if gaps else "held", [
             *clause.enforcements,
             *self._verdicts.get(id(clause), ()),

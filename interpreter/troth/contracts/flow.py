@@ -8,15 +8,17 @@ import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from os.path import commonprefix
-from typing import Literal
+from typing import Any, Literal
 
 from ..ir.nodes import Endpoint, Hide, Independent
 from ..ir.values import as_text, preview
 from ..linker.plan import Plan
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import Delivery, Queued
-from .perturb import STYLES
+from .perturb import STYLES, has_field
 from .shadow import Secret, Shadow, Turn
+
+_IDLE_SECONDS = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,12 +56,16 @@ class Flow:
         self._answered: set[Endpoint] = set()
         self._turns: list[Turn] = []
         self._shadows: dict[object, list[Shadow]] = {}
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._warming: asyncio.Future[Any] | None = None
 
     async def check(self, answered: tuple[Queued, Delivery] | None, requests: list[Queued]) -> list[Finding]:
         """Take one step of the real loop, and judge its requests."""
         if not self._rules:
             return []
         self._turns.append(Turn(answered, requests))
+        if self._idle_timer is None:
+            self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._warm_up)
         if answered:
             call = answered[0]
             self._answered |= {Endpoint(call.slot), Endpoint(call.slot, str(call.lane))}
@@ -75,7 +81,36 @@ class Flow:
             await asyncio.gather(*(shadow.catch_up(self._turns) for shadow in involved))
         return list(filter(None, (_judge(*trial) for trial in trials)))
 
+    def gaps(self, rule: Hide | Independent) -> Iterator[str]:
+        """A rule about a lane or a field that never turned up may only be misspelt, so it has not `held`."""
+        if isinstance(rule, Independent):
+            return
+        for end in (end for end in (rule.source, rule.sink) if end.lane is not None):
+            calls = [call for turn in self._turns for call in turn.requests if call.slot == end.name]
+            if calls and not any(map(_selects(end), calls)):
+                yield f"no call to `{end.name}` had the lane `{end.lane}`"
+        if (source := rule.source).path:
+            answers = (turn.answered for turn in self._turns if turn.answered)
+            values = [delivery.reply for call, delivery in answers if _selects(source)(call) and delivery.error is None]
+            values += [self._plan.values[source.name].value] if source.name in self._plan.values else []
+            if values and not any(has_field(value, source.path) for value in values):
+                yield f"`{source}` never turned up"
+
+    def _warm_up(self) -> None:
+        """The shadows of a hidden input will be needed, so they start while the loop waits for a model."""
+        sources = {
+            rule.source for rule in self._rules if isinstance(rule, Hide) and rule.source.name in self._plan.values
+        }
+        teams = [self._team(source, Secret(input=source.name, path=source.path)) for source in sources]
+        self._warming = asyncio.gather(
+            *(shadow.catch_up(self._turns[:1]) for team in teams for shadow in team), return_exceptions=True
+        )
+
     def close(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        if self._warming:
+            self._warming.cancel()
         for team in self._shadows.values():
             for shadow in team:
                 shadow.close()
@@ -136,7 +171,7 @@ def _difference(real: Queued, twin: Queued) -> tuple[str, ...]:
 
     name = "compositeState" if part == "input" else part
     return (
-        f"its {name} differs from character {at + 1}",
+        f"its `{name}` differs from character {at + 1}",
         f"as queued:        {around(ours)}",
         f"with it changed:  {around(theirs)}",
     )

@@ -43,6 +43,15 @@ def vocabulary(loop: str) -> Vocabulary:
     return Vocabulary(frozenset(_WORD.findall(" ".join(literals + patterns).lower())), tuple(literals))
 
 
+def has_field(value: Json, path: tuple[str, ...]) -> bool:
+    """Whether perturbing at `path` changes anything. Text that holds no JSON is changed whole."""
+    if not path or isinstance(value, str):
+        return not path or not _JSON_START.search(value) or f'"{path[-1]}"' in value
+    if isinstance(value, list):
+        return not value or any(has_field(item, path) for item in value)
+    return isinstance(value, dict) and path[0] in value and has_field(value[path[0]], path[1:])
+
+
 class Perturbation:
     """`turn` varies it from call to call, so that equal replies become unequal."""
 

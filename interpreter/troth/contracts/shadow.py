@@ -1,5 +1,6 @@
 """A copy of a loop that gets the real replies, one source perturbed, and never calls a model."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -40,16 +41,18 @@ class Shadow:
         self._secret = secret
         self._known = vocabulary(plan.composite.loop.text)
         self._position = 0
+        self._stepping = asyncio.Lock()
 
     async def catch_up(self, turns: list[Turn]) -> None:
-        while self._position < len(turns) and not self.retired:
-            turn = turns[self._position]
-            self._position += 1
-            try:
-                step = await self._step(turn)
-            except TrothError:
-                step = None
-            self._compare(turn.requests, step)
+        async with self._stepping:
+            while self._position < len(turns) and not self.retired:
+                turn = turns[self._position]
+                self._position += 1
+                try:
+                    step = await self._step(turn)
+                except TrothError:
+                    step = None
+                self._compare(turn.requests, step)
         if self.retired:
             self.close()
 
@@ -62,7 +65,7 @@ class Shadow:
             input = self._plan.input
             if secret.input in input:
                 input[secret.input] = Perturbation(self.style, self._known, 0).apply(input[secret.input], secret.path)
-            return await self._loop.start(input, self._plan.slots)
+            return await self._loop.start(self._plan.first_state(input), self._plan.slots)
         call, delivery = turn.answered
         if secret.covers(call):
             change = Perturbation(self.style, self._known, call.ordinal).apply

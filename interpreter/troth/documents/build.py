@@ -179,7 +179,7 @@ def _field(name: str, part: Located) -> Field:
         )
     type_ = " | ".join(alternatives(written.value))
     default = part.get("default")
-    if default.value == "none":
+    if default.value == "none" and not re.search("[\"']none[\"']", default.span.source.line(default.span.line)):
         default = default.holding(None)
     if default.value is not None and (found := violations(type_schema(type_), default.value)):
         message = f"the default {found[0].describe('', name).replace('`', 'of `', 1)}"

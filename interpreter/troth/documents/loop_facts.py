@@ -81,6 +81,12 @@ class LoopFacts:
         literals = (js.string_value(call.option("use")) for call in self.calls)
         return {*composite.slots, "default", *filter(None, literals)}
 
+    def lane_names(self) -> set[str] | None:
+        """Every lane that calls name; None unless all are written out."""
+        named = [js.string_value(lane) for call in self.calls if (lane := call.option("lane"))]
+        unknown = self.rlm_escapes or None in named or any(call.options is None for call in self.calls)
+        return None if unknown else set(filter(None, named))
+
     def altered(self, field: str) -> bool:
         """Whether the loop visibly assigns to a field, or to a part of it."""
         targets = (js.field(node, "left") for node in self.syntax.all("assignment_expression"))

@@ -75,11 +75,11 @@ def looks_like_document(source: Source) -> bool:
     if path.endswith(".txt"):
         return bool(TABLE_HEAD.search(text[:2000]))
     if path.endswith(".md"):
-        unfenced = re.sub(r"(?ms)^(`{3,}).*?^\1", "", text)
         matter = re.match(r"(?s)(?:\s|# [^\n]*\n)*---[ \t]*\n(.*?)(?:\n---|\Z)", text)
-        if not matter:
-            return bool(re.search(r"(?im)^#{2,3} delegation( loop)?\s*$", unfenced)) and "rlm(" in text
-        text = matter[1] + ("\nloop:" if re.search(r"(?im)^#+ delegation( loop)?\s*$", unfenced) else "")
+        if not matter or not re.search(r"(?m)^(kind|loop|compose):", matter[1]):
+            unfenced = re.sub(r"(?ms)^(`{3,}).*?^\1", "", text)
+            return bool(re.search(r"(?im)^#{2,3} delegation( loop)?\s*$", unfenced) and (matter or "rlm(" in text))
+        text = matter[1]
     if kind := _KIND_LINE.search(text):
         return "apiVersion:" not in text and bool(closest(kind[1], KINDS, 0.8))
     return bool(re.search(r"^(loop|compose):", text, re.MULTILINE))

@@ -30,6 +30,7 @@ class Codec:
 
     def __init__(self) -> None:
         self._stored: set[str] = set()
+        self._recent: dict[int, tuple[Json, str | None]] = {}
         self._crc = 0
         self.length = 0
 
@@ -51,15 +52,24 @@ class Codec:
         for key, value in values.items():
             if not path and key in _SPLIT and isinstance(value, dict):
                 light[key] = self._lighten(value, [key], blobs, refs)
-            elif isinstance(value, list | dict) or (isinstance(value, str) and len(value) > _LARGE):
-                text = f'"{value}' if isinstance(value, str) else _dump(value)
-                if len(text) > _LARGE:
-                    if (id := digest(text)) not in self._stored:
-                        self._stored.add(id)
-                        blobs[id] = value
-                    light[key] = None
-                    refs.append([*path, key, id])
+            elif isinstance(value, str | list | dict) and (blob := self._blob_id(value)):
+                if blob not in self._stored:
+                    self._stored.add(blob)
+                    blobs[blob] = value
+                light[key] = None
+                refs.append([*path, key, blob])
         return light
+
+    def _blob_id(self, value: Json) -> str | None:
+        """None if it is small. A fan-out passes one object many times over, and events never change theirs."""
+        if isinstance(value, str) and len(value) <= _LARGE:
+            return None
+        if (known := self._recent.get(id(value))) is None:
+            if len(self._recent) > 16:
+                self._recent.clear()
+            text = f'"{value}' if isinstance(value, str) else _dump(value)
+            known = self._recent[id(value)] = value, digest(text) if len(text) > _LARGE else None
+        return known[1]
 
     def decode(self, lines: Iterable[bytes], name: str) -> Iterator[tuple[Event, float]]:
         """A last line without its line break was torn by a crash, and is dropped."""

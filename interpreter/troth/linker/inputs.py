@@ -10,7 +10,7 @@ from ..ir.diagnostics import Diagnostic, TrothError, closest, error, suggest
 from ..ir.located import Located
 from ..ir.source import Source, Span
 from ..ir.types import alternatives, type_schema
-from ..ir.values import Json, Path, as_text, audit
+from ..ir.values import Json, Path, audit
 from ..sandbox.validation import Violation, violations
 from .plan import CompositeTarget
 
@@ -36,30 +36,19 @@ def settle_values(
     misspelt = {closest(name, known) for name in given if name not in known}
     offered = {**target.values, **{name: part for name, part in given.items() if part.value is not None}}
     values = {"task_brief": offered["task_brief"]} if "task_brief" in offered else {}
-    brief_from_extras = not target.extra_config.keys() <= target.composite.config.keys()
     for name, field in target.config.items():
         if name in offered:
             values[name] = offered[name]
             found = violations(type_schema(field.type), values[name].value, most=3)
             faults += (misfit(name, values[name], violation, field.span) for violation in found)
-        elif name in later or (name == "task_brief" and brief_from_extras):
+        elif name in later or (name == "task_brief" and target.brief_fields):
             continue
         elif field.default is not None:
             values[name] = Located(field.default, {(): field.span}.get)  # type: ignore[arg-type]
         elif field.required and name not in misspelt:
             message = f"`{target.composite.name}` needs the input `{name}`"
             faults.append(Diagnostic(Kind.INPUT, message, field.span, f"give it with --set {name}=... or in --input"))
-    return _extras_into_brief(target, values), faults
-
-
-def _extras_into_brief(target: CompositeTarget, values: dict[str, Located]) -> dict[str, Located]:
-    """A program's inputs that its composite does not declare can reach it only as part of the task."""
-    extras = [name for name in target.extra_config if name in values and name not in target.composite.config]
-    lines = [f"{name}: {as_text(values.pop(name).value)}" for name in extras if name != "task_brief"]
-    if lines:
-        opening = [as_text(values["task_brief"].value)] if "task_brief" in values else []
-        values["task_brief"] = Located("\n\n".join([*opening, *lines]))
-    return values
+    return values, faults
 
 
 def misfit(name: str, value: Located, violation: Violation, declared: Span) -> Diagnostic:

@@ -290,9 +290,11 @@ def _entry_point(program: Program) -> Located:
     names = entry_points(program)
     if len(names) == 1:
         return program.services[names[0]].holding(names[0])
-    help = f"run one of {listed(names)} as {program.path}#NAME, or add `compose`" if names else "add `compose: NAME`"
-    message = f"`{program.name}` composes {len(names)} separate composites, and troth does not wire services together"
-    raise error(Kind.UNSUPPORTED, message, program.span, help)
+    if not names:
+        help = "troth does not wire services together: bind them to a composite's slots with `compose` and `with`"
+        raise error(Kind.UNSUPPORTED, f"`{program.name}` lists services, but no composite", program.span, help)
+    help = f"run one of {listed(names)} as {program.path}#NAME, or name one with `compose`"
+    raise error(Kind.UNSUPPORTED, f"`{program.name}` has several separate composites", program.span, help)
 
 
 def _written_in(document: Document) -> set[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ..ir.located import Located
 from ..ir.nodes import Clause, Composite, Field, Service
-from ..ir.values import Json
+from ..ir.values import Json, as_text
 from ..seats.spec import SeatSpec
 
 
@@ -51,6 +51,11 @@ class CompositeTarget:
         return {**self.extra_config, **self.composite.config}
 
     @property
+    def brief_fields(self) -> list[str]:
+        """A program's inputs that its composite does not declare. They can reach it only as part of the task."""
+        return [name for name in self.extra_config if name not in (*self.composite.config, "task_brief")]
+
+    @property
     def clauses(self) -> tuple[Clause, ...]:
         return self.composite.clauses + self.extra_clauses
 
@@ -74,7 +79,16 @@ class Plan:
 
     @property
     def input(self) -> dict[str, Json]:
-        """The state as the loop first sees it."""
         names = {slot: [target.name for target in targets] for slot, targets in self.slots.items()}
         bound = {slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()}
         return {name: part.value for name, part in self.values.items()} | bound
+
+    def first_state(self, input: dict[str, Json]) -> dict[str, Json]:
+        """What the loop starts from, given this plan's input or a changed copy of it."""
+        folded = [name for name in self.target.brief_fields if name in input]
+        lines = [
+            *([as_text(input["task_brief"])] if "task_brief" in input else []),
+            *(f"{name}: {as_text(input[name])}" for name in folded),
+        ]
+        state = {name: value for name, value in input.items() if name not in folded}
+        return state | {"task_brief": "\n\n".join(lines)} if folded else state

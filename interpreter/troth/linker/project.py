@@ -119,6 +119,9 @@ def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
         return spec
     if not isinstance(value, dict):
         raise _not_a_seat(name, entry, others)
+    if len(forms := [key for key in formats.SEATS if key in value]) > 1:
+        message = f"seat `{name}` has both `{forms[0]}` and `{forms[1]}`"
+        raise error(Kind.STRUCTURE, message, entry.get(forms[1]).key_place, "keep one")
     form = next((key for key in formats.SEATS if closest(key, value, 0.8)), "provider")
     function = {"function": "callable"} if callable(value.get("function")) else {}
     if isinstance(value.get("command"), str):

@@ -90,8 +90,7 @@ async def _buy(context: Context, question: Question, prompt: Prompt, turn: int) 
             try:
                 _begin(context, seat, question, prompt, turn)
                 usage = UNKNOWN_USAGE
-                if seat.spec.kind != "model":  # It may have effects, so a crash must leave a trace of it.
-                    await context.journal.flush()
+                await context.journal.flush()
                 reply, failure = await _attempt(context, seat, question, prompt, time_left)
                 usage = reply.usage
             finally:

@@ -121,7 +121,6 @@ class Context:
             )
 
     async def validate_input(self, plan: Plan) -> None:
-        """A document's own schemas can be slow, so they run in the worker."""
         for name, value in plan.values.items():
             if schema := plan.composite.schemas.get(name):
                 found = await self.sandbox.violations(schema, value.value)

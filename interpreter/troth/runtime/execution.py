@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 
+from ..checker.rules import program_findings
 from ..checker.syntax import expression_syntax
 from ..ir.codes import Kind, Status
 from ..ir.diagnostics import Diagnostic, TrothError, error
@@ -22,6 +23,7 @@ from ..linker.names import Names
 from ..linker.plan import Plan
 from ..linker.planner import Faults, make_plan
 from ..linker.survey import Survey
+from ..sandbox.validation import is_plain
 from ..seats.protocol import Seat
 from ..seats.script import Script
 from .budget import spent
@@ -97,9 +99,12 @@ class Execution:
         self.target = entry.document.path + (service and f"#{service}")
         self.plan = make_plan(context.names, context.names.root(entry, service or None), job.input)
         survey = Survey(context.names, self.plan, self._host.project.limits.depth)
-        for module, section in (("validation", "slots"), ("templates", "templates")):
-            if any(getattr(plan.composite, section) for plan in survey.plans):
-                context.sandbox.prepare(module)
+        Faults(found for plan in survey.plans for found in program_findings(plan.target)).raise_any()
+        composites = [plan.composite for plan in survey.plans]
+        if any(composite.templates for composite in composites):
+            context.sandbox.prepare("templates")
+        if not all(is_plain(schema.value) for composite in composites for schema in composite.schemas.values()):
+            context.sandbox.prepare("validation")
         for plan in survey.plans:
             await context.validate_input(plan)
         faults = Faults()

@@ -18,7 +18,6 @@ from ..linker.names import stand_in, written_at
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..linker.planner import make_plan
 from ..sandbox.loop import Delivery, Loop, Step
-from ..seats.protocol import Prompt
 from .asking import Question, ask
 from .budget import spent
 from .context import Context, catchable
@@ -50,7 +49,7 @@ class Frame:
         self._prefix = f"{id}." if id else ""
         self.contract = Contract(context.sandbox, plan, self._prefix, data or {})
         self.state = "{}"
-        self._router = Router(context.names, plan, self._prefix)
+        self._router = Router(context.names, plan, self._prefix, slots)
         self._pending: dict[str, _Call] = {}
         self._settled: OrderedDict[str, _Call] = OrderedDict()
         self._wake = asyncio.Event()
@@ -88,14 +87,18 @@ class Frame:
 
     async def _drive(self, loop: Loop) -> Step:
         delivery = None
-        step = await loop.start(self._plan.input, self._plan.slots, watch_state=self.contract.watches_state)
+        step = await loop.start(
+            self._plan.first_state(self._plan.input), self._plan.slots, watch_state=self.contract.watches_state
+        )
         while True:
             routes = self._queue(step)
-            await self.contract.before_sending(delivery, step, [route.target.name for route in routes])
             if step.result is not None:
+                # What it asked for as it returned is never sent, so no clause may count it.
+                await self.contract.before_sending(delivery, replace(step, requests=[]), [])
                 message = "the loop returned before this call was sent"
                 self._context.warnings += (Diagnostic(Kind.NEVER_SENT, message, r.span, "await it") for r in routes[:1])
                 return step
+            await self.contract.before_sending(delivery, step, [route.target.name for route in routes])
             await self._send(routes)
             delivery = self._deliver(await self._next_settled())
             step = await loop.deliver(delivery)
@@ -138,32 +141,19 @@ class Frame:
         self._wake.set()
 
     async def _answer(self, call: _Call) -> Json:
-        route, target, parts = call.route, call.route.target, call.route.request.parts
-        slots = (*self._slots, route.request.slot)
-        path = "/".join(slots)
-        if isinstance(target, CompositeTarget) and not self._context.scripted(path):
-            return await self._run_child(call, target, slots)
-        seat = target if isinstance(target, SeatTarget) else stand_in(target.name)
-        prompt = Prompt(
-            brief=parts["brief"],
-            records=parts["records"],
-            input=parts["input"],
-            schema=route.schema and route.schema.value,
-            system=route.system,
-            slot_path=path,
-            pin=seat.pin.value if seat.pin else None,
-            wants_value=seat is not target or seat.spec.kind == "function",
-        )
+        route, target, slot = call.route, call.route.target, call.route.slot
+        if isinstance(target, CompositeTarget) and not self._context.scripted(route.prompt.slot_path):
+            return await self._run_child(call, target, (*self._slots, route.request.slot))
         question = Question(
             call=route.id,
             slot=route.request.slot,
-            target=seat,
-            prompt=prompt,
+            target=target if isinstance(target, SeatTarget) else stand_in(target.name),
+            prompt=route.prompt,
             schema=route.schema,
             span=route.span,
+            repairs=slot.repairs if slot else 1,
+            exact=bool(slot and slot.exact),
         )
-        if route.slot:
-            question = replace(question, repairs=route.slot.repairs, exact=route.slot.exact)
         return await ask(self._context, question)
 
     async def _run_child(self, call: _Call, target: CompositeTarget, slots: tuple[str, ...]) -> Json:

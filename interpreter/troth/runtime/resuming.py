@@ -55,22 +55,18 @@ async def replay(history: History) -> Run:
         execution = Execution(host, replace(recorded_job(history, offline=True), vetted=False))
         await execution.prepare()
         run = await execution.run(Journal(history=history), Recording(history, final=True))
-    if recorded is None:
+    if recorded is None or (run.status != "ok" and run.diagnostics[0].kind is Kind.DIVERGED):
         return run
-    if recorded.status != "ok":
-        # Time, money or a signal can end a run that its replies alone would not have.
+    # Time, money or a signal can end a run that its replies alone would not have.
+    if history.resumable or history.cause is Kind.LOOP_LIMIT or _outcome(run) == _outcome(recorded):
         return recorded
-    if run.status == "ok" and _outcome(run) != _outcome(recorded):
-        run = Run(
-            id=run.id,
-            status="failed",
-            diagnostics=diverged("the replay ends otherwise than the run did", None).diagnostics,
-        )
-    return replace(run, diagnostics=recorded.diagnostics) if run.status == "ok" else run
+    fault = diverged(f"the run ended `{recorded.status}`, and its replay ends otherwise", None)
+    return Run(id=run.id, status="failed", diagnostics=(*fault.diagnostics, *run.diagnostics))
 
 
 def _outcome(run: Run) -> object:
-    return run.result, run.state, [(clause.text, clause.outcome) for clause in run.clauses]
+    """Which of two parallel faults ends a run first is a race, so only an `ok` run is compared in full."""
+    return run.status == "ok" and (run.result, run.state, [(clause.text, clause.outcome) for clause in run.clauses])
 
 
 def reopen(execution: Execution, journal: Journal, *, retry_unknown: bool, allow_changed_seats: bool) -> Recording:

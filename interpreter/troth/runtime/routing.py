@@ -1,6 +1,7 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from ..documents.loop_facts import loop_facts
 from ..ir.codes import Kind
@@ -13,7 +14,7 @@ from ..linker.names import Names, written_at
 from ..linker.plan import CompositeTarget, Plan, SeatTarget, Target
 from ..sandbox.loop import Queued, call_site
 from ..sandbox.validation import schema_fault
-from ..seats.protocol import records_then
+from ..seats.protocol import Prompt, records_then
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +28,8 @@ class Route:
     model: SeatTarget | None
     schema: Schema | None
     span: Span
-
-    @property
-    def system(self) -> str | None:
-        return self.target.system if isinstance(self.target, SeatTarget) else None
+    hash: str
+    prompt: Prompt
 
     def event(self) -> ev.CallQueued:
         request, parts, schema = self.request, self.request.parts, self.schema and self.schema.value
@@ -39,7 +38,7 @@ class Route:
             slot=request.slot,
             lane=request.lane,
             target=self.target.name,
-            hash=digest(canonical([request.slot, self.target.name, schema, self.system]) + request.body),
+            hash=self.hash,
             brief=parts["brief"],
             records=parts["records"],
             input=parts["input"],
@@ -59,14 +58,29 @@ class Route:
         return given if brief is None else given | {"task_brief": brief}
 
 
+_alike = attrgetter("slot", "index", "literal", "stack", "body")
+
+
 class Router:
-    def __init__(self, names: Names, plan: Plan, prefix: str) -> None:
+    """`slots` is the path of slots that leads to this run from the root."""
+
+    def __init__(self, names: Names, plan: Plan, prefix: str, slots: tuple[str, ...]) -> None:
+        self._slots = slots
+        self._last: Route | None = None
         self._names = names
         self._plan = plan
         self._prefix = prefix
         self._places: dict[str, Span] = {}
 
     def route(self, request: Queued) -> Route:
+        """The calls of a fan-out are often alike, and then share all that is worked out here."""
+        last = self._last
+        if last and _alike(last.request) == _alike(request):
+            return replace(last, id=f"{self._prefix}{request.ordinal}", request=request)
+        self._last = self._route(request)
+        return self._last
+
+    def _route(self, request: Queued) -> Route:
         composite, parts = self._plan.composite, request.parts
         if request.stack not in self._places:
             self._places[request.stack] = call_site(composite.loop, request)
@@ -89,8 +103,31 @@ class Router:
         empty = not (parts["brief"] or parts["records"]) and parts["input"] is None
         if empty and isinstance(target, SeatTarget) and target.spec.kind == "model":
             raise error(Kind.LOOP, f"this call gives the model `{target.name}` nothing to read", span, "pass a brief")
-        id = f"{self._prefix}{request.ordinal}"
-        return Route(id=id, request=request, slot=slot, target=target, model=model, schema=schema, span=span)
+        prompt = self._prompt(request, target, schema)
+        return Route(
+            id=f"{self._prefix}{request.ordinal}",
+            request=request,
+            slot=slot,
+            target=target,
+            model=model,
+            schema=schema,
+            span=span,
+            hash=digest(canonical([request.slot, target.name, prompt.schema, prompt.system]) + request.body),
+            prompt=prompt,
+        )
+
+    def _prompt(self, request: Queued, target: Target, schema: Schema | None) -> Prompt:
+        seat = target if isinstance(target, SeatTarget) else None
+        return Prompt(
+            brief=request.parts["brief"],
+            records=request.parts["records"],
+            input=request.parts["input"],
+            schema=schema and schema.value,
+            system=seat.system if seat else None,
+            slot_path="/".join((*self._slots, request.slot)),
+            pin=seat.pin.value if seat and seat.pin else None,
+            wants_value=seat is None or seat.spec.kind == "function",
+        )
 
     def _target(self, request: Queued, slot: Slot | None, model: SeatTarget | None, span: Span) -> Target:
         plan, name = self._plan, request.slot

@@ -50,7 +50,7 @@
     #call;
     static { meta = call => call.#call; }
     constructor(call) { this.#call = call; Object.freeze(this); }
-    get #request() { return (this.#call.request ??= parse(this.#call.body)); }
+    get #request() { return (this.#call.body.parsed ??= parse(this.#call.body.text)); }
     #asked(name) { return Object.isFrozen(this.#request[name]) ? this.#request[name] : harden(this.#request[name]); }
     #answered(name) {
       if (this.#call.settled === Infinity) reads.add(`settled:${this.#call.slot}`);
@@ -144,7 +144,7 @@
     const asked = ({ target, model, brief, records, input }) => ({ target, model, brief, records, input });
     const unlike = call => {
       const [a, b] = [meta(list[0]), meta(call)];
-      return a.target === b.target && a.body === b.body ? null : difference(asked(list[0]), asked(call));
+      return a.target === b.target && a.body.text === b.body.text ? null : difference(asked(list[0]), asked(call));
     };
     const odd = firstFailing(list, identical, call => !unlike(call));
     return !odd || blame(odd, `${show(list[0])} and ${show(odd)} differ ${contrast(unlike(odd))}`);
@@ -171,7 +171,8 @@
       let text;
       const needle = () => (text ??= plain(typeof value === "string" ? value : stringify(value)));
       const has = call => ["records", "input", "brief"].some(part => call[part] !== null && holds(call[part], value, needle));
-      const lacking = firstFailing(list, value, has);
+      let known; // A body that has it, for the calls that share that body.
+      const lacking = firstFailing(list, value, call => meta(call).body === known || (has(call) && (known = meta(call).body)));
       return !lacking || blame(lacking, `${show(lacking)} does not hold ${show(value)}`);
     });
   }
@@ -219,7 +220,7 @@
   // ---- Entry points ----
 
   const compiled = new Map();
-  let stateFields;
+  let stateFields, body;
 
   function define(name, value) {
     Object.defineProperty(globalThis, name, { value, configurable: true });
@@ -266,7 +267,8 @@
       const { updates, expressions } = parse(message);
       for (const update of updates) {
         if (update.queued) {
-          const call = new Call({ ...update.queued, issued: ++clock, settled: Infinity, reply: null, error: null });
+          if (update.body !== null) body = { text: update.body }; // Null repeats the last, and shares its parsing.
+          const call = new Call({ ...update.queued, body, issued: ++clock, settled: Infinity, reply: null, error: null });
           const list = bySlot.get(update.queued.slot);
           Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
           byOrdinal.set(update.queued.ordinal, call);

@@ -38,10 +38,12 @@ class CheckContext:
         self._setup: Json = {"slots": list(slots), "fields": fields, "data": data}
         self._updates: list[Json] = []
         self._data: dict[str, str] = {}
+        self._last_body = ""
 
     def queued(self, request: Queued, id: str, target: str) -> None:
-        known = {name: getattr(request, name) for name in ("ordinal", "slot", "lane", "body")}
-        self._updates.append({"queued": known | {"id": id, "target": target}})
+        known = {"id": id, "ordinal": request.ordinal, "slot": request.slot, "lane": request.lane, "target": target}
+        self._updates.append({"queued": known, "body": None if request.body == self._last_body else request.body})
+        self._last_body = request.body
 
     def settled(self, delivery: Delivery) -> None:
         self._updates.append({"settled": delivery.to_json()})

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError, error
@@ -10,8 +11,9 @@ from ..ir.nodes import Schema
 from ..ir.source import Span
 from ..ir.values import Json
 from .connection import Connection, PastLimit, WorkerLost
-from .validation import Violation
+from .validation import Violation, is_plain, violations
 
+_SMALL_VALUE = 50_000
 _ids = itertools.count(1)
 
 
@@ -42,6 +44,9 @@ class Sandbox:
         self.connection.tell({"op": "prepare", "module": module})
 
     async def violations(self, schema: Schema, value: Json) -> list[Violation]:
+        """In the worker, unless the work is sure to be small."""
+        if is_plain(schema.value) and len(json.dumps(value)) <= _SMALL_VALUE:
+            return violations(schema.value, value)
         while True:
             try:
                 answer = await self.ask({"op": "validate", "schema": schema.value, "value": value})
@@ -50,10 +55,7 @@ class Sandbox:
                 continue
             except PastLimit as past:
                 raise self.limit_error("validating against this schema", past, schema.span) from None
-        if "schema_fault" in answer:
-            message = f"this is not a JSON Schema: {answer['schema_fault']}"
-            raise error(Kind.LOOP, message, schema.span, "correct the `schema` option")
-        return [Violation(tuple(path), *rest) for path, *rest in answer["violations"]]
+        return [Violation(tuple(path), *rest) for path, *rest in answer]
 
     def limit_error(self, subject: str, past: PastLimit, span: Span) -> TrothError:
         message, help = {

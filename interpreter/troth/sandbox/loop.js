@@ -11,7 +11,7 @@
   const failures = new WeakMap(); // an error thrown at the loop -> the call that failed
   const waiting = new Map();
   const issued = new Map();
-  let queued = [], logs = [], ordinal = 0, ending = null, refusal = null, state, printedObject = false;
+  let queued = [], logs = [], ordinal = 0, ending = null, refusal = null, state, lastBody, printedObject = false;
 
   for (const name of ["performance", "WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"])
     delete globalThis[name];
@@ -84,7 +84,9 @@
     const count = (issued.get(slot) ?? 0) + 1;
     const body = serialise({ brief, records, input, schema, model }, "the request");
     issued.set(slot, count);
-    queued.push({ ordinal: ++ordinal, slot, index, literal, lane: named ?? count, body, stack: new Error().stack });
+    // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
+    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, stack: new Error().stack };
+    queued.push({ ...request, body: body === lastBody ? null : (lastBody = body) });
     return new NativePromise((resolve, reject) => waiting.set(ordinal, { resolve, reject }));
   };
 

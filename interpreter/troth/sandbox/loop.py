@@ -4,11 +4,10 @@ import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error, excerpt
-from ..ir.limits import DATA_BYTES
+from ..ir.limits import DATA_BYTES, NESTING
 from ..ir.nodes import Composite
 from ..ir.source import Code, Span
 from ..ir.values import Json, audit
@@ -26,22 +25,21 @@ _ENGINE_LIMITS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Queued:
-    """One `rlm` call. `body` is its brief, records, input, schema and model, as they were when it was made."""
+    """One `rlm` call as it was when made. `body` is JSON text, and `parts` the same parsed.
+
+    Its keys are `brief`, `records`, `input`, `schema` and `model`. Equal calls may share one, so leave it unchanged.
+    """
 
     ordinal: int
     slot: str
     index: int
     literal: bool
     lane: str | int
-    body: str
     stack: str
-
-    @cached_property
-    def parts(self) -> dict[str, Json]:
-        parts: dict[str, Json] = json.loads(self.body)
-        return parts
+    body: str
+    parts: dict[str, Json]
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,11 +83,19 @@ def call_site(code: Code, request: Queued) -> Span:
     return next((code.at(number, at, len("rlm")) for number, at in found if at >= 0), code.at(row, byte))
 
 
+def _require_carriable(text: str) -> None:
+    if len(text) > DATA_BYTES:
+        raise PastLimit("size")
+    if text.count("[") + text.count("{") > NESTING:
+        audit(json.loads(text, parse_int=float))
+
+
 class Loop:
     def __init__(self, sandbox: Sandbox, composite: Composite) -> None:
         self._sandbox = sandbox
         self._composite = composite
         self._session = Session(sandbox)
+        self._last_body: tuple[str, Json] = "", {}
 
     async def start(self, input: Json, slots: Collection[str], *, watch_state: bool = False) -> Step:
         return await self._step(
@@ -119,16 +125,19 @@ class Loop:
             raise error(Kind.LOOP, message, code.span, "use plain JSON values") from None
 
     def _decode(self, answer: Json) -> Step:
-        requests = [Queued(**request) for request in answer["requests"]]
         if failure := answer.get("failure"):
             return Step([], answer["logs"], failure=self._failure(failure), failed_call=failure.get("call"))
         result, state = answer.get("result"), answer.get("state")
-        for text in [result or "", state or "", *(request.body for request in requests)]:
-            if len(text) > DATA_BYTES:
-                raise PastLimit("size")
-            if text.count("[") + text.count("{") > 64:
-                audit(json.loads(text, parse_int=float))
-        return Step(requests, answer["logs"], result, state)
+        for text in filter(None, (result, state)):
+            _require_carriable(text)
+        return Step(list(map(self._queued, answer["requests"])), answer["logs"], result, state)
+
+    def _queued(self, request: Json) -> Queued:
+        if (body := request.pop("body")) is not None:
+            _require_carriable(body)
+            parsed = json.loads(body)
+            self._last_body = body, {key: parsed[key] for key in ("brief", "records", "input", "schema", "model")}
+        return Queued(**request, body=self._last_body[0], parts=self._last_body[1])
 
     def _failure(self, failure: Json) -> Diagnostic:
         message, span = failure["message"], place_in(self._composite.loop, failure["stack"])

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from weakref import WeakSet
 
 _INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
 
@@ -36,17 +37,18 @@ class Process:
 
 
 _idle: list[Process] = []
+_in_use: WeakSet[Process] = WeakSet()
 
 
 def take() -> Process:
-    while _idle:
-        if (process := _idle.pop()).alive:
-            return process
-        process.end()
-    return Process()
+    while _idle and not _idle[-1].alive:
+        _idle.pop().end()
+    _in_use.add(process := _idle.pop() if _idle else Process())
+    return process
 
 
 def park(process: Process) -> None:
+    _in_use.discard(process)
     if _idle:
         process.end()
     else:
@@ -55,7 +57,8 @@ def park(process: Process) -> None:
 
 def start_early() -> None:
     """Let a worker boot on another core while the caller imports and parses."""
-    park(take())
+    if not _in_use:
+        park(take())
 
 
 @atexit.register

@@ -1,6 +1,7 @@
 """Compile JavaScript without running it."""
 
 import re
+import threading
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ..ir.limits import LOOP_MEMORY
 # Text that closes one wrapper of a pair cannot close the other, so what compiles in both stands alone.
 _BODY = (("async function loop() {", "}"), ("({async loop() {", "}})"))
 _EXPRESSION = (("[", "]"), ("(", ")"))
+_thread = threading.local()
 
 
 class SyntaxFault(NamedTuple):
@@ -21,12 +23,13 @@ class SyntaxFault(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def syntax_fault(text: str, *, expression: bool = False) -> SyntaxFault | None:
-    context = _quickjs.Context()
-    context.set_memory_limit(LOOP_MEMORY)
+    if not hasattr(_thread, "context"):  # A context belongs to the thread that made it.
+        _thread.context = _quickjs.Context()
+        _thread.context.set_memory_limit(LOOP_MEMORY)
     for opening, closing in _EXPRESSION if expression else _BODY:
         try:
             # The whole script is compiled before its first statement stops it.
-            context.eval(f"throw 'compiled'; {opening}\n{text}\n{closing}")
+            _thread.context.eval(f"throw 'compiled'; {opening}\n{text}\n{closing}")
         except _quickjs.JSException as thrown:
             message, _, stack = str(thrown).partition("\n")
             if message != "compiled":

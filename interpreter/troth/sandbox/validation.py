@@ -47,6 +47,12 @@ def schema_fault(schema: Json) -> tuple[Path, str] | None:
     return None
 
 
+def is_plain(schema: Json) -> bool:
+    """Whether it is small, and has no keyword that can cost more than one pass over a value."""
+    text = json.dumps(schema)
+    return len(text) <= 4000 and not any(word in text for word in ('"$', '"pattern', '"unique', '"unevaluated'))
+
+
 def violations(schema: Json, value: Json, most: int = 20) -> list[Violation]:
     validator = _compile(json.dumps(schema))
     try:

@@ -108,10 +108,9 @@ class _Operations:
         return str(self.checks[id].entry("evaluate")(message))
 
     def validate(self, seconds: float, schema: Any, value: Any) -> str:
-        from .validation import schema_fault, violations
+        from .validation import violations
 
-        fault = schema_fault(schema)
-        return json.dumps({"schema_fault": fault[1]} if fault else {"violations": violations(schema, value)})
+        return json.dumps(violations(schema, value))
 
     def prepare(self, module: str) -> None:
         __import__(f"{__package__}.{module}")

@@ -38,6 +38,8 @@ async def _health(roster: Roster, spec: SeatSpec, ping: bool) -> Health:
     ok = False
     try:
         key_of(spec := spec.resolved())
+        if spec.kind == "command":
+            await roster.open(spec)  # Which only looks for the program.
         ok, status = True, await _ping(roster, spec) if ping else "configured"
     except TrothError as fault:
         status = f"{fault.cause.message}; {fault.cause.help}"
