@@ -4,6 +4,6 @@ dimension: determinism (higher agreement is better)
 label_a: the vague prompt
 label_b: the tight prompt
 candidate_a:
-  task_brief: Name something yellow, in a few words.
+  task_brief: Suggest a name for a pet goldfish. Reply with the name only.
 candidate_b:
-  task_brief: "What colour is a ripe banana? Answer with one word: red, yellow or blue."
+  task_brief: What is the capital of France? Answer with one word.

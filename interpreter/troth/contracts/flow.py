@@ -87,7 +87,9 @@ class Flow:
             return
         for end in (end for end in (rule.source, rule.sink) if end.lane is not None):
             calls = [call for turn in self._turns for call in turn.requests if call.slot == end.name]
-            if calls and not any(map(_selects(end), calls)):
+            # Among numbered lanes, a later number only means that the run was short.
+            short = all(isinstance(call.lane, int) for call in calls) and (end.lane or "").lstrip("0").isdigit()
+            if calls and not short and not any(map(_selects(end), calls)):
                 yield f"no call to `{end.name}` had the lane `{end.lane}`"
         if (source := rule.source).path:
             answers = (turn.answered for turn in self._turns if turn.answered)

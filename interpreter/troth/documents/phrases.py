@@ -71,7 +71,9 @@ def typed_value(text: str, type_: str = "any") -> Json:
         return text
     if all(name == "array" or name.endswith("[]") for name in types) and not text.startswith("["):
         text = f"[{text}]"
-    return _literal(text) if text[:1] in ("'", '"', "[", "{") else plain_scalar(text)
+    with suppress(ValueError):
+        return _literal(text) if text[:1] in ("'", '"', "[", "{") else audit(plain_scalar(text))
+    return text
 
 
 def _literal(text: str) -> Json:
