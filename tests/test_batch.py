@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import time
 from pathlib import Path
 
@@ -131,3 +132,36 @@ def test_a_file_that_is_not_ours_is_not_overwritten(echo):
     write("out.jsonl", "precious\n")
     assert (batch().status, batch().status, Path("out.jsonl").read_text()) == (2, 2, "precious\n")
     assert cli("batch", "sample.yaml", "rows.csv", "--out", "rows.csv", "--fresh").status == 2
+
+
+def test_neither_another_folder_nor_an_undone_edit_buys_rows_again(echo):
+    batch()
+    os.mkdir("below")
+    assert cli("batch", "../sample.yaml", "../rows.csv", "--out", "../out.jsonl", cwd="below").status == 0
+    composite(ASK + " // edited", config=CONFIG)
+    assert batch("--limit", "calls=4").status == 3
+    composite(ASK, config=CONFIG)
+    assert (batch().status, len(echo.seen)) == (0, 4)
+
+
+def test_a_row_that_threw_after_a_failed_call_keeps_its_replies(echo):
+    loop = "await rlm(code, null, { use: worker }); return rlm('then', null, { use: worker }).catch(() => { throw 1 })"
+    composite(loop, config=CONFIG)
+    write("rows.csv", "code\na\n")
+    echo.will("a", Raw({}, 503), "fine")
+    assert [batch().status, batch().status, len(echo.seen)] == [3, 0, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "results"),
+    [
+        ("Code,\nid,code\n1,a\n", ["a"]),
+        ("Code\ncode\na\nb\ncode\n", ["a", "b", "code"]),
+        ('code,id\n"x, unit_count, code,",1\n', ["x, unit_count, code,"]),
+        ("code,id\na,1\ncode,unit_count\n", None),
+    ],
+)
+def test_titles_and_data_that_look_like_a_header(text, results):
+    composite("return code", slots=(), config=CONFIG)
+    done = batch(rows=write("rows.csv", text))
+    assert [line["result"] for line in lines()] == results if results else "look like the header" in done.err

@@ -191,8 +191,9 @@ def test_completion_offers_document_names():
         ("deep.yaml", "loop: x\nconfig: " + "[" * 100_000),
         ("input.json", json.dumps({"question": "x" * 2**25})),
         ("input.json", '{"question":' * 100_000),
+        ("input.json", '{"question": [' + "{}," * 5_000_000 + "1]}"),
     ],
-    ids=["document size", "document nesting", "input size", "input nesting"],
+    ids=["document size", "document nesting", "input size", "input nesting", "input values"],
 )
 def test_past_a_limit_the_refusal_is_clear(name, text):
     write(name, text)

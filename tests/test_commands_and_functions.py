@@ -1,3 +1,4 @@
+import asyncio
 import sys
 import time
 from pathlib import Path
@@ -73,3 +74,16 @@ def test_offline_commands_import_and_run_nothing(folder):
     commands = [["check"], ["test"], ["list"], ["show", "sample"], ["run", "sample", "--dry-run"]]
     assert [cli(*command).status for command in commands] == [0] * 5
     assert not (folder / "sprung").exists()
+
+
+def test_what_a_function_prints_is_no_part_of_the_result():
+    write("loud.py", "def f(request):\n    print('noise')\n    return 1")
+    write("troth.yaml", {"seats": {"default": {"function": "loud:f"}}})
+    assert cli("run", composite(ASK), "--json").json["result"] == 1
+
+
+def test_a_function_that_cancels_itself_only_fails():
+    async def function(request):
+        raise asyncio.CancelledError
+
+    assert codes(attempt(composite(ASK), seats={"default": function})) == ["E401"]

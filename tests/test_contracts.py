@@ -48,6 +48,7 @@ def test_helpers_and_data(check):
         ("state.both.lenght > 0", "no field `lenght`"),
         ("result.lenght !== 0", "no field `lenght`"),
         ("calls.second[0].records[0].txet === undefined", "no field `txet` in {text}"),
+        ("(seen => state.both.every(text => seen.has(text)))(new Set(['x']))", '`seen` is ["x"]'),
         ("state.both.length", "is not a boolean"),
         ("state.both.pop() === 'y'", "threw"),
         ("calls.first.pop() !== null", "threw"),

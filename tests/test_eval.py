@@ -94,3 +94,9 @@ def test_the_live_lane_refuses_to_run_without_its_seats(lane):
     write("troth.yaml", (ROOT / "examples/comparator/troth.yaml").read_text())
     done = cli("eval", ROOT / f"evals/comparator/live-{lane}.eval.yaml", "--junit", "j.xml")
     assert (done.status, done.out, os.path.exists("j.xml")) == (2, "", False)
+
+
+def test_a_comparison_that_would_change_nothing_is_refused(models):
+    write("troth.yaml", {"seats": {name: models.seat() for name in ("default", "cats", "echo")}})
+    done = cli("eval", write("a.eval.yaml", EVAL | {"set": {"worker": "cats"}}), "--compare", "echo")
+    assert (done.status, models.seen) == (2, [])

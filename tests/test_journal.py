@@ -13,7 +13,7 @@ import pytest
 from conftest import FIXTURES, ROOT, Recorder, attempt, cli, codes, composite, finish, start, until, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from loopback import Raw
+from loopback import Raw, chat
 
 import troth
 from troth.journal.files import read_journal
@@ -210,3 +210,34 @@ def test_replay_is_exact_whatever_the_order_of_replies(seed):
 def test_a_sample_of_kills():
     tally = runpy.run_path(ROOT / "evals/kills.py")["measure"](4)
     assert (tally["same outcome"], tally["bought twice"]) == (4, 0)
+
+
+def test_a_failure_that_was_passed_on_only_after_other_calls_is_tried_again(echo):
+    loop = """
+        const ask = text => rlm(text, null, { use: worker });
+        const [a, b] = await Promise.allSettled([ask("a").then(ask), ask("b").then(() => ask("c"))]);
+        if (a.reason) throw new Error("lost a branch");
+        return [a.value, b.value];
+    """
+    echo.answer = lambda seen: Raw({}, 503) if seen.prompt == "a" else time.sleep(0.2) or seen.prompt
+    assert cli("run", composite(loop)).status == 3
+    echo.answer = lambda seen: seen.prompt
+    assert cli("resume", "last").json == cli("replay", "last").json == ["a", "c"]
+    assert sorted(prompts(echo)) == ["a", "a", "a", "b", "c"]
+
+
+def test_a_call_whose_replies_were_all_unusable_is_asked_afresh(echo):
+    echo.will("no", "still no", {"a": 1, "b": 2})
+    path = composite("return rlm('x', null, { use: worker })", slots={"worker": {"ensures": ["a", "b"]}})
+    assert cli("run", path).status == 3
+    assert cli("resume", "last").json == cli("replay", "last").json == {"a": 1, "b": 2}
+    assert [len(seen.body["messages"]) for seen in echo.seen] == [1, 3, 1]
+
+
+def test_what_a_provider_does_not_report_stays_charged_after_a_resume(provider):
+    write(
+        "troth.yaml",
+        {"seats": {"default": provider.seat(max_tokens=100, price={"output": 1000})}, "limits": {"cost": 0.25}},
+    )
+    provider.will(Raw(chat("fine") | {"usage": None}))
+    assert (cli("run", composite(THREE)).status, cli("resume", "last").status, len(provider.seen)) == (3, 3, 2)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from ..ir.limits import Limits
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Spending
 from ..ir.values import Json
 from ..journal.history import History
 from ..runtime.budget import Budget
@@ -21,8 +21,8 @@ class Allowances:
         self._queue = asyncio.Lock()
         self._all_out = False
 
-    def charge(self, history: History, since: tuple[Usage, float]) -> None:
-        self._budget.carry(history.usage - since[0], history.known_cost - since[1])
+    def charge(self, history: History, since: Spending) -> None:
+        self._budget.carry(history.spending.minus(since))
 
     def note_refusal(self) -> None:
         """A row could not go on with all that was left."""
@@ -39,9 +39,7 @@ class Allowances:
             share = {name: left / parts if name == "cost" else left // parts for name, left in self._left().items()}
             self._out.append(share)
             self._all_out = everything
-        usage = history.usage
-        spent = {"calls": usage.calls, "tokens": usage.input_tokens + usage.output_tokens, "cost": history.known_cost}
-        limits: Json = {name: spent[name] + amount for name, amount in share.items()}
+        limits: Json = {name: getattr(history.spending, name) + amount for name, amount in share.items()}
         try:
             yield replace(self._budget.limits, **limits), everything or not share
         finally:
@@ -50,7 +48,7 @@ class Allowances:
 
     def _left(self) -> dict[str, float]:
         budget = self._budget
-        spent = {"calls": budget.calls, "tokens": budget.used.tokens, "cost": budget.used.cost}
+        spent = budget.used._asdict()
         limits = {name: limit for name in spent if (limit := getattr(budget.limits, name)) is not None}
         return {
             name: max(limit - spent[name] - sum(share[name] for share in self._out), 0)

@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError
 from ..ir.outcomes import Run, Usage
 from ..ir.values import Json, canonical, digest
 from ..journal.history import History
+from ..linker.catalog import absolute
 from ..runtime.execution import Execution, Job
 from ..runtime.host import Host
 from .executor import Executor, Task
@@ -60,9 +61,8 @@ class Driver:
         self._emit = emit
         self._retry_unknown = retry_unknown
         self._next_position = 0
-        self._spent, self._known_cost = ledger.spent
         self._batch = ledger.fact("id")
-        host.budget.carry(self._spent, self._known_cost)
+        host.budget.carry(ledger.spending)
 
     async def run(self, rows: Iterable[Row], concurrency: int) -> None:
         numbered = enumerate(rows)
@@ -105,52 +105,54 @@ class Driver:
             return _record(execution.refusal(fault))
 
     async def _run_or_reuse(self, key: str, execution: Execution) -> Json:
-        setup, entry = execution.setup_digest(), self._ledger.get(key)
-        if entry is None:
-            entry = Entry(setup, 1, None)
-        elif entry.setup != setup or not self._documents_unchanged(entry.record):
-            self._tally.changed += 1
-            entry = Entry(setup, entry.take + 1, None)
-        elif entry.record and entry.record["status"] == "ok":
+        setup, entries = execution.setup_digest(), self._ledger.entries(key)
+        entry = entries.get(setup, Entry())
+        changed = not self._documents_unchanged(entry.record) if setup in entries else bool(entries)
+        if entry.record and not changed and entry.record["status"] == "ok":
             self._tally.reused += 1
             return entry.record
-        elif entry.record and not entry.record["resumable"]:
-            entry = Entry(setup, entry.take + 1, None)
+        if entry.record and (changed or not entry.record["resumable"]):
+            entry = Entry(entry.take + 1)
         if stopped := self._tally.stopped_by:
             return _record(execution.refusal(stopped))
-        self._ledger.put(key, entry)
-        name = f"{self._batch}-{key}-{entry.take}"
-        counted = (Usage(**entry.record["usage"]), entry.record["known_cost"]) if entry.record else (Usage(), 0)
-        history, bought = await self._executor.run(Task(name, execution, self._retry_unknown, counted))
+        self._tally.changed += changed
+        name, known = f"{self._batch}-{key}-{setup[:8]}-{entry.take}", {source.digest for source in execution.sources}
+        self._ledger.put(key, setup, entry)
+        try:
+            history, bought = await self._executor.run(Task(name, execution, self._retry_unknown, entry.counted))
+        except asyncio.CancelledError:
+            if execution.outcome:
+                self._charge(key, setup, entry, execution.context.journal.history)
+            raise
         self._tally.usage += bought
-        record = self._account(history, counted)
-        self._ledger.put(key, replace(entry, record=record))
+        self._charge(key, setup, entry._replace(record=(record := self._full_record(history, bought, known))), history)
         if record["status"] == "ok":
             self._executor.forget(name)
         return record
 
     def _documents_unchanged(self, record: Json) -> bool:
-        """Those too that the row came upon only while it ran."""
-        return all(
-            self._host.catalog.digest_of(path) == known
-            for path, known in (record["documents"] if record else {}).items()
-        )
+        """Those that the row came upon only while it ran, which its setup does not cover."""
+        documents = record["documents"] if record else {}
+        return all(self._host.catalog.digest_of(path) == known for path, known in documents.items())
 
-    def _account(self, history: History, counted: tuple[Usage, float]) -> Json:
+    def _charge(self, key: str, setup: str, entry: Entry, history: History) -> None:
+        self._ledger.note("spending", self._ledger.spending.plus(history.spending.minus(entry.counted)))
+        self._ledger.put(key, setup, entry._replace(counted=history.spending))
+
+    def _full_record(self, history: History, bought: Usage, known: set[str]) -> Json:
         run = history.run()
         assert run and history.ending
-        self._spent += run.usage - counted[0]
-        self._known_cost += history.known_cost - counted[1]
-        self._ledger.note("spent", [self._spent.to_json(), self._known_cost])
         if history.cause is Kind.BUDGET and self._host.budget.exhausted:
             self._tally.stopped_by = self._tally.stopped_by or TrothError(run.diagnostics[0])
         return _record(run) | {
             "answers": [None if answer["threw"] else answer["value"] for answer in history.ending.answers],
             "errors": [answer["why_not"] for answer in history.ending.answers if answer["threw"]],
             "seconds": history.clock,
-            "known_cost": history.known_cost,
-            "resumable": history.resumable,
-            "documents": {path: source.digest for path, source in history.sources.items()},
+            # If resuming it got nowhere, the next command begins it afresh.
+            "resumable": history.resumable and (bought.calls > 0 or history.cause is Kind.BUDGET),
+            "documents": {
+                absolute(path): one.digest for path, one in history.sources.items() if one.digest not in known
+            },
         }
 
 

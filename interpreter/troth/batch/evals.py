@@ -1,6 +1,7 @@
 """An eval file, and the report that its runs add up to."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -160,8 +161,9 @@ class Scorecard:
 
 
 def _label(value: Json) -> str:
-    """Spreadsheets change case and add spaces."""
-    return NO_ANSWER if value is None else as_text(value).strip().casefold() or NO_ANSWER
+    """Spreadsheets change case, and add spaces and decimals."""
+    text = "" if value is None else as_text(value).strip().casefold()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text) or NO_ANSWER
 
 
 def _latency(ordered: list[float], bins: int = 30) -> Json:
@@ -172,7 +174,8 @@ def _latency(ordered: list[float], bins: int = 30) -> Json:
 
 def read_baseline(path: str) -> Json:
     try:
-        report = parse_json(read_source(path, 8 * DATA_BYTES).text)
+        report = parse_json(read_source(path, DATA_BYTES).text)
+        report["usage"] = None  # What it cost then is no part of this run.
         if all(
             isinstance(row["key"], str) and all(0 <= score <= 1 for score in row["scores"].values())
             for row in report["rows"]
@@ -201,4 +204,10 @@ def compare(report: Json, other: Json, against: str) -> Json:
                 "worse": worse,
                 "p": sign_test(len(better), len(worse)),
             }
-    return {"against": against, "rows": len(shared), "unmatched": len(report["rows"]) - len(shared), "metrics": metrics}
+    return {
+        "against": against,
+        "usage": other.get("usage"),
+        "rows": len(shared),
+        "unmatched": len(report["rows"]) - len(shared),
+        "metrics": metrics,
+    }

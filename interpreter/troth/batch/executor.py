@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Spending, Usage
 from ..journal.files import create_journal, reopen_journal
 from ..journal.history import History
 from ..journal.writer import Journal
@@ -19,13 +19,13 @@ from ..runtime.resuming import reopen
 class Task:
     """`name` is the same for as long as the row should be resumed rather than begun again.
 
-    `counted` is the part of its usage, and of its known cost, that the budget already holds.
+    `counted` is the part of its spending that the budget already holds.
     """
 
     name: str
     execution: Execution
     retry_unknown: bool
-    counted: tuple[Usage, float]
+    counted: Spending
 
 
 class Executor(Protocol):
@@ -44,7 +44,8 @@ async def finish(execution: Execution, journal: Journal, *, retry_unknown: bool)
     if not history.begun:
         await execution.run(journal)
     elif not history.ending or history.resumable:
-        await execution.run(journal, reopen(execution, journal, retry_unknown=retry_unknown, allow_changed_seats=False))
+        recording = await reopen(execution, journal, retry_unknown=retry_unknown, allow_changed_seats=False)
+        await execution.run(journal, recording)
 
 
 class LocalExecutor:
@@ -61,10 +62,8 @@ class LocalExecutor:
             if torn:  # Killed before its first line was whole, so nothing was sent.
                 path.unlink()
         with (reopen_journal if path.exists() else create_journal)(path, durable=False) as journal:
-            history = journal.history  # What an interrupted command spent on it was never counted.
-            task.execution.context.host.budget.carry(
-                history.usage - task.counted[0], history.known_cost - task.counted[1]
-            )
+            history = journal.history  # What a killed command spent on it was never counted.
+            task.execution.context.host.budget.carry(history.spending.minus(task.counted))
             earlier = history.usage
             await finish(task.execution, journal, retry_unknown=task.retry_unknown)
         if history.cause is Kind.JOURNAL_WRITE and (run := history.run()):

@@ -6,32 +6,31 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ..documents.files import unwritable
 from ..ir.codes import Kind
 from ..ir.diagnostics import error
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Spending
 from ..ir.values import Json
 from ..journal.files import lock, new_run_id, private_folder
 
 _FORMAT = 1
 _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
-    CREATE TABLE IF NOT EXISTS rows (key TEXT PRIMARY KEY, setup TEXT, take INTEGER, record TEXT);
+    CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
     CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER);
     CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
 """
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """`setup` stands for the documents and seats that made `record`. `take` counts the times it was begun afresh."""
+class Entry(NamedTuple):
+    """`take` counts the times that a row was begun afresh; `counted` is what the batch has charged for this take."""
 
-    setup: str
-    take: int
-    record: Json
+    take: int = 1
+    counted: Spending = Spending()
+    record: Json = None
 
 
 class Ledger:
@@ -47,24 +46,23 @@ class Ledger:
         self._database.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
 
     @property
-    def spent(self) -> tuple[Usage, float]:
-        """By every command so far, and the known part of its cost."""
-        usage, known_cost = self.fact("spent", [{}, 0])
-        return Usage(**usage), known_cost
+    def spending(self) -> Spending:
+        """By every command so far."""
+        return Spending(*self.fact("spending", ()))
 
     def key_for(self, input_digest: str) -> str:
         """Equal rows are separate samples. Keys do not depend on position, so rows can be added or reordered."""
         counting = "INSERT INTO seen VALUES (?, 1) ON CONFLICT (input) DO UPDATE SET times = times + 1 RETURNING times"
         return f"{input_digest}-{self._database.execute(counting, [input_digest]).fetchone()[0]}"
 
-    def get(self, key: str) -> Entry | None:
-        found = self._database.execute("SELECT setup, take, record FROM rows WHERE key = ?", [key]).fetchone()
-        return Entry(found[0], found[1], json.loads(found[2])) if found else None
+    def entries(self, key: str) -> dict[str, Entry]:
+        """By the documents and seats that made each, so that undoing a change costs nothing."""
+        found = self._database.execute("SELECT setup, entry FROM rows WHERE key = ?", [key])
+        stored = {setup: json.loads(entry) for setup, entry in found}
+        return {setup: Entry(take, Spending(*counted), record) for setup, (take, counted, record) in stored.items()}
 
-    def put(self, key: str, entry: Entry) -> None:
-        self._database.execute(
-            "REPLACE INTO rows VALUES (?, ?, ?, ?)", [key, entry.setup, entry.take, json.dumps(entry.record)]
-        )
+    def put(self, key: str, setup: str, entry: Entry) -> None:
+        self._database.execute("REPLACE INTO rows VALUES (?, ?, ?)", [key, setup, json.dumps(entry)])
 
     def hold(self, position: int, line: Json) -> None:
         """Keep a line that finished ahead of an earlier one."""

@@ -1,11 +1,10 @@
 """Rows from JSON Lines, CSV or TSV, as people and spreadsheets save them. One row is in memory at a time."""
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import TextIO
 
 from ..documents.files import unreadable
@@ -18,9 +17,7 @@ from ..ir.values import Json, parse_json, preview
 from ..linker.inputs import from_text, input_names, overlaid, type_of
 from ..linker.names import written_at
 from ..linker.plan import CompositeTarget
-
-_SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 30
+from .tables import HEADER_WITHIN, find_header, folded, records
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +29,6 @@ class Row:
     own: dict[str, Json]
     extra: dict[str, Json]
     fault: Diagnostic | None = None
-
-
-def folded(name: str) -> str:
-    """`Task Brief` and `task_brief` are one column."""
-    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
 
 
 class Rows:
@@ -123,51 +115,31 @@ class Rows:
 
     def _table_rows(self, file: TextIO) -> Iterator[Row]:
         csv.field_size_limit(DATA_BYTES)
-        separator, skipped = self._find_header(file)
+        opening = [line[:100_000] for line in islice(self._lines(file), HEADER_WITHIN)]
+        found = find_header(self._source, opening, self._inputs.keys() | self._wanted.keys())
         file.seek(0)
-        reader = csv.reader(
-            islice(self._lines(file), skipped, None),
-            delimiter=separator,
-            strict=True,
-            skipinitialspace=separator != "\t",
-        )
-        number, line = 0, skipped + 1
+        above = found.line - 1
+        table = records(islice(self._lines(file), above, None), found.separator, strict=True)
         try:
-            header = next(reader, [])
-            names = self._names(header, Span(self._source, line))
-            line = skipped + reader.line_num + 1
-            for cells in reader:
-                span, line = Span(self._source, line), skipped + reader.line_num + 1
-                if not any(cell.strip() for cell in cells) or cells == header:
-                    continue
-                number += 1
-                if any(cell.strip() for cell in cells[len(names) :]):
+            header = next(table, (0, []))[1]
+            names = self._names(header, Span(self._source, found.line))
+            # Files that were joined together repeat their header.
+            rows = ((line, cells) for line, cells in table if cells != header or len(header) == 1)
+            for number, (line, cells) in enumerate(rows, 1):
+                span = Span(self._source, above + line)
+                if len(cells) > len(names):
                     message = f"row {number} has {counted(len(cells), 'cell')}, and the header has {len(names)}"
-                    yield self._faulty(
-                        number, Diagnostic(Kind.SYNTAX, message, span, f"quote a cell that holds {separator!r}")
-                    )
+                    help = f"quote a cell that holds {found.separator!r}, and give every column a name"
+                    yield self._faulty(number, Diagnostic(Kind.SYNTAX, message, span, help))
                 else:
-                    padded = [cell.replace("\r\n", "\n") for cell in cells] + [""] * len(names)
-                    yield self._row(number, span, dict(zip(names, padded, strict=False)), typed=False)
+                    texts = (cell.replace("\r\n", "\n") for cell in cells)
+                    yield self._row(number, span, dict(zip_longest(names, texts, fillvalue="")), typed=False)
         except csv.Error as fault:
+            line, reason = fault.args
             help = "put quotes around a cell that starts with one, and double those inside it"
-            raise error(Kind.SYNTAX, f"cannot read this row: {fault}", Span(self._source, line), help) from None
-
-    def _find_header(self, file: TextIO) -> tuple[str, int]:
-        """The separator, and the lines above the header: the first of the lines that name the most inputs."""
-        known = self._inputs.keys() | self._wanted.keys()
-        lines = list(islice(self._lines(file), _HEADER_WITHIN))
-        separators = "\t" + _SEPARATORS if self.path.lower().endswith(".tsv") else _SEPARATORS
-        scores = Counter[tuple[str, int]]()
-        for position, line in enumerate(lines):
-            for separator in separators if line.strip() else ():
-                scores[separator, position] = len(
-                    {folded(cell.strip('"\r\n ')).partition(".")[0] for cell in line[:10_000].split(separator)} & known
-                )
-        if scores and not scores.total():  # With no input among the columns, the first line's commonest separator.
-            position = next(iter(scores))[1]
-            return max(separators, key=lines[position].count), position
-        return scores.most_common(1)[0][0] if scores else (",", 0)
+            raise error(
+                Kind.SYNTAX, f"cannot read this row: {reason}", Span(self._source, above + line), help
+            ) from None
 
     def _names(self, header: list[str], span: Span) -> list[str]:
         """Each column under the name of the input that it is, if it is one."""
@@ -195,6 +167,7 @@ class Rows:
                 extra[name] = cell
                 self.carried[name] = None
                 self._columns.add(name)
+        extra |= {name: cells[name] for name in self._wanted.values() if name in cells}  # Even if it is an input too.
         try:
             return Row(number, overlaid(self.shared, settings), {name: cell.value for name, cell in settings}, extra)
         except TrothError as fault:

@@ -51,8 +51,7 @@ class TemporalExecutor:
 
     async def run(self, task: Task) -> tuple[History, Usage]:
         try:
-            history = await self._run(task, f"troth-{task.name}")
-            return history, history.usage - task.counted[0]
+            return await self._run(task, f"troth-{task.name}")
         except RPCError as fault:
             help = "the same command reconnects; rows that have started go on meanwhile"
             raise error(Kind.JOURNAL_WRITE, f"Temporal refused or dropped a request: {fault}", None, help) from None
@@ -63,11 +62,11 @@ class TemporalExecutor:
     def forget(self, name: str) -> None:
         """The namespace's retention period removes it."""
 
-    async def _run(self, task: Task, id: str) -> History:
+    async def _run(self, task: Task, id: str) -> tuple[History, Usage]:
         runs = await self._rejoin(id)
         history = await self._history(id, runs)
         self._allowances.charge(history, since=task.counted)
-        everything = False
+        everything, earlier = False, history.usage
         while not history.ending or history.resumable:
             async with self._allowances.share(history, everything=everything) as (limits, is_all):
                 handle = await self._client.start_workflow(
@@ -80,18 +79,18 @@ class TemporalExecutor:
                 )
                 refusal = await handle.result()
                 self._hint.cancel()
-                runs, before = [*runs, handle.result_run_id or ""], (history.usage, history.known_cost)
+                runs, before = [*runs, handle.result_run_id or ""], history.spending
                 history = await self._history(id, runs)
                 self._allowances.charge(history, since=before)
             if refusal:
-                sources = {source.path: source for source in task.execution.context.names.sources}
+                sources = {source.path: source for source in task.execution.sources}
                 raise TrothError(*(ev.restore_diagnostic(found, sources) for found in refusal))
             if history.cause is not Kind.BUDGET or is_all:
                 break
             everything = True  # Its share was too small; what it has bought is kept.
         if history.cause is Kind.BUDGET:
             self._allowances.note_refusal()
-        return history
+        return history, history.usage - earlier
 
     async def _rejoin(self, id: str) -> list[str]:
         """The runs that an earlier command started for this row, once they have ended."""

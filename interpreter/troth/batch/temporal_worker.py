@@ -80,7 +80,7 @@ async def _run_row(client: Client, host: Host, order: Json) -> None:
     )
     journal = Journal(store, history, codec)
     execution = Execution(_host_for(host, order), _job_from(order))
-    execution.context.host.budget.carry(journal.history.usage, journal.history.known_cost)
+    execution.context.host.budget.carry(journal.history.spending)
     await execution.prepare()
     await finish(execution, journal, retry_unknown=order["retry_unknown"])
     await store.flush()

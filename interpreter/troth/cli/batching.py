@@ -124,7 +124,7 @@ def count_rows(rows: Rows) -> int:
     return total
 
 
-async def preflight(host: Host, job: Job, rows: Rows, options: BatchOptions) -> None:
+async def preflight(host: Host, job: Job, rows: Rows, options: BatchOptions) -> Execution | None:
     """Refuse what would fail every row, by preparing the first one that is not at fault itself."""
     for row in (row for row in rows if not row.fault):
         execution = Execution(host, job.given(row.input), remote_seats=bool(options.temporal))
@@ -137,7 +137,9 @@ async def preflight(host: Host, job: Job, rows: Rows, options: BatchOptions) -> 
                 continue
             raise
         require_contracts_applied(execution, options.contracts)
-        return warn_of_small_model(execution)
+        warn_of_small_model(execution)
+        return execution
+    return None
 
 
 async def drive(

@@ -23,7 +23,7 @@ from ..linker.inputs import overlaid
 from ..reports.evaluation import SCRIPTED, eval_text, eval_verdicts
 from ..reports.junit import junit
 from ..reports.terminal import render_diagnostics
-from ..runtime.execution import Job
+from ..runtime.execution import Execution, Job
 from ..runtime.host import Host, open_host
 from .batching import BatchOptions, count_rows, drive, preflight
 from .output import print_json, say, write_file
@@ -48,8 +48,9 @@ def evaluate(options: EvalOptions) -> NoReturn:
     baseline = read_baseline(options.baseline) if options.baseline else None
     reports, folders, stopped = foreground(_evaluate(spec, options))
     report, other = reports[0], baseline or (reports[1] if options.compare else None)
-    report["comparison"] = other and compare(report, other, options.baseline or options.compare or "")
-    report["passed"] = report["passed"] and not stopped
+    against = options.baseline or options.compare or ""
+    report["comparison"] = compare(report, other, against) if other and not stopped else None
+    report |= {"passed": report["passed"] and not stopped, "complete": not stopped}
     if options.as_json:
         print_json(report)
     else:
@@ -83,7 +84,9 @@ async def _evaluate(spec: Eval, options: EvalOptions) -> tuple[list[Json], list[
         hosts = [host, *([replace(host, project=configure(project, model=options.compare))] if options.compare else [])]
         total = count_rows(rows) * spec.repeats
         for side in hosts:
-            await preflight(side, job, rows, options)
+            prepared = await preflight(side, job, rows, options)
+        if options.compare and prepared and not options.temporal:
+            _require_used(prepared, hosts[1].project.seats["default"].name)
         private_folder(project.root / ".troth")
         name = digest(f"{os.path.abspath(spec.path)} {os.path.abspath(path)} {options.model}")
         folders = [project.root / ".troth" / "evals" / f"{name}-{side}" for side in range(len(hosts))]
@@ -97,6 +100,15 @@ async def _evaluate(spec: Eval, options: EvalOptions) -> tuple[list[Json], list[
     if stopped := next((tally.stopped_by for tally in tallies if tally.stopped_by), None):
         say(render_diagnostics(stopped.diagnostics) + "\n")
     return reports, folders, stopped is not None
+
+
+def _require_used(prepared: Execution, seat: str) -> None:
+    if seat not in prepared.context.seats:
+        message = f"--compare replaces the default seat, which `{prepared.plan.target.name}` does not use here"
+        help = (
+            "leave a slot unbound, or save one run with --out and compare another with --baseline and --set SLOT=SEAT"
+        )
+        raise error(Kind.USAGE, message, None, help)
 
 
 async def _measure(

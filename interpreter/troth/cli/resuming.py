@@ -39,10 +39,10 @@ async def _resume(
         async with open_host(
             configure(project, model=model, limits=limits), recorded_catalog(history, disk=True)
         ) as host:
-            host.budget.carry(history.usage, history.known_cost, history.clock)
+            host.budget.carry(history.spending, history.clock)
             execution = Execution(host, recorded_job(history))
             await execution.prepare()
-            return await watch(execution, journal, reopen(execution, journal, **leave))
+            return await watch(execution, journal, await reopen(execution, journal, **leave))
 
 
 def _limits(today: Limits, history: History) -> Limits:

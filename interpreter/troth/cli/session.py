@@ -6,7 +6,7 @@ import shlex
 import signal
 import sys
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -26,8 +26,11 @@ from .output import EXIT_STATUS, print_run, say
 T = TypeVar("T")
 
 
-def foreground(work: Coroutine[Any, Any, T]) -> T:
-    """Ctrl-C and SIGTERM cancel the work once, which may catch that to finish tidily."""
+def foreground(work: Coroutine[Any, Any, T], *, prints: bool = False) -> T:
+    """Ctrl-C and SIGTERM cancel the work once, which may catch that to finish tidily.
+
+    Unless the work `prints`, standard output is kept for the result, whatever a function seat writes.
+    """
 
     async def main() -> T:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
@@ -40,7 +43,8 @@ def foreground(work: Coroutine[Any, Any, T]) -> T:
             raise cancelled() from None
 
     gc.freeze()  # What has been imported lives to the end, so collections need not walk it.
-    return asyncio.run(main())
+    with redirect_stdout(sys.stdout if prints else sys.stderr):
+        return asyncio.run(main())
 
 
 async def watch(execution: Execution, journal: Journal, recording: Recording | None = None) -> Run:

@@ -31,7 +31,7 @@ def test(
 ) -> NoReturn:
     floors = {"score": min_score, "clause score": min_clause_score}
     mutating = mutate or any(floor is not None for floor in floors.values())
-    verdicts = foreground(_test(find_test_files(paths or ["."]), floors if mutating else None))
+    verdicts = foreground(_test(find_test_files(paths or ["."]), floors if mutating else None), prints=True)
     if junit:
         write_file(junit, junit_xml(verdicts))
     sys.exit(1 if any(verdict.failure for verdict in verdicts) else 0)

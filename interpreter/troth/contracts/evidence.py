@@ -40,6 +40,8 @@ class Evidence:
             await self._explain(consequence if await self._holds(test, scope) else alternative, scope)
         elif method and method[1] == "every" and js.arguments(node):
             await self._explain_every(js.text_of(method[0]), js.arguments(node)[0], scope)
+        elif (called := js.field(node, "function")) and js.unwrapped(called).type == "arrow_function":
+            await self._explain_body(js.unwrapped(called), js.text_of(js.field(node, "arguments")), scope)
         elif js.text_of(js.field(node, "function")) in _HELPERS:
             found = await self._evaluate(js.text_of(node), scope)
             self.notes += filter(None, [found.reason])
@@ -53,10 +55,13 @@ class Evidence:
         if not isinstance(index, int) or index < 0:
             return
         await self._show(f"{items}[{index}]", scope)
-        body, parameters = js.field(test, "body"), js.field(test, "parameters") or js.field(test, "parameter")
+        await self._explain_body(test, f"({items}[{index}], {index}, {items})", scope)
+
+    async def _explain_body(self, function: Node, arguments: str, scope: _Scope) -> None:
+        body = js.field(function, "body")
+        parameters = js.text_of(js.field(function, "parameters") or js.field(function, "parameter"))
         if body and body.type != "statement_block":
-            bind = f"({js.text_of(parameters)} => ("
-            await self._explain(body, lambda text: scope(f"{bind}{text}))({items}[{index}], {index}, {items})"))
+            await self._explain(body, lambda text: scope(f"({parameters} => ({text})){arguments}"))
 
     async def _holds(self, node: Node, scope: _Scope) -> bool:
         return (await self.context.evaluate([scope(f"Boolean({js.text_of(node)})")]))[0].value is True

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import Any, Literal
 
+from ..documents.loop_facts import loop_facts
 from ..ir.nodes import Endpoint, Hide, Independent
-from ..ir.values import as_text, preview
+from ..ir.values import as_text
 from ..linker.plan import Plan
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import Delivery, Queued
@@ -89,7 +90,8 @@ class Flow:
             calls = [call for turn in self._turns for call in turn.requests if call.slot == end.name]
             # Among numbered lanes, a later number only means that the run was short.
             short = all(isinstance(call.lane, int) for call in calls) and (end.lane or "").lstrip("0").isdigit()
-            if calls and not short and not any(map(_selects(end), calls)):
+            spelt = end.lane in loop_facts(self._plan.composite.loop.text).strings
+            if calls and not short and not spelt and not any(map(_selects(end), calls)):
                 yield f"no call to `{end.name}` had the lane `{end.lane}`"
         if (source := rule.source).path:
             answers = (turn.answered for turn in self._turns if turn.answered)
@@ -169,7 +171,8 @@ def _difference(real: Queued, twin: Queued) -> tuple[str, ...]:
     start = max(at - 30, 0)
 
     def around(text: str) -> str:
-        return preview(("…" if start else "") + text[start : at + 60] + ("…" if len(text) > at + 60 else ""))
+        shown = ("…" if start else "") + text[start : at + 60] + ("…" if len(text) > at + 60 else "")
+        return shown.replace("\n", "\\n")
 
     name = "compositeState" if part == "input" else part
     return (

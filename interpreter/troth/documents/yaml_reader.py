@@ -44,7 +44,9 @@ def read_data(source: Source) -> Located:
     """Like `read_yaml`, but quick on large JSON: its places are worked out only if one is asked for."""
     try:
         value = parse_json(source.text)
-    except ValueError:
+    except ValueError as fault:
+        if "holds more than" in str(fault):
+            raise error(Kind.TOO_LARGE, f"cannot read {source.path}: {fault}", None, "split it") from None
         return read_yaml(source)
 
     @cache

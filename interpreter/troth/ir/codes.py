@@ -83,5 +83,14 @@ class Kind(Enum):
 
 
 BY_CODE = {kind.code: kind for kind in Kind}
-# Causes that lie outside the documents and the replies, so that resuming can get further.
-PASSING = (Kind.CANCELLED, Kind.BUDGET, Kind.SEAT_FAILED, Kind.CUT_OFF, Kind.JUDGE, Kind.JOURNAL_WRITE, Kind.NO_SEAT)
+# Causes that lie outside the documents, so that resuming can get further.
+PASSING = (
+    Kind.CANCELLED,
+    Kind.BUDGET,
+    Kind.SEAT_FAILED,
+    Kind.CUT_OFF,
+    Kind.REPLY_SHAPE,
+    Kind.JUDGE,
+    Kind.JOURNAL_WRITE,
+    Kind.NO_SEAT,
+)

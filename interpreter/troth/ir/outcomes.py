@@ -1,7 +1,7 @@
 """What a run comes to."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .codes import Status
 from .diagnostics import Diagnostic
@@ -53,6 +53,27 @@ class Usage:
 
     def to_json(self) -> dict[str, Json]:
         return {name: getattr(self, name) for name in self.__slots__}
+
+
+class Spending(NamedTuple):
+    """What counts against a budget. Unlike usage, it is never unknown."""
+
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0
+
+    def plus(self, other: "Spending") -> "Spending":
+        return Spending(self.calls + other.calls, self.tokens + other.tokens, self.cost + other.cost)
+
+    def minus(self, other: "Spending") -> "Spending":
+        return Spending(self.calls - other.calls, self.tokens - other.tokens, self.cost - other.cost)
+
+    def settled(self, usage: Usage) -> "Spending":
+        """What this reservation comes to. Whatever a provider does not report stays as it was reserved."""
+        tokens = usage.input_tokens + usage.output_tokens
+        if usage.cost is None:
+            return Spending(self.calls, tokens or self.tokens, self.cost)
+        return Spending(self.calls, tokens, usage.cost)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,16 +3,18 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .diagnostics import excerpt
-from .limits import NESTING
+from .limits import DATA_VALUES, NESTING
 
 Json = Any
 Path = tuple[str | int, ...]
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _TOO_DEEP = f"values nest more than {NESTING} deep"
 
 
@@ -57,10 +59,17 @@ _STRICT = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 def parse_json(text: str) -> Json:
     """Raise ValueError unless the text is one JSON value that `audit` accepts."""
+    if _openers(text) > DATA_VALUES and _openers(_STRING.sub("", text)) > DATA_VALUES:
+        raise ValueError(f"it holds more than {DATA_VALUES:,} values")
     try:
         return audit(_STRICT.decode(text))
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+
+
+def _openers(text: str) -> int:
+    """Each value but the first follows one of these."""
+    return sum(map(text.count, ",[{"))
 
 
 def audit(value: Json) -> Json:

@@ -93,6 +93,8 @@ class AttemptStarted(Event):
     seat: str
     system: str | None
     message: str
+    # The tokens and cost that the budget set aside for it.
+    reserved: Json
 
 
 class AttemptFinished(Event):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 from ..ir.codes import BY_CODE, PASSING, Kind, Status
-from ..ir.outcomes import Run, Usage
+from ..ir.outcomes import Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.values import Json
 from . import events as ev
@@ -77,15 +77,14 @@ class History:
         self.ending: ev.RunFinished | None = None
         self.clock = 0.0
         self.delivered = 0
-        self.attempts = 0
-        self.known_cost = 0.0
+        self.spending = Spending()
         self._billed = Usage()
         self._unanswered = 0
 
     @property
     def usage(self) -> Usage:
         """What an unanswered attempt cost is unknown, unless its seat is free."""
-        return replace(self._billed, calls=self.attempts, cost=None if self._unanswered else self._billed.cost)
+        return replace(self._billed, calls=self.spending.calls, cost=None if self._unanswered else self._billed.cost)
 
     @property
     def begun(self) -> bool:
@@ -98,7 +97,8 @@ class History:
 
     @property
     def resumable(self) -> bool:
-        return self.cause in PASSING
+        """A loop that throws may only be passing on the failure of a call."""
+        return self.cause in PASSING or (self.cause is Kind.LOOP and any(call.error for call in self.calls.values()))
 
     def run(self) -> Run | None:
         """The run as it was recorded, if it came to an end."""
@@ -145,13 +145,14 @@ class History:
                 self.calls[call.id] = call
             case ev.AttemptStarted():
                 self.calls[event.call].attempts.append(Attempt(event, time))
-                self.attempts += 1
+                self.spending = self.spending.plus(Spending(1, *event.reserved))
                 self._unanswered += not self.seats[event.seat].free
             case ev.AttemptFinished():
                 attempt = self.calls[event.call].attempts[-1]
                 attempt.answer, attempt.end = event, time
-                self._billed += Usage(**event.usage)
-                self.known_cost += event.usage["cost"] or 0
+                self._billed += (usage := Usage(**event.usage))
+                reserved = Spending(0, *attempt.asked.reserved)
+                self.spending = self.spending.minus(reserved).plus(reserved.settled(usage))
                 self._unanswered -= not self.seats[attempt.asked.seat].free
             case ev.CallDelivered():
                 call = self.calls[event.call]

@@ -24,6 +24,10 @@ _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
 _FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
 
 
+def absolute(path: str) -> str:
+    return path if path.startswith(LIBRARY) else os.path.abspath(path)
+
+
 def _on_disk(path: str) -> str:
     return path.replace(LIBRARY, import_module("troth.composites").__path__[0], 1) if path.startswith(LIBRARY) else path
 

@@ -67,6 +67,8 @@ def _comparison(comparison: Json) -> Iterator[str]:
 
     unmatched = f"; {comparison['unmatched']:,} have no match" if comparison["unmatched"] else ""
     yield f"Against {bold(one_line(comparison['against']))}, on {counted(comparison['rows'], 'shared row')}{unmatched}"
+    if comparison["usage"]:
+        yield dim(f"It used {usage_line(Usage(**comparison['usage']))}")
     rows = [
         [
             one_line(name),
@@ -82,6 +84,8 @@ def _comparison(comparison: Json) -> Iterator[str]:
 
 
 def eval_verdicts(report: Json) -> Iterator[Verdict]:
+    if not report["complete"]:
+        yield Verdict(report["eval"], "complete", "the budget was spent before every row had run")
     for name, metric in report["metrics"].items():
         failure = (
             None

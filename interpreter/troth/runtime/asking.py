@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, counted, excerpt
 from ..ir.nodes import Schema
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Spending, Usage
 from ..ir.source import Span
 from ..ir.values import Json, as_text, preview
 from ..journal import events as ev
@@ -34,8 +34,10 @@ class Question:
 async def ask(context: Context, question: Question) -> Json:
     if recorded := context.recording.failure(question.call):
         raise TrothError(recorded)
-    prompt = question.prompt
-    for turn in range(question.repairs + 1):
+    prompt, round_ = question.prompt, question.repairs + 1
+    # A resumed call whose recorded replies were all unusable is asked afresh.
+    for turn in range((context.recording.turns(question.call) // round_ + 1) * round_):
+        prompt = prompt if turn % round_ else question.prompt
         reply = context.recording.reply(question.call, turn) or await _buy(context, question, prompt, turn)
         if pin := question.target.pin:
             try:
@@ -58,6 +60,7 @@ async def _read(context: Context, question: Question, content: Json) -> tuple[Js
         value = read_value(content, question.schema.value, question.exact) if isinstance(content, str) else content
     except ValueError as fault:
         return None, str(fault), None
+    value = context.host.roster.redacted(value)  # Escapes may have hidden a key until now.
     found = await context.sandbox.violations(question.schema, value)
     problem = "; ".join(violation.describe("it") for violation in found[:5])
     return value, problem or None, found[0].key if found else None
@@ -88,7 +91,7 @@ async def _buy(context: Context, question: Question, prompt: Prompt, turn: int) 
             held = await context.host.budget.reserve(seat.spec, prompt)
             began, usage = time.monotonic(), None
             try:
-                _begin(context, seat, question, prompt, turn)
+                _begin(context, seat, question, prompt, turn, held)
                 usage = UNKNOWN_USAGE
                 await context.journal.flush()
                 reply, failure = await _attempt(context, seat, question, prompt, time_left)
@@ -106,14 +109,21 @@ async def _buy(context: Context, question: Question, prompt: Prompt, turn: int) 
             await asyncio.sleep(wait)
 
 
-def _begin(context: Context, seat: OpenSeat, question: Question, prompt: Prompt, turn: int) -> None:
+def _begin(context: Context, seat: OpenSeat, question: Question, prompt: Prompt, turn: int, held: Spending) -> None:
     if context.cause:  # A sibling has ended the run, and this task is about to be cancelled.
         raise context.cause
-    context.host.budget.require_calls(1, context.journal.history.attempts)
-    context.host.budget.calls += 1
+    context.host.budget.require_calls(1, context.journal.history.spending.calls)
+    context.host.budget.count_call()
     message = prompt.turns[-1][1]
     context.journal.record(
-        ev.AttemptStarted(call=question.call, turn=turn, seat=seat.spec.name, system=prompt.system, message=message)
+        ev.AttemptStarted(
+            call=question.call,
+            turn=turn,
+            seat=seat.spec.name,
+            system=prompt.system,
+            message=message,
+            reserved=[held.tokens, held.cost],
+        )
     )
 
 

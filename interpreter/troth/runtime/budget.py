@@ -2,26 +2,16 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError, counted, error
 from ..ir.limits import Limits
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Spending, Usage
 from ..seats.protocol import Prompt
 from ..seats.spec import SeatSpec
 
 # Reserved for the reply of a seat that sets no `max_tokens`.
 _LIKELY_REPLY = 1024
-
-
-@dataclass(frozen=True, slots=True)
-class Amount:
-    tokens: int = 0
-    cost: float = 0
-
-    def plus(self, other: "Amount", times: int = 1) -> "Amount":
-        return Amount(self.tokens + times * other.tokens, self.cost + times * other.cost)
 
 
 def spent(limit: str, message: str) -> TrothError:
@@ -32,19 +22,17 @@ def spent(limit: str, message: str) -> TrothError:
 class Budget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.calls = 0
         # A limit that runs share has refused something, so no further run should start.
         self.exhausted = False
-        self.used = Amount()
-        self._held = Amount()
+        self.used = Spending()
+        self._held = Spending()
         self._holders = 0
         self._settled = asyncio.Event()
         self._start = time.monotonic()
 
-    def carry(self, usage: Usage, known_cost: float, seconds: float = 0) -> None:
-        """Count what was spent before a resume."""
-        self.calls += usage.calls
-        self.used = self.used.plus(Amount(usage.input_tokens + usage.output_tokens, known_cost))
+    def carry(self, earlier: Spending, seconds: float = 0) -> None:
+        """Count what was spent before a resume, or on another machine."""
+        self.used = self.used.plus(earlier)
         self._start -= seconds
 
     @property
@@ -58,17 +46,17 @@ class Budget:
             raise error(Kind.NO_SEAT, message, spec.span, f"give the seat `price: {example} in troth.yaml")
 
     def require_calls(self, wanted: int, made_by_run: int) -> None:
-        made, limit = made_by_run if self.limits.calls is None else self.calls, self.limits.calls_per_run
+        made, limit = made_by_run if self.limits.calls is None else self.used.calls, self.limits.calls_per_run
         if made + wanted > limit:
             self.exhausted |= self.limits.calls is not None
             raise spent("calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)")
 
-    async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Amount:
+    async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Spending:
         """Wait while calls in flight hold what this one may need. Raise if it could not fit even alone."""
         if self.limits.tokens is None and self.limits.cost is None:
-            return Amount()
+            return Spending()
         sent = prompt.estimated_tokens
-        least, likely = (_amount(spec, sent, spec.max_tokens or reply) for reply in (0, _LIKELY_REPLY))
+        least, likely = (_amount(spec, sent, spec.reply_cap or reply) for reply in (0, _LIKELY_REPLY))
         while self._holders and self._excess(self._held.plus(likely)):
             self._settled.clear()
             await self._settled.wait()
@@ -78,24 +66,23 @@ class Budget:
         self._held, self._holders = self._held.plus(likely), self._holders + 1
         return likely
 
-    def settle(self, held: Amount, usage: Usage | None) -> None:
-        """What a provider does not report is taken to be all that was reserved."""
+    def count_call(self) -> None:
+        self.used = self.used.plus(Spending(calls=1))
+
+    def settle(self, held: Spending, usage: Usage | None) -> None:
+        """`usage` is None if the call was not made after all."""
         if usage is not None:
-            tokens = usage.input_tokens + usage.output_tokens
-            unreported = not tokens and usage.cost is None
-            self.used = self.used.plus(
-                Amount(held.tokens if unreported else tokens, held.cost if usage.cost is None else usage.cost)
-            )
+            self.used = self.used.plus(held.settled(usage))
         if held.tokens:
-            self._held, self._holders = self._held.plus(held, -1), self._holders - 1
+            self._held, self._holders = self._held.minus(held), self._holders - 1
             self._settled.set()
 
     def require_within(self) -> None:
-        if excess := self._excess(Amount()):
+        if excess := self._excess(Spending()):
             self.exhausted = True
             raise spent(excess[0], f"the run has passed the limit of {excess[1]}")
 
-    def _excess(self, more: Amount) -> tuple[str, str] | None:
+    def _excess(self, more: Spending) -> tuple[str, str] | None:
         total, limits = self.used.plus(more), self.limits
         if limits.tokens is not None and total.tokens > limits.tokens:
             return "tokens", f"{limits.tokens:,} tokens ({self.used.tokens:,} used)"
@@ -104,5 +91,6 @@ class Budget:
         return None
 
 
-def _amount(spec: SeatSpec, sent: int, received: int) -> Amount:
-    return Amount(sent + received, spec.price.of(Usage(input_tokens=sent, output_tokens=received)) if spec.price else 0)
+def _amount(spec: SeatSpec, sent: int, received: int) -> Spending:
+    cost = spec.price.of(Usage(input_tokens=sent, output_tokens=received)) if spec.price else 0
+    return Spending(0, sent + received, cost)

@@ -13,7 +13,7 @@ from ..ir.codes import Kind, Status
 from ..ir.diagnostics import Diagnostic, TrothError, error
 from ..ir.located import Located
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, Run
-from ..ir.source import Code
+from ..ir.source import Code, Source
 from ..ir.values import Json, canonical, digest, preview
 from ..journal import events as ev
 from ..journal.files import new_run_id
@@ -117,6 +117,10 @@ class Execution:
         """The run that `prepare` would not let start."""
         return Run(id=self.id, status=fault.cause.kind.status, diagnostics=fault.diagnostics)
 
+    @property
+    def sources(self) -> list[Source]:
+        return self.context.names.sources
+
     def setup_digest(self) -> str:
         """Stands for all but the input that a prepared run's outcome depends on."""
         context, job = self.context, self.job
@@ -124,8 +128,10 @@ class Execution:
         if self._remote_seats:
             seats = {name: spec.fingerprint for name, spec in self._host.project.seats.items()}
         script = job.stand_in.replies.value if isinstance(job.stand_in, Script) else None
-        documents = sorted(source.digest for source in context.names.sources)
-        return digest(canonical([self.target, documents, seats, script, [code.text for code in job.questions]]))
+        documents = sorted(source.digest for source in self.sources)
+        return digest(
+            canonical([self.plan.target.name, documents, seats, script, [code.text for code in job.questions]])
+        )
 
     def interrupt(self) -> None:
         self.context.stop(cancelled())
@@ -230,7 +236,7 @@ class Execution:
             return "ok"
         status = cause.cause.kind.status
         # `invalid` promises that nothing was sent.
-        return "failed" if status == "invalid" and self.context.journal.history.attempts else status
+        return "failed" if status == "invalid" and self.context.journal.history.spending.calls else status
 
     def _finished(self, run: Run) -> ev.RunFinished:
         return ev.RunFinished(

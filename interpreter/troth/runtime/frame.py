@@ -121,7 +121,7 @@ class Frame:
         seats = [route.target for route in routes if isinstance(route.target, SeatTarget)]
         if seats and context.recording.played_out.is_set():
             # A fan-out that cannot finish does not start.
-            context.host.budget.require_calls(len(seats), context.journal.history.attempts)
+            context.host.budget.require_calls(len(seats), context.journal.history.spending.calls)
             for target in seats:
                 await context.seat(target)
         for route in routes:

@@ -48,6 +48,9 @@ class Recording:
                 return Reply(attempt.answer.reply, attempt.answer.model, Usage(**attempt.answer.usage))
         return None
 
+    def turns(self, call: str) -> int:
+        return sum(attempt.replied for attempt in self.history.calls[call].attempts)
+
     def failure(self, call: str) -> Diagnostic | None:
         """An error that the loop was given, and went on from."""
         return ev.restore_diagnostic(self._errors[call], self.history.sources) if call in self._errors else None

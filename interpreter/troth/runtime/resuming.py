@@ -1,9 +1,10 @@
 """Running a journal again: to finish its run, or only to reproduce it."""
 
 from collections import Counter
+from copy import deepcopy
 from dataclasses import asdict, replace
 
-from ..ir.codes import Kind
+from ..ir.codes import PASSING, Kind
 from ..ir.diagnostics import error
 from ..ir.limits import Limits
 from ..ir.located import Located
@@ -51,17 +52,45 @@ def with_recorded_seats(project: Project, history: History) -> Project:
 async def replay(history: History) -> Run:
     """Run the recorded documents on the recorded replies, and demand the recorded outcome."""
     recorded = history.run()
-    async with open_host(recorded_project(history), recorded_catalog(history, disk=False)) as host:
-        execution = Execution(host, replace(recorded_job(history, offline=True), vetted=False))
-        await execution.prepare()
-        run = await execution.run(Journal(history=history), Recording(history, final=True))
+    run, _ = await _play(history)
     if recorded is None or (run.status != "ok" and run.diagnostics[0].kind is Kind.DIVERGED):
         return run
     # Time, money or a signal can end a run that its replies alone would not have.
-    if history.resumable or history.cause is Kind.LOOP_LIMIT or _outcome(run) == _outcome(recorded):
+    if history.cause in (*PASSING, Kind.LOOP_LIMIT) or _outcome(run) == _outcome(recorded):
         return recorded
     fault = diverged(f"the run ended `{recorded.status}`, and its replay ends otherwise", None)
     return Run(id=run.id, status="failed", diagnostics=(*fault.diagnostics, *run.diagnostics))
+
+
+async def _play(history: History) -> tuple[Run, Recording]:
+    async with open_host(recorded_project(history), recorded_catalog(history, disk=False)) as host:
+        execution = Execution(host, replace(recorded_job(history, offline=True), vetted=False))
+        await execution.prepare()
+        recording = Recording(history, final=True)
+        return await execution.run(Journal(history=history), recording), recording
+
+
+async def _failures_to_forget(history: History) -> list[str]:
+    """Those that no request followed; and, if the run died of an earlier one, those that no request depends on."""
+    certain, recorded = list(failures_to_retry(history.root)), history.run()
+    if not recorded or history.cause not in (Kind.SEAT_FAILED, Kind.CUT_OFF, Kind.REPLY_SHAPE, Kind.LOOP):
+        return certain
+    culprit = history.calls.get(recorded.diagnostics[0].call or "")
+    if culprit and culprit.id in certain:
+        return certain
+    failed = [call for call in history.calls.values() if call.error and not any(one.finished for one in call.lineage())]
+    for suspects in (failed, [call for call in failed if culprit and call in culprit.lineage()]):
+        if suspects and await _replays_without(history, trial := [*certain, *(call.id for call in suspects)]):
+            return trial
+    return certain
+
+
+async def _replays_without(history: History, forgotten: list[str]) -> bool:
+    """Whether the loops still make every recorded request, unchanged, when those deliveries are put off."""
+    trial = deepcopy(history)
+    trial.add(ev.RunResumed(forgotten=forgotten, limits=history.limits), history.clock)
+    run, recording = await _play(trial)
+    return run.status == "cancelled" and not any(trial.calls[id].attempts for id in recording.unasked)
 
 
 def _outcome(run: Run) -> object:
@@ -69,7 +98,9 @@ def _outcome(run: Run) -> object:
     return run.status == "ok" and (run.result, run.state, [(clause.text, clause.outcome) for clause in run.clauses])
 
 
-def reopen(execution: Execution, journal: Journal, *, retry_unknown: bool, allow_changed_seats: bool) -> Recording:
+async def reopen(
+    execution: Execution, journal: Journal, *, retry_unknown: bool, allow_changed_seats: bool
+) -> Recording:
     """Ready a prepared execution to continue the run in its journal."""
     history, context = journal.history, execution.context
     if not allow_changed_seats:
@@ -83,7 +114,7 @@ def reopen(execution: Execution, journal: Journal, *, retry_unknown: bool, allow
         now = context.host.project.seats.get(name)
         if seat_name in context.relied_on and now and now.name != seat_name:
             context.require_unchanged(replace(now.resolved(), name=seat_name))
-    forgotten = list(failures_to_retry(history.root))
+    forgotten = await _failures_to_forget(history)
     for call in () if retry_unknown else unanswered(history.root, set(forgotten)):
         seat_used = history.seats[call.attempts[-1].asked.seat]
         if seat_used.kind in ("command", "function"):

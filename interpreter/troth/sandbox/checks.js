@@ -38,6 +38,7 @@
 
   function show(value) {
     if (value instanceof Call) return `call ${meta(value).id}`;
+    if (value instanceof Set || value instanceof Map) value = [...value];
     const text = typeof value === "number" ? String(value) : (stringify(value) ?? String(value));
     return text.length > 240 ? `${text.slice(0, 239)}…` : text;
   }

@@ -34,7 +34,9 @@ class FunctionSeat:
             value = self._function(request) if direct else await _in_thread(self._function, request)
             if inspect.isawaitable(value):
                 value = await value
-        except (Exception, SystemExit) as fault:
+        except (Exception, SystemExit, asyncio.CancelledError) as fault:
+            if (task := asyncio.current_task()) and task.cancelling():  # By the run, not by the function itself.
+                raise
             raise SeatError(
                 f"raised {type(fault).__name__}: {fault}", "correct the function", reply=Reply(None)
             ) from fault
@@ -55,10 +57,11 @@ def _in_thread(function: Callable[[Request], Any], request: Request) -> asyncio.
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(function(request))
-            except StopIteration:  # A future cannot carry it.
-                outcome.set_exception(RuntimeError("an iterator ran out (StopIteration)"))
-            except (Exception, SystemExit) as fault:
-                outcome.set_exception(fault)
+            except Exception as fault:
+                # A future cannot carry StopIteration.
+                outcome.set_exception(RuntimeError(repr(fault)) if isinstance(fault, StopIteration) else fault)
+            except BaseException as fault:
+                outcome.set_exception(RuntimeError(repr(fault)))
 
     threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
     return asyncio.wrap_future(outcome)

@@ -53,6 +53,7 @@ class Roster(AsyncExitStack):
         super().__init__()
         variables = {provider.key_variable for provider in PROVIDERS.values()} | {spec.api_key_env for spec in specs}
         keys = {os.environ.get(variable, "").strip() for variable in variables if variable}
+        keys |= {key.replace("/", "\\/") for key in keys}  # As some JSON writers spell it.
         # Anything shorter is a placeholder such as `none`, and may well be a word of a reply.
         self._keys = sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
         self._open: dict[str, OpenSeat] = {}

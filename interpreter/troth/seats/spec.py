@@ -64,6 +64,12 @@ class SeatSpec:
         return f"{self.kind} {self.function or ' '.join(self.command[:1])}".strip()
 
     @property
+    def reply_cap(self) -> int | None:
+        """A server that wants the cap under another name is given it in `extra_body`."""
+        caps = (self.max_tokens, *map(self.extra_body.get, ("max_tokens", "max_completion_tokens")))
+        return max((cap for cap in caps if isinstance(cap, int)), default=None)
+
+    @property
     def free(self) -> bool:
         return self.kind == "stand-in" or self.provider == "local" or self.price == Price()
 
