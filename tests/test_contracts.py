@@ -23,6 +23,7 @@ def checked(check, section="ensures", model=None):
         "identical(calls.first) && !identical([calls.first[0], calls.second[0]])",
         "receives(calls.first, input.topic, { topic: input.topic }) && !receives(calls.second, input.topic)",
         "receives(calls.second[0], 'x', { text: 'y' }, 42) && !receives(calls.second, 4)",
+        "!receives(calls.second, -42) && !receives(calls.second, '\\\\')",
         "concurrent(calls.first) && !concurrent([...calls.first, ...calls.second])",
         "before(calls.first, calls.second) && !before(calls.first[0], calls.first[1])",
         "same({ a: 1, b: [2] }, { b: [2], a: 1 }) && !same([1], [1, 2]) && !same({}, [])",
@@ -245,3 +246,44 @@ def test_a_call_that_was_never_sent_does_not_count():
         "rlm('x', null, { use: worker })", ensures=[{"text": "Asked", "check": "calls.worker.length === 1"}]
     )
     assert codes(attempt(path, seats=Recorder().seats)) == ["E302"]
+
+
+def guarded(loop, rule, *replies):
+    clause = {"text": "Kept"} | ({"hide": rule} if "from" in rule else {"independent": rule})
+    path = composite(
+        "const ask = (use, brief = 'Go') => rlm(brief, null, { use });\n" + loop, slots=("a", "b"), invariants=[clause]
+    )
+    return attempt(path, seats=Recorder(*replies).seats).clauses[0].outcome
+
+
+@pytest.mark.parametrize(
+    ("loop", "rule", "replies"),
+    [
+        ("if ((await ask(a)).trim() === 'yes') await ask(b)", "a from b", ["yes\n"]),
+        ("if (/^(yes|no)$/i.test(await ask(a))) await ask(b)", "a from b", ["No"]),
+        ("if (Number(await ask(a)) >= 7) await ask(b)", "a from b", ["8"]),
+        ("const labels = ['cat', 'dog']; if (labels.includes(await ask(a))) await ask(b)", "a from b", ["dog"]),
+        ("for (const q of ['1', '2']) { if (!(await ask(a, q)).trim()) await ask(a, 'Again') }", "a", ["Sure."]),
+        ('await ask(b, (await ask(a)).match(/"score":(\\d+)/)[1])', "a.reason from b", ['{"score":3,"reason":"r"}']),
+        (
+            "const votes = await Promise.all([...'xyz'].map(() => ask(a)));"
+            "await Promise.all([...'xyz'].filter((_, n) => votes[n] === 'no').map(item => ask(b, item)))",
+            "a from b",
+            ["yes", "no", "no"],
+        ),
+    ],
+)
+def test_honest_control_flow_is_never_accused(loop, rule, replies):
+    assert guarded(loop, rule, *replies) in ("held", "partial")
+
+
+@pytest.mark.parametrize(
+    ("loop", "reply", "outcome"),
+    [
+        ("await ask(b, await ask(a))", 'Like {"x": 1}, so {"reason": "SECRET"}', "broken"),
+        ("await ask(b, await ask(a))", '{"evaluation": {"reason": "SECRET"}}', "partial"),
+        ("await Promise.all((await ask(a)).split(' ').map(word => ask(b, word)))", "three secret words", "broken"),
+    ],
+)
+def test_a_field_in_text_is_never_held_unseen(loop, reply, outcome):
+    assert guarded(loop, "a.reason from b", reply) == outcome

@@ -74,7 +74,7 @@ def test_config_and_requires_are_merged():
     assert printed["version"] == "0.2.0"
     assert printed["description"].startswith("Panels")
     assert printed["slots"]["taster"]["requires"] == ["the dish (its name, and how it is served)", "task_brief"]
-    assert printed["ensures"][0] == {"text": "The chair hears: every note; in order"}
+    assert printed["ensures"][0] == {"text": "The chair hears: every note; in order; None: if all are silent"}
 
 
 def test_a_composite_in_sections_runs_with_its_tiers():
@@ -122,8 +122,9 @@ def test_slots_and_services_in_front_matter():
     run = troth.run(FIXTURES / "front-matter/year-end.md", {"task_brief": "Add"}, seats=model.seats)
     assert run.result == "tidy; true"
     assert model.requests[0].prompt == "You add up.\n\nAdd (1999)"
-    assert [clause.text for clause in run.clauses][1:3] == [
+    assert [clause.text for clause in run.clauses][1:4] == [
         "One rule above all: no guessing",
+        "Sober: at all times",
         "The auditor is told: the total, and nothing more",
     ]
 

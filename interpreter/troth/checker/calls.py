@@ -42,8 +42,8 @@ def slots_compared(composite: Composite, facts: LoopFacts) -> Iterator[Diagnosti
             continue
         fields = [facts.field_of(side) or facts.list_of(side) for side in sides]
         slots = [name for name in fields if name in composite.slots]
-        # Two values of one list slot may well be the same box, as may an alias.
-        aliased = any(side.type == "identifier" and not facts.field_of(side) for side in sides)
+        # Two values of one list slot may well be the same box, as may any other value.
+        aliased = any(not name and js.string_value(side) is None for side, name in zip(sides, fields, strict=True))
         if slots and not aliased and fields[0] != fields[1]:
             message = f"the slot `{slots[0]}` is a boxed string, so this comparison never finds them equal"
             yield Diagnostic(

@@ -23,7 +23,7 @@ def undeclared_reads(composite: Composite, facts: LoopFacts) -> Iterator[Diagnos
     unread = known - {access.field for access in (*facts.reads, *facts.writes)}
     called = {facts.field_of(call.option("use")) for call in facts.calls}
     for name, node in {access.field: access.node for access in reversed(facts.reads)}.items():
-        if name in known or name in called or name.startswith("_") or facts.state_escapes:
+        if name in known or name in called or name.startswith("_") or name == "hasOwnProperty" or facts.state_escapes:
             continue
         span, message = js.span_of(composite.loop, node), f"the loop reads `{name}`, which is not declared"
         if meant := closest(name, unread, 0.8):

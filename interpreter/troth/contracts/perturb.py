@@ -2,30 +2,37 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from string import ascii_lowercase, ascii_uppercase, digits
 
 from ..documents import javascript as js
-from ..ir.values import Json
+from ..documents.loop_facts import loop_facts
+from ..ir.values import Json, audit
 
 STYLES = ("scramble", "gentle", "bait", "blank")
 
 _WORD = re.compile(r"[^\W\d_]+")
 _OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]")
+_NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 _TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
-_JSON_START = re.compile(r'\{\s*"|^\s*\[')
+_JSON_START = re.compile(r'\{\s*"|\A\s*(\[)')
 _SEARCHES = ("includes", "startsWith", "endsWith", "indexOf", "lastIndexOf", "match", "split", "has")
 _LONG_BAIT, _LONG_BAITS = 2000, 50
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """What a loop looks for in text: the words of its patterns, and the literals that it compares."""
+    """What a loop looks for in text: the words of its patterns, and the literals that it compares.
+
+    `verdicts` are the whole replies that it may be expecting: those, and any word that it holds as a string.
+    """
 
     words: frozenset[str]
     literals: tuple[str, ...]
+    verdicts: frozenset[str]
 
 
 @lru_cache(maxsize=64)
@@ -40,16 +47,31 @@ def vocabulary(loop: str) -> Vocabulary:
             sought += js.arguments(call) + (js.parts(method[0]) if method[0].type == "array" else [])
     literals = sorted(set(filter(None, map(js.string_value, sought))))
     patterns = [re.sub(r"\\.|\[.*?\]", " ", js.text_of(node)) for node in syntax.all("regex_pattern")]
-    return Vocabulary(frozenset(_WORD.findall(" ".join(literals + patterns).lower())), tuple(literals))
+    words = frozenset(_WORD.findall(" ".join(literals + patterns).lower()))
+    named = (text for text in loop_facts(loop).strings if re.fullmatch(r"[\w-]+", text))
+    return Vocabulary(words, tuple(literals), words | {text.lower() for text in (*literals, *named)})
+
+
+def _pieces(text: str) -> Iterator[tuple[str, Json]]:
+    """A text as stretches of prose, with None, and of JSON, with its value."""
+    done = 0
+    with suppress(ValueError, RecursionError):
+        while start := _JSON_START.search(text, done):
+            begin = start.start(start.lastindex or 0)
+            value, end = json.JSONDecoder().raw_decode(text, begin)
+            yield from ((text[done:begin], None), (text[begin:end], audit(value)))
+            done = end
+    yield text[done:], None
 
 
 def has_field(value: Json, path: tuple[str, ...]) -> bool:
     """Whether perturbing at `path` changes anything. Text that holds no JSON is changed whole."""
-    if not path or isinstance(value, str):
-        return not path or not _JSON_START.search(value) or f'"{path[-1]}"' in value
-    if isinstance(value, list):
+    if path and isinstance(value, str):
+        held = [inner for _, inner in _pieces(value) if inner is not None]
+        return has_field(held, path)
+    if path and isinstance(value, list):
         return not value or any(has_field(item, path) for item in value)
-    return isinstance(value, dict) and path[0] in value and has_field(value[path[0]], path[1:])
+    return not path or (isinstance(value, dict) and path[0] in value and has_field(value[path[0]], path[1:]))
 
 
 class Perturbation:
@@ -91,22 +113,33 @@ class Perturbation:
         return {"scramble": value + 1 + self._turn % 3, "gentle": gentle, "bait": bait, "blank": 0}[self._style]
 
     def _string(self, text: str, path: tuple[str, ...]) -> str:
-        if start := _JSON_START.search(text):
-            with suppress(ValueError, RecursionError, OverflowError):
-                inner, end = json.JSONDecoder().raw_decode(text, start.start() + start[0].find(start[0].strip()))
-                around = (
-                    part if path or not part.strip() else self._prose(part)
-                    for part in (text[: start.start()], text[end:])
-                )
-                return json.dumps(self.apply(inner, path), ensure_ascii=False).join(around)
-        return self._prose(text)
+        pieces = list(_pieces(text))
+        if len(pieces) == 1:
+            return self._prose(text)
+        return "".join(
+            _spelt_like(piece, self.apply(value, path))
+            if value is not None
+            else piece
+            if path or not piece.strip()
+            else self._prose(piece)
+            for piece, value in pieces
+        )
 
     def _prose(self, text: str) -> str:
         if self._style == "scramble":
             return f"{self._pad} {self._rotated(text)} {self._pad}"
         if self._style == "gentle":
-            return text if text in self._known.literals else f"{self._pad} {_TOKEN.sub(self._nudged, text)} {self._pad}"
+            return self._gently(text)
         return self._baited(text) if self._style == "bait" else ""
+
+    def _gently(self, text: str) -> str:
+        """This shadow is the one to keep in step, so a verdict stays as it is, and a number stays one."""
+        bare = text.strip()
+        if _NUMBER.fullmatch(bare):
+            return text.replace(bare, f"{self._scalar(float(bare)):.15g}")
+        if bare.lower().strip(".!*\"'") in self._known.verdicts:
+            return text
+        return f"{self._pad} {_TOKEN.sub(self._nudged, text)} {self._pad}"
 
     def _nudged(self, token: re.Match[str]) -> str:
         if token[0][0].isdigit():
@@ -127,6 +160,13 @@ class Perturbation:
         return (
             text if text.isascii() else _OTHER_LETTER.sub(lambda one: chr(97 + (ord(one[0]) + self._turn) % 26), text)
         )
+
+
+def _spelt_like(original: str, value: Json) -> str:
+    """A loop may read JSON with a pattern that expects its spacing."""
+    if indented := re.match(r".\n([ \t]*)", original):
+        return json.dumps(value, ensure_ascii=False, indent=indented[1])
+    return json.dumps(value, ensure_ascii=False, separators=(", ", ": ") if '": ' in original else (",", ":"))
 
 
 @cache

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import attrgetter
 
 from ..ir.diagnostics import TrothError
 from ..linker.plan import Plan
@@ -26,6 +27,10 @@ class Secret:
     input: str | None = None
     covers: Callable[[Queued], bool] = lambda call: False
     path: tuple[str, ...] = ()
+
+
+# The stack tells a retry, say, from the next question to the same slot.
+_role = attrgetter("slot", "index", "lane", "stack")
 
 
 class Shadow:
@@ -80,8 +85,11 @@ class Shadow:
         if step is None or step.failure:
             self.retired = "threw" if step else "went past a limit"
             return
+        # A secret may decide which calls are made. That shifts the others, without shaping any.
+        fewer = len(step.requests) < len(real)
+        shifted = {theirs.body for theirs in step.requests} if len(step.requests) > len(real) else set()
         for ours, theirs in zip(real, step.requests, strict=False):
-            if (ours.slot, ours.index, ours.lane) != (theirs.slot, theirs.index, theirs.lane):
+            if _role(ours) != _role(theirs) or (ours.body != theirs.body and (fewer or ours.body in shifted)):
                 break
             self.twins[ours.ordinal] = theirs
         if not len(self.twins) == len(real) == len(step.requests):

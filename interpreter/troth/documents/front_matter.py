@@ -28,7 +28,7 @@ def _rejoined(item: object) -> object:
     """A sentence with a colon in it parses as a mapping of one."""
     if isinstance(item, dict) and len(item) == 1:
         [(key, rest)] = item.items()
-        if " " in key and isinstance(rest, str):
+        if key != "text" and (" " in key or not key.islower()) and isinstance(rest, str):
             return f"{key}: {rest}"
     return item
 

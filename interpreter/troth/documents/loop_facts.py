@@ -124,7 +124,7 @@ class LoopFacts:
                 outer and outer.type.endswith("assignment_expression") and js.field(outer, "left") == parent
             )
             (self.writes if assigned else self.reads).append(Access(access[1], parent))
-            if outer and outer.type in ("array_pattern", "pair_pattern", "update_expression"):
+            if outer and outer.type in ("array_pattern", "pair_pattern", "assignment_pattern", "update_expression"):
                 self.writes.append(Access(access[1], parent))
             if outer and outer.type == "variable_declarator":
                 self._variables[js.text_of(js.field(outer, "name"))] = access[1]

@@ -36,7 +36,7 @@ def assemble(tree: Tree, text: str) -> Assembly:
     assembly = Assembly(tree)
     groups: list[tuple[Tree, list[Section]]] = [(tree, [])]
     for section in sections("\n".join(_blocks_as_headings(text))):
-        if section.level == 2 and _COMPONENT.fullmatch(section.text) and not _known(section.name):
+        if section.level == 2 and _COMPONENT.fullmatch(section.text) and not is_known_heading(section.name):
             component = Tree(tree.source, tree.source.find(section.line, section.name))
             component.value |= {"name": section.name, "kind": "service"}
             groups.append((component, []))
@@ -61,7 +61,7 @@ def _blocks_as_headings(text: str) -> Iterator[str]:
         yield f"### {block[1]}" if block else line
 
 
-def _known(name: str) -> bool:
+def is_known_heading(name: str) -> bool:
     names = {name for readers in _READERS.values() for name in readers}
     return name in names or name in _DOCUMENTATION or any(one_slip(name, known) for known in names)
 

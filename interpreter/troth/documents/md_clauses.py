@@ -40,7 +40,12 @@ def _refuse_stray(tree: Tree, item: Item, skip: int) -> None:
 
 
 def _enforcement(tree: Tree, item: Item) -> str | None:
-    label, _ = labelled(item.text) or (item.flat if item.flat.lower() == "note" else "", "")
+    label, rest = labelled(item.text) or ("note" if item.flat.lower() == "note" else "", "")
+    if label in _ENFORCEMENTS:
+        return label
+    # `Judge: decides` and `none: nobody agrees` are English, unless code follows.
+    if label and not rest.startswith("`") and (not label.islower() or one_slip(label, "note")):
+        return None
     if label.lower() in _ENFORCEMENTS:
         return label.lower()
     span = tree.source.find(item.line, label)

@@ -4,6 +4,7 @@ import re
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import error
+from .markdown import is_known_heading
 from .tree import Tree
 
 TABLE_HEAD = re.compile(r"^(?=.*\bkind\b)\w+(?:(?:\t+| {2,})\w+)+[ \t]*$", re.MULTILINE)
@@ -28,7 +29,7 @@ def rewrite(tree: Tree) -> str:
 
     rewritten, level, in_code = [""] * (row + 1), "#", False
     for line in lines[row + 1 :]:
-        if _HEADING.fullmatch(text := line.rstrip()):
+        if _HEADING.fullmatch(text := line.rstrip()) and (not in_code or is_known_heading(text.lower())):
             titled = level == "#" and text.lower() not in ("description", "metadata", "slots", "config")
             rewritten.append(f"{level if titled else '###'} {text}")
             level, in_code = "###", text.lower() in _CODE_SECTIONS

@@ -29,7 +29,7 @@ def read_services(tree: Tree, section: Section) -> None:
         listed = read_yaml(tree.source, quote_decorators(fence.text), fence.line)
         wrapped = isinstance(listed.value, dict) and "services" in listed.value
         add_services(tree, listed.get("services") if wrapped else listed)
-    for item in section.items:
+    for item in map(_with_bare_lines_as_items, section.items):
         span = tree.source.find(item.line, item.text)
         name, target = labelled(item.flat) or (unticked(item.flat), "")
         target = unticked(target)
@@ -41,6 +41,14 @@ def read_services(tree: Tree, section: Section) -> None:
         else:
             composition = _decorated(name, [(labelled(sub.flat) or ("", sub.flat))[1] for sub in item.items], span)
         tree.add(("services", name), composition, span)
+
+
+def _with_bare_lines_as_items(item: Item) -> Item:
+    """Markdown joins `key: value` lines that are indented but have no bullet to the line above."""
+    first, *rest = item.text.split("\n")
+    if not rest or not all(labelled(line.strip()) for line in rest):
+        return item
+    return Item(first, item.line, [*(Item(line.strip(), item.line + n) for n, line in enumerate(rest, 1)), *item.items])
 
 
 def add_services(tree: Tree, listed: Located) -> None:

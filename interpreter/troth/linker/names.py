@@ -242,7 +242,7 @@ class Names:
                 message = f"`{base.name}` has no primary slot, so it cannot decorate a service"
                 raise error(Kind.CANNOT_SERVE, message, written.place, "bind its slots by name")
             bindings[primary.name] = written.get("wraps")
-        return replace(self._bound(base, bindings, scope), name=name or base.name)
+        return replace(self._bound(base, bindings, scope), name=name or base.name, span=written.place)
 
     def _bound(self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None) -> CompositeTarget:
         faults = list(unknown_inputs(base, bindings))

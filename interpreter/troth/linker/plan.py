@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ..ir.located import Located
 from ..ir.nodes import Clause, Composite, Field, Service
+from ..ir.source import Span
 from ..ir.values import Json, as_text
 from ..seats.spec import SeatSpec
 
@@ -45,6 +46,8 @@ class CompositeTarget:
     # A program's own inputs and clauses.
     extra_config: Mapping[str, Field] = field(default_factory=dict)
     extra_clauses: tuple[Clause, ...] = ()
+    # Where it was composed, if it was.
+    span: Span | None = None
 
     @property
     def config(self) -> dict[str, Field]:

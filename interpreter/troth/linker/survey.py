@@ -148,13 +148,10 @@ def _check_service(
     supplied = later | target.values.keys()
     needs = [name for name, field in target.config.items() if field.required and name not in supplied]
     if needs and not given.value and given.place is None:
-        help = f"bind it as {{compose: {target.name}, with: {{{needs[0]}: ...}}}}, or use another composite"
-        raise error(
-            Kind.CANNOT_SERVE,
-            f"{role}: it needs the input `{needs[0]}`, which the call does not pass",
-            span,
-            help,
-        )
+        binding = f"{{compose: {target.name}, with: {{{needs[0]}: ...}}}}"
+        help = f"give it under `with`, as in --set '{slot.name}={binding}'" if slot else "pass it in `compositeState`"
+        message = f"{role}: it needs the input `{needs[0]}`, which the call does not pass"
+        raise error(Kind.CANNOT_SERVE, message, target.span or span, help)
     wanted, offered = slot and parent.composite.reply_schema(slot), target.composite.schemas.get("result")
     if wanted and offered and (reason := _mismatch(wanted.value, offered.value)):
         raise error(Kind.CANNOT_SERVE, f"{role}: {reason}", wanted.span, "bind a composite whose result fits")

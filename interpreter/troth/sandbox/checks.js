@@ -155,10 +155,12 @@
   const plain = text =>
     text.replace(/(?:\\+[nrt]|\s)+/g, " ").replace(/\\+| ?([{}[\],:]) ?/g, "$1").trim();
 
+  const NUMBER = /(?:(?<!\w)-)?\d+(?:\.\d+)?(?:e[+-]?\d+)?/g;
+
   function holds(part, value, needle) {
     if (typeof part === "string") {
-      if (typeof value === "number") return (part.match(/-?\d+(?:\.\d+)?(?:e[+-]?\d+)?/g) ?? []).some(n => +n === value || -n === value);
-      return (typeof value === "string" && part.includes(value)) || plain(part).includes(needle());
+      if (typeof value === "number") return (part.match(NUMBER) ?? []).some(found => +found === value);
+      return (typeof value === "string" && part.includes(value)) || (needle() !== "" && plain(part).includes(needle()));
     }
     if (!difference(part, value)) return true;
     return part !== null && typeof part === "object" && Object.values(part).some(item => holds(item, value, needle));
