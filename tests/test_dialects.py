@@ -165,3 +165,7 @@ def test_the_example_sidecar_holds_every_clause_and_stops_a_leak(provider):
     write(RENDERED.name, RENDERED.read_text().replace("compositeState: candidate_b", leaky))
     run = attempt(RENDERED.name, PROBES, seats={"default": provider.seat()})
     assert (run.status, codes(run), len(provider.seen)) == ("broken", ["E303"], 8)
+
+
+def test_no_break_spaces_in_copied_text():
+    assert troth.load(write(RENDERED.name, RENDERED.read_text().replace(" ", "\xa0"))) == troth.load(RENDERED)

@@ -66,9 +66,9 @@ def run(
 ) -> Run:
     """`arun`, for code that is not async."""
     work = arun(name, input, seats=seats, limits=limits, journal=journal)
-    if asyncio._get_running_loop() is None:
+    if not _in_event_loop():
         return asyncio.run(work)
-    with ThreadPoolExecutor(1) as thread:  # As in a notebook, whose own event loop is already running.
+    with ThreadPoolExecutor(1) as thread:  # As in a notebook.
         return thread.submit(asyncio.run, work).result()
 
 
@@ -81,6 +81,13 @@ def load(name: StrPath) -> Document:
 def check(*paths: StrPath) -> list[Diagnostic]:
     """Every static finding in the documents at or under some paths. Nothing is run."""
     return check_paths([os.fspath(path) for path in paths] or ["."], find_project()).diagnostics
+
+
+def _in_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
 
 
 def _as_input(input: Mapping[str, Any] | None) -> Located:

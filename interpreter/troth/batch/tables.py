@@ -39,7 +39,7 @@ def records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[t
                 raise csv.Error(f"it has more than {MOST_COLUMNS:,} cells")
             while cells and not cells[-1].strip():
                 cells.pop()
-            if cells:
+            if cells and cells != ["```"]:  # The end of a table pasted from a chat.
                 yield first, cells
             first = reader.line_num + 1
     except csv.Error as fault:

@@ -112,7 +112,7 @@ class _Requirement:
 
 
 def _requirements(tree: Tree, section: Section) -> Iterator[_Requirement]:
-    text = "\n".join(section.body)
+    text = "\n".join(section.body).replace("\xa0", " ")
     starts = []
     for match in _REQUIREMENT.finditer(text):
         word = re.compile(rf"`?({_TYPE})`?(?=$|[ \t]*\()", re.MULTILINE).match(text, match.end())

@@ -81,5 +81,5 @@ def looks_like_document(source: Source) -> bool:
             return bool(re.search(r"(?im)^#{2,3} delegation( loop)?\s*$", unfenced) and (matter or "rlm(" in text))
         text = matter[1]
     if kind := _KIND_LINE.search(text):
-        return "apiVersion:" not in text and bool(closest(kind[1], KINDS, 0.8))
+        return "apiVersion:" not in text and bool(closest(kind[1], (*KINDS, "program-node", "pattern"), 0.8))
     return bool(re.search(r"^(loop|compose):", text, re.MULTILINE))

@@ -17,7 +17,7 @@ _CODE_SECTIONS = ("delegation", "delegation loop", "schemas", "templates")
 def rewrite(tree: Tree) -> str:
     """Put the table at the top into `tree`, as front matter, and return the rest."""
     source = tree.source
-    lines = source.lines
+    lines = source.text.replace("\xa0", " ").split("\n")  # Pages are full of no-break spaces.
     head = next((number for number, line in enumerate(lines[:20]) if TABLE_HEAD.match(line)), len(lines))
     row = next((number for number in range(head + 1, len(lines)) if lines[number].strip()), None)
     if row is None:

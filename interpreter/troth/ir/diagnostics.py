@@ -43,9 +43,6 @@ class Diagnostic:
     def column(self) -> int | None:
         return self.span.column if self.span else None
 
-    def noting(self, *notes: str) -> "Diagnostic":
-        return replace(self, notes=self.notes + notes)
-
     def to_json(self) -> dict[str, Any]:
         keys = ("code", "severity", "message", "file", "line", "column", "help")
         return {key: getattr(self, key) for key in keys} | {"notes": list(self.notes)}

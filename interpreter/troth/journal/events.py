@@ -86,7 +86,7 @@ class CallQueued(Event):
 
 
 class AttemptStarted(Event):
-    """`turn` is 0, or the number of the repair. `message` is the last message of the prompt, after any records."""
+    """`turn` counts the replies before this one. `message` is the prompt's last message, after any records."""
 
     call: str
     turn: int
