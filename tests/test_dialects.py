@@ -169,3 +169,10 @@ def test_the_example_sidecar_holds_every_clause_and_stops_a_leak(provider):
 
 def test_no_break_spaces_in_copied_text():
     assert troth.load(write(RENDERED.name, RENDERED.read_text().replace(" ", "\xa0"))) == troth.load(RENDERED)
+
+
+def test_one_of_several_compositions_is_chosen_by_name():
+    write("c#/say.yaml", {"config": {"word": "string"}, "loop": "return __compositeState.word"})
+    services = [{"name": word, "compose": "say", "with": {"word": word}} for word in ("one", "two")]
+    path = write("c#/both.yaml", {"kind": "program", "services": services})
+    assert (codes(attempt(path)), troth.run(f"{path}#two").result, troth.check(path)) == (["E104"], "two", [])

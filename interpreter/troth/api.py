@@ -21,8 +21,9 @@ from .journal.files import create_journal, new_run_id
 from .journal.writer import Journal
 from .linker.catalog import Catalog
 from .linker.project import find_project
-from .runtime.execution import Execution, Job
+from .runtime.execution import Execution
 from .runtime.host import open_host
+from .runtime.job import Job
 from .sandbox.process import start_early
 
 StrPath = str | os.PathLike[str]

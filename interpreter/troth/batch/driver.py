@@ -12,8 +12,9 @@ from ..ir.outcomes import Run, Usage
 from ..ir.values import Json, canonical, digest
 from ..journal.history import History
 from ..linker.catalog import absolute
-from ..runtime.execution import Execution, Job
+from ..runtime.execution import Execution
 from ..runtime.host import Host
+from ..runtime.job import Job
 from .executor import Executor, Task
 from .ledger import Entry, Ledger
 from .rows import Row

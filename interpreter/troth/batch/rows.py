@@ -11,11 +11,10 @@ from ..documents.files import unreadable
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, listed
 from ..ir.limits import DATA_BYTES, MB
-from ..ir.located import Located
+from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json, parse_json, preview
 from ..linker.inputs import from_text, input_names, overlaid, type_of
-from ..linker.names import written_at
 from ..linker.plan import CompositeTarget
 from .tables import HEADER_WITHIN, find_header, folded, records
 

@@ -13,18 +13,18 @@ from temporalio.worker import Worker
 
 from ..ir.diagnostics import TrothError
 from ..ir.limits import Limits
-from ..ir.located import Located
+from ..ir.located import Located, written_at
 from ..ir.source import Code, Source
 from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.lines import Codec
 from ..journal.writer import Journal
 from ..linker.catalog import Catalog
-from ..linker.names import written_at
 from ..linker.project import Project
 from ..runtime.budget import Budget
-from ..runtime.execution import Execution, Job
+from ..runtime.execution import Execution
 from ..runtime.host import Host, open_host
+from ..runtime.job import Job
 from ..seats.script import Script
 from .executor import finish
 from .temporal import ACTIVITY, Address, unpack

@@ -31,10 +31,7 @@ def unknown_names(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic
         for hide in clause.hides:
             laned = hide.source.lane is not None
             yield from _unknown(
-                hide.source.name,
-                slots if laned else slots | inputs,
-                "slot" if laned else "slot or input",
-                hide.span,
+                hide.source.name, slots if laned else slots | inputs, "slot" if laned else "slot or input", hide.span
             )
             yield from _unknown(hide.sink.name, slots, "slot", hide.span)
             for end in (hide.source, hide.sink):

@@ -13,12 +13,13 @@ from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error
 from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
-from ..ir.located import Located
-from ..ir.nodes import Program, Service
+from ..ir.located import Located, written_at
+from ..ir.nodes import Service
 from ..linker.catalog import Catalog, Entry
 from ..linker.inputs import input_names
-from ..linker.names import Names, entry_points, stand_in, written_at
+from ..linker.names import Names, stand_in
 from ..linker.planner import Faults, make_plan
+from ..linker.programs import separate_services
 from ..linker.project import Project
 from ..linker.sidecars import apply_sidecar
 from ..linker.survey import Survey
@@ -99,7 +100,7 @@ def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
     source = read_source(path, DATA_BYTES if kind == "test" else DOCUMENT_BYTES)
     if kind != "contract":
         conform(written := read_yaml(source), formats.PUBLISHED[kind], f"the {kind} file")
-        catalog.open(written.value["subject"].partition("#")[0], path, written.get("subject").span)
+        catalog.open(written.value["subject"], path, written.get("subject").span)
         return
     sidecar = parse_sidecar(source)
     # A sidecar may be for a document that is not here; where it is, the two must fit.
@@ -120,8 +121,7 @@ def _link(entry: Entry, catalog: Catalog, project: Project) -> list[Diagnostic]:
         with faults.collected():
             names.seat(written_at(document.seat or "default", document.span), document)
         return faults
-    services = entry_points(document) if isinstance(document, Program) and not document.compose else []
-    for service in services if len(services) > 1 else [None]:
+    for service in separate_services(document) or [""]:
         with faults.collected():
             target = names.root(entry, service)
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}

@@ -30,8 +30,5 @@ def undeclared_reads(composite: Composite, facts: LoopFacts) -> Iterator[Diagnos
             yield Diagnostic(Kind.MISSPELT_FIELD, message, span, f"did you mean `{meant}`?")
         else:
             yield Diagnostic(
-                Kind.UNDECLARED_FIELD,
-                message,
-                span,
-                "declare it under Config; as it is, it is always undefined",
+                Kind.UNDECLARED_FIELD, message, span, "declare it under Config; as it is, it is always undefined"
             )

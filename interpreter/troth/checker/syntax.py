@@ -20,10 +20,7 @@ def expression_syntax(code: Code) -> Iterator[Diagnostic]:
     if fault := syntax_fault(code.text, expression=True):
         help = "write one JavaScript expression, with no statement or semicolon"
         yield Diagnostic(
-            Kind.JAVASCRIPT,
-            f"syntax error in the expression: {fault.message}",
-            code.at(fault.row, fault.byte),
-            help,
+            Kind.JAVASCRIPT, f"syntax error in the expression: {fault.message}", code.at(fault.row, fault.byte), help
         )
 
 

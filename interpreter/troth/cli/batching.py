@@ -22,8 +22,9 @@ from ..linker.inputs import unknown_inputs
 from ..linker.planner import Faults
 from ..reports.terminal import render_diagnostics, usage_line
 from ..reports.text import dim, duration, money, one_line
-from ..runtime.execution import Execution, Job
+from ..runtime.execution import Execution
 from ..runtime.host import Host, open_host
+from ..runtime.job import Job
 from .output import EXIT_STATUS, say
 from .session import foreground, warn_of_small_model
 from .setup import configure, outline, read_input, read_script, require_contracts_applied

@@ -9,11 +9,7 @@ import click
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--strict", is_flag=True, help="Also fail on warnings, such as unchecked clauses.")
 @click.option(
-    "--format",
-    "format_",
-    type=click.Choice(["text", "json", "github", "sarif"]),
-    default="text",
-    show_default=True,
+    "--format", "format_", type=click.Choice(["text", "json", "github", "sarif"]), default="text", show_default=True
 )
 def command(paths: tuple[str, ...], strict: bool, format_: str) -> None:
     """Check the documents at or under PATHS (default: the working directory).

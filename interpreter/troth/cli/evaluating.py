@@ -23,8 +23,9 @@ from ..linker.inputs import overlaid
 from ..reports.evaluation import SCRIPTED, eval_text, eval_verdicts
 from ..reports.junit import junit
 from ..reports.terminal import render_diagnostics
-from ..runtime.execution import Execution, Job
+from ..runtime.execution import Execution
 from ..runtime.host import Host, open_host
+from ..runtime.job import Job
 from .batching import BatchOptions, count_rows, drive, preflight
 from .output import print_json, say, write_file
 from .session import foreground
@@ -77,7 +78,7 @@ async def _evaluate(spec: Eval, options: EvalOptions) -> tuple[list[Json], list[
         questions=spec.questions,
     )
     async with open_host(project) as host:
-        host.catalog.open(subject.value.partition("#")[0], spec.path, subject.span)
+        host.catalog.open(subject.value, spec.path, subject.span)
         target = outline(host.catalog, project, subject.value, spec.path)
         shared = overlaid(spec.written.get("set"), [read_setting(target, option) for option in options.settings])
         rows = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])

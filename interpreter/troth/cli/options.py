@@ -54,11 +54,7 @@ junit = click.option("--junit", type=click.Path(), metavar="FILE", help="Also wr
 running = _together(settings, model, script, contracts, limits)
 many_runs = _together(
     click.option(
-        "--concurrency",
-        type=click.IntRange(1, 1000),
-        default=32,
-        show_default=True,
-        help="Rows in progress at once.",
+        "--concurrency", type=click.IntRange(1, 1000), default=32, show_default=True, help="Rows in progress at once."
     ),
     click.option("--temporal", metavar="ADDRESS", help="Run the rows on a Temporal cluster's workers."),
     click.option("--fresh", is_flag=True, help="Forget the rows that an earlier command finished."),

@@ -38,11 +38,7 @@ def write_file(path: str | Path, text: str, *, private: bool = False) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         mode = 0o600 if private else 0o666
         with open(
-            path,
-            "w",
-            encoding="utf-8",
-            errors="replace",
-            opener=lambda name, flags: os.open(name, flags, mode),
+            path, "w", encoding="utf-8", errors="replace", opener=lambda name, flags: os.open(name, flags, mode)
         ) as file:
             file.write(text)
     except OSError as fault:

@@ -8,11 +8,7 @@ from . import options
 @click.command(short_help="Run a composite or a program.")
 @options.name
 @click.option(
-    "--input",
-    "input_file",
-    type=click.Path(allow_dash=True),
-    metavar="FILE",
-    help="YAML or JSON; - is standard input.",
+    "--input", "input_file", type=click.Path(allow_dash=True), metavar="FILE", help="YAML or JSON; - is standard input."
 )
 @options.running
 @click.option("--expect", multiple=True, metavar="EXPR", help="Exit 4 unless this check is true of the run.")

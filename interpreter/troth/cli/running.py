@@ -15,8 +15,9 @@ from ..ir.source import Code
 from ..journal.files import create_journal, runs_folder
 from ..journal.writer import Journal
 from ..reports.terminal import render_diagnostics
-from ..runtime.execution import Execution, Job, execute
+from ..runtime.execution import Execution, execute
 from ..runtime.host import open_host
+from ..runtime.job import Job
 from ..seats.placeholder import Placeholder
 from .output import EXIT_STATUS, print_json, say
 from .session import conclude, foreground, refused, watch
@@ -96,10 +97,7 @@ def _conclude_dry_run(outcome: Run, execution: Execution, as_json: bool) -> NoRe
             for c in outcome.clauses
         )
         shown = Run(
-            id=outcome.id,
-            status="ok" if excused else outcome.status,
-            clauses=clauses,
-            diagnostics=outcome.diagnostics,
+            id=outcome.id, status="ok" if excused else outcome.status, clauses=clauses, diagnostics=outcome.diagnostics
         )
         print_json(shown.to_json() | {"dry_run": forecast_json(found)})
     elif found.calls or cause is None:

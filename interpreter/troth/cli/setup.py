@@ -9,12 +9,12 @@ from ..documents.yaml_reader import read_data, read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import error
 from ..ir.limits import DATA_BYTES
-from ..ir.located import KEY, Located
+from ..ir.located import KEY, Located, written_at
 from ..ir.source import Source, Span
 from ..ir.types import alternatives
-from ..linker.catalog import Catalog
+from ..linker.catalog import Catalog, split_service
 from ..linker.inputs import from_text, overlaid, type_of
-from ..linker.names import Names, written_at
+from ..linker.names import Names
 from ..linker.plan import CompositeTarget
 from ..linker.project import Project, find_project
 from ..linker.sidecars import is_about
@@ -23,11 +23,7 @@ from ..seats.script import Script
 
 
 def configure(
-    project: Project | None = None,
-    *,
-    model: str | None,
-    contracts: Sequence[str] = (),
-    limits: Sequence[str] = (),
+    project: Project | None = None, *, model: str | None, contracts: Sequence[str] = (), limits: Sequence[str] = ()
 ) -> Project:
     project = project or find_project()
     if model is not None:
@@ -46,8 +42,8 @@ def read_script(path: str | None) -> Script | None:
 
 def outline(catalog: Catalog, project: Project, name: str, beside: str | None = None) -> CompositeTarget:
     """The target as far as it is known without its input or any real seat."""
-    document, _, service = name.partition("#")
-    return Names(catalog, project.seats, stand_ins=True).root(catalog.open(document, beside), service or None)
+    document, service = split_service(name)
+    return Names(catalog, project.seats, stand_ins=True).root(catalog.open(document, beside), service)
 
 
 def read_input(target: CompositeTarget, file: str | None, settings: Sequence[str]) -> Located:

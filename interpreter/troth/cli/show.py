@@ -12,10 +12,11 @@ from . import options
 def command(name: str, ir: bool, contracts: tuple[str, ...]) -> None:
     """Show how to call NAME: its inputs, its slots, and each clause with how it is enforced."""
     from ..documents.export import export
-    from ..ir.nodes import Program, Service
-    from ..linker.catalog import Catalog
-    from ..linker.names import entry_points, stand_in
+    from ..ir.nodes import Service
+    from ..linker.catalog import Catalog, split_service
+    from ..linker.names import stand_in
     from ..linker.plan import SeatTarget
+    from ..linker.programs import separate_services
     from ..reports.manual import describe, describe_service
     from ..reports.terminal import render_diagnostics
     from .output import print_json, say
@@ -23,17 +24,15 @@ def command(name: str, ir: bool, contracts: tuple[str, ...]) -> None:
 
     project = configure(model=None, contracts=contracts)
     catalog = Catalog(project.paths, project.contracts)
-    entry = catalog.open(name.partition("#")[0])
+    entry = catalog.open(name)
     document = entry.document
     if ir:
         print_json(export(document))
     elif isinstance(document, Service):
         click.echo(describe_service(SeatTarget(document.name, stand_in("default").spec, document)))
     else:
-        services = (
-            entry_points(document) if isinstance(document, Program) and not document.compose and "#" not in name else []
-        )
-        for called in [f"{name}#{service}" for service in services] if len(services) > 1 else [name]:
+        services = [] if split_service(name)[1] else separate_services(document)
+        for called in [f"{name}#{service}" for service in services] or [name]:
             click.echo(describe(outline(catalog, project, called), called, document.kind, document.description))
     if entry.warnings:
         say("\n" + render_diagnostics(entry.warnings))

@@ -23,11 +23,7 @@ from .session import foreground
 
 
 def test(
-    paths: Sequence[str],
-    mutate: bool,
-    min_score: float | None,
-    min_clause_score: float | None,
-    junit: str | None,
+    paths: Sequence[str], mutate: bool, min_score: float | None, min_clause_score: float | None, junit: str | None
 ) -> NoReturn:
     floors = {"score": min_score, "clause score": min_clause_score}
     mutating = mutate or any(floor is not None for floor in floors.values())
@@ -90,11 +86,7 @@ async def _mutate(host: Host, passed: list[Tried], floors: dict[str, float | Non
         if floor is not None:
             floor = floor / 100 if floor > 1 else floor
             verdicts.append(
-                Verdict(
-                    "mutation",
-                    name,
-                    f"the {name} is {score:.1%}, below {floor:.1%}" if score < floor else None,
-                )
+                Verdict("mutation", name, f"the {name} is {score:.1%}, below {floor:.1%}" if score < floor else None)
             )
             if verdicts[-1].failure:
                 click.echo(f"{bold('FAIL', 'red')}  {verdicts[-1].failure}")

@@ -6,11 +6,7 @@ from . import options
 @click.command(short_help="Serve batch and eval rows from a Temporal cluster.")
 @click.option("--temporal", required=True, metavar="ADDRESS", help="HOST:PORT[/NAMESPACE[/TASK_QUEUE]]")
 @click.option(
-    "--concurrency",
-    type=click.IntRange(1, 1000),
-    default=32,
-    show_default=True,
-    help="Rows in progress at once.",
+    "--concurrency", type=click.IntRange(1, 1000), default=32, show_default=True, help="Rows in progress at once."
 )
 @options.model
 def command(temporal: str, concurrency: int, model: str | None) -> None:

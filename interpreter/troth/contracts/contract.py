@@ -100,11 +100,7 @@ class Contract:
                 raise TrothError(*faults)
 
     async def _check(
-        self,
-        checks: list[tuple[Clause, Code]],
-        kind: Kind,
-        latest_call: str | None,
-        positions: Sequence[int] = (),
+        self, checks: list[tuple[Clause, Code]], kind: Kind, latest_call: str | None, positions: Sequence[int] = ()
     ) -> list[Diagnostic]:
         evaluations = await self.expressions.evaluate([code for _, code in checks])
         self._reads |= {position: found.reads for position, found in zip(positions, evaluations, strict=False)}
@@ -128,11 +124,7 @@ class Contract:
         state = json.loads(self._state or "{}") if promised else {}
         return [
             self._break(
-                Kind.ENSURES,
-                clause,
-                (f"`{name}` is not set",),
-                None,
-                f"assign `{name}` on every path; null will do",
+                Kind.ENSURES, clause, (f"`{name}` is not set",), None, f"assign `{name}` on every path; null will do"
             )
             for clause, name in promised
             if name not in state
@@ -208,8 +200,4 @@ class Contract:
             return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]
         unseen = (gap for rule in clause.flow_rules for gap in self._flow.gaps(rule))
         gaps = [*self._retired.get(id(clause), ()), *unseen, *noted]
-        return "partial" if gaps else "held", [
-            *clause.enforcements,
-            *self._verdicts.get(id(clause), ()),
-            *gaps,
-        ]
+        return "partial" if gaps else "held", [*clause.enforcements, *self._verdicts.get(id(clause), ()), *gaps]

@@ -83,10 +83,7 @@ def _operands(node: Node) -> list[Node]:
         operands = js.arguments(node)[1:]
     elif node.type == "call_expression":
         method = js.member(js.field(node, "function"))
-        operands = [
-            *([method[0]] if method and not js.text_of(method[0])[0].isupper() else []),
-            *js.arguments(node),
-        ]
+        operands = [*([method[0]] if method and not js.text_of(method[0])[0].isupper() else []), *js.arguments(node)]
     else:
         operands = [node]
     return [operand for operand in operands if operand.type not in _SELF_EVIDENT]

@@ -172,10 +172,7 @@ def _field(name: str, part: Located) -> Field:
     written = part if isinstance(part.value, str) else part.get("type", "any")
     if (unknown := unknown_part(written.value)) is not None:
         raise error(
-            Kind.STRUCTURE,
-            f"unknown type `{unknown}`",
-            written.span.narrow(unknown),
-            suggest(unknown, BASE_TYPES),
+            Kind.STRUCTURE, f"unknown type `{unknown}`", written.span.narrow(unknown), suggest(unknown, BASE_TYPES)
         )
     type_ = " | ".join(alternatives(written.value))
     default = part.get("default")
@@ -238,10 +235,7 @@ def _clause(section: Section, part: Located, text: Located) -> Clause:
 def refuse_judged_invariant(clause: Clause) -> None:
     if clause.judges and clause.section == "invariants":
         raise error(
-            Kind.STRUCTURE,
-            "an invariant cannot be judged",
-            clause.judges[0].span,
-            "move the clause to Ensures",
+            Kind.STRUCTURE, "an invariant cannot be judged", clause.judges[0].span, "move the clause to Ensures"
         )
 
 

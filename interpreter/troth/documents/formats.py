@@ -51,12 +51,7 @@ _ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "h
     "note": either(TEXT, {"type": "boolean", "const": True}, NULL)
 }
 _CLAUSES = list_of(either(WORD, record({"text": WORD} | _ENFORCEMENTS, ["text"])))
-_HEAD = {
-    "name": WORD,
-    "kind": {"enum": list(KINDS)},
-    "version": {"type": ["string", "number"]},
-    "description": TEXT,
-}
+_HEAD = {"name": WORD, "kind": {"enum": list(KINDS)}, "version": {"type": ["string", "number"]}, "description": TEXT}
 
 COMPOSITION = record({"compose": WORD, "with": by_name({}), "wraps": either(WORD, OBJECT)}, ["compose"])
 
@@ -108,8 +103,7 @@ SEATS = {
         ["provider"],
     ),
     "command": record(
-        {"command": {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}} | _ANY_SEAT,
-        ["command"],
+        {"command": {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}} | _ANY_SEAT, ["command"]
     ),
     "function": record({"function": WORD} | _ANY_SEAT, ["function"]),
 }

@@ -102,10 +102,7 @@ def _refuse_second(source: Source, section: Section, named: dict[str, Section]) 
     if first := named.get(section.name):
         span = source.find(section.line, section.text)
         raise error(
-            Kind.STRUCTURE,
-            f"a second `{section.text}` section",
-            span,
-            f"merge it with the one on line {first.line}",
+            Kind.STRUCTURE, f"a second `{section.text}` section", span, f"merge it with the one on line {first.line}"
         )
 
 

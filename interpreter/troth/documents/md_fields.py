@@ -157,10 +157,7 @@ def _retype(tree: Tree, field: Json, need: _Requirement) -> Iterator[Diagnostic]
     if earlier != "any" and type_schema(earlier) != type_schema(need.type):
         message = f"`{need.name}` is `{earlier}` in Config but `{need.type}` in Requires, which wins"
         yield Diagnostic(
-            Kind.TYPE_CONFLICT,
-            message,
-            tree.located.at(("config", need.name, "type")).place,
-            "make them agree",
+            Kind.TYPE_CONFLICT, message, tree.located.at(("config", need.name, "type")).place, "make them agree"
         )
         if isinstance(field.get("default"), str):
             field["default"] = typed_value(field["default"], need.type)

@@ -10,7 +10,7 @@ import yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError, error
 from ..ir.limits import DATA_BYTES, NESTING, YAML_VALUES
-from ..ir.located import KEY, Located
+from ..ir.located import KEY, Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json, Path, audit, parse_json
 
@@ -53,7 +53,7 @@ def read_data(source: Source) -> Located:
     def located() -> Located:
         with suppress(TrothError):
             return read_yaml(source)
-        return Located(None, {(): Span(source)}.get)  # type: ignore[arg-type]
+        return written_at(None, Span(source))
 
     return Located(value, lambda path: located().marks(path))
 

@@ -21,10 +21,7 @@ class Kind(Enum):
     USAGE = "E110", "A command or function was called wrongly, or found nothing to work on."
     JOURNAL = "E111", "A journal is damaged, is in use, or has a newer format than this troth reads."
     SEAT_CHANGED = "E112", "A seat differs from the one that gave the recorded replies."
-    UNKNOWN_EFFECT = (
-        "E113",
-        "A command or function was left unanswered, so repeating it may repeat its effects.",
-    )
+    UNKNOWN_EFFECT = ("E113", "A command or function was left unanswered, so repeating it may repeat its effects.")
 
     UNRESOLVED = "E201", "A name is neither a seat nor a document."
     INPUT = "E202", "An input is missing, unknown or of the wrong type, or the loop refused it."

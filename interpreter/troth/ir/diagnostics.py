@@ -1,7 +1,7 @@
 """One shape for everything that can go wrong, before a run or during it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 

@@ -57,3 +57,7 @@ class Located:
     @property
     def key_place(self) -> Span | None:
         return self.marks((*self.path, KEY)) or self.place
+
+
+def written_at(value: Json, span: Span) -> Located:
+    return Located(value, lambda path: span)

@@ -24,6 +24,12 @@ _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
 _FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
 
 
+def split_service(target: str) -> tuple[str, str]:
+    """`FILE#NAME` picks one of a program's services. A `#` may also just be part of a path."""
+    chosen = re.fullmatch(r"(.+)#([\w-]+)", target)
+    return (chosen[1], chosen[2]) if chosen else (target, "")
+
+
 def absolute(path: str) -> str:
     return path if path.startswith(LIBRARY) else os.path.abspath(path)
 
@@ -67,7 +73,7 @@ class Catalog:
 
     def open(self, target: str, beside: str | None = None, span: Span | None = None) -> Entry:
         """The document that a user asks for by name or by path, relative to a file or the working directory."""
-        folder = os.path.dirname(beside or "")
+        folder, (target, _) = os.path.dirname(beside or ""), split_service(target)
         if target.lower().endswith((*SUFFIXES, ".json")) or target in self._embedded:
             return self.load(os.path.normpath(os.path.join(folder, target)))
         if path := self.find(target, beside):

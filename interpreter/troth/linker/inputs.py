@@ -7,7 +7,7 @@ from ..documents.phrases import split_commas
 from ..documents.yaml_reader import plain_scalar, read_data
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, closest, error, suggest
-from ..ir.located import Located
+from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.types import alternatives, type_schema
 from ..ir.values import Json, Path, audit
@@ -44,7 +44,7 @@ def settle_values(
         elif name in later or (name == "task_brief" and target.brief_fields):
             continue
         elif field.default is not None:
-            values[name] = Located(field.default, {(): field.span}.get)  # type: ignore[arg-type]
+            values[name] = written_at(field.default, field.span)
         elif field.required and name not in misspelt:
             message = f"`{target.composite.name}` needs the input `{name}`"
             faults.append(Diagnostic(Kind.INPUT, message, field.span, f"give it with --set {name}=... or in --input"))
@@ -112,10 +112,7 @@ def overlaid(base: Located, settings: Sequence[tuple[str, Located]]) -> Located:
             inner = holder.get(parent) or {}
             if not isinstance(inner, dict):
                 raise error(
-                    Kind.INPUT,
-                    f"`{parent}` is not an object, so `{key}` cannot be set",
-                    setting.place,
-                    "set it whole",
+                    Kind.INPUT, f"`{parent}` is not an object, so `{key}` cannot be set", setting.place, "set it whole"
                 )
             holder[parent] = holder = dict(inner)
         holder[last] = setting.value

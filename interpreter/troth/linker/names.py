@@ -1,23 +1,23 @@
-"""What a name stands for, and who is allowed to use it."""
+"""What a name stands for: a seat, a service, or a composite with what programs have bound to it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property
 
 from ..documents import formats
 from ..documents.conform import conform
-from ..documents.loop_facts import loop_facts
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, closest, error, excerpt, listed, suggest
-from ..ir.located import Located
+from ..ir.diagnostics import Diagnostic, TrothError, closest, error, suggest
+from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service, Slot
 from ..ir.source import Source, Span
-from ..ir.values import Json, preview, strings_in
+from ..ir.values import Json, preview
 from ..seats.providers import PROVIDERS
 from ..seats.spec import HANDLE, SeatSpec, from_address
-from .catalog import LIBRARY, Catalog, Entry
+from .catalog import Catalog, Entry
 from .inputs import unknown_inputs
 from .plan import CompositeTarget, SeatTarget, Target
+from .programs import entry_point
+from .provenance import Provenance
 
 _MOST_LEVELS = 64
 
@@ -47,8 +47,7 @@ class Names:
         self.assumed: dict[str, Diagnostic] = {}
         self._pinned_stand_ins = pinned_stand_ins
         self._vet = vet
-        self._input = user_input
-        self._root: Document | None = None
+        self._provenance = Provenance(user_input, self.entries)
         self._targets: dict[tuple[str, str], Target] = {}
         self._resolving: list[tuple[str, str]] = []
 
@@ -56,10 +55,10 @@ class Names:
     def sources(self) -> list[Source]:
         return [source for entry in self.entries.values() for source in entry.sources]
 
-    def root(self, entry: Entry, service: str | None = None) -> CompositeTarget:
+    def root(self, entry: Entry, service: str = "") -> CompositeTarget:
         """`service` picks one of a program's compositions."""
-        self._root = document = self._admit(entry)
-        if service is not None:
+        self._provenance.root = document = self._admit(entry)
+        if service:
             choices = list(document.services) if isinstance(document, Program) else []
             if service not in choices:
                 raise error(
@@ -81,7 +80,7 @@ class Names:
         if not isinstance(name := value.value, str):
             help = "give a name, or `{compose: NAME, with: {...}}`"
             raise error(Kind.INPUT, f"a slot cannot be bound to {preview(name, 60)}", value.place, help)
-        scope = scope or self._scope_of(value)
+        scope = scope or self._provenance.scope_of(value)
         if spec := self._seat(value):
             return SeatTarget(name, spec)
         return self._document(value, scope) or self._undefined(value, scope, pinned)
@@ -89,20 +88,17 @@ class Names:
     def seat(self, value: Located, scope: Document | None) -> SeatTarget:
         """A name that must be a seat's."""
         if not scope:
-            self._scope_of(value)
+            self._provenance.scope_of(value)
         if spec := self._seat(value):
             return SeatTarget(value.value, spec)
         if self.stand_ins:
             return stand_in(value.value)
         usual = f"define it in troth.yaml, as in `seats: {{{value.value}: local}}`"
         raise error(
-            Kind.NO_SEAT,
-            f"no seat named `{value.value}`",
-            value.place,
-            suggest(value.value, self.seats, usual),
+            Kind.NO_SEAT, f"no seat named `{value.value}`", value.place, suggest(value.value, self.seats, usual)
         )
 
-    def default(self, need: str, span: Span, name: str = "default") -> SeatTarget:
+    def default(self, need: str, span: Span | None, name: str = "default") -> SeatTarget:
         """The seat called `name`, else the default one."""
         for choice in (name, "default"):
             if choice in self.seats:
@@ -115,32 +111,15 @@ class Names:
     def bind(self, slot: Slot, value: Located, scope: Document | None, pinned: bool) -> tuple[Target, ...]:
         if isinstance(value.value, list) and not slot.list:
             raise error(
-                Kind.INPUT,
-                f"the slot `{slot.name}` takes one name, not a list",
-                value.place or slot.span,
-                "give one",
+                Kind.INPUT, f"the slot `{slot.name}` takes one name, not a list", value.place or slot.span, "give one"
             )
         return tuple(self.resolve(item, scope, pinned=pinned) for item in value)
-
-    @cached_property
-    def _user_strings(self) -> set[str]:
-        return set(strings_in(self._input))
-
-    def _scope_of(self, value: Located) -> Document | None:
-        """A reply must never pick a seat, so a name met at run time has to be written somewhere."""
-        if (name := value.value) in self._user_strings:
-            return self._root if self._root and not self._root.path.startswith(LIBRARY) else None
-        for entry in self.entries.values():
-            if name in _written_in(entry.document):
-                return entry.document
-        message = f"the loop asked for `{excerpt(name, 60)}`, which neither the input nor a document names"
-        raise error(Kind.FORBIDDEN_TARGET, message, value.place, "choose among names that the input lists")
 
     def _seat(self, value: Located) -> SeatSpec | None:
         if (name := value.value) in self.seats:
             return self.seats[name]
         spec = from_address(name)
-        if spec and name != "local" and (name not in self._user_strings or HANDLE.search(name)):
+        if spec and name != "local" and (name not in self._provenance.from_user or HANDLE.search(name)):
             help = "give the seat a name here, and define that name in troth.yaml"
             raise error(Kind.NO_SEAT, f"only the user can introduce the address `{name}`", value.place, help)
         return spec
@@ -179,9 +158,9 @@ class Names:
     def _undefined(self, value: Located, scope: Document | None, pinned: bool) -> Target:
         name = value.value
         if name == "default":
-            return self.default("a slot is bound to `default`", value.place or (scope or self._root).span)  # type: ignore[union-attr]
+            return self.default("a slot is bound to `default`", value.place)
         if pinned:
-            return stand_in(name) if self._pinned_stand_ins else self.seat(value, scope or self._root)
+            return stand_in(name) if self._pinned_stand_ins else self.seat(value, scope)
         local = [*scope.components, *getattr(scope, "services", ())] if scope else []
         choices = {*self.seats, *local, *self.catalog.names(scope.path if scope else None)} - {name}
         bare = name.rpartition("/")[2]
@@ -209,7 +188,7 @@ class Names:
             return SeatTarget(name, self.seat(written_at(document.seat, document.span), document).spec, document)
         assert isinstance(document, Program)
         target = self._bound(
-            self._base(document.compose or _entry_point(document), document), document.bindings, document
+            self._base(document.compose or entry_point(document), document), document.bindings, document
         )
         for slot, pin in document.pins.items():
             if slot not in target.composite.slots:
@@ -224,7 +203,7 @@ class Names:
         )
 
     def _base(self, name: Located, scope: Document | None) -> CompositeTarget:
-        scope = scope or self._scope_of(name)
+        scope = scope or self._provenance.scope_of(name)
         target = self._document(name, scope)
         if isinstance(target, CompositeTarget):
             return target
@@ -267,43 +246,9 @@ def stand_in(name: str) -> SeatTarget:
     return SeatTarget(name, SeatSpec(name=name, kind="stand-in"))
 
 
-def written_at(value: Json, span: Span) -> Located:
-    return Located(value, lambda path: span)
-
-
 def cycle_error(chain: list[str], span: Span | None, *, circular: bool) -> TrothError:
     if not circular:
         message = f"composites nest {len(chain) - 1} deep, past the limit"
         return error(Kind.CYCLE, message, span, "nest less, or raise `limits.depth`")
     circle = " -> ".join(chain[chain.index(chain[-1]) :])
     return error(Kind.CYCLE, f"composites are bound in a circle: {circle}", span, "bind one of them to a seat")
-
-
-def entry_points(program: Program) -> list[str]:
-    """The compositions that no other one uses."""
-    composed = {name: part.value for name, part in program.services.items() if part.value}
-    used = {text for name, value in composed.items() for text in strings_in(value) if text != name}
-    return [name for name in composed if name not in used] or list(composed)[:1]
-
-
-def _entry_point(program: Program) -> Located:
-    names = entry_points(program)
-    if len(names) == 1:
-        return program.services[names[0]].holding(names[0])
-    if not names:
-        help = "troth does not wire services together: bind them to a composite's slots with `compose` and `with`"
-        raise error(Kind.UNSUPPORTED, f"`{program.name}` lists services, but no composite", program.span, help)
-    help = f"run one of {listed(names)} as {program.path}#NAME, or name one with `compose`"
-    raise error(Kind.UNSUPPORTED, f"`{program.name}` has several separate composites", program.span, help)
-
-
-def _written_in(document: Document) -> set[str]:
-    if isinstance(document, Composite):
-        defaults = [
-            [field.default for field in document.config.values()],
-            [list(slot.default) for slot in document.slots.values()],
-        ]
-        return {*loop_facts(document.loop.text).strings, *strings_in(defaults)}
-    if isinstance(document, Program):
-        return set(strings_in([part.value for part in (*document.bindings.values(), *document.services.values())]))
-    return set()

@@ -8,11 +8,11 @@ from ..documents import javascript as js
 from ..documents.loop_facts import loop_facts
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, suggest
-from ..ir.located import Located
+from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Slot
 from ..seats.pins import check_configured
 from .inputs import input_names, settle_values
-from .names import Names, stand_in, written_at
+from .names import Names, stand_in
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 
 

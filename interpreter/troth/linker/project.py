@@ -142,12 +142,7 @@ def _checked_model(name: str, entry: Located) -> str:
     for key in _RESERVED:
         if key in entry.get("extra_body", {}).value:
             place = entry.get("extra_body").get(key).key_place
-            raise error(
-                Kind.STRUCTURE,
-                f"`extra_body` may not set `{key}`",
-                place,
-                "remove it; troth sets this itself",
-            )
+            raise error(Kind.STRUCTURE, f"`extra_body` may not set `{key}`", place, "remove it; troth sets this itself")
     if not re.fullmatch(r"[A-Za-z_]\w*", (variable := entry.get("api_key_env", "NONE")).value):
         help = "give the bare name, such as MY_KEY, and export the key under it"
         raise error(Kind.STRUCTURE, "`api_key_env` must be the name of a variable", _unquoted(variable), help)

@@ -7,11 +7,11 @@ from ..documents import javascript as js
 from ..documents.loop_facts import Call, LoopFacts, loop_facts
 from ..ir.codes import Kind
 from ..ir.diagnostics import error
-from ..ir.located import Located
+from ..ir.located import Located, written_at
 from ..ir.nodes import Slot
 from ..ir.source import Span
 from .inputs import input_names
-from .names import Names, cycle_error, written_at
+from .names import Names, cycle_error
 from .plan import CompositeTarget, Plan, SeatTarget
 from .planner import Faults, make_plan
 
@@ -48,10 +48,7 @@ class Survey:
         facts = loop_facts(plan.composite.loop.text)
         with self._faults.collected():
             self.seats += self._implicit_seats(plan, facts)
-        for name, targets in (
-            *plan.slots.items(),
-            *((name, (target,)) for name, target in plan.named.items()),
-        ):
+        for name, targets in (*plan.slots.items(), *((name, (target,)) for name, target in plan.named.items())):
             for target in targets:
                 if isinstance(target, SeatTarget):
                     self.seats.append(target)
@@ -75,14 +72,7 @@ class Survey:
             if clause.judges:
                 yield self._names.default("this clause needs a judge", clause.span, "clause-judge")
 
-    def _descend(
-        self,
-        parent: Plan,
-        slot: str,
-        target: CompositeTarget,
-        call: Call | None,
-        chain: list[_Link],
-    ) -> None:
+    def _descend(self, parent: Plan, slot: str, target: CompositeTarget, call: Call | None, chain: list[_Link]) -> None:
         declared = parent.composite.slots.get(slot)
         span = js.span_of(parent.composite.loop, call.node) if call else (declared or parent.composite).span
         given, later = _child_input(parent, target, call, span)

@@ -30,11 +30,7 @@ def github_annotation(found: Diagnostic) -> str:
 def sarif(diagnostics: Sequence[Diagnostic]) -> Json:
     kinds = list(dict.fromkeys(found.kind for found in diagnostics))
     rules = [
-        {
-            "id": kind.code,
-            "name": kind.name.title().replace("_", ""),
-            "shortDescription": {"text": kind.explanation},
-        }
+        {"id": kind.code, "name": kind.name.title().replace("_", ""), "shortDescription": {"text": kind.explanation}}
         for kind in kinds
     ]
     results = [
@@ -59,10 +55,6 @@ def _locations(found: Diagnostic) -> Json:
     if not (span := found.span):
         return []
     path = Path(span.source.path)
-    region = {
-        "startLine": span.line,
-        "startColumn": span.column,
-        "endColumn": span.column + max(span.length, 1),
-    }
+    region = {"startLine": span.line, "startColumn": span.column, "endColumn": span.column + max(span.length, 1)}
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
     return [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}]

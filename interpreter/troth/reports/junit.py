@@ -24,11 +24,7 @@ def junit(verdicts: Iterable[Verdict]) -> str:
         parent = xml.SubElement(root, "testsuite", _totals(members), name=visible(suite))
         for verdict in members:
             case = xml.SubElement(
-                parent,
-                "testcase",
-                classname=visible(suite),
-                name=visible(verdict.name),
-                time=f"{verdict.seconds:.3f}",
+                parent, "testcase", classname=visible(suite), name=visible(verdict.name), time=f"{verdict.seconds:.3f}"
             )
             if verdict.failure is not None:
                 text = visible(verdict.failure)

@@ -46,12 +46,7 @@ def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
         f"Replies with {_shape(target.composite, slot)}.",
         f"Pinned to {', '.join(pin)}." if pin else "",
     ]
-    return [
-        one_line(slot.name),
-        dim(", ".join(flags)),
-        one_line(binding),
-        one_line(" ".join(filter(None, details))),
-    ]
+    return [one_line(slot.name), dim(", ".join(flags)), one_line(binding), one_line(" ".join(filter(None, details)))]
 
 
 def _shape(composite: Composite, slot: Slot) -> str:

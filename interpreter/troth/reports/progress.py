@@ -80,11 +80,5 @@ def _label(calls: list[CallRecord]) -> Text:
     if worst != "pending":
         details.append(duration(max(call.end or 0 for call in calls) - calls[0].start))
     return Text.assemble(
-        mark,
-        " ",
-        one_line(queued.slot),
-        "  ",
-        (" · ".join(details), "dim"),
-        no_wrap=True,
-        overflow="ellipsis",
+        mark, " ", one_line(queued.slot), "  ", (" · ".join(details), "dim"), no_wrap=True, overflow="ellipsis"
     )

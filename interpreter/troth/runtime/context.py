@@ -112,11 +112,7 @@ class Context:
             spec = self._unrecorded.pop(0)
             self.journal.record(
                 ev.SeatUsed(
-                    seat=spec.name,
-                    kind=spec.kind,
-                    label=spec.label,
-                    fingerprint=spec.fingerprint,
-                    free=spec.free,
+                    seat=spec.name, kind=spec.kind, label=spec.label, fingerprint=spec.fingerprint, free=spec.free
                 )
             )
 

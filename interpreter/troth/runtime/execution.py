@@ -2,66 +2,33 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict
 from datetime import UTC, datetime
 
 from ..checker.rules import program_findings
 from ..checker.syntax import expression_syntax
 from ..ir.codes import Kind, Status
 from ..ir.diagnostics import Diagnostic, TrothError, error
-from ..ir.located import Located
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, Run
-from ..ir.source import Code, Source
+from ..ir.source import Source
 from ..ir.values import Json, canonical, digest, preview
 from ..journal import events as ev
 from ..journal.files import new_run_id
 from ..journal.writer import Journal
-from ..linker.catalog import Entry
+from ..linker.catalog import Entry, split_service
 from ..linker.names import Names
 from ..linker.plan import Plan
 from ..linker.planner import Faults, make_plan
 from ..linker.survey import Survey
 from ..sandbox.validation import is_plain
-from ..seats.protocol import Seat
 from ..seats.script import Script
 from .budget import spent
 from .context import Context, cancelled
 from .frame import Frame
 from .host import Host
+from .job import Answer, Job
 from .recording import Recording
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """`target` is a name or a path, perhaps with `#service`, relative to the file `beside`.
-
-    `questions` are evaluated like checks once the run is `ok`, and may also read the names in `data`.
-    `vetted` is false only where a run is meant to show what static checks would have stopped.
-    """
-
-    target: str
-    input: Located
-    beside: str | None = None
-    stand_in: Seat | None = None
-    questions: tuple[Code, ...] = ()
-    data: Mapping[str, Json] = field(default_factory=dict)
-    vetted: bool = True
-
-    def given(self, input: Located, **data: Json) -> "Job":
-        """The same job for another input, with its script from the start."""
-        fresh = Script(self.stand_in.replies) if isinstance(self.stand_in, Script) else self.stand_in
-        return replace(self, input=input, data=data, stand_in=fresh)
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    """A question's value. `why_not` is empty only if that is `true`."""
-
-    value: Json
-    threw: bool
-    why_not: list[str]
 
 
 class Execution:
@@ -94,10 +61,10 @@ class Execution:
         if not isinstance(job.input.value, dict):
             message = f"the input must be a mapping of names to values, not {preview(job.input.value, 60)}"
             raise error(Kind.INPUT, message, job.input.place, "write one `name: value` for each input")
-        name, _, service = job.target.partition("#")
+        name, service = split_service(job.target)
         entry = self._host.catalog.open(name, job.beside)
         self.target = entry.document.path + (service and f"#{service}")
-        self.plan = make_plan(context.names, context.names.root(entry, service or None), job.input)
+        self.plan = make_plan(context.names, context.names.root(entry, service), job.input)
         survey = Survey(context.names, self.plan, self._host.project.limits.depth)
         Faults(found for plan in survey.plans for found in program_findings(plan.target)).raise_any()
         composites = [plan.composite for plan in survey.plans]

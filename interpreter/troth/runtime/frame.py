@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 from ..contracts.contract import Contract
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error
+from ..ir.located import written_at
 from ..ir.nodes import Schema
 from ..ir.outcomes import ClauseOutcome
 from ..ir.values import Json, as_text, preview
 from ..journal import events as ev
-from ..linker.names import stand_in, written_at
+from ..linker.names import stand_in
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..linker.planner import make_plan
 from ..sandbox.loop import Delivery, Loop, Step
@@ -74,10 +75,7 @@ class Frame:
             loop.close()
             await self._cancel_pending()
         result, self.state = json.loads(step.result or "null"), step.state or "{}"
-        if (schema := composite.schemas.get("result")) and "result" not in (
-            *composite.config,
-            *composite.slots,
-        ):
+        if (schema := composite.schemas.get("result")) and "result" not in (*composite.config, *composite.slots):
             await self._require_fit(schema, result, Kind.ENSURES, f"the result of `{composite.name}` breaks its schema")
         await self.contract.before_release(
             lambda clause, values: judge_clause(context, f"{self._prefix}j{next(self._judgements)}", clause, values)

@@ -42,8 +42,7 @@ async def judge_clause(context: Context, call: str, clause: Clause, values: Json
     try:
         schema = Schema(_VERDICT, clause.span)
         verdict = await ask(
-            context,
-            Question(call=call, slot=_SLOT, target=target, prompt=prompt, schema=schema, span=clause.span),
+            context, Question(call=call, slot=_SLOT, target=target, prompt=prompt, schema=schema, span=clause.span)
         )
     except TrothError as fault:
         if not catchable(fault):

@@ -67,10 +67,7 @@ class Recording:
 
 def diverged(message: str, span: Span | None) -> TrothError:
     return error(
-        Kind.DIVERGED,
-        message,
-        span,
-        "a recorded reply answers only the recorded request: record the run again",
+        Kind.DIVERGED, message, span, "a recorded reply answers only the recorded request: record the run again"
     )
 
 
@@ -85,10 +82,7 @@ def failures_to_retry(frame: CallRecord) -> Iterator[str]:
     tail = frame.deliveries[last_asked:]
     forgotten = tail[next((index for index, call in enumerate(tail) if call.error), len(tail)) :]
     yield from (call.id for call in forgotten)
-    for child in (
-        *forgotten,
-        *(child for child in frame.children if child.state in ("pending", "cancelled")),
-    ):
+    for child in (*forgotten, *(child for child in frame.children if child.state in ("pending", "cancelled"))):
         yield from failures_to_retry(child)
 
 

@@ -16,8 +16,9 @@ from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..seats.script import Script
 from ..seats.spec import SeatSpec, from_address
-from .execution import Execution, Job
+from .execution import Execution
 from .host import open_host
+from .job import Job
 from .recording import Recording, diverged, failures_to_retry, unanswered
 
 
@@ -121,10 +122,7 @@ async def reopen(
             message = f"call {call.id} to the {seat_used.kind} `{seat_used.seat}` was started but never answered"
             help = "check whether it had any effect, then pass --retry-unknown to run it again"
             raise error(
-                Kind.UNKNOWN_EFFECT,
-                message,
-                ev.restore_place(call.queued and call.queued.place, history.sources),
-                help,
+                Kind.UNKNOWN_EFFECT, message, ev.restore_place(call.queued and call.queued.place, history.sources), help
             )
     if isinstance(script := execution.job.stand_in, Script):
         script.used = Counter(

@@ -6,11 +6,12 @@ from operator import attrgetter
 from ..documents.loop_facts import loop_facts
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError, error, excerpt, suggest
+from ..ir.located import written_at
 from ..ir.nodes import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import Json, canonical, digest
 from ..journal import events as ev
-from ..linker.names import Names, written_at
+from ..linker.names import Names
 from ..linker.plan import CompositeTarget, Plan, SeatTarget, Target
 from ..sandbox.loop import Queued, call_site
 from ..sandbox.validation import schema_fault
@@ -146,9 +147,7 @@ class Router:
 
     def _refused(self, name: str, span: Span) -> TrothError:
         help = suggest(
-            name,
-            self._plan.composite.slots.keys() - {name},
-            "pass the slot's own value, not a string made from it",
+            name, self._plan.composite.slots.keys() - {name}, "pass the slot's own value, not a string made from it"
         )
         message = f"`use` is the computed string `{excerpt(name, 60)}`; only a slot or a literal may choose a target"
         return error(Kind.FORBIDDEN_TARGET, message, span, help)

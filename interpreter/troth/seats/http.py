@@ -42,10 +42,7 @@ class HttpSeat:
         self._headers = {"Content-Type": "application/json", "User-Agent": "troth"} | self._wire.headers(key)
         self._marker = provider.cache_marker if re.match(provider.cache_marker_models, spec.model) else None
         self._breakpoints = Breakpoints()
-        options = {
-            provider.cap_field: spec.max_tokens or provider.max_tokens,
-            "temperature": spec.temperature,
-        }
+        options = {provider.cap_field: spec.max_tokens or provider.max_tokens, "temperature": spec.temperature}
         self._options = {"model": spec.model, **provider.body} | {k: v for k, v in options.items() if v is not None}
 
     async def send(self, prompt: Prompt) -> Reply:
@@ -53,11 +50,7 @@ class HttpSeat:
         headers, body = self._request(prompt)
         try:
             async with self._session.post(
-                self._url,
-                data=json.dumps(body).encode(),
-                headers=headers,
-                proxy=self._proxy,
-                allow_redirects=False,
+                self._url, data=json.dumps(body).encode(), headers=headers, proxy=self._proxy, allow_redirects=False
             ) as response:
                 content = await _read_capped(response)
         except (aiohttp.ClientError, OSError) as fault:
@@ -114,11 +107,7 @@ def _address(spec: SeatSpec, base_url: str, path: str) -> tuple[str, str, str | 
             direct = spec.provider == "local" or urllib.request.proxy_bypass(url.netloc)
             proxy = None if direct else proxies.get(url.scheme) or proxies.get("all")
             proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
-            return (
-                url._replace(path=url.path.rstrip("/").removesuffix(path) + path).geturl(),
-                url.netloc,
-                proxy,
-            )
+            return (url._replace(path=url.path.rstrip("/").removesuffix(path) + path).geturl(), url.netloc, proxy)
     help = "write it like http://127.0.0.1:8000/v1, and name any key with `api_key_env`"
     raise error(Kind.NO_SEAT, f"the `base_url` of seat `{spec.name}` is not a plain HTTP address", spec.span, help)
 

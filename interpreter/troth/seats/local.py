@@ -34,10 +34,7 @@ async def local_server(spec: SeatSpec) -> AsyncIterator[tuple[str, str]]:
         if "error" in answer:
             help = "give `local:PATH.gguf`, or a hub file as `local:OWNER/REPOSITORY/FILE.gguf`"
             raise error(
-                Kind.NO_SEAT,
-                f"cannot start the local model `{spec.model}`: {answer['error']}",
-                spec.span,
-                help,
+                Kind.NO_SEAT, f"cannot start the local model `{spec.model}`: {answer['error']}", spec.span, help
             )
         yield f"{answer['address']}/v1", key
     finally:

@@ -9,12 +9,7 @@ from .providers import SchemaRules
 _MOST_LEVELS, _MOST_PARTS, _MOST_CHOICES = 10, 2000, 1000
 _SHORT_TEXT, _SHORT_LIST = 160, 6
 # Asked for where the document names a field but not its type.
-_UNTYPED = [
-    {"type": "string"},
-    {"type": "number"},
-    {"type": "boolean"},
-    {"type": "array", "items": {"type": "string"}},
-]
+_UNTYPED = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
 
 
 class _Inexpressible(Exception):

@@ -22,10 +22,7 @@ def encode(provider: Provider, prompt: Prompt, messages: list[Json]) -> Json:
     body: Json = {"messages": system + messages}
     if native := native_schema(prompt.schema, provider.schemas):
         schema = {"name": "reply", "strict": native[1], "schema": native[0]}
-        body |= {
-            "response_format": {"type": "json_schema", "json_schema": schema},
-            **provider.body_with_schema,
-        }
+        body |= {"response_format": {"type": "json_schema", "json_schema": schema}, **provider.body_with_schema}
     return body
 
 

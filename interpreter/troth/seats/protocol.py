@@ -57,10 +57,7 @@ class Prompt:
         given = None if self.input is None else f"Input:\n{canonical(self.input)}"
         turns = [("user", _noted(self.records, [self.brief, given, shape]))]
         for reply, problem in self.rejected:
-            turns += [
-                ("assistant", reply),
-                ("user", f"That reply was rejected: {problem}. Send it again, corrected."),
-            ]
+            turns += [("assistant", reply), ("user", f"That reply was rejected: {problem}. Send it again, corrected.")]
         return turns
 
     @property

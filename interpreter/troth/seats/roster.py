@@ -111,9 +111,6 @@ def key_of(spec: SeatSpec) -> str | None:
     if not key or not (key.isascii() and key.isprintable()):
         fault = "holds a character that no key has" if key else "is not set"
         raise error(
-            Kind.NO_SEAT,
-            f"seat `{spec.name}` needs a key, and {variable} {fault}",
-            spec.span,
-            f"export {variable}=...",
+            Kind.NO_SEAT, f"seat `{spec.name}` needs a key, and {variable} {fault}", spec.span, f"export {variable}=..."
         )
     return key

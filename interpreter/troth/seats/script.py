@@ -44,9 +44,7 @@ class Script:
         )
         if "$error" in entry:
             raise SeatError(
-                f"failed: {entry['$error']}",
-                "the script says so",
-                reply=Reply(None, None, Usage(), reply.after),
+                f"failed: {entry['$error']}", "the script says so", reply=Reply(None, None, Usage(), reply.after)
             )
         return reply
 
@@ -69,10 +67,7 @@ class Script:
             if (left := expected - self.used[path]) > 0:
                 message = f"{counted(left, 'reply', 'replies')} for `{path}` went unused"
                 yield Diagnostic(
-                    Kind.EXPECTATION,
-                    message,
-                    self.replies.get(path).key_place,
-                    "remove what is not asked for",
+                    Kind.EXPECTATION, message, self.replies.get(path).key_place, "remove what is not asked for"
                 )
 
 

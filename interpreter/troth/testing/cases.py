@@ -24,8 +24,9 @@ from ..ir.values import Json
 from ..journal.files import read_journal
 from ..journal.writer import Journal
 from ..runtime.budget import Budget
-from ..runtime.execution import Execution, Job, execute
+from ..runtime.execution import Execution, execute
 from ..runtime.host import Host
+from ..runtime.job import Job
 from ..runtime.recording import Recording
 from ..runtime.resuming import recorded_job, recorded_project
 from ..seats.script import Script
@@ -72,10 +73,7 @@ def read_cases(path: str) -> list[Case]:
             other := next((key for key in ("input", "replies") if key in case.value), None)
         ):
             raise error(
-                Kind.STRUCTURE,
-                f"a case with a `journal` takes no `{other}`",
-                case.get(other).key_place,
-                "remove one",
+                Kind.STRUCTURE, f"a case with a `journal` takes no `{other}`", case.get(other).key_place, "remove one"
             )
     return [Case(path, written.get("subject"), case) for case in written.get("cases")]
 
@@ -83,7 +81,7 @@ def read_cases(path: str) -> list[Case]:
 async def try_case(host: Host, case: Case, *, vetted: bool = True) -> Tried:
     """Raises if the case itself is at fault. A test's outcome does not depend on the project's budget."""
     began, written = time.monotonic(), case.written
-    host.catalog.open(case.subject.value.partition("#")[0], case.file, case.subject.span)
+    host.catalog.open(case.subject.value, case.file, case.subject.span)
     host = replace(host, budget=Budget(replace(host.project.limits, tokens=None, cost=None, seconds=None)))
     checks = tuple(Code(check.value.strip(), check.span) for check in written.get("expect").get("checks"))
     script = Script(written.get("replies", {}))
@@ -132,9 +130,7 @@ def _unmet(case: Located, run: Run, execution: Execution) -> Iterator[Diagnostic
     if run.status != status or by_accident:
         message = "the replies do not fit the calls" if by_accident else f"the run ended `{run.status}`, not `{status}`"
         yield Diagnostic(
-            Kind.EXPECTATION,
-            message,
-            expect.get("status").span if "status" in wanted else case.get("name").span,
+            Kind.EXPECTATION, message, expect.get("status").span if "status" in wanted else case.get("name").span
         )
         yield from errors
         return
@@ -153,10 +149,7 @@ def _unmet(case: Located, run: Run, execution: Execution) -> Iterator[Diagnostic
         yield Diagnostic(Kind.EXPECTATION, "this clause was not broken", expect.get("broken").span, notes=notes)
     if run.status != "ok" and (unusable := next((key for key in ("checks", "result") if wanted.get(key)), None)):
         yield Diagnostic(
-            Kind.EXPECTATION,
-            f"`{unusable}` needs a run that ends `ok`",
-            expect.get(unusable).span,
-            "remove it",
+            Kind.EXPECTATION, f"`{unusable}` needs a run that ends `ok`", expect.get(unusable).span, "remove it"
         )
     elif "result" in wanted:
         yield from _other_result(expect.get("result"), run.result)
@@ -175,8 +168,5 @@ def _other_result(expected: Located, result: Json) -> Iterator[Diagnostic]:
 
     if difference := list(unified_diff(lines(expected.value), lines(result), "expected", "actual", lineterm="")):
         yield Diagnostic(
-            Kind.EXPECTATION,
-            "the result is not the one expected",
-            expected.span,
-            notes=("\n".join(difference[:60]),),
+            Kind.EXPECTATION, "the result is not the one expected", expected.span, notes=("\n".join(difference[:60]),)
         )

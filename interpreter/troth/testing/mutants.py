@@ -77,10 +77,7 @@ class Mutator:
             if length := (js.properties(next(iter(js.arguments(call)), None)) or {}).get("length"):
                 key = "length: " if length.type == "shorthand_property_identifier" else ""
                 yield self._mutant(
-                    "shift bound",
-                    f"`{_short(length)}` is one less",
-                    length,
-                    f"{key}({js.text_of(length)}) - 1",
+                    "shift bound", f"`{_short(length)}` is one less", length, f"{key}({js.text_of(length)}) - 1"
                 )
 
     def _swapped_slot(self, call: Call) -> Iterator[Mutant]:

@@ -57,8 +57,7 @@ async def mutate(host: Host, baseline: list[Tried]) -> Mutation:
     limits = replace(host.project.limits, step_seconds=_STEP_SECONDS)
     host = replace(host, project=replace(host.project, limits=limits))
     return Mutation(
-        composite,
-        [await _fate(host, composite, mutant, baseline) for mutant in Mutator(composite, frames).mutants()],
+        composite, [await _fate(host, composite, mutant, baseline) for mutant in Mutator(composite, frames).mutants()]
     )
 
 
