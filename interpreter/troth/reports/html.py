@@ -1,12 +1,13 @@
 """Self-contained pages. Every value is escaped, and the page's policy allows no script but its own."""
 
 import json
+import re
 from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from ..ir.diagnostics import counted
 from ..ir.values import Json
@@ -23,6 +24,11 @@ def _shown(value: object) -> object:
     return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+def _with_code(text: str) -> Markup:
+    """Backticks become code, after all else has been escaped."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(visible(text)))))
+
+
 def render_page(template: str, **data: object) -> str:
     environment = Environment(
         loader=FileSystemLoader(_HERE),
@@ -34,6 +40,7 @@ def render_page(template: str, **data: object) -> str:
     )
     environment.filters |= {
         "pretty": _pretty,
+        "code": _with_code,
         "duration": duration,
         "money": money,
         "counted": counted,

@@ -9,7 +9,8 @@ from pathlib import Path
 import xllamacpp
 from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 
-_SLOTS = 4
+from .spec import LOCAL_SLOTS
+
 _CONTEXT = 4096
 _CONVERTIBLE = "HuggingFaceTB/SmolLM2-"
 
@@ -45,7 +46,7 @@ def _serve(path: Path, alias: str, context: int, key: str) -> xllamacpp.Server:
     params = xllamacpp.CommonParams()
     params.model.path, params.model_alias = str(path), {alias}
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
-    params.n_parallel, params.n_ctx = _SLOTS, _SLOTS * context
+    params.n_parallel, params.n_ctx = LOCAL_SLOTS, LOCAL_SLOTS * context
     params.ui = params.warmup = False
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = min(cores or 1, 8)

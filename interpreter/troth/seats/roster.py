@@ -14,7 +14,7 @@ from ..ir.diagnostics import error
 from ..ir.values import Json
 from .protocol import Seat, SeatError
 from .providers import PROVIDERS
-from .spec import SeatSpec
+from .spec import LOCAL_SLOTS, SeatSpec
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -30,7 +30,8 @@ class OpenSeat:
         self.spec = spec
         self.stands_for = stands_for or spec
         self.send = seat.send
-        self.room = asyncio.Semaphore(spec.concurrency)
+        # The embedded server's own queue is unfair, and time spent in it would count against the deadline.
+        self.room = asyncio.Semaphore(min(spec.concurrency, LOCAL_SLOTS) if spec.provider == "local" else spec.concurrency)
         self._next_start = 0.0
 
     async def pace(self) -> None:

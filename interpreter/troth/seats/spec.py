@@ -14,6 +14,7 @@ from ..ir.values import Json, canonical, digest
 from .providers import PROVIDERS
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+LOCAL_SLOTS = 4
 HANDLE = re.compile(r"\$\{(\w+)\}")
 
 
