@@ -3,7 +3,7 @@
     python evals/speed.py [NAME=COMMAND ...]
 
 A peer's COMMAND takes the arguments and prints the line that contestant.py describes. A loopback server answers
-in 200 ms, so no job can take less than 0.6 s. Each figure is the best of five rounds, taken in turns.
+in 200 ms, so no job can take less than 0.6 s. Each figure is the best of three rounds, taken in turns.
 """
 
 import json
@@ -18,7 +18,7 @@ from pathlib import Path
 from mock_provider import running
 from processes import TROTH, compile_troth, cost
 
-ROUNDS, DELAY_MS, LIMIT = 5, 200, 0.6
+ROUNDS, DELAY_MS, LIMIT = 3, 200, 0.6
 
 
 def once(command, samples, repeats, folder):
