@@ -31,7 +31,9 @@ class OpenSeat:
         self.stands_for = stands_for or spec
         self.send = seat.send
         # The embedded server's own queue is unfair, and time spent in it would count against the deadline.
-        self.room = asyncio.Semaphore(min(spec.concurrency, LOCAL_SLOTS) if spec.provider == "local" else spec.concurrency)
+        self.room = asyncio.Semaphore(
+            min(spec.concurrency, LOCAL_SLOTS) if spec.provider == "local" else spec.concurrency
+        )
         self._next_start = 0.0
 
     async def pace(self) -> None:
