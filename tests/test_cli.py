@@ -188,12 +188,13 @@ def test_completion_offers_document_names():
     ("name", "text"),
     [
         ("big.md", "x" * 2**21),
+        ("long.md", "### Ensures\n" + "- x\n" * 100_000),
         ("deep.yaml", "loop: x\nconfig: " + "[" * 100_000),
         ("input.json", json.dumps({"question": "x" * 2**25})),
         ("input.json", '{"question":' * 100_000),
         ("input.json", '{"question": [' + "{}," * 5_000_000 + "1]}"),
     ],
-    ids=["document size", "document nesting", "input size", "input nesting", "input values"],
+    ids=["document size", "document lines", "document nesting", "input size", "input nesting", "input values"],
 )
 def test_past_a_limit_the_refusal_is_clear(name, text):
     write(name, text)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, closest, error
+from ..ir.limits import DOCUMENT_LINES
 from ..ir.nodes import Document, Service, Sidecar
 from ..ir.source import Source
 from .build import build, build_sidecar, kind_of
@@ -37,6 +38,9 @@ def companion_kind(path: str) -> str | None:
 
 @lru_cache(maxsize=256)
 def parse_document(source: Source) -> Parsed:
+    if len(source.lines) > DOCUMENT_LINES:
+        message = f"{source.path} is longer than the limit of {DOCUMENT_LINES:,} lines"
+        raise error(Kind.TOO_LARGE, message, None, "split it, or pass the bulk of it as input")
     tree = Tree(source, source.find(1))
     path = source.path.lower()
     if kind := companion_kind(path):

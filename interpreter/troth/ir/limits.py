@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MB = 1024 * 1024
 DOCUMENT_BYTES = 1 * MB
+DOCUMENT_LINES = 20_000
 DATA_BYTES = 32 * MB
 REPLY_BYTES = 8 * MB
 NESTING = 64
