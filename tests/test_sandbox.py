@@ -55,7 +55,10 @@ def test_input_and_replies_stay_text(text):
 )
 def test_runaways_are_stopped(loop, says):
     spin = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
-    run = attempt(composite(loop, slots=(), templates={"spin": spin} if "render" in loop else {}), limits=QUICK)
+    run = attempt(
+        composite(loop, slots=(), templates={"spin": spin} if "render" in loop else {}),
+        limits=QUICK if "CPU" in says else {},
+    )
     assert (run.status, codes(run)) == ("failed", ["E405"])
     assert any(word in run.diagnostics[0].message for word in says.split())
 
