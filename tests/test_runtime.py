@@ -173,7 +173,7 @@ def test_one_object_is_found_in_a_reply(reply):
         ('{"a": 1e999, "b": 2}', "finite"),
         ('{"x": {"a": 1, "b": 2}', "does not parse"),
         ("I would rather not.", "no JSON object"),
-        ('{"a":' * 5000, "nest"),
+        ('{"a":' * 5000 + "1" + "}" * 5000, "nest"),
     ],
     ids=lambda value: value[:20],
 )
