@@ -156,6 +156,7 @@ def test_a_row_that_threw_after_a_failed_call_keeps_its_replies(echo):
     ("text", "results"),
     [
         ("Code,\nid,code\n1,a\n", ["a"]),
+        ("code\nunit_count\nb\n", ["unit_count", "b"]),
         ("Code\ncode\na\nb\ncode\n", ["a", "b", "code"]),
         ('code,id\n"x, unit_count, code,",1\n', ["x, unit_count, code,"]),
         ("code,id\na,1\ncode,unit_count\n", None),

@@ -287,3 +287,10 @@ def test_honest_control_flow_is_never_accused(loop, rule, replies):
 )
 def test_a_field_in_text_is_never_held_unseen(loop, reply, outcome):
     assert guarded(loop, "a.reason from b", reply) == outcome
+
+
+def test_a_label_from_the_input_keeps_a_shadow_in_step():
+    loop = "if (labels.includes(await rlm('Go', null, { use: a }))) await rlm('Go', null, { use: b })"
+    config, clause = {"labels": {"default": ["cat", "dog"]}}, {"text": "Kept", "hide": "a from b"}
+    path = composite(loop, slots=("a", "b"), config=config, invariants=[clause])
+    assert troth.run(path, seats=Recorder("dog").seats).clauses[0].outcome == "partial"

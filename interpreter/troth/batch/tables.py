@@ -16,11 +16,11 @@ _SEPARATORS = ",;\t|"
 
 
 class Header(NamedTuple):
-    """`named` counts the known names among its cells, and `width` the cells that are not empty."""
+    """`named` holds the known names among its cells, and `width` counts the cells that are not empty."""
 
     line: int
     separator: str
-    named: int
+    named: Set[str]
     width: int
 
 
@@ -50,13 +50,13 @@ def find_header(source: Source, opening: list[str], known: Set[str]) -> Header:
     """The first record that names a known column, unless it is only a title."""
     separators = "\t" + _SEPARATORS if source.path.lower().endswith(".tsv") else _SEPARATORS
     readings = [_candidates(opening, separator, known) for separator in separators]
-    first, *later = max(readings, key=lambda found: (max(one.named for one in found), max(one.width for one in found)))
-    if first.named == 0:
-        return first
+    first, *later = max(
+        readings, key=lambda found: (max(len(one.named) for one in found), max(one.width for one in found))
+    )
     for rival in later:
-        if first.width == 1 and (rival.width > 1 or rival.line == first.line + 1):
+        if first.width == 1 and rival.named >= first.named and (rival.width > 1 or rival.line == first.line + 1):
             first = rival
-        elif rival.named > first.named:
+        elif len(rival.named) > len(first.named):
             message = f"both line {first.line} and line {rival.line} look like the header"
             raise error(Kind.SYNTAX, message, Span(source, first.line), "remove what is above it, or use JSON Lines")
     return first
@@ -68,5 +68,5 @@ def _candidates(opening: list[str], separator: str, known: Set[str]) -> list[Hea
     with suppress(csv.Error):
         for line, cells in records(opening, separator, strict=False):
             named = {folded(cell[:200]).partition(".")[0] for cell in cells} & known
-            found.append(Header(line, separator, len(named), sum(bool(cell.strip()) for cell in cells)))
-    return [one for one in found if one.named] or found[:1] or [Header(1, separator, 0, 0)]
+            found.append(Header(line, separator, named, sum(bool(cell.strip()) for cell in cells)))
+    return [one for one in found if one.named] or found[:1] or [Header(1, separator, set(), 0)]

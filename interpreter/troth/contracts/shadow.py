@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 from ..ir.diagnostics import TrothError
+from ..ir.values import strings_in
 from ..linker.plan import Plan
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import Delivery, Loop, Queued, Step
@@ -45,6 +46,9 @@ class Shadow:
         self._plan = plan
         self._secret = secret
         self._known = vocabulary(plan.composite.loop.text)
+        if secret.input is None:  # A reply may be expected to be one of the labels that the input lists.
+            labels = {text.lower() for text in strings_in(plan.input) if len(text) < 40 and " " not in text}
+            self._known = replace(self._known, verdicts=self._known.verdicts | labels)
         self._position = 0
         self._stepping = asyncio.Lock()
 
