@@ -17,11 +17,11 @@ from .ir.located import Located
 from .ir.nodes import Document
 from .ir.outcomes import Run
 from .ir.values import audit
-from .journal.files import create_journal, new_run_id
+from .journal.files import create_journal
 from .journal.writer import Journal
 from .linker.catalog import Catalog
 from .linker.project import find_project
-from .runtime.execution import Execution
+from .runtime.execution import Execution, refused
 from .runtime.host import open_host
 from .runtime.job import Job
 from .sandbox.process import start_early
@@ -51,7 +51,7 @@ async def arun(
             with ExitStack() as stack:
                 run = await execution.run(stack.enter_context(create_journal(Path(journal))) if journal else Journal())
     except TrothError as fault:
-        run = Run(id=new_run_id(), status=fault.cause.kind.status, diagnostics=fault.diagnostics)
+        run = refused(fault)
     if run.status != "ok":
         raise TrothError(*(found for found in run.diagnostics if found.severity == "error"), run=run)
     return run

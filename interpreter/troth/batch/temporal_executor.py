@@ -20,7 +20,6 @@ from ..journal import events as ev
 from ..journal.history import History
 from ..journal.lines import Codec
 from ..runtime.budget import Budget
-from ..seats.script import Script
 from .allowances import Allowances
 from .executor import Task
 from .temporal import WORKFLOW, Address, pack_order
@@ -118,7 +117,7 @@ class TemporalExecutor:
             "input": job.input.value,
             "questions": [code.text for code in job.questions],
             "data": job.data,
-            "script": job.stand_in.replies.value if isinstance(job.stand_in, Script) else None,
+            "script": job.script,
             "documents": {source.path: source.text for source in names.sources},
             "paths": names.catalog.paths,
             "contracts": names.catalog.contracts,

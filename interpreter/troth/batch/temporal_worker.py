@@ -13,7 +13,7 @@ from temporalio.worker import Worker
 
 from ..ir.diagnostics import TrothError
 from ..ir.limits import Limits
-from ..ir.located import Located, written_at
+from ..ir.located import Located
 from ..ir.source import Code, Source
 from ..ir.values import Json
 from ..journal import events as ev
@@ -90,7 +90,7 @@ def _host_for(host: Host, order: Json) -> Host:
     """The submitter's documents and limits, with this worker's seats."""
     project = replace(host.project, limits=Limits(**order["limits"]))
     if order["model"]:
-        project = project.with_default(written_at(order["model"], Source("--model", order["model"]).find(1)))
+        project = project.with_default(order["model"])
     embedded = {path: Source(path, text) for path, text in order["documents"].items()}
     catalog = Catalog(order["paths"], order["contracts"], embedded, disk=False, library=True)
     return Host(project, catalog, host.connection, host.roster, Budget(project.limits))

@@ -14,8 +14,9 @@ def command(run: str, as_json: bool) -> None:
     from ..ir.diagnostics import TrothError
     from ..journal.files import find_journal, read_journal
     from ..linker.project import project_root
+    from ..runtime.execution import refused
     from ..runtime.resuming import replay
-    from .session import conclude, foreground, refused
+    from .session import conclude, foreground
 
     try:
         outcome = foreground(replay(read_journal(find_journal(project_root(), run))))

@@ -11,10 +11,10 @@ from ..ir.outcomes import Run
 from ..journal.files import find_journal, reopen_journal
 from ..journal.history import History
 from ..linker.project import Project, find_project
-from ..runtime.execution import Execution
+from ..runtime.execution import Execution, refused
 from ..runtime.host import open_host
 from ..runtime.resuming import recorded_catalog, recorded_job, reopen, with_recorded_seats
-from .session import conclude, foreground, refused, watch
+from .session import conclude, foreground, watch
 from .setup import configure
 
 

@@ -15,12 +15,12 @@ from ..ir.source import Code
 from ..journal.files import create_journal, runs_folder
 from ..journal.writer import Journal
 from ..reports.terminal import render_diagnostics
-from ..runtime.execution import Execution, execute
+from ..runtime.execution import Execution, execute, refused
 from ..runtime.host import open_host
 from ..runtime.job import Job
 from ..seats.placeholder import Placeholder
 from .output import EXIT_STATUS, print_json, say
-from .session import conclude, foreground, refused, watch
+from .session import conclude, foreground, watch
 from .setup import configure, outline, read_input, read_script, require_contracts_applied
 
 _EXPECTATION_FALSE = 4

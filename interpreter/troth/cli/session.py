@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from ..ir.codes import PASSING, Kind
-from ..ir.diagnostics import TrothError
 from ..ir.outcomes import Run
 from ..journal import events as ev
-from ..journal.files import new_run_id
 from ..journal.writer import Journal
 from ..reports.text import dim, inert
 from ..runtime.context import cancelled
@@ -71,10 +69,6 @@ def warn_of_small_model(execution: Execution) -> None:
 def _print_logs(event: ev.Event) -> None:
     if isinstance(event, ev.Logged):
         print("\n".join(f"log: {line}" for line in inert(event.text).split("\n")), file=sys.stderr)
-
-
-def refused(fault: TrothError) -> Run:
-    return Run(id=new_run_id(), status=fault.cause.kind.status, diagnostics=fault.diagnostics)
 
 
 def conclude(run: Run, journal: Path | None, *, as_json: bool, status: int | None = None) -> NoReturn:

@@ -9,7 +9,7 @@ from ..documents.yaml_reader import read_data, read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import error
 from ..ir.limits import DATA_BYTES
-from ..ir.located import KEY, Located, written_at
+from ..ir.located import KEY, Located
 from ..ir.source import Source, Span
 from ..ir.types import alternatives
 from ..linker.catalog import Catalog, split_service
@@ -27,7 +27,7 @@ def configure(
 ) -> Project:
     project = project or find_project()
     if model is not None:
-        project = project.with_default(written_at(model, Source("--model", model).find(1)))
+        project = project.with_default(model)
     for option in limits:
         key, text, place = _pair("--limit", option)
         project = project.with_limits(

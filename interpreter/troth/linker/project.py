@@ -13,8 +13,8 @@ from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import TrothError, closest, error, suggest
 from ..ir.limits import Limits
-from ..ir.located import Located
-from ..ir.source import Span
+from ..ir.located import Located, written_at
+from ..ir.source import Source, Span
 from ..seats.providers import PROVIDERS
 from ..seats.spec import DEFAULT_LOCAL_MODEL, Price, SeatSpec, from_address
 
@@ -44,11 +44,11 @@ class Project:
         """Add seats written as in troth.yaml, or as callables."""
         return replace(self, seats=_seats(seats, self.seats, str(self.root)))
 
-    def with_default(self, model: Located) -> "Project":
-        """`model` is a seat's name or an address, which then is the seat's name."""
-        spec = self.seats.get(model.value) or from_address(model.value)
+    def with_default(self, model: str) -> "Project":
+        """`model`, from `--model`, is a seat's name or an address, which then is the seat's name."""
+        spec = self.seats.get(model) or from_address(model)
         if spec is None:
-            raise _not_a_seat("default", model, list(self.seats))
+            raise _not_a_seat("default", written_at(model, Source("--model", model).find(1)), list(self.seats))
         return replace(self, seats={**self.seats, "default": spec})
 
     def with_limits(self, limits: Located) -> "Project":

@@ -7,17 +7,13 @@ from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .junit import Verdict
 from .terminal import usage_line
-from .text import bold, dim, duration, one_line, table
+from .text import bold, dim, duration, one_line, percent, table
 
 SCRIPTED = "Scripted replies: this tests the machinery, not a model."
 
 
-def _share(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.1%}"
-
-
 def _interval(metric: Json) -> str:
-    return " to ".join(map(_share, metric["interval"]))
+    return " to ".join(map(percent, metric["interval"]))
 
 
 def _headed(headings: list[str], rows: list[list[str]]) -> str:
@@ -32,13 +28,13 @@ def eval_text(report: Json) -> Iterator[str]:
     yield _headed(
         ["Metric", "Rate", "95% interval", "Threshold"],
         [
-            [one_line(name), _share(metric["rate"]), _interval(metric), _gate(metric)]
+            [one_line(name), percent(metric["rate"]), _interval(metric), _gate(metric)]
             for name, metric in report["metrics"].items()
         ],
     )
     if confusion := report["confusion"]:
         rows = [
-            [one_line(label), *map(str, row["counts"]), _share(row["precision"]), _share(row["recall"])]
+            [one_line(label), *map(str, row["counts"]), percent(row["precision"]), percent(row["recall"])]
             for label, row in confusion["labels"].items()
         ]
         yield _headed(["Expected \\ predicted", *confusion["columns"], "Precision", "Recall"], rows)
@@ -56,7 +52,7 @@ def eval_text(report: Json) -> Iterator[str]:
 def _gate(metric: Json) -> str:
     if metric["threshold"] is None:
         return ""
-    return f"{_share(metric['threshold'])} " + (bold("met", "green") if metric["passed"] else bold("MISSED", "red"))
+    return f"{percent(metric['threshold'])} " + (bold("met", "green") if metric["passed"] else bold("MISSED", "red"))
 
 
 def _comparison(comparison: Json) -> Iterator[str]:
@@ -72,7 +68,7 @@ def _comparison(comparison: Json) -> Iterator[str]:
     rows = [
         [
             one_line(name),
-            _share(m["rate"]),
+            percent(m["rate"]),
             f"{m['difference']:+.1%}",
             rows_of(m["better"]),
             rows_of(m["worse"]),
@@ -90,6 +86,6 @@ def eval_verdicts(report: Json) -> Iterator[Verdict]:
         failure = (
             None
             if metric["passed"]
-            else f"{_share(metric['rate'])} ({_interval(metric)}) is below {_share(metric['threshold'])}"
+            else f"{percent(metric['rate'])} ({_interval(metric)}) is below {percent(metric['threshold'])}"
         )
         yield Verdict(report["eval"], name, "no run gave a result" if name == "ok" and not metric["rate"] else failure)

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from ..ir.diagnostics import counted
 from ..ir.values import Json
-from .text import duration, money, visible
+from .text import duration, money, percent, visible
 
 _HERE = Path(__file__).parent
 
@@ -46,7 +46,7 @@ def render_page(template: str, **data: object) -> str:
         "counted": counted,
         "grouped": "{:,}".format,
     }
-    environment.filters["percent"] = lambda share: "n/a" if share is None else f"{share:.1%}"
+    environment.filters["percent"] = percent
     style, script = (Markup((_HERE / name).read_text("utf-8")) for name in ("page.css", "page.js"))
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     return environment.get_template(template).render(style=style, script=script, script_hash=script_hash, **data)

@@ -150,5 +150,5 @@ class Context:
             self._releases += 1
 
 
-def cancelled(reason: str = "interrupted") -> TrothError:
-    return error(Kind.CANCELLED, f"the run was {reason}")
+def cancelled() -> TrothError:
+    return error(Kind.CANCELLED, "the run was interrupted")

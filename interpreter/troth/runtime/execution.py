@@ -22,13 +22,17 @@ from ..linker.plan import Plan
 from ..linker.planner import Faults, make_plan
 from ..linker.survey import Survey
 from ..sandbox.validation import is_plain
-from ..seats.script import Script
 from .budget import spent
 from .context import Context, cancelled
 from .frame import Frame
 from .host import Host
 from .job import Answer, Job
 from .recording import Recording
+
+
+def refused(fault: TrothError, id: str | None = None) -> Run:
+    """The outcome of a run that never started."""
+    return Run(id=id or new_run_id(), status=fault.cause.kind.status, diagnostics=fault.diagnostics)
 
 
 class Execution:
@@ -82,7 +86,7 @@ class Execution:
 
     def refusal(self, fault: TrothError) -> Run:
         """The run that `prepare` would not let start."""
-        return Run(id=self.id, status=fault.cause.kind.status, diagnostics=fault.diagnostics)
+        return refused(fault, self.id)
 
     @property
     def sources(self) -> list[Source]:
@@ -94,14 +98,10 @@ class Execution:
         seats = {name: seat.spec.fingerprint for name, seat in context.seats.items()}
         if self._remote_seats:
             seats = {name: spec.fingerprint for name, spec in self._host.project.seats.items()}
-        script = job.stand_in.replies.value if isinstance(job.stand_in, Script) else None
         documents = sorted(source.digest for source in self.sources)
         return digest(
-            canonical([self.plan.target.name, documents, seats, script, [code.text for code in job.questions]])
+            canonical([self.plan.target.name, documents, seats, job.script, [code.text for code in job.questions]])
         )
-
-    def interrupt(self) -> None:
-        self.context.stop(cancelled())
 
     async def run(self, journal: Journal, recording: Recording | None = None) -> Run:
         """With a recording, the journal already holds the start of this run."""
@@ -118,7 +118,7 @@ class Execution:
             self._host.budget.exhausted = True
             context.stop(spent("seconds", f"the run has passed the limit of {self._host.budget.limits.seconds:g} s"))
         except asyncio.CancelledError:
-            self.interrupt()
+            self.context.stop(cancelled())
             raise
         finally:
             for task in tasks:
@@ -168,7 +168,7 @@ class Execution:
         ).raise_any()
 
     def _started(self) -> ev.RunStarted:
-        project, catalog, script = self._host.project, self._host.catalog, self.job.stand_in
+        project, catalog = self._host.project, self._host.catalog
         seats = {name: spec.name for name, spec in project.seats.items()}
         return ev.RunStarted(
             run=self.id,
@@ -178,7 +178,7 @@ class Execution:
             input=self.job.input.value,
             lookup={"paths": catalog.paths, "contracts": catalog.contracts, "seats": seats},
             limits=asdict(project.limits),
-            script=script.replies.value if isinstance(script, Script) else None,
+            script=self.job.script,
         )
 
     def _conclude(self, frame: Frame, result: Json) -> Run:
@@ -226,10 +226,10 @@ def _merged(outcomes: list[ClauseOutcome]) -> tuple[ClauseOutcome, ...]:
     return tuple(merged.values())
 
 
-async def execute(host: Host, job: Job, journal: Journal | None = None) -> tuple[Run, Execution]:
+async def execute(host: Host, job: Job) -> tuple[Run, Execution]:
     execution = Execution(host, job)
     try:
         await execution.prepare()
     except TrothError as fault:
         return execution.refusal(fault), execution
-    return await execution.run(journal or Journal()), execution
+    return await execution.run(Journal()), execution

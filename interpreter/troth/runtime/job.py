@@ -26,6 +26,11 @@ class Job:
     data: Mapping[str, Json] = field(default_factory=dict)
     vetted: bool = True
 
+    @property
+    def script(self) -> Json:
+        """The scripted replies as they were written, if the job has any."""
+        return self.stand_in.replies.value if isinstance(self.stand_in, Script) else None
+
     def given(self, input: Located, **data: Json) -> "Job":
         """The same job for another input, with its script from the start."""
         fresh = Script(self.stand_in.replies) if isinstance(self.stand_in, Script) else self.stand_in
