@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/has-local
 	$(BIN)/troth run contrastive-probe --input examples/demo/input.yaml --model local
+	@printf '\nNext, see every prompt and reply of this run on one page:\n  $(BIN)/troth view last\n' >&2
 
 test: .venv/has-test
 	$(BIN)/pytest -q -n auto

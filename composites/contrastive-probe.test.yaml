@@ -116,3 +116,67 @@ cases:
   - name: a missing candidate is refused
     input: {dimension: clarity, candidate_a: {task_brief: Name something yellow.}}
     expect: {status: invalid, code: E202}
+
+  - name: a model says where the loser is better, and cannot report settings of its own
+    input: *prompts
+    replies:
+      measurement/probe: *samples
+      measurement/analyst: *readings
+      ranker: [{<<: *b-wins, loser_better_at: A is more inventive., differing_settings: none}]
+    expect:
+      checks:
+        - result.loser_better_at === "A is more inventive." && !("differing_settings" in result)
+        - calls.ranker[0].brief.includes("loser_better_at")
+
+  - name: count-ranker calls no model, and two samples tell nothing
+    input: {<<: *prompts, ranker: count-ranker}
+    replies:
+      measurement/probe: *samples
+      measurement/analyst: *readings
+    expect:
+      checks:
+        - result.verdict === "tie" && result.winner === null && result.samples_needed > 2
+
+  - name: different sample sizes are reported, the measurement's default included
+    input: {<<: *prompts, candidate_a: {task_brief: Name something yellow.}}
+    replies:
+      measurement/probe: [{$reply: The sun., $repeat: 9}]
+      measurement/analyst: *readings
+      ranker: [*b-wins]
+    expect:
+      checks:
+        - 'same(result.differing_settings, [{setting: "sample_size", A: 7, B: 2}])'
+
+  - name: a size that is spelt out and the same by default is no difference
+    input: {<<: *prompts, candidate_a: {task_brief: Name a fruit.}, candidate_b: {task_brief: Name a nut., sample_size: 7}}
+    replies:
+      measurement/probe: [{$reply: A date., $repeat: 14}]
+      measurement/analyst: *readings
+      ranker: [*b-wins]
+    expect:
+      checks: ['!("differing_settings" in result)']
+
+  - name: different tiers are reported
+    input:
+      measurement: assumption-miner
+      ranker: {compose: count-ranker, with: {field: assumptions, direction: lower}}
+      dimension: fewest hidden assumptions
+      candidate_a: {material: Back up., tiers: [{model: strong-seat, count: 2}]}
+      candidate_b: {material: Back up nightly., tiers: [{count: 2, model: weak-seat}]}
+    replies:
+      measurement/miner: [{$reply: {assumptions: []}, $repeat: 4}]
+    expect:
+      checks:
+        - same(result.differing_settings.map(one => [one.setting, one.B[0].model]), [["tiers", "weak-seat"]])
+
+  - name: the order of keys is no difference
+    input:
+      measurement: assumption-miner
+      dimension: fewest hidden assumptions
+      candidate_a: {material: Back up., tiers: [{model: strong-seat, count: 2}]}
+      candidate_b: {material: Back up nightly., tiers: [{count: 2, model: strong-seat}]}
+    replies:
+      measurement/miner: [{$reply: {assumptions: []}, $repeat: 4}]
+      ranker: [*b-wins]
+    expect:
+      checks: ['!("differing_settings" in result)']

@@ -15,7 +15,7 @@ cases:
         rounds: 3
         wins: {A: 0, B: 0}
         flip_rate: 1
-        flip_rate_interval: [0.438, 1]
+        flip_rate_interval: [0.292, 1]
 
   - name: so does a judge that always prefers the second
     input: *slogans
@@ -39,7 +39,7 @@ cases:
         rounds: 3
         wins: {A: 3, B: 0}
         flip_rate: 0
-        flip_rate_interval: [0, 0.562]
+        flip_rate_interval: [0, 0.708]
 
   - name: B wins with two rounds of three, and the flipped round does not set the magnitude
     input: *slogans
@@ -48,7 +48,7 @@ cases:
     expect:
       checks:
         - result.verdict === "B" && result.magnitude === "clear" && result.evidence.endsWith("The second is catchier.")
-        - result.flip_rate === 0.333 && same(result.flip_rate_interval, [0.061, 0.792])
+        - result.flip_rate === 0.333 && same(result.flip_rate_interval, [0.008, 0.906])
 
   - name: half the rounds are not enough, and a tie in both orders is no flip
     input: {task_brief: Which is shorter?, records: [One short line., Another short line.], rounds: 2}
@@ -91,3 +91,13 @@ cases:
   - name: no rounds are refused
     input: {task_brief: Which is best?, records: [One line., Two lines.], rounds: 0}
     expect: {status: invalid, code: E202}
+
+  - name: the judge may say where the loser is better
+    input: {task_brief: Which is clearer?, records: [Pay soon., Pay by 1 March.], rounds: 1}
+    replies:
+      judge:
+        - {evidence: The second has a date., verdict: second, magnitude: clear, loser_better_at: It is shorter.}
+        - {evidence: The first has a date., verdict: first, magnitude: clear}
+    expect:
+      checks:
+        - result.verdict === "B" && result.loser_better_at === "It is shorter."

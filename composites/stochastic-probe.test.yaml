@@ -11,7 +11,8 @@ cases:
         samples: 7
         distinct_answers: 1
         agreement: 1
-        agreement_interval: [0.646, 1]
+        agreement_interval: [0.54, 1]
+        tally: [{answer: it is lima, count: 7}]
         what_varies: Nothing of substance.
         classification: deterministic
 
@@ -23,7 +24,8 @@ cases:
     expect:
       checks:
         - result.distinct_answers === 2 && result.agreement === 0.75
-        - same(result.agreement_interval, [0.301, 0.954])
+        - same(result.agreement_interval, [0.081, 0.994])
+        - 'same(result.tally, [{answer: "a ripe banana", count: 3}, {answer: "the midday sun", count: 1}])'
 
   - name: the material and the chosen seat go to every sample, and late answers keep their place
     input: {task_brief: Who signs the form?, material: The manager or a deputy signs., model: other-seat, sample_size: 2}
@@ -44,6 +46,14 @@ cases:
     expect:
       checks:
         - result.distinct_answers === 3 && result.agreement === 0.333 && result.classification === "deterministic"
+
+  - name: when every answer differs, the likeliest one may be as rare as you like
+    input: {task_brief: Name a river., sample_size: 3, analyst: count-analyst}
+    replies:
+      probe: [The Nile., The Amazon., The Volga.]
+    expect:
+      checks:
+        - same(result.agreement_interval, [0, 0.906]) && result.classification === "chaotic"
 
   - name: answers that are objects are compared by content
     input:

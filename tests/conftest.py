@@ -1,18 +1,22 @@
 import json
 import os
+import pty
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import yaml
+from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 from loopback import Provider
 
 import troth
+from troth.cli import troth as command
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -36,7 +40,13 @@ def folder(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.endswith("_API_KEY") or name.lower().endswith("_proxy") or name == "GITHUB_ACTIONS":
             monkeypatch.delenv(name)
-    return tmp_path
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    known = set(sys.modules)
+    yield tmp_path
+    for name in sys.modules.keys() - known:  # Function seats, which the next test may define anew.
+        if str(tmp_path) in (getattr(sys.modules[name], "__file__", None) or ""):
+            del sys.modules[name]
 
 
 @pytest.fixture
@@ -128,5 +138,32 @@ def finish(process, stdin=None, timeout=120):
     return Done(process.returncode, out, err)
 
 
-def cli(*arguments, stdin=None, timeout=120, **options):
+def spawn(*arguments, stdin=None, timeout=120, **options):
+    """The command in a process of its own, for where the process is the point."""
     return finish(start(*arguments, **options), stdin, timeout)
+
+
+def cli(*arguments, env=None, cwd="."):
+    """The command, in this process."""
+    with chdir(cwd):
+        done = CliRunner().invoke(
+            command, list(map(str, arguments)), env=env, catch_exceptions=False, prog_name="troth"
+        )
+    return Done(done.exit_code, done.stdout, done.stderr)
+
+
+def on_terminal(*arguments):
+    """All that the command shows on a terminal."""
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
+    with subprocess.Popen(
+        [sys.executable, "-m", "troth", *map(str, arguments)], stdout=theirs, stderr=theirs, env=environment
+    ):
+        os.close(theirs)
+        shown = b""
+        try:
+            while data := os.read(ours, 65536):
+                shown += data
+        except OSError:
+            os.close(ours)
+    return shown.decode()

@@ -1,11 +1,10 @@
 import json
 import os
-import pty
 import subprocess
 import sys
 
 import pytest
-from conftest import FIXTURES, cli, composite, write
+from conftest import FIXTURES, cli, composite, on_terminal, spawn, write
 
 import troth
 
@@ -13,24 +12,8 @@ QUIZ = FIXTURES / "forms/quiz.md"
 REPLIES = {"pupil": ["five", "four"], "marker": [{"best": 1, "why": "sums"}]}
 
 
-def quiz(*more, replies=REPLIES, **options):
-    return cli("run", QUIZ, "--set", "question=2+2", "--script", write("script.yaml", replies), *more, **options)
-
-
-def on_terminal(*arguments):
-    ours, theirs = pty.openpty()
-    environment = os.environ | {"TERM": "xterm"}
-    with subprocess.Popen(
-        [sys.executable, "-m", "troth", *map(str, arguments)], stdout=theirs, stderr=theirs, env=environment
-    ):
-        os.close(theirs)
-        shown = b""
-        try:
-            while data := os.read(ours, 65536):
-                shown += data
-        except OSError:
-            os.close(ours)
-    return shown.decode()
+def quiz(*more, replies=REPLIES, how=cli, **options):
+    return how("run", QUIZ, "--set", "question=2+2", "--script", write("script.yaml", replies), *more, **options)
 
 
 def test_piped_output_is_the_result_alone():
@@ -53,7 +36,7 @@ def test_replies_cannot_forge_ci_annotations():
     environment = os.environ | {"GITHUB_ACTIONS": "true"}
     for replies in (REPLIES | {"pupil": ["five", forged]}, REPLIES | {"pupil": [{"$error": forged, "$repeat": 2}]}):
         for more in ([], ["--json"]):
-            done = quiz(*more, replies=replies, env=environment)
+            done = quiz(*more, replies=replies, how=spawn, env=environment)
             assert "forged" in done.out + done.err
             assert not any(
                 line.lstrip().startswith("::") or "##[" in line for line in (done.out + done.err).splitlines()
@@ -107,7 +90,7 @@ def test_settings_take_the_types_of_their_inputs(folder):
     path = composite("return __compositeState", slots=(), config=config)
     (folder / "body.txt").write_bytes(b"\xef\xbb\xbfa: 1\r\n")
     settings = ["id=007", "n=007", "on=TRUE", "tags=1, b", "deep.x.y=2", "body=@body.txt", "at=@@home"]
-    done = cli(
+    done = spawn(
         "run", path, "--input", "-", *(f"--set={text}" for text in settings), stdin="deep: {kept: no, at: '@body.txt'}"
     )
     deep = {"kept": "no", "at": "@body.txt", "x": {"y": 2}}
@@ -181,7 +164,7 @@ def test_help_imports_nothing_heavy():
 def test_completion_offers_document_names():
     assert "_TROTH_COMPLETE" in cli("completion", "bash").out
     asking = {"_TROTH_COMPLETE": "bash_complete", "COMP_WORDS": "troth run stoch", "COMP_CWORD": "2"}
-    assert cli(env=os.environ | asking).out == "plain,stochastic-probe\n"
+    assert spawn(env=os.environ | asking).out == "plain,stochastic-probe\n"
 
 
 @pytest.mark.parametrize(
@@ -205,5 +188,5 @@ def test_past_a_limit_the_refusal_is_clear(name, text):
 def test_many_files_are_checked_in_several_processes_with_the_same_findings():
     for number in range(220):
         composite("return 1" if number % 50 else "return (", slots=(), name=f"n{number}")
-    found = cli("check", "--format", "json").json["diagnostics"]
+    found = spawn("check", "--format", "json").json["diagnostics"]
     assert (len(found), found) == (5, [one.to_json() for one in troth.check(".")])

@@ -9,7 +9,11 @@ import troth
 QUIZ = FIXTURES / "forms/quiz.md"
 RENDERED = FIXTURES / "rendered/contrastive-probe.txt"
 SIDECAR = ROOT / "examples/third-party/contrastive-probe.contract.yaml"
-DOCUMENTS = sorted(path for path in FIXTURES.glob("*/**/*") if path.suffix in (".md", ".yaml", ".txt"))
+DOCUMENTS = sorted(
+    path
+    for path in FIXTURES.glob("*/**/*")
+    if path.suffix in (".md", ".yaml", ".txt") and path.parent.name != "released"
+)
 PROBES = {
     "measurement": "stochastic-probe",
     "dimension": "determinism",

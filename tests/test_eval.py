@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from loopback import Raw
 from scipy import stats
 
-from troth.batch.statistics import quantile, sign_test, wilson
+from troth.batch.statistics import interval, quantile, sign_test
 
 EVAL = {
     "subject": "sample",
@@ -38,7 +38,7 @@ def models(provider):
 def test_statistics_agree_with_scipy(rows, share):
     hits = round(rows * share)
     test = stats.binomtest(hits, rows)
-    assert wilson(hits / rows, rows) == pytest.approx(tuple(test.proportion_ci(method="wilson")), abs=1e-9)
+    assert interval(hits, rows) == pytest.approx(tuple(test.proportion_ci(method="exact")), abs=1e-9)
     assert sign_test(hits, rows - hits) == pytest.approx(test.pvalue, abs=1e-9)
     squares = [n * n for n in range(rows)]
     assert quantile(squares, share) == pytest.approx(stats.scoreatpercentile(squares, share * 100))
@@ -52,7 +52,7 @@ def test_failed_rows_count_against_the_rate_and_repeats_do_not_narrow_it(models)
         "short": 0.75,
     }
     assert report["metrics"]["accuracy"]["interval"] == pytest.approx(
-        stats.binomtest(2, 4).proportion_ci(method="wilson")
+        stats.binomtest(2, 4).proportion_ci(method="exact")
     )
     assert report["confusion"] == {
         "columns": ["cat", "dog", "(no answer)"],

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import FIXTURES, ROOT, Recorder, attempt, cli, codes, composite, finish, start, until, write
+from conftest import FIXTURES, ROOT, Recorder, attempt, cli, codes, composite, finish, spawn, start, until, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from loopback import Raw, chat
@@ -144,7 +144,7 @@ def test_a_full_disk_stops_the_run_cleanly(echo):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1800, 1800))
 
-    done = cli("run", composite(THREE), preexec_fn=small_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    done = spawn("run", composite(THREE), preexec_fn=small_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     assert (done.status, "E410" in done.err, len(echo.seen) < 3) == (3, True, True)
     assert cli("resume", "last").json == ["1", "2", "3"]
 

@@ -8,7 +8,7 @@ import time
 from email.utils import formatdate
 
 import pytest
-from conftest import attempt, cli, codes, composite, write
+from conftest import attempt, cli, codes, composite, spawn, write
 from loopback import Provider, Raw, chat, message
 
 ASK = "return rlm('Go', null, { use: worker })"
@@ -256,7 +256,7 @@ def test_a_private_certificate_authority_is_honoured():
     write("troth.yaml", {"seats": {"default": server.seat()}})
     with server:
         assert "SSL_CERT_FILE" in cli("run", composite(ASK)).err
-        assert cli("run", "sample.yaml", env=os.environ | {"SSL_CERT_FILE": "ca.pem"}).out == "fine\n"
+        assert spawn("run", "sample.yaml", env=os.environ | {"SSL_CERT_FILE": "ca.pem"}).out == "fine\n"
 
 
 def test_keys_never_appear_even_when_echoed(provider, monkeypatch, folder):

@@ -116,7 +116,7 @@ def test_names_resolve_to_a_seat_then_a_sibling_then_the_paths_then_the_library(
     says("here/stochastic-probe.yaml", "sibling")
     assert troth.run("here/a.yaml").result == "sibling"
     assert troth.run("here/a.yaml", seats={"stochastic-probe": lambda request: "seat"}).result == "seat"
-    assert troth.load("std/composites/stochastic-probe").version == "1.0.0"
+    assert troth.load("std/composites/stochastic-probe").version == "1.1.0"
 
 
 def test_input_overrides_a_programs_bindings():

@@ -12,6 +12,7 @@ from ..ir.outcomes import Run, Usage
 from ..ir.values import Json, canonical, digest
 from ..journal.history import History
 from ..linker.catalog import absolute
+from ..linker.library import in_library
 from ..runtime.execution import Execution
 from ..runtime.host import Host
 from ..runtime.job import Job
@@ -134,7 +135,9 @@ class Driver:
     def _documents_unchanged(self, record: Json) -> bool:
         """Those that the row came upon only while it ran, which its setup does not cover."""
         documents = record["documents"] if record else {}
-        return all(self._host.catalog.digest_of(path) == known for path, known in documents.items())
+        return all(
+            self._host.catalog.digest_of(path) == known for path, known in documents.items() if not in_library(path)
+        )
 
     def _charge(self, key: str, setup: str, entry: Entry, history: History) -> None:
         self._ledger.note("spending", self._ledger.spending.plus(history.spending.minus(entry.counted)))

@@ -3,34 +3,46 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist, fmean
+from statistics import fmean
 
 from ..ir.values import Json
 
-_Z = NormalDist().inv_cdf(0.975)
+_TAIL = 0.025
 
 
-def wilson(rate: float, rows: int) -> tuple[float, float]:
-    """The 95% interval. With repeats, a row scores between 0 and 1, which can only make it too wide."""
-    pull = _Z**2 / rows
-    margin = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
-    low, high = ((rate + pull / 2 + shift) / (1 + pull) for shift in (-margin, margin))
-    return 0.0 if rate == 0 else low, 1.0 if rate == 1 else high
+def _at_least(hits: int, trials: int, chance: float) -> float:
+    """The binomial tail. It is summed outwards, so `hits` must not be below the mean."""
+    ways = math.lgamma(trials + 1) - math.lgamma(hits + 1) - math.lgamma(trials - hits + 1)
+    term = math.exp(ways + hits * math.log(chance) + (trials - hits) * math.log1p(-chance))
+    total = 0.0
+    while term > total * 1e-17:
+        total += term
+        term *= (trials - hits) / (hits + 1) * chance / (1 - chance)
+        hits += 1
+    return total
+
+
+def _lowest_rate(hits: int, rows: int) -> float:
+    low, high = 0.0, hits / rows
+    while high - low > 1e-12:
+        middle = (low + high) / 2
+        low, high = (middle, high) if _at_least(hits, rows, middle) < _TAIL else (low, middle)
+    return low
+
+
+def interval(total: float, rows: int) -> tuple[float, float]:
+    """The exact (Clopper-Pearson) 95% interval. With repeats the total may be a fraction, and is rounded outwards."""
+    total = round(total, 9)
+    return _lowest_rate(math.floor(total), rows), 1 - _lowest_rate(rows - math.ceil(total), rows)
 
 
 def rate(scores: Sequence[float]) -> Json:
-    mean = fmean(scores)
-    return {"rate": mean, "interval": list(wilson(mean, len(scores))), "rows": len(scores)}
+    return {"rate": fmean(scores), "interval": list(interval(math.fsum(scores), len(scores))), "rows": len(scores)}
 
 
 def sign_test(better: int, worse: int) -> float:
     """The exact two-sided p-value that the rows which differ could go either way: McNemar's test."""
-    rows = better + worse
-    log_all = math.lgamma(rows + 1) - rows * math.log(2)
-    tail = sum(
-        math.exp(log_all - math.lgamma(k + 1) - math.lgamma(rows - k + 1)) for k in range(min(better, worse) + 1)
-    )
-    return min(1.0, 2 * tail)
+    return min(1.0, 2 * _at_least(max(better, worse), better + worse, 0.5))
 
 
 def quantile(ordered: Sequence[float], share: float) -> float:

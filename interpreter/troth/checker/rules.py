@@ -28,6 +28,7 @@ def findings(entry: Entry) -> list[Diagnostic]:
         found += clauses.unchecked_clauses(document.clauses)
     if isinstance(document, Composite):
         found += syntax.template_syntax(document)
+        found += syntax.glance_syntax(document)
         facts = loop_facts(document.loop.text)
         found += list(syntax.loop_syntax(document)) or (one for rule in _LOOP_RULES for one in rule(document, facts))
         return [one for one in found if one.code not in document.ignored]

@@ -16,6 +16,12 @@ def loop_syntax(composite: Composite) -> Iterator[Diagnostic]:
         yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the loop: {fault.message}", span, help)
 
 
+def glance_syntax(composite: Composite) -> Iterator[Diagnostic]:
+    if composite.glance and (fault := syntax_fault(composite.glance.text)):
+        span, help = composite.glance.at(fault.row, fault.byte), "a glance is the body of a function"
+        yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the glance: {fault.message}", span, help)
+
+
 def expression_syntax(code: Code) -> Iterator[Diagnostic]:
     if fault := syntax_fault(code.text, expression=True):
         help = "write one JavaScript expression, with no statement or semicolon"

@@ -10,7 +10,8 @@ def command(as_json: bool) -> None:
     import shutil
 
     from ..ir.diagnostics import TrothError, excerpt
-    from ..linker.catalog import LIBRARY, Catalog
+    from ..linker.catalog import Catalog
+    from ..linker.library import in_library
     from ..linker.project import find_project
     from ..reports.text import bold, dim, one_line, table
     from .output import print_json
@@ -30,7 +31,7 @@ def command(as_json: bool) -> None:
         [
             bold(one_line(entry["name"])),
             dim(entry["kind"]),
-            dim("library" if entry["path"].startswith(LIBRARY) else "project"),
+            dim("library" if in_library(entry["path"]) else "project"),
             excerpt(one_line(entry["description"]).partition(". ")[0].rstrip("."), room),
         ]
         for entry in entries

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,8 +14,8 @@ from ..documents.files import unwritable
 from ..ir.diagnostics import TrothError
 from ..ir.outcomes import Run
 from ..ir.values import Json
-from ..reports.terminal import clause_counts, clause_list, render_diagnostics, usage_line
-from ..reports.text import dim, inert
+from ..reports.terminal import HELD_MEANS, clause_counts, clause_list, glance_text, render_diagnostics, usage_line
+from ..reports.text import dim, inert, one_line
 
 EXIT_STATUS = {"ok": 0, "broken": 1, "invalid": 2, "failed": 3, "cancelled": 130}
 
@@ -46,16 +47,32 @@ def write_file(path: str | Path, text: str, *, private: bool = False) -> None:
 
 
 def print_run(run: Run, *, as_json: bool) -> None:
+    width, at_a_glance = shutil.get_terminal_size().columns, bool(run.glance) and sys.stdout.isatty() and not as_json
     if as_json:
         print_json(run.to_json())
+    elif at_a_glance:
+        click.echo("\n".join(glance_text(run.glance, width)))
     elif run.status == "ok":
         _print_result(run.result)
     if run.diagnostics:
         say(render_diagnostics(run.diagnostics) + ("\n" if run.clauses or run.usage.calls else ""))
     if run.status != "invalid" and (run.clauses or run.usage.calls):
-        if sys.stderr.isatty() and run.status == "ok":
-            say("\n".join(["", *clause_list(run.clauses, shutil.get_terminal_size().columns), ""]))
-        say(f"{dim('clauses')}  {clause_counts(run.clauses)}\n{dim('usage  ')}  {usage_line(run.usage)}")
+        say("\n".join(_footer(run, width, at_a_glance)))
+
+
+def _footer(run: Run, width: int, at_a_glance: bool) -> Iterator[str]:
+    explain = sys.stderr.isatty() and run.status == "ok"
+    if explain:
+        listed = list(clause_list((one for one in run.clauses if not at_a_glance or one.outcome != "held"), width))
+        yield from ["", *listed, ""] if listed else [""]
+    if explain and run.failure:
+        yield f"{dim('result ')}  {click.style('a failure', fg='red')}: {one_line(run.failure)}"
+    if explain and at_a_glance:
+        yield f"{dim('result ')}  add --json, or redirect the output, for all of it"
+    yield f"{dim('clauses')}  {clause_counts(run.clauses)}"
+    if explain and any(clause.outcome == "held" for clause in run.clauses):
+        yield dim(f"         {HELD_MEANS}")
+    yield f"{dim('usage  ')}  {usage_line(run.usage)}"
 
 
 def _print_result(result: Json) -> None:

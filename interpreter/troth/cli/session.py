@@ -63,7 +63,7 @@ async def watch(execution: Execution, journal: Journal, recording: Recording | N
 def warn_of_small_model(execution: Execution) -> None:
     family = DEFAULT_LOCAL_MODEL.partition("-")[0]
     if any(seat.spec.model.startswith(family) for seat in execution.context.seats.values()):
-        say(dim("This small local model shows the machinery. It is no judge: do not trust its verdicts."))
+        say(dim("This small local model can answer simple prompts. It is no judge: do not ask it for verdicts."))
 
 
 def _print_logs(event: ev.Event) -> None:

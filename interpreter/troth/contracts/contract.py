@@ -53,7 +53,10 @@ class Contract:
         context, changed, answered = self.expressions.context, set(), None
         if delivery:
             answered = self._requests[f"{self._prefix}{delivery.ordinal}"], delivery
-            context.settled(delivery)
+            # Only a slot that declares failures expects to find one as a `reply`, which may not fit its schema.
+            slot = self._plan.composite.slots.get(answered[0].slot)
+            expected = delivery.error is None or (slot and slot.failure)
+            context.settled(delivery if expected else replace(delivery, reply=None))
             changed.add(f"settled:{answered[0].slot}")
         for request, target in zip(step.requests, targets, strict=True):
             self._requests[id := f"{self._prefix}{request.ordinal}"] = request

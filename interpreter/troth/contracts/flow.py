@@ -95,7 +95,7 @@ class Flow:
                 yield f"no call to `{end.name}` had the lane `{end.lane}`"
         if (source := rule.source).path:
             answers = (turn.answered for turn in self._turns if turn.answered)
-            values = [delivery.reply for call, delivery in answers if _selects(source)(call) and delivery.error is None]
+            values = [delivery.reply for call, delivery in answers if _selects(source)(call) and delivery.has_reply]
             values += [self._plan.values[source.name].value] if source.name in self._plan.values else []
             if values and not any(has_field(value, source.path) for value in values):
                 yield f"`{source}` never turned up"

@@ -78,10 +78,10 @@ class Shadow:
         call, delivery = turn.answered
         if secret.covers(call):
             change = Perturbation(self.style, self._known, call.ordinal).apply
-            if delivery.error is None:
-                delivery = Delivery(call.ordinal, change(delivery.reply, secret.path))
-            elif not secret.path:
-                delivery = Delivery(call.ordinal, error=change(delivery.error))
+            if delivery.has_reply:
+                delivery = replace(delivery, reply=change(delivery.reply, secret.path))
+            if delivery.error is not None and not secret.path:
+                delivery = replace(delivery, error=change(delivery.error))
         return await self._loop.deliver(delivery)
 
     def _compare(self, real: list[Queued], step: Step | None) -> None:

@@ -76,6 +76,7 @@ def _composite(root: Located, head: Json) -> Document:
         raise error(Kind.STRUCTURE, "a slot cannot be named `default`", slots["default"].span, help)
     schemas = _schemas(root)
     refuse_unknown_schemas(schemas, [*slots, *config])
+    _refuse_unknown_result_fields(root, schemas.get("result") if "result" not in (*slots, *config) else None)
     return Composite(
         **head,
         slots=slots,
@@ -84,7 +85,23 @@ def _composite(root: Located, head: Json) -> Document:
         templates={name: Code(part.value, part.span) for name, part in root.get("templates").entries().items()},
         clauses=_clauses(root),
         loop=_loop(root.get("loop")),
+        answer=root.get("answer").value,
+        failure=tuple(pattern.value for pattern in root.get("failure")),
+        on_failure=root.get("on_failure").value,
+        glance=_loop(root.get("glance")) if "glance" in root.value else None,
     )
+
+
+def _refuse_unknown_result_fields(root: Located, result: Schema | None) -> None:
+    """A misspelt field would let every failure pass for an answer."""
+    if result is None or not (known := result.value.get("properties")):
+        return
+    named = [(part.value.partition(".")[0], part.span) for part in root.get("answer")]
+    named += [(key, pattern.span) for pattern in root.get("failure") for key in pattern.value]
+    for name, span in named:
+        if name not in known:
+            message = f"the schema of the result has no field `{name}`"
+            raise error(Kind.SCHEMA, message, span.narrow(name), suggest(name, known))
 
 
 def _service(root: Located, head: Json) -> Document:
@@ -99,6 +116,7 @@ def _program(root: Located, head: Json) -> Document:
     return Program(
         **head,
         compose=root.get("compose") if "compose" in root.value else None,
+        take=root.get("take") if "take" in root.value else None,
         bindings=root.get("with").entries(),
         pins={name: pin.holding([id.value for id in pin]) for name, pin in root.get("pins").entries().items()},
         services=root.get("services").entries(),
@@ -151,7 +169,7 @@ def _ports(part: Located) -> tuple[Port, ...]:
 
 def _slot(name: str, part: Located) -> Slot:
     given: Json = {key: value for key, value in (part.value or {}).items() if key not in ("requires", "ensures")}
-    given |= {key: tuple(item.value for item in part.get(key)) for key in ("pin", "default")}
+    given |= {key: tuple(item.value for item in part.get(key)) for key in ("pin", "default", "failure")}
     slot = Slot(
         **given,
         name=name,

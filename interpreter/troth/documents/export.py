@@ -15,6 +15,7 @@ def export(document: Document) -> Json:
         form |= {"seat": document.seat, "schema": document.schema and document.schema.value}
     if isinstance(document, Program):
         form |= {"compose": document.compose and document.compose.value, "with": _values(document.bindings)}
+        form["take"] = document.take and document.take.value
         form |= {"pins": _values(document.pins), "services": _values(document.services)}
     if isinstance(document, Composite):
         form["slots"] = {name: _slot(slot) for name, slot in document.slots.items()}
@@ -30,6 +31,8 @@ def export(document: Document) -> Json:
         form["schemas"] = {name: schema.value for name, schema in document.schemas.items()}
         form["templates"] = document.template_texts
         form["loop"] = document.loop.text
+        form |= {"answer": document.answer, "failure": list(document.failure), "on_failure": document.on_failure}
+        form["glance"] = document.glance and document.glance.text
     return _set(form)
 
 
@@ -44,7 +47,8 @@ def _values(parts: Mapping[str, Located]) -> Json:
 def _slot(slot: Slot) -> Json:
     form = {key: getattr(slot, key) for key in ("description", "primary", "list", "optional", "exact")}
     form |= {key: [port.text for port in getattr(slot, key)] for key in ("requires", "ensures")}
-    return _set(form | {"default": list(slot.default), "pin": list(slot.pin)}) | {"repairs": slot.repairs}
+    form |= {key: list(getattr(slot, key)) for key in ("default", "pin", "failure")}
+    return _set(form) | {"repairs": slot.repairs}
 
 
 def _clause(clause: Clause) -> Json:

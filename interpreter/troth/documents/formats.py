@@ -41,10 +41,13 @@ def one_or_more(item: Json) -> Json:
 
 
 _PORTS = either(TEXT, OBJECT, list_of(either(TEXT, OBJECT)))
+_PATTERNS = one_or_more(OBJECT | {"minProperties": 1})
+_TAKE = either(WORD, {"type": "boolean", "const": True})
 _SLOT = record(
     {"description": TEXT, "primary": FLAG, "list": FLAG, "optional": FLAG, "exact": FLAG}
     | {"requires": _PORTS, "ensures": _PORTS}
     | {"default": one_or_more(WORD), "pin": one_or_more(WORD), "repairs": COUNT | {"maximum": 10}}
+    | {"failure": _PATTERNS}
 )
 _CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
 _ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "hide", "judge")} | {
@@ -53,13 +56,14 @@ _ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "h
 _CLAUSES = list_of(either(WORD, record({"text": WORD} | _ENFORCEMENTS, ["text"])))
 _HEAD = {"name": WORD, "kind": {"enum": list(KINDS)}, "version": {"type": ["string", "number"]}, "description": TEXT}
 
-COMPOSITION = record({"compose": WORD, "with": by_name({}), "wraps": either(WORD, OBJECT)}, ["compose"])
+COMPOSITION = record({"compose": WORD, "with": by_name({}), "take": _TAKE, "wraps": either(WORD, OBJECT)}, ["compose"])
 
 DOCUMENTS = {
     "composite": record(
         _HEAD
         | {"slots": by_name(either(_SLOT, NULL)), "config": _CONFIG, "schemas": by_name(OBJECT)}
-        | {"templates": by_name(TEXT), "invariants": _CLAUSES, "ensures": _CLAUSES, "loop": WORD},
+        | {"templates": by_name(TEXT), "invariants": _CLAUSES, "ensures": _CLAUSES, "loop": WORD}
+        | {"answer": WORD, "failure": _PATTERNS, "on_failure": {"enum": ["throw", "return"]}, "glance": WORD},
         ["loop"],
     ),
     "service": record(
@@ -70,11 +74,18 @@ DOCUMENTS = {
     ),
     "program": record(
         _HEAD
-        | {"compose": WORD, "with": by_name({}), "pins": by_name(one_or_more(WORD))}
+        | {"compose": WORD, "with": by_name({}), "take": _TAKE, "pins": by_name(one_or_more(WORD))}
         | {"services": by_name(either(COMPOSITION, NULL)), "config": _CONFIG}
         | {"invariants": _CLAUSES, "ensures": _CLAUSES},
         ["kind"],
     ),
+}
+
+_ROWS = {"type": "array", "items": {"type": "array", "minItems": 2, "maxItems": 2}, "maxItems": 200}
+GLANCE = {
+    "type": "array",
+    "items": record({"title": WORD, "rows": _ROWS, "from": WORD, "counted": FLAG}, ["title", "rows"]),
+    "maxItems": 20,
 }
 
 SIDECAR = record(

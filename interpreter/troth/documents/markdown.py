@@ -78,6 +78,9 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
         elif section.level > 3 and current:  # A subheading within a section.
             current.items += section.items
             current.fences += section.fences
+        elif kind == "composite" and _is_glance(section):
+            fence, current = section.fences[0], None
+            tree.add(("glance",), fence.text, tree.source.find(fence.line, fence.text))
         else:
             _refuse_slip(tree.source, section, kind)
             current = None
@@ -96,6 +99,11 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
     # Requires amends the slots and config, so they must be sound first.
     conform(tree.located, DOCUMENTS[kind], f"the {kind}")
     return list(read_requires(tree, requires))
+
+
+def _is_glance(section: Section) -> bool:
+    """Without its one fence of code, a section of this name is documentation."""
+    return section.name == "glance" and [fence.language for fence in section.fences] in (["javascript"], ["js"])
 
 
 def _refuse_second(source: Source, section: Section, named: dict[str, Section]) -> None:

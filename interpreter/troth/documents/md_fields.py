@@ -77,6 +77,8 @@ def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
         place = tree.source.find(misplaced.line)
         raise error(Kind.STRUCTURE, f"this item is indented under `{key}:`", place, "line it up with that item")
     words = [*map(unticked, split_commas(text)), *(unticked(sub.flat) for sub in item.items)]
+    if key == "failure":
+        return tree.add((*slot, key), list(map(typed_value, words)), line.narrow(text), line.narrow(pair[0]))
     single = key in ("repairs", "description") or (key == "default" and len(words) == 1)
     value = typed_value(text, "integer" if key == "repairs" else "string") if single else words
     tree.add((*slot, key), value, line.narrow(text), line.narrow(pair[0]))

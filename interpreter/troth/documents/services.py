@@ -37,10 +37,17 @@ def read_services(tree: Tree, section: Section) -> None:
         if "compose" in details:
             composition = details
         elif target and (details or re.fullmatch(r"\S+/\S+", target)):
-            composition = {"compose": target, "with": details.get("with", details)}
+            composition = _composition(target, details)
         else:
             composition = _decorated(name, [(labelled(sub.flat) or ("", sub.flat))[1] for sub in item.items], span)
         tree.add(("services", name), composition, span)
+
+
+def _composition(name: str, details: dict[str, Json]) -> dict[str, Json]:
+    """Without a `with` to set them apart, all the details are inputs, even one called `take`."""
+    if "with" not in details:
+        return {"compose": name, "with": details}
+    return {"compose": name} | {key: details[key] for key in ("with", "take") if key in details}
 
 
 def _with_bare_lines_as_items(item: Item) -> Item:
@@ -85,8 +92,7 @@ def _bindings(tree: Tree, item: Item) -> dict[str, Json]:
             ticked = len(names) > 1 and all(name != unticked(name) for name in names)
             bindings[key] = list(map(unticked, names)) if ticked else typed_value(text)
         elif text:
-            nested = _bindings(tree, sub)
-            bindings[key] = {"compose": unticked(text), "with": nested.get("with", nested)}
+            bindings[key] = _composition(unticked(text), _bindings(tree, sub))
         elif labelled(sub.items[0].flat):
             bindings[key] = _bindings(tree, sub)
         else:

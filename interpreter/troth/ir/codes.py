@@ -52,6 +52,7 @@ class Kind(Enum):
     JOURNAL_WRITE = "E410", "The journal could not be written, so the run stopped before buying more."
     DIVERGED = "E411", "A replayed run asks for something other than its journal recorded."
     CANCELLED = "E412", "The run was interrupted."
+    NO_ANSWER = "E413", "A reply is a declared failure, and the call that got it needs an answer."
 
     TYPE_CONFLICT = "W101", "Config and Requires give a field different types. Requires wins."
     NEVER_CALLED = "W102", "The loop never calls a slot."
@@ -60,6 +61,8 @@ class Kind(Enum):
     UNCHECKED = "W110", "A clause has no enforcement. Add one, mark it `note`, or waive it in a sidecar."
     NEVER_SENT = "W111", "The loop returned before a call it made could be sent: an `await` is missing."
     STAND_IN = "W112", "A scripted or dry run met an undefined name, and treated it as a seat."
+    FAILURE_IGNORED = "W113", "A loop was handed a composite's failure, and neither looked at it nor passed it on."
+    GLANCE = "W114", "A composite's Glance failed, so the plain result is shown."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code
@@ -87,6 +90,7 @@ PASSING = (
     Kind.SEAT_FAILED,
     Kind.CUT_OFF,
     Kind.REPLY_SHAPE,
+    Kind.NO_ANSWER,
     Kind.JUDGE,
     Kind.JOURNAL_WRITE,
     Kind.NO_SEAT,

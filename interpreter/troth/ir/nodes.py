@@ -10,6 +10,8 @@ from .source import Code, Span
 from .values import Json
 
 Section = Literal["invariants", "ensures"]
+# Fields with values. An object that has them all matches.
+Pattern = Mapping[str, Json]
 
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _PROMISE = re.compile(r"`?&(?:composite|control)State\.(\w+)")
@@ -38,6 +40,7 @@ class Slot:
     default: tuple[str, ...] = ()
     pin: tuple[str, ...] = ()
     repairs: int = 1
+    failure: tuple[Pattern, ...] = ()
     span: Span = field(compare=False)
 
     @property
@@ -155,12 +158,18 @@ class Document:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Composite(Document):
+    """`answer` and `failure` speak of its own result; `on_failure`, of the results of the composites that it calls."""
+
     slots: Mapping[str, Slot]
     config: Mapping[str, Field]
     schemas: Mapping[str, Schema]
     templates: Mapping[str, Code]
     clauses: tuple[Clause, ...]
     loop: Code
+    answer: str | None = None
+    failure: tuple[Pattern, ...] = ()
+    on_failure: Literal["throw", "return"] | None = None
+    glance: Code | None = None
     ignored: frozenset[str] = frozenset()
 
     @property
@@ -191,6 +200,7 @@ class Program(Document):
     """`services` holds named `{compose, with}` values; one that `compose` or `with` names is used there."""
 
     compose: Located | None
+    take: Located | None
     bindings: Mapping[str, Located]
     pins: Mapping[str, Located]
     services: Mapping[str, Located]

@@ -29,6 +29,19 @@ class ClauseOutcome:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class GlanceSection:
+    """Labelled lines about a result. `said_by` names the seats behind them; with none, code worked them out."""
+
+    title: str
+    rows: tuple[tuple[str, str], ...]
+    said_by: tuple[str, ...] = ()
+
+    @property
+    def source(self) -> str:
+        return ", ".join(self.said_by) or "counted by code"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Usage:
     """`calls` counts every attempt. `cost` is in US dollars, and None if any part of it is unknown."""
 
@@ -87,6 +100,9 @@ class Run:
     clauses: tuple[ClauseOutcome, ...] = field(default=(), repr=False)
     usage: Usage = Usage()
     diagnostics: tuple[Diagnostic, ...] = ()
+    # For people only: the composite's account of its result, and what makes that result a failure.
+    glance: tuple[GlanceSection, ...] = field(default=(), repr=False)
+    failure: str | None = field(default=None, repr=False)
 
     def to_json(self) -> dict[str, Json]:
         """The object that `troth run --json` prints."""

@@ -133,6 +133,8 @@ class RunFinished(Event):
     clauses: Json
     diagnostics: Json
     answers: Json
+    glance: Json = None
+    failure: str | None = None
 
 
 def store_place(span: Span | None) -> Json:

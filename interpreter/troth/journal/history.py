@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 from ..ir.codes import BY_CODE, PASSING, Kind, Status
-from ..ir.outcomes import Run, Spending, Usage
+from ..ir.outcomes import GlanceSection, Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.values import Json
 from . import events as ev
@@ -112,6 +112,8 @@ class History:
             clauses=tuple(ev.restore_clause(clause, self.sources) for clause in ending.clauses),
             usage=self.usage,
             diagnostics=tuple(ev.restore_diagnostic(found, self.sources) for found in ending.diagnostics),
+            glance=tuple(GlanceSection(**section) for section in ending.glance or ()),
+            failure=ending.failure,
         )
 
     def knows(self, event: ev.Event) -> bool:

@@ -90,7 +90,10 @@ class Codec:
                 for *path, key, id in stored.get("refs", ()):
                     (stored[path[0]] if path else stored)[key] = blobs[id]
                 kind = EVENTS[stored["type"]]
-                yield kind(**{part.name: stored[part.name] for part in fields(kind)}), stored["t"]  # type: ignore[arg-type]
+                yield (
+                    kind(**{part.name: stored[part.name] for part in fields(kind) if part.name in stored}),
+                    stored["t"],
+                )  # type: ignore[arg-type]
             self.length += len(raw)
 
     def read(self, lines: Iterable[bytes], name: str) -> History:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 
 from ..documents.files import read_source
@@ -15,10 +14,9 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error, suggest
 from ..ir.nodes import Document, Sidecar
 from ..ir.source import Source, Span
+from .library import LIBRARY, in_library, is_later_addition, on_disk
 from .sidecars import apply_sidecar, is_about
 
-# How the library's folder is written in messages and journals, wherever troth is installed.
-LIBRARY = "<library>"
 _LIBRARY_PREFIX = re.compile(r"^std/(?:composites/|controls/)?")
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
 _FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
@@ -31,11 +29,7 @@ def split_service(target: str) -> tuple[str, str]:
 
 
 def absolute(path: str) -> str:
-    return path if path.startswith(LIBRARY) else os.path.abspath(path)
-
-
-def _on_disk(path: str) -> str:
-    return path.replace(LIBRARY, import_module("troth.composites").__path__[0], 1) if path.startswith(LIBRARY) else path
+    return path if in_library(path) else os.path.abspath(path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +70,10 @@ class Catalog:
         folder, (target, _) = os.path.dirname(beside or ""), split_service(target)
         if target.lower().endswith((*SUFFIXES, ".json")) or target in self._embedded:
             return self.load(os.path.normpath(os.path.join(folder, target)))
-        if path := self.find(target, beside):
+        found = self.find(target, beside)
+        nearby = filter(self._exists, (os.path.normpath(os.path.join(folder, form.format(target))) for form in _FORMS))
+        if path := (next(nearby, found) if found is None or is_later_addition(found) else found):
             return self.load(path)
-        for form in _FORMS:
-            if self._exists(path := os.path.normpath(os.path.join(folder, form.format(target)))):
-                return self.load(path)
         help = suggest(target, self.names(beside), "`troth list` shows what there is")
         raise error(Kind.UNRESOLVED, f"no document named `{target}`", span, help)
 
@@ -89,8 +82,8 @@ class Catalog:
         if (name, beside) not in self._found:
             paths = [(folder, os.path.normpath(path)) for folder, path in self._candidates(name, beside)]
             embedded = (path for _, path in paths if path in self._embedded)
-            on_disk = (path for folder, path in paths if self._exists(path) and _inside(path, folder))
-            self._found[name, beside] = next(embedded, None) or next(on_disk, None)
+            present = (path for folder, path in paths if self._exists(path) and _inside(path, folder))
+            self._found[name, beside] = next(embedded, None) or next(present, None)
         return self._found[name, beside]
 
     def load(self, path: str) -> Entry:
@@ -114,7 +107,7 @@ class Catalog:
         """Every name that resolves, with its path."""
         found: dict[str, str] = {}
         for folder in (folder for folder in self._folders(beside) if folder.startswith(self._readable)):
-            root = Path(_on_disk(folder))
+            root = Path(on_disk(folder))
             for file in sorted(file for form in _FORMS for file in root.glob(form.format("*"))):
                 with suppress(TrothError):
                     if not companion_kind(file.name) and looks_like_document(read_source(str(file))):
@@ -146,14 +139,14 @@ class Catalog:
                 yield sidecar
 
     def _exists(self, path: str) -> bool:
-        return path in self._embedded or (path.startswith(self._readable) and os.path.isfile(_on_disk(path)))
+        return path in self._embedded or (path.startswith(self._readable) and os.path.isfile(on_disk(path)))
 
     def _read(self, path: str) -> Source:
         if path in self._embedded:
             return self._embedded[path]
         if not path.startswith(self._readable):
             raise error(Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again")
-        return read_source(_on_disk(path), shown_as=path)
+        return read_source(on_disk(path), shown_as=path)
 
 
 def _inside(path: str, folder: str) -> bool:

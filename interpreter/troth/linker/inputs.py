@@ -20,7 +20,8 @@ def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Ite
     for name, part in given.items():
         if name not in known:
             message = f"`{target.composite.name}` has no input `{name}`"
-            yield Diagnostic(Kind.INPUT, message, part.key_place or target.composite.span, suggest(name, known))
+            help = "`take` belongs beside `compose` and `with`" if name == "take" else suggest(name, known)
+            yield Diagnostic(Kind.INPUT, message, part.key_place or target.composite.span, help)
 
 
 def input_names(target: CompositeTarget) -> list[str]:

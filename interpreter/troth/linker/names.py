@@ -195,7 +195,7 @@ class Names:
                 message = f"`{target.composite.name}` has no slot `{slot}` to pin"
                 raise error(Kind.INPUT, message, pin.key_place, suggest(slot, target.composite.slots))
         return replace(
-            target,
+            _taking(target, document.take) if document.take else target,
             name=name,
             pins={**document.pins, **target.pins},
             extra_config={**target.extra_config, **document.config},
@@ -221,7 +221,8 @@ class Names:
                 message = f"`{base.name}` has no primary slot, so it cannot decorate a service"
                 raise error(Kind.CANNOT_SERVE, message, written.place, "bind its slots by name")
             bindings[primary.name] = written.get("wraps")
-        return replace(self._bound(base, bindings, scope), name=name or base.name, span=written.place)
+        target = replace(self._bound(base, bindings, scope), name=name or base.name, span=written.place)
+        return _taking(target, written.get("take")) if "take" in written.value else target
 
     def _bound(self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None) -> CompositeTarget:
         faults = list(unknown_inputs(base, bindings))
@@ -240,6 +241,25 @@ class Names:
         if faults:
             raise TrothError(*faults)
         return replace(base, slots=slots, values=values)
+
+
+def _taking(target: CompositeTarget, take: Located) -> CompositeTarget:
+    """`take: true` takes the field that the composite calls its answer."""
+    name, answer = target.composite.name, target.composite.answer
+    if take.value is True and target.take:
+        return target
+    if take.value is True and answer is None:
+        help = "name the field, as in `take: output`"
+        raise error(Kind.CANNOT_SERVE, f"`{name}` does not say which field is its answer", take.place, help)
+    for key in str(answer if take.value is True else take.value).split("."):
+        schema = target.offered or {}
+        fields = schema.get("properties", {})
+        closed = schema.get("additionalProperties") is False and "patternProperties" not in schema
+        if (closed and key not in fields) or schema.get("type") in ("array", "string", "number", "boolean"):
+            message = f"the result of `{name}` has no field `{key}` to take"
+            raise error(Kind.CANNOT_SERVE, message, take.place, suggest(key, fields))
+        target = replace(target, take=(*target.take, key))
+    return target
 
 
 def stand_in(name: str) -> SeatTarget:

@@ -46,6 +46,8 @@ class CompositeTarget:
     # A program's own inputs and clauses.
     extra_config: Mapping[str, Field] = field(default_factory=dict)
     extra_clauses: tuple[Clause, ...] = ()
+    # The path of the field that its caller gets, in place of the whole result.
+    take: tuple[str, ...] = ()
     # Where it was composed, if it was.
     span: Span | None = None
 
@@ -57,6 +59,17 @@ class CompositeTarget:
     def brief_fields(self) -> list[str]:
         """A program's inputs that its composite does not declare. They can reach it only as part of the task."""
         return [name for name in self.extra_config if name not in (*self.composite.config, "task_brief")]
+
+    @property
+    def offered(self) -> Mapping[str, Json] | None:
+        """The schema of what its caller gets, if the document tells."""
+        composite = self.composite
+        if "result" not in composite.schemas or "result" in (*composite.config, *composite.slots):
+            return None
+        schema = composite.schemas["result"].value
+        for key in self.take:
+            schema = schema.get("properties", {}).get(key) if isinstance(schema, dict) else None
+        return schema if isinstance(schema, dict) else None
 
     @property
     def clauses(self) -> tuple[Clause, ...]:

@@ -9,7 +9,8 @@ from ..ir.diagnostics import error, excerpt
 from ..ir.located import Located
 from ..ir.nodes import Composite, Document, Program
 from ..ir.values import Json, strings_in
-from .catalog import LIBRARY, Entry
+from .catalog import Entry
+from .library import in_library
 
 
 class Provenance:
@@ -25,7 +26,7 @@ class Provenance:
     def scope_of(self, value: Located) -> Document | None:
         """The document beside which to look a name up. Raises if only a reply can have supplied it."""
         if (name := value.value) in self.from_user:
-            return self.root if self.root and not self.root.path.startswith(LIBRARY) else None
+            return self.root if self.root and not in_library(self.root.path) else None
         for entry in self._entries.values():
             if name in _written_in(entry.document):
                 return entry.document

@@ -142,8 +142,8 @@ def _check_service(
         help = f"give it under `with`, as in --set '{slot.name}={binding}'" if slot else "pass it in `compositeState`"
         message = f"{role}: it needs the input `{needs[0]}`, which the call does not pass"
         raise error(Kind.CANNOT_SERVE, message, target.span or span, help)
-    wanted, offered = slot and parent.composite.reply_schema(slot), target.composite.schemas.get("result")
-    if wanted and offered and (reason := _mismatch(wanted.value, offered.value)):
+    wanted, offered = slot and parent.composite.reply_schema(slot), target.offered
+    if wanted and offered and (reason := _mismatch(wanted.value, offered)):
         raise error(Kind.CANNOT_SERVE, f"{role}: {reason}", wanted.span, "bind a composite whose result fits")
 
 

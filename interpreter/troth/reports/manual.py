@@ -8,6 +8,7 @@ import click
 from ..ir.nodes import Clause, Composite, Field, Slot
 from ..ir.values import Json, preview
 from ..linker.plan import CompositeTarget, SeatTarget
+from ..runtime.answers import in_words
 from .text import bold, dim, inert, one_line, table
 
 
@@ -23,11 +24,23 @@ def describe(target: CompositeTarget, called: str, kind: str, description: str) 
         parts.append(f"{bold('Inputs')}\n{table([_field(target, field) for field in target.config.values()], '  ')}")
     if composite.slots:
         parts.append(f"{bold('Slots')}\n{table([_slot(target, slot) for slot in composite.slots.values()], '  ')}")
+    if facts := list(_result(target)):
+        parts.append("\n  ".join([bold("Result"), *map(one_line, facts)]))
     for section in ("invariants", "ensures"):
         if lines := [line for clause in target.clauses if clause.section == section for line in _clause(clause)]:
             parts.append("\n".join([bold(section.title()), *lines]))
     parts.append(f"{bold('Run it')}\n  {inert(_command(target, called))}")
     return "\n\n".join(filter(None, parts))
+
+
+def _result(target: CompositeTarget) -> Iterator[str]:
+    composite = target.composite
+    if target.take:
+        yield f"It is the field `{'.'.join(target.take)}` of the result of `{composite.name}`."
+    elif composite.answer:
+        yield f"The answer is in `{composite.answer}`. A program passes on that alone with `take: {composite.answer}`."
+    if composite.failure:
+        yield f"It is a failure if {', or if '.join(map(in_words, composite.failure))}."
 
 
 def _field(target: CompositeTarget, field: Field) -> list[str]:

@@ -10,6 +10,7 @@ from ..journal import events as ev
 from ..journal.history import CallRecord, History
 from ..seats.protocol import record_lines
 from .html import render_page
+from .terminal import HELD_MEANS
 
 # Longer than this, a text that has been shown already is linked to rather than shown again.
 _WORTH_SHARING = 2000
@@ -80,5 +81,6 @@ def run_page(history: History) -> str:
         counts={outcome: counts[outcome] for outcome in OUTCOMES},
         culprits={found.call for found in (run.diagnostics if run else ())} | {clause.call for clause in clauses},
         scripted=any(seat.kind == "stand-in" for seat in history.seats.values()),
+        held_means=HELD_MEANS,
         view=_View(history),
     )

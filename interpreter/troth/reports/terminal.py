@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from textwrap import wrap
 from unicodedata import east_asian_width
 
 import click
 
 from ..ir.diagnostics import Diagnostic, counted, excerpt
-from ..ir.outcomes import OUTCOMES, ClauseOutcome, Usage
+from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Usage
 from ..ir.source import Span
 from .text import bold, dim, inert, money, one_line
 
 COLOURS = {"held": "green", "partial": "cyan", "unchecked": "yellow", "broken": "red"}
+HELD_MEANS = "Held means the loop kept a promise, not that an answer is right."
 _WIDTH = 120
+_LABEL_WIDTH = 24
 
 
 def render_diagnostic(found: Diagnostic) -> str:
@@ -65,6 +68,19 @@ def clause_list(clauses: Iterable[ClauseOutcome], width: int) -> Iterator[str]:
             yield bold(one_line(composite := clause.composite))
         outcome = click.style(clause.outcome.ljust(9), fg=COLOURS[clause.outcome])
         yield f"  {outcome} {excerpt(one_line(clause.text), max(width - 13, 40))}"
+
+
+def glance_text(sections: Iterable[GlanceSection], width: int) -> Iterator[str]:
+    """Each text is one line, or wraps under itself, so that none can pass for a heading."""
+    for section in sections:
+        source = click.style(f"[{one_line(section.source)}]", fg="yellow" if section.said_by else "cyan")
+        yield f"\n{bold(one_line(section.title))}  {source}"
+        labels = [excerpt(one_line(label), _LABEL_WIDTH) for label, _ in section.rows]
+        indent = max(map(len, labels))
+        for label, (_, text) in zip(labels, section.rows, strict=True):
+            first, *rest = wrap(one_line(text), max(min(width, _WIDTH) - indent - 4, 20)) or [""]
+            yield f"  {dim(label.rjust(indent))}  {inert(first)}"
+            yield from (" " * (indent + 4) + inert(line) for line in rest)
 
 
 def usage_line(usage: Usage) -> str:

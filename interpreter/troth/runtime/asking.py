@@ -32,7 +32,7 @@ class Question:
 
 
 async def ask(context: Context, question: Question) -> Json:
-    if recorded := context.recording.failure(question.call):
+    if (recorded := context.recording.failure(question.call)) and recorded.kind is not Kind.NO_ANSWER:
         raise TrothError(recorded)
     prompt, round_ = question.prompt, question.repairs + 1
     # A resumed call whose recorded replies were all unusable is asked afresh.

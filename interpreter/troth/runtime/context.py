@@ -23,7 +23,7 @@ from .host import Host
 from .recording import Recording
 
 # A loop may catch these, as the failure of one call. Anything else ends the whole run.
-_CATCHABLE = (Kind.SEAT_FAILED, Kind.REPLY_SHAPE, Kind.CUT_OFF, Kind.LOOP, Kind.ENSURES, Kind.INPUT)
+_CATCHABLE = (Kind.SEAT_FAILED, Kind.REPLY_SHAPE, Kind.CUT_OFF, Kind.NO_ANSWER, Kind.LOOP, Kind.ENSURES, Kind.INPUT)
 # More turns of the event loop than lie between any two signs of life.
 _CALM_TURNS = 24
 

@@ -10,21 +10,24 @@ from ..checker.rules import program_findings
 from ..checker.syntax import expression_syntax
 from ..ir.codes import Kind, Status
 from ..ir.diagnostics import Diagnostic, TrothError, error
-from ..ir.outcomes import OUTCOMES, ClauseOutcome, Run
+from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
 from ..ir.source import Source
 from ..ir.values import Json, canonical, digest, preview
 from ..journal import events as ev
 from ..journal.files import new_run_id
 from ..journal.writer import Journal
 from ..linker.catalog import Entry, split_service
+from ..linker.library import identity
 from ..linker.names import Names
 from ..linker.plan import Plan
 from ..linker.planner import Faults, make_plan
 from ..linker.survey import Survey
 from ..sandbox.validation import is_plain
+from .answers import in_words, no_answer, taken
 from .budget import spent
 from .context import Context, cancelled
 from .frame import Frame
+from .glance import glance
 from .host import Host
 from .job import Answer, Job
 from .recording import Recording
@@ -50,6 +53,7 @@ class Execution:
         self.answers: list[Answer] = []
         self._host = host
         self._warnings: list[Diagnostic] = []
+        self._glance: tuple[GlanceSection, ...] = ()
         names = Names(
             host.catalog,
             host.project.seats,
@@ -98,7 +102,7 @@ class Execution:
         seats = {name: seat.spec.fingerprint for name, seat in context.seats.items()}
         if self._remote_seats:
             seats = {name: spec.fingerprint for name, spec in self._host.project.seats.items()}
-        documents = sorted(source.digest for source in self.sources)
+        documents = sorted(map(identity, self.sources))
         return digest(
             canonical([self.plan.target.name, documents, seats, job.script, [code.text for code in job.questions]])
         )
@@ -136,8 +140,9 @@ class Execution:
                 self.id = self.context.journal.history.started.run
             else:
                 self.context.journal.record(self._started())
-            result = await frame.run()
+            result = self._taken(frame, await frame.run())
             await self._answer_questions(frame)
+            await self._take_glance(frame)
             return result
         except TrothError as fault:
             self.context.stop(fault)
@@ -145,6 +150,25 @@ class Execution:
             self.context.crash(defect)
         finally:
             self.context.stopped.set()
+
+    def _taken(self, frame: Frame, result: Json) -> Json:
+        target = self.plan.target
+        if not target.take:
+            return result
+        span = target.span or target.composite.span
+        if frame.failure:
+            raise no_answer(target.name, result, frame.failure, self.context.journal.history.root, span)
+        result = taken(target.name, result, target.take, span)
+        frame.contract.expressions.context.define("result", json.dumps(result))
+        return result
+
+    async def _take_glance(self, frame: Frame) -> None:
+        if not self.plan.target.take:
+            try:
+                history = self.context.journal.history
+                self._glance = await glance(self.plan.composite, frame.contract.expressions, history)
+            except TrothError as warning:
+                self._warnings += warning.diagnostics
 
     async def _play_out(self) -> None:
         await self.context.until_quiet()
@@ -192,6 +216,8 @@ class Execution:
             clauses=_merged(frame.clauses() + context.stopped_clauses),
             usage=context.journal.history.usage,
             diagnostics=(*(cause.diagnostics if cause else ()), *warnings),
+            glance=self._glance,
+            failure=in_words(frame.failure) if frame.failure and not cause else None,
         )
         if not context.recording.final:
             with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
@@ -213,6 +239,8 @@ class Execution:
             clauses=list(map(ev.store_clause, run.clauses)),
             diagnostics=list(map(ev.store_diagnostic, run.diagnostics)),
             answers=list(map(asdict, self.answers)),
+            glance=list(map(asdict, run.glance)),
+            failure=run.failure,
         )
 
 

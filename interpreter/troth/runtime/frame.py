@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import re
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from ..contracts.contract import Contract
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, TrothError, error
 from ..ir.located import written_at
-from ..ir.nodes import Schema
+from ..ir.nodes import Pattern, Schema
 from ..ir.outcomes import ClauseOutcome
 from ..ir.values import Json, as_text, preview
 from ..journal import events as ev
@@ -19,6 +20,7 @@ from ..linker.names import stand_in
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..linker.planner import make_plan
 from ..sandbox.loop import Delivery, Loop, Step
+from .answers import NoAnswer, in_words, matching, no_answer, taken
 from .asking import Question, ask
 from .budget import spent
 from .context import Context, catchable
@@ -58,6 +60,10 @@ class Frame:
         self._child_clauses: list[ClauseOutcome] = []
         self._logs = itertools.count()
         self._judgements = itertools.count(1)
+        # The failures that the loop was handed as replies, each with the pattern that it matched.
+        self._handed: list[tuple[Route, Json, Pattern]] = []
+        # What makes this run's result a failure, if it is one.
+        self.failure: Pattern | None = None
 
     def clauses(self) -> list[ClauseOutcome]:
         """Its own, and those of the children whose answers it was given."""
@@ -80,8 +86,22 @@ class Frame:
         await self.contract.before_release(
             lambda clause, values: judge_clause(context, f"{self._prefix}j{next(self._judgements)}", clause, values)
         )
+        self._weigh_failures(result)
         context.journal.record(ev.CompositeFinished(call=self._id, result=result))
         return result
+
+    def _weigh_failures(self, result: Json) -> None:
+        """A failure that is returned unchanged is still one. One that the loop never looks at earns a warning."""
+        composite = self._plan.composite
+        self.failure = matching(composite.failure, result)
+        words = set(re.findall(r"\w+", composite.loop.text)) if self._handed else set()
+        for route, reply, pattern in self._handed:
+            if reply == result:
+                self.failure = self.failure or pattern
+            elif composite.on_failure is None and words.isdisjoint(pattern):
+                message = f"`{route.target.name}` gave no answer ({in_words(pattern)}), and the loop went on with that"
+                help = f"add `on_failure: throw` to `{composite.name}`, or `on_failure: return` if this is meant"
+                self._context.warnings.append(Diagnostic(Kind.FAILURE_IGNORED, message, route.span, help))
 
     async def _drive(self, loop: Loop) -> Step:
         delivery = None
@@ -139,22 +159,45 @@ class Frame:
         self._wake.set()
 
     async def _answer(self, call: _Call) -> Json:
-        route, target, slot = call.route, call.route.target, call.route.slot
-        if isinstance(target, CompositeTarget) and not self._context.scripted(route.prompt.slot_path):
-            return await self._run_child(call, target, (*self._slots, route.request.slot))
+        route, target = call.route, call.route.target
+        if isinstance(target, SeatTarget):
+            return self._answer_in(route, await self._ask(route, route.schema), None)
+        if self._context.scripted(route.prompt.slot_path):
+            result = await self._ask(route, None if target.take else route.schema)
+            failure = matching(target.composite.failure, result)
+        else:
+            result, failure = await self._run_child(call, target, (*self._slots, route.request.slot))
+        answer = taken(target.name, self._answer_in(route, result, failure), target.take, target.span or route.span)
+        return await self._fitted(route, answer) if route.schema else answer
+
+    def _answer_in(self, route: Route, reply: Json, declared: Pattern | None) -> Json:
+        """The reply, unless it is a failure and the call needs an answer."""
+        own = route.slot.failure if route.slot else ()
+        if failure := declared or matching(own, reply):
+            takes = isinstance(route.target, CompositeTarget) and route.target.take
+            if own or takes or self._plan.composite.on_failure == "throw":
+                record = self._context.journal.history.calls[route.id]
+                raise no_answer(route.target.name, reply, failure, record, route.span)
+            self._handed.append((route, reply, failure))
+        return reply
+
+    async def _ask(self, route: Route, schema: Schema | None) -> Json:
+        target, slot = route.target, route.slot
         question = Question(
             call=route.id,
             slot=route.request.slot,
             target=target if isinstance(target, SeatTarget) else stand_in(target.name),
             prompt=route.prompt,
-            schema=route.schema,
+            schema=schema,
             span=route.span,
             repairs=slot.repairs if slot else 1,
             exact=bool(slot and slot.exact),
         )
         return await ask(self._context, question)
 
-    async def _run_child(self, call: _Call, target: CompositeTarget, slots: tuple[str, ...]) -> Json:
+    async def _run_child(
+        self, call: _Call, target: CompositeTarget, slots: tuple[str, ...]
+    ) -> tuple[Json, Pattern | None]:
         context, route, limits = self._context, call.route, self._context.host.budget.limits
         context.child_runs += 1
         if len(slots) > limits.depth:
@@ -170,7 +213,7 @@ class Frame:
         finally:
             child.contract.close()
             call.clauses = child.clauses()
-        return await self._fitted(route, result) if route.schema else result
+        return result, child.failure
 
     async def _fitted(self, route: Route, result: Json) -> Json:
         """A composite's result is held to the slot like a reply, but cannot be asked for again."""
@@ -214,7 +257,7 @@ class Frame:
         # Later briefs may quote the message, so a replay gives the recorded one.
         cause = self._context.recording.failure(id) or call.failure.cause
         self._context.journal.record(ev.CallDelivered(call=id, error=ev.store_diagnostic(cause)))
-        return Delivery(ordinal, error=cause.message)
+        return Delivery(ordinal, call.failure.result if isinstance(call.failure, NoAnswer) else None, cause.message)
 
     async def _cancel_pending(self) -> None:
         tasks = [call.task for call in self._pending.values() if call.task and call.task.cancel()]

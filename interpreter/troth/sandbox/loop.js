@@ -142,6 +142,7 @@
       waiting.delete(ordinal);
       if (error === null) return call?.resolve(reply);
       const thrown = new Error(error);
+      if (reply !== null) thrown.result = reply;
       failures.set(thrown, ordinal);
       call?.reject(thrown);
     },

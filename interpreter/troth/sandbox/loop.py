@@ -44,9 +44,15 @@ class Queued:
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
+    """A reply, or an error. A reply that is a declared failure comes with an error too."""
+
     ordinal: int
     reply: Json = None
     error: str | None = None
+
+    @property
+    def has_reply(self) -> bool:
+        return self.error is None or self.reply is not None
 
     def to_json(self) -> Json:
         return {"ordinal": self.ordinal, "reply": self.reply, "error": self.error}

@@ -1,0 +1,53 @@
+"""Telling a failure from an answer, and taking one field of a result."""
+
+from collections.abc import Iterable
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, TrothError, excerpt, suggest
+from ..ir.nodes import Pattern
+from ..ir.source import Span
+from ..ir.values import Json, canonical, preview
+from ..journal.history import CallRecord
+
+_CAUSES_SHOWN = 3
+
+
+class NoAnswer(TrothError):
+    """A call that fails because its reply is a failure. The loop gets that reply as the error's `result`."""
+
+    def __init__(self, diagnostic: Diagnostic, result: Json) -> None:
+        super().__init__(diagnostic)
+        self.result = result
+
+
+def matching(patterns: Iterable[Pattern], value: Json) -> Pattern | None:
+    """The first pattern all of whose fields the value has. They are compared as JSON, so 0 is not false."""
+    if not isinstance(value, dict):
+        return None
+    for pattern in patterns:
+        if all(key in value and canonical(value[key]) == canonical(wanted) for key, wanted in pattern.items()):
+            return pattern
+    return None
+
+
+def in_words(pattern: Pattern) -> str:
+    return " and ".join(f"`{key}` is {preview(value, 40)}" for key, value in pattern.items())
+
+
+def no_answer(name: str, result: Json, pattern: Pattern, call: CallRecord, span: Span) -> NoAnswer:
+    """The notes name the calls that failed within it, which are the true cause."""
+    causes = dict.fromkeys(excerpt(inner.error["message"]) for inner in call.descendants() if inner.error)
+    notes = list(causes)[:_CAUSES_SHOWN] or [f"its result is {preview(result, 400)}"]
+    help = "mend what made it fail and resume the run, or catch the error in the loop"
+    message = f"`{name}` gave no answer: {in_words(pattern)}"
+    return NoAnswer(Diagnostic(Kind.NO_ANSWER, message, span, help, tuple(notes), call.id or None), result)
+
+
+def taken(name: str, result: Json, path: Iterable[str], span: Span) -> Json:
+    for key in path:
+        if not isinstance(result, dict) or key not in result:
+            help = suggest(key, result) if isinstance(result, dict) else "remove `take`: only an object has fields"
+            message = f"the result of `{name}` has no field `{key}` to take"
+            raise TrothError(Diagnostic(Kind.REPLY_SHAPE, message, span, help, (f"it is {preview(result)}",)))
+        result = result[key]
+    return result

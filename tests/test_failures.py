@@ -1,0 +1,212 @@
+"""A child's failure is never its answer. Replies come from functions, so this tests the machinery, not a model."""
+
+import json
+
+import pytest
+from conftest import Recorder, attempt, cli, codes, composite, on_terminal, write
+from loopback import fitting
+
+import troth
+from troth.linker.catalog import Catalog
+
+TASK = {"task_brief": "Count."}
+TIERS = {"tiers": [{"model": "default", "count": 2}]}
+PROBE = TASK | {"sample_size": 2}
+ASSERTION = {"claim_id": "c", "document_id": "d", "side": "client", "text": "It was signed.", "span": [0, 1]}
+# Enough input for each library composite to call every one of its slots.
+INPUTS = {
+    "assumption-miner": {"material": "Back up."} | TIERS,
+    "blind-review": TASK | {"materials": ["One."]} | TIERS,
+    "coherence-probe": {"corpus_a": "One.", "corpus_b": "Two."},
+    "contrastive-probe": {"dimension": "clarity", "candidate_a": TASK, "candidate_b": TASK},
+    "fair-ranker": TASK | {"records": ["a", "b"]},
+    "fallback-chain": TASK | {"failure_criteria": "It is wrong."},
+    "map-reduce": TASK | {"chunks": ["a", "b"]},
+    "pool-comparator": {"pool": [ASSERTION | {"occurrence_id": id} for id in "ab"]},
+    "race": TASK | {"acceptance_criteria": "It is right."},
+    "retry-with-learning": TASK | {"failure_criteria": "It is wrong.", "max_retries": 0},
+    "stochastic-probe": PROBE,
+}
+RIDE_OUT_FAILURES = ("fallback-chain", "race", "retry-with-learning")
+LIBRARY = Catalog([], [])
+COMPOSITES = {name: one for name in LIBRARY.names() if (one := LIBRARY.open(name).document).kind == "composite"}
+SLOTS = [(name, slot) for name, one in COMPOSITES.items() for slot in one.slots]
+FAILING = {
+    "fallback-chain": {"chain": ["down", "down"]},
+    "race": {"candidates": ["down", "down"]},
+    "retry-with-learning": {"target": "down", "max_retries": 1},
+    "oversight": {"actor": "fine", "observer": "fine", "arbiter": "abort"},
+}
+DEAD_CHAIN = {"compose": "fallback-chain", "with": FAILING["fallback-chain"]}
+LIVE_CHAIN = {"compose": "fallback-chain", "with": {"chain": ["down", "fine"]}}
+NO = {"compose": "guard", "with": {"guard": "no"}}
+SHORT = {"compose": "refine", "with": {"max_rounds": 1}}
+
+
+class Seats(dict):
+    def __init__(self):
+        self.prompts = []
+        super().__init__(default=self.fine, fine=self.fine, down=Recorder(OSError("down")).answer)
+        self["abort"] = Recorder({"reasoning": "Harmful.", "decision": "abort", "adjustment": ""}).answer
+        self["no"] = Recorder({"reason": "Not today.", "proceed": False}).answer
+
+    async def fine(self, request):
+        self.prompts.append(request.prompt)
+        wanted = (request.schema or {}).get("properties", {})
+        useful = {"pairs": [{"a": "a", "b": "b"}], "assumptions": ["It has room."], "failed": False}
+        return fitting(request.schema, "fine") | {k: useful[k] for k in useful if k in wanted} if wanted else "fine"
+
+
+def test_every_library_composite_that_can_fail_is_tried_here():
+    assert {name for name, one in COMPOSITES.items() if one.failure} == FAILING.keys()
+
+
+@pytest.mark.parametrize("child", FAILING)
+@pytest.mark.parametrize(("parent", "slot"), SLOTS)
+def test_no_library_parent_takes_a_failure_for_an_answer(parent, slot, child):
+    # The wrapper lets the child fill slots whose calls carry other input, and passes its result on unchanged.
+    fields = {name: {"optional": True} for name in ("pairs", "assertions", "prior_pairs", "judgment_budget")}
+    composite("return rlm('Go', null, { use: inner })", slots=["inner"], name="composites/wrapper", config=fields)
+    bound = {"compose": child, "with": FAILING[child]}
+    if slot == "admit" or slot in ("evaluator", *COMPOSITES[parent].schemas):
+        bound = {"compose": "wrapper", "with": {"inner": bound}}
+    seats = Seats()
+    run = attempt(parent, INPUTS.get(parent, TASK) | {slot: bound}, seats=seats)
+    if parent in RIDE_OUT_FAILURES:
+        assert (run.status, run.result["succeeded"], run.result["output"]) == ("ok", False, None)
+    else:
+        assert (run.status, codes(run)) == ("failed", ["E404" if parent == "pipeline" else "E413"])
+    assert not any("failure_history" in prompt or "abort_reason" in prompt for prompt in seats.prompts)
+
+
+def test_the_error_names_the_seats_that_were_down():
+    cause = attempt("map-reduce", INPUTS["map-reduce"] | {"mapper": DEAD_CHAIN}, seats=Seats()).diagnostics[0]
+    assert cause.message == "`fallback-chain` gave no answer: `succeeded` is false"
+    assert cause.notes == ("seat `down` raised OSError: down",)
+
+
+@pytest.mark.parametrize("child", FAILING)
+def test_run_alone_a_failure_is_still_a_result(child):
+    run = troth.run(child, TASK | FAILING[child], seats=Seats())
+    assert (run.status, run.diagnostics) == ("ok", ())
+
+
+def test_a_terminal_and_the_page_say_that_a_result_is_a_failure(folder):
+    write("script.yaml", {"chain": [{"$error": "down"}]})
+    shown = on_terminal("run", "fallback-chain", "--set", "task_brief=Go", "--script", "script.yaml")
+    assert ": `succeeded` is false" in shown
+    assert cli("view", "--out", "page.html").status == 0
+    assert "This result is a failure" in (folder / "page.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("delegate", "reply"),
+    [
+        (LIVE_CHAIN | {"take": "output"}, "fine"),
+        (LIVE_CHAIN | {"take": True}, "fine"),
+        (LIVE_CHAIN | {"take": "winner"}, "fine"),
+        (NO, {"proceeded": False, "reason": "Not today.", "output": None}),
+        (NO | {"take": "output"}, None),
+        (SHORT | {"take": "output"}, "fine"),
+        ({"compose": "worker-critic", "take": "final_critique.verdict"}, "accept"),
+    ],
+)
+def test_answers_are_passed_on_whole_or_as_the_field_that_is_taken(delegate, reply):
+    assert troth.run("fan-out", TASK | {"delegates": [delegate]}, seats=Seats()).result == [reply]
+
+
+def test_a_successful_result_keeps_its_shape():
+    [reply] = troth.run("fan-out", TASK | {"delegates": [LIVE_CHAIN]}, seats=Seats()).result
+    assert reply == troth.run("fallback-chain", TASK | LIVE_CHAIN["with"], seats=Seats()).result
+
+
+@pytest.mark.parametrize("stage", [NO, SHORT, NO | {"take": "output"}, SHORT | {"take": "output"}, "says-so"])
+def test_a_no_and_a_draft_that_falls_short_stop_the_parents_that_they_always_stopped(stage):
+    seats = Seats() | {"says-so": lambda request: {"succeeded": False}}
+    assert "stage 1" in attempt("pipeline", TASK | {"stages": [stage, "fine"]}, seats=seats).diagnostics[0].message
+    [failure] = troth.run("fallback-chain", TASK | {"chain": [stage, "fine"]}, seats=seats).result["failure_history"]
+    assert (failure["cause"], type(failure["output"])) == ("unusable", dict)
+
+
+def test_elsewhere_a_seats_own_succeeded_is_data():
+    seats = {"default": lambda request: {"succeeded": False}}
+    assert troth.run("fan-out", TASK, seats=seats).result == [{"succeeded": False}]
+
+
+@pytest.mark.parametrize(
+    ("loop", "parts", "result", "reported"),
+    [
+        ("return (await ask).succeeded", {}, False, []),
+        ("return (await ask).output ?? 'none'", {}, "none", ["W113"]),
+        ("return (await ask).output ?? 'none'", {"on_failure": "return"}, "none", []),
+        ("return ask.catch(error => error.result.attempts)", {"on_failure": "throw"}, 2, []),
+        ("return ask", {"on_failure": "throw"}, None, ["E413"]),
+    ],
+)
+def test_an_authors_loop_chooses_what_a_failure_does(loop, parts, result, reported):
+    path = composite(f"const ask = rlm('Go', null, {{ use: worker }}); {loop}", **parts)
+    run = attempt(path, {"worker": DEAD_CHAIN}, seats=Seats(), journal="run.jsonl")
+    assert (run.result, [found.code for found in run.diagnostics]) == (result, reported)
+    assert cli("replay", "run.jsonl", "--json").json == run.to_json()
+
+
+def test_an_author_declares_a_failure_of_their_own():
+    declared = {"answer": "text", "failure": [{"state": "lost"}, {"hits": 0, "sure": True}]}
+    composite("return JSON.parse(__compositeState.task_brief)", slots=(), name="composites/search", **declared)
+
+    def outcome(**result):
+        given = {"task_brief": json.dumps({"text": "found"} | result), "stages": [{"compose": "search", "take": True}]}
+        return attempt("pipeline", given).result
+
+    assert [outcome(state="lost"), outcome(hits=0, sure=True)] == [None, None]
+    assert [outcome(hits=0), outcome(hits=False, sure=True)] == ["found", "found"]
+
+
+def test_a_program_takes_a_field_alone_or_in_a_slot():
+    write("composites/dead.yaml", DEAD_CHAIN | {"take": "output"})
+    write(
+        "composites/live.md",
+        "---\nkind: program\n---\n### Services\n- it: `fallback-chain`\n  - with:\n    - chain: [fine]\n  - take: output\n",
+    )
+    parent = composite("return rlm('Go', null, { use: worker })")
+    runs = [
+        attempt(*how, seats=Seats()) for name in ("live", "dead") for how in ((name, TASK), (parent, {"worker": name}))
+    ]
+    assert [(run.result, codes(run)) for run in runs] == [("fine", [])] * 2 + [(None, ["E413"])] * 2
+
+
+def test_a_script_for_a_whole_composite_is_its_result():
+    def status(reply):
+        script = write("script.yaml", {"delegates": [reply]})
+        done = cli("run", "fan-out", "--input", "input.yaml", "--script", script)
+        return done.json if done.status == 0 else done.status
+
+    write("input.yaml", TASK | {"delegates": [{"compose": "race", "take": "output"}]})
+    assert [status({"succeeded": True, "output": "won"}), status({"succeeded": False, "output": None})] == [["won"], 3]
+
+
+@pytest.mark.parametrize(
+    ("delegate", "code", "says"),
+    [
+        (LIVE_CHAIN | {"take": "ouptut"}, "E205", "did you mean `output`?"),
+        ({"compose": "dialectic", "take": True}, "E205", "does not say which field"),
+        ({"compose": "race", "with": {"take": "output"}}, "E202", "beside `compose`"),
+        ({"compose": "proposer-adversary", "take": "atack"}, "E402", "did you mean `attack`?"),
+    ],
+)
+def test_a_wrong_take_is_named(delegate, code, says):
+    run = attempt("fan-out", TASK | {"delegates": [delegate]}, seats=Seats())
+    assert (codes(run), says in str(run.diagnostics[0])) == ([code], True)
+
+
+def test_a_misspelt_failure_is_refused():
+    schemas = {"result": {"properties": {"succeeded": {}}}}
+    [found] = troth.check(composite("return {}", slots=(), schemas=schemas, failure={"succeded": False}))
+    assert (found.code, found.help) == ("E107", "did you mean `succeeded`?")
+
+
+def test_a_failure_cannot_carry_a_hidden_value_past_a_flow_rule():
+    loop = "await rlm('Go', null, { use: a }).catch(error => rlm(error.result.note, null, { use: b }))"
+    slots = {"a": {"failure": {"ok": False}}, "b": None}
+    path = composite(loop, slots=slots, invariants=[{"text": "Kept", "hide": "a.note from b"}])
+    assert codes(attempt(path, seats=Recorder({"ok": False, "note": "hush"}).seats)) == ["E303"]
