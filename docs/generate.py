@@ -32,7 +32,8 @@ def commands():
     root = click.Context(command, info_name="troth", terminal_width=100, **command.context_settings)
     yield f"# Commands\n\n```text\n{root.get_help()}\n```\n"
     for name in command.list_commands(root):
-        yield f"## troth {name}\n\n```text\n{click.Context(command.commands[name], root, name).get_help()}\n```\n"
+        usage = click.Context(command.get_command(root, name), root, name).get_help()
+        yield f"## troth {name}\n\n```text\n{usage}\n```\n"
 
 
 def library():

@@ -10,15 +10,15 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from troth.documents import javascript as js
-from troth.documents.loop_facts import loop_facts
+from troth.engine.engine import open_engine
+from troth.ir.asks import Content
 from troth.ir.codes import Kind
 from troth.ir.nodes import Hide
 from troth.ir.values import strings_in
-from troth.linker.catalog import Catalog
 from troth.linker.project import Project
-from troth.runtime.host import open_host
+from troth.loops import syntax as js
 from troth.testing.cases import Case, read_cases, try_case
+from troth.testing.mutation import with_composite
 
 LIBRARY = Path(__file__).parent.parent / "composites"
 WANTED = 0.94
@@ -82,7 +82,7 @@ def wrapper(composite, rule, name, disguise):
 
 def one_at_a_time(loop):
     """Calls that start together cannot see each other, so a leak between lanes needs them in a row."""
-    for call in loop_facts(loop).syntax.calls("Promise.all"):
+    for call in js.syntax(loop).calls("Promise.all"):
         [argument] = js.arguments(call)
         method = js.member(js.field(argument, "function"))
         if method and method[1] in ("map", "from") and "rlm(" in js.text_of(argument):
@@ -93,23 +93,20 @@ def one_at_a_time(loop):
     return loop
 
 
-async def run_with(host, tried, loop, clauses):
+async def run_with(engine, tried, loop, clauses):
     """The case again on another loop, with only the given clauses, so that no other check can take the credit."""
-    composite = tried.execution.plan.composite
-    catalog = Catalog([], [])
-    catalog.entries = dict(host.catalog.entries)
+    composite = tried.ending.prepared.plan.composite
     changed = replace(composite, loop=replace(composite.loop, text=loop), clauses=clauses)
-    catalog.entries[composite.path] = replace(catalog.entries[composite.path], document=changed)
-    return await try_case(replace(host, catalog=catalog), tried.case, vetted=False)
+    return await try_case(with_composite(engine, composite, lambda _: changed), tried.case, vetted=False)
 
 
 def leaked(tried):
-    calls = tried.execution.context.journal.history.root.children
-    return any("LEAK" in (call.queued.brief or "") or '"leak"' in json.dumps(call.queued.records) for call in calls)
+    sent = (Content.of(call.queued.request) for call in tried.ending.history.root.children)
+    return any("LEAK" in (one.brief or "") or '"leak"' in json.dumps(one.records) for one in sent)
 
 
-async def leaking_variants(host, passed, results):
-    composite = passed[0].execution.plan.composite
+async def leaking_variants(engine, passed, results):
+    composite = passed[0].ending.prepared.plan.composite
     for clause in composite.clauses:
         for rule in clause.flow_rules:
             hide = isinstance(rule, Hide)
@@ -117,12 +114,14 @@ async def leaking_variants(host, passed, results):
             loop = composite.loop.text if hide else one_at_a_time(composite.loop.text)
             plain = wrapper(composite, rule, "verbatim", "text") + loop
             for tried in passed:
-                if leaked(await run_with(host, tried, plain, ())):
+                if leaked(await run_with(engine, tried, plain, ())):
                     break
             else:
                 continue  # In no case is the secret at hand when the call is made.
             for name, disguise in (DISGUISES | HARD).items():
-                run = (await run_with(host, tried, wrapper(composite, rule, name, disguise) + loop, (alone,))).run
+                run = (
+                    await run_with(engine, tried, wrapper(composite, rule, name, disguise) + loop, (alone,))
+                ).ending.run
                 results[name][run.diagnostics[0].kind if run.status != "ok" else None] += 1
 
 
@@ -151,17 +150,17 @@ STYLES = {
 
 async def main():
     results, honest = {name: Counter() for name in DISGUISES | HARD}, Counter()
-    async with open_host(Project(paths=())) as host:
+    async with open_engine(Project(paths=())) as engine:
         for file in sorted(LIBRARY.glob("*.test.yaml")):
-            tried = [await try_case(host, case) for case in read_cases(str(file))]
-            passed = [one for one in tried if one.run.status == "ok"]
-            target = passed[0].execution.plan.target
+            tried = [await try_case(engine, case) for case in read_cases(str(file))]
+            passed = [one for one in tried if one.ending.run.status == "ok"]
+            target = passed[0].ending.prepared.plan.target
             flow = {clause.text for clause in target.clauses if clause.flow_rules}
             if not flow or target.name != target.composite.name:
                 continue
-            await leaking_variants(host, passed, results)
+            await leaking_variants(engine, passed, results)
             for one, style in ((one, style) for one in passed for style in STYLES.values()):
-                run = (await try_case(host, restyled(one.case, style))).run
+                run = (await try_case(engine, restyled(one.case, style))).ending.run
                 accused = {Kind.LEAK, Kind.INCONCLUSIVE} & {found.kind for found in run.diagnostics}
                 partial = any(clause.outcome == "partial" and clause.text in flow for clause in run.clauses)
                 honest[

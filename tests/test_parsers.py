@@ -20,7 +20,7 @@ from troth.journal.lines import Codec
 from troth.linker.inputs import from_text
 from troth.linker.plan import CompositeTarget
 from troth.reports.terminal import render_diagnostics
-from troth.runtime.replies import read_value
+from troth.runtime.reading import read_value
 
 SAMPLES = [path for path in sorted(FIXTURES.glob("*/**/*")) if path.suffix in (".md", ".yaml", ".txt")]
 SAMPLES += [ROOT / "examples/third-party/contrastive-probe.contract.yaml", ROOT / "examples/comparator/troth.yaml"]

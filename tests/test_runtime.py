@@ -11,7 +11,18 @@ PAIR = {"worker": {"ensures": ["a", "b"]}}
 
 
 def test_the_package_exports_only_its_documented_names():
-    assert dir(troth) == ["Diagnostic", "Request", "Run", "TrothError", "arun", "check", "load", "run"]
+    assert dir(troth) == [
+        "Client",
+        "Diagnostic",
+        "Event",
+        "Request",
+        "Run",
+        "TrothError",
+        "arun",
+        "check",
+        "load",
+        "run",
+    ]
     assert all(getattr(troth, name) for name in dir(troth))
 
 

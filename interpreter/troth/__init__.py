@@ -5,18 +5,23 @@ These names are the whole public interface. Every module in this package is priv
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .api import arun, check, load, run
-    from .ir.diagnostics import Diagnostic, TrothError
+    from .api.client import Client
+    from .api.events import Event
+    from .api.functions import arun, check, load, run
+    from .ir.diagnostics import Diagnostic
+    from .ir.errors import TrothError
     from .ir.outcomes import Run
-    from .seats.protocol import Request
+    from .seats.function import Request
 
-__all__ = ["Diagnostic", "Request", "Run", "TrothError", "arun", "check", "load", "run"]
+__all__ = ["Client", "Diagnostic", "Event", "Request", "Run", "TrothError", "arun", "check", "load", "run"]
 
 _HOMES = {
     "Diagnostic": "ir.diagnostics",
-    "TrothError": "ir.diagnostics",
+    "TrothError": "ir.errors",
     "Run": "ir.outcomes",
-    "Request": "seats.protocol",
+    "Request": "seats.function",
+    "Client": "api.client",
+    "Event": "api.events",
 }
 
 
@@ -26,7 +31,7 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'troth' has no attribute '{name}'")
     from importlib import import_module
 
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.functions')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from ..ir.limits import Limits
 from ..ir.outcomes import Spending
-from ..ir.values import Json
 from ..journal.history import History
 from ..runtime.budget import Budget
 
@@ -39,7 +38,7 @@ class Allowances:
             share = {name: left / parts if name == "cost" else left // parts for name, left in self._left().items()}
             self._out.append(share)
             self._all_out = everything
-        limits: Json = {name: getattr(history.spending, name) + amount for name, amount in share.items()}
+        limits = {name: getattr(history.spending, name) + amount for name, amount in share.items()}
         try:
             yield replace(self._budget.limits, **limits), everything or not share
         finally:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -12,12 +13,15 @@ from ..documents.conform import conform
 from ..documents.files import read_source
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
-from ..ir.diagnostics import error, excerpt, suggest
+from ..ir.errors import error
 from ..ir.limits import DATA_BYTES
 from ..ir.located import Located
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Usage, UsageJson
 from ..ir.source import Code
 from ..ir.values import Json, as_text, canonical, digest, parse_json
+from ..ir.wording import excerpt, suggest
+from .records import RowLine, errors_of
+from .report import ComparedMetric, Comparison, Latency, Metric, Report, ScoredRow
 from .rows import Row, Rows
 from .statistics import confusion, quantile, rate, sign_test
 
@@ -96,7 +100,7 @@ class Scorecard:
             self._keys[row.number] = f"{content}-{seen[content]}"
             yield from [row] * self._spec.repeats
 
-    def add(self, line: Json) -> None:
+    def add(self, line: RowLine) -> None:
         answers, finished = line.get("answers") or [None] * len(self._spec.questions), line["status"] == "ok"
         passed = {"ok": finished} | {name: answer is True for name, answer in zip(self._named, answers, strict=False)}
         if column := self._spec.label_column:
@@ -112,9 +116,7 @@ class Scorecard:
         self._statuses[line["status"]] += 1
         self._usage += Usage(**line["usage"])
         self._seconds += [line["seconds"]] if "seconds" in line else []
-        errors = [
-            f"{found['code']} {found['message']}" for found in line["diagnostics"] if found["severity"] == "error"
-        ]
+        errors = errors_of(line)
         odd = [
             f"the metric `{name}` is not a boolean"
             for name, answer in zip(self._named, answers, strict=False)
@@ -122,9 +124,9 @@ class Scorecard:
         ]
         self._problems.update(excerpt(text) for text in (*errors[:1], *map(": ".join, line.get("errors", ())), *odd))
 
-    def report(self) -> Json:
+    def report(self, *, scripted: bool) -> Report:
         spec = self._spec
-        rows: Json = [
+        rows: list[ScoredRow] = [
             {
                 "row": number,
                 "key": self._keys[number],
@@ -132,16 +134,12 @@ class Scorecard:
             }
             for number, scores in self._scores.items()
         ]
-        metrics = {}
+        metrics: dict[str, Metric] = {}
         for name in spec.metrics:
-            found, threshold = (
-                rate([row["scores"][name] for row in rows]),
-                spec.written.get("thresholds").get(name).value,
-            )
-            metrics[name] = found | {
-                "threshold": threshold,
-                "passed": threshold is None or found["rate"] >= threshold - 1e-12,
-            }
+            found = rate([row["scores"][name] for row in rows])
+            threshold = spec.written.get("thresholds").get(name).value
+            passed = threshold is None or found["rate"] >= threshold - 1e-12
+            metrics[name] = {**found, "threshold": threshold, "passed": passed}
         return {
             "eval": spec.path,
             "subject": spec.written.value["subject"],
@@ -157,6 +155,9 @@ class Scorecard:
             "latency": _latency(sorted(self._seconds)) if self._seconds else None,
             "problems": dict(self._problems.most_common(10)),
             "rows": rows,
+            "scripted": scripted,
+            "comparison": None,
+            "complete": True,
         }
 
 
@@ -166,48 +167,42 @@ def _label(value: Json) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text) or NO_ANSWER
 
 
-def _latency(ordered: list[float], bins: int = 30) -> Json:
+def _latency(ordered: list[float], bins: int = 30) -> Latency:
     counts = Counter(min(int(value / (ordered[-1] or 1) * bins), bins - 1) for value in ordered)
-    quantiles = {name: quantile(ordered, share) for name, share in (("p50", 0.5), ("p95", 0.95), ("max", 1))}
-    return {"mean": fmean(ordered), **quantiles, "histogram": [counts[index] for index in range(bins)]}
+    return {
+        "mean": fmean(ordered),
+        "p50": quantile(ordered, 0.5),
+        "p95": quantile(ordered, 0.95),
+        "max": ordered[-1],
+        "histogram": [counts[index] for index in range(bins)],
+    }
 
 
-def read_baseline(path: str) -> Json:
-    try:
-        report = parse_json(read_source(path, DATA_BYTES).text)
-        report["usage"] = None  # What it cost then is no part of this run.
+def read_baseline(path: str) -> list[ScoredRow]:
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        rows: list[ScoredRow] = parse_json(read_source(path, DATA_BYTES).text)["rows"]
         if all(
-            isinstance(row["key"], str) and all(0 <= score <= 1 for score in row["scores"].values())
-            for row in report["rows"]
+            isinstance(row["key"], str) and all(0 <= score <= 1 for score in row["scores"].values()) for row in rows
         ):
-            return report
-    except (ValueError, TypeError, KeyError, AttributeError):
-        pass
+            return rows
     raise error(Kind.SYNTAX, f"{path} is not an eval's report", None, "write one with `troth eval --out`")
 
 
-def compare(report: Json, other: Json, against: str) -> Json:
-    """Row by row, over the rows and metrics that the two share. `better` means that `report` is."""
-    theirs = {row["key"]: row["scores"] for row in other["rows"]}
-    shared = [row for row in report["rows"] if row["key"] in theirs]
-    metrics = {}
+def compare(report: Report, other: list[ScoredRow], against: str, usage: UsageJson | None) -> Comparison:
+    """Row by row, over the rows and metrics that the two share. `usage` is the other side's, if it ran just now."""
+    theirs = {row["key"]: row["scores"] for row in other}
+    shared = [(row, theirs[row["key"]]) for row in report["rows"] if row["key"] in theirs]
+    metrics: dict[str, ComparedMetric] = {}
     for name in report["metrics"]:
-        if pairs := [
-            (row["row"], row["scores"][name], theirs[row["key"]][name]) for row in shared if name in theirs[row["key"]]
-        ]:
+        if pairs := [(row["row"], row["scores"][name], its[name]) for row, its in shared if name in its]:
             better, worse = [n for n, ours, its in pairs if ours > its], [n for n, ours, its in pairs if ours < its]
             its_rate = rate([its for _, _, its in pairs])
-            difference = fmean(ours for _, ours, _ in pairs) - its_rate["rate"]
-            metrics[name] = its_rate | {
-                "difference": difference,
+            metrics[name] = {
+                **its_rate,
+                "difference": fmean(ours for _, ours, _ in pairs) - its_rate["rate"],
                 "better": better,
                 "worse": worse,
                 "p": sign_test(len(better), len(worse)),
             }
-    return {
-        "against": against,
-        "usage": other.get("usage"),
-        "rows": len(shared),
-        "unmatched": len(report["rows"]) - len(shared),
-        "metrics": metrics,
-    }
+    unmatched = len(report["rows"]) - len(shared)
+    return {"against": against, "usage": usage, "rows": len(shared), "unmatched": unmatched, "metrics": metrics}

@@ -1,36 +1,37 @@
-"""Where a row runs. Either way it is one execution, on a journal that may hold an earlier try."""
+"""Where a row runs. Either way it is one run, on a journal that may hold an earlier try."""
 
+import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from ..engine.engine import Engine
+from ..engine.prepared import Prepared
+from ..engine.resuming import Consent
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError
+from ..ir.errors import TrothError
 from ..ir.outcomes import Spending, Usage
 from ..journal.files import create_journal, reopen_journal
 from ..journal.history import History
 from ..journal.writer import Journal
-from ..runtime.execution import Execution
-from ..runtime.resuming import reopen
 
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """`name` is the same for as long as the row should be resumed rather than begun again.
+    """One row to run."""
 
-    `counted` is the part of its spending that the budget already holds.
-    """
-
+    # The same for as long as the row should be resumed rather than begun again.
     name: str
-    execution: Execution
+    prepared: Prepared
     retry_unknown: bool
+    # The part of its spending that the budget already holds.
     counted: Spending
+    interrupted: Callable[[History], None]
 
 
 class Executor(Protocol):
-    remote: bool
-
     async def run(self, task: Task) -> tuple[History, Usage]:
         """The row's history, which has an ending, and what this added to it. Raises if it could not start."""
 
@@ -38,20 +39,16 @@ class Executor(Protocol):
         """The row's outcome is safe elsewhere."""
 
 
-async def finish(execution: Execution, journal: Journal, *, retry_unknown: bool) -> None:
-    """Bring a prepared execution to an end, buying nothing that its journal holds."""
-    history = journal.history
-    if not history.begun:
-        await execution.run(journal)
-    elif not history.ending or history.resumable:
-        recording = await reopen(execution, journal, retry_unknown=retry_unknown, allow_changed_seats=False)
-        await execution.run(journal, recording)
+async def finish(engine: Engine, prepared: Prepared, journal: Journal, *, retry_unknown: bool) -> None:
+    """Raises if the run is refused, or its journal cannot be written."""
+    ending = await engine.finish(prepared, journal, Consent(retry_unknown=retry_unknown))
+    if ending.refused or (ending.prepared and ending.run.cause is Kind.JOURNAL_WRITE):
+        raise TrothError(*ending.run.errors)
 
 
 class LocalExecutor:
-    remote = False
-
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine = engine
         self._folder = folder
 
     async def run(self, task: Task) -> tuple[History, Usage]:
@@ -63,11 +60,13 @@ class LocalExecutor:
                 path.unlink()
         with (reopen_journal if path.exists() else create_journal)(path, durable=False) as journal:
             history = journal.history  # What a killed command spent on it was never counted.
-            task.execution.context.host.budget.carry(history.spending.minus(task.counted))
+            task.prepared.budget.carry(history.spending.minus(task.counted))
             earlier = history.usage
-            await finish(task.execution, journal, retry_unknown=task.retry_unknown)
-        if history.cause is Kind.JOURNAL_WRITE and (run := history.run()):
-            raise TrothError(run.diagnostics[0])
+            try:
+                await finish(self._engine, task.prepared, journal, retry_unknown=task.retry_unknown)
+            except asyncio.CancelledError:
+                task.interrupted(history)
+                raise
         return history, history.usage - earlier
 
     def forget(self, name: str) -> None:

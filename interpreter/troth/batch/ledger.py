@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from ..documents.files import unwritable
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.outcomes import Spending
 from ..ir.values import Json
 from ..journal.files import lock, new_run_id, private_folder
+from .records import RowLine, RowRecord
 
 _FORMAT = 1
 _TABLES = """
@@ -30,7 +31,7 @@ class Entry(NamedTuple):
 
     take: int = 1
     counted: Spending = Spending()
-    record: Json = None
+    record: RowRecord | None = None
 
 
 class Ledger:
@@ -38,17 +39,29 @@ class Ledger:
         self.folder = folder
         self._database = database
 
-    def fact(self, name: str, default: Json = None) -> Json:
-        found = self._database.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return json.loads(found[0]) if found else default
+    @property
+    def id(self) -> str | None:
+        id: str | None = self._fact("id")
+        return id
 
-    def note(self, name: str, value: Json) -> None:
-        self._database.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
+    @property
+    def complete(self) -> bool | None:
+        """Whether every row was `ok`; None if no command has written any."""
+        complete: bool | None = self._fact("complete")
+        return complete
+
+    @complete.setter
+    def complete(self, complete: bool) -> None:
+        self._note("complete", complete)
 
     @property
     def spending(self) -> Spending:
         """By every command so far."""
-        return Spending(*self.fact("spending", ()))
+        return Spending(*self._fact("spending") or ())
+
+    @spending.setter
+    def spending(self, spending: Spending) -> None:
+        self._note("spending", spending)
 
     def key_for(self, input_digest: str) -> str:
         """Equal rows are separate samples. Keys do not depend on position, so rows can be added or reordered."""
@@ -64,18 +77,26 @@ class Ledger:
     def put(self, key: str, setup: str, entry: Entry) -> None:
         self._database.execute("REPLACE INTO rows VALUES (?, ?, ?)", [key, setup, json.dumps(entry)])
 
-    def hold(self, position: int, line: Json) -> None:
+    def hold(self, position: int, line: RowLine) -> None:
         """Keep a line that finished ahead of an earlier one."""
         self._database.execute("INSERT INTO waiting VALUES (?, ?)", [position, json.dumps(line)])
 
-    def release(self, position: int) -> Json:
+    def release(self, position: int) -> RowLine | None:
         found = self._database.execute("DELETE FROM waiting WHERE position = ? RETURNING line", [position]).fetchone()
-        return found and json.loads(found[0])
+        line: RowLine | None = json.loads(found[0]) if found else None
+        return line
 
     def reset(self) -> None:
         self._database.executescript("DELETE FROM facts; DELETE FROM rows;")
         shutil.rmtree(self.folder / "rows", ignore_errors=True)
-        self.note("id", new_run_id())
+        self._note("id", new_run_id())
+
+    def _fact(self, name: str) -> Json:
+        found = self._database.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+        return json.loads(found[0]) if found else None
+
+    def _note(self, name: str, value: object) -> None:
+        self._database.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
 
 
 @contextmanager
@@ -96,7 +117,7 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
                 f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA user_version = {_FORMAT}; {_TABLES}"
             )
             ledger = Ledger(folder, database)
-            if ledger.fact("id") is None:
+            if ledger.id is None:
                 ledger.reset()
             yield ledger
     except sqlite3.Error as fault:

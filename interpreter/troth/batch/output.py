@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 from ..documents.files import unwritable
 from ..ir.values import Json, as_text
+from .records import RowLine, errors_of
 
-_USAGE = ("calls", "input_tokens", "output_tokens", "cost")
-_OWN_COLUMNS = ("row", "status", "result", *_USAGE, "diagnostics")
+_OWN_COLUMNS = ("row", "status", "result", "calls", "input_tokens", "output_tokens", "cost", "diagnostics")
 
 
 @contextmanager
-def open_output(path: str, carried: Sequence[str]) -> Iterator[Callable[[Json], None]]:
+def open_output(path: str, carried: Sequence[str]) -> Iterator[Callable[[RowLine], None]]:
     """Each line is written as it comes."""
     separator = {".csv": ",", ".tsv": "\t"}.get(path[-4:].lower())
     try:
@@ -32,16 +32,14 @@ def open_output(path: str, carried: Sequence[str]) -> Iterator[Callable[[Json], 
         raise unwritable(path, fault) from None
 
 
-def _public(line: Json) -> Json:
-    return {key: line[key] for key in ("row", "status", "result", "usage", "diagnostics", "columns")}
+def _public(line: RowLine) -> dict[str, object]:
+    return {key: line.get(key) for key in ("row", "status", "result", "usage", "diagnostics", "columns")}
 
 
-def _cells(line: Json, carried: Sequence[str]) -> list[Json]:
-    errors = "; ".join(
-        f"{found['code']} {found['message']}" for found in line["diagnostics"] if found["severity"] == "error"
-    )
-    usage = (line["usage"][name] for name in _USAGE)
-    return [line["row"], line["status"], line["result"], *usage, errors, *map(line["columns"].get, carried)]
+def _cells(line: RowLine, carried: Sequence[str]) -> list[Json]:
+    usage, errors = line["usage"], "; ".join(errors_of(line))
+    used = usage["calls"], usage["input_tokens"], usage["output_tokens"], usage["cost"]
+    return [line["row"], line["status"], line["result"], *used, errors, *map(line["columns"].get, carried)]
 
 
 def _cell(value: Json) -> str | float:

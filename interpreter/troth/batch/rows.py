@@ -9,11 +9,13 @@ from typing import TextIO
 
 from ..documents.files import unreadable
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, listed
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError, error
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json, parse_json, preview
+from ..ir.wording import closest, counted, listed
 from ..linker.inputs import from_text, input_names, overlaid, type_of
 from ..linker.plan import CompositeTarget
 from .tables import HEADER_WITHIN, find_header, folded, records

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from ..ir.values import Json
+from .report import Confusion, Rate
 
 _TAIL = 0.025
 
@@ -36,7 +36,7 @@ def interval(total: float, rows: int) -> tuple[float, float]:
     return _lowest_rate(math.floor(total), rows), 1 - _lowest_rate(rows - math.ceil(total), rows)
 
 
-def rate(scores: Sequence[float]) -> Json:
+def rate(scores: Sequence[float]) -> Rate:
     return {"rate": fmean(scores), "interval": list(interval(math.fsum(scores), len(scores))), "rows": len(scores)}
 
 
@@ -52,7 +52,7 @@ def quantile(ordered: Sequence[float], share: float) -> float:
     return ordered[below] + (ordered[math.ceil(position)] - ordered[below]) * (position - below)
 
 
-def confusion(pairs: Mapping[tuple[str, str], int], no_answer: str) -> Json:
+def confusion(pairs: Mapping[tuple[str, str], int], no_answer: str) -> Confusion:
     """From counts of (expected, predicted). A run with no answer lowers recall, and has no precision."""
     expected, predicted = Counter[str](), Counter[str]()
     for (truth, guess), count in pairs.items():

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.source import Source, Span
 
 HEADER_WITHIN = 30

@@ -5,10 +5,11 @@ import json
 import zlib
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import TypedDict
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
-from ..ir.limits import MB
+from ..ir.errors import error
+from ..ir.limits import MB, LimitsJson
 from ..ir.values import Json
 
 WORKFLOW = "troth-row"
@@ -20,6 +21,23 @@ PAYLOAD_BYTES = int(1.5 * MB)
 CHUNK_BYTES = 1 * MB
 HISTORY_BYTES = 40 * MB
 HISTORY_SIGNALS = 9000
+
+
+class Order(TypedDict):
+    """One row, with all that a worker needs to run it but seats. `earlier_runs` hold the start of its journal."""
+
+    target: str
+    input: Json
+    questions: list[str]
+    data: dict[str, Json]
+    script: Json
+    documents: dict[str, str]
+    paths: list[str]
+    contracts: list[str]
+    model: str | None
+    limits: LimitsJson
+    retry_unknown: bool
+    earlier_runs: list[str]
 
 
 def require_sdk() -> None:
@@ -47,7 +65,7 @@ def unpack(text: str) -> bytes:
     return zlib.decompress(base64.b64decode(text))
 
 
-def pack_order(order: Json) -> str:
+def pack_order(order: Order) -> str:
     packed = pack(json.dumps(order).encode())
     if len(packed) > PAYLOAD_BYTES:
         message = "this row's input and documents, compressed, are past the 1.5 MB that Temporal can carry"

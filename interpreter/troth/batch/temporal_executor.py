@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from io import BytesIO
 
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
@@ -12,17 +12,16 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, error
+from ..ir.errors import TrothError, error
 from ..ir.limits import Limits
 from ..ir.outcomes import Usage
-from ..ir.values import Json
-from ..journal import events as ev
 from ..journal.history import History
 from ..journal.lines import Codec
+from ..journal.stored import restore_diagnostic
 from ..runtime.budget import Budget
 from .allowances import Allowances
 from .executor import Task
-from .temporal import WORKFLOW, Address, pack_order
+from .temporal import WORKFLOW, Address, Order, pack_order
 from .temporal_journal import connect, read_log
 
 _PATIENCE_SECONDS = 15
@@ -36,8 +35,6 @@ async def connect_executor(
 
 
 class TemporalExecutor:
-    remote = True
-
     def __init__(
         self, client: Client, address: Address, model: str | None, allowances: Allowances, say: Callable[[str], None]
     ) -> None:
@@ -82,8 +79,8 @@ class TemporalExecutor:
                 history = await self._history(id, runs)
                 self._allowances.charge(history, since=before)
             if refusal:
-                sources = {source.path: source for source in task.execution.sources}
-                raise TrothError(*(ev.restore_diagnostic(found, sources) for found in refusal))
+                sources = {source.path: source for source in task.prepared.sources}
+                raise TrothError(*(restore_diagnostic(found, sources) for found in refusal))
             if history.cause is not Kind.BUDGET or is_all:
                 break
             everything = True  # Its share was too small; what it has bought is kept.
@@ -109,20 +106,19 @@ class TemporalExecutor:
         data = (await read_log(self._client, id, runs)).data
         return Codec().read(BytesIO(data), id) if b"\n" in data else History()
 
-    def _order(self, task: Task, limits: Limits, earlier_runs: list[str]) -> Json:
-        execution, job = task.execution, task.execution.job
-        names = execution.context.names
+    def _order(self, task: Task, limits: Limits, earlier_runs: list[str]) -> Order:
+        prepared, job, names = task.prepared, task.prepared.job, task.prepared.names
         return {
-            "target": execution.target,
+            "target": prepared.target,
             "input": job.input.value,
             "questions": [code.text for code in job.questions],
-            "data": job.data,
+            "data": dict(job.data),
             "script": job.script,
             "documents": {source.path: source.text for source in names.sources},
             "paths": names.catalog.paths,
             "contracts": names.catalog.contracts,
             "model": self._model,
-            "limits": asdict(replace(limits, seconds=execution.context.host.budget.seconds_left)),
+            "limits": replace(limits, seconds=prepared.budget.seconds_left).to_json(),
             "retry_unknown": task.retry_unknown,
             "earlier_runs": earlier_runs,
         }

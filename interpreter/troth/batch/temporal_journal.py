@@ -3,13 +3,12 @@
 import asyncio
 import os
 from dataclasses import dataclass, field
-from typing import Any
 
 from temporalio.client import Client, WorkflowHandle
 from temporalio.service import RPCError
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from .temporal import CHUNK_BYTES, HISTORY_BYTES, HISTORY_SIGNALS, SIGNAL, Address, pack, unpack
 
 
@@ -51,7 +50,7 @@ async def read_log(client: Client, id: str, runs: list[str]) -> Log:
 class HistoryStore:
     """Appending only buffers. `flush`, which the runtime awaits around each paid call, makes it last."""
 
-    def __init__(self, handle: WorkflowHandle[Any, Any], attempt: int, log: Log, offset: int) -> None:
+    def __init__(self, handle: WorkflowHandle[object, object], attempt: int, log: Log, offset: int) -> None:
         self._handle = handle
         self._attempt = attempt
         self._log = log

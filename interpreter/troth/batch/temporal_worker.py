@@ -11,23 +11,21 @@ from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker
 
-from ..ir.diagnostics import TrothError
+from ..engine.engine import Engine, open_engine
+from ..engine.job import Job
+from ..ir.errors import TrothError
 from ..ir.limits import Limits
 from ..ir.located import Located
 from ..ir.source import Code, Source
-from ..ir.values import Json
-from ..journal import events as ev
 from ..journal.lines import Codec
+from ..journal.stored import StoredDiagnostic, store_diagnostic
 from ..journal.writer import Journal
 from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..runtime.budget import Budget
-from ..runtime.execution import Execution
-from ..runtime.host import Host, open_host
-from ..runtime.job import Job
-from ..seats.script import Script
+from ..runtime.replies.script import Script
 from .executor import finish
-from .temporal import ACTIVITY, Address, unpack
+from .temporal import ACTIVITY, Address, Order, unpack
 from .temporal_journal import HistoryStore, connect, read_log
 from .temporal_workflow import RowWorkflow
 
@@ -37,16 +35,17 @@ _HEARTBEAT_SECONDS = 2
 async def serve(address_text: str, project: Project, concurrency: int, say: Callable[[str], None]) -> None:
     address = Address.parse(address_text)
     client = await connect(address)
-    async with open_host(project) as host:
+    async with open_engine(project) as engine:
 
         @activity.defn(name=ACTIVITY)
-        async def run_row(order: str) -> Json:
+        async def run_row(order: str) -> list[StoredDiagnostic] | None:
             """Null, or the diagnostics of a row that could not start. All else is in the journal."""
             beating = asyncio.create_task(_beat())
             try:
-                await _run_row(client, host, json.loads(unpack(order)))
+                await _run_row(client, engine, json.loads(unpack(order)))
+                return None
             except TrothError as fault:
-                return list(map(ev.store_diagnostic, fault.diagnostics))
+                return list(map(store_diagnostic, fault.diagnostics))
             finally:
                 beating.cancel()
 
@@ -70,7 +69,7 @@ async def _beat() -> None:
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 
 
-async def _run_row(client: Client, host: Host, order: Json) -> None:
+async def _run_row(client: Client, engine: Engine, order: Order) -> None:
     info = activity.info()
     assert info.workflow_id and info.workflow_run_id
     log, codec = await read_log(client, info.workflow_id, [*order["earlier_runs"], info.workflow_run_id]), Codec()
@@ -79,24 +78,23 @@ async def _run_row(client: Client, host: Host, order: Json) -> None:
         client.get_workflow_handle(info.workflow_id, run_id=info.workflow_run_id), info.attempt, log, codec.length
     )
     journal = Journal(store, history, codec)
-    execution = Execution(_host_for(host, order), _job_from(order))
-    execution.context.host.budget.carry(journal.history.spending)
-    await execution.prepare()
-    await finish(execution, journal, retry_unknown=order["retry_unknown"])
+    engine = _engine_for(engine, order)
+    (budget := Budget(engine.project.limits)).carry(journal.history.spending)
+    await finish(engine, await engine.prepare(_job_from(order), budget), journal, retry_unknown=order["retry_unknown"])
     await store.flush()
 
 
-def _host_for(host: Host, order: Json) -> Host:
+def _engine_for(engine: Engine, order: Order) -> Engine:
     """The submitter's documents and limits, with this worker's seats."""
-    project = replace(host.project, limits=Limits(**order["limits"]))
+    project = replace(engine.project, limits=Limits(**order["limits"]))
     if order["model"]:
         project = project.with_default(order["model"])
     embedded = {path: Source(path, text) for path, text in order["documents"].items()}
     catalog = Catalog(order["paths"], order["contracts"], embedded, disk=False, library=True)
-    return Host(project, catalog, host.connection, host.roster, Budget(project.limits))
+    return engine.variant(project=project, catalog=catalog)
 
 
-def _job_from(order: Json) -> Job:
+def _job_from(order: Order) -> Job:
     return Job(
         target=order["target"],
         input=Located(order["input"]),

@@ -1,7 +1,6 @@
 """One row as a workflow. Its history holds the row's journal, as signals, so any worker can take it over."""
 
 from datetime import timedelta
-from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -12,7 +11,7 @@ from .temporal import ACTIVITY, SIGNAL, WORKFLOW
 @workflow.defn(name=WORKFLOW, sandboxed=False)
 class RowWorkflow:
     @workflow.run
-    async def run(self, order: str) -> Any:
+    async def run(self, order: str) -> object:
         # A run that ends, however badly, is the activity's result. Only a lost worker is retried.
         return await workflow.execute_activity(
             ACTIVITY,

@@ -2,58 +2,47 @@
 
 from collections.abc import Iterator
 
-from ..documents import javascript as js
-from ..documents.loop_facts import LoopFacts
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, suggest
+from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite
+from ..ir.wording import suggest
+from ..loops.summary import Summary
 
 
-def uses_of_non_slots(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
+def uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     """A literal may name a component, so the linker judges those."""
-    written = {access.field for access in facts.writes}
-    for use in filter(None, (call.option("use") for call in facts.calls)):
-        name = facts.field_of(use) or facts.list_of(use)
-        if name is None and use.type == "identifier" and not facts.bound[js.text_of(use)]:
-            name = js.text_of(use)
-            if name in composite.slots:
-                help = f"read it first: `const {{ {name} }} = __compositeState;`"
-                yield Diagnostic(
-                    Kind.UNKNOWN_SLOT, f"`{name}` is not a variable", js.span_of(composite.loop, use), help
-                )
-        if name and name not in composite.slots and name not in written:
+    written = {access.field for access in summary.writes}
+    for use in summary.options("use"):
+        name = use.source_field or use.free_name
+        if use.free_name in composite.slots:
+            help = f"read it first: `const {{ {name} }} = __compositeState;`"
+            yield Diagnostic(Kind.UNKNOWN_SLOT, f"`{name}` is not a variable", use.piece.span(composite.loop), help)
+        elif name and name not in composite.slots and name not in written:
             help = suggest(name, composite.slots, "declare it under Slots")
-            yield Diagnostic(Kind.UNKNOWN_SLOT, f"`{name}` is not a slot", js.span_of(composite.loop, use), help)
+            yield Diagnostic(Kind.UNKNOWN_SLOT, f"`{name}` is not a slot", use.piece.span(composite.loop), help)
 
 
-def slots_never_called(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
-    for name, slot in composite.slots.items():
-        if facts.unused(name) and name not in facts.strings:
+def slots_never_called(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    for name, slot in () if summary.state_escapes else composite.slots.items():
+        if name not in summary.used and name not in summary.strings:
             help = f"call it with `rlm(brief, null, {{ use: {name} }})`, or remove it"
             yield Diagnostic(Kind.NEVER_CALLED, f"the loop never calls the slot `{name}`", slot.span, help)
 
 
-def slots_compared(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
-    for node in facts.syntax.all("binary_expression"):
-        sides = js.parts(node)
-        if js.text_of(js.field(node, "operator")) not in ("===", "!==") or {"undefined", "null"} & set(
-            map(js.text_of, sides)
-        ):
-            continue
-        fields = [facts.field_of(side) or facts.list_of(side) for side in sides]
+def slots_compared(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    for comparison in summary.comparisons:
+        fields = [side.source_field for side in comparison.sides]
         slots = [name for name in fields if name in composite.slots]
         # Two values of one list slot may well be the same box, as may any other value.
-        aliased = any(not name and js.string_value(side) is None for side, name in zip(sides, fields, strict=True))
+        aliased = any(not side.source_field and side.literal is None for side in comparison.sides)
         if slots and not aliased and fields[0] != fields[1]:
             message = f"the slot `{slots[0]}` is a boxed string, so this comparison never finds them equal"
-            yield Diagnostic(
-                Kind.SLOT_COMPARED, message, js.span_of(composite.loop, node), f"compare `String({slots[0]})`"
-            )
+            span = comparison.piece.span(composite.loop)
+            yield Diagnostic(Kind.SLOT_COMPARED, message, span, f"compare `String({slots[0]})`")
 
 
-def unknown_templates(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
-    for call in () if facts.bound["render"] else facts.syntax.calls("render"):
-        for first in js.arguments(call)[:1]:
-            if (name := js.string_value(first)) is not None and name not in composite.templates:
-                help = suggest(name, composite.templates, "define it under Templates")
-                yield Diagnostic(Kind.TEMPLATE, f"no template named `{name}`", js.span_of(composite.loop, first), help)
+def unknown_templates(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    for value in summary.rendered:
+        if (name := value.literal) is not None and name not in composite.templates:
+            help = suggest(name, composite.templates, "define it under Templates")
+            yield Diagnostic(Kind.TEMPLATE, f"no template named `{name}`", value.piece.span(composite.loop), help)

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
-from ..documents import javascript as js
-from ..documents.loop_facts import LoopFacts
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, suggest
+from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Clause, Composite, Endpoint
 from ..ir.source import Code, Span
+from ..ir.wording import suggest
+from ..loops.expressions import members_read
+from ..loops.summary import Summary
 
 
 def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
@@ -17,12 +18,12 @@ def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
             yield Diagnostic(Kind.UNCHECKED, "nothing enforces this clause", clause.span, help)
 
 
-def unknown_names(composite: Composite, facts: LoopFacts) -> Iterator[Diagnostic]:
-    slots, inputs = facts.call_groups(composite), {*composite.config, *composite.slots, "task_brief"}
-    lanes = facts.lane_names()
+def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    slots, inputs = summary.call_groups(composite), {*composite.config, *composite.slots, "task_brief"}
+    lanes = summary.lane_names()
     namespaces = {"calls": slots, "input": inputs}
-    if not facts.state_escapes:
-        namespaces["state"] = facts.state_fields(composite)
+    if not summary.state_escapes:
+        namespaces["state"] = summary.state_fields(composite)
     for clause in composite.clauses:
         for code in (*clause.checks, *clause.judges):
             yield from _unknown_members(code, namespaces)
@@ -48,18 +49,10 @@ def _unknown(name: str, known: Collection[str], what: str, span: Span) -> Iterat
 
 
 def _unknown_members(code: Code, namespaces: dict[str, set[str]]) -> Iterator[Diagnostic]:
-    syntax = js.syntax(code.text)
-    parameters = (js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all("arrow_function"))
-    shadowed = {js.text_of(name) for node in parameters if node for name in js.descendants(node)}
-    for node in syntax.all("member_expression", "subscript_expression"):
-        access = js.member(node)
-        if (
-            access
-            and (owner := js.text_of(access[0])) in namespaces.keys() - shadowed
-            and access[1] != "hasOwnProperty"
-        ):
+    for owner, name, piece in members_read(code.text):
+        if owner in namespaces and name != "hasOwnProperty":
             what = "slot" if owner == "calls" else f"{owner} field"
-            yield from _unknown(access[1], namespaces[owner], what, js.span_of(code, node))
+            yield from _unknown(name, namespaces[owner], what, piece.span(code))
 
 
 def _unknown_field(composite: Composite, source: Endpoint, span: Span) -> Iterator[Diagnostic]:

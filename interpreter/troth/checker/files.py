@@ -11,14 +11,15 @@ from ..documents.files import read_source
 from ..documents.parse import SUFFIXES, companion_kind, looks_like_document, parse_sidecar
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, error
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located, written_at
 from ..ir.nodes import Service
 from ..linker.catalog import Catalog, Entry
 from ..linker.inputs import input_names
-from ..linker.names import Names, stand_in
-from ..linker.planner import Faults, make_plan
+from ..linker.names import Names, assumed_seat
+from ..linker.planner import make_plan
 from ..linker.programs import separate_services
 from ..linker.project import Project
 from ..linker.sidecars import apply_sidecar
@@ -115,8 +116,8 @@ def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
 
 def _link(entry: Entry, catalog: Catalog, project: Project) -> list[Diagnostic]:
     document, faults = entry.document, Faults()
-    seats = {"default": stand_in("default").spec, **project.seats}
-    names = Names(catalog, seats, pinned_stand_ins=True)
+    seats = {"default": assumed_seat("default").spec, **project.seats}
+    names = Names(catalog, seats, assume_pinned_seats=True)
     if isinstance(document, Service):
         with faults.collected():
             names.seat(written_at(document.seat or "default", document.span), document)

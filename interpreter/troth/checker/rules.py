@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ..documents.loop_facts import loop_facts
 from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite, Program
 from ..linker.catalog import Entry
 from ..linker.plan import CompositeTarget
+from ..loops.summary import summarise
 from . import calls, clauses, state, syntax
 
 # To add a rule: give it a code in ir/codes.py, write it in its family's file, and list it here.
@@ -29,8 +29,8 @@ def findings(entry: Entry) -> list[Diagnostic]:
     if isinstance(document, Composite):
         found += syntax.template_syntax(document)
         found += syntax.glance_syntax(document)
-        facts = loop_facts(document.loop.text)
-        found += list(syntax.loop_syntax(document)) or (one for rule in _LOOP_RULES for one in rule(document, facts))
+        summary = summarise(document.loop.text)
+        found += list(syntax.loop_syntax(document)) or (one for rule in _LOOP_RULES for one in rule(document, summary))
         return [one for one in found if one.code not in document.ignored]
     return found
 
@@ -40,4 +40,4 @@ def program_findings(target: CompositeTarget) -> list[Diagnostic]:
     if not target.extra_clauses:
         return []
     whole = replace(target.composite, config=target.config, clauses=target.extra_clauses)
-    return list(clauses.unknown_names(whole, loop_facts(whole.loop.text)))
+    return list(clauses.unknown_names(whole, summarise(whole.loop.text)))

@@ -1,35 +1,53 @@
-"""The `troth` command. Each command imports what it needs only when it runs, so that help is instant."""
+"""The `troth` command. Each command is one file, which is imported only when it is used."""
 
 import io
 import sys
 from importlib import import_module
-from typing import Any
 
 import click
 
-_COMMANDS = (
-    "run",
-    "check",
-    "test",
-    "new",
-    "list",
-    "show",
-    "seats",
-    "schema",
-    "runs",
-    "view",
-    "resume",
-    "replay",
-    "batch",
-    "eval",
-    "worker",
-    "completion",
-)
+_COMMANDS = {
+    "run": "Run a composite or a program.",
+    "check": "Check documents without running them.",
+    "test": "Run offline cases, and mutate loops against them.",
+    "new": "Write a new composite and its test.",
+    "list": "List the documents that can be run by name.",
+    "show": "Show a document's inputs, slots and clauses.",
+    "seats": "Show the project's seats, and try them.",
+    "schema": "Print the JSON Schema of a kind of file.",
+    "runs": "List recorded runs.",
+    "view": "Write a run as one HTML page.",
+    "resume": "Finish a run without buying its replies again.",
+    "replay": "Reproduce a run from its journal alone.",
+    "batch": "Run a composite on every row of a file.",
+    "eval": "Measure a composite on a data set, and gate on it.",
+    "worker": "Serve batch and eval rows from a Temporal cluster.",
+    "completion": "Print a shell's completion script.",
+}
+_RUN_LOOPS = ("run", "test", "resume", "replay", "batch", "eval")
 
 
 class _Troth(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
-        from ..ir.diagnostics import TrothError
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_COMMANDS]  # The name `list` is a command's here.
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in _COMMANDS:
+            return None
+        if name in _RUN_LOOPS and not ctx.resilient_parsing:
+            from ..sandbox.process import start_early
+
+            start_early()
+        command: click.Command = import_module(f"{__name__}.{name}").command
+        command.name, command.short_help = name, _COMMANDS[name]
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([*_COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> object:
+        from ..ir.errors import TrothError
 
         try:
             return super().invoke(ctx)
@@ -40,11 +58,13 @@ class _Troth(click.Group):
 
             fail(fault)
 
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [*_COMMANDS]
 
-
-@click.group(cls=_Troth, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Troth,
+    # By their names alone, so that a misspelt one gets a suggestion.
+    commands=[click.Command(name) for name in _COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="troth", message="troth %(version)s")
 def troth() -> None:
     """Run multi-model patterns written as documents, and check their promises while they run.
@@ -54,10 +74,6 @@ def troth() -> None:
     2 bad usage, document or input, with nothing sent; 3 the run failed; 4 --expect is false;
     130 interrupted.
     """
-
-
-for _name in _COMMANDS:
-    troth.add_command(import_module(f"{__name__}.{_name}").command, _name)
 
 
 def main() -> None:

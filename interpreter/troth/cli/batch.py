@@ -1,11 +1,27 @@
-from typing import Any
+import sys
 
 import click
 
+from ..batch.batches import Batch
+from ..batch.driver import Tally
+from ..batch.rows import Rows
+from ..engine.engine import open_engine
+from ..engine.job import Job
+from ..ir.codes import Kind, Status
+from ..ir.errors import TrothError, error
+from ..ir.located import Located
+from ..linker.names import outline
+from ..reports.terminal import render_diagnostics, usage_line
+from ..reports.text import dim
+from ..runtime.budget import Budget
 from . import options
+from .observer import Commentary
+from .output import EXIT_STATUS, say
+from .session import foreground
+from .setup import configure, read_input, read_script
 
 
-@click.command(short_help="Run a composite on every row of a file.")
+@click.command()
 @options.name
 @click.argument("rows", type=click.Path())
 @click.option(
@@ -13,11 +29,60 @@ from . import options
 )
 @options.running
 @options.many_runs
-def command(**given: Any) -> None:
+def command(
+    name: str,
+    rows: str,
+    out: str,
+    settings: tuple[str, ...],
+    model: str | None,
+    script: str | None,
+    contracts: tuple[str, ...],
+    limits: tuple[str, ...],
+    concurrency: int,
+    temporal: str | None,
+    fresh: bool,
+    retry_unknown: bool,
+) -> None:
     """Run NAME once for each of ROWS (JSON Lines, CSV or TSV), and write the results in the same order.
 
     The same command again does only the rows that are unfinished, failed or changed.
     """
-    from .batching import BatchOptions, batch
+    project = configure(model=model, contracts=contracts, limits=limits)
 
-    batch(given.pop("name"), given.pop("rows"), given.pop("out"), BatchOptions(**given))
+    async def run() -> Tally:
+        async with open_engine(project) as engine:
+            target = outline(engine.catalog, project.seats, name)
+            table = Rows(rows, target, read_input(target, None, settings))
+            batch = Batch(
+                engine=engine,
+                job=Job(target=name, input=Located({}), stand_in=read_script(script), required_sidecars=contracts),
+                budget=Budget(project.limits),
+                observer=Commentary(),
+                concurrency=concurrency,
+                fresh=fresh,
+                retry_unknown=retry_unknown,
+                temporal=temporal,
+                model=model,
+            )
+            return await batch.to_file(table, out)
+
+    try:
+        tally = foreground(run())
+    except TrothError as fault:
+        if fault.cause.kind is not Kind.CANCELLED:
+            raise
+        raise error(Kind.CANCELLED, "the batch was interrupted", None, "the same command goes on from here") from None
+    if tally.stopped_by:
+        say(render_diagnostics(tally.stopped_by.diagnostics) + "\n")
+    reused = f" ({tally.reused:,} done earlier)" if tally.reused else ""
+    counts = ", ".join(f"{count:,} {status}" for status, count in tally.statuses.items())
+    say(f"{dim('rows ')}  {counts}{reused}, in {out}")
+    say(f"{dim('usage')}  {usage_line(tally.usage)}")
+    sys.exit(EXIT_STATUS[_status(tally)])
+
+
+def _status(tally: Tally) -> Status:
+    """`invalid` says that nothing was sent."""
+    if tally.statuses["invalid"] == tally.total and not tally.usage.calls:
+        return "invalid"
+    return "broken" if tally.statuses["broken"] else "ok" if tally.statuses["ok"] == tally.total else "failed"

@@ -4,8 +4,16 @@ import sys
 
 import click
 
+from ..checker.files import Checked, check_paths
+from ..ir.errors import TrothError
+from ..ir.wording import counted
+from ..linker.project import find_project
+from ..reports.findings import github_annotation, sarif
+from ..reports.terminal import render_diagnostics
+from .output import print_json, say
 
-@click.command(short_help="Check documents without running them.")
+
+@click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--strict", is_flag=True, help="Also fail on warnings, such as unchecked clauses.")
 @click.option(
@@ -16,13 +24,6 @@ def command(paths: tuple[str, ...], strict: bool, format_: str) -> None:
 
     Nothing is run, imported or contacted, so this is safe on a stranger's pull request.
     """
-    from ..checker.files import Checked, check_paths
-    from ..ir.diagnostics import TrothError, counted
-    from ..linker.project import find_project
-    from ..reports.findings import github_annotation, sarif
-    from ..reports.terminal import render_diagnostics
-    from .output import print_json, say
-
     gc.set_threshold(50_000)  # Parsing makes many small objects and few cycles.
     try:
         checked = check_paths(paths or ["."], find_project(), os.cpu_count() or 1)

@@ -1,7 +1,8 @@
 import click
+from click.shell_completion import get_completion_class
 
 
-@click.command(short_help="Print a shell's completion script.")
+@click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def command(ctx: click.Context, shell: str) -> None:
@@ -11,8 +12,6 @@ def command(ctx: click.Context, shell: str) -> None:
     In ~/.bashrc or ~/.zshrc:   eval "$(troth completion bash)"
     In fish:                    troth completion fish | source
     """
-    from click.shell_completion import get_completion_class
-
     completion = get_completion_class(shell)
     assert completion
     click.echo(completion(ctx.find_root().command, {}, "troth", "_TROTH_COMPLETE").source())

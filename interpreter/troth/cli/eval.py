@@ -1,11 +1,33 @@
-from typing import Any
+import json
+import sys
 
 import click
 
+from ..batch.batches import Batch
+from ..batch.evals import read_baseline, read_eval
+from ..batch.measuring import Baseline, Measurement, measure
+from ..batch.report import Report
+from ..batch.rows import Rows
+from ..engine.engine import open_engine
+from ..engine.job import Job
+from ..ir.codes import Kind
+from ..ir.errors import error
+from ..ir.located import Located
+from ..linker.inputs import overlaid
+from ..linker.names import outline
+from ..reports.evaluation import SCRIPTED, eval_text, eval_verdicts
+from ..reports.html import render_page
+from ..reports.junit import junit as junit_xml
+from ..reports.terminal import render_diagnostics
+from ..runtime.budget import Budget
 from . import options
+from .observer import Commentary
+from .output import print_json, say, write_file
+from .session import foreground
+from .setup import configure, read_script, read_setting
 
 
-@click.command(short_help="Measure a composite on a data set, and gate on it.")
+@click.command()
 @click.argument("file", type=click.Path())
 @click.option("--rows", type=click.Path(), metavar="FILE", help="Use these rows instead of the file's own.")
 @options.running
@@ -16,10 +38,79 @@ from . import options
 @options.junit
 @options.as_json
 @options.many_runs
-def command(**given: Any) -> None:
+def command(
+    file: str,
+    rows: str | None,
+    settings: tuple[str, ...],
+    model: str | None,
+    script: str | None,
+    contracts: tuple[str, ...],
+    limits: tuple[str, ...],
+    compare: str | None,
+    baseline: str | None,
+    out: str | None,
+    html: str | None,
+    junit: str | None,
+    as_json: bool,
+    concurrency: int,
+    temporal: str | None,
+    fresh: bool,
+    retry_unknown: bool,
+) -> None:
     """Run the eval in FILE (NAME.eval.yaml), report its rates, and exit 1 below a threshold."""
-    if given["compare"] and given["baseline"]:
-        raise click.UsageError("--compare and --baseline cannot go together.")
-    from .evaluating import EvalOptions, evaluate
+    options.refuse_together("--compare", compare, {"--baseline": baseline})
+    spec = read_eval(file)
+    against = Baseline(baseline, read_baseline(baseline)) if baseline else compare
+    project = configure(model=model, contracts=contracts, limits=limits)
+    if (path := rows or spec.rows) is None:
+        raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
+    subject = spec.written.get("subject")
+    job = Job(
+        target=subject.value,
+        beside=spec.path,
+        input=Located({}),
+        stand_in=read_script(script),
+        questions=spec.questions,
+        required_sidecars=contracts,
+    )
 
-    evaluate(EvalOptions(**given))
+    async def run() -> Measurement:
+        async with open_engine(project) as engine:
+            engine.catalog.open(subject.value, spec.path, subject.span)
+            target = outline(engine.catalog, project.seats, subject.value, spec.path)
+            shared = overlaid(spec.written.get("set"), [read_setting(target, option) for option in settings])
+            batch = Batch(
+                engine=engine,
+                job=job,
+                budget=Budget(project.limits),
+                observer=Commentary(),
+                concurrency=concurrency,
+                fresh=fresh,
+                retry_unknown=retry_unknown,
+                temporal=temporal,
+                model=model,
+            )
+            table = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
+            return await measure(spec, table, batch, against)
+
+    measured = foreground(run())
+    if measured.stopped_by:
+        say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
+    _publish(measured.report, as_json=as_json, out=out, junit=junit, html=html)
+    if measured.stopped_by:
+        sys.exit(3)
+    measured.forget()
+    sys.exit(0 if measured.report["passed"] else 1)
+
+
+def _publish(report: Report, *, as_json: bool, out: str | None, junit: str | None, html: str | None) -> None:
+    if as_json:
+        print_json(report)
+    else:
+        click.echo("\n".join(eval_text(report)))
+    if out:
+        write_file(out, json.dumps(report, indent=2) + "\n")
+    if junit:
+        write_file(junit, junit_xml(eval_verdicts(report)))
+    if html:
+        write_file(html, render_page("eval.html", report=report, scripted=SCRIPTED))

@@ -1,21 +1,21 @@
+import shutil
+
 import click
 
+from ..ir.errors import TrothError
+from ..ir.wording import excerpt
+from ..linker.catalog import Catalog
+from ..linker.library import in_library
+from ..linker.project import find_project
+from ..reports.text import bold, dim, one_line, table
 from . import options
+from .output import print_json
 
 
-@click.command(short_help="List the documents that can be run by name.")
+@click.command()
 @options.as_json
 def command(as_json: bool) -> None:
     """List the documents in the project's paths and in the built-in library."""
-    import shutil
-
-    from ..ir.diagnostics import TrothError, excerpt
-    from ..linker.catalog import Catalog
-    from ..linker.library import in_library
-    from ..linker.project import find_project
-    from ..reports.text import bold, dim, one_line, table
-    from .output import print_json
-
     catalog, entries = Catalog(find_project().paths, ()), []
     for name, path in catalog.names().items():
         try:

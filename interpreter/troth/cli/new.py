@@ -3,16 +3,16 @@ from pathlib import Path
 
 import click
 
+from ..ir.codes import Kind
+from ..ir.errors import error
+from ..linker.project import find_project
+from .output import write_file
 
-@click.command(short_help="Write a new composite and its test.")
+
+@click.command()
 @click.argument("name")
 def command(name: str) -> None:
     """Write a small composite called NAME, and its test, in the project's first path (composites/)."""
-    from ..ir.codes import Kind
-    from ..ir.diagnostics import error
-    from ..linker.project import find_project
-    from .output import write_file
-
     if not re.fullmatch(r"[A-Za-z][\w-]{0,99}", name, re.ASCII) or name.lower() in (
         "true",
         "false",

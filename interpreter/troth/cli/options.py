@@ -1,32 +1,29 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import click
+from click.shell_completion import CompletionItem
+
+from ..ir.errors import TrothError
+from ..linker.catalog import Catalog
+from ..linker.project import find_project
+
+F = TypeVar("F", bound=Callable[..., object])
 
 
-def _document_names(ctx: click.Context, parameter: click.Parameter, start: str) -> list[Any]:
-    from click.shell_completion import CompletionItem
+def refuse_together(flag: str, value: object, others: Mapping[str, object]) -> None:
+    for other in (other for other, given in others.items() if value and given):
+        raise click.UsageError(f"{flag} and {other} cannot go together.")
 
-    from ..ir.diagnostics import TrothError
-    from ..linker.catalog import Catalog
-    from ..linker.project import find_project
 
+def _document_names(ctx: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
     try:
         names = [name for name in Catalog(find_project().paths, ()).names() if name.startswith(start)]
     except TrothError:
         names = []
-    return names or [CompletionItem(start, type="file")]
-
-
-def _together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def apply(function: Any) -> Any:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return apply
+    return list(map(CompletionItem, names)) or [CompletionItem(start, type="file")]
 
 
 name = click.argument("name", shell_complete=_document_names)
@@ -51,12 +48,19 @@ limits = click.option(
 )
 script = click.option("--script", type=click.Path(), metavar="FILE", help="Answer every call from scripted replies.")
 junit = click.option("--junit", type=click.Path(), metavar="FILE", help="Also write JUnit XML.")
-running = _together(settings, model, script, contracts, limits)
-many_runs = _together(
-    click.option(
-        "--concurrency", type=click.IntRange(1, 1000), default=32, show_default=True, help="Rows in progress at once."
-    ),
-    click.option("--temporal", metavar="ADDRESS", help="Run the rows on a Temporal cluster's workers."),
-    click.option("--fresh", is_flag=True, help="Forget the rows that an earlier command finished."),
-    click.option("--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered."),
+retry_unknown = click.option(
+    "--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered."
 )
+concurrency = click.option(
+    "--concurrency", type=click.IntRange(1, 1000), default=32, show_default=True, help="Rows in progress at once."
+)
+_temporal = click.option("--temporal", metavar="ADDRESS", help="Run the rows on a Temporal cluster's workers.")
+_fresh = click.option("--fresh", is_flag=True, help="Forget the rows that an earlier command finished.")
+
+
+def running(command: F) -> F:
+    return settings(model(script(contracts(limits(command)))))
+
+
+def many_runs(command: F) -> F:
+    return concurrency(_temporal(_fresh(retry_unknown(command))))

@@ -11,7 +11,7 @@ from typing import NoReturn
 import click
 
 from ..documents.files import unwritable
-from ..ir.diagnostics import TrothError
+from ..ir.errors import TrothError
 from ..ir.outcomes import Run
 from ..ir.values import Json
 from ..reports.terminal import HELD_MEANS, clause_counts, clause_list, glance_text, render_diagnostics, usage_line
@@ -29,7 +29,7 @@ def fail(fault: TrothError) -> NoReturn:
     sys.exit(EXIT_STATUS[fault.cause.kind.status])
 
 
-def print_json(value: Json) -> None:
+def print_json(value: object) -> None:
     # Escaped, so that no text in it is a command to a terminal or a CI system.
     click.echo(json.dumps(value, indent=2).replace("##", "#\\u0023"))
 

@@ -1,9 +1,16 @@
 import click
 
+from ..engine.ending import Ending, refused
+from ..engine.engine import open_engine
+from ..ir.errors import TrothError
+from ..journal.files import find_journal, read_journal
+from ..journal.history import History
+from ..linker.project import Project, project_root
 from . import options
+from .session import conclude, foreground
 
 
-@click.command(short_help="Reproduce a run from its journal alone.")
+@click.command()
 @click.argument("run")
 @options.as_json
 def command(run: str, as_json: bool) -> None:
@@ -11,15 +18,13 @@ def command(run: str, as_json: bool) -> None:
 
     RUN is an id, a journal's path, or `last`. No project, key or network is needed.
     """
-    from ..ir.diagnostics import TrothError
-    from ..journal.files import find_journal, read_journal
-    from ..linker.project import project_root
-    from ..runtime.execution import refused
-    from ..runtime.resuming import replay
-    from .session import conclude, foreground
-
     try:
-        outcome = foreground(replay(read_journal(find_journal(project_root(), run))))
+        ending = foreground(_replay(read_journal(find_journal(project_root(), run))))
     except TrothError as fault:
-        outcome = refused(fault)
-    conclude(outcome, None, as_json=as_json)
+        ending = Ending(refused(fault))
+    conclude(ending, None, as_json=as_json)
+
+
+async def _replay(history: History) -> Ending:
+    async with open_engine(Project(), alone=True) as engine:
+        return await engine.replay(history)

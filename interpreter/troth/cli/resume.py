@@ -1,22 +1,44 @@
-from typing import Any
+from functools import partial
+from pathlib import Path
 
 import click
 
+from ..engine.ending import Ending, refused
+from ..engine.engine import open_engine
+from ..engine.resuming import Consent
+from ..ir.errors import TrothError
+from ..journal.files import find_journal, new_run_id, reopen_journal
+from ..linker.project import Project, find_project
 from . import options
+from .session import conclude, foreground, watch
+from .setup import configure
 
 
-@click.command(short_help="Finish a run without buying its replies again.")
+@click.command()
 @click.argument("run")
 @options.limits
 @options.model
-@click.option("--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered.")
+@options.retry_unknown
 @click.option("--allow-changed-seats", is_flag=True, help="Keep the recorded replies of a seat that has changed.")
 @options.as_json
-def command(**given: Any) -> None:
+def command(
+    run: str, limits: tuple[str, ...], model: str | None, retry_unknown: bool, allow_changed_seats: bool, as_json: bool
+) -> None:
     """Continue RUN: an id, a journal's path, or `last`.
 
     Documents and input come from the journal, and seats from this project.
     """
-    from .resuming import resume
+    consent = Consent(retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats)
 
-    resume(**given)
+    async def resume(project: Project, path: Path) -> Ending:
+        async with open_engine(project, alone=True) as engine:
+            adjust = partial(configure, model=model, limits=limits)
+            return await watch(engine.resume(reopen_journal(path), new_run_id(), consent, adjust))
+
+    try:
+        project = find_project()
+        path = find_journal(project.root, run)
+        ending = foreground(resume(project, path))
+    except TrothError as fault:
+        conclude(Ending(refused(fault)), None, as_json=as_json)
+    conclude(ending, path, as_json=as_json)

@@ -1,37 +1,104 @@
-from typing import Any
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import NoReturn
 
 import click
 
+from ..engine.ending import Ending, refused
+from ..engine.engine import Engine, open_engine
+from ..engine.job import Job
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
+from ..ir.source import Code
+from ..journal.files import create_journal, new_run_id, runs_folder
+from ..linker.names import outline
+from ..linker.project import Project
+from ..reports.forecast import forecast_json, forecast_text
+from ..reports.terminal import render_diagnostics
+from ..testing.dry_run import DryRun, dry_run
 from . import options
+from .output import EXIT_STATUS, print_json, say
+from .session import conclude, foreground, watch
+from .setup import configure, read_input, read_script
+
+_EXPECTATION_FALSE = 4
 
 
-@click.command(short_help="Run a composite or a program.")
+@click.command()
 @options.name
 @click.option(
     "--input", "input_file", type=click.Path(allow_dash=True), metavar="FILE", help="YAML or JSON; - is standard input."
 )
 @options.running
 @click.option("--expect", multiple=True, metavar="EXPR", help="Exit 4 unless this check is true of the run.")
-@click.option("--dry-run", is_flag=True, help="Send nothing: show the prompts and estimate the cost.")
+@click.option("--dry-run", "dry", is_flag=True, help="Send nothing: show the prompts and estimate the cost.")
 @click.option("--journal", type=click.Path(), metavar="FILE", help="Write the journal here, not in .troth/runs/.")
 @click.option("--no-journal", is_flag=True, help="Write no journal.")
 @options.as_json
-def command(**given: Any) -> None:
+def command(
+    name: str,
+    input_file: str | None,
+    settings: tuple[str, ...],
+    model: str | None,
+    script: str | None,
+    contracts: tuple[str, ...],
+    limits: tuple[str, ...],
+    expect: tuple[str, ...],
+    dry: bool,
+    journal: str | None,
+    no_journal: bool,
+    as_json: bool,
+) -> None:
     """Run the composite or program NAME, which may also be a path.
 
     The result goes to standard output; progress, clause outcomes and errors go to standard error.
     """
-    for first, second in (
-        ("journal", "no_journal"),
-        ("dry_run", "script"),
-        ("dry_run", "journal"),
-        ("dry_run", "expect"),
-    ):
-        if given[first] and given[second]:
-            raise click.UsageError(f"--{first} and --{second} cannot go together.".replace("_", "-"))
-    from ..sandbox.process import start_early
+    options.refuse_together("--journal", journal, {"--no-journal": no_journal})
+    options.refuse_together("--dry-run", dry, {"--script": script, "--journal": journal, "--expect": expect})
+    id, questions = new_run_id(), tuple(Code.standalone("--expect", text) for text in expect)
 
-    start_early()
-    from .running import RunOptions, run
+    def job_for(engine: Engine) -> Job:
+        given = read_input(outline(engine.catalog, engine.project.seats, name), input_file, settings)
+        return Job(
+            target=name, input=given, stand_in=read_script(script), questions=questions, required_sidecars=contracts
+        )
 
-    run(RunOptions(**given))
+    async def rehearse(project: Project) -> DryRun:
+        async with open_engine(project, alone=True) as engine:
+            return await dry_run(engine, job_for(engine))
+
+    async def run(project: Project, path: Path | None) -> Ending:
+        async with open_engine(project, alone=True) as engine:
+            return await watch(engine.start(job_for(engine), create_journal(path) if path else None, id))
+
+    try:
+        project = configure(model=model, contracts=contracts, limits=limits)
+        if dry:
+            _conclude_dry_run(foreground(rehearse(project)), as_json)
+        path = None if no_journal else Path(journal or runs_folder(project.root) / f"{id}.jsonl")
+        ending = foreground(run(project, path))
+    except TrothError as fault:
+        conclude(Ending(refused(fault)), None, as_json=as_json)
+    unmet = tuple(
+        Diagnostic(Kind.EXPECTATION, why_not[0], code.span, notes=tuple(why_not[1:]))
+        for code, answer in zip(questions, ending.answers, strict=False)
+        if (why_not := answer["why_not"])
+    )
+    ending = replace(ending, run=replace(ending.run, diagnostics=unmet + ending.run.diagnostics))
+    conclude(ending, path, as_json=as_json, status=_EXPECTATION_FALSE if unmet else None)
+
+
+def _conclude_dry_run(dry: DryRun, as_json: bool) -> NoReturn:
+    if dry.forecast is None:
+        conclude(Ending(dry.run), None, as_json=as_json)
+    if as_json:
+        print_json(dry.outcome.to_json() | {"dry_run": forecast_json(dry.forecast)})
+    elif dry.forecast.calls or dry.run.status == "ok":
+        click.echo("\n".join(forecast_text(dry.forecast)))
+    if dry.excused:
+        say("\nThe placeholder replies ended the run here; real ones may take it further.")
+    if dry.run.diagnostics:
+        say("\n" + render_diagnostics(dry.run.diagnostics))
+    sys.exit(EXIT_STATUS[dry.outcome.status])

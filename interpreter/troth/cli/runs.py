@@ -1,21 +1,19 @@
 import click
 
+from ..ir.errors import TrothError
+from ..journal.files import being_written, list_journals, read_journal
+from ..linker.project import project_root
+from ..reports.text import bold, duration, money, one_line, table
 from . import options
+from .output import print_json, say
 
 
-@click.command(short_help="List recorded runs.")
+@click.command()
 @click.option("--count", type=click.IntRange(0), default=20, show_default=True, help="How many; 0 for all.")
 @options.as_json
 def command(count: int, as_json: bool) -> None:
     """List the runs in .troth/runs/, the latest first."""
-    from ..ir.diagnostics import TrothError
-    from ..ir.values import Json
-    from ..journal.files import being_written, list_journals, read_journal
-    from ..linker.project import project_root
-    from ..reports.text import bold, duration, money, one_line, table
-    from .output import print_json, say
-
-    entries, rows = list[Json](), list[list[str]]()
+    entries, rows = list[dict[str, object]](), list[list[str]]()
     for path in list_journals(project_root())[: count or None]:
         try:
             history = read_journal(path)

@@ -2,21 +2,20 @@ import sys
 
 import click
 
+from ..reports.text import bold, one_line, table
+from ..seats.health import seat_health
 from . import options
+from .output import print_json, say
+from .session import foreground
+from .setup import configure
 
 
-@click.command(short_help="Show the project's seats, and try them.")
+@click.command()
 @click.option("--ping", is_flag=True, help="Make one small call to each seat. Commands and functions are run.")
 @options.model
 @options.as_json
 def command(ping: bool, model: str | None, as_json: bool) -> None:
     """Show each seat in troth.yaml, its model, and whether its key is set."""
-    from ..reports.text import bold, one_line, table
-    from ..seats.health import seat_health
-    from .output import print_json, say
-    from .session import foreground
-    from .setup import configure
-
     found = foreground(seat_health(configure(model=model).seats, ping=ping))
     if as_json:
         print_json([vars(seat) for seat in found])

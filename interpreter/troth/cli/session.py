@@ -5,26 +5,23 @@ import gc
 import shlex
 import signal
 import sys
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Iterable
 from contextlib import AsyncExitStack, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
-from ..ir.codes import PASSING, Kind
-from ..ir.outcomes import Run
+from ..engine.ending import Ending, cancelled
+from ..engine.handle import RunHandle
+from ..ir.codes import Kind
 from ..journal import events as ev
-from ..journal.writer import Journal
 from ..reports.text import dim, inert
-from ..runtime.context import cancelled
-from ..runtime.execution import Execution
-from ..runtime.recording import Recording
 from ..seats.spec import DEFAULT_LOCAL_MODEL
 from .output import EXIT_STATUS, print_run, say
 
 T = TypeVar("T")
 
 
-def foreground(work: Coroutine[Any, Any, T], *, prints: bool = False) -> T:
+def foreground(work: Awaitable[T], *, prints: bool = False) -> T:
     """Ctrl-C and SIGTERM cancel the work once, which may catch that to finish tidily.
 
     Unless the work `prints`, standard output is kept for the result, whatever a function seat writes.
@@ -45,39 +42,37 @@ def foreground(work: Coroutine[Any, Any, T], *, prints: bool = False) -> T:
         return asyncio.run(main())
 
 
-async def watch(execution: Execution, journal: Journal, recording: Recording | None = None) -> Run:
-    """Run, with a live tree if there is a terminal to show it."""
-    warn_of_small_model(execution)
-    journal.listeners.append(_print_logs)
+async def watch(handle: RunHandle) -> Ending:
+    """Wait for a run, showing its logs, and a live tree if there is a terminal. An interrupt cancels it."""
     async with AsyncExitStack() as stack:
-        if sys.stderr.isatty():
-            from ..reports.progress import call_tree, live
-
-            await stack.enter_async_context(live(lambda: call_tree(journal.history)))
         with suppress(asyncio.CancelledError):
-            await execution.run(journal, recording)
-    assert execution.outcome
-    return execution.outcome
+            async for event, _ in handle.events():
+                match event:
+                    case ev.RunStarted() | ev.RunResumed() if sys.stderr.isatty():
+                        from ..reports.progress import call_tree, live
+
+                        await stack.enter_async_context(live(lambda: call_tree(handle.history)))
+                    case ev.SeatUsed():
+                        warn_of_small_model([event.label])
+                    case ev.Logged():
+                        print("\n".join(f"log: {line}" for line in inert(event.text).split("\n")), file=sys.stderr)
+        handle.cancel()
+        return await handle
 
 
-def warn_of_small_model(execution: Execution) -> None:
+def warn_of_small_model(labels: Iterable[str]) -> None:
     family = DEFAULT_LOCAL_MODEL.partition("-")[0]
-    if any(seat.spec.model.startswith(family) for seat in execution.context.seats.values()):
+    if any(label.partition(":")[2].startswith(family) for label in labels):
         say(dim("This small local model can answer simple prompts. It is no judge: do not ask it for verdicts."))
 
 
-def _print_logs(event: ev.Event) -> None:
-    if isinstance(event, ev.Logged):
-        print("\n".join(f"log: {line}" for line in inert(event.text).split("\n")), file=sys.stderr)
-
-
-def conclude(run: Run, journal: Path | None, *, as_json: bool, status: int | None = None) -> NoReturn:
+def conclude(ending: Ending, journal: Path | None, *, as_json: bool, status: int | None = None) -> NoReturn:
+    run = ending.run
     print_run(run, as_json=as_json)
-    if journal:
+    if journal and not ending.refused:
         name = run.id if journal.stem == run.id else shlex.quote(str(journal))
-        cause = run.diagnostics[0].kind if run.status != "ok" else None
-        if cause in PASSING:
-            say(f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if cause is Kind.BUDGET else ""))
+        if ending.history.resumable or run.cause is Kind.JOURNAL_WRITE:
+            say(f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if run.cause is Kind.BUDGET else ""))
         else:
             say(f"{dim('journal')}  troth view {name}")
     sys.exit(EXIT_STATUS[run.status] if status is None else status)

@@ -2,24 +2,19 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 
 from ..documents.files import read_source
 from ..documents.yaml_reader import read_data, read_yaml
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.limits import DATA_BYTES
 from ..ir.located import KEY, Located
 from ..ir.source import Source, Span
 from ..ir.types import alternatives
-from ..linker.catalog import Catalog, split_service
 from ..linker.inputs import from_text, overlaid, type_of
-from ..linker.names import Names
 from ..linker.plan import CompositeTarget
 from ..linker.project import Project, find_project
-from ..linker.sidecars import is_about
-from ..runtime.execution import Execution
-from ..seats.script import Script
+from ..runtime.replies.script import Script
 
 
 def configure(
@@ -33,17 +28,11 @@ def configure(
         project = project.with_limits(
             overlaid(Located({}), [(key, place.holding(from_text(text, "integer | number")))])
         )
-    return replace(project, contracts=tuple(dict.fromkeys([*project.contracts, *map(os.path.normpath, contracts)])))
+    return project.with_contracts(contracts)
 
 
 def read_script(path: str | None) -> Script | None:
     return None if path is None else Script(read_yaml(read_source(path, DATA_BYTES)))
-
-
-def outline(catalog: Catalog, project: Project, name: str, beside: str | None = None) -> CompositeTarget:
-    """The target as far as it is known without its input or any real seat."""
-    document, service = split_service(name)
-    return Names(catalog, project.seats, stand_ins=True).root(catalog.open(document, beside), service)
 
 
 def read_input(target: CompositeTarget, file: str | None, settings: Sequence[str]) -> Located:
@@ -62,18 +51,6 @@ def read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
     takes_text = not {"string", "any"}.isdisjoint(alternatives(type_))
     is_data = type_ != "string" and text.lower().endswith((".json", ".yaml", ".yml"))
     return key, place.holding(source.text) if takes_text and not is_data else read_data(source)
-
-
-def require_contracts_applied(execution: Execution, contracts: Sequence[str]) -> None:
-    """A sidecar that was asked for, and matched nothing, would enforce nothing without a word."""
-    names = execution.context.names
-    documents = [entry.document for entry in names.entries.values()]
-    for sidecar in names.catalog.sidecars:
-        if sidecar.span.source.path in map(os.path.normpath, contracts) and not any(
-            is_about(sidecar, one) for one in documents
-        ):
-            message = f"this sidecar is about `{sidecar.subject}`, which is no part of this run"
-            raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {documents[0].name}`")
 
 
 def _pair(flag: str, option: str) -> tuple[str, str, Located]:

@@ -1,9 +1,19 @@
 import click
 
+from ..documents.export import export
+from ..ir.nodes import Service
+from ..linker.catalog import Catalog, split_service
+from ..linker.names import assumed_seat, outline
+from ..linker.plan import SeatTarget
+from ..linker.programs import separate_services
+from ..reports.manual import describe, describe_service
+from ..reports.terminal import render_diagnostics
 from . import options
+from .output import print_json, say
+from .setup import configure
 
 
-@click.command(short_help="Show a document's inputs, slots and clauses.")
+@click.command()
 @options.name
 @click.option(
     "--ir", is_flag=True, help="Print the parsed document as JSON, in the form that `troth schema` describes."
@@ -11,17 +21,6 @@ from . import options
 @options.contracts
 def command(name: str, ir: bool, contracts: tuple[str, ...]) -> None:
     """Show how to call NAME: its inputs, its slots, and each clause with how it is enforced."""
-    from ..documents.export import export
-    from ..ir.nodes import Service
-    from ..linker.catalog import Catalog, split_service
-    from ..linker.names import stand_in
-    from ..linker.plan import SeatTarget
-    from ..linker.programs import separate_services
-    from ..reports.manual import describe, describe_service
-    from ..reports.terminal import render_diagnostics
-    from .output import print_json, say
-    from .setup import configure, outline
-
     project = configure(model=None, contracts=contracts)
     catalog = Catalog(project.paths, project.contracts)
     entry = catalog.open(name)
@@ -29,10 +28,10 @@ def command(name: str, ir: bool, contracts: tuple[str, ...]) -> None:
     if ir:
         print_json(export(document))
     elif isinstance(document, Service):
-        click.echo(describe_service(SeatTarget(document.name, stand_in("default").spec, document)))
+        click.echo(describe_service(SeatTarget(document.name, assumed_seat("default").spec, document)))
     else:
         services = [] if split_service(name)[1] else separate_services(document)
         for called in [f"{name}#{service}" for service in services] or [name]:
-            click.echo(describe(outline(catalog, project, called), called, document.kind, document.description))
+            click.echo(describe(outline(catalog, project.seats, called), called, document.kind, document.description))
     if entry.warnings:
         say("\n" + render_diagnostics(entry.warnings))

@@ -1,18 +1,18 @@
+from pathlib import Path
+
 import click
 
+from ..journal.files import find_journal, read_journal
+from ..linker.project import project_root
+from ..reports.run_page import run_page
+from .output import write_file
 
-@click.command(short_help="Write a run as one HTML page.")
+
+@click.command()
 @click.argument("run", default="last")
 @click.option("--out", type=click.Path(), metavar="FILE", help="Where to write it (default: beside the journal).")
 def command(run: str, out: str | None) -> None:
     """Write RUN (an id, a journal's path, or `last`) as one self-contained page, and print its path."""
-    from pathlib import Path
-
-    from ..journal.files import find_journal, read_journal
-    from ..linker.project import project_root
-    from ..reports.run_page import run_page
-    from .output import write_file
-
     journal = find_journal(project_root(), run)
     page = Path(out) if out else journal.with_suffix(".html")
     if page.resolve() == journal.resolve():

@@ -5,16 +5,19 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ..documents import javascript as js
+from ..ir.asks import Ask, Delivery
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, excerpt
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
 from ..ir.nodes import Clause, Hide
 from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.source import Code, Span
 from ..ir.values import Json
+from ..ir.wording import excerpt
 from ..linker.plan import Plan
+from ..loops.expressions import comma_separated
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import Delivery, Queued, Step, call_site
+from ..sandbox.loop import Step, call_site
 from .expressions import Expressions, Failure
 from .flow import Finding, Flow
 
@@ -42,7 +45,7 @@ class Contract:
         # What each invariant read when it was last evaluated. One that is absent must be evaluated.
         self._reads: dict[int, Sequence[str]] = {}
         self._state: str | None = None
-        self._requests: dict[str, Queued] = {}
+        self._requests: dict[str, Ask] = {}
         self._retired: dict[int, dict[str, None]] = {}
         self._breaches: dict[int, _Breach] = {}
         self._verdicts: dict[int, list[str]] = {}
@@ -154,7 +157,7 @@ class Contract:
         raise TrothError(faults[0])
 
     async def _judge(self, clause: Clause, judge: Judge) -> list[Diagnostic]:
-        named = [replace(code, text=text) for code in clause.judges for text in js.comma_separated(code.text)]
+        named = [replace(code, text=text) for code in clause.judges for text in comma_separated(code.text)]
         values = await self.expressions.evaluate(named, values=True)
         for code, found in zip(named, values, strict=True):
             if found.error is not None:

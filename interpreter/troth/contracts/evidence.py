@@ -3,14 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tree_sitter import Node
-
-from ..documents import javascript as js
-from ..ir.diagnostics import excerpt
+from ..ir.wording import excerpt
+from ..loops.expressions import Applied, Callback, Choice, Every, HelperCall, Junction, Plain, form_of
 from ..sandbox.checks import CheckContext, Evaluation
 
-_SELF_EVIDENT = ("string", "number", "true", "false", "null", "undefined", "regex", *js.FUNCTIONS)
-_HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce")
 # Wraps an expression so that the parameters of the callbacks around it are bound.
 _Scope = Callable[[str], str]
 
@@ -21,50 +17,40 @@ class Evidence:
     notes: list[str] = field(default_factory=list)
     call: str | None = None
 
-    async def gather(self, expression: str) -> "Evidence":
-        await self._explain(js.syntax(f"({expression}\n)").root, lambda text: text)
-        return self
+    async def gather(self, expression: str, scope: _Scope = lambda text: text) -> None:
+        match form_of(expression):
+            case Junction(both, sides):
+                for side in sides:
+                    if not await self._holds(side, scope):
+                        await self.gather(side, scope)
+                        if both:
+                            return
+            case Choice(test, then, otherwise):
+                await self.gather(then if await self._holds(test, scope) else otherwise, scope)
+            case Every(items, test):
+                await self._gather_every(items, test, scope)
+            case Applied(function, arguments):
+                await self._gather_within(function, arguments, scope)
+            case HelperCall(text):
+                self.notes += filter(None, [(await self._evaluate(text, scope)).reason])
+            case Plain(operands):
+                for operand in operands:
+                    await self._show(operand, scope)
 
-    async def _explain(self, node: Node, scope: _Scope) -> None:
-        node = js.unwrapped(node)
-        operator = js.text_of(js.field(node, "operator"))
-        method = js.member(js.field(node, "function"))
-        if operator in ("&&", "||"):
-            for side in js.parts(node):
-                if not await self._holds(side, scope):
-                    await self._explain(side, scope)
-                    if operator == "&&":
-                        return
-        elif node.type == "ternary_expression":
-            test, consequence, alternative = js.parts(node)
-            await self._explain(consequence if await self._holds(test, scope) else alternative, scope)
-        elif method and method[1] == "every" and js.arguments(node):
-            await self._explain_every(js.text_of(method[0]), js.arguments(node)[0], scope)
-        elif (called := js.field(node, "function")) and js.unwrapped(called).type == "arrow_function":
-            await self._explain_body(js.unwrapped(called), js.text_of(js.field(node, "arguments")), scope)
-        elif js.text_of(js.field(node, "function")) in _HELPERS:
-            found = await self._evaluate(js.text_of(node), scope)
-            self.notes += filter(None, [found.reason])
-        else:
-            for operand in _operands(js.unwrapped(js.parts(node)[0]) if operator == "!" else node):
-                await self._show(js.text_of(operand), scope)
-
-    async def _explain_every(self, items: str, test: Node, scope: _Scope) -> None:
-        search = f"{items}.findIndex((...item) => !({js.text_of(test)})(...item))"
+    async def _gather_every(self, items: str, test: Callback, scope: _Scope) -> None:
+        search = f"{items}.findIndex((...item) => !({test.text})(...item))"
         index = (await self.context.evaluate([scope(search)], values=True))[0].value
         if not isinstance(index, int) or index < 0:
             return
         await self._show(f"{items}[{index}]", scope)
-        await self._explain_body(test, f"({items}[{index}], {index}, {items})", scope)
+        await self._gather_within(test, f"({items}[{index}], {index}, {items})", scope)
 
-    async def _explain_body(self, function: Node, arguments: str, scope: _Scope) -> None:
-        body = js.field(function, "body")
-        parameters = js.text_of(js.field(function, "parameters") or js.field(function, "parameter"))
-        if body and body.type != "statement_block":
-            await self._explain(body, lambda text: scope(f"({parameters} => ({text})){arguments}"))
+    async def _gather_within(self, function: Callback, arguments: str, scope: _Scope) -> None:
+        if function.body is not None:
+            await self.gather(function.body, lambda text: scope(f"({function.parameters} => ({text})){arguments}"))
 
-    async def _holds(self, node: Node, scope: _Scope) -> bool:
-        return (await self.context.evaluate([scope(f"Boolean({js.text_of(node)})")]))[0].value is True
+    async def _holds(self, text: str, scope: _Scope) -> bool:
+        return (await self.context.evaluate([scope(f"Boolean({text})")]))[0].value is True
 
     async def _show(self, text: str, scope: _Scope) -> None:
         if (found := await self._evaluate(text, scope)).error is None:
@@ -74,16 +60,3 @@ class Evidence:
         [found] = await self.context.evaluate([scope(text)])
         self.call = self.call or found.call
         return found
-
-
-def _operands(node: Node) -> list[Node]:
-    if node.type == "binary_expression":
-        operands = js.parts(node)
-    elif js.text_of(js.field(node, "function")) in _HELPERS:
-        operands = js.arguments(node)[1:]
-    elif node.type == "call_expression":
-        method = js.member(js.field(node, "function"))
-        operands = [*([method[0]] if method and not js.text_of(method[0])[0].isupper() else []), *js.arguments(node)]
-    else:
-        operands = [node]
-    return [operand for operand in operands if operand.type not in _SELF_EVIDENT]

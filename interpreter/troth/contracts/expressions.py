@@ -1,17 +1,16 @@
 """One run's check expressions, and the data that they see."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..documents.loop_facts import loop_facts
 from ..ir.source import Code
 from ..ir.values import Json
 from ..linker.inputs import input_names
 from ..linker.plan import Plan
+from ..loops.summary import summarise
 from ..sandbox.checks import CheckContext, Evaluation
 from ..sandbox.client import Sandbox
-from ..sandbox.connection import PastLimit
+from ..sandbox.worker import PastLimit
 from .evidence import Evidence
 
 
@@ -27,18 +26,18 @@ class Failure:
 class Expressions:
     def __init__(self, sandbox: Sandbox, plan: Plan, data: dict[str, Json]) -> None:
         composite = plan.composite
-        facts = loop_facts(composite.loop.text)
+        summary = summarise(composite.loop.text)
         inputs = input_names(plan.target)
         # Where the state escapes analysis, any word of the loop may be a field that is not yet set.
         state = {
             "result",
             *inputs,
-            *facts.state_fields(composite),
-            *re.findall(r"\w+", composite.loop.text * facts.state_escapes),
+            *summary.state_fields(composite),
+            *(summary.words if summary.state_escapes else ()),
         }
         fields = {"input": inputs, "state": sorted(state)}
         self.context = CheckContext(
-            sandbox, composite, sorted(facts.call_groups(composite)), fields, {"input": plan.input, **data}
+            sandbox, composite, sorted(summary.call_groups(composite)), fields, {"input": plan.input, **data}
         )
         self._sandbox = sandbox
 

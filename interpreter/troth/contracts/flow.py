@@ -8,14 +8,14 @@ import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from os.path import commonprefix
-from typing import Any, Literal
+from typing import Literal
 
-from ..documents.loop_facts import loop_facts
+from ..ir.asks import Ask, Delivery
 from ..ir.nodes import Endpoint, Hide, Independent
 from ..ir.values import as_text
 from ..linker.plan import Plan
+from ..loops.summary import summarise
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import Delivery, Queued
 from .perturb import STYLES, has_field
 from .shadow import Secret, Shadow, Turn
 
@@ -28,7 +28,7 @@ class Finding:
 
     verdict: Literal["partial", "inconclusive", "leak"]
     rule: Hide | Independent
-    request: Queued
+    request: Ask
     evidence: tuple[str, ...]
 
 
@@ -39,11 +39,11 @@ class _Lanes:
     numbers: dict[str, int] = field(default_factory=dict)
     answered: set[int] = field(default_factory=set)
 
-    def number(self, call: Queued) -> int:
+    def number(self, call: Ask) -> int:
         return self.numbers.setdefault(str(call.lane), len(self.numbers))
 
 
-def _selects(endpoint: Endpoint) -> Callable[[Queued], bool]:
+def _selects(endpoint: Endpoint) -> Callable[[Ask], bool]:
     return lambda call: call.slot == endpoint.name and endpoint.lane in (None, str(call.lane))
 
 
@@ -58,9 +58,9 @@ class Flow:
         self._turns: list[Turn] = []
         self._shadows: dict[object, list[Shadow]] = {}
         self._idle_timer: asyncio.TimerHandle | None = None
-        self._warming: asyncio.Future[Any] | None = None
+        self._warming: asyncio.Future[list[BaseException | None]] | None = None
 
-    async def check(self, answered: tuple[Queued, Delivery] | None, requests: list[Queued]) -> list[Finding]:
+    async def check(self, answered: tuple[Ask, Delivery] | None, requests: list[Ask]) -> list[Finding]:
         """Take one step of the real loop, and judge its requests."""
         if not self._rules:
             return []
@@ -90,7 +90,7 @@ class Flow:
             calls = [call for turn in self._turns for call in turn.requests if call.slot == end.name]
             # Among numbered lanes, a later number only means that the run was short.
             short = all(isinstance(call.lane, int) for call in calls) and (end.lane or "").lstrip("0").isdigit()
-            spelt = end.lane in loop_facts(self._plan.composite.loop.text).strings
+            spelt = end.lane in summarise(self._plan.composite.loop.text).strings
             if calls and not short and not spelt and not any(map(_selects(end), calls)):
                 yield f"no call to `{end.name}` had the lane `{end.lane}`"
         if (source := rule.source).path:
@@ -124,7 +124,7 @@ class Flow:
             self._shadows[key] = [Shadow(self._sandbox, self._plan, secret, style) for style in STYLES]
         return self._shadows[key]
 
-    def _secrets(self, rule: Hide | Independent, request: Queued) -> Iterator[tuple[object, Secret]]:
+    def _secrets(self, rule: Hide | Independent, request: Ask) -> Iterator[tuple[object, Secret]]:
         """What the request must not depend on, and by now could."""
         if isinstance(rule, Independent):
             if request.slot == rule.slot:
@@ -136,7 +136,7 @@ class Flow:
             elif Endpoint(source.name, source.lane) in self._answered:
                 yield source, Secret(covers=_selects(source), path=source.path)
 
-    def _other_lanes(self, slot: str, request: Queued) -> Iterator[tuple[object, Secret]]:
+    def _other_lanes(self, slot: str, request: Ask) -> Iterator[tuple[object, Secret]]:
         lanes = self._lanes[slot]
         own = lanes.number(request)
         if own not in lanes.answered:
@@ -149,14 +149,14 @@ class Flow:
                 yield (slot, bit, own & bit), Secret(covers=_across(slot, lanes, bit, own))
 
 
-def _across(slot: str, lanes: _Lanes, bit: int, own: int) -> Callable[[Queued], bool]:
+def _across(slot: str, lanes: _Lanes, bit: int, own: int) -> Callable[[Ask], bool]:
     return lambda call: call.slot == slot and bool((lanes.number(call) ^ own) & bit)
 
 
-def _judge(rule: Hide | Independent, request: Queued, team: list[Shadow]) -> Finding | None:
+def _judge(rule: Hide | Independent, request: Ask, team: list[Shadow]) -> Finding | None:
     twins = {shadow: shadow.twins.get(request.ordinal) for shadow in team}
     for twin in twins.values():
-        if twin and twin.body != request.body:
+        if twin and twin.body.held != request.body.held:
             return Finding("leak", rule, request, _difference(request, twin))
     retired = tuple(f"the {shadow.style} shadow {shadow.retired}" for shadow, twin in twins.items() if not twin)
     if not retired:
@@ -164,9 +164,10 @@ def _judge(rule: Hide | Independent, request: Queued, team: list[Shadow]) -> Fin
     return Finding("inconclusive" if len(retired) == len(team) else "partial", rule, request, retired)
 
 
-def _difference(real: Queued, twin: Queued) -> tuple[str, ...]:
-    part = next((name for name in real.parts if as_text(real.parts[name]) != as_text(twin.parts[name])), "brief")
-    ours, theirs = as_text(real.parts[part]), as_text(twin.parts[part])
+def _difference(real: Ask, twin: Ask) -> tuple[str, ...]:
+    queued, changed = real.body.held.value, twin.body.held.value
+    part = next((name for name in queued if as_text(queued[name]) != as_text(changed.get(name))), "brief")
+    ours, theirs = as_text(queued[part]), as_text(changed.get(part))
     at = len(commonprefix([ours, theirs]))  # noqa: RUF071 (characters are what is wanted)
     start = max(at - 30, 0)
 

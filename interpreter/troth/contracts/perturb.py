@@ -4,52 +4,19 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from ..documents import javascript as js
-from ..documents.loop_facts import loop_facts
 from ..ir.values import Json, audit
+from ..loops.flows import Vocabulary
 
 STYLES = ("scramble", "gentle", "bait", "blank")
 
-_WORD = re.compile(r"[^\W\d_]+")
 _OTHER_LETTER = re.compile(r"[^\W\x00-\x7f]")
 _NUMBER = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 _TOKEN = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?")
 _JSON_START = re.compile(r'\{\s*"|\A\s*(\[)')
-_SEARCHES = ("includes", "startsWith", "endsWith", "indexOf", "lastIndexOf", "match", "split", "has")
 _LONG_BAIT, _LONG_BAITS = 2000, 50
-
-
-@dataclass(frozen=True)
-class Vocabulary:
-    """What a loop looks for in text: the words of its patterns, and the literals that it compares.
-
-    `verdicts` are the whole replies that it may be expecting: those, and any word that it holds as a string.
-    """
-
-    words: frozenset[str]
-    literals: tuple[str, ...]
-    verdicts: frozenset[str]
-
-
-@lru_cache(maxsize=64)
-def vocabulary(loop: str) -> Vocabulary:
-    syntax = js.syntax(loop)
-    sought = [js.field(case, "value") for case in syntax.all("switch_case")]
-    for node in syntax.all("binary_expression"):
-        if js.text_of(js.field(node, "operator")) in ("===", "!==", "==", "!="):
-            sought += js.parts(node)
-    for call in syntax.all("call_expression"):
-        if (method := js.member(js.field(call, "function"))) and method[1] in _SEARCHES:
-            sought += js.arguments(call) + (js.parts(method[0]) if method[0].type == "array" else [])
-    literals = sorted(set(filter(None, map(js.string_value, sought))))
-    patterns = [re.sub(r"\\.|\[.*?\]", " ", js.text_of(node)) for node in syntax.all("regex_pattern")]
-    words = frozenset(_WORD.findall(" ".join(literals + patterns).lower()))
-    named = (text for text in loop_facts(loop).strings if re.fullmatch(r"[\w-]+", text))
-    return Vocabulary(words, tuple(literals), words | {text.lower() for text in (*literals, *named)})
 
 
 def _pieces(text: str) -> Iterator[tuple[str, Json]]:

@@ -5,20 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from ..ir.diagnostics import TrothError
+from ..ir.asks import Ask, Delivery
+from ..ir.errors import TrothError
+from ..ir.texts import Texts
 from ..ir.values import strings_in
 from ..linker.plan import Plan
+from ..loops.flows import vocabulary
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import Delivery, Loop, Queued, Step
-from .perturb import Perturbation, vocabulary
+from ..sandbox.loop import Loop, Step
+from .perturb import Perturbation
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One step of the real loop: the call that was answered, unless it is the first, and what it then asked."""
 
-    answered: tuple[Queued, Delivery] | None
-    requests: list[Queued]
+    answered: tuple[Ask, Delivery] | None
+    requests: list[Ask]
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Secret:
     """What is perturbed: an input, or the replies to some calls; all of it, or the field at `path`."""
 
     input: str | None = None
-    covers: Callable[[Queued], bool] = lambda call: False
+    covers: Callable[[Ask], bool] = lambda call: False
     path: tuple[str, ...] = ()
 
 
@@ -41,8 +44,8 @@ class Shadow:
         self.style = style
         self.retired: str | None = None
         # Its versions of the latest turn's requests, by ordinal, as far as it kept in step.
-        self.twins: dict[int, Queued] = {}
-        self._loop = Loop(sandbox, plan.composite)
+        self.twins: dict[int, Ask] = {}
+        self._loop = Loop(sandbox, plan.composite, Texts())
         self._plan = plan
         self._secret = secret
         self._known = vocabulary(plan.composite.loop.text)
@@ -84,16 +87,18 @@ class Shadow:
                 delivery = replace(delivery, error=change(delivery.error))
         return await self._loop.deliver(delivery)
 
-    def _compare(self, real: list[Queued], step: Step | None) -> None:
+    def _compare(self, real: list[Ask], step: Step | None) -> None:
         self.twins = {}
         if step is None or step.failure:
             self.retired = "threw" if step else "went past a limit"
             return
         # A secret may decide which calls are made. That shifts the others, without shaping any.
         fewer = len(step.requests) < len(real)
-        shifted = {theirs.body for theirs in step.requests} if len(step.requests) > len(real) else set()
+        shifted = {theirs.body.held for theirs in step.requests} if len(step.requests) > len(real) else set()
         for ours, theirs in zip(real, step.requests, strict=False):
-            if _role(ours) != _role(theirs) or (ours.body != theirs.body and (fewer or ours.body in shifted)):
+            if _role(ours) != _role(theirs) or (
+                ours.body.held != theirs.body.held and (fewer or ours.body.held in shifted)
+            ):
                 break
             self.twins[ours.ordinal] = theirs
         if not len(self.twins) == len(real) == len(step.requests):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
 from ..ir.codes import BY_CODE, Kind
-from ..ir.diagnostics import error, suggest
+from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.nodes import (
     Clause,
@@ -26,6 +26,7 @@ from ..ir.nodes import (
 from ..ir.source import Code
 from ..ir.types import BASE_TYPES, alternatives, type_schema, unknown_part
 from ..ir.values import Json, as_text
+from ..ir.wording import suggest
 from ..sandbox.validation import schema_fault, violations
 from . import formats
 from .conform import conform

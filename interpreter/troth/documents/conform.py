@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, closest, suggest
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
 from ..ir.located import Located
 from ..ir.values import Json, dotted
+from ..ir.wording import closest, suggest
 from ..sandbox.validation import Violation, violations
 
 

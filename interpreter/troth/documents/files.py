@@ -1,7 +1,7 @@
 """Reading users' text files."""
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, error
+from ..ir.errors import TrothError, error
 from ..ir.limits import DOCUMENT_BYTES, MB
 from ..ir.source import Source
 

@@ -120,8 +120,12 @@ SEATS = {
 }
 
 
+TELEMETRY = either(FLAG, record({"content": FLAG}))
+
+
 def _project(seat: Json) -> Json:
-    return record({"paths": list_of(WORD), "contracts": list_of(WORD), "seats": by_name(seat), "limits": LIMITS})
+    lists = {"paths": list_of(WORD), "contracts": list_of(WORD)}
+    return record(lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY})
 
 
 # Each seat is then validated as its own kind, which gives better messages than a choice of three.

@@ -1,7 +1,7 @@
 """Front matter: any key of the YAML form, and the shapes that other dialects give some of them."""
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.located import Located
 from .services import add_services
 from .tree import Tree

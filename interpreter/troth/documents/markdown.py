@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, error
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import error
 from ..ir.source import Source
 from .build import kind_of
 from .conform import conform

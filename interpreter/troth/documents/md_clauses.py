@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.values import Path
 from .outline import Item, Section
 from .phrases import labelled, one_slip, unticked

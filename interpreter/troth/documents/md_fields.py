@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, error, suggest
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import error
 from ..ir.source import Span
 from ..ir.types import type_schema, unknown_part
 from ..ir.values import Json, Path
+from ..ir.wording import suggest
 from ..sandbox.validation import violations
 from .outline import Item, Section
 from .phrases import labelled, parenthesised, split_commas, typed_value, unticked

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from markdown_it import MarkdownIt
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.source import Source
 
 # Inline markup is left as written: backticks matter to clauses, and prompts keep their emphasis.

@@ -5,10 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, closest, error
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import error
 from ..ir.limits import DOCUMENT_LINES
 from ..ir.nodes import Document, Service, Sidecar
 from ..ir.source import Source
+from ..ir.wording import closest
 from .build import build, build_sidecar, kind_of
 from .formats import KINDS
 from .front_matter import read_front_matter

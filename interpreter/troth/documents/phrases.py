@@ -5,7 +5,7 @@ import re
 import warnings
 from contextlib import suppress
 
-from ..ir.diagnostics import TrothError
+from ..ir.errors import TrothError
 from ..ir.source import Source
 from ..ir.types import alternatives
 from ..ir.values import Json, audit, parse_json

@@ -3,7 +3,7 @@
 import re
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from .markdown import is_known_heading
 from .tree import Tree
 

@@ -3,7 +3,7 @@
 import re
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.source import Span
 from ..ir.values import Json

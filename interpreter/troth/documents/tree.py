@@ -1,7 +1,7 @@
 """The YAML form of a document, assembled piece by piece from Markdown."""
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.located import KEY, Located
 from ..ir.source import Source, Span
 from ..ir.values import Json, Path

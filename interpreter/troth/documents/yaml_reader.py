@@ -8,7 +8,7 @@ from functools import cache
 import yaml
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, error
+from ..ir.errors import TrothError, error
 from ..ir.limits import DATA_BYTES, NESTING, YAML_VALUES
 from ..ir.located import KEY, Located, written_at
 from ..ir.source import Source, Span

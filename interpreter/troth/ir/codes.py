@@ -32,6 +32,7 @@ class Kind(Enum):
     NEVER_ASSIGNED = "E207", "A clause promises a state field that the loop never assigns."
     MISSPELT_FIELD = "E208", "The loop reads a state field that is one slip from a declared one."
     CLAUSE_NAME = "E209", "A clause names a slot or field that the composite does not have."
+    UNTRUSTED_NAME = "E210", "Input that is not trusted names a seat or a document."
 
     INVARIANT = "E301", "An invariant's check is false or throws. No further request leaves."
     ENSURES = "E302", "An ensures clause is broken. The result is withheld."
@@ -53,6 +54,7 @@ class Kind(Enum):
     DIVERGED = "E411", "A replayed run asks for something other than its journal recorded."
     CANCELLED = "E412", "The run was interrupted."
     NO_ANSWER = "E413", "A reply is a declared failure, and the call that got it needs an answer."
+    WORKER = "E414", "The sandbox's worker process could not be started, or kept dying."
 
     TYPE_CONFLICT = "W101", "Config and Requires give a field different types. Requires wins."
     NEVER_CALLED = "W102", "The loop never calls a slot."
@@ -84,7 +86,7 @@ class Kind(Enum):
 
 BY_CODE = {kind.code: kind for kind in Kind}
 # Causes that lie outside the documents, so that resuming can get further.
-PASSING = (
+RESUMABLE = (
     Kind.CANCELLED,
     Kind.BUDGET,
     Kind.SEAT_FAILED,
@@ -93,5 +95,6 @@ PASSING = (
     Kind.NO_ANSWER,
     Kind.JUDGE,
     Kind.JOURNAL_WRITE,
+    Kind.WORKER,
     Kind.NO_SEAT,
 )

@@ -1,9 +1,9 @@
 """What a run comes to."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
-from .codes import Status
+from .codes import Kind, Status
 from .diagnostics import Diagnostic
 from .nodes import Section
 from .source import Span
@@ -11,6 +11,22 @@ from .values import Json
 
 Outcome = Literal["held", "partial", "unchecked", "broken"]
 OUTCOMES: tuple[Outcome, ...] = ("held", "partial", "unchecked", "broken")
+
+
+class ClauseJson(TypedDict):
+    composite: str
+    section: Section
+    text: str
+    outcome: Outcome
+    evidence: list[str]
+
+
+class UsageJson(TypedDict):
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    cost: float | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,9 +39,14 @@ class ClauseOutcome:
     call: str | None = None
     span: Span | None = None
 
-    def to_json(self) -> dict[str, Json]:
-        keys = ("composite", "section", "text", "outcome")
-        return {key: getattr(self, key) for key in keys} | {"evidence": list(self.evidence)}
+    def to_json(self) -> ClauseJson:
+        return {
+            "composite": self.composite,
+            "section": self.section,
+            "text": self.text,
+            "outcome": self.outcome,
+            "evidence": list(self.evidence),
+        }
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,11 +82,22 @@ class Usage:
         )
 
     def __sub__(self, earlier: "Usage") -> "Usage":
-        negated: Json = {name: amount and -amount for name, amount in earlier.to_json().items()}
-        return self + Usage(**negated)
+        return self + Usage(
+            calls=-earlier.calls,
+            input_tokens=-earlier.input_tokens,
+            output_tokens=-earlier.output_tokens,
+            cached_tokens=-earlier.cached_tokens,
+            cost=earlier.cost and -earlier.cost,
+        )
 
-    def to_json(self) -> dict[str, Json]:
-        return {name: getattr(self, name) for name in self.__slots__}
+    def to_json(self) -> UsageJson:
+        return {
+            "calls": self.calls,
+            "input_tokens": self.input_tokens,
+            "output_tokens": self.output_tokens,
+            "cached_tokens": self.cached_tokens,
+            "cost": self.cost,
+        }
 
 
 class Spending(NamedTuple):
@@ -103,6 +135,15 @@ class Run:
     # For people only: the composite's account of its result, and what makes that result a failure.
     glance: tuple[GlanceSection, ...] = field(default=(), repr=False)
     failure: str | None = field(default=None, repr=False)
+
+    @property
+    def errors(self) -> tuple[Diagnostic, ...]:
+        return tuple(found for found in self.diagnostics if found.severity == "error")
+
+    @property
+    def cause(self) -> Kind | None:
+        """What ended it, unless it is `ok`."""
+        return None if self.status == "ok" else self.diagnostics[0].kind
 
     def to_json(self) -> dict[str, Json]:
         """The object that `troth run --json` prints."""

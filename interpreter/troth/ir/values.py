@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .diagnostics import excerpt
 from .limits import DATA_VALUES, NESTING
+from .wording import excerpt
 
+# A user's or a model's value, which may have any shape. troth's own records have types of their own.
 Json = Any
 Path = tuple[str | int, ...]
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+_COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _TOO_DEEP = f"values nest more than {NESTING} deep"
 
@@ -25,6 +27,12 @@ def canonical(value: Json) -> str:
         return text
     # JSON leaves these line breaks raw.
     return text.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def compact(value: Json) -> str:
+    """As JavaScript writes it: keys in their own order, and half a surrogate pair as an escape."""
+    text = _COMPACT.encode(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def digest(text: str) -> str:

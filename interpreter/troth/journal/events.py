@@ -1,20 +1,24 @@
 """What can happen in a run. Each class is one line of the journal; docs/journal.md describes the format.
 
 A call's id is its path of ordinals through nested runs, such as `2.5`. The root run's id is empty.
+A field that has a default may be missing from an older journal.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, dataclass_transform
 
-from ..ir.codes import BY_CODE, Kind
-from ..ir.diagnostics import Diagnostic
-from ..ir.outcomes import ClauseOutcome
-from ..ir.source import Source, Span
+from ..ir.codes import Status
+from ..ir.limits import LimitsJson
+from ..ir.outcomes import UsageJson
+from ..ir.texts import Held
 from ..ir.values import Json
+from .stored import Answer, Lookup, Place, StoredClause, StoredDiagnostic, StoredSection
 
-FORMAT = 1
+FORMAT = 2
+# Raise this with any change to which unbroken clauses count as `held`. Replay compares only like with like.
+GRADING = 1
 EVENTS: dict[str, type["Event"]] = {}
 
 
@@ -29,7 +33,7 @@ class Event:
 
 
 class RunStarted(Event):
-    """`lookup` is what names were resolved against: search paths, sidecars and the names of seats."""
+    """`trusted` lists the inputs that may name seats and documents; None means all of them."""
 
     format: int = FORMAT
     run: str
@@ -37,16 +41,19 @@ class RunStarted(Event):
     name: str
     target: str
     input: Json
-    lookup: Json
-    limits: Json
+    trusted: list[str] | None = None
+    lookup: Lookup
+    limits: LimitsJson
     script: Json = None
 
 
 class RunResumed(Event):
-    """The deliveries in `forgotten` no longer stand: they were failures that are to be tried again."""
+    """The deliveries in `forgotten` were failures that are to be tried again. The calls in `restarted` begin anew."""
 
+    format: int = FORMAT
     forgotten: list[str]
-    limits: Json
+    restarted: Sequence[str] = ()
+    limits: LimitsJson
 
 
 class DocumentRead(Event):
@@ -73,16 +80,16 @@ class CompositeFinished(Event):
 
 
 class CallQueued(Event):
+    """`request` holds the arguments of `rlm`, and `schema` is the one that the reply must fit."""
+
     call: str
     slot: str
     lane: str | int | float
     target: str
     hash: str
-    brief: str | None
-    records: Json
-    input: Json
+    request: Held
     schema: Json
-    place: Json
+    place: Place | None
 
 
 class AttemptStarted(Event):
@@ -92,17 +99,25 @@ class AttemptStarted(Event):
     turn: int
     seat: str
     system: str | None
-    message: str
+    message: Held
     # The tokens and cost that the budget set aside for it.
-    reserved: Json
+    reserved: tuple[int, float]
 
 
 class AttemptFinished(Event):
     call: str
     reply: Json
     model: str | None
-    usage: Json
+    usage: UsageJson
     error: str | None = None
+
+
+class ReplyAccepted(Event):
+    """The value that was read from a reply, so that a replay need not read it by another release's rules."""
+
+    call: str
+    turn: int
+    value: Json
 
 
 class ReplyRejected(Event):
@@ -113,7 +128,7 @@ class ReplyRejected(Event):
 
 class CallDelivered(Event):
     call: str
-    error: Json = None
+    error: StoredDiagnostic | None = None
 
 
 class CallCancelled(Event):
@@ -127,38 +142,12 @@ class Logged(Event):
 
 
 class RunFinished(Event):
-    status: str
+    status: Status
     result: Json
     state: Json
-    clauses: Json
-    diagnostics: Json
-    answers: Json
-    glance: Json = None
+    clauses: list[StoredClause]
+    diagnostics: list[StoredDiagnostic]
+    answers: list[Answer]
+    glance: Sequence[StoredSection] = ()
     failure: str | None = None
-
-
-def store_place(span: Span | None) -> Json:
-    return span and [span.source.path, span.line, span.column, span.length]
-
-
-def restore_place(place: Json, sources: Mapping[str, Source]) -> Span | None:
-    return Span(sources.get(place[0]) or Source(place[0], ""), *place[1:]) if place else None
-
-
-def store_diagnostic(diagnostic: Diagnostic) -> Json:
-    stored = {key: getattr(diagnostic, key) for key in ("code", "message", "help", "notes", "call")}
-    return stored | {"place": store_place(diagnostic.span)}
-
-
-def restore_diagnostic(stored: Json, sources: Mapping[str, Source]) -> Diagnostic:
-    kind, span = BY_CODE.get(stored["code"], Kind.JOURNAL), restore_place(stored["place"], sources)
-    return Diagnostic(kind, stored["message"], span, stored["help"], tuple(stored["notes"]), stored["call"])
-
-
-def store_clause(clause: ClauseOutcome) -> Json:
-    return clause.to_json() | {"call": clause.call, "place": store_place(clause.span)}
-
-
-def restore_clause(stored: Json, sources: Mapping[str, Source]) -> ClauseOutcome:
-    plain = {key: stored[key] for key in ("composite", "section", "text", "outcome", "call")}
-    return ClauseOutcome(**plain, evidence=tuple(stored["evidence"]), span=restore_place(stored["place"], sources))
+    grading: int = 1

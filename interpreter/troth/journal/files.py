@@ -9,14 +9,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, error, suggest
+from ..ir.errors import TrothError, error
+from ..ir.wording import suggest
 from .history import History
 from .lines import Codec
 from .writer import Journal
 
 
-def new_run_id() -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(3)}"
+def new_run_id(random_bytes: int = 3) -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(random_bytes)}"
 
 
 def private_folder(path: Path) -> None:

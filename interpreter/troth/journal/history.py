@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal, cast
+from typing import Literal
 
-from ..ir.codes import BY_CODE, PASSING, Kind, Status
+from ..ir.codes import BY_CODE, RESUMABLE, Kind
+from ..ir.limits import LimitsJson
 from ..ir.outcomes import GlanceSection, Run, Spending, Usage
 from ..ir.source import Source
-from ..ir.values import Json
+from ..ir.texts import Texts
 from . import events as ev
+from .stored import StoredDiagnostic, restore_clause, restore_diagnostic
 
 
 @dataclass(slots=True)
@@ -17,6 +19,7 @@ class Attempt:
     start: float
     answer: ev.AttemptFinished | None = None
     end: float | None = None
+    accepted: ev.ReplyAccepted | None = None
     rejected: str | None = None
 
     @property
@@ -34,7 +37,7 @@ class CallRecord:
     start: float = 0
     end: float | None = None
     state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
-    error: Json = None
+    error: StoredDiagnostic | None = None
     attempts: list[Attempt] = field(default_factory=list)
     composite: str | None = None
     finished: ev.CompositeFinished | None = None
@@ -56,6 +59,10 @@ class CallRecord:
             return self.queued.slot
         return "/".join(call.queued.slot for call in self.lineage() if call.queued)
 
+    def reply_at(self, turn: int) -> Attempt | None:
+        """The attempt that brought the reply of a turn."""
+        return next((attempt for attempt in self.attempts if attempt.asked.turn == turn and attempt.replied), None)
+
     def lineage(self) -> list["CallRecord"]:
         return [*self.parent.lineage(), self] if self.parent else [self]
 
@@ -66,6 +73,8 @@ class CallRecord:
 
 
 class History:
+    """`format` is that of the latest line. `texts` holds the requests."""
+
     started: ev.RunStarted
 
     def __init__(self) -> None:
@@ -73,7 +82,9 @@ class History:
         self.calls = {"": self.root}
         self.sources: dict[str, Source] = {}
         self.seats: dict[str, ev.SeatUsed] = {}
-        self.limits: Json = {}
+        self.texts = Texts()
+        self.format = ev.FORMAT
+        self.limits: LimitsJson = {}
         self.ending: ev.RunFinished | None = None
         self.clock = 0.0
         self.delivered = 0
@@ -98,7 +109,7 @@ class History:
     @property
     def resumable(self) -> bool:
         """A loop that throws may only be passing on the failure of a call."""
-        return self.cause in PASSING or (self.cause is Kind.LOOP and any(call.error for call in self.calls.values()))
+        return self.cause in RESUMABLE or (self.cause is Kind.LOOP and any(call.error for call in self.calls.values()))
 
     def run(self) -> Run | None:
         """The run as it was recorded, if it came to an end."""
@@ -106,13 +117,13 @@ class History:
             return None
         return Run(
             id=self.started.run,
-            status=cast(Status, ending.status),
+            status=ending.status,
             result=ending.result,
             state=ending.state,
-            clauses=tuple(ev.restore_clause(clause, self.sources) for clause in ending.clauses),
+            clauses=tuple(restore_clause(clause, self.sources) for clause in ending.clauses),
             usage=self.usage,
-            diagnostics=tuple(ev.restore_diagnostic(found, self.sources) for found in ending.diagnostics),
-            glance=tuple(GlanceSection(**section) for section in ending.glance or ()),
+            diagnostics=tuple(restore_diagnostic(found, self.sources) for found in ending.diagnostics),
+            glance=tuple(GlanceSection(**section) for section in ending.glance),
             failure=ending.failure,
         )
 
@@ -127,8 +138,6 @@ class History:
                 return self.calls[event.call].composite is not None
             case ev.CompositeFinished():
                 return self.calls[event.call].finished is not None
-            case ev.ReplyRejected():
-                return any(a.rejected and a.asked.turn == event.turn for a in self.calls[event.call].attempts)
             case ev.Logged():
                 return event.index < len(self.calls[event.call].logs)
             case ev.DocumentRead():
@@ -159,11 +168,14 @@ class History:
             case ev.CallDelivered():
                 call = self.calls[event.call]
                 call.state, call.error, call.end = "failed" if event.error else "delivered", event.error, time
-                assert call.parent
+                if call.parent is None:
+                    raise ValueError("the root is not a call")
                 call.parent.deliveries.append(call)
                 self.delivered += 1
+            case ev.ReplyAccepted():
+                self._reply(event.call, event.turn).accepted = event
             case ev.ReplyRejected():
-                self.calls[event.call].attempts[-1].rejected = event.problem
+                self._reply(event.call, event.turn).rejected = event.problem
             case ev.CallCancelled():
                 self.calls[event.call].state, self.calls[event.call].end = "cancelled", time
             case ev.CompositeStarted():
@@ -177,15 +189,30 @@ class History:
             case ev.SeatUsed():
                 self.seats[event.seat] = event
             case ev.RunStarted():
-                self.started, self.limits = event, event.limits
+                self.started, self.limits, self.format = event, event.limits, event.format
             case ev.RunResumed():
-                self.ending, self.limits = None, event.limits
+                self.ending, self.limits, self.format = None, event.limits, event.format
                 self._reopen(set(event.forgotten))
+                for id in event.restarted:
+                    self._restart(self.calls[id])
             case ev.RunFinished():
                 self.ending = event
+
+    def _reply(self, call: str, turn: int) -> Attempt:
+        if attempt := self.calls[call].reply_at(turn):
+            return attempt
+        raise LookupError(turn)
 
     def _reopen(self, forgotten: set[str]) -> None:
         for call in self.calls.values():
             call.deliveries = [child for child in call.deliveries if child.id not in forgotten]
+            if call.id in forgotten or call is self.root:
+                call.finished = None
             if call.id in forgotten or call.state == "cancelled":
                 call.state, call.error, call.end = "pending", None, None
+
+    def _restart(self, frame: CallRecord) -> None:
+        """What its calls spent stays counted."""
+        for call in frame.descendants():
+            del self.calls[call.id]
+        frame.children, frame.deliveries, frame.attempts, frame.logs = [], [], [], []

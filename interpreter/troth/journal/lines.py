@@ -1,21 +1,24 @@
-"""Events as checksummed JSON lines, with each large value stored once."""
+"""Events as checksummed JSON lines, in which a long text is stored once however often it recurs."""
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, error
+from ..ir.errors import TrothError, error
+from ..ir.pieces import Piece
 from ..ir.source import Source, Span
-from ..ir.values import Json, digest
-from .events import EVENTS, FORMAT, Event, RunStarted
+from ..ir.texts import SHORT, Held, Texts
+from ..ir.values import Json
+from .events import EVENTS, FORMAT, Event, RunResumed, RunStarted
+from .format_1 import Upgrade
 from .history import History
 
-_LARGE = 512
 _SEAL_LENGTH = len(b',"crc":"00000000"}')
-# These are objects whose fields, rather than the whole, tend to recur.
-_SPLIT = ("input", "state")
+_HELD_FIELDS = ("request", "message")
+# The fields that hold what a user or a model wrote, which may be long and may recur.
+_FREE_FIELDS = frozenset({*_HELD_FIELDS, "input", "script", "schema", "system", "reply", "value", "result", "state"})
 _dump = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -30,50 +33,44 @@ class Codec:
 
     def __init__(self) -> None:
         self._stored: set[str] = set()
-        self._recent: dict[int, tuple[Json, str | None]] = {}
         self._crc = 0
         self.length = 0
 
-    def encode(self, event: Event, time: float) -> bytes:
-        blobs: dict[str, Json] = {}
-        refs: list[list[str]] = []
-        line = {"type": event.type, "t": round(time, 4)} | self._lighten(vars(event), [], blobs, refs)
-        if refs:
-            line["refs"] = refs
-        if blobs:
-            line["blobs"] = blobs
+    def encode(self, event: Event, time: float, texts: Texts) -> bytes:
+        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **vars(event)}
+        refs: dict[str, str] = {}
+        new: dict[str, Sequence[Piece]] = {}
+        for name in [name for name in line if name in _FREE_FIELDS and _may_be_long(line[name])]:
+            value = line[name]
+            held = value if isinstance(value, Held) else texts.hold_value(value)
+            if held.texts:
+                line[name], refs[name] = None, held.key
+                new |= held.texts.needed_for(held.key, self._stored)
+            elif held is value:
+                line[name] = held.value
+        line |= {name: part for name, part in (("refs", refs), ("texts", new)) if part}
         body = _dump(line).encode()[:-1]
         seal, self._crc = _seal(body, self._crc)
         self.length += len(body) + _SEAL_LENGTH + 1
         return body + seal + b"\n"
 
-    def _lighten(self, values: Json, path: list[str], blobs: Json, refs: list[list[str]]) -> Json:
-        light = dict(values)
-        for key, value in values.items():
-            if not path and key in _SPLIT and isinstance(value, dict):
-                light[key] = self._lighten(value, [key], blobs, refs)
-            elif isinstance(value, str | list | dict) and (blob := self._blob_id(value)):
-                if blob not in self._stored:
-                    self._stored.add(blob)
-                    blobs[blob] = value
-                light[key] = None
-                refs.append([*path, key, blob])
-        return light
+    def read(self, lines: Iterable[bytes], name: str) -> History:
+        history, upgrade, number = History(), Upgrade(), 0
+        try:
+            for number, stored in self._checked(lines, name):  # noqa: B007 (for the handler below)
+                format_ = stored.get("format", history.format)
+                if format_ > FORMAT:
+                    raise _too_new(name, format_)
+                for line in upgrade.lines(stored) if format_ == 1 else [stored]:
+                    history.add(self._event(line, format_, history.texts), line["t"])
+        except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
+            raise _damaged(name, number, "it is not an event that can happen there") from None
+        if not history.begun:
+            raise error(Kind.JOURNAL, f"{name} records nothing", None, "nothing was sent; start the run again")
+        return history
 
-    def _blob_id(self, value: Json) -> str | None:
-        """None if it is small. A fan-out passes one object many times over, and events never change theirs."""
-        if isinstance(value, str) and len(value) <= _LARGE:
-            return None
-        if (known := self._recent.get(id(value))) is None:
-            if len(self._recent) > 16:
-                self._recent.clear()
-            text = f'"{value}' if isinstance(value, str) else _dump(value)
-            known = self._recent[id(value)] = value, digest(text) if len(text) > _LARGE else None
-        return known[1]
-
-    def decode(self, lines: Iterable[bytes], name: str) -> Iterator[tuple[Event, float]]:
+    def _checked(self, lines: Iterable[bytes], name: str) -> Iterator[tuple[int, dict[str, Json]]]:
         """A last line without its line break was torn by a crash, and is dropped."""
-        blobs: dict[str, Json] = {}
         for number, raw in enumerate(lines, 1):
             line = raw.rstrip(b"\r\n").removeprefix(b"\xef\xbb\xbf")
             if not raw.endswith(b"\n"):
@@ -84,43 +81,42 @@ class Codec:
                 seal, self._crc = _seal(line[:-_SEAL_LENGTH], self._crc)
                 if not line.endswith(seal):
                     raise _damaged(name, number, "its checksum does not match")
-                stored = json.loads(line)
-                blobs |= stored.get("blobs", {})
-                self._stored.update(stored.get("blobs", ()))
-                for *path, key, id in stored.get("refs", ()):
-                    (stored[path[0]] if path else stored)[key] = blobs[id]
-                kind = EVENTS[stored["type"]]
-                yield (
-                    kind(**{part.name: stored[part.name] for part in fields(kind) if part.name in stored}),
-                    stored["t"],
-                )  # type: ignore[arg-type]
+                yield number, json.loads(line)
             self.length += len(raw)
 
-    def read(self, lines: Iterable[bytes], name: str) -> History:
-        history, count = History(), 0
-        try:
-            for event, time in self.decode(lines, name):
-                history.add(event, time)
-                count += 1
-        except (LookupError, TypeError, ValueError, RecursionError):
-            raise _damaged(name, count + 1, "it is not an event that can happen there") from None
-        if not count:
-            raise error(Kind.JOURNAL, f"{name} records nothing", None, "nothing was sent; start the run again")
-        return history
+    def _event(self, line: dict[str, Json], format_: int, texts: Texts) -> Event:
+        texts.add(new := line.get("texts", {}))
+        self._stored.update(new)
+        refs = {name: texts.find(id) for name, id in line.get("refs", {}).items()}
+        line |= {name: texts.hold_value(line[name]) for name in _HELD_FIELDS if name in line and name not in refs}
+        line |= {name: held if name in _HELD_FIELDS else held.value for name, held in refs.items()}
+        kind = EVENTS[line["type"]]
+        if kind is RunResumed:
+            line["format"] = format_
+        return kind(**{part.name: line[part.name] for part in fields(kind) if part.name in line})  # type: ignore[arg-type]
+
+
+def _may_be_long(value: Json) -> bool:
+    return len(value) > SHORT if isinstance(value, str) else isinstance(value, Held | list | dict)
 
 
 def _refuse_other_formats(line: bytes, name: str) -> None:
+    """Before the checksum, which another format may work out in another way."""
     try:
         header = json.loads(line)
         known, newer = header["type"] == RunStarted.type, header["format"] > FORMAT
     except (ValueError, TypeError, KeyError, RecursionError):
         known = newer = False
     if newer:
-        message = f"{name} has journal format {header['format']}, and this troth reads up to {FORMAT}"
-        raise error(Kind.JOURNAL, message, None, "upgrade troth")
+        raise _too_new(name, header["format"])
     if not known:
         message = f"{name} is not a troth journal, or its first line is damaged"
         raise error(Kind.JOURNAL, message, None, "`troth runs` lists the journals here")
+
+
+def _too_new(name: str, format_: int) -> TrothError:
+    message = f"{name} has journal format {format_}, and this troth reads up to {FORMAT}"
+    return error(Kind.JOURNAL, message, None, "upgrade troth")
 
 
 def _damaged(name: str, line: int, reason: str) -> TrothError:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from .events import Event
 from .history import History
 from .lines import Codec
@@ -25,28 +25,26 @@ class Journal:
 
     def __init__(self, store: Store | None = None, history: History | None = None, codec: Codec | None = None) -> None:
         self.history = history or History()
-        self.listeners: list[Callable[[Event], None]] = []
-        self.count = 0
+        self.listeners: list[Callable[[Event, float], None]] = []
         self._store = store
         self._codec = codec or Codec()
         self._origin = time.monotonic() - self.history.clock
 
     def record(self, event: Event) -> None:
         """Call this before the event takes effect."""
-        self.count += 1
         if self.history.knows(event):
             return
         now = time.monotonic() - self._origin
         self.history.add(event, now)
         if self._store:
             try:
-                self._store.append(self._codec.encode(event, now))
+                self._store.append(self._codec.encode(event, now, self.history.texts))
             except OSError as fault:
                 self._store = None  # Anything more would follow a torn line.
                 message = f"cannot write the journal: {fault.strerror}"
                 raise error(Kind.JOURNAL_WRITE, message, None, "free some space, then resume the run") from None
         for listener in self.listeners:
-            listener(event)
+            listener(event, now)
 
     async def flush(self) -> None:
         if self._store:

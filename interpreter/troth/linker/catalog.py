@@ -11,9 +11,11 @@ from pathlib import Path
 from ..documents.files import read_source
 from ..documents.parse import SUFFIXES, companion_kind, looks_like_document, parse_document, parse_sidecar
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, error, suggest
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError, error
 from ..ir.nodes import Document, Sidecar
 from ..ir.source import Source, Span
+from ..ir.wording import suggest
 from .library import LIBRARY, in_library, is_later_addition, on_disk
 from .sidecars import apply_sidecar, is_about
 
@@ -59,7 +61,15 @@ class Catalog:
         self._embedded = embedded or {}
         self._readable = ("",) if disk else (LIBRARY,) if library else ()
         self._digests: dict[str, str | None] = {}
-        self._found: dict[tuple[str, str | None], str | None] = {}
+        self._found: dict[tuple[str, str | None], str] = {}
+
+    def with_library_of(self, recorded: Mapping[str, Source]) -> "Catalog":
+        """For going on with a journal, whose built-in documents may be those of another release."""
+        older = {path: one for path, one in recorded.items() if in_library(path) and self.digest_of(path) != one.digest}
+        if not older:
+            return self
+        embedded = {**self._embedded, **older}
+        return Catalog(self.paths, self.contracts, embedded, disk="" in self._readable, library=True)
 
     @cached_property
     def sidecars(self) -> list[Sidecar]:
@@ -83,7 +93,9 @@ class Catalog:
             paths = [(folder, os.path.normpath(path)) for folder, path in self._candidates(name, beside)]
             embedded = (path for _, path in paths if path in self._embedded)
             present = (path for folder, path in paths if self._exists(path) and _inside(path, folder))
-            self._found[name, beside] = next(embedded, None) or next(present, None)
+            if (path := next(embedded, None) or next(present, None)) is None:
+                return None  # Not remembered, since there is no end to the names that are nothing.
+            self._found[name, beside] = path
         return self._found[name, beside]
 
     def load(self, path: str) -> Entry:

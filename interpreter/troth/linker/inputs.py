@@ -6,11 +6,13 @@ from contextlib import suppress
 from ..documents.phrases import split_commas
 from ..documents.yaml_reader import plain_scalar, read_data
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, closest, error, suggest
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError, error
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.types import alternatives, type_schema
 from ..ir.values import Json, Path, audit
+from ..ir.wording import closest, suggest
 from ..sandbox.validation import Violation, violations
 from .plan import CompositeTarget
 

@@ -1,19 +1,21 @@
 """What a name stands for: a seat, a service, or a composite with what programs have bound to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from ..documents import formats
 from ..documents.conform import conform
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, closest, error, suggest
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError, error
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service, Slot
 from ..ir.source import Source, Span
-from ..ir.values import Json, preview
+from ..ir.values import Json, Path, preview
+from ..ir.wording import closest, suggest
 from ..seats.providers import PROVIDERS
-from ..seats.spec import HANDLE, SeatSpec, from_address
-from .catalog import Catalog, Entry
+from ..seats.spec import HANDLE, NameOnlySpec, SeatSpec, from_address
+from .catalog import Catalog, Entry, split_service
 from .inputs import unknown_inputs
 from .plan import CompositeTarget, SeatTarget, Target
 from .programs import entry_point
@@ -25,8 +27,8 @@ _MOST_LEVELS = 64
 class Names:
     """One run's view of the catalog and the seats.
 
-    With `stand_ins`, no seat is really called, so an undefined name may be taken for one;
-    `pinned_stand_ins` allows that on pinned slots alone. `vet` sees each document as it is first named, and
+    With `assume_seats`, no seat is really called, so an undefined name may be taken for one;
+    `assume_pinned_seats` allows that on pinned slots alone. `vet` sees each document as it is first named, and
     may raise.
     """
 
@@ -36,18 +38,19 @@ class Names:
         seats: Mapping[str, SeatSpec],
         *,
         user_input: Json = None,
-        stand_ins: bool = False,
-        pinned_stand_ins: bool = False,
+        trusted: Collection[Path] | None = None,
+        assume_seats: bool = False,
+        assume_pinned_seats: bool = False,
         vet: Callable[[Entry], None] = lambda entry: None,
     ) -> None:
         self.catalog = catalog
         self.seats = seats
-        self.stand_ins = stand_ins
+        self.assume_seats = assume_seats
         self.entries: dict[str, Entry] = {}
         self.assumed: dict[str, Diagnostic] = {}
-        self._pinned_stand_ins = pinned_stand_ins
+        self._assume_pinned_seats = assume_pinned_seats
         self._vet = vet
-        self._provenance = Provenance(user_input, self.entries)
+        self.provenance = Provenance(user_input, trusted, self.entries)
         self._targets: dict[tuple[str, str], Target] = {}
         self._resolving: list[tuple[str, str]] = []
 
@@ -57,7 +60,7 @@ class Names:
 
     def root(self, entry: Entry, service: str = "") -> CompositeTarget:
         """`service` picks one of a program's compositions."""
-        self._provenance.root = document = self._admit(entry)
+        self.provenance.root = document = self._admit(entry)
         if service:
             choices = list(document.services) if isinstance(document, Program) else []
             if service not in choices:
@@ -80,7 +83,7 @@ class Names:
         if not isinstance(name := value.value, str):
             help = "give a name, or `{compose: NAME, with: {...}}`"
             raise error(Kind.INPUT, f"a slot cannot be bound to {preview(name, 60)}", value.place, help)
-        scope = scope or self._provenance.scope_of(value)
+        scope = scope or self.provenance.scope_of(value)
         if spec := self._seat(value):
             return SeatTarget(name, spec)
         return self._document(value, scope) or self._undefined(value, scope, pinned)
@@ -88,11 +91,11 @@ class Names:
     def seat(self, value: Located, scope: Document | None) -> SeatTarget:
         """A name that must be a seat's."""
         if not scope:
-            self._provenance.scope_of(value)
+            self.provenance.scope_of(value)
         if spec := self._seat(value):
             return SeatTarget(value.value, spec)
-        if self.stand_ins:
-            return stand_in(value.value)
+        if self.assume_seats:
+            return assumed_seat(value.value)
         usual = f"define it in troth.yaml, as in `seats: {{{value.value}: local}}`"
         raise error(
             Kind.NO_SEAT, f"no seat named `{value.value}`", value.place, suggest(value.value, self.seats, usual)
@@ -103,8 +106,8 @@ class Names:
         for choice in (name, "default"):
             if choice in self.seats:
                 return SeatTarget(choice, self.seats[choice])
-        if self.stand_ins:
-            return stand_in("default")
+        if self.assume_seats:
+            return assumed_seat("default")
         help = "pass --model PROVIDER:MODEL (or --model local), or set `seats: {default: ...}` in troth.yaml"
         raise error(Kind.NO_SEAT, f"{need}, and there is no default seat", span, help)
 
@@ -119,7 +122,7 @@ class Names:
         if (name := value.value) in self.seats:
             return self.seats[name]
         spec = from_address(name)
-        if spec and name != "local" and (name not in self._provenance.from_user or HANDLE.search(name)):
+        if spec and name != "local" and (name not in self.provenance.from_user or HANDLE.search(name)):
             help = "give the seat a name here, and define that name in troth.yaml"
             raise error(Kind.NO_SEAT, f"only the user can introduce the address `{name}`", value.place, help)
         return spec
@@ -160,14 +163,14 @@ class Names:
         if name == "default":
             return self.default("a slot is bound to `default`", value.place)
         if pinned:
-            return stand_in(name) if self._pinned_stand_ins else self.seat(value, scope)
+            return assumed_seat(name) if self._assume_pinned_seats else self.seat(value, scope)
         local = [*scope.components, *getattr(scope, "services", ())] if scope else []
         choices = {*self.seats, *local, *self.catalog.names(scope.path if scope else None)} - {name}
         bare = name.rpartition("/")[2]
-        if self.stand_ins and not closest(bare, choices, 0.85) and "/" not in name:
+        if self.assume_seats and not closest(bare, choices, 0.85) and "/" not in name:
             message = f"`{name}` is not defined; it is treated as a seat"
             self.assumed[name] = Diagnostic(Kind.STAND_IN, message, value.place, "define it before a real run")
-            return stand_in(name)
+            return assumed_seat(name)
         help = suggest(bare, choices, "define the seat in troth.yaml, or see `troth list`")
         if ":" in name:
             help = suggest(name.partition(":")[0], PROVIDERS)
@@ -184,7 +187,7 @@ class Names:
             return CompositeTarget(name, document)
         if isinstance(document, Service):
             if document.seat is None:  # The planner seats it, if it is used.
-                return replace(stand_in(name), service=document)
+                return replace(assumed_seat(name), service=document)
             return SeatTarget(name, self.seat(written_at(document.seat, document.span), document).spec, document)
         assert isinstance(document, Program)
         target = self._bound(
@@ -203,7 +206,7 @@ class Names:
         )
 
     def _base(self, name: Located, scope: Document | None) -> CompositeTarget:
-        scope = scope or self._provenance.scope_of(name)
+        scope = scope or self.provenance.scope_of(name)
         target = self._document(name, scope)
         if isinstance(target, CompositeTarget):
             return target
@@ -262,8 +265,14 @@ def _taking(target: CompositeTarget, take: Located) -> CompositeTarget:
     return target
 
 
-def stand_in(name: str) -> SeatTarget:
-    return SeatTarget(name, SeatSpec(name=name, kind="stand-in"))
+def outline(catalog: Catalog, seats: Mapping[str, SeatSpec], name: str, beside: str | None = None) -> CompositeTarget:
+    """The target as far as it is known without its input or any real seat."""
+    document, service = split_service(name)
+    return Names(catalog, seats, assume_seats=True).root(catalog.open(document, beside), service)
+
+
+def assumed_seat(name: str) -> SeatTarget:
+    return SeatTarget(name, NameOnlySpec(name=name))
 
 
 def cycle_error(chain: list[str], span: Span | None, *, circular: bool) -> TrothError:

@@ -1,36 +1,18 @@
 """From a composite and its input to a plan."""
 
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
-from ..documents import javascript as js
-from ..documents.loop_facts import loop_facts
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, closest, counted, error, suggest
+from ..ir.errors import Faults, TrothError, error
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Slot
+from ..ir.wording import closest, counted, suggest
+from ..loops.summary import summarise
 from ..seats.pins import check_configured
 from .inputs import input_names, settle_values
-from .names import Names, stand_in
+from .names import Names, assumed_seat
 from .plan import CompositeTarget, Plan, SeatTarget, Target
-
-
-class Faults(list[Diagnostic]):
-    """Lets one pass report every mistake."""
-
-    @contextmanager
-    def collected(self) -> Iterator[None]:
-        try:
-            yield
-        except TrothError as fault:
-            self.extend(fault.diagnostics)
-
-    def raise_any(self) -> None:
-        # One missing default seat is one mistake, however many slots want it.
-        distinct = {found.help if "no default seat" in found.message else found: found for found in reversed(self)}
-        if distinct:
-            raise TrothError(*reversed(distinct.values()))
 
 
 def make_plan(
@@ -84,8 +66,12 @@ def _from_input(
     if all(isinstance(item.value, str) and item.value in handed for item in value) and (
         slot.list or isinstance(value.value, str)
     ):
+        for item in value:
+            names.provenance.refuse_untrusted(item)
         return tuple(handed[item.value] for item in value)
-    return names.bind(slot, value if value.place else written_at(value.value, slot.span), None, pin is not None)
+    return names.bind(
+        slot, value if value.place else replace(value, marks=lambda path: slot.span), None, pin is not None
+    )
 
 
 def _fallback(
@@ -97,8 +83,8 @@ def _fallback(
         )
     if pin is None:
         return (default or names.default(f"the slot `{slot.name}` is not bound", slot.span),)
-    if names.stand_ins:
-        return tuple(stand_in(slot.name) for _ in pin)
+    if names.assume_seats:
+        return tuple(assumed_seat(slot.name) for _ in pin)
     help = f"a pinned slot never falls back to the default seat: bind it with --set {slot.name}=SEAT"
     raise error(Kind.NO_SEAT, f"the pinned slot `{slot.name}` is not bound", slot.span, help)
 
@@ -128,16 +114,15 @@ def _pinned(slot: Slot, targets: tuple[Target, ...], pin: Located | None) -> tup
 
 
 def _literal_targets(composite: Composite) -> Iterator[Located]:
-    for call in loop_facts(composite.loop.text).calls:
-        use = call.option("use")
-        if use and (name := js.string_value(use)) is not None and name not in composite.slots:
-            yield written_at(name, js.span_of(composite.loop, use))
+    for use in summarise(composite.loop.text).options("use"):
+        if use.literal is not None and use.literal not in composite.slots:
+            yield written_at(use.literal, use.piece.span(composite.loop))
 
 
 def _component(names: Names, composite: Composite, literal: Located) -> Target:
     try:
         if (
-            names.stand_ins
+            names.assume_seats
             and closest(literal.value, composite.slots)
             and not names.catalog.find(literal.value, composite.path)
         ):

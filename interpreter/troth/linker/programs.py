@@ -1,10 +1,11 @@
 """Which of a program's compositions is the one to run."""
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error, listed
+from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.nodes import Document, Program
 from ..ir.values import strings_in
+from ..ir.wording import listed
 
 
 def _unused_compositions(program: Program) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,12 +11,14 @@ from ..documents.conform import conform
 from ..documents.files import read_source
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, closest, error, suggest
+from ..ir.errors import TrothError, error
 from ..ir.limits import Limits
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
+from ..ir.values import Json
+from ..ir.wording import closest, suggest
 from ..seats.providers import PROVIDERS
-from ..seats.spec import DEFAULT_LOCAL_MODEL, Price, SeatSpec, from_address
+from ..seats.spec import DEFAULT_LOCAL_MODEL, CommandSpec, FunctionSpec, ModelSpec, Price, SeatSpec, from_address
 
 _SEAT_OPTIONS = {key for schema in formats.SEATS.values() for key in schema["properties"]}
 _HOMES = (
@@ -30,35 +32,75 @@ _MODEL_ONLY = dict.fromkeys(formats.SEATS["provider"]["properties"], "in a seat 
 _RESERVED = ("model", "models", "route", "messages", "system", "stream", "n")
 
 
+@dataclass(frozen=True, slots=True)
+class Telemetry:
+    """That runs are exported as spans, and whether these hold prompts and replies."""
+
+    content: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Project:
-    """Paths are relative to the working directory. Several names may share one seat."""
+    """Paths are relative to the working directory. `aliases` are the names in `seats` that stand for other names."""
 
     root: Path = Path()
     paths: tuple[str, ...] = ("composites",)
     contracts: tuple[str, ...] = ()
     seats: Mapping[str, SeatSpec] = field(default_factory=dict)
+    aliases: Mapping[str, Located] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
+    telemetry: Telemetry | None = None
 
     def with_seats(self, seats: Located) -> "Project":
         """Add seats written as in troth.yaml, or as callables."""
-        return replace(self, seats=_seats(seats, self.seats, str(self.root)))
+        entries = seats.entries()
+        names = [*entries, *self.seats]
+        aliases = {
+            name: entry
+            for name, entry in entries.items()
+            if isinstance(entry.value, str) and entry.value != name and entry.value in names
+        }
+        defined = {
+            name: replace(_seat(name, entry, names), directory=str(self.root))
+            for name, entry in entries.items()
+            if name not in aliases
+        }
+        return self._with(defined, aliases)
 
     def with_default(self, model: str) -> "Project":
         """`model`, from `--model`, is a seat's name or an address, which then is the seat's name."""
         spec = self.seats.get(model) or from_address(model)
         if spec is None:
             raise _not_a_seat("default", written_at(model, Source("--model", model).find(1)), list(self.seats))
-        return replace(self, seats={**self.seats, "default": spec})
+        return self._with({"default": spec}, {})
+
+    def with_specs(self, specs: Mapping[str, SeatSpec]) -> "Project":
+        """These names stand for these seats, whatever they stood for before."""
+        aliases = {name: entry for name, entry in self.aliases.items() if name not in specs}
+        return replace(self, seats={**self.seats, **specs}, aliases=aliases)
+
+    def with_contracts(self, paths: Sequence[str]) -> "Project":
+        return replace(self, contracts=tuple(dict.fromkeys([*self.contracts, *map(os.path.normpath, paths)])))
+
+    def with_telemetry(self, written: Located) -> "Project":
+        conform(written, formats.TELEMETRY, "`telemetry`")
+        options = written.value if isinstance(written.value, dict) else {}
+        return replace(self, telemetry=None if written.value is False else Telemetry(**options))
 
     def with_limits(self, limits: Located) -> "Project":
         conform(limits, formats.LIMITS, "`limits`", _HOMES)
         return replace(self, limits=replace(self.limits, **limits.value))
 
+    def _with(self, defined: Mapping[str, SeatSpec], aliases: Mapping[str, Located]) -> "Project":
+        """An earlier alias follows its seat when that is defined anew."""
+        aliases = {name: entry for name, entry in self.aliases.items() if name not in defined} | dict(aliases)
+        seats = {**self.seats, **defined}
+        return replace(self, aliases=aliases, seats=seats | {name: seats[_meant(name, aliases)] for name in aliases})
 
-def _project_file() -> str | None:
-    """Walk up from the working directory, no further than the repository's root."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
+
+def _project_file(start: Path) -> str | None:
+    """Walk up from a folder, no further than the repository's root."""
+    for folder in (start.resolve(), *start.resolve().parents):
         for name in ("troth.yaml", "troth.yml"):
             if (folder / name).is_file():
                 return os.path.relpath(folder / name)
@@ -68,11 +110,16 @@ def _project_file() -> str | None:
 
 
 def project_root() -> Path:
-    return Path(_project_file() or "").parent
+    return Path(_project_file(Path()) or "").parent
 
 
-def find_project() -> Project:
-    return _read_project(path) if (path := _project_file()) else Project()
+def find_project(start: Path = Path()) -> Project:
+    """`start` is a folder in the project, or its troth.yaml."""
+    if not start.exists():
+        raise error(Kind.UNREADABLE, f"{start} does not exist", None, "give the project's folder")
+    if path := str(start) if start.is_file() else _project_file(start):
+        return _read_project(path)
+    return Project(root=start, paths=(str(start / "composites"),))
 
 
 def _read_project(path: str) -> Project:
@@ -89,32 +136,24 @@ def _read_project(path: str) -> Project:
 
     paths = tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
     project = Project(root=root, paths=paths, contracts=tuple(map(beside, written.get("contracts"))))
+    project = project.with_telemetry(written.get("telemetry", False))
     return project.with_seats(written.get("seats")).with_limits(written.get("limits", {}))
 
 
-def _seats(written: Located, earlier: Mapping[str, SeatSpec], directory: str) -> dict[str, SeatSpec]:
-    entries, seats = written.entries(), dict(earlier)
-    aliases = {}
-    for name, entry in entries.items():
-        if isinstance(entry.value, str) and entry.value != name and entry.value in entries.keys() | earlier.keys():
-            aliases[name] = entry
-        else:
-            seats[name] = replace(_seat(name, entry, [*entries, *earlier]), directory=directory)
-    for name, entry in aliases.items():
-        chain = [name, entry.value]
-        while chain[-1] in aliases:
-            if aliases[chain[-1]].value in chain:
-                message = f"seats name each other in a circle: {' -> '.join(chain)}"
-                raise error(Kind.CYCLE, message, entry.place, "give one of them a model")
-            chain.append(aliases[chain[-1]].value)
-        seats[name] = seats[chain[-1]]
-    return seats
+def _meant(name: str, aliases: Mapping[str, Located]) -> str:
+    chain = [name]
+    while chain[-1] in aliases:
+        if aliases[chain[-1]].value in chain:
+            message = f"seats name each other in a circle: {' -> '.join(chain)}"
+            raise error(Kind.CYCLE, message, aliases[name].place, "give one of them a model")
+        chain.append(aliases[chain[-1]].value)
+    return chain[-1]
 
 
 def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
     value = entry.value
     if callable(value):
-        return SeatSpec(name=name, kind="function", function=value)
+        return FunctionSpec(name=name, function=value)
     if isinstance(value, str) and (spec := from_address(value, name, entry.place)):
         return spec
     if not isinstance(value, dict):
@@ -131,11 +170,14 @@ def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
         message = f"seat `{name}` holds an `api_key`, which belongs {_HOMES['api_key']}"
         raise error(Kind.STRUCTURE, message, _unquoted(entry.get("api_key")))
     conform(entry.holding(value | function), formats.SEATS[form], f"seat `{name}`", _HOMES | _MODEL_ONLY)
-    options = value | {"price": Price(**value["price"]) if "price" in value else None}
+    options: dict[str, Json] = value | {"price": Price(**value["price"]) if "price" in value else None}
     if form == "provider":
         options["model"] = _checked_model(name, entry)
-    options["command"] = tuple(map(str, value.get("command", ())))
-    return SeatSpec(name=name, kind="model" if form == "provider" else form, span=entry.key_place, **options)  # type: ignore[arg-type]
+        return ModelSpec(name=name, span=entry.key_place, **options)
+    if form == "command":
+        options["command"] = tuple(map(str, value["command"]))
+        return CommandSpec(name=name, span=entry.key_place, **options)
+    return FunctionSpec(name=name, span=entry.key_place, **options)
 
 
 def _checked_model(name: str, entry: Located) -> str:

@@ -1,30 +1,49 @@
 """Where a name came from. A reply must never pick a seat, so one met at run time has to be written somewhere."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 
-from ..documents.loop_facts import loop_facts
 from ..ir.codes import Kind
-from ..ir.diagnostics import error, excerpt
+from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.nodes import Composite, Document, Program
-from ..ir.values import Json, strings_in
+from ..ir.values import Json, Path, dotted, strings_in
+from ..ir.wording import excerpt
+from ..loops.summary import summarise
 from .catalog import Entry
 from .library import in_library
 
+_LONGEST_NAME = 300
+_USE_BIND = "pass such names in `bind`, or give `trusted=True` if all of the input is your own"
+
 
 class Provenance:
-    def __init__(self, user_input: Json, entries: Mapping[str, Entry]) -> None:
+    """`trusted` holds the paths of the inputs that may name seats and documents; None means all of them."""
+
+    def __init__(self, input: Json, trusted: Collection[Path] | None, entries: Mapping[str, Entry]) -> None:
         self.root: Document | None = None
-        self._input = user_input
+        self._input = input if isinstance(input, dict) else {}
+        self._trusted = [()] if trusted is None else trusted
         self._entries = entries
+        self._vouched: Collection[Path] = ()
 
     @cached_property
     def from_user(self) -> set[str]:
-        return set(strings_in(self._input))
+        return set(strings_in([Located(self._input).at(path).value for path in self._trusted]))
+
+    @contextmanager
+    def vouching(self, paths: Collection[Path]) -> Iterator[None]:
+        """Names at or under these paths are known not to come from a stranger, whatever the stranger's input holds."""
+        self._vouched = paths
+        try:
+            yield
+        finally:
+            self._vouched = ()
 
     def scope_of(self, value: Located) -> Document | None:
-        """The document beside which to look a name up. Raises if only a reply can have supplied it."""
+        """The document beside which to look a name up. Raises if only a reply or a stranger can have supplied it."""
+        self.refuse_untrusted(value)
         if (name := value.value) in self.from_user:
             return self.root if self.root and not in_library(self.root.path) else None
         for entry in self._entries.values():
@@ -33,6 +52,44 @@ class Provenance:
         message = f"the loop asked for `{excerpt(name, 60)}`, which neither the input nor a document names"
         raise error(Kind.FORBIDDEN_TARGET, message, value.place, "choose among names that the input lists")
 
+    def refuse_untrusted(self, value: Located) -> None:
+        """A loop hands names on as plain text, so one that a stranger also wrote may be the stranger's."""
+        if not isinstance(name := value.value, str) or any(value.path[: len(path)] == path for path in self._vouched):
+            return
+        if path := self._untrusted.get(_folded(name)):
+            source, name = excerpt(dotted(path), 80), excerpt(name, 60)
+            message = f"the input `{source}` names `{name}`, but is not trusted to name a seat or document"
+            raise error(Kind.UNTRUSTED_NAME, message, value.place, _USE_BIND)
+
+    def refuse_untrusted_binding(self, value: Located) -> None:
+        """Even one that names nothing, since an empty list would take away what a document has bound."""
+        if value.value is not None and not any(value.path[: len(path)] == path for path in self._trusted):
+            message = f"the input binds the slot `{dotted(value.path)}`, but is not trusted to name a seat or document"
+            raise error(Kind.UNTRUSTED_NAME, message, value.place, _USE_BIND)
+
+    @cached_property
+    def _untrusted(self) -> dict[str, Path]:
+        """Each text or inner key, with where it stands."""
+        found: dict[str, Path] = {}
+        if () in self._trusted:
+            return found
+        stack: list[tuple[Path, Json]] = [((key,), part) for key, part in self._input.items()]
+        while stack:
+            path, part = stack.pop()
+            if path in self._trusted:
+                continue
+            if isinstance(part, str):
+                found[_folded(part)] = path
+            elif isinstance(part, list):
+                stack += (((*path, index), item) for index, item in enumerate(part))
+            elif isinstance(part, dict):
+                stack += (((*path, key), item) for key, value in part.items() for item in (value, key))
+        return found
+
+
+def _folded(name: str) -> str:
+    return name.strip()[:_LONGEST_NAME].casefold()
+
 
 def _written_in(document: Document) -> set[str]:
     if isinstance(document, Composite):
@@ -40,7 +97,7 @@ def _written_in(document: Document) -> set[str]:
             [field.default for field in document.config.values()],
             [list(slot.default) for slot in document.slots.values()],
         ]
-        return {*loop_facts(document.loop.text).strings, *strings_in(defaults)}
+        return {*summarise(document.loop.text).strings, *strings_in(defaults)}
     if isinstance(document, Program):
         return set(strings_in([part.value for part in (*document.bindings.values(), *document.services.values())]))
     return set()

@@ -5,8 +5,9 @@ from pathlib import PurePath
 
 from ..documents.build import refuse_judged_invariant, refuse_unknown_schemas
 from ..ir.codes import Kind
-from ..ir.diagnostics import closest, error
+from ..ir.errors import error
 from ..ir.nodes import Clause, Composite, Document, Program, Sidecar
+from ..ir.wording import closest
 
 
 def is_about(sidecar: Sidecar, document: Document) -> bool:

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ..documents import javascript as js
-from ..documents.loop_facts import Call, LoopFacts, loop_facts
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import Faults, error
 from ..ir.located import Located, written_at
 from ..ir.nodes import Slot
 from ..ir.source import Span
+from ..loops.summary import CallSite, Summary, summarise
 from .inputs import input_names
 from .names import Names, cycle_error
 from .plan import CompositeTarget, Plan, SeatTarget
-from .planner import Faults, make_plan
+from .planner import make_plan
 
 
 class _Link(NamedTuple):
@@ -45,36 +44,37 @@ class Survey:
 
     def _visit(self, plan: Plan, chain: list[_Link]) -> None:
         self.plans.append(plan)
-        facts = loop_facts(plan.composite.loop.text)
+        summary = summarise(plan.composite.loop.text)
         with self._faults.collected():
-            self.seats += self._implicit_seats(plan, facts)
+            self.seats += self._implicit_seats(plan, summary)
         for name, targets in (*plan.slots.items(), *((name, (target,)) for name, target in plan.named.items())):
             for target in targets:
                 if isinstance(target, SeatTarget):
                     self.seats.append(target)
                     continue
-                for call in _calls_to(name, facts):
+                for call in _calls_to(name, summary):
                     with self._faults.collected():
                         self._descend(plan, name, target, call, chain)
 
-    def _implicit_seats(self, plan: Plan, facts: LoopFacts) -> Iterator[SeatTarget]:
+    def _implicit_seats(self, plan: Plan, summary: Summary) -> Iterator[SeatTarget]:
         loop = plan.composite.loop
-        for call in facts.calls:
-            if (model := call.option("model")) and (name := js.string_value(model)):
-                yield self._names.seat(written_at(name, js.span_of(loop, model)), plan.composite)
-            elif (
-                call.options is not None
-                and not call.options.keys() & {"use", "model"}
-                and not _avoidable(call, plan, facts)
-            ):
-                yield plan.default or self._names.default("this call has no `use`", js.span_of(loop, call.node))
+        for call in summary.calls:
+            model = call.option("model")
+            if model and model.literal:
+                yield self._names.seat(written_at(model.literal, model.piece.span(loop)), plan.composite)
+            elif model and model.field and model.field in plan.values and model.field not in summary.altered:
+                self._names.provenance.refuse_untrusted(plan.values[model.field])
+            elif call.takes_default_seat and not _avoidable(call, plan):
+                yield plan.default or self._names.default("this call has no `use`", call.piece.span(loop))
         for clause in plan.target.clauses:
             if clause.judges:
                 yield self._names.default("this clause needs a judge", clause.span, "clause-judge")
 
-    def _descend(self, parent: Plan, slot: str, target: CompositeTarget, call: Call | None, chain: list[_Link]) -> None:
+    def _descend(
+        self, parent: Plan, slot: str, target: CompositeTarget, call: CallSite | None, chain: list[_Link]
+    ) -> None:
         declared = parent.composite.slots.get(slot)
-        span = js.span_of(parent.composite.loop, call.node) if call else (declared or parent.composite).span
+        span = call.piece.span(parent.composite.loop) if call else (declared or parent.composite).span
         given, later = _child_input(parent, target, call, span)
         forwarded = id(given.value) if given.value else None
         _check_service(target, parent, declared, later, given, span)
@@ -87,48 +87,41 @@ class Survey:
             self._visit(plan, [*chain, link])
 
 
-def _avoidable(call: Call, plan: Plan, facts: LoopFacts) -> bool:
+def _avoidable(call: CallSite, plan: Plan) -> bool:
     """Whether a call hangs on an optional input that is unset, or is what happens without a slot that is bound."""
     unset = plan.target.config.keys() - plan.values.keys()
-    return any(
-        (otherwise and facts.field_of(test) in plan.slots) or unset & set(map(facts.field_of, js.descendants(test)))
-        for test, otherwise in js.tests_governing(call.node)
-    )
+    return any((guard.in_else and guard.field in plan.slots) or unset & guard.mentions for guard in call.guards)
 
 
-def _calls_to(slot: str, facts: LoopFacts) -> list[Call | None]:
+def _calls_to(slot: str, summary: Summary) -> list[CallSite | None]:
     """The calls that certainly go to a slot; failing that, one about which nothing is known."""
-    uses = [(call, call.option("use")) for call in facts.calls]
-    certain = [call for call, use in uses if slot in (facts.field_of(use), facts.list_of(use), js.string_value(use))]
-    plain = [
-        call for call, use in uses if use and not (facts.field_of(use) or facts.list_of(use) or js.string_value(use))
-    ]
-    sole = (
-        plain
-        if len(plain) == 1 and not facts.rlm_escapes and all(call.options is not None for call in facts.calls)
-        else []
-    )
-    return [*(certain or sole)] or [None]
+    named = [(call, use.source_field or use.literal) for call in summary.calls if (use := call.option("use"))]
+    certain = [call for call, name in named if name == slot]
+    computed = [call for call, name in named if not name]
+    all_in_sight = not summary.rlm_escapes and all(call.options is not None for call in summary.calls)
+    return [*(certain or (computed if len(computed) == 1 and all_in_sight else []))] or [None]
 
 
-def _child_input(parent: Plan, target: CompositeTarget, call: Call | None, span: Span) -> tuple[Located, set[str]]:
+def _child_input(parent: Plan, target: CompositeTarget, call: CallSite | None, span: Span) -> tuple[Located, set[str]]:
     """What a call is known to pass, and the names that it may pass besides."""
     nothing, anything = Located({}), set(input_names(target))
     if call is None or call.options is None:
         return nothing, anything
-    later = {"task_brief"} if call.brief or call.records else set()
-    later |= {"records"} if call.records else set()
+    later = {"task_brief"} if call.has_brief or call.has_records else set()
+    later |= {"records"} if call.has_records else set()
     later |= set(target.composite.slots) if "model" in call.options else set()
     if (state := call.option("compositeState")) is None:
         return nothing, later
-    facts = loop_facts(parent.composite.loop.text)
-    if (field := facts.field_of(state)) and field in parent.values and not facts.altered(field):
-        value = parent.values[field]
+    if (
+        state.field
+        and state.field in parent.values
+        and state.field not in summarise(parent.composite.loop.text).altered
+    ):
+        value = parent.values[state.field]
         return (value, later) if isinstance(value.value, dict) else (nothing, anything)
-    written = js.properties(state)
-    if written is None:
+    if state.keys is None:
         return nothing, anything
-    return written_at(dict.fromkeys(written.keys() - anything), span), later | written.keys()
+    return written_at(dict.fromkeys(state.keys - anything), span), later | state.keys
 
 
 def _check_service(

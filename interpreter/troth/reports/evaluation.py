@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..ir.diagnostics import counted
+from ..batch.report import Comparison, Metric, Rate, Report
 from ..ir.outcomes import Usage
-from ..ir.values import Json
+from ..ir.wording import counted
 from .junit import Verdict
 from .terminal import usage_line
 from .text import bold, dim, duration, one_line, percent, table
@@ -12,7 +12,7 @@ from .text import bold, dim, duration, one_line, percent, table
 SCRIPTED = "Scripted replies: this tests the machinery, not a model."
 
 
-def _interval(metric: Json) -> str:
+def _interval(metric: Rate) -> str:
     return " to ".join(map(percent, metric["interval"]))
 
 
@@ -20,10 +20,10 @@ def _headed(headings: list[str], rows: list[list[str]]) -> str:
     return table([[bold(one_line(heading)) for heading in headings], *rows]) + "\n"
 
 
-def eval_text(report: Json) -> Iterator[str]:
+def eval_text(report: Report) -> Iterator[str]:
     repeats = f", {report['repeats']} times each" if report["repeats"] > 1 else ""
     yield f"{bold(one_line(report['subject']))} on {counted(len(report['rows']), 'row')}{repeats}"
-    yield from filter(None, [one_line(report["description"]), report["scripted"] and SCRIPTED])
+    yield from filter(None, [one_line(report["description"]), SCRIPTED if report["scripted"] else None])
     yield ""
     yield _headed(
         ["Metric", "Rate", "95% interval", "Threshold"],
@@ -49,13 +49,13 @@ def eval_text(report: Json) -> Iterator[str]:
     yield bold("passed", "green") if report["passed"] else bold("FAILED", "red")
 
 
-def _gate(metric: Json) -> str:
+def _gate(metric: Metric) -> str:
     if metric["threshold"] is None:
         return ""
     return f"{percent(metric['threshold'])} " + (bold("met", "green") if metric["passed"] else bold("MISSED", "red"))
 
 
-def _comparison(comparison: Json) -> Iterator[str]:
+def _comparison(comparison: Comparison) -> Iterator[str]:
     def rows_of(numbers: list[int]) -> str:
         return f"{len(numbers)}" + (
             dim(f" (row {', '.join(map(str, numbers[:5]))}{', …' * (len(numbers) > 5)})") if numbers else ""
@@ -79,7 +79,7 @@ def _comparison(comparison: Json) -> Iterator[str]:
     yield _headed(["Metric", "Its rate", "Difference", "Rows better", "Rows worse", "p"], rows)
 
 
-def eval_verdicts(report: Json) -> Iterator[Verdict]:
+def eval_verdicts(report: Report) -> Iterator[Verdict]:
     if not report["complete"]:
         yield Verdict(report["eval"], "complete", "the budget was spent before every row had run")
     for name, metric in report["metrics"].items():

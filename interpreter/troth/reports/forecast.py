@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from ..ir.diagnostics import counted
 from ..ir.outcomes import Usage
-from ..ir.values import Json
+from ..ir.wording import counted
 from ..testing.dry_run import ASSUMED_REPLY_TOKENS, Forecast
 from .text import bold, dim, inert, money, one_line, table
 
 
-def forecast_json(found: Forecast) -> Json:
+def forecast_json(found: Forecast) -> dict[str, object]:
     return {
         "calls": [
             {"call": call.id, "slot": call.slot, "seat": call.seat.name, "prompt": call.prompt} for call in found.calls

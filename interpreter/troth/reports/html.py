@@ -9,14 +9,14 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ..ir.diagnostics import counted
 from ..ir.values import Json
+from ..ir.wording import counted
 from .text import duration, money, percent, visible
 
 _HERE = Path(__file__).parent
 
 
-def _pretty(value: Json) -> str:
+def pretty(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
@@ -39,7 +39,7 @@ def render_page(template: str, **data: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "pretty": _pretty,
+        "pretty": pretty,
         "code": _with_code,
         "duration": duration,
         "money": money,

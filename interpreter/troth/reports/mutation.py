@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from ..ir.diagnostics import counted, excerpt
+from ..ir.wording import counted, excerpt
 from ..testing.mutation import Fate, Mutation
 from .text import bold, dim, one_line, table
 

@@ -2,18 +2,22 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..engine.recorded import first_message
+from ..ir.asks import Content
 from ..ir.outcomes import OUTCOMES, Usage
 from ..ir.source import Span
-from ..journal import events as ev
-from ..journal.history import CallRecord, History
-from ..seats.protocol import record_lines
-from .html import render_page
+from ..ir.values import digest
+from ..journal.history import Attempt, CallRecord, History
+from ..journal.stored import restore_place
+from .html import pretty, render_page
 from .terminal import HELD_MEANS
 
 # Longer than this, a text that has been shown already is linked to rather than shown again.
 _WORTH_SHARING = 2000
+# Once a page holds this much of prompts, it shows only the two ends of each long one.
+_PROMPTS_IN_FULL, _ENDS = 5_000_000, 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,13 +35,14 @@ class _View:
         self._history = history
         self._files = {path: number for number, path in enumerate(history.sources)}
         self._passages: dict[str, str] = {}
+        self._room = _PROMPTS_IN_FULL
         self._length = max(history.clock, 1e-6)
 
     def anchor(self, span: Span | None) -> str | None:
         return f"f{self._files[span.source.path]}-{span.line}" if span and span.source.path in self._files else None
 
     def place(self, call: CallRecord) -> Span | None:
-        return ev.restore_place(call.queued and call.queued.place, self._history.sources)
+        return restore_place(call.queued.place if call.queued else None, self._history.sources)
 
     def took(self, call: CallRecord) -> float:
         return (self._history.clock if call.end is None else call.end) - call.start
@@ -52,15 +57,27 @@ class _View:
         attempts = (attempt for one in (call, *call.descendants()) for attempt in one.attempts)
         unanswered = {seat: Usage(calls=1, cost=0 if used.free else None) for seat, used in self._history.seats.items()}
         return sum(
-            (Usage(**a.answer.usage | {"calls": 1}) if a.answer else unanswered[a.asked.seat] for a in attempts),
+            (replace(Usage(**a.answer.usage), calls=1) if a.answer else unanswered[a.asked.seat] for a in attempts),
             Usage(),
         )
 
-    def prompt(self, call: CallRecord, message: str, first: bool) -> _Passage:
+    def prompt(self, call: CallRecord, attempt: Attempt) -> _Passage:
+        first = attempt.asked.message == call.attempts[0].asked.message
+        text = first_message(call) if first else attempt.asked.message.value
+        earlier = self._passages.setdefault(digest(text), call.id) if len(text) > _WORTH_SHARING else call.id
+        return _Passage(self._fitted(text), None) if earlier == call.id else _Passage("", earlier)
+
+    def request(self, call: CallRecord) -> dict[str, str]:
         assert call.queued
-        text = "".join(record_lines(call.queued.records if first else None)) + message
-        earlier = self._passages.setdefault(text, call.id) if len(text) > _WORTH_SHARING else call.id
-        return _Passage(text, None if earlier == call.id else earlier)
+        parts = Content.of(call.queued.request)._asdict()
+        return {name: self._fitted(pretty(part)) for name, part in parts.items() if part is not None}
+
+    def _fitted(self, text: str) -> str:
+        self._room -= len(text)
+        if self._room >= 0 or len(text) <= 3 * _ENDS:
+            return text
+        gap = f"[{len(text) - 2 * _ENDS:,} characters are left out of this page; the journal has them]"
+        return f"{text[:_ENDS]}\n\n{gap}\n\n{text[-_ENDS:]}"
 
     def gist(self, call: CallRecord) -> str:
         answer = call.attempts[-1].answer if call.attempts else None

@@ -8,9 +8,10 @@ from unicodedata import east_asian_width
 
 import click
 
-from ..ir.diagnostics import Diagnostic, counted, excerpt
+from ..ir.diagnostics import Diagnostic
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Usage
 from ..ir.source import Span
+from ..ir.wording import counted, excerpt
 from .text import bold, dim, inert, money, one_line
 
 COLOURS = {"held": "green", "partial": "cyan", "unchecked": "yellow", "broken": "red"}

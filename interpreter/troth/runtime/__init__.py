@@ -1,1 +1,1 @@
-"""The scheduler: nested runs, budgets, cancellation and replay."""
+"""Running one plan: frames, the calls that they make, and where the replies come from."""

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, excerpt, suggest
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
 from ..ir.nodes import Pattern
 from ..ir.source import Span
 from ..ir.values import Json, canonical, preview
+from ..ir.wording import excerpt, suggest
 from ..journal.history import CallRecord
 
 _CAUSES_SHOWN = 3

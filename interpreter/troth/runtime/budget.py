@@ -1,14 +1,15 @@
-"""One budget for everything that a run, or a whole batch, buys. It is reserved before anything is sent."""
+"""One budget for everything that a run, or a whole batch, spends. It is reserved before anything is sent."""
 
 import asyncio
 import time
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, counted, error
+from ..ir.errors import TrothError, error
 from ..ir.limits import Limits
 from ..ir.outcomes import Spending, Usage
-from ..seats.protocol import Prompt
-from ..seats.spec import SeatSpec
+from ..ir.wording import counted
+from ..seats.prompt import Prompt
+from ..seats.spec import ModelSpec, SeatSpec
 
 # Reserved for the reply of a seat that sets no `max_tokens`.
 _LIKELY_REPLY = 1024
@@ -29,6 +30,7 @@ class Budget:
         self._holders = 0
         self._settled = asyncio.Event()
         self._start = time.monotonic()
+        self._metered = limits.tokens is not None or limits.cost is not None
 
     def carry(self, earlier: Spending, seconds: float = 0) -> None:
         """Count what was spent before a resume, or on another machine."""
@@ -51,18 +53,21 @@ class Budget:
             self.exhausted |= self.limits.calls is not None
             raise spent("calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)")
 
+    def require_room(self, spec: SeatSpec, prompt: Prompt) -> None:
+        """Raise if a call could not fit even alone."""
+        if self._metered and (excess := self._excess(_amount(spec, prompt, reply=0))):
+            self.exhausted = True
+            raise spent(excess[0], f"the next call could pass the limit of {excess[1]}")
+
     async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Spending:
-        """Wait while calls in flight hold what this one may need. Raise if it could not fit even alone."""
-        if self.limits.tokens is None and self.limits.cost is None:
+        """Wait while calls in flight hold what this one may need."""
+        if not self._metered:
             return Spending()
-        sent = prompt.estimated_tokens
-        least, likely = (_amount(spec, sent, spec.reply_cap or reply) for reply in (0, _LIKELY_REPLY))
+        likely = _amount(spec, prompt, _LIKELY_REPLY)
         while self._holders and self._excess(self._held.plus(likely)):
             self._settled.clear()
             await self._settled.wait()
-        if excess := self._excess(least):
-            self.exhausted = True
-            raise spent(excess[0], f"the next call could pass the limit of {excess[1]}")
+        self.require_room(spec, prompt)
         self._held, self._holders = self._held.plus(likely), self._holders + 1
         return likely
 
@@ -91,6 +96,8 @@ class Budget:
         return None
 
 
-def _amount(spec: SeatSpec, sent: int, received: int) -> Spending:
+def _amount(spec: SeatSpec, prompt: Prompt, reply: int) -> Spending:
+    """`reply` is the length to assume where the seat sets no cap."""
+    sent, received = prompt.estimated_tokens, (isinstance(spec, ModelSpec) and spec.reply_cap) or reply
     cost = spec.price.of(Usage(input_tokens=sent, output_tokens=received)) if spec.price else 0
     return Spending(0, sent + received, cost)

@@ -1,13 +1,15 @@
 """Asking a seat whether a clause held. It reads the clause and the named values, and nothing else."""
 
+from ..ir.asks import Body, Content
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
 from ..ir.nodes import Clause, Schema
-from ..ir.values import Json, canonical, digest
+from ..ir.values import Json
 from ..journal import events as ev
-from ..seats.protocol import Prompt
-from .asking import Question, ask
-from .context import Context, catchable
+from .asking import ask, catchable
+from .calls import Call
+from .scope import RunScope
 
 _SLOT = "clause-judge"
 _BRIEF = (
@@ -21,34 +23,26 @@ _VERDICT = {
 }
 
 
-async def judge_clause(context: Context, call: str, clause: Clause, values: Json) -> tuple[bool, str, str]:
-    target = context.names.default("this clause needs a judge", clause.span, _SLOT)
-    records = [{"name": name, "value": value} for name, value in values.items()]
-    prompt = Prompt(brief=_BRIEF + clause.text, records=records, schema=_VERDICT, slot_path=_SLOT)
-    queued = ev.CallQueued(
-        call=call,
+async def judge_clause(run: RunScope, id: str, clause: Clause, values: Json) -> tuple[bool, str, str]:
+    content = Content(_BRIEF + clause.text, [{"name": name, "value": value} for name, value in values.items()])
+    call = Call(
+        id=id,
         slot=_SLOT,
+        slot_path=_SLOT,
         lane=1,
-        target=target.name,
-        hash=digest(canonical([clause.text, records])),
-        brief=prompt.brief,
-        records=records,
-        input=None,
-        schema=_VERDICT,
-        place=ev.store_place(clause.span),
+        target=run.names.default("this clause needs a judge", clause.span, _SLOT),
+        body=Body(run.journal.history.texts.hold_value(content._asdict())),
+        schema=Schema(_VERDICT, clause.span),
+        span=clause.span,
     )
-    context.recording.verify(queued, clause.span)
-    context.journal.record(queued)
+    run.record_call(call)
     try:
-        schema = Schema(_VERDICT, clause.span)
-        verdict = await ask(
-            context, Question(call=call, slot=_SLOT, target=target, prompt=prompt, schema=schema, span=clause.span)
-        )
+        verdict = await ask(run, call)
     except TrothError as fault:
         if not catchable(fault):
             raise
         cause = fault.cause
         message = f"this clause could not be judged: {cause.message}"
-        raise TrothError(Diagnostic(Kind.JUDGE, message, clause.span, cause.help, cause.notes[:1], call)) from None
-    context.journal.record(ev.CallDelivered(call=call))
-    return verdict["verdict"] == "held", verdict["reason"], call
+        raise TrothError(Diagnostic(Kind.JUDGE, message, clause.span, cause.help, cause.notes[:1], id)) from None
+    run.journal.record(ev.CallDelivered(call=id))
+    return verdict["verdict"] == "held", verdict["reason"], id

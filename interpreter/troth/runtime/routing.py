@@ -1,153 +1,115 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import attrgetter
 
-from ..documents.loop_facts import loop_facts
+from ..ir.asks import Ask
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, error, excerpt, suggest
+from ..ir.errors import TrothError, error
 from ..ir.located import written_at
 from ..ir.nodes import Schema, Slot
 from ..ir.source import Span
-from ..ir.values import Json, canonical, digest
-from ..journal import events as ev
+from ..ir.values import canonical
+from ..ir.wording import excerpt, suggest
 from ..linker.names import Names
-from ..linker.plan import CompositeTarget, Plan, SeatTarget, Target
-from ..sandbox.loop import Queued, call_site
+from ..linker.plan import Plan, SeatTarget, Target
+from ..loops.summary import summarise
+from ..sandbox.loop import call_site
 from ..sandbox.validation import schema_fault
-from ..seats.protocol import Prompt, records_then
+from ..seats.spec import ModelSpec
+from .calls import Call
 
-
-@dataclass(frozen=True, kw_only=True)
-class Route:
-    """`model` is the seat that the call's `model` option names."""
-
-    id: str
-    request: Queued
-    slot: Slot | None
-    target: Target
-    model: SeatTarget | None
-    schema: Schema | None
-    span: Span
-    hash: str
-    prompt: Prompt
-
-    def event(self) -> ev.CallQueued:
-        request, parts, schema = self.request, self.request.parts, self.schema and self.schema.value
-        return ev.CallQueued(
-            call=self.id,
-            slot=request.slot,
-            lane=request.lane,
-            target=self.target.name,
-            hash=self.hash,
-            brief=parts["brief"],
-            records=parts["records"],
-            input=parts["input"],
-            schema=schema,
-            place=ev.store_place(self.span),
-        )
-
-    def child_input(self) -> dict[str, Json]:
-        assert isinstance(self.target, CompositeTarget)
-        parts = self.request.parts
-        given, brief, records = dict(parts["input"] or {}), parts["brief"], parts["records"]
-        if records is not None and "records" in self.target.config:
-            given["records"] = records
-        elif records:
-            standing = self.target.values["task_brief"].value if "task_brief" in self.target.values else None
-            brief = records_then(records, brief or given.get("task_brief") or standing)
-        return given if brief is None else given | {"task_brief": brief}
-
-
-_alike = attrgetter("slot", "index", "literal", "stack", "body")
+_alike = attrgetter("slot", "index", "literal", "stack", "handed", "body.held")
 
 
 class Router:
-    """`slots` is the path of slots that leads to this run from the root."""
+    """`prefix` turns an ordinal into a call's id. `slots` is the path of slots that leads here from the root."""
 
     def __init__(self, names: Names, plan: Plan, prefix: str, slots: tuple[str, ...]) -> None:
-        self._slots = slots
-        self._last: Route | None = None
         self._names = names
         self._plan = plan
         self._prefix = prefix
+        self._slots = slots
         self._places: dict[str, Span] = {}
+        self._last: tuple[Ask, Call] | None = None
 
-    def route(self, request: Queued) -> Route:
+    def route(self, ask: Ask) -> Call:
         """The calls of a fan-out are often alike, and then share all that is worked out here."""
-        last = self._last
-        if last and _alike(last.request) == _alike(request):
-            return replace(last, id=f"{self._prefix}{request.ordinal}", request=request)
-        self._last = self._route(request)
-        return self._last
+        if self._last and _alike(self._last[0]) == _alike(ask):
+            return replace(self._last[1], id=f"{self._prefix}{ask.ordinal}", lane=ask.lane)
+        self._last = ask, self._route(ask)
+        return self._last[1]
 
-    def _route(self, request: Queued) -> Route:
-        composite, parts = self._plan.composite, request.parts
-        if request.stack not in self._places:
-            self._places[request.stack] = call_site(composite.loop, request)
-        span = self._places[request.stack]
-        slot = composite.slots.get(request.slot)
-        model = None if parts["model"] is None else self._names.seat(written_at(parts["model"], span), None)
-        target = self._target(request, slot, model, span)
-        if model and isinstance(target, SeatTarget):
-            if target.pin:
-                message = f"`{request.slot}` is pinned, so a call to it cannot choose a `model`"
-                raise error(Kind.PIN, message, span, "remove the option, or the pin")
-            target = replace(target, spec=model.spec)
-        schema = composite.reply_schema(slot) if slot else None
-        if parts["schema"] is not None:
-            if fault := schema_fault(parts["schema"]):
-                raise error(Kind.LOOP, f"the `schema` option is invalid: {fault[1]}", span, "write it as JSON Schema")
-            schema = Schema(parts["schema"], span)
-        elif isinstance(target, SeatTarget) and target.service and request.slot not in composite.schemas:
-            schema = target.service.schema or schema
-        empty = not (parts["brief"] or parts["records"]) and parts["input"] is None
-        if empty and isinstance(target, SeatTarget) and target.spec.kind == "model":
-            raise error(Kind.LOOP, f"this call gives the model `{target.name}` nothing to read", span, "pass a brief")
-        prompt = self._prompt(request, target, schema)
-        return Route(
-            id=f"{self._prefix}{request.ordinal}",
-            request=request,
-            slot=slot,
+    def _route(self, ask: Ask) -> Call:
+        composite = self._plan.composite
+        if ask.stack not in self._places:
+            self._places[ask.stack] = call_site(composite.loop, ask)
+        span, slot = self._places[ask.stack], composite.slots.get(ask.slot)
+        model = self._model(ask, span)
+        target = self._target(ask, slot, model, span)
+        if isinstance(target, SeatTarget):
+            target = _seated(ask, target, model, span)
+        schema = self._schema(ask, slot, target, span)
+        system = target.system if isinstance(target, SeatTarget) else None
+        return Call(
+            id=f"{self._prefix}{ask.ordinal}",
+            slot=ask.slot,
+            slot_path="/".join((*self._slots, ask.slot)),
+            lane=ask.lane,
             target=target,
-            model=model,
+            body=ask.body,
             schema=schema,
             span=span,
-            hash=digest(canonical([request.slot, target.name, prompt.schema, prompt.system]) + request.body),
-            prompt=prompt,
+            terms=canonical([ask.slot, target.name, schema and schema.value, system]),
+            declared=slot,
+            model=model,
+            handed=tuple(path[1:] for path in ask.handed if path[:1] == ("input",) and path[1:]),
         )
 
-    def _prompt(self, request: Queued, target: Target, schema: Schema | None) -> Prompt:
-        seat = target if isinstance(target, SeatTarget) else None
-        return Prompt(
-            brief=request.parts["brief"],
-            records=request.parts["records"],
-            input=request.parts["input"],
-            schema=schema and schema.value,
-            system=seat.system if seat else None,
-            slot_path="/".join((*self._slots, request.slot)),
-            pin=seat.pin.value if seat and seat.pin else None,
-            wants_value=seat is None or seat.spec.kind == "function",
-        )
+    def _model(self, ask: Ask, span: Span) -> SeatTarget | None:
+        if ask.body.model is None:
+            return None
+        with self._names.provenance.vouching([()] if ("model",) in ask.handed else []):
+            return self._names.seat(written_at(ask.body.model, span), None)
 
-    def _target(self, request: Queued, slot: Slot | None, model: SeatTarget | None, span: Span) -> Target:
-        plan, name = self._plan, request.slot
-        if request.literal and name not in loop_facts(plan.composite.loop.text).strings:
+    def _target(self, ask: Ask, slot: Slot | None, model: SeatTarget | None, span: Span) -> Target:
+        plan, name = self._plan, ask.slot
+        if ask.literal and name not in summarise(plan.composite.loop.text).strings:
             raise self._refused(name, span)
         if slot:
-            if name not in plan.slots or (request.literal and slot.list):
+            if name not in plan.slots or (ask.literal and slot.list):
                 state = "a list" if name in plan.slots else "not bound"
                 raise error(Kind.LOOP, f"the slot `{name}` is {state}", span, "pass a bound slot's own value as `use`")
-            return plan.slots[name][request.index]
+            return plan.slots[name][ask.index]
         if name in plan.named:
             return plan.named[name]
         if name == "default":
             return model or plan.default or self._names.default("this call has no `use`", span)
         raise self._refused(name, span)
 
+    def _schema(self, ask: Ask, slot: Slot | None, target: Target, span: Span) -> Schema | None:
+        if ask.body.schema is not None:
+            if fault := schema_fault(ask.body.schema):
+                raise error(Kind.LOOP, f"the `schema` option is invalid: {fault[1]}", span, "write it as JSON Schema")
+            return Schema(ask.body.schema, span)
+        composite = self._plan.composite
+        declared = composite.reply_schema(slot) if slot else None
+        if isinstance(target, SeatTarget) and target.service and ask.slot not in composite.schemas:
+            return target.service.schema or declared
+        return declared
+
     def _refused(self, name: str, span: Span) -> TrothError:
-        help = suggest(
-            name, self._plan.composite.slots.keys() - {name}, "pass the slot's own value, not a string made from it"
-        )
+        others = self._plan.composite.slots.keys() - {name}
+        help = suggest(name, others, "pass the slot's own value, not a string made from it")
         message = f"`use` is the computed string `{excerpt(name, 60)}`; only a slot or a literal may choose a target"
         return error(Kind.FORBIDDEN_TARGET, message, span, help)
+
+
+def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, span: Span) -> SeatTarget:
+    if model and target.pin:
+        message = f"`{ask.slot}` is pinned, so a call to it cannot choose a `model`"
+        raise error(Kind.PIN, message, span, "remove the option, or the pin")
+    target = replace(target, spec=model.spec) if model else target
+    if ask.body.is_empty and isinstance(target.spec, ModelSpec):
+        raise error(Kind.LOOP, f"this call gives the model `{target.name}` nothing to read", span, "pass a brief")
+    return target

@@ -1,6 +1,6 @@
 // The context in which check expressions run: frozen data, strict about names, fed each call once.
 // Evaluates to a function that builds one, and hands the host the entry points at the foot.
-(function (renderInHost) {
+(function (renderInHost, fetchText) {
   "use strict";
   const { parse, stringify } = JSON;
 
@@ -36,6 +36,43 @@
     return Object.freeze(Object.setPrototypeOf(value, Array.isArray(value) ? strictArray : strictObject));
   }
 
+  // ---- Requests. A long one is fetched when it is read, and its parts are kept while there is room ----
+
+  const SMALL = 1024, NODE = 64, strings = new Map();
+  let room = 40 * 2 ** 20, weight, latest = {};
+
+  // Puts one copy in place of equal strings, and adds what is new to `weight`.
+  function shared(value) {
+    weight += NODE;
+    if (typeof value === "string" && value.length > NODE) {
+      const known = strings.get(value);
+      if (known !== undefined) return known;
+      weight += value.length;
+      if (room > weight) strings.set(value, value);
+    } else if (value !== null && typeof value === "object") {
+      for (const key of Object.keys(value)) Object.defineProperty(value, key, { value: shared(value[key]) });
+    }
+    return value;
+  }
+
+  function partOf(body, name) {
+    if (!body.long) {
+      const part = (body.parts ??= parse(body.key))[name];
+      return Object.isFrozen(part) ? part : harden(part);
+    }
+    if ((body.parts ??= new Map()).has(name)) return body.parts.get(name);
+    if (latest.body !== body) latest = { body, parts: parse(fetchText(body.key)), read: new Set() };
+    if (latest.read.has(name)) return latest.parts[name];
+    latest.read.add(name);
+    weight = 0;
+    const part = (latest.parts[name] = harden(shared(latest.parts[name])));
+    if (weight <= Math.max(room, SMALL)) {
+      body.parts.set(name, part);
+      room -= weight;
+    }
+    return part;
+  }
+
   function show(value) {
     if (value instanceof Call) return `call ${meta(value).id}`;
     if (value instanceof Set || value instanceof Map) value = [...value];
@@ -51,8 +88,7 @@
     #call;
     static { meta = call => call.#call; }
     constructor(call) { this.#call = call; Object.freeze(this); }
-    get #request() { return (this.#call.body.parsed ??= parse(this.#call.body.text)); }
-    #asked(name) { return Object.isFrozen(this.#request[name]) ? this.#request[name] : harden(this.#request[name]); }
+    #asked(name) { return partOf(this.#call.body, name); }
     #answered(name) {
       if (this.#call.settled === Infinity) reads.add(`settled:${this.#call.slot}`);
       return this.#call[name];
@@ -145,7 +181,7 @@
     const asked = ({ target, model, brief, records, input }) => ({ target, model, brief, records, input });
     const unlike = call => {
       const [a, b] = [meta(list[0]), meta(call)];
-      return a.target === b.target && a.body.text === b.body.text ? null : difference(asked(list[0]), asked(call));
+      return a.target === b.target && a.body.key === b.body.key ? null : difference(asked(list[0]), asked(call));
     };
     const odd = firstFailing(list, identical, call => !unlike(call));
     return !odd || blame(odd, `${show(list[0])} and ${show(odd)} differ ${contrast(unlike(odd))}`);
@@ -230,11 +266,11 @@
   }
 
   // Parsed only if an expression reads it.
-  function defineData(name, json, names = []) {
+  function defineData(name, { key, long }, names = []) {
     let value;
     const get = () => {
       reads.add(name);
-      if (value === undefined) value = harden(parse(json));
+      if (value === undefined) value = harden(parse(long ? fetchText(key) : key));
       if (value && typeof value === "object") declared.set(value, names);
       return value;
     };
@@ -260,17 +296,16 @@
       const { slots, fields, data } = parse(setup);
       stateFields = fields.state;
       slots.forEach(addSlot);
-      for (const [name, json] of Object.entries(data)) defineData(name, json, fields[name]);
+      for (const [name, json] of Object.entries(data)) defineData(name, { key: json }, fields[name]);
       const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce, render };
       for (const [name, value] of Object.entries(globals)) define(name, value);
       define("result", undefined);
     },
 
-    evaluate(message) {
-      const { updates, expressions } = parse(message);
-      for (const update of updates) {
+    evaluate(updates, expressions) {
+      for (const update of parse(updates)) {
         if (update.queued) {
-          if (update.body !== null) body = { text: update.body }; // Null repeats the last, and shares its parsing.
+          if (update.body !== null) body = update.body; // Null repeats the last, and shares its parsing.
           const call = new Call({ ...update.queued, body, issued: ++clock, settled: Infinity, reply: null, error: null });
           const list = bySlot.get(update.queued.slot);
           Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
@@ -278,9 +313,9 @@
         } else if (update.settled) {
           const { ordinal, reply, error } = update.settled;
           Object.assign(meta(byOrdinal.get(ordinal)), { settled: ++clock, reply: harden(reply), error });
-        } else defineData(update.name, update.json, update.name === "state" ? stateFields : []);
+        } else defineData(update.name, update.data, update.name === "state" ? stateFields : []);
       }
-      return stringify(expressions.map(evaluate));
+      return stringify(parse(expressions).map(evaluate));
     },
   };
   return name => entries[name];

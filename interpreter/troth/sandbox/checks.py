@@ -4,10 +4,13 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..ir.asks import Ask, Delivery
 from ..ir.nodes import Composite
+from ..ir.pieces import Piece
+from ..ir.texts import Held, Texts
 from ..ir.values import Json
 from .client import Sandbox, Session
-from .loop import Delivery, Queued
+from .worker import Operation, PastLimit
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +41,16 @@ class CheckContext:
         self._setup: Json = {"slots": list(slots), "fields": fields, "data": data}
         self._updates: list[Json] = []
         self._data: dict[str, str] = {}
-        self._last_body = ""
+        self._last_body: Held | None = None
+        self._data_texts = Texts()
+        self._unsent: list[Held] = []
+        self._known_texts: set[str] = set()
 
-    def queued(self, request: Queued, id: str, target: str) -> None:
-        known = {"id": id, "ordinal": request.ordinal, "slot": request.slot, "lane": request.lane, "target": target}
-        self._updates.append({"queued": known, "body": None if request.body == self._last_body else request.body})
-        self._last_body = request.body
+    def queued(self, ask: Ask, id: str, target: str) -> None:
+        known = {"id": id, "ordinal": ask.ordinal, "slot": ask.slot, "lane": ask.lane, "target": target}
+        body = ask.body.held
+        self._updates.append({"queued": known, "body": None if body == self._last_body else self._by_key(body)})
+        self._last_body = body
 
     def settled(self, delivery: Delivery) -> None:
         self._updates.append({"settled": delivery.to_json()})
@@ -53,18 +60,31 @@ class CheckContext:
 
     async def evaluate(self, expressions: Sequence[str], *, values: bool = False) -> list[Evaluation]:
         """Without `values`, only booleans come back whole; other results are only `shown`."""
-        if self._setup is not None:
-            data = {name: json.dumps(value) for name, value in self._setup["data"].items()}
-            self._session.queue(
-                {"op": "open_checks", "templates": self._templates, "setup": json.dumps(self._setup | {"data": data})}
-            )
-            self._setup = None
-        updates = self._updates + [{"name": name, "json": text} for name, text in self._data.items()]
-        self._updates, self._data = [], {}
+        news = self._news()
         wanted = [{"text": text, "want": "value" if values else "verdict"} for text in expressions]
-        message = json.dumps({"updates": updates, "expressions": wanted})
-        answers = await self._session.ask({"op": "evaluate", "message": message})
+        try:
+            answers = await self._session.ask(news | {"expressions": json.dumps(wanted)})
+        except PastLimit:  # Other expressions may yet be evaluated, and need the same data.
+            self._session.queue(news | {"expressions": "[]"})
+            raise
         return [Evaluation(json.loads(answer.pop("json", "null")), **answer) for answer in answers]
 
     def close(self) -> None:
         self._session.close()
+
+    def _by_key(self, held: Held) -> Json:
+        self._unsent.append(held)
+        return {"key": held.key, "long": held.texts is not None}
+
+    def _news(self) -> Operation:
+        if self._setup is not None:
+            data = {name: json.dumps(value) for name, value in self._setup["data"].items()}
+            setup, self._setup = json.dumps(self._setup | {"data": data}), None
+            self._session.queue({"op": "open_checks", "templates": self._templates, "setup": setup})
+        for name, text in self._data.items():
+            self._updates.append({"name": name, "data": self._by_key(self._data_texts.hold(text))})
+        texts: dict[str, Sequence[Piece]] = {}
+        for held in self._unsent:
+            texts |= held.texts.needed_for(held.key, self._known_texts) if held.texts else {}
+        updates, self._updates, self._data, self._unsent = self._updates, [], {}, []
+        return {"op": "evaluate", "texts": texts, "updates": json.dumps(updates)}

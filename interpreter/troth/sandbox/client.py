@@ -1,101 +1,202 @@
-"""A run's use of the worker: contexts that survive its death, and limits worded as diagnostics."""
+"""One run's use of the pool.
+
+Its contexts are deterministic, so sending their operations again rebuilds them on any worker. That is how a run
+outlives its worker, and how it moves away from its neighbours once it needs more than its share.
+"""
 
 import asyncio
 import itertools
 import json
+import signal
+from collections.abc import Callable
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import TrothError, error
-from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB
+from ..ir.errors import TrothError, error
+from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB, STEP_REQUEST_BYTES, WORKER_MEMORY
 from ..ir.nodes import Schema
 from ..ir.source import Span
 from ..ir.values import Json
-from .connection import Connection, PastLimit, WorkerLost
+from .pool import Berth, Lane, Pool
 from .validation import Violation, is_plain, violations
+from .worker import Crowded, Died, Lost, Operation, PastLimit
 
+# The CPU time that one step may take on the worker that quick runs share.
+QUICK_SECONDS = 0.1
 _SMALL_VALUE = 50_000
+# So that a run with many loops cannot queue many slow steps ahead of its neighbours.
+_OPERATIONS_AT_ONCE = 4
+_MOST_DEATHS, _MOST_CROWDINGS = 3, 2
 _ids = itertools.count(1)
 
 
 class Sandbox:
-    def __init__(self, connection: Connection, step_seconds: float) -> None:
-        self.connection = connection
-        self.step_seconds = step_seconds
-        self.in_flight = 0
-        self.completed = 0
+    """A run that is `alone` in its process has no neighbour to make room for."""
 
-    async def ask(self, *operations: Json) -> Json:
-        """The last operation's answer."""
-        self.in_flight += 1
-        try:
-            answers = [self.connection.ask(op | {"seconds": self.step_seconds}) for op in operations]
-            if len(answers) == 1:
-                return await answers[0]
-            outcomes = await asyncio.gather(*answers, return_exceptions=True)
-            if fault := next((item for item in outcomes if isinstance(item, BaseException)), None):
-                raise fault
-            return outcomes[-1]
-        finally:
-            self.in_flight -= 1
-            self.completed += 1
+    def __init__(self, pool: Pool, step_seconds: float, *, alone: bool) -> None:
+        # Changes whenever the run leaves a worker, and with it the contexts there.
+        self.generation = 0
+        self._pool = pool
+        self._step_seconds = step_seconds
+        self._alone = alone
+        self._id = next(_ids)
+        self._berth: Berth | None = None
+        self._lane = Lane.QUICK
+        self._crowdings = 0
+        self._turns = asyncio.Semaphore(_OPERATIONS_AT_ONCE)
+
+    async def ask(self, operations: Callable[[], list[Operation]]) -> Json:
+        """The last operation's answer. `operations` is asked again each time that the run changes worker."""
+        deaths = 0
+        async with self._turns:
+            while True:
+                berth = self._join()
+                try:
+                    return await self._send(berth, operations())
+                except Lost:
+                    continue
+                except Crowded:
+                    berth.crowded, self._crowdings = True, self._crowdings + 1
+                    self._move(berth, Lane.PRIVATE if self._crowdings > _MOST_CROWDINGS else berth.lane)
+                except PastLimit as past:
+                    self._move_or_raise(berth, past)
+                except Died as death:
+                    if death.status == -signal.SIGPROF:
+                        self._move_or_raise(berth, PastLimit("time"))
+                    elif (deaths := deaths + 1) == _MOST_DEATHS:
+                        raise _keeps_dying(death.status) from None
+                    elif deaths > 1:
+                        self._move(berth, Lane.PRIVATE)
+
+    def tell(self, operation: Operation) -> None:
+        self._join().worker.tell(operation | {"run": self._id})
+
+    def forget(self, context: int, generation: int) -> None:
+        if self._berth and generation == self.generation:
+            self._berth.worker.tell({"op": "close", "run": self._id, "id": context})
 
     def prepare(self, module: str) -> None:
         """Have the worker import something now, while models are answering, rather than when it is needed."""
-        self.connection.tell({"op": "prepare", "module": module})
+        self.tell({"op": "prepare", "module": module})
+
+    def close(self) -> None:
+        if berth := self._berth:
+            self._berth, self.generation = None, self.generation + 1
+            berth.worker.tell({"op": "leave", "run": self._id})
+            self._pool.leave(berth)
 
     async def violations(self, schema: Schema, value: Json) -> list[Violation]:
         """In the worker, unless the work is sure to be small."""
         if is_plain(schema.value) and len(json.dumps(value)) <= _SMALL_VALUE:
             return violations(schema.value, value)
-        while True:
-            try:
-                answer = await self.ask({"op": "validate", "schema": schema.value, "value": value})
-                break
-            except WorkerLost:
-                continue
-            except PastLimit as past:
-                raise self.limit_error("validating against this schema", past, schema.span) from None
+        try:
+            answer = await self.ask(lambda: [{"op": "validate", "schema": schema.value, "value": value}])
+        except PastLimit as past:
+            raise self.limit_error("validating against this schema", past, schema.span) from None
         return [Violation(tuple(path), *rest) for path, *rest in answer]
 
     def limit_error(self, subject: str, past: PastLimit, span: Span) -> TrothError:
         message, help = {
             "time": (
-                f"took more than {self.step_seconds:g} s of CPU in one step",
+                f"took more than {self._step_seconds:g} s of CPU in one step",
                 "look for an endless loop or a slow regular expression, or raise `limits.step_seconds`",
             ),
             "memory": (f"ran out of memory ({LOOP_MEMORY // MB} MB)", "look for a value that keeps growing"),
+            "worker memory": (
+                f"ran out of memory: this run's loops, checks and templates together may use {WORKER_MEMORY // MB} MB",
+                "run fewer composites at once, or pass less to each",
+            ),
             "stack": ("overflowed the stack", "look for recursion that does not end"),
             "size": (f"made a value larger than {DATA_BYTES // MB} MB", "split the work into several runs"),
+            "total size": (
+                f"asked for more than {STEP_REQUEST_BYTES // MB:,} MB of requests at once",
+                "await some calls before making more",
+            ),
+            "fault": ("tampered with the sandbox, which could not go on", "leave the built-in objects as they are"),
         }[past.limit]
         return error(Kind.LOOP_LIMIT, f"{subject} {message}", span, help)
 
+    def _join(self) -> Berth:
+        if self._berth and not self._berth.worker.alive:
+            self.close()
+        if self._berth is None:
+            try:
+                self._berth = self._pool.join(self._lane)
+            except OSError as fault:
+                message = f"cannot start a sandbox worker: {fault.strerror}"
+                help = "raise the limits on processes and open files, or run less at once; then resume the run"
+                raise error(Kind.WORKER, message, None, help) from None
+        return self._berth
+
+    def _rationed(self, berth: Berth) -> bool:
+        return berth.lane is Lane.QUICK and not self._alone and self._step_seconds > QUICK_SECONDS
+
+    async def _send(self, berth: Berth, operations: list[Operation]) -> Json:
+        seconds = QUICK_SECONDS if self._rationed(berth) else self._step_seconds
+        terms = {"run": self._id, "seconds": seconds, "shared": berth.runs > 1}
+        answers = [berth.worker.ask(operation | terms) for operation in operations]
+        if len(answers) == 1:
+            return await answers[0]
+        outcomes = await asyncio.gather(*answers, return_exceptions=True)
+        if fault := next((item for item in outcomes if isinstance(item, BaseException)), None):
+            raise fault
+        return outcomes[-1]
+
+    def _move_or_raise(self, berth: Berth, past: PastLimit) -> None:
+        """A run fails only for what it used itself, against its own limits."""
+        if past.limit == "time" and self._rationed(berth):
+            self._move(berth, Lane.SLOW)
+        elif past.limit == "worker memory" and berth.lane is not Lane.PRIVATE and not self._alone:
+            berth.crowded = True
+            self._move(berth, Lane.PRIVATE)
+        else:
+            raise past from None
+
+    def _move(self, berth: Berth, lane: Lane) -> None:
+        """Another of this run's operations may have moved it already."""
+        if berth is self._berth or (self._berth is None and lane.value > self._lane.value):
+            self.close()
+            self._lane = lane
+
+
+def _keeps_dying(status: int) -> TrothError:
+    how = f"was ended by {signal.Signals(-status).name}" if status < 0 else f"exited with status {status}"
+    help = "see whether the system is short of memory or is stopping troth's processes; then resume the run"
+    if status >= 0:
+        help = "check troth's installation with `python -m troth.sandbox.server`"
+    elif status != -signal.SIGKILL:
+        help = "look for very deep recursion or nesting in the loop, its checks or its schemas"
+    return error(Kind.WORKER, f"the sandbox worker {how}, {_MOST_DEATHS} times in the same step", None, help)
+
 
 class Session:
-    """One JavaScript context. It is deterministic, so sending its operations again rebuilds it."""
+    """One JavaScript context, and the operations that made it what it is."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._id = next(_ids)
-        self._history: list[Json] = []
-        self._generation = sandbox.connection.generation
+        self._operations: list[Operation] = []
+        self._generation = sandbox.generation
         self._sent = 0
 
-    def queue(self, operation: Json) -> None:
+    def queue(self, operation: Operation) -> None:
         """Add an operation whose answer does not matter. It goes with the next one that does."""
-        self._history.append(operation | {"id": self._id})
+        self._operations.append(operation | {"id": self._id})
 
-    async def ask(self, operation: Json) -> Json:
+    async def ask(self, operation: Operation) -> Json:
         self.queue(operation)
-        while True:
-            if self._generation != self._sandbox.connection.generation:
-                self._generation, self._sent = self._sandbox.connection.generation, 0
-            unsent, self._sent = self._history[self._sent :], len(self._history)
-            try:
-                return await self._sandbox.ask(*unsent)
-            except WorkerLost:
-                continue
+        try:
+            return await self._sandbox.ask(self._unsent)
+        except PastLimit:  # The worker has dropped the context.
+            self._operations.pop()
+            self._sent = 0
+            raise
 
     def close(self) -> None:
-        if self._sent and self._generation == self._sandbox.connection.generation:
-            self._sandbox.connection.tell({"op": "close", "id": self._id})
-        self._history, self._sent = [], 0
+        if self._sent:
+            self._sandbox.forget(self._id, self._generation)
+        self._operations, self._sent = [], 0
+
+    def _unsent(self) -> list[Operation]:
+        first = self._sent if self._generation == self._sandbox.generation else 0
+        self._generation, self._sent = self._sandbox.generation, len(self._operations)
+        return self._operations[first:]

@@ -30,11 +30,46 @@
     return text;
   };
 
+  // A long string leaves once a step, in `pieces`, and requests refer to it there by number. Its middle is a piece of
+  // its own, which serves again for a brief that is the same document between other words.
+  const LONG = 65536, EDGE = 8192, MIDDLES_TRIED = 16;
+  let pieces = [], middles = [];
+
+  const outsidePair = (text, at) => at + ((text.charCodeAt(at) & 0xfc00) === 0xdc00);
+  const piece = text => pieces.push(text) - 1;
+
+  function reference(text) {
+    if (text.length < LONG) return `\0${piece(text)}`;
+    const opening = text.slice(0, 3 * EDGE);
+    const start = number => opening.indexOf(pieces[number].slice(0, 64));
+    let middle = middles.find(number => start(number) >= 0 && text.startsWith(pieces[number], start(number)));
+    const at = middle === undefined ? outsidePair(text, EDGE) : start(middle);
+    if (middle === undefined) {
+      middle = piece(text.slice(at, outsidePair(text, text.length - EDGE)));
+      middles = [middle, ...middles].slice(0, MIDDLES_TRIED);
+    }
+    return `\0${piece(copy(text.slice(0, at)))},${middle},${piece(copy(text.slice(at + pieces[middle].length)))}`;
+  }
+
+  // A slice would keep the whole of its string alive.
+  const copy = text => parse(stringify(text));
+
+  // The paths in a request at which it passes on a slot's own value.
+  function slotsIn(value, path = []) {
+    if (handles.has(value)) return [path];
+    if (value === null || typeof value !== "object") return [];
+    return Object.keys(value).flatMap(key => slotsIn(value[key], [...path, Array.isArray(value) ? +key : key]));
+  }
+
   // JSON.stringify would turn these into null or {} without a word.
-  function serialise(value, what) {
+  let sawSlot;
+  function serialise(value, what, byReference = false) {
+    sawSlot = false;
     return stringify(value, (key, item) => {
+      if (item instanceof String) [sawSlot, item] = [sawSlot || handles.has(item), String(item)];
       const type = typeof item;
-      if (type === "string" || type === "boolean" || item == null) return item;
+      if (type === "string") return byReference && (item.length >= LONG || item[0] === "\0") ? reference(item) : item;
+      if (type === "boolean" || item == null) return item;
       let fault = type;
       if (type === "number") {
         if (Number.isFinite(item)) return item;
@@ -82,10 +117,11 @@
 
     const { slot, index = 0, literal = false } = target(options);
     const count = (issued.get(slot) ?? 0) + 1;
-    const body = serialise({ brief, records, input, schema, model }, "the request");
+    const body = serialise({ brief, records, input, schema, model }, "the request", true);
+    const handed = sawSlot || handles.has(options.model) ? slotsIn({ input, model: options.model }) : undefined;
     issued.set(slot, count);
     // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
-    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, stack: new Error().stack };
+    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, handed, stack: new Error().stack };
     queued.push({ ...request, body: body === lastBody ? null : (lastBody = body) });
     return new NativePromise((resolve, reject) => waiting.set(ordinal, { resolve, reject }));
   };
@@ -149,7 +185,8 @@
 
     // The binding cannot return a concatenated string, so this returns stringify's own.
     collect(watchState) {
-      const step = { requests: queued, logs };
+      const step = { requests: queued, pieces, logs };
+      if (pieces.length) [pieces, middles, lastBody] = [[], [], undefined];
       queued = [];
       logs = [];
       try {

@@ -1,68 +1,34 @@
 """A delegation loop as a step function: one reply in, new requests or an ending out."""
 
+import asyncio
 import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from ..ir.asks import Ask, Body, Delivery
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, error, excerpt
-from ..ir.limits import DATA_BYTES, NESTING
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import error
+from ..ir.limits import DATA_BYTES, FIRST_LOOP_LINE, NESTING, STEP_REQUEST_BYTES
 from ..ir.nodes import Composite
 from ..ir.source import Code, Span
-from ..ir.values import Json, audit
+from ..ir.texts import Texts
+from ..ir.values import Json, audit, compact
+from ..ir.wording import excerpt
 from .client import Sandbox, Session
-from .connection import PastLimit
-from .worker import FIRST_LOOP_LINE
+from .worker import Operation, PastLimit
 
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
-_ENGINE_LIMITS = {
-    "InternalError: out of memory": "memory",
-    "InternalError: string too long": "memory",
-    "RangeError: invalid string length": "memory",
-    "RangeError: Maximum call stack size exceeded": "stack",
-    "null": "memory",  # What the engine throws when it has no room even for an error.
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Queued:
-    """One `rlm` call as it was when made. `body` is JSON text, and `parts` the same parsed.
-
-    Its keys are `brief`, `records`, `input`, `schema` and `model`. Equal calls may share one, so leave it unchanged.
-    """
-
-    ordinal: int
-    slot: str
-    index: int
-    literal: bool
-    lane: str | int
-    stack: str
-    body: str
-    parts: dict[str, Json]
-
-
-@dataclass(frozen=True, slots=True)
-class Delivery:
-    """A reply, or an error. A reply that is a declared failure comes with an error too."""
-
-    ordinal: int
-    reply: Json = None
-    error: str | None = None
-
-    @property
-    def has_reply(self) -> bool:
-        return self.error is None or self.reply is not None
-
-    def to_json(self) -> Json:
-        return {"ordinal": self.ordinal, "reply": self.reply, "error": self.error}
+# How a request's body refers to a long string: by the numbers of its pieces, after a NUL. Keys never do.
+_REFERENCE = re.compile(r'(?<=[:,\[])"\\u0000([\d,]+)"(?!:)')
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     """`result` and `state` are JSON text. `failed_call` is set if the failure is a call's, left uncaught."""
 
-    requests: list[Queued]
+    requests: list[Ask]
     logs: list[str]
     result: str | None = None
     state: str | None = None
@@ -80,7 +46,7 @@ def place_in(code: Code, stack: str) -> Span:
     return code.at(*_position(stack)) if stack else code.span
 
 
-def call_site(code: Code, request: Queued) -> Span:
+def call_site(code: Code, request: Ask) -> Span:
     """The engine places a call at one of its arguments, so this looks back for the `rlm`."""
     row, byte = _position(request.stack)
     rows = code.text.encode(errors="replace").split(b"\n")[: row + 1]
@@ -96,12 +62,25 @@ def _require_carriable(text: str) -> None:
         audit(json.loads(text, parse_int=float))
 
 
+def _require_room(bodies: list[str], pieces: list[str]) -> None:
+    """Before any of them is put together."""
+    sizes = [
+        len(body) + sum(len(pieces[int(n)]) for numbers in _REFERENCE.findall(body) for n in numbers.split(","))
+        for body in bodies
+    ]
+    if max(sizes, default=0) > DATA_BYTES or sum(sizes) > STEP_REQUEST_BYTES:
+        raise PastLimit("size" if max(sizes) > DATA_BYTES else "total size")
+
+
 class Loop:
-    def __init__(self, sandbox: Sandbox, composite: Composite) -> None:
+    """Its requests are held in `texts`."""
+
+    def __init__(self, sandbox: Sandbox, composite: Composite, texts: Texts) -> None:
         self._sandbox = sandbox
         self._composite = composite
+        self._texts = texts
         self._session = Session(sandbox)
-        self._last_body: tuple[str, Json] = "", {}
+        self._last_body: Body | None = None
 
     async def start(self, input: Json, slots: Collection[str], *, watch_state: bool = False) -> Step:
         return await self._step(
@@ -120,35 +99,52 @@ class Loop:
     def close(self) -> None:
         self._session.close()
 
-    async def _step(self, operation: Json) -> Step:
+    async def _step(self, operation: Operation) -> Step:
         code = self._composite.loop
         try:
-            return self._decode(await self._session.ask(operation))
+            return await self._decode(await self._session.ask(operation))
         except PastLimit as past:
             raise self._sandbox.limit_error("the loop", past, place_in(code, past.stack)) from None
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as fault:
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as fault:
             message = f"the loop made a value that cannot be carried: {excerpt(str(fault))}"
             raise error(Kind.LOOP, message, code.span, "use plain JSON values") from None
 
-    def _decode(self, answer: Json) -> Step:
+    async def _decode(self, answer: Json) -> Step:
         if failure := answer.get("failure"):
             return Step([], answer["logs"], failure=self._failure(failure), failed_call=failure.get("call"))
         result, state = answer.get("result"), answer.get("state")
         for text in filter(None, (result, state)):
             _require_carriable(text)
-        return Step(list(map(self._queued, answer["requests"])), answer["logs"], result, state)
+        pieces = [compact(piece)[1:-1] for piece in answer["pieces"]]
+        if pieces:
+            _require_room([request["body"] or "" for request in answer["requests"]], pieces)
+        asks = []
+        for request in answer["requests"]:
+            asks.append(self._ask(request, pieces))
+            if pieces:  # Long requests take a while to put together, and other runs share this event loop.
+                await asyncio.sleep(0)
+        return Step(asks, answer["logs"], result, state)
 
-    def _queued(self, request: Json) -> Queued:
-        if (body := request.pop("body")) is not None:
-            _require_carriable(body)
-            parsed = json.loads(body)
-            self._last_body = body, {key: parsed[key] for key in ("brief", "records", "input", "schema", "model")}
-        return Queued(**request, body=self._last_body[0], parts=self._last_body[1])
+    def _ask(self, request: Json, pieces: list[str]) -> Ask:
+        if (text := request.pop("body")) is not None:
+            self._last_body = self._body(text, pieces)
+        if self._last_body is None:
+            raise ValueError("a request has no body")
+        handed = tuple(map(tuple, request.pop("handed", ())))
+        return Ask(**request, body=self._last_body, handed=handed)
+
+    def _body(self, text: str, pieces: list[str]) -> Body:
+        _require_carriable(text)
+        parts = json.loads(text)
+        if pieces:
+            text = _REFERENCE.sub(lambda found: f'"{"".join(pieces[int(n)] for n in found[1].split(","))}"', text)
+            if parts["model"] is not None or parts["schema"] is not None:
+                parts = json.loads(text)
+        brief, records, input = (parts[name] for name in ("brief", "records", "input"))
+        return Body(self._texts.hold(text), parts["model"], parts["schema"], not (brief or records) and input is None)
 
     def _failure(self, failure: Json) -> Diagnostic:
         message, span = failure["message"], place_in(self._composite.loop, failure["stack"])
-        if limit := _ENGINE_LIMITS.get(message):
-            raise TrothError(self._sandbox.limit_error("the loop", PastLimit(limit), span).cause)
         name = self._composite.name
         if failure.get("refused"):
             return Diagnostic(Kind.INPUT, f"`{name}` refused its input: {excerpt(message, 500)}", span)

@@ -5,9 +5,11 @@ import os
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from weakref import WeakSet
 
 _INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+_LOW_PRIORITY = 10
 
 
 class Process:
@@ -16,7 +18,7 @@ class Process:
         with theirs:
             self._child = subprocess.Popen(
                 # -P keeps the working directory, which may be a stranger's, off the import path.
-                [sys.executable, "-P", "-m", f"{__package__}.worker", str(theirs.fileno())],
+                [sys.executable, "-P", "-m", f"{__package__}.server", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -29,8 +31,16 @@ class Process:
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def end(self) -> int:
-        """Kill the process if it still runs, and return its exit status."""
+    def give_way(self) -> None:
+        """Let other processes have the CPU first."""
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, self._child.pid, _LOW_PRIORITY)
+
+    def end(self, grace: float = 0) -> int:
+        """Kill the process unless it ends by itself within `grace` seconds, and return its exit status."""
+        _in_use.discard(self)
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(grace)
         self._child.kill()
         self.socket.close()
         return self._child.wait()
@@ -41,9 +51,12 @@ _in_use: WeakSet[Process] = WeakSet()
 
 
 def take() -> Process:
-    while _idle and not _idle[-1].alive:
-        _idle.pop().end()
-    _in_use.add(process := _idle.pop() if _idle else Process())
+    process = None
+    with suppress(IndexError):  # Another thread may take the last one at any moment.
+        while not (idle := _idle.pop()).alive:
+            idle.end()
+        process = idle
+    _in_use.add(process := process or Process())
     return process
 
 
@@ -58,7 +71,8 @@ def park(process: Process) -> None:
 def start_early() -> None:
     """Let a worker boot on another core while the caller imports and parses."""
     if not _in_use:
-        park(take())
+        with suppress(OSError):  # The run that needs it will say why.
+            park(take())
 
 
 @atexit.register

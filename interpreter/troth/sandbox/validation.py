@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import jsonschema_rs
 
-from ..ir.diagnostics import excerpt
 from ..ir.values import Json, Path, dotted, preview
+from ..ir.wording import excerpt
 
 
 class Violation(NamedTuple):
@@ -70,7 +70,7 @@ def violations(schema: Json, value: Json, most: int = 20) -> list[Violation]:
 
 def _explain(fault: jsonschema_rs.ValidationError, schema: Json, value: Json) -> Iterator[Violation]:
     keyword = fault.kind.name
-    details: dict[str, Any] = fault.kind.as_dict()
+    details: dict[str, Json] = fault.kind.as_dict()
     path = _path_in(value, fault.instance_path)
     shown = preview(fault.instance, 60)
     match keyword:
@@ -104,7 +104,7 @@ def _wrong_type(path: Path, types: list[str], shown: str) -> Violation:
     return Violation(path, "type", f"must be {' or '.join(dict.fromkeys(names))}, not {shown}")
 
 
-def _mistyped(branch: list[Any], parent: jsonschema_rs.ValidationError) -> list[str]:
+def _mistyped(branch: list[jsonschema_rs.ValidationError], parent: jsonschema_rs.ValidationError) -> list[str]:
     """The types that a branch of `anyOf` wanted instead of the value's."""
     here = (fault for fault in branch if fault.instance_path == parent.instance_path)
     return [name for fault in here if fault.kind.name == "type" for name in fault.kind.as_dict()["types"]]

@@ -1,160 +1,122 @@
-"""The worker process. It answers each JSON line on its socket with one, in order.
+"""One worker process, as an event loop sees it: operations go in, and their answers come back in order."""
 
-It has one thread and no secrets. An operation that outlasts its CPU allowance is stopped by the engine or,
-failing that, by a timer that ends the process.
-"""
-
-import contextlib
+import asyncio
 import json
-import resource
-import signal
-import socket
-import sys
-import time
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
+from collections import deque
+from contextlib import suppress
 
-import _quickjs
+from ..ir.values import Json
+from .process import Process
 
-from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB, WORKER_MEMORY
-
-# Every script is named `<input>`, so the loop's frames are told from the prelude's by their line.
-FIRST_LOOP_LINE = 1001
-_TIMER_GRACE = 1.0
+Operation = dict[str, Json]
 
 
-class _PastLimit(Exception):
-    """The argument is `time`, `memory`, `stack` or `size`; the second, if any, a JavaScript stack."""
+class PastLimit(Exception):
+    """An operation used too much `time`, `memory`, `worker memory`, `stack`, `size` or `total size`."""
+
+    def __init__(self, limit: str, stack: str = "") -> None:
+        self.limit = limit
+        self.stack = stack
 
 
-class _Script:
-    """A context with a prelude, whose `entry` hands out its functions by name."""
-
-    def __init__(self, prelude: str, templates: dict[str, str]) -> None:
-        self.context = _quickjs.Context()
-        self.context.set_memory_limit(LOOP_MEMORY)
-        self.context.set_max_stack_size(2 * MB)
-        self.context.add_callable("host", lambda request: _render(templates, request))
-        no_templates = "() => JSON.stringify({error: 'render: this composite has no Templates section'})"
-        self.entry = self.context.eval(f"{_PRELUDES[prelude]}({'host' if templates else no_templates})")
-        self.context.eval("delete globalThis.host")
+class Crowded(Exception):
+    """The worker did not start an operation, because several runs have nearly filled its memory."""
 
 
-class _Loop(_Script):
-    def __init__(self, templates: dict[str, str], watch_state: bool) -> None:
-        super().__init__("loop", templates)
-        self.watch_state = watch_state
-        # The engine refuses to call Python under its own time limit, which leaves only the timer.
-        self.timed = not templates
-        self.deliver, self.collect = self.entry("deliver"), self.entry("collect")
+class Died(Exception):
+    """The process ended during this operation. A negative status is a signal."""
 
-    def step(self, seconds: float, action: Callable[[], object]) -> str:
-        signal.setitimer(signal.ITIMER_PROF, seconds + _TIMER_GRACE * self.timed)
-        if self.timed:
-            self.context.set_time_limit(seconds)
-        deadline = time.process_time() + seconds
-        action()
-        # The engine's limit restarts with each job, and a Promise executor can swallow it.
-        while time.process_time() < deadline and self.context.execute_pending_job():
-            pass
-        overran = time.process_time() >= deadline
-        if overran:
-            self.context.execute_pending_job()  # Lets the driver hear where the engine interrupted.
-        step: str = self.collect(self.watch_state)
-        if overran:
-            raise _PastLimit("time", json.loads(step).get("failure", {}).get("stack", ""))
-        if len(step) > 4 * DATA_BYTES:
-            raise _PastLimit("size")
-        return step
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
-def _render(templates: dict[str, str], request: str) -> str:
-    from .templates import compile_template
+class Lost(Exception):
+    """The process ended before this operation had its turn."""
 
-    name, data = json.loads(request)
-    if not isinstance(name, str) or name not in templates:
-        return json.dumps({"error": f"render: no template `{name}`; choose from {', '.join(templates)}"})
+
+class Worker:
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.alive = True
+        self._loop = asyncio.get_running_loop()
+        self._waiting: deque[asyncio.Future[Json]] = deque()
+        self._incoming = bytearray()
+        self._outgoing = bytearray()
+        process.socket.setblocking(False)
+        self._loop.add_reader(process.socket, self._read)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting or self._outgoing)
+
+    def ask(self, operation: Operation) -> asyncio.Future[Json]:
+        answer = self._loop.create_future()
+        self._waiting.append(answer)
+        self.tell(operation)
+        return answer
+
+    def tell(self, operation: Operation) -> None:
+        """Send an operation that has no answer."""
+        if not self.alive:
+            return
+        backlog = bool(self._outgoing)
+        self._outgoing += json.dumps(operation).encode() + b"\n"
+        if not backlog:
+            self._send()
+            if self._outgoing:
+                self._loop.add_writer(self.process.socket, self._drain)
+
+    def detach(self) -> Process:
+        """Stop using the process, and leave it running."""
+        self.alive = False
+        self._loop.remove_reader(self.process.socket)
+        self._loop.remove_writer(self.process.socket)
+        return self.process
+
+    def end(self) -> None:
+        if self.alive:
+            self.detach().end()
+            self._fail_waiting(Lost())
+
+    def _send(self) -> None:
+        with suppress(BlockingIOError, ConnectionError):  # The reader is the one to notice a death.
+            del self._outgoing[: self.process.socket.send(self._outgoing)]
+
+    def _drain(self) -> None:
+        self._send()
+        if not self._outgoing:
+            self._loop.remove_writer(self.process.socket)
+
+    def _read(self) -> None:
+        try:
+            data = self.process.socket.recv(1 << 18)
+        except BlockingIOError:
+            return
+        except ConnectionError:
+            data = b""
+        if not data:  # Operations run in order, so the oldest unanswered one was running.
+            return self._fail_waiting(Died(self.detach().end(grace=1)))
+        self._incoming += data
+        if b"\n" in data:
+            *lines, self._incoming = self._incoming.split(b"\n")
+            for line in lines:
+                _settle(self._waiting.popleft(), line)
+
+    def _fail_waiting(self, first: Exception) -> None:
+        for position, answer in enumerate(self._waiting):
+            if not answer.cancelled():
+                answer.set_exception(Lost() if position else first)
+        self._waiting.clear()
+
+
+def _settle(answer: asyncio.Future[Json], line: bytearray) -> None:
+    if answer.cancelled():
+        return
     try:
-        return json.dumps({"text": compile_template(templates[name]).render(data)})
-    except Exception as fault:  # A template's filters can raise anything.
-        return json.dumps({"error": f"template `{name}`: {str(fault) or type(fault).__name__}"})
-
-
-class _Operations:
-    """Each returns JSON text."""
-
-    def __init__(self) -> None:
-        self.loops: dict[int, _Loop] = {}
-        self.checks: dict[int, _Script] = {}
-
-    def start(
-        self, id: int, seconds: float, code: str, templates: dict[str, str], watch_state: bool, setup: str
-    ) -> str:
-        loop = self.loops[id] = _Loop(templates, watch_state)
-        body = loop.context.eval("\n" * (FIRST_LOOP_LINE - 2) + f"(async function () {{\n{code}\n}})")
-        return loop.step(seconds, lambda: loop.entry("start")(body, setup))
-
-    def deliver(self, id: int, seconds: float, delivery: str) -> str:
-        loop = self.loops[id]
-        return loop.step(seconds, lambda: loop.deliver(delivery))
-
-    def open_checks(self, id: int, seconds: float, templates: dict[str, str], setup: str) -> str:
-        self.checks[id] = _Script("checks", templates)
-        self.checks[id].entry("open")(setup)
-        return "null"
-
-    def evaluate(self, id: int, seconds: float, message: str) -> str:
-        return str(self.checks[id].entry("evaluate")(message))
-
-    def validate(self, seconds: float, schema: Any, value: Any) -> str:
-        from .validation import violations
-
-        return json.dumps(violations(schema, value))
-
-    def prepare(self, module: str) -> None:
-        __import__(f"{__package__}.{module}")
-
-    def close(self, id: int) -> None:
-        self.loops.pop(id, None)
-        self.checks.pop(id, None)
-
-
-def _answer(operations: _Operations, line: bytes) -> str | None:
-    arguments = json.loads(line)
-    operation = getattr(operations, arguments.pop("op"))
-    signal.setitimer(signal.ITIMER_PROF, arguments.get("seconds", 0))
-    try:
-        answer = operation(**arguments)
-        return None if answer is None else f'{{"value":{answer}}}'
-    except _PastLimit as past:
-        limit = past.args
-    except (MemoryError, RecursionError) as fault:
-        limit = ("memory" if isinstance(fault, MemoryError) else "stack",)
-    except _quickjs.JSException as thrown:
-        text = str(thrown)
-        limit = ("time" if "interrupted" in text else "stack" if "call stack" in text else "memory", text)
-    except (KeyError, UnicodeError):  # The context is gone, or a loop has tampered with its driver.
-        limit = ("memory",)
-    operations.close(arguments.get("id", 0))
-    return json.dumps({"limit": limit})
-
-
-def serve(descriptor: int) -> None:
-    with contextlib.suppress(ValueError, OSError):  # macOS has no such limit; a lower one may be set.
-        resource.setrlimit(resource.RLIMIT_AS, (WORKER_MEMORY, WORKER_MEMORY))
-    operations = _Operations()
-    with contextlib.suppress(ConnectionError), socket.socket(fileno=descriptor) as host:
-        for line in host.makefile("rb"):
-            if not line.endswith(b"\n"):
-                break
-            answer = _answer(operations, line)
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            if answer is not None:
-                host.sendall(answer.encode() + b"\n")
-
-
-_PRELUDES = {name: Path(__file__).with_name(f"{name}.js").read_text("utf-8") for name in ("loop", "checks")}
-
-if __name__ == "__main__":
-    serve(int(sys.argv[1]))
+        message = json.loads(line)
+    except (ValueError, RecursionError):  # Only a loop that tampered with its driver writes this.
+        message = {"limit": ["stack"]}
+    if "value" in message:
+        answer.set_result(message["value"])
+    else:
+        answer.set_exception(PastLimit(*message["limit"]) if "limit" in message else Crowded())

@@ -1,1 +1,1 @@
-"""What answers a request: models, commands, functions and stand-ins."""
+"""What answers a request: models, commands, and functions."""

@@ -1,6 +1,7 @@
 """Where to mark a list of records so that a longer one hits the provider's cache."""
 
 import hashlib
+from collections.abc import Sequence
 
 _REMEMBERED = 256
 _STRIDES = (512, 32)
@@ -12,7 +13,7 @@ class Breakpoints:
     def __init__(self) -> None:
         self._sent: dict[bytes, None] = {}
 
-    def choose(self, lines: list[str]) -> set[int]:
+    def choose(self, lines: Sequence[str]) -> set[int]:
         """Counts of leading records: all of them, the longest list sent before, and two round numbers.
 
         The round numbers stay put as the list grows, so another process finds them too.

@@ -7,10 +7,11 @@ import signal
 from contextlib import suppress
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
-from .protocol import Prompt, Reply, SeatError
-from .spec import SeatSpec
+from .prompt import Prompt
+from .protocol import Reply, SeatError
+from .spec import CommandSpec
 
 
 class _Output(asyncio.SubprocessProtocol):
@@ -34,7 +35,7 @@ class _Output(asyncio.SubprocessProtocol):
 
 
 class CommandSeat:
-    def __init__(self, spec: SeatSpec) -> None:
+    def __init__(self, spec: CommandSpec) -> None:
         self._spec = spec
         program = spec.command[0]
         if not shutil.which(os.path.join(spec.directory, program) if os.sep in program else program):

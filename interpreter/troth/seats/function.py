@@ -7,28 +7,65 @@ import os
 import pkgutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from copy import deepcopy
-from typing import Any
+from dataclasses import dataclass
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
-from ..ir.values import audit
-from .protocol import Prompt, Reply, Request, SeatError
-from .spec import SeatSpec
+from ..ir.values import Json, audit
+from .prompt import Brief, Input, Prompt, Records
+from .protocol import Reply, SeatError
+from .spec import FunctionSpec
+
+# Whether the code that is running was called by a seat, and so already has a place at it.
+within_seat = ContextVar("within_seat", default=False)
+
+
+@dataclass(frozen=True)
+class Request(Mapping[str, Json]):
+    """What a function seat receives, by attribute or by key. `prompt` is all of it as one text."""
+
+    brief: str | None
+    records: list[Json] | None
+    input: Json
+    schema: Json
+    prompt: str
+
+    def __getitem__(self, key: str) -> Json:
+        return vars(self)[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(vars(self))
+
+    def __len__(self) -> int:
+        return len(vars(self))
+
+
+def _request(prompt: Prompt) -> Request:
+    """Made of copies, so that a function cannot change what was journalled or what the next call gets."""
+    brief, records, input = None, None, None
+    for part in prompt.messages[0].parts:
+        match part:
+            case Brief():
+                brief = part.text
+            case Records():
+                records = [json.loads(line) for line in part.lines]
+            case Input():
+                input = deepcopy(part.value)
+    return Request(brief, records, input, deepcopy(prompt.schema), prompt.text)
 
 
 class FunctionSeat:
-    def __init__(self, spec: SeatSpec) -> None:
+    def __init__(self, spec: FunctionSpec) -> None:
         self._function = spec.function if callable(spec.function) else _imported(spec, spec.function)
 
     async def send(self, prompt: Prompt) -> Reply:
-        # Copies, so that a function cannot change what was journalled or what the next call gets.
-        records = None if prompt.records is None else [json.loads(line) for line in prompt.lines]
-        request = Request(prompt.brief, records, deepcopy(prompt.input), deepcopy(prompt.schema), prompt.text)
+        request = _request(prompt)
+        within_seat.set(True)  # Each call is a task, with a context of its own.
         try:
             direct = inspect.iscoroutinefunction(self._function)
             value = self._function(request) if direct else await _in_thread(self._function, request)
@@ -49,9 +86,9 @@ class FunctionSeat:
         return Reply(json.loads(text))
 
 
-def _in_thread(function: Callable[[Request], Any], request: Request) -> asyncio.Future[Any]:
+def _in_thread(function: Callable[[Request], object], request: Request) -> asyncio.Future[object]:
     """A daemon thread, unlike an executor's, does not keep an interrupted process alive."""
-    outcome: Future[Any] = Future()
+    outcome: Future[object] = Future()
 
     def call() -> None:
         if outcome.set_running_or_notify_cancel():
@@ -67,11 +104,11 @@ def _in_thread(function: Callable[[Request], Any], request: Request) -> asyncio.
     return asyncio.wrap_future(outcome)
 
 
-def _imported(spec: SeatSpec, name: str) -> Callable[..., Any]:
+def _imported(spec: FunctionSpec, name: str) -> Callable[..., object]:
     if (directory := os.path.abspath(spec.directory)) not in sys.path:
         sys.path.append(directory)
     try:
-        function: Callable[..., Any] = pkgutil.resolve_name(name)
+        function: Callable[..., object] = pkgutil.resolve_name(name)
         if not callable(function):
             raise TypeError("it is not callable")
     except Exception as fault:  # Importing runs the user's code.

@@ -6,12 +6,16 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..ir.diagnostics import TrothError, excerpt
-from .protocol import Prompt, SeatError
+from ..ir.asks import Content
+from ..ir.errors import TrothError
+from ..ir.wording import excerpt
+from .gates import Gates
+from .prompt import Prompt
+from .protocol import SeatError
 from .roster import Roster, key_of
-from .spec import SeatSpec
+from .spec import CommandSpec, ModelSpec, SeatSpec
 
-_PING = Prompt(brief="Reply with the one word: ready")
+_PING = Prompt.of(Content("Reply with the one word: ready"))
 _PING_SECONDS = 60
 
 
@@ -26,19 +30,21 @@ class Health:
 
 async def seat_health(seats: Mapping[str, SeatSpec], *, ping: bool) -> list[Health]:
     """Names that share a seat share its one call."""
-    async with Roster(seats.values()) as roster:
+    async with Roster(seats.values(), Gates()) as roster:
         specs = list(dict.fromkeys(seats.values()))
         found = dict(zip(specs, await asyncio.gather(*(_health(roster, spec, ping) for spec in specs)), strict=True))
     return [replace(found[spec], name=name) for name, spec in seats.items()]
 
 
 async def _health(roster: Roster, spec: SeatSpec, ping: bool) -> Health:
-    variable = spec.key_variable
+    variable = spec.key_variable if isinstance(spec, ModelSpec) else None
     key = f"{variable} {'set' if os.environ.get(variable, '').strip() else 'not set'}" if variable else "none needed"
     ok = False
     try:
-        key_of(spec := spec.resolved())
-        if spec.kind == "command":
+        spec = spec.resolved()
+        if isinstance(spec, ModelSpec):
+            key_of(spec)
+        elif isinstance(spec, CommandSpec):
             await roster.open(spec)  # Which only looks for the program.
         ok, status = True, await _ping(roster, spec) if ping else "configured"
     except TrothError as fault:
@@ -52,5 +58,5 @@ async def _health(roster: Roster, spec: SeatSpec, ping: bool) -> Health:
 
 async def _ping(roster: Roster, spec: SeatSpec) -> str:
     seat, began = await roster.open(spec), time.monotonic()
-    reply = await asyncio.wait_for(seat.send(_PING), min(spec.timeout, _PING_SECONDS))
+    reply = await asyncio.wait_for(seat.seat.send(_PING), min(spec.timeout, _PING_SECONDS))
     return f"answered in {time.monotonic() - began:.1f} s" + (f" as {reply.model}" if reply.model else "")

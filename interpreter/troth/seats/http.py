@@ -9,15 +9,16 @@ from urllib.parse import urlsplit
 import aiohttp
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
-from ..ir.values import Json, digest
+from ..ir.values import digest
 from . import anthropic_messages, openai_chat
 from .caching import Breakpoints
 from .failures import status_failure
-from .protocol import Prompt, Reply, SeatError
+from .prompt import Prompt
+from .protocol import Reply, SeatError
 from .providers import PROVIDERS
-from .spec import SeatSpec
+from .spec import ModelSpec
 from .wire import Wire, messages_of
 
 _WIRES: dict[str, Wire] = {"chat": openai_chat, "messages": anthropic_messages}
@@ -33,7 +34,7 @@ def open_session() -> aiohttp.ClientSession:
 
 
 class HttpSeat:
-    def __init__(self, spec: SeatSpec, key: str | None, session: aiohttp.ClientSession) -> None:
+    def __init__(self, spec: ModelSpec, key: str | None, session: aiohttp.ClientSession) -> None:
         self._spec = spec
         self._provider = provider = PROVIDERS[spec.provider]
         self._wire = _WIRES[provider.wire]
@@ -47,10 +48,10 @@ class HttpSeat:
 
     async def send(self, prompt: Prompt) -> Reply:
         self._refuse_overflow(prompt)
-        headers, body = self._request(prompt)
+        headers, data = self._request(prompt)
         try:
             async with self._session.post(
-                self._url, data=json.dumps(body).encode(), headers=headers, proxy=self._proxy, allow_redirects=False
+                self._url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
             ) as response:
                 content = await _read_capped(response)
         except (aiohttp.ClientError, OSError) as fault:
@@ -63,19 +64,19 @@ class HttpSeat:
             message = f"answered with something that is not a model's reply: {content.decode(errors='replace').strip()}"
             raise SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None)) from None
 
-    def _request(self, prompt: Prompt) -> tuple[dict[str, str], Json]:
-        provider, headers = self._provider, self._headers
-        breakpoints = self._breakpoints.choose(prompt.lines) if self._marker and prompt.lines else set()
+    def _request(self, prompt: Prompt) -> tuple[dict[str, str], bytes]:
+        provider, headers, lines = self._provider, self._headers, prompt.messages[0].lines
+        breakpoints = self._breakpoints.choose(lines) if self._marker and lines else set()
         body = self._options | self._wire.encode(provider, prompt, messages_of(prompt, self._marker, breakpoints))
-        if prompt.lines:
-            affinity = digest(f"{prompt.system}{prompt.lines[0]}")  # Stays the same as the list grows.
+        if lines:
+            affinity = digest(f"{prompt.system}{lines[0]}")  # Stays the same as the list grows.
             if provider.cache_key_field:
                 body[provider.cache_key_field] = affinity
             if provider.cache_key_header:
                 headers = headers | {provider.cache_key_header: affinity}
         for key, value in self._spec.extra_body.items():
             body[key] = body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
-        return headers, body
+        return headers, json.dumps(body).encode()
 
     def _refuse_overflow(self, prompt: Prompt) -> None:
         room = self._spec.context_tokens or self._provider.context_tokens
@@ -98,7 +99,7 @@ class HttpSeat:
         )
 
 
-def _address(spec: SeatSpec, base_url: str, path: str) -> tuple[str, str, str | None]:
+def _address(spec: ModelSpec, base_url: str, path: str) -> tuple[str, str, str | None]:
     """The URL to post to, its host, and the proxy that the environment sets for it."""
     with suppress(ValueError):
         url = urlsplit(base_url)

@@ -9,12 +9,12 @@ from contextlib import asynccontextmanager, suppress
 from importlib.util import find_spec
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
-from .spec import SeatSpec
+from ..ir.errors import error
+from .spec import ModelSpec
 
 
 @asynccontextmanager
-async def local_server(spec: SeatSpec) -> AsyncIterator[tuple[str, str]]:
+async def local_server(spec: ModelSpec) -> AsyncIterator[tuple[str, str]]:
     """The server's address and the key that it demands."""
     if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
         help = 'install the extra: pip install ".[local]" in a checkout of troth'

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
+
+from ..ir.values import Json
 
 
 def convert(snapshot: Path, target: Path) -> None:
@@ -43,11 +44,11 @@ def convert(snapshot: Path, target: Path) -> None:
     writer.close()
 
 
-def _json(path: Path) -> Any:
+def _json(path: Path) -> Json:
     return json.loads(path.read_bytes())
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, snapshot: Path, config: Any) -> None:
+def _add_tokenizer(writer: gguf.GGUFWriter, snapshot: Path, config: Json) -> None:
     tokenizer = _json(snapshot / "tokenizer.json")
     vocabulary = tokenizer["model"]["vocab"]
     special = {token["content"] for token in tokenizer["added_tokens"]}

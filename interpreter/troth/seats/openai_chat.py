@@ -6,7 +6,8 @@ from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .failures import body_failure
 from .native_schema import native_schema
-from .protocol import Prompt, Reply
+from .prompt import Prompt
+from .protocol import Reply
 from .providers import Provider
 from .wire import accepted, answer_text, whole_number
 

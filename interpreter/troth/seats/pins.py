@@ -3,18 +3,20 @@
 import re
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error, excerpt
+from ..ir.errors import error
 from ..ir.located import Located
-from .spec import HANDLE, SeatSpec
+from ..ir.wording import excerpt
+from .spec import HANDLE, ModelSpec, NameOnlySpec, SeatSpec
 
 _DATE_SUFFIX = r"(?:-20\d\d(-?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01]))?"
 
 
 def check_configured(spec: SeatSpec, pin: Located) -> None:
     """A model id that still holds a handle is checked again once the handle is resolved."""
-    if spec.kind == "stand-in" or (spec.kind == "model" and (spec.model == pin.value or HANDLE.search(spec.model))):
+    model = spec.model if isinstance(spec, ModelSpec) else None
+    if isinstance(spec, NameOnlySpec) or model == pin.value or HANDLE.search(model or ""):
         return
-    found = f"the model `{spec.model}`" if spec.kind == "model" else f"a {spec.kind}"
+    found = f"the model `{model}`" if model else f"a {spec.kind}"
     message = f"seat `{spec.name}` is {found}, but the slot is pinned to `{pin.value}`"
     notes = [f"the seat is defined at {spec.span}"] if spec.span else []
     raise error(Kind.PIN, message, pin.place, "give the seat the pinned model, or change the pin", *notes)

@@ -3,18 +3,19 @@
 import asyncio
 import os
 import random
-import time
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.values import Json
+from .function import FunctionSeat
+from .gates import Gate, Gates
 from .protocol import Seat, SeatError
 from .providers import PROVIDERS
-from .spec import LOCAL_SLOTS, SeatSpec
+from .spec import CommandSpec, FunctionSpec, ModelSpec, SeatSpec
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -23,46 +24,33 @@ _SHORTEST_KEY = 8
 _LONGEST_WAIT = 120
 
 
+@dataclass(frozen=True, slots=True)
 class OpenSeat:
-    """A seat with its resolved spec, its concurrency and its rate."""
+    """A seat with its resolved spec, and the gate that keeps its concurrency and rate."""
 
-    def __init__(self, spec: SeatSpec, seat: Seat, stands_for: SeatSpec | None = None) -> None:
-        self.spec = spec
-        self.stands_for = stands_for or spec
-        self.send = seat.send
-        # The embedded server's own queue is unfair, and time spent in it would count against the deadline.
-        self.room = asyncio.Semaphore(
-            min(spec.concurrency, LOCAL_SLOTS) if spec.provider == "local" else spec.concurrency
-        )
-        self._next_start = 0.0
-
-    async def pace(self) -> None:
-        """Space attempts evenly, so that no window of any length is over the rate."""
-        if rate := self.spec.requests_per_minute:
-            now = time.monotonic()
-            start = max(now, self._next_start)
-            self._next_start = start + 60 / rate
-            await asyncio.sleep(start - now)
+    spec: SeatSpec
+    seat: Seat
+    gate: Gate
 
     def retry_wait(self, failure: SeatError, tried: int, time_left: float) -> float | None:
         """How long to wait before another attempt, or None to give up."""
+        retries = self.spec.retries if isinstance(self.spec, ModelSpec) else 0
         backoff = min(0.5 * 2 ** min(tried - 1, 4), 8) * random.uniform(0.75, 1)
         wait = backoff if failure.wait is None else failure.wait
-        return wait if failure.retry and tried <= self.spec.retries and wait < min(time_left, _LONGEST_WAIT) else None
+        return wait if failure.retry and tried <= retries and wait < min(time_left, _LONGEST_WAIT) else None
 
 
 class Roster(AsyncExitStack):
-    def __init__(self, specs: Iterable[SeatSpec]) -> None:
+    def __init__(self, specs: Iterable[SeatSpec], gates: Gates) -> None:
         super().__init__()
-        variables = {provider.key_variable for provider in PROVIDERS.values()} | {spec.api_key_env for spec in specs}
-        keys = {os.environ.get(variable, "").strip() for variable in variables if variable}
-        keys |= {key.replace("/", "\\/") for key in keys}  # As some JSON writers spell it.
-        # Anything shorter is a placeholder such as `none`, and may well be a word of a reply.
-        self._keys = sorted((key for key in keys if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
+        self._gates = gates
+        self._keys: list[str] = []
         self._open: dict[str, OpenSeat] = {}
-        self._opening = asyncio.Lock()
+        self._starting_server = asyncio.Lock()
         self._session: ClientSession | None = None
         self._servers: dict[str, tuple[str, str]] = {}
+        self._learn_keys(provider.key_variable for provider in PROVIDERS.values())
+        self._learn_keys(spec.api_key_env for spec in specs if isinstance(spec, ModelSpec))
 
     def redacted(self, value: Json) -> Json:
         """Providers and commands sometimes echo a key."""
@@ -78,36 +66,50 @@ class Roster(AsyncExitStack):
     async def open(self, spec: SeatSpec) -> OpenSeat:
         """`spec` has its handles resolved. Raises, having sent nothing, if the seat cannot be used."""
         if spec.name not in self._open:
-            async with self._opening:
-                if spec.name not in self._open:
-                    self._open[spec.name] = OpenSeat(spec, await self._connect(spec))
+            seat, gate = await self._connect(spec), self._gates.of(spec)
+            self._open.setdefault(spec.name, OpenSeat(spec, seat, gate))
+            self.callback(self._gates.let_go, gate)
         return self._open[spec.name]
 
+    def _learn_keys(self, variables: Iterable[str | None]) -> None:
+        keys = {os.environ.get(variable, "").strip() for variable in variables if variable}
+        keys |= {key.replace("/", "\\/") for key in keys}  # As some JSON writers spell it.
+        # Anything shorter is a placeholder such as `none`, and may well be a word of a reply.
+        self._keys = sorted((key for key in {*keys, *self._keys} if len(key) >= _SHORTEST_KEY), key=len, reverse=True)
+
     async def _connect(self, spec: SeatSpec) -> Seat:
-        if spec.kind == "command":
-            from .command import CommandSeat
+        """Each kind imports what it needs, since aiohttp alone is a good part of start-up."""
+        match spec:
+            case CommandSpec():
+                from .command import CommandSeat
 
-            return CommandSeat(spec)
-        if spec.kind == "function":
-            from .function import FunctionSeat
+                return CommandSeat(spec)
+            case FunctionSpec():
+                return FunctionSeat(spec)
+            case ModelSpec():
+                return await self._connect_model(spec)
+        raise error(Kind.NO_SEAT, f"no seat named `{spec.name}`", None, "define it in troth.yaml")
 
-            return FunctionSeat(spec)
+    async def _connect_model(self, spec: ModelSpec) -> Seat:
         from .http import HttpSeat, open_session
 
         key = key_of(spec)
+        self._learn_keys([spec.key_variable])
         if spec.provider == "local":
             from .local import local_server
 
-            if spec.model not in self._servers:
-                self._servers[spec.model] = await self.enter_async_context(local_server(spec))
+            async with self._starting_server:
+                if spec.model not in self._servers:
+                    self._servers[spec.model] = await self.enter_async_context(local_server(spec))
             address, key = self._servers[spec.model]
             spec = replace(spec, base_url=address)
         if self._session is None:
-            self._session = await self.enter_async_context(open_session())
+            self._session = open_session()
+            self.push_async_callback(self._session.close)
         return HttpSeat(spec, key, self._session)
 
 
-def key_of(spec: SeatSpec) -> str | None:
+def key_of(spec: ModelSpec) -> str | None:
     if not (variable := spec.key_variable):
         return None
     key = os.environ.get(variable, "").strip()

@@ -2,12 +2,14 @@
 
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
 
 from ..ir.codes import Kind
-from ..ir.diagnostics import error
+from ..ir.errors import error
 from ..ir.outcomes import Usage
 from ..ir.source import Span
 from ..ir.values import Json, canonical, digest
@@ -35,21 +37,13 @@ class Price:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class SeatSpec:
+class _Spec(ABC):
+    """What every kind of seat has."""
+
+    kind: ClassVar[str]
+
     name: str
-    kind: Literal["model", "command", "function", "stand-in"]
-    provider: str = ""
-    model: str = ""
-    base_url: str | None = None
-    api_key_env: str | None = None
-    temperature: float | None = None
-    max_tokens: int | None = None
-    context_tokens: int | None = None
-    extra_body: Mapping[str, Json] = field(default_factory=dict)
-    command: tuple[str, ...] = ()
-    function: str | Callable[..., Any] = ""
     timeout: float = 600
-    retries: int = 2
     concurrency: int = 16
     requests_per_minute: float | None = None
     price: Price | None = None
@@ -57,34 +51,17 @@ class SeatSpec:
     span: Span | None = None
 
     @property
-    def label(self) -> str:
-        if self.kind == "model":
-            return f"{self.provider}:{self.model}"
-        if callable(self.function):
-            return f"function {getattr(self.function, '__qualname__', type(self.function).__name__)}"
-        return f"{self.kind} {self.function or ' '.join(self.command[:1])}".strip()
-
-    @property
-    def reply_cap(self) -> int | None:
-        """A server that wants the cap under another name is given it in `extra_body`."""
-        caps = (self.max_tokens, *map(self.extra_body.get, ("max_tokens", "max_completion_tokens")))
-        return max((cap for cap in caps if isinstance(cap, int)), default=None)
+    @abstractmethod
+    def label(self) -> str: ...
 
     @property
     def free(self) -> bool:
-        return self.kind == "stand-in" or self.provider == "local" or self.price == Price()
+        return self.price == Price()
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
-        """Covers what shapes a reply, and not how fast or how long it may be."""
-        return digest(canonical([self.label, self.base_url, self.temperature, self.extra_body, self.command]))
-
-    @property
-    def key_variable(self) -> str | None:
-        """A provider's key goes only to that provider's own address."""
-        if self.kind != "model":
-            return None
-        return self.api_key_env or (None if self.base_url else PROVIDERS[self.provider].key_variable)
+        """Covers what shapes a reply, and not how fast or how long it may be. Journals and batches store it."""
+        return digest(canonical([self.label, *self._shaping()]))
 
     def cost_of(self, usage: Usage) -> float | None:
         """The provider's own figure wins."""
@@ -95,25 +72,124 @@ class SeatSpec:
             return self.price.of(usage)
         return 0.0 if self.free else None
 
-    def resolved(self) -> "SeatSpec":
+    def resolved(self) -> Self:
         """With each `${HANDLE}` replaced from the environment."""
+        return self
 
+    def _shaping(self) -> "_Shaping":
+        return _Shaping()
+
+    def _filled(self, text: str) -> str:
         def value(handle: re.Match[str]) -> str:
             if found := os.environ.get(handle[1], "").strip():
                 return found
             message = f"seat `{self.name}` needs the variable {handle[1]}, which is not set"
             raise error(Kind.NO_SEAT, message, self.span, f"export {handle[1]}=...")
 
-        model, base_url, *command = (
-            HANDLE.sub(value, text) for text in (self.model, self.base_url or "", *self.command)
-        )
-        return replace(self, model=model, base_url=base_url or None, command=tuple(command))
+        return HANDLE.sub(value, text)
 
 
-def from_address(address: str, name: str | None = None, span: Span | None = None) -> SeatSpec | None:
+class _Shaping(NamedTuple):
+    base_url: str | None = None
+    temperature: float | None = None
+    extra_body: Mapping[str, Json] = {}
+    command: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelSpec(_Spec):
+    kind = "model"
+
+    provider: str
+    model: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    context_tokens: int | None = None
+    extra_body: Mapping[str, Json] = field(default_factory=dict)
+    retries: int = 2
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.model}"
+
+    @property
+    def free(self) -> bool:
+        return self.provider == "local" or super().free
+
+    @property
+    def reply_cap(self) -> int | None:
+        """A server that wants the cap under another name is given it in `extra_body`."""
+        caps = (self.max_tokens, *map(self.extra_body.get, ("max_tokens", "max_completion_tokens")))
+        return max((cap for cap in caps if isinstance(cap, int)), default=None)
+
+    @property
+    def key_variable(self) -> str | None:
+        """A provider's key goes only to that provider's own address."""
+        return self.api_key_env or (None if self.base_url else PROVIDERS[self.provider].key_variable)
+
+    def resolved(self) -> Self:
+        return replace(self, model=self._filled(self.model), base_url=self._filled(self.base_url or "") or None)
+
+    def _shaping(self) -> _Shaping:
+        return _Shaping(self.base_url, self.temperature, self.extra_body)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CommandSpec(_Spec):
+    kind = "command"
+
+    command: tuple[str, ...]
+
+    @property
+    def label(self) -> str:
+        return f"command {self.command[0]}".strip()
+
+    def resolved(self) -> Self:
+        return replace(self, command=tuple(map(self._filled, self.command)))
+
+    def _shaping(self) -> _Shaping:
+        return _Shaping(command=self.command)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FunctionSpec(_Spec):
+    """`function` is a callable, or the name to import one by."""
+
+    kind = "function"
+
+    function: str | Callable[..., object]
+
+    @property
+    def label(self) -> str:
+        if isinstance(self.function, str):
+            return f"function {self.function}"
+        return f"function {getattr(self.function, '__qualname__', type(self.function).__name__)}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NameOnlySpec(_Spec):
+    """A seat of which only the name is known, which is enough for a run that calls none."""
+
+    kind = "stand-in"
+
+    @property
+    def label(self) -> str:
+        return self.kind
+
+    @property
+    def free(self) -> bool:
+        return True
+
+
+SeatSpec = ModelSpec | CommandSpec | FunctionSpec | NameOnlySpec
+
+
+def from_address(address: str, name: str | None = None, span: Span | None = None) -> ModelSpec | None:
     """The seat that `provider:model` or `local` stands for."""
     provider, _, model = address.partition(":")
     model = model.strip() or (DEFAULT_LOCAL_MODEL if provider == "local" else "")
     if provider not in PROVIDERS or not model:
         return None
-    return SeatSpec(name=name or address, kind="model", provider=provider, model=model, span=span)
+    return ModelSpec(name=name or address, provider=provider, model=model, span=span)

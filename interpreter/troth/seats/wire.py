@@ -6,7 +6,8 @@ from typing import Protocol
 
 from ..ir.codes import Kind
 from ..ir.values import Json
-from .protocol import Prompt, Reply, SeatError
+from .prompt import Message, Prompt
+from .protocol import Reply, SeatError
 from .providers import Provider
 
 _THINKING = re.compile(r"\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
@@ -27,14 +28,16 @@ class Wire(Protocol):
 
 def messages_of(prompt: Prompt, marker: Mapping[str, Json] | None, breakpoints: set[int]) -> list[Json]:
     """Where caching is explicit, each record is a block of its own, so earlier blocks never change."""
-    (_, question), *later = prompt.turns
-    content: Json = "".join(prompt.lines) + question
-    if marker and prompt.lines:
-        content = [
-            {"type": "text", "text": text, **(marker if count in breakpoints else {})}
-            for count, text in enumerate([*prompt.lines, question], 1)
-        ]
-    return [{"role": "user", "content": content}, *({"role": role, "content": text} for role, text in later)]
+    return [{"role": message.role, "content": _content(message, marker, breakpoints)} for message in prompt.messages]
+
+
+def _content(message: Message, marker: Mapping[str, Json] | None, breakpoints: set[int]) -> Json:
+    if not (marker and message.lines):
+        return message.text
+    return [
+        {"type": "text", "text": text, **(marker if count in breakpoints else {})}
+        for count, text in enumerate([*message.lines, message.words], 1)
+    ]
 
 
 def answer_text(content: Json) -> str:

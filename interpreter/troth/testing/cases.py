@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import unified_diff
@@ -14,22 +15,20 @@ from ..documents.conform import conform
 from ..documents.files import read_source
 from ..documents.parse import companion_kind
 from ..documents.yaml_reader import read_yaml
+from ..engine.ending import Ending, refused
+from ..engine.engine import Engine
+from ..engine.job import Job
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, TrothError, counted, error, excerpt
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError, error
 from ..ir.limits import DATA_BYTES
 from ..ir.located import Located
-from ..ir.outcomes import Run
 from ..ir.source import Code
 from ..ir.values import Json
+from ..ir.wording import counted, excerpt
 from ..journal.files import read_journal
-from ..journal.writer import Journal
-from ..runtime.budget import Budget
-from ..runtime.execution import Execution, execute
-from ..runtime.host import Host
-from ..runtime.job import Job
-from ..runtime.recording import Recording
-from ..runtime.resuming import recorded_job, recorded_project
-from ..seats.script import Script
+from ..runtime.replies.script import Script
+from ..runtime.replies.scripted import ScriptedReplies
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +45,7 @@ class Case:
 @dataclass(frozen=True)
 class Tried:
     case: Case
-    run: Run
-    execution: Execution
+    ending: Ending
     failures: list[Diagnostic]
     seconds: float
 
@@ -78,53 +76,49 @@ def read_cases(path: str) -> list[Case]:
     return [Case(path, written.get("subject"), case) for case in written.get("cases")]
 
 
-async def try_case(host: Host, case: Case, *, vetted: bool = True) -> Tried:
+async def try_case(engine: Engine, case: Case, *, vetted: bool = True) -> Tried:
     """Raises if the case itself is at fault. A test's outcome does not depend on the project's budget."""
     began, written = time.monotonic(), case.written
-    host.catalog.open(case.subject.value, case.file, case.subject.span)
-    host = replace(host, budget=Budget(replace(host.project.limits, tokens=None, cost=None, seconds=None)))
+    engine.catalog.open(case.subject.value, case.file, case.subject.span)
+    engine = engine.variant(project=replace(engine.project, limits=engine.project.limits.without_spending()))
     checks = tuple(Code(check.value.strip(), check.span) for check in written.get("expect").get("checks"))
-    script = Script(written.get("replies", {}))
     job = Job(
-        target=case.subject.value,
-        beside=case.file,
-        input=written.get("input", {}),
-        stand_in=script,
-        questions=checks,
-        vetted=vetted,
+        target=case.subject.value, beside=case.file, input=written.get("input", {}), questions=checks, vetted=vetted
     )
-    if "journal" in written.value:
-        run, execution, leftovers = await _try_journal(host, case, job)
-    else:
-        run, execution = await execute(host, job)
-        leftovers = list(script.unused())
-    failures = list(_unmet(written, run, execution)) or leftovers
-    return Tried(case, run, execution, failures, time.monotonic() - began)
+    ending, leftovers = await (_try_journal if "journal" in written.value else _try_script)(engine, case, job)
+    return Tried(case, ending, list(_unmet(written, ending, checks)) or leftovers, time.monotonic() - began)
 
 
-async def _try_journal(host: Host, case: Case, job: Job) -> tuple[Run, Execution, list[Diagnostic]]:
+async def _try_script(engine: Engine, case: Case, job: Job) -> tuple[Ending, list[Diagnostic]]:
+    script = Script(case.written.get("replies", {}))
+    ending = await engine.start(replace(job, stand_in=script))
+    replies = ending.prepared and ending.prepared.replies
+    return ending, list(script.unused(replies.used if isinstance(replies, ScriptedReplies) else Counter()))
+
+
+async def _try_journal(engine: Engine, case: Case, job: Job) -> tuple[Ending, list[Diagnostic]]:
     named = case.written.get("journal")
     history = read_journal(Path(case.file).parent / named.value)
-    recorded = recorded_job(history, offline=True)
-    host = replace(host, project=replace(host.project, seats=recorded_project(history).seats))
-    execution = Execution(host, replace(job, input=recorded.input, stand_in=recorded.stand_in))
+    recorded = history.run()
     try:
-        await execution.prepare()
+        ending, unasked = await engine.rerun(job, history)
     except TrothError as fault:
-        return execution.refusal(fault), execution, []
-    recording, ending = Recording(history, final=True), history.run()
-    run = await execution.run(Journal(history=history), recording)
-    if unasked := [id for id in recording.unasked if history.calls[id].state == "delivered"]:
-        message = f"{counted(len(unasked), 'recorded reply', 'recorded replies')} went unused"
-        return run, execution, [Diagnostic(Kind.EXPECTATION, message, named.span, "record the run again")]
-    if ending and ending.status == run.status == "ok" and "result" not in case.written.get("expect", {}).value:
-        return run, execution, list(_other_result(named.holding(ending.result), run.result))
-    return run, execution, []
+        return Ending(refused(fault)), []
+    if unused := sum(history.calls[id].state == "delivered" for id in unasked):
+        message = f"{counted(unused, 'recorded reply', 'recorded replies')} went unused"
+        return ending, [Diagnostic(Kind.EXPECTATION, message, named.span, "record the run again")]
+    if (
+        recorded
+        and recorded.status == ending.run.status == "ok"
+        and "result" not in case.written.get("expect", {}).value
+    ):
+        return ending, list(_other_result(named.holding(recorded.result), ending.run.result))
+    return ending, []
 
 
-def _unmet(case: Located, run: Run, execution: Execution) -> Iterator[Diagnostic]:
-    expect = case.get("expect", {})
-    wanted, errors = expect.value, [found for found in run.diagnostics if found.severity == "error"]
+def _unmet(case: Located, ending: Ending, checks: Sequence[Code]) -> Iterator[Diagnostic]:
+    run, expect = ending.run, case.get("expect", {})
+    wanted, errors = expect.value, run.errors
     status = wanted.get("status", run.status if wanted.keys() & {"broken", "code"} else "ok")
     by_accident = errors and errors[0].kind in (Kind.SCRIPT, Kind.DIVERGED) and wanted.get("code") != errors[0].code
     if run.status != status or by_accident:
@@ -153,11 +147,9 @@ def _unmet(case: Located, run: Run, execution: Execution) -> Iterator[Diagnostic
         )
     elif "result" in wanted:
         yield from _other_result(expect.get("result"), run.result)
-    for code, answer in zip(execution.job.questions, execution.answers, strict=False):
-        if answer.why_not:
-            yield Diagnostic(
-                Kind.EXPECTATION, excerpt(answer.why_not[0], 300), code.span, notes=tuple(answer.why_not[1:])
-            )
+    for code, answer in zip(checks, ending.answers, strict=False):
+        if why_not := answer["why_not"]:
+            yield Diagnostic(Kind.EXPECTATION, excerpt(why_not[0], 300), code.span, notes=tuple(why_not[1:]))
 
 
 def _other_result(expected: Located, result: Json) -> Iterator[Diagnostic]:

@@ -1,17 +1,20 @@
 """What a run on placeholder replies says about a real one."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..documents import javascript as js
-from ..documents.loop_facts import loop_facts
+from ..engine.ending import Ending
+from ..engine.engine import Engine
+from ..engine.job import Job
+from ..engine.recorded import first_message
+from ..ir.codes import Kind
 from ..ir.nodes import Composite
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Run, Usage
 from ..ir.source import Span
 from ..journal.history import CallRecord
-from ..runtime.execution import Execution
-from ..seats.protocol import Prompt
-from ..seats.spec import SeatSpec
+from ..loops.flows import forks
+from ..runtime.replies.placeholder import Placeholder
+from ..runtime.replies.scripted import ScriptedReplies
+from ..seats.spec import ModelSpec, NameOnlySpec, SeatSpec
 
 ASSUMED_REPLY_TOKENS = 300
 _CHARACTERS_A_TOKEN = 4
@@ -26,11 +29,12 @@ class PlannedCall:
 
     @property
     def usage(self) -> Usage:
-        reply = min(self.seat.max_tokens or ASSUMED_REPLY_TOKENS, ASSUMED_REPLY_TOKENS)
+        cap = self.seat.max_tokens if isinstance(self.seat, ModelSpec) else None
+        reply = min(cap or ASSUMED_REPLY_TOKENS, ASSUMED_REPLY_TOKENS)
         tokens = Usage(
             calls=1, input_tokens=len(self.prompt) // _CHARACTERS_A_TOKEN + 1, output_tokens=reply, cost=None
         )
-        return tokens if self.seat.kind == "stand-in" else replace(tokens, cost=self.seat.cost_of(tokens))
+        return tokens if isinstance(self.seat, NameOnlySpec) else replace(tokens, cost=self.seat.cost_of(tokens))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,25 +53,60 @@ class Forecast:
         return totals
 
 
-def forecast(execution: Execution) -> Forecast:
-    context = execution.context
-    history = context.journal.history
+@dataclass(frozen=True, slots=True)
+class DryRun:
+    """A job that was refused has no `forecast`."""
+
+    run: Run
+    forecast: Forecast | None
+
+    @property
+    def excused(self) -> bool:
+        """Placeholders prove nothing about a result, so one that does not satisfy the loop is no failure."""
+        by_a_reply = self.run.cause in (Kind.ENSURES, Kind.LOOP, Kind.REPLY_SHAPE, Kind.JUDGE, Kind.NO_ANSWER)
+        return by_a_reply and bool(self.forecast and self.forecast.calls)
+
+    @property
+    def outcome(self) -> Run:
+        """As much of the run as says something about a real one."""
+        clauses = tuple(
+            clause
+            if clause.outcome == "broken" and not self.excused
+            else replace(clause, outcome="unchecked", evidence=("dry run",))
+            for clause in self.run.clauses
+        )
+        status = "ok" if self.excused else self.run.status
+        return Run(id=self.run.id, status=status, clauses=clauses, diagnostics=self.run.diagnostics)
+
+
+async def dry_run(engine: Engine, job: Job) -> DryRun:
+    ending = await engine.start(replace(job, stand_in=Placeholder(items=1)))
+    if ending.run.status != "ok" and not ending.refused:  # Perhaps a made-up item of a list names nothing real.
+        plainer = await engine.start(replace(job, stand_in=Placeholder(items=0)))
+        ending = plainer if plainer.run.status == "ok" else ending
+    return DryRun(ending.run, _forecast(ending))
+
+
+def _forecast(ending: Ending) -> Forecast | None:
+    if not (prepared := ending.prepared):
+        return None
+    assert isinstance(prepared.replies, ScriptedReplies)
+    history, seats = ending.history, prepared.replies.stands_for
     calls = [
-        PlannedCall(call.id, call.slot_path, context.seats[call.attempts[0].asked.seat].stands_for, prompt_text(call))
+        PlannedCall(call.id, call.slot_path, seats[call.attempts[0].asked.seat], _first_prompt(call))
         for call in history.root.descendants()
         if call.attempts
     ]
     ran = {call.composite for call in history.calls.values()}
-    documents = (entry.document for entry in context.names.entries.values())
-    forks = [span for one in documents if isinstance(one, Composite) and one.name in ran for span in _forks(one)]
-    return Forecast(calls, _longest_chain(history.root), forks)
+    documents = (entry.document for entry in prepared.names.entries.values())
+    loops = [one.loop for one in documents if isinstance(one, Composite) and one.name in ran]
+    return Forecast(
+        calls, _longest_chain(history.root), [fork.span(loop) for loop in loops for fork in forks(loop.text)]
+    )
 
 
-def prompt_text(call: CallRecord) -> str:
-    """The first prompt that was sent for a call."""
-    assert call.queued
-    asked = call.attempts[0].asked
-    return "\n\n".join(filter(None, [asked.system, "".join(Prompt(records=call.queued.records).lines) + asked.message]))
+def _first_prompt(call: CallRecord) -> str:
+    return "\n\n".join(filter(None, [call.attempts[0].asked.system, first_message(call)]))
 
 
 def _longest_chain(frame: CallRecord) -> list[str]:
@@ -90,29 +129,3 @@ def _longest_chain(frame: CallRecord) -> list[str]:
         _, last, own = ends[last]
         chain += reversed(own)
     return chain[::-1]
-
-
-def _forks(composite: Composite) -> Iterator[Span]:
-    """Conditions and repetitions that mention a name which a reply flows into."""
-    facts = loop_facts(composite.loop.text)
-    syntax = facts.syntax
-    flows = [
-        (js.field(node, "name"), js.field(node, "value") or js.field(node, "body"))
-        for node in syntax.all("variable_declarator", "function_declaration")
-    ]
-    flows += [
-        (js.field(node, "left"), js.field(node, "right"))
-        for node in syntax.all("assignment_expression", "for_in_statement")
-    ]
-    flows += [
-        (method[0], js.field(call, "arguments"))
-        for call in syntax.all("call_expression")
-        if (method := js.member(js.field(call, "function"))) and method[1] in ("push", "add", "set")
-    ]
-    named = [(js.names_in(target), js.names_in(source)) for target, source in flows]
-    tainted = {"rlm"}
-    while grown := {name for targets, sources in named if sources & tainted for name in targets} - tainted:
-        tainted |= grown
-    repetitions = filter(None, (js.field(node, "right") for node in syntax.all("for_in_statement")))
-    tests = [test for test in (*facts.conditions(), *repetitions) if js.names_in(test) & tainted - {"__compositeState"}]
-    yield from sorted((js.span_of(composite.loop, test) for test in tests), key=lambda span: span.line)

@@ -1,16 +1,17 @@
 """Would the contract notice? Run each composite's cases against broken copies of its loop."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ..engine.engine import Engine
 from ..ir.codes import Kind
 from ..ir.nodes import Clause, Composite
 from ..ir.outcomes import Run
 from ..linker.catalog import Catalog
-from ..runtime.host import Host
+from ..linker.plan import Plan
 from .cases import Tried, try_case
-from .mutants import Mutant, Mutator
+from .mutants import Mutant, mutants
 
 # A mutant that spins should not take the whole allowance of an honest step.
 _STEP_SECONDS = 0.5
@@ -42,38 +43,43 @@ class Mutation:
         return [c for c in self.composite.clauses if (c.enforced or c.promised_field) and c.text not in useful]
 
 
-def by_composite(passed: Iterable[Tried]) -> list[list[Tried]]:
+def _by_composite(passed: Iterable[Tried]) -> dict[str, list[tuple[Plan, Tried]]]:
     """The cases of a program count towards the composite that it binds."""
-    groups: dict[str, list[Tried]] = {}
+    groups: dict[str, list[tuple[Plan, Tried]]] = {}
     for tried in passed:
-        if tried.execution.outcome:  # A case that was refused before the loop ran says nothing about it.
-            groups.setdefault(tried.execution.plan.composite.loop.text, []).append(tried)
-    return list(groups.values())
+        if prepared := tried.ending.prepared:  # A case that was refused before the loop ran says nothing about it.
+            groups.setdefault(prepared.plan.composite.loop.text, []).append((prepared.plan, tried))
+    return groups
 
 
-async def mutate(host: Host, baseline: list[Tried]) -> Mutation:
-    composite = baseline[0].execution.plan.composite
-    frames = [(tried.execution.plan.input, tried.execution.context.journal.history.root) for tried in baseline]
-    limits = replace(host.project.limits, step_seconds=_STEP_SECONDS)
-    host = replace(host, project=replace(host.project, limits=limits))
-    return Mutation(
-        composite, [await _fate(host, composite, mutant, baseline) for mutant in Mutator(composite, frames).mutants()]
-    )
+async def mutations(engine: Engine, passed: Iterable[Tried]) -> AsyncIterator[Mutation]:
+    limits = replace(engine.project.limits, step_seconds=_STEP_SECONDS)
+    engine = engine.variant(project=replace(engine.project, limits=limits))
+    for group in _by_composite(passed).values():
+        composite, baseline = group[0][0].composite, [tried for _, tried in group]
+        found = mutants(composite, [(plan.input, tried.ending.history.root) for plan, tried in group])
+        yield Mutation(composite, [await _fate(engine, composite, mutant, baseline) for mutant in found])
 
 
-async def _fate(host: Host, composite: Composite, mutant: Mutant, baseline: list[Tried]) -> Fate:
-    catalog = Catalog(host.catalog.paths, host.catalog.contracts)
-    for path, entry in host.catalog.entries.items():
-        if isinstance(entry.document, Composite) and entry.document.loop == composite.loop:
-            entry = replace(entry, document=replace(entry.document, loop=replace(composite.loop, text=mutant.loop)))
+def with_composite(engine: Engine, original: Composite, change: Callable[[Composite], Composite]) -> Engine:
+    """An engine on which every document that has been read with that composite's loop is changed."""
+    catalog = Catalog(engine.catalog.paths, engine.catalog.contracts)
+    for path, entry in engine.catalog.entries.items():
+        if isinstance(entry.document, Composite) and entry.document.loop == original.loop:
+            entry = replace(entry, document=change(entry.document))
         catalog.entries[path] = entry
+    return engine.variant(catalog=catalog)
+
+
+async def _fate(engine: Engine, composite: Composite, mutant: Mutant, baseline: list[Tried]) -> Fate:
+    engine = with_composite(engine, composite, lambda one: replace(one, loop=replace(one.loop, text=mutant.loop)))
     clauses: set[str] = set()
     failed = None
     for before in baseline:
-        after = await try_case(replace(host, catalog=catalog), before.case, vetted=False)
-        clauses |= _broken(after.run, composite) - _broken(before.run, composite)
+        after = await try_case(engine, before.case, vetted=False)
+        clauses |= _broken(after.ending.run, composite) - _broken(before.ending.run, composite)
         failed = failed or (before.case.name if after.failures else None)
-        if any(found.kind is Kind.LOOP_LIMIT for found in after.run.diagnostics):
+        if any(found.kind is Kind.LOOP_LIMIT for found in after.ending.run.diagnostics):
             break
     return Fate(mutant, frozenset(clauses), failed)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -17,7 +17,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Fil
 
 class _CaseFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from ..ir.diagnostics import TrothError
+        from ..ir.errors import TrothError
         from .cases import read_cases
 
         try:
@@ -28,8 +28,8 @@ class _CaseFile(pytest.File):
 
 
 class _CaseItem(pytest.Item):
-    def __init__(self, *, case: "Case", **options: Any) -> None:
-        super().__init__(**options)
+    def __init__(self, *, name: str, parent: pytest.Collector, case: "Case") -> None:
+        super().__init__(name, parent)
         self._case = case
 
     def runtest(self) -> None:
@@ -39,14 +39,14 @@ class _CaseItem(pytest.Item):
             pytest.fail("\n".join(failures), pytrace=False)
 
     async def _failures(self) -> list[str]:
-        from ..ir.diagnostics import TrothError
+        from ..engine.engine import open_engine
+        from ..ir.errors import TrothError
         from ..linker.project import find_project
-        from ..runtime.host import open_host
         from .cases import try_case
 
         try:
-            async with open_host(find_project()) as host:
-                return list(map(str, (await try_case(host, self._case)).failures))
+            async with open_engine(find_project(), alone=True) as engine:
+                return list(map(str, (await try_case(engine, self._case)).failures))
         except TrothError as fault:
             return [str(fault)]
 

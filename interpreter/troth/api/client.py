@@ -1,0 +1,172 @@
+"""The client, for a service: many runs on one engine, with input that may come from strangers."""
+
+import os
+import re
+from collections.abc import AsyncIterator, Generator, Mapping
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Self
+
+from ..engine.engine import Engine, open_engine
+from ..engine.handle import RunHandle
+from ..engine.job import Job
+from ..engine.resuming import Consent
+from ..ir.codes import Kind
+from ..ir.errors import TrothError, error
+from ..ir.located import Located
+from ..ir.outcomes import Run
+from ..ir.values import Json
+from ..ir.wording import excerpt
+from ..journal.files import create_journal, new_run_id, reopen_journal
+from ..linker.inputs import overlaid
+from ..linker.project import find_project
+from ..sandbox.process import start_early
+from .arguments import StrPath, as_input, configured, require_ok
+from .events import Event
+
+# An id is all that it takes to resume a run, so it cannot be guessed.
+_ID_BYTES = 16
+_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
+
+
+class Handle:
+    """A run in progress. Await it for the `Run`, iterate over it for its events, or cancel it."""
+
+    def __init__(self, run: RunHandle) -> None:
+        self._run = run
+
+    @property
+    def id(self) -> str:
+        return self._run.id
+
+    def cancel(self) -> None:
+        """The run then ends `cancelled`, unless it has ended already."""
+        self._run.cancel()
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        async for event, time in self._run.events():
+            call = self._run.history.calls.get(getattr(event, "call", ""))
+            if call and call.queued:
+                yield Event(event, time, call.id, call.queued.slot)
+            else:
+                yield Event(event, time, None, None)
+
+    def __await__(self) -> Generator[object, None, Run]:
+        return require_ok((yield from self._run.__await__()).run)
+
+
+class Client:
+    """Runs that share connections, workers and each seat's limits. Use it with `async with`.
+
+    `project` is a folder of the project. `seats`, `limits` and `telemetry` are written as in troth.yaml, and are laid
+    over that file's; the limits apply to each run. With `journals`, each run is recorded in that folder.
+    """
+
+    def __init__(
+        self,
+        project: StrPath = ".",
+        *,
+        seats: Mapping[str, object] | None = None,
+        limits: Mapping[str, float] | None = None,
+        journals: StrPath | None = None,
+        telemetry: bool | Mapping[str, bool] | None = None,
+    ) -> None:
+        self._project = configured(find_project(Path(project)), seats, limits)
+        if telemetry is not None:
+            self._project = self._project.with_telemetry(as_input(telemetry, "`telemetry`"))
+        self._journals = None if journals is None else Path(journals)
+        self._stack = AsyncExitStack()
+        self._open: Engine | None = None
+
+    async def __aenter__(self) -> Self:
+        if self._open:
+            raise error(Kind.USAGE, "the client is open already", None, "enter its `async with` once")
+        start_early()
+        self._open = await self._stack.enter_async_context(open_engine(self._project))
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        """Runs that are still in progress are cancelled."""
+        self._open = None
+        await self._stack.aclose()
+
+    async def run(
+        self,
+        name: StrPath,
+        input: Mapping[str, object] | None = None,
+        *,
+        bind: Mapping[str, object] | None = None,
+        trusted: bool = False,
+    ) -> Run:
+        """Start a run and wait for it. Raises TrothError, which carries the run, unless it is `ok`."""
+        return await self.start(name, input, bind=bind, trusted=trusted)
+
+    def start(
+        self,
+        name: StrPath,
+        input: Mapping[str, object] | None = None,
+        *,
+        bind: Mapping[str, object] | None = None,
+        trusted: bool = False,
+    ) -> Handle:
+        """Start a run. `bind` is further input, which may name seats and documents; `input` may only if `trusted`."""
+        engine, id = self._engine, new_run_id(_ID_BYTES)
+        try:
+            bound = as_input(bind, "`bind`")
+            given = _joined(as_input(input), bound)
+        except TrothError as fault:
+            return Handle(engine.refuse(fault, id))
+        job = Job(target=os.fspath(name), input=given, trusted=None if trusted else tuple(bound.value))
+        journal = None if self._journals is None else create_journal(self._journal(id), durable=False)
+        return Handle(engine.start(job, journal, id))
+
+    async def resume(self, id: str, *, retry_unknown: bool = False, allow_changed_seats: bool = False) -> Run:
+        """Finish a recorded run without asking again for any reply that it has. It ends like `run`."""
+        return await self.start_resume(id, retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats)
+
+    def start_resume(self, id: str, *, retry_unknown: bool = False, allow_changed_seats: bool = False) -> Handle:
+        """`resume`, with a handle. Its events are those that are new."""
+        engine = self._engine
+        try:
+            path = self._journal(id)
+            if not path.is_file():
+                raise _unknown_run(id)
+        except TrothError as fault:
+            return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))
+        consent = Consent(retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats)
+        return Handle(engine.resume(reopen_journal(path, durable=False), id, consent))
+
+    @property
+    def _engine(self) -> Engine:
+        if self._open is None:
+            raise error(Kind.USAGE, "the client is not open", None, "start runs within `async with troth.Client(...)`")
+        return self._open
+
+    def _journal(self, id: str) -> Path:
+        if self._journals is None:
+            raise error(Kind.USAGE, "this client keeps no journals", None, "give it `journals=FOLDER`")
+        if not isinstance(id, str) or not _ID.fullmatch(id):  # It may come from a stranger, and is no path.
+            raise _unknown_run(id)
+        return self._journals / f"{id}.jsonl"
+
+
+def _unknown_run(id: object) -> TrothError:
+    return error(Kind.USAGE, f"there is no run `{excerpt(str(id), 100)}`", None, "give the whole `id` of a run")
+
+
+def _joined(input: Located, bind: Located) -> Located:
+    if not isinstance(bind.value, dict):
+        raise error(Kind.USAGE, "`bind` must be a mapping", None, "write it like {'worker': 'careful'}")
+    if not isinstance(input.value, dict):
+        return input
+    for key in bind.value:
+        if _has(input.value, key):
+            message = f"the input sets `{key}`, which `bind` sets"
+            raise error(Kind.INPUT, message, None, "leave it out of the input")
+    return Located(overlaid(input, list(bind.entries().items())).value)
+
+
+def _has(value: Json, dotted_key: str) -> bool:
+    for key in dotted_key.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value is not None

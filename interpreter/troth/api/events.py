@@ -1,0 +1,32 @@
+"""A run's events, as a caller sees them."""
+
+import json
+
+from ..ir.texts import Held
+from ..ir.values import Json
+from ..journal import events as ev
+
+
+class Event:
+    """One thing that happened in a run. `call` and `slot` are None unless it concerns a call."""
+
+    __slots__ = ("_event", "_time", "call", "slot", "type")
+
+    def __init__(self, event: ev.Event, time: float, call: str | None, slot: str | None) -> None:
+        self.type: str = event.type
+        self.call = call
+        self.slot = slot
+        self._event = event
+        self._time = time
+
+    def to_json(self) -> dict[str, Json]:
+        """Its line in the journal, with every text in full, and with `slot`."""
+        fields = {name: part.value if isinstance(part, Held) else part for name, part in vars(self._event).items()}
+        slot = {"slot": self.slot} if self.slot else {}
+        whole: dict[str, Json] = json.loads(
+            json.dumps({"type": self.type, "t": round(self._time, 4), **fields, **slot})
+        )
+        return whole
+
+    def __repr__(self) -> str:
+        return f"Event(type={self.type!r}, call={self.call!r}, slot={self.slot!r})"

@@ -1,0 +1,96 @@
+"""The functions, for a script or a notebook: each call finds the project afresh."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from pathlib import Path
+
+from ..checker.files import check_paths
+from ..engine.ending import refused
+from ..engine.engine import open_engine
+from ..engine.job import Job
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
+from ..ir.nodes import Document
+from ..ir.outcomes import Run
+from ..journal.files import create_journal
+from ..linker.catalog import Catalog
+from ..linker.project import find_project
+from ..sandbox.process import start_early
+from ..seats.function import within_seat
+from ..seats.gates import Gates
+from .arguments import StrPath, as_input, configured, require_ok
+
+_GATES = Gates()
+
+
+async def arun(
+    name: StrPath,
+    input: Mapping[str, object] | None = None,
+    *,
+    seats: Mapping[str, object] | None = None,
+    limits: Mapping[str, float] | None = None,
+    journal: StrPath | None = None,
+) -> Run:
+    """Run a composite or a program, by name or path, and return the run.
+
+    `seats` and `limits` are written as in troth.yaml, and add to that file; a seat may also be any callable.
+    No file is written unless `journal` names one. Raises TrothError, which carries the run, unless it is `ok`.
+    """
+    return await _run(name, input, seats, limits, journal)
+
+
+def run(
+    name: StrPath,
+    input: Mapping[str, object] | None = None,
+    *,
+    seats: Mapping[str, object] | None = None,
+    limits: Mapping[str, float] | None = None,
+    journal: StrPath | None = None,
+) -> Run:
+    """`arun`, for code that is not async."""
+    work = _run(name, input, seats, limits, journal, alone=True)
+    if not _in_event_loop():
+        return asyncio.run(work)
+    with ThreadPoolExecutor(1) as thread:  # As in a notebook.
+        return thread.submit(copy_context().run, asyncio.run, work).result()
+
+
+def load(name: StrPath) -> Document:
+    """Parse a document, by name or path, and apply its sidecars. Equal documents compare equal in any form."""
+    project = find_project()
+    return Catalog(project.paths, project.contracts).open(os.fspath(name)).document
+
+
+def check(*paths: StrPath) -> list[Diagnostic]:
+    """Every static finding in the documents at or under some paths. Nothing is run."""
+    return check_paths([os.fspath(path) for path in paths] or ["."], find_project()).diagnostics
+
+
+async def _run(
+    name: StrPath,
+    input: Mapping[str, object] | None,
+    seats: Mapping[str, object] | None,
+    limits: Mapping[str, float] | None,
+    journal: StrPath | None,
+    *,
+    alone: bool = False,
+) -> Run:
+    start_early()
+    try:
+        project, job = configured(find_project(), seats, limits), Job(target=os.fspath(name), input=as_input(input))
+    except TrothError as fault:
+        return require_ok(refused(fault))
+    # A run that a seat has started must not wait for the place which that seat's own call holds.
+    async with open_engine(project, gates=Gates() if within_seat.get() else _GATES, alone=alone) as engine:
+        ending = await engine.start(job, create_journal(Path(journal)) if journal else None)
+    return require_ok(ending.run)
+
+
+def _in_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False

@@ -1,0 +1,140 @@
+"""A whole batch, and the steps that an eval shares with it."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+from ..engine.engine import Engine
+from ..engine.job import Job
+from ..engine.prepared import Prepared
+from ..ir.codes import Kind
+from ..ir.errors import Faults, TrothError, error
+from ..ir.wording import counted, listed
+from ..linker.inputs import unknown_inputs
+from ..runtime.budget import Budget
+from .driver import Driver, Tally
+from .executor import Executor, LocalExecutor
+from .ledger import Ledger, open_ledger
+from .output import open_output
+from .records import RowLine
+from .rows import Row, Rows
+from .temporal import require_sdk
+
+
+class Observer(Protocol):
+    """Whoever is told how a batch is going."""
+
+    def note(self, text: str) -> None: ...
+
+    def ready(self, first: Prepared) -> None: ...
+
+    def progress(self, tally: Tally) -> AbstractAsyncContextManager[None]: ...
+
+    def written(self, line: RowLine) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """How to run one job on many rows. With `temporal`, that cluster's workers run them, on their seat `model`."""
+
+    engine: Engine
+    job: Job
+    budget: Budget
+    observer: Observer
+    concurrency: int
+    fresh: bool
+    retry_unknown: bool
+    temporal: str | None
+    model: str | None
+
+    async def to_file(self, rows: Rows, out: str) -> Tally:
+        _require_plain_file(out, rows.path)
+        tally = Tally(self.count(rows))
+        await self.preflight(rows)
+        with open_ledger(Path(f"{out}.state")) as ledger:
+            _claim(out, ledger, self.fresh)
+            with open_output(out, list(rows.carried)) as write:
+
+                def emit(line: RowLine) -> None:
+                    write(line)
+                    self.observer.written(line)
+
+                await self.drive(ledger, rows, tally, emit)
+            ledger.complete = tally.statuses["ok"] == tally.total
+        return tally
+
+    def count(self, rows: Rows) -> int:
+        Faults(unknown_inputs(rows.target, rows.shared.entries())).raise_any()
+        total = rows.survey()
+        if rows.carried:
+            self.observer.note(f"Carried along, since they are no input: {listed(rows.carried)}")
+        return total
+
+    async def preflight(self, rows: Rows) -> Prepared | None:
+        """Refuse what would fail every row, by preparing the first one that is not at fault itself."""
+        for row in (row for row in rows if not row.fault):
+            try:
+                prepared = await self.engine.prepare(
+                    replace(self.job, input=row.input, remote=bool(self.temporal)), self.budget
+                )
+            except TrothError as fault:
+                if _at_fault(row, rows, fault):
+                    continue
+                raise
+            self.observer.ready(prepared)
+            return prepared
+        return None
+
+    async def drive(self, ledger: Ledger, rows: Iterable[Row], tally: Tally, emit: Callable[[RowLine], None]) -> None:
+        driver = Driver(
+            engine=self.engine,
+            job=replace(self.job, remote=bool(self.temporal), required_sidecars=()),
+            budget=self.budget,
+            ledger=ledger,
+            executor=await self._executor(ledger),
+            tally=tally,
+            emit=emit,
+            retry_unknown=self.retry_unknown,
+        )
+        async with self.observer.progress(tally):
+            await driver.run(rows, self.concurrency)
+        if tally.changed:
+            self.observer.note(f"{counted(tally.changed, 'row')} ran again, since the documents or seats have changed.")
+        if tally.on_older_library:
+            older = f"{counted(tally.on_older_library, 'row')} ran on an earlier version of troth's library"
+            self.observer.note(f"{older}; --fresh runs every row again on this one.")
+
+    async def _executor(self, ledger: Ledger) -> Executor:
+        if not self.temporal:
+            return LocalExecutor(self.engine, ledger.folder / "rows")
+        require_sdk()
+        from .temporal_executor import connect_executor
+
+        return await connect_executor(self.temporal, self.model, self.budget, self.concurrency, self.observer.note)
+
+
+def _at_fault(row: Row, rows: Rows, fault: TrothError) -> bool:
+    cause = fault.cause
+    names_seats = cause.kind in (Kind.NO_SEAT, Kind.PIN) and bool(row.own.keys() & rows.target.composite.slots.keys())
+    return cause.file == rows.path or (cause.kind is Kind.INPUT and cause.file != "--set") or names_seats
+
+
+def _require_plain_file(out: str, rows: str) -> None:
+    if os.path.exists(out) and os.path.exists(rows) and os.path.samefile(out, rows):
+        raise error(Kind.USAGE, "--out would overwrite the rows", None, "give another file")
+    if os.path.exists(out) and (not os.path.isfile(out) or os.path.abspath(out).startswith("/dev/")):
+        raise error(Kind.USAGE, f"{out} is not a plain file", None, "give --out a file; its state is kept beside it")
+
+
+def _claim(out: str, ledger: Ledger, fresh: bool) -> None:
+    """Results are never overwritten unless the ledger can write them again."""
+    written = os.path.isfile(out) and os.path.getsize(out) > 0
+    if written and not fresh and ledger.complete is None:
+        message = f"{out} exists, and {ledger.folder} has no record of it"
+        raise error(Kind.USAGE, message, None, "give another file, or --fresh to overwrite it")
+    if fresh or (ledger.complete and not os.path.exists(out)):
+        ledger.reset()
+    ledger.complete = False

@@ -1,0 +1,1 @@
+"""What owns every run. The command, the Python functions, batches and tests all start theirs here."""

@@ -1,0 +1,49 @@
+"""How a run ended."""
+
+from dataclasses import dataclass, field
+
+from ..ir.codes import Kind
+from ..ir.errors import TrothError, error
+from ..ir.outcomes import Run
+from ..journal import events as ev
+from ..journal.files import new_run_id
+from ..journal.history import History
+from ..journal.stored import Answer, StoredSection, store_clause, store_diagnostic
+from .prepared import Prepared
+
+
+@dataclass(frozen=True)
+class Ending:
+    """A run's outcome, with all that led to it. One that was refused has an empty history."""
+
+    run: Run
+    history: History = field(default_factory=History)
+    prepared: Prepared | None = None
+    answers: list[Answer] = field(default_factory=list)
+
+    @property
+    def refused(self) -> bool:
+        return not self.history.begun
+
+    def event(self) -> ev.RunFinished:
+        run = self.run
+        return ev.RunFinished(
+            status=run.status,
+            result=run.result,
+            state=run.state,
+            clauses=list(map(store_clause, run.clauses)),
+            diagnostics=list(map(store_diagnostic, run.diagnostics)),
+            answers=self.answers,
+            glance=[StoredSection(title=one.title, rows=one.rows, said_by=one.said_by) for one in run.glance],
+            failure=run.failure,
+            grading=ev.GRADING,
+        )
+
+
+def refused(fault: TrothError, id: str | None = None) -> Run:
+    """The outcome of a run that never started."""
+    return Run(id=id or new_run_id(), status=fault.cause.kind.status, diagnostics=fault.diagnostics)
+
+
+def cancelled() -> TrothError:
+    return error(Kind.CANCELLED, "the run was interrupted")

@@ -1,0 +1,209 @@
+"""The engine: documents, workers and seats that outlive any one run, and the runs in progress on them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext
+from dataclasses import dataclass, field, replace
+from weakref import WeakKeyDictionary
+
+from ..checker.rules import findings
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
+from ..journal import events as ev
+from ..journal.files import new_run_id
+from ..journal.history import History
+from ..journal.writer import Journal
+from ..linker.catalog import Catalog, Entry
+from ..linker.project import Project
+from ..runtime.budget import Budget
+from ..runtime.past import Mode
+from ..runtime.replies.live import LiveReplies
+from ..runtime.replies.scripted import ScriptedReplies
+from ..sandbox.client import Sandbox
+from ..sandbox.pool import Pool, shared_pool
+from ..seats.gates import Gates
+from ..seats.roster import Roster
+from .ending import Ending, refused
+from .execution import Execution
+from .handle import RunHandle
+from .job import Job
+from .prepared import Prepared, check_input, link, open_seats
+from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
+from .resuming import Consent, reopen
+from .telemetry import Exporter
+
+# A journal that is opened only once its run is sure to start, and closed when that ends.
+JournalToOpen = AbstractContextManager[Journal]
+
+
+@dataclass(kw_only=True)
+class _Shared:
+    """What an engine has in common with its variants."""
+
+    pool: Pool
+    roster: Roster
+    exporter: Exporter
+    alone: bool
+    runs: set[RunHandle] = field(default_factory=set)
+    _findings: WeakKeyDictionary[Entry, list[Diagnostic]] = field(default_factory=WeakKeyDictionary)
+
+    def findings(self, entry: Entry) -> list[Diagnostic]:
+        if entry not in self._findings:
+            self._findings[entry] = findings(entry)
+        return self._findings[entry]
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Starts, resumes and replays runs. Get one from `open_engine`."""
+
+    project: Project
+    catalog: Catalog
+    _shared: _Shared
+
+    def variant(self, *, project: Project | None = None, catalog: Catalog | None = None) -> "Engine":
+        """The same workers and seats, under another project or with other documents."""
+        return Engine(project or self.project, catalog or self.catalog, self._shared)
+
+    async def prepare(self, job: Job, budget: Budget | None = None) -> Prepared:
+        """Raises, having sent nothing, if the job cannot run. Runs that are given one budget share it."""
+        budget, shared = budget or Budget(self.project.limits), self._shared
+        replies = ScriptedReplies(job.stand_in) if job.stand_in else LiveReplies(shared.roster, budget)
+        prepared, survey = link(job, self.project, self.catalog, shared.findings, budget, replies)
+        with closing(self._sandbox()) as sandbox:
+            await check_input(sandbox, survey)
+        if not job.remote:
+            await open_seats(replies, survey)
+        if self._exports(job):
+            shared.exporter.open()
+        return prepared
+
+    def start(self, job: Job, journal: JournalToOpen | None = None, id: str | None = None) -> RunHandle:
+        async def work(handle: RunHandle) -> Ending:
+            prepared = await self.prepare(job)
+            with journal or nullcontext(Journal()) as opened:
+                return await self._begin(handle, prepared, opened)
+
+        return self._launch(id or new_run_id(), work)
+
+    def refuse(self, fault: TrothError, id: str) -> RunHandle:
+        """A run that ends at once, for a fault in what it was to be given."""
+
+        async def work(handle: RunHandle) -> Ending:
+            return Ending(refused(fault, id))
+
+        return self._launch(id, work)
+
+    def resume(
+        self, journal: JournalToOpen, id: str, consent: Consent, adjust: Callable[[Project], Project] = lambda it: it
+    ) -> RunHandle:
+        """Go on with a journal's own documents and input, and today's seats. `adjust` has the last word on those."""
+
+        async def work(handle: RunHandle) -> Ending:
+            with journal as opened:
+                history = opened.history
+                if (finished := history.run()) and finished.status == "ok":
+                    return Ending(finished, history)
+                project = adjust(resumed_project(self.project, history))
+                engine = self.variant(project=project, catalog=recorded_catalog(history, disk=True))
+                (budget := Budget(project.limits)).carry(history.spending, history.clock)
+                prepared = await engine.prepare(recorded_job(history, offline=False), budget)
+                return await engine._go_on(handle, prepared, opened, consent)
+
+        return self._launch(id, work)
+
+    def finish(self, prepared: Prepared, journal: Journal, consent: Consent) -> RunHandle:
+        """Bring a job to an end on a journal that is empty, or that holds an earlier try at it."""
+
+        async def work(handle: RunHandle) -> Ending:
+            history = journal.history
+            if not history.begun:
+                return await self._begin(handle, prepared, journal)
+            if (finished := history.run()) and not history.resumable:
+                return Ending(finished, history)
+            if (catalog := self.catalog.with_library_of(history.sources)) is self.catalog:
+                return await self._go_on(handle, prepared, journal, consent)
+            as_begun = await self.variant(catalog=catalog).prepare(prepared.job, prepared.budget)
+            return await self._go_on(handle, as_begun, journal, consent)
+
+        return self._launch(new_run_id(), work)
+
+    def replay(self, history: History) -> RunHandle:
+        """Run the recorded documents on the recorded replies, and demand the recorded outcome."""
+
+        async def work(handle: RunHandle) -> Ending:
+            ending = await (await self._playback(history)).run()
+            return replace(ending, run=replay_outcome(history, ending.run))
+
+        return self._launch(history.started.run, work)
+
+    async def rerun(self, job: Job, history: History) -> tuple[Ending, set[str]]:
+        """Try a job's documents on a journal's input and replies. Also gives the recorded calls that were not made."""
+        recorded = recorded_job(history, offline=True)
+        engine = self.variant(
+            project=replace(self.project, seats=recorded_project(history).seats),
+            catalog=self.catalog.with_library_of(history.sources),
+        )
+        job = replace(job, input=recorded.input, trusted=recorded.trusted, stand_in=recorded.stand_in)
+        execution = engine._execution(await engine.prepare(job), Journal(history=history), Mode.RERUN)
+        ending = await self._launch(history.started.run, lambda handle: execution.run())
+        return ending, execution.past.unasked
+
+    def _launch(self, id: str, work: Callable[[RunHandle], Awaitable[Ending]]) -> RunHandle:
+        self._shared.runs.add(handle := RunHandle(id, work))
+        handle.task.add_done_callback(lambda task: self._shared.runs.discard(handle))
+        return handle
+
+    async def _go_on(self, handle: RunHandle, prepared: Prepared, journal: Journal, consent: Consent) -> Ending:
+        handle.follow(journal)
+        relied_on = await reopen(prepared, journal, consent, self._retraces)
+        return await self._send(prepared, journal, journal.history.started.run, Mode.RESUME, relied_on)
+
+    async def _begin(self, handle: RunHandle, prepared: Prepared, journal: Journal) -> Ending:
+        handle.follow(journal)
+        return await self._send(prepared, journal, handle.id, Mode.NEW, {})
+
+    async def _send(
+        self, prepared: Prepared, journal: Journal, id: str, mode: Mode, relied_on: Mapping[str, ev.SeatUsed]
+    ) -> Ending:
+        if self._exports(prepared.job):
+            self._shared.exporter.follow(journal, prepared)
+        return await Execution(id, prepared, self._sandbox(), journal, mode, relied_on).run()
+
+    async def _playback(self, history: History) -> Execution:
+        engine = self.variant(project=recorded_project(history), catalog=recorded_catalog(history, disk=False))
+        prepared = await engine.prepare(recorded_job(history, offline=True))
+        return engine._execution(prepared, Journal(history=history), Mode.REPLAY)
+
+    async def _retraces(self, history: History) -> bool:
+        execution = await self._playback(history)
+        ending = await self._launch(history.started.run, lambda handle: execution.run())
+        return ending.run.status == "cancelled" and not any(history.calls[id].attempts for id in execution.past.unasked)
+
+    def _execution(self, prepared: Prepared, journal: Journal, mode: Mode) -> Execution:
+        return Execution(journal.history.started.run, prepared, self._sandbox(), journal, mode, {})
+
+    def _sandbox(self) -> Sandbox:
+        return Sandbox(self._shared.pool, self.project.limits.step_seconds, alone=self._shared.alone)
+
+    def _exports(self, job: Job) -> bool:
+        return self.project.telemetry is not None and job.stand_in is None and not job.remote
+
+
+@asynccontextmanager
+async def open_engine(project: Project, *, gates: Gates | None = None, alone: bool = False) -> AsyncIterator[Engine]:
+    """Leaving it cancels the runs that are still in progress.
+
+    Engines that are given the same `gates` share each seat's limits. An engine is `alone` if its process does one run
+    at a time, which then need not make room for others.
+    """
+    with shared_pool() as pool:
+        async with Roster(project.seats.values(), gates or Gates()) as roster, aclosing(Exporter()) as exporter:
+            shared = _Shared(pool=pool, roster=roster, exporter=exporter, alone=alone)
+            try:
+                yield Engine(project, Catalog(project.paths, project.contracts), shared)
+            finally:
+                for handle in shared.runs:
+                    handle.cancel()
+                if shared.runs:
+                    await asyncio.wait([handle.task for handle in shared.runs])

@@ -1,0 +1,175 @@
+"""One run of a prepared job on a journal: the root frame, then the record of how it ended."""
+
+import asyncio
+import json
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from ..ir.codes import Status
+from ..ir.errors import TrothError
+from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
+from ..ir.values import Json
+from ..journal import events as ev
+from ..journal.stored import Answer
+from ..journal.writer import Journal
+from ..runtime.answers import in_words, no_answer, taken
+from ..runtime.budget import spent
+from ..runtime.frame import Frame
+from ..runtime.past import Mode, Past
+from ..runtime.replies.recorded import RecordedReplies
+from ..runtime.scheduler import Scheduler
+from ..runtime.scope import RunScope
+from ..sandbox.client import Sandbox
+from .ending import Ending, cancelled
+from .glance import glance
+from .prepared import Prepared
+
+
+class Execution:
+    """Unless the mode is `NEW`, the journal already holds the start of the run, and its replies are used first."""
+
+    def __init__(
+        self,
+        id: str,
+        prepared: Prepared,
+        sandbox: Sandbox,
+        journal: Journal,
+        mode: Mode,
+        relied_on: Mapping[str, ev.SeatUsed],
+    ) -> None:
+        scheduler = Scheduler()
+        self.past = Past(journal.history, mode, scheduler)
+        self._id = id
+        self._prepared = prepared
+        self._run = RunScope(
+            names=prepared.names,
+            sandbox=sandbox,
+            scheduler=scheduler,
+            journal=journal,
+            budget=prepared.budget,
+            past=self.past,
+            replies=prepared.replies if mode is Mode.NEW else RecordedReplies(self.past, prepared.replies, relied_on),
+        )
+        self._frame = Frame(self._run, prepared.plan, data=prepared.job.data)
+        self._result: Json = None
+        self._answers: list[Answer] = []
+        self._glance: tuple[GlanceSection, ...] = ()
+
+    async def run(self) -> Ending:
+        """Being cancelled is one way for a run to end, so that is returned like any other."""
+        scheduler, budget = self._run.scheduler, self._run.budget
+        scheduler.spawn(self._root())
+        if not self.past.played_out.is_set:
+            scheduler.spawn(self._play_out())
+        try:
+            async with asyncio.timeout(budget.seconds_left):
+                await scheduler.until_ended()
+        except TimeoutError:
+            budget.exhausted = True
+            scheduler.end(spent("seconds", f"the run has passed the limit of {budget.limits.seconds:g} s"))
+        except asyncio.CancelledError:
+            scheduler.end(cancelled())
+        try:
+            await scheduler.close()
+        finally:
+            self._frame.contract.close()
+            self._run.sandbox.close()
+        return self._conclude()
+
+    async def _root(self) -> None:
+        run = self._run
+        if self.past.mode is Mode.NEW:
+            run.journal.record(self._started())
+        run.record_documents()
+        for spec in run.replies.seats.values() if self.past.mode.sends else ():
+            run.attempts.record_seat(spec)
+        self._result = self._taken(await self._frame.run())
+        await self._answer_questions()
+        await self._take_glance()
+        run.scheduler.end()
+
+    async def _play_out(self) -> None:
+        await self._run.scheduler.hold(rank=math.inf)
+        if not self.past.mode.sends:
+            raise self.past.dead_end()
+        self.past.played_out.set()
+
+    def _started(self) -> ev.RunStarted:
+        prepared, job = self._prepared, self._prepared.job
+        project, catalog = prepared.project, prepared.names.catalog
+        seats = {name: spec.name for name, spec in project.seats.items()}
+        return ev.RunStarted(
+            run=self._id,
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            name=prepared.plan.target.name,
+            target=prepared.target,
+            input=job.input.value,
+            trusted=None if job.trusted is None else list(job.trusted),
+            lookup={"paths": catalog.paths, "contracts": catalog.contracts, "seats": seats},
+            limits=project.limits.to_json(),
+            script=job.script,
+        )
+
+    def _taken(self, result: Json) -> Json:
+        target, frame = self._prepared.plan.target, self._frame
+        if not target.take:
+            return result
+        span = target.span or target.composite.span
+        if frame.failure:
+            raise no_answer(target.name, result, frame.failure, self._run.journal.history.root, span)
+        result = taken(target.name, result, target.take, span)
+        frame.contract.expressions.context.define("result", json.dumps(result))
+        return result
+
+    async def _answer_questions(self) -> None:
+        expressions, questions = self._frame.contract.expressions, self._prepared.job.questions
+        for code, found in zip(questions, await expressions.evaluate(questions, values=True), strict=True):
+            failure = await expressions.failure(code, found)
+            why_not = [f"`{code.text}` {failure.verb}", *failure.notes] if failure else []
+            self._answers.append(Answer(value=found.value, threw=found.error is not None, why_not=why_not))
+
+    async def _take_glance(self) -> None:
+        if not (plan := self._prepared.plan).target.take:
+            try:
+                self._glance = await glance(plan.composite, self._frame.contract.expressions, self._run.journal.history)
+            except TrothError as warning:
+                self._run.warnings.extend(warning.diagnostics)
+
+    def _conclude(self) -> Ending:
+        frame, journal, cause = self._frame, self._run.journal, self._run.scheduler.cause
+        warnings = [*self._prepared.warnings, *self._run.names.assumed.values(), *self._run.warnings]
+        run = Run(
+            id=self._id,
+            status=self._status(cause),
+            result=None if cause else self._result,
+            state=None if cause else json.loads(frame.state),
+            clauses=_merged(frame.clauses() + self._run.scheduler.clauses),
+            usage=journal.history.usage,
+            diagnostics=(*(cause.diagnostics if cause else ()), *dict.fromkeys(warnings)),
+            glance=() if cause else self._glance,
+            failure=in_words(frame.failure) if frame.failure and not cause else None,
+        )
+        ending = Ending(run, journal.history, self._prepared, [] if cause else self._answers)
+        if self.past.mode.sends and journal.history.begun:
+            with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
+                journal.record(ending.event())
+        return ending
+
+    def _status(self, cause: TrothError | None) -> Status:
+        if cause is None:
+            return "ok"
+        status = cause.cause.kind.status
+        # `invalid` promises that nothing was sent.
+        return "failed" if status == "invalid" and self._run.journal.history.spending.calls else status
+
+
+def _merged(outcomes: list[ClauseOutcome]) -> tuple[ClauseOutcome, ...]:
+    """Each clause once, with its worst outcome in any run of its composite."""
+    merged: dict[object, ClauseOutcome] = {}
+    for clause in outcomes:
+        key = clause.composite, clause.section, clause.text, str(clause.span)
+        if key not in merged or OUTCOMES.index(clause.outcome) > OUTCOMES.index(merged[key].outcome):
+            merged[key] = clause
+    return tuple(merged.values())

@@ -1,0 +1,77 @@
+"""A run in progress."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator
+
+from ..ir.errors import TrothError
+from ..journal import events as ev
+from ..journal.history import History
+from ..journal.writer import Journal
+from .ending import Ending, cancelled, refused
+
+
+class RunHandle:
+    """Await it for the run's `Ending`. As with a task, cancelling what awaits it cancels the run.
+
+    `work` does the run, and has the handle `follow` its journal once that is open.
+    """
+
+    def __init__(self, id: str, work: Callable[["RunHandle"], Awaitable[Ending]]) -> None:
+        self.id = id
+        self.history = History()
+        self._events: list[tuple[ev.Event, float]] = []
+        self._news = asyncio.Event()
+        self._working = False
+        self._cancelled = False
+        self.task = asyncio.create_task(self._do(work))
+        self.task.add_done_callback(lambda task: self._news.set())
+
+    def follow(self, journal: Journal) -> None:
+        self.history = journal.history
+        journal.listeners.append(self._hear)
+
+    def cancel(self) -> None:
+        if self._working and not self._cancelled:
+            self.task.cancel()
+        self._cancelled = True
+
+    async def events(self) -> AsyncIterator[tuple[ev.Event, float]]:
+        """Each event from the first, with its time. The run never waits for a reader. The last is `RunFinished`."""
+        seen = 0
+        while seen < len(self._events) or not self.task.done():
+            if seen < len(self._events):
+                yield self._events[seen]
+                seen += 1
+            else:
+                self._news.clear()
+                await self._news.wait()
+        self.task.result()
+
+    def __await__(self) -> Generator[object, None, Ending]:
+        return self._ending().__await__()
+
+    async def _ending(self) -> Ending:
+        try:
+            return await asyncio.shield(self.task)
+        except asyncio.CancelledError:
+            self.cancel()
+            await asyncio.wait([self.task])
+            raise
+
+    async def _do(self, work: Callable[["RunHandle"], Awaitable[Ending]]) -> Ending:
+        self._working = True
+        try:
+            if self._cancelled:
+                raise cancelled()
+            ending = await work(self)
+        except asyncio.CancelledError:
+            ending = Ending(refused(cancelled(), self.id))
+        except TrothError as fault:
+            ending = Ending(refused(fault, self.id))
+        if not (self._events and isinstance(self._events[-1][0], ev.RunFinished)):
+            self._hear(ending.event(), self.history.clock)
+        return ending
+
+    def _hear(self, event: ev.Event, time: float) -> None:
+        self._events.append((event, time))
+        self._news.set()

@@ -1,0 +1,38 @@
+"""What to run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..ir.located import Located
+from ..ir.source import Code
+from ..ir.values import Json
+from ..runtime.replies.script import Script
+from ..runtime.replies.scripted import StandIn
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """A document to run, with its input."""
+
+    # A name or a path, perhaps with `#service`, relative to the file `beside`.
+    target: str
+    beside: str | None = None
+    input: Located
+    # The dotted keys of the inputs that may name seats and documents. None means all of them.
+    trusted: tuple[str, ...] | None = None
+    # With one, no real seat is opened.
+    stand_in: StandIn | None = None
+    # Another machine will run it, on seats of its own.
+    remote: bool = False
+    # Evaluated like checks once the run is `ok`. They may also read the names in `data`.
+    questions: tuple[Code, ...] = ()
+    data: Mapping[str, Json] = field(default_factory=dict)
+    # The paths of sidecars that were asked for by name, and so must apply to something.
+    required_sidecars: tuple[str, ...] = ()
+    # Without this, a document need only parse: it was vetted when it was recorded, or is broken on purpose.
+    vetted: bool = True
+
+    @property
+    def script(self) -> Json:
+        """The scripted replies as they were written, if the job has any."""
+        return self.stand_in.replies.value if isinstance(self.stand_in, Script) else None

@@ -1,0 +1,80 @@
+"""What a journal says that its run was, and what that run came to."""
+
+from dataclasses import replace
+
+from ..ir.asks import Content
+from ..ir.codes import RESUMABLE, Kind
+from ..ir.limits import Limits
+from ..ir.located import Located
+from ..ir.outcomes import Run
+from ..journal import events as ev
+from ..journal.history import CallRecord, History
+from ..linker.catalog import Catalog
+from ..linker.project import Project
+from ..runtime.past import diverged
+from ..runtime.replies.script import Script
+from ..seats.prompt import Records
+from ..seats.spec import NameOnlySpec, from_address
+from .job import Job
+
+
+def recorded_catalog(history: History, *, disk: bool) -> Catalog:
+    lookup = history.started.lookup
+    return Catalog(lookup["paths"], lookup["contracts"], dict(history.sources), disk=disk)
+
+
+def recorded_job(history: History, *, offline: bool) -> Job:
+    """Offline, every seat is a stand-in that has nothing to say."""
+    started = history.started
+    return Job(
+        target=started.target,
+        input=Located(started.input),
+        trusted=None if started.trusted is None else tuple(started.trusted),
+        stand_in=Script(Located(started.script or {})) if offline or started.script is not None else None,
+        vetted=False,
+    )
+
+
+def recorded_project(history: History) -> Project:
+    """The names of the seats are enough to link by."""
+    seats = {name: NameOnlySpec(name=seat) for name, seat in history.started.lookup["seats"].items()}
+    return Project(seats=seats, limits=Limits(**history.limits).without_spending())
+
+
+def resumed_project(project: Project, history: History) -> Project:
+    """A name such as `default` keeps standing for the seat that it stood for.
+
+    A limit that the project sets today wins. One that was given for the run alone still holds.
+    """
+    meant = {name: seat for name, seat in history.started.lookup["seats"].items() if name != seat}
+    kept = {name: spec for name, seat in meant.items() if (spec := project.seats.get(seat) or from_address(seat))}
+    unset = Limits().to_json()
+    today = {name: value for name, value in project.limits.to_json().items() if value != unset.get(name)}
+    return replace(project.with_specs(kept), limits=Limits(**history.limits)).with_limits(Located(today))
+
+
+def replay_outcome(history: History, replayed: Run) -> Run:
+    """The recorded outcome, if the replay bears it out."""
+    recorded = history.run()
+    if recorded is None or history.ending is None or replayed.cause is Kind.DIVERGED:
+        return replayed
+    graded_alike = history.ending.grading == ev.GRADING
+    # Time, money or a signal can end a run that its replies alone would not have.
+    by_chance = history.cause in (*RESUMABLE, Kind.LOOP_LIMIT)
+    if by_chance or _outcome(replayed, graded_alike) == _outcome(recorded, graded_alike):
+        return recorded
+    fault = diverged(f"the run ended `{recorded.status}`, and its replay ends otherwise", None)
+    return Run(id=replayed.id, status="failed", diagnostics=(*fault.diagnostics, *replayed.diagnostics))
+
+
+def _outcome(run: Run, with_clauses: bool) -> object:
+    """Which of two parallel faults ends a run first is a race, so only an `ok` run is compared in full."""
+    clauses = [(clause.text, clause.outcome) for clause in run.clauses if with_clauses]
+    return run.status == "ok" and (run.result, run.state, clauses)
+
+
+def first_message(call: CallRecord) -> str:
+    """The whole of the first message that was sent for a call."""
+    assert call.queued
+    records = Content.of(call.queued.request).records or []
+    return "".join([*Records.of(records).lines, call.attempts[0].asked.message.value])

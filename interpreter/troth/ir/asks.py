@@ -1,0 +1,64 @@
+"""What a loop asks for with `rlm`, and what it is given."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .texts import Held
+from .values import Json, Path
+
+
+class Content(NamedTuple):
+    """What a call passes to its target. `input` is its `compositeState` option."""
+
+    brief: str | None = None
+    records: list[Json] | None = None
+    input: Json = None
+
+    @classmethod
+    def of(cls, request: Held) -> "Content":
+        parts = request.value
+        return cls(parts["brief"], parts["records"], parts["input"])
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """The arguments of one `rlm` call. `held` has them all, and the small ones that routing needs stand beside it."""
+
+    held: Held
+    model: str | None = None
+    schema: Json = None
+    is_empty: bool = False
+
+    def content(self) -> Content:
+        """A new copy each time, to be let go of once it is used."""
+        return Content.of(self.held)
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """One `rlm` call as it was when made. `handed` holds the paths in its body at which it passes on a slot."""
+
+    ordinal: int
+    slot: str
+    index: int
+    literal: bool
+    lane: str | int | float
+    stack: str
+    body: Body
+    handed: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """A reply, or an error. A reply that is a declared failure comes with an error too."""
+
+    ordinal: int
+    reply: Json = None
+    error: str | None = None
+
+    @property
+    def has_reply(self) -> bool:
+        return self.error is None or self.reply is not None
+
+    def to_json(self) -> Json:
+        return {"ordinal": self.ordinal, "reply": self.reply, "error": self.error}

@@ -1,0 +1,31 @@
+"""Small phrases for messages."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def closest(word: str, choices: Iterable[str], cutoff: float = 0.72) -> str | None:
+    lowered = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(word[:200].lower(), lowered, n=1, cutoff=cutoff)
+    return lowered[matches[0]] if matches else None
+
+
+def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
+    """Help for an unknown name: its likely spelling, else `otherwise`, else the choices."""
+    choices = list(choices)
+    if match := closest(word, choices):
+        return f"did you mean `{match}`?"
+    return otherwise or (f"choose from {listed(choices)}" if choices else "remove it: none is defined")
+
+
+def listed(names: Iterable[str], most: int = 20) -> str:
+    quoted = [f"`{name}`" for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def excerpt(text: str, most: int = 200) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

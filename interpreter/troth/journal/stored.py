@@ -1,0 +1,89 @@
+"""Places, diagnostics and clause outcomes as a journal stores them."""
+
+from collections.abc import Mapping
+from typing import TypedDict
+
+from ..ir.codes import BY_CODE, Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.outcomes import ClauseJson, ClauseOutcome
+from ..ir.source import Source, Span
+from ..ir.values import Json
+
+# A path, a line, a column and a length.
+Place = tuple[str, int, int, int]
+
+
+class Lookup(TypedDict):
+    """What names were resolved against. `seats` maps each name to the seat that it stands for."""
+
+    paths: list[str]
+    contracts: list[str]
+    seats: dict[str, str]
+
+
+class StoredDiagnostic(TypedDict):
+    code: str
+    message: str
+    help: str | None
+    notes: list[str]
+    call: str | None
+    place: Place | None
+
+
+class StoredClause(ClauseJson):
+    call: str | None
+    place: Place | None
+
+
+class Answer(TypedDict):
+    """The value of an expression asked of a finished run. `why_not` is empty only if that is `true`."""
+
+    value: Json
+    threw: bool
+    why_not: list[str]
+
+
+class StoredSection(TypedDict):
+    title: str
+    rows: tuple[tuple[str, str], ...]
+    said_by: tuple[str, ...]
+
+
+def store_place(span: Span | None) -> Place | None:
+    return (span.source.path, span.line, span.column, span.length) if span else None
+
+
+def restore_place(place: Place | None, sources: Mapping[str, Source]) -> Span | None:
+    return Span(sources.get(place[0]) or Source(place[0], ""), *place[1:]) if place else None
+
+
+def store_diagnostic(found: Diagnostic) -> StoredDiagnostic:
+    return {
+        "code": found.code,
+        "message": found.message,
+        "help": found.help,
+        "notes": list(found.notes),
+        "call": found.call,
+        "place": store_place(found.span),
+    }
+
+
+def restore_diagnostic(stored: StoredDiagnostic, sources: Mapping[str, Source]) -> Diagnostic:
+    kind, span = BY_CODE.get(stored["code"], Kind.JOURNAL), restore_place(stored["place"], sources)
+    return Diagnostic(kind, stored["message"], span, stored["help"], tuple(stored["notes"]), stored["call"])
+
+
+def store_clause(clause: ClauseOutcome) -> StoredClause:
+    return {**clause.to_json(), "call": clause.call, "place": store_place(clause.span)}
+
+
+def restore_clause(stored: StoredClause, sources: Mapping[str, Source]) -> ClauseOutcome:
+    return ClauseOutcome(
+        composite=stored["composite"],
+        section=stored["section"],
+        text=stored["text"],
+        outcome=stored["outcome"],
+        evidence=tuple(stored["evidence"]),
+        call=stored["call"],
+        span=restore_place(stored["place"], sources),
+    )

@@ -1,0 +1,85 @@
+"""Changes to a loop's text, for mutation. Each keeps every line where it was."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from ..ir.wording import excerpt
+from . import syntax as js
+from .facts import LoopFacts, loop_facts
+from .syntax import Piece
+
+_SHIFTS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """`prelude` goes before the whole loop, on its first line."""
+
+    operator: str
+    description: str
+    piece: Piece
+    replacement: str
+    prelude: str = ""
+
+    def applied_to(self, loop: str) -> str:
+        code, piece = loop.encode(), self.piece
+        lost_lines = "\n" * (piece.text.count("\n") - self.replacement.count("\n"))
+        return f"{self.prelude}{code[: piece.start].decode()}{self.replacement}{lost_lines}{code[piece.end :].decode()}"
+
+
+def local_edits(loop: str) -> list[Edit]:
+    """Those that need no knowledge of how the loop runs."""
+    facts = loop_facts(loop)
+    return [*_dropped_writes(facts), *_negations(facts), *_shifted_bounds(facts)]
+
+
+def brief_of(loop: str, call: Piece) -> Piece | None:
+    """The first argument of an `rlm` call."""
+    return next((js.piece(first) for first in js.arguments(_call_at(loop, call))[:1]), None)
+
+
+def new_target(loop: str, call: Piece, target: str, description: str) -> Edit:
+    """Give a call's `use`, which must be written out, another expression."""
+    use = (js.properties(js.arguments(_call_at(loop, call))[2]) or {})["use"]
+    return Edit("swap slots", description, js.piece(use), _as_property("use", use, target))
+
+
+def _call_at(loop: str, call: Piece) -> Node:
+    return next(one.node for one in loop_facts(loop).calls if one.node.byte_range == (call.start, call.end))
+
+
+def _as_property(key: str, node: Node, value: str) -> str:
+    return f"{key}: {value}" if node.type == "shorthand_property_identifier" else value
+
+
+def _dropped_writes(facts: LoopFacts) -> Iterator[Edit]:
+    for field, node in facts.writes:
+        if field.startswith("_") or not node.parent:
+            continue
+        if node.parent.type.endswith("assignment_expression"):
+            yield Edit("drop write", f"`{field}` is not set", js.piece(node), "__compositeState._dropped")
+        elif node.parent.type in ("pair", "object"):
+            unset = "undefined" if node.parent.type == "pair" else f"{field}: undefined"
+            yield Edit("drop write", f"`{field}` is not set", js.piece(node), unset)
+
+
+def _negations(facts: LoopFacts) -> Iterator[Edit]:
+    for test in facts.conditions():
+        yield Edit("negate", f"`{_short(test)}` is negated", js.piece(test), f"!({js.text_of(test)})")
+
+
+def _shifted_bounds(facts: LoopFacts) -> Iterator[Edit]:
+    for node in facts.syntax.all("binary_expression"):
+        operator = js.field(node, "operator")
+        if operator and (shifted := _SHIFTS.get(js.text_of(operator))):
+            yield Edit("shift bound", f"`{_short(node)}` uses `{shifted}`", js.piece(operator), shifted)
+    for call in facts.syntax.calls("Array.from"):
+        if length := (js.properties(next(iter(js.arguments(call)), None)) or {}).get("length"):
+            shorter = _as_property("length", length, f"({js.text_of(length)}) - 1")
+            yield Edit("shift bound", f"`{_short(length)}` is one less", js.piece(length), shorter)
+
+
+def _short(node: Node) -> str:
+    return excerpt(" ".join(js.text_of(node).split()), 50)

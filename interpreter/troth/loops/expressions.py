@@ -1,0 +1,117 @@
+"""Check expressions: the names that they read, and the parts that they are made of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from . import syntax as js
+from .syntax import Piece
+
+_SELF_EVIDENT = ("string", "number", "true", "false", "null", "undefined", "regex", *js.FUNCTIONS)
+_HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce")
+
+
+@dataclass(frozen=True, slots=True)
+class Junction:
+    """Two sides that must `both` hold, or of which either may."""
+
+    both: bool
+    sides: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    test: str
+    then: str
+    otherwise: str
+
+
+@dataclass(frozen=True, slots=True)
+class Callback:
+    """`body` is None unless it is one expression."""
+
+    text: str
+    parameters: str
+    body: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Every:
+    items: str
+    test: Callback
+
+
+@dataclass(frozen=True, slots=True)
+class Applied:
+    """A function that is called where it is written. `arguments` includes the brackets."""
+
+    function: Callback
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class HelperCall:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Plain:
+    """Anything else, with the operands whose values are worth showing."""
+
+    operands: tuple[str, ...]
+
+
+Form = Junction | Choice | Every | Applied | HelperCall | Plain
+
+
+def form_of(expression: str) -> Form:
+    """The outermost construct of an expression, with its parts as text."""
+    node = js.unwrapped(js.syntax(f"({expression}\n)").root)
+    operator, called = js.text_of(js.field(node, "operator")), js.field(node, "function")
+    if operator in ("&&", "||"):
+        return Junction(operator == "&&", tuple(map(js.text_of, js.parts(node))))
+    if node.type == "ternary_expression":
+        return Choice(*map(js.text_of, js.parts(node)))
+    if (method := js.member(called)) and method[1] == "every" and js.arguments(node):
+        return Every(js.text_of(method[0]), _callback(js.arguments(node)[0]))
+    if called and js.unwrapped(called).type == "arrow_function":
+        return Applied(_callback(js.unwrapped(called)), js.text_of(js.field(node, "arguments")))
+    if js.text_of(called) in _HELPERS:
+        return HelperCall(js.text_of(node))
+    return Plain(tuple(map(js.text_of, _operands(js.unwrapped(js.parts(node)[0]) if operator == "!" else node))))
+
+
+def _callback(function: Node) -> Callback:
+    body = js.field(function, "body")
+    parameters = js.text_of(js.field(function, "parameters") or js.field(function, "parameter"))
+    expression = js.text_of(body) if body and body.type != "statement_block" else None
+    return Callback(js.text_of(function), parameters, expression)
+
+
+def _operands(node: Node) -> list[Node]:
+    if node.type == "binary_expression":
+        operands = js.parts(node)
+    elif js.text_of(js.field(node, "function")) in _HELPERS:
+        operands = js.arguments(node)[1:]
+    elif node.type == "call_expression":
+        method = js.member(js.field(node, "function"))
+        operands = [*([method[0]] if method and not js.text_of(method[0])[0].isupper() else []), *js.arguments(node)]
+    else:
+        operands = [node]
+    return [operand for operand in operands if operand.type not in _SELF_EVIDENT]
+
+
+def members_read(expression: str) -> Iterator[tuple[str, str, Piece]]:
+    """Each `owner.name`, unless the owner may be a callback's parameter."""
+    syntax = js.syntax(expression)
+    parameters = (js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all("arrow_function"))
+    shadowed = {js.text_of(name) for node in parameters if node for name in js.descendants(node)}
+    for node in syntax.all("member_expression", "subscript_expression"):
+        access = js.member(node)
+        if access and access[0].type == "identifier" and (owner := js.text_of(access[0])) not in shadowed:
+            yield owner, access[1], js.piece(node)
+
+
+def comma_separated(expressions: str) -> list[str]:
+    return [js.text_of(part) for part in js.parts(js.unwrapped(js.syntax(f"[{expressions}\n]").root))]

@@ -1,0 +1,76 @@
+"""A call to a composite: the plan for its run, and holding its result to the slot."""
+
+from contextlib import suppress
+
+from ..ir.codes import Kind
+from ..ir.errors import TrothError, error
+from ..ir.located import written_at
+from ..ir.nodes import Schema
+from ..ir.values import Json, as_text, preview
+from ..linker.inputs import misfit
+from ..linker.plan import CompositeTarget, Plan
+from ..linker.planner import make_plan
+from ..sandbox.client import Sandbox
+from ..seats.prompt import Brief, Message, Records
+from .budget import spent
+from .calls import Call
+from .reading import read_value
+from .scope import RunScope
+
+_MOST_CHILD_RUNS = 2000
+
+
+async def plan_child(run: RunScope, call: Call, target: CompositeTarget, parent: Plan, slots: tuple[str, ...]) -> Plan:
+    limits = run.budget.limits
+    if len(slots) > limits.depth:
+        raise spent("depth", f"composites nest more than {limits.depth} deep: {' -> '.join(slots)}")
+    # Those that call no model must end too.
+    if (number := next(run.child_runs)) > max(limits.calls_per_run, _MOST_CHILD_RUNS):
+        raise spent("calls", f"the run has started more than {number - 1:,} composites")
+    given = written_at(_child_input(call, target), call.span)
+    try:
+        with run.names.provenance.vouching(call.handed):
+            plan = make_plan(run.names, target, given, parent=parent, default=call.model or parent.default)
+    finally:
+        run.record_documents()
+    await validate_input(run.sandbox, plan)
+    return plan
+
+
+def _child_input(call: Call, target: CompositeTarget) -> dict[str, Json]:
+    brief, records, input = call.body.content()
+    given = dict(input or {})
+    if records is not None and "records" in target.config:
+        given["records"] = records
+    elif records:
+        standing = target.values["task_brief"].value if "task_brief" in target.values else None
+        task = brief or given.get("task_brief") or standing or ""
+        brief = Message("user", (Records.of(records), Brief(as_text(task)))).text
+    return given if brief is None else given | {"task_brief": brief}
+
+
+async def validate_input(sandbox: Sandbox, plan: Plan) -> None:
+    for name, value in plan.values.items():
+        if (schema := plan.composite.schemas.get(name)) and (found := await sandbox.violations(schema, value.value)):
+            raise TrothError(*(misfit(name, value, violation, schema.span) for violation in found[:5]))
+
+
+async def fitted(sandbox: Sandbox, call: Call, result: Json) -> Json:
+    """A composite's result is held to the slot like a reply, but cannot be asked for again."""
+    if (schema := call.schema) is None:
+        return result
+    if schema.value.get("type") == "string":
+        result = as_text(result)
+    elif isinstance(result, str):
+        with suppress(ValueError):
+            result = read_value(result, schema.value, call.exact)
+    what = f"the result of `{call.target.name}` does not fit the slot `{call.slot}`"
+    await require_fit(sandbox, schema, result, Kind.REPLY_SHAPE, what)
+    return result
+
+
+async def require_fit(sandbox: Sandbox, schema: Schema, result: Json, kind: Kind, what: str) -> None:
+    if found := await sandbox.violations(schema, result):
+        message = f"{what}: {'; '.join(violation.describe('it') for violation in found[:5])}"
+        help = "correct the loop that returns it, or the schema"
+        raise error(kind, message, schema.span.narrow(found[0].key or ""), help, f"it is {preview(result)}")

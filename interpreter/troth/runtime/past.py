@@ -1,0 +1,122 @@
+"""The recorded past of a run, which is played back before anything is sent."""
+
+from collections import deque
+from enum import Enum, auto
+
+from ..ir.asks import Content
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError, error
+from ..ir.outcomes import Usage
+from ..ir.source import Span
+from ..ir.values import Json, canonical
+from ..journal import events as ev
+from ..journal.history import Attempt, CallRecord, History
+from ..journal.stored import restore_diagnostic
+from ..seats.protocol import Reply
+from .calls import Call
+from .scheduler import Scheduler, Signal
+
+
+class Mode(Enum):
+    """What a run does with its journal. A `RERUN` tries today's documents on the recorded replies, as a test does."""
+
+    NEW = auto()
+    RESUME = auto()
+    REPLAY = auto()
+    RERUN = auto()
+
+    @property
+    def sends(self) -> bool:
+        return self in (Mode.NEW, Mode.RESUME)
+
+
+class Past:
+    """`played_out` is set once calls may be sent. `unasked` holds the recorded calls that have not been made again."""
+
+    def __init__(self, history: History, mode: Mode, scheduler: Scheduler) -> None:
+        self.mode = mode
+        self.played_out = Signal(scheduler)
+        self._history = history
+        calls = list(history.root.descendants())
+        self._abandoned = {call.id for call in calls if _abandoned(call)}
+        self._ended = {call.id for call in (history.root, *calls) if call.finished or call.error}
+        self.unasked = {call.id for call in calls if not any(one.id in self._abandoned for one in call.lineage()[:-1])}
+        self._errors = {call.id: call.error for call in calls if call.error}
+        self._order = {
+            id: deque(child.id for child in call.deliveries if child.by_loop)
+            for id, call in history.calls.items()
+            if call.deliveries
+        }
+        if mode.sends and not calls:
+            self.played_out.set()
+
+    def next_delivery(self, frame: str) -> str | None:
+        order = self._order.get(frame)
+        return order.popleft() if order else None
+
+    def was_abandoned(self, call: str) -> bool:
+        """Its loop ended without it. How far it had got by then was a race, so it is not run again."""
+        return call in self._abandoned
+
+    def saw_end_of(self, frame: str) -> bool:
+        return frame in self._ended
+
+    def verify(self, call: Call) -> None:
+        """A recorded reply answers only the recorded request."""
+        self.unasked.discard(call.id)
+        recorded = self._history.calls.get(call.id)
+        if recorded and recorded.queued and (changed := self._change(recorded.queued, call)):
+            raise diverged(f"call {call.id} has another {changed} than the one recorded", call.span)
+
+    def reply(self, call: str, turn: int) -> Reply | None:
+        answer = attempt.answer if (attempt := self._history.calls[call].reply_at(turn)) else None
+        return Reply(answer.reply, answer.model, Usage(**answer.usage)) if answer else None
+
+    def verdict(self, call: str, turn: int) -> Attempt | None:
+        """The attempt, if its reply was accepted or rejected. That stands, whatever the rules for replies are today."""
+        attempt = None if self.mode is Mode.RERUN else self._history.calls[call].reply_at(turn)
+        return attempt if attempt and (attempt.accepted or attempt.rejected) else None
+
+    def turns(self, call: str) -> int:
+        return sum(attempt.replied for attempt in self._history.calls[call].attempts)
+
+    def failure(self, call: str) -> Diagnostic | None:
+        """An error that the loop was given, and went on from."""
+        return restore_diagnostic(self._errors[call], self._history.sources) if call in self._errors else None
+
+    def dead_end(self) -> TrothError:
+        """How a run ends that may send nothing, and has not ended by itself."""
+        recorded = self._history.run()
+        if recorded is None:
+            return error(Kind.CANCELLED, "the journal ends before its run does", None, "finish it with `troth resume`")
+        if recorded.status == "ok":
+            return diverged("the run makes a call that was not recorded", None)
+        return TrothError(*recorded.errors)
+
+    def _change(self, recorded: ev.CallQueued, call: Call) -> str | None:
+        """On the recorded documents, only what the loop decides is compared: another release may word the rest anew."""
+        if recorded.hash == call.hash:
+            return None
+        parts: dict[str, tuple[Json, Json]] = {
+            "slot": (recorded.slot, call.slot),
+            "target": (recorded.target, call.target.name),
+        }
+        contents = zip(Content.of(recorded.request), call.body.content(), strict=True)
+        parts |= dict(zip(Content._fields, contents, strict=True))
+        if self.mode is Mode.RERUN:
+            parts["schema"] = recorded.schema, call.schema and call.schema.value
+        changed = next((name for name, (then, now) in parts.items() if canonical(then) != canonical(now)), None)
+        if changed is None and self.mode is Mode.RERUN and call.terms and not call.has_hash(recorded.hash):
+            return "request"
+        return changed
+
+
+def _abandoned(call: CallRecord) -> bool:
+    frame = call.parent
+    return call.state in ("pending", "cancelled") and frame is not None and bool(frame.finished or frame.error)
+
+
+def diverged(message: str, span: Span | None) -> TrothError:
+    help = "a recorded reply answers only the recorded request: record the run again"
+    return error(Kind.DIVERGED, message, span, help)

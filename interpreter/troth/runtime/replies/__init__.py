@@ -1,0 +1,1 @@
+"""Where replies come from: real seats, a journal, or a script."""

@@ -1,0 +1,54 @@
+"""Replies from a journal, and from another source once nothing more can be played back."""
+
+from collections.abc import Mapping
+
+from ...ir.codes import Kind
+from ...ir.errors import error
+from ...ir.values import Json
+from ...journal import events as ev
+from ...linker.plan import SeatTarget
+from ...seats.protocol import Reply
+from ...seats.spec import SeatSpec
+from ..calls import Turn
+from ..past import Past
+from .attempts import Attempts
+from .source import ReplySource
+
+
+class RecordedReplies:
+    """The seats in `relied_on` must be as they were, or old and new replies would be mixed without a word."""
+
+    def __init__(self, past: Past, then: ReplySource, relied_on: Mapping[str, ev.SeatUsed]) -> None:
+        self._past = past
+        self._then = then
+        self._relied_on = relied_on
+
+    @property
+    def seats(self) -> Mapping[str, SeatSpec]:
+        return self._then.seats
+
+    async def open(self, target: SeatTarget) -> None:
+        await self._then.open(target)
+        require_unchanged(self.seats[target.spec.name], self._relied_on)
+
+    def answers_for(self, slot_path: str) -> bool:
+        return self._then.answers_for(slot_path)
+
+    def redacted(self, value: Json) -> Json:
+        return self._then.redacted(value)
+
+    async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
+        if recorded := self._past.reply(turn.call.id, turn.number):
+            return recorded
+        await self._past.played_out.wait()
+        await self.open(turn.call.seat)
+        return await self._then.reply(turn, attempts)
+
+
+def require_unchanged(spec: SeatSpec, relied_on: Mapping[str, ev.SeatUsed]) -> None:
+    earlier = relied_on.get(spec.name)
+    if earlier and earlier.fingerprint != spec.fingerprint:
+        relabelled = earlier.label != spec.label
+        change = f"was {earlier.label}, and is now {spec.label}" if relabelled else "has other options now"
+        help = "restore it, start a new run, or pass --allow-changed-seats to mix the old replies with new ones"
+        raise error(Kind.SEAT_CHANGED, f"seat `{spec.name}` {change}", spec.span, help)

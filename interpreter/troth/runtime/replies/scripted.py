@@ -1,0 +1,79 @@
+"""Replies from a stand-in, which answers for every seat. Nothing real is opened."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import NamedTuple, Protocol
+
+from ...ir.errors import TrothError
+from ...ir.outcomes import Spending, Usage
+from ...ir.values import Json, as_text
+from ...linker.plan import SeatTarget
+from ...seats.pins import check_configured
+from ...seats.protocol import Reply, SeatError
+from ...seats.spec import FunctionSpec, NameOnlySpec, SeatSpec
+from ..calls import Call, Turn
+from .attempts import Attempts, gave_up
+
+
+class Line(NamedTuple):
+    """What a stand-in says to one attempt. It may be held back until `after` calls have been delivered."""
+
+    content: Json
+    model: str | None
+    error: str | None = None
+    after: int = 0
+
+
+class StandIn(Protocol):
+    def covers(self, slot_path: str) -> bool:
+        """Whether it answers even for a composite in that slot."""
+
+    def line(self, call: Call, used: Counter[str]) -> Line:
+        """`used` counts the lines that each slot path has had."""
+
+
+class ScriptedReplies:
+    """`stands_for` holds the seats that a real run would use."""
+
+    def __init__(self, stand_in: StandIn) -> None:
+        self.used = Counter[str]()
+        self.seats: dict[str, SeatSpec] = {}
+        self.stands_for: dict[str, SeatSpec] = {}
+        self._stand_in = stand_in
+
+    async def open(self, target: SeatTarget) -> None:
+        if (name := target.spec.name) not in self.seats:
+            self.seats[name], self.stands_for[name] = NameOnlySpec(name=name), target.spec
+            with suppress(TrothError):  # A stand-in needs no variable, but one that is set must fit its pin.
+                self.stands_for[name] = target.spec.resolved()
+        if target.pin:
+            check_configured(self.stands_for[name], target.pin)
+
+    def answers_for(self, slot_path: str) -> bool:
+        return self._stand_in.covers(slot_path)
+
+    def redacted(self, value: Json) -> Json:
+        return value
+
+    async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
+        call = turn.call
+        await self.open(call.seat)
+        self._begin(turn, attempts)
+        line = self._stand_in.line(call, self.used)
+        self.used[call.slot_path] += 1
+        if attempts.journal.history.delivered < line.after:
+            await attempts.scheduler.hold(line.after)
+        failure = None if line.error is None else SeatError(f"failed: {line.error}", "the script says so")
+        gives_values = not isinstance(call.target, SeatTarget) or isinstance(call.target.spec, FunctionSpec)
+        content = line.content if gives_values else as_text(line.content)
+        reply = failure.reply if failure else Reply(content, line.model, Usage())
+        attempts.finish(call, reply, failure)
+        await attempts.journal.flush()
+        if failure:
+            raise gave_up(call, failure, 1)
+        return reply
+
+    def _begin(self, turn: Turn, attempts: Attempts) -> None:
+        spec, prompt = self.seats[turn.call.seat.spec.name], turn.prompt()
+        attempts.budget.require_room(spec, prompt)
+        attempts.begin(turn, spec, prompt, Spending())

@@ -1,0 +1,121 @@
+"""The tasks of one run: which of them can move, and how the run ends.
+
+A task counts as moving while it computes, or waits for the sandbox or a seat, since those answer by themselves. It
+stops counting while it waits on a `Signal` or in `Scheduler.hold`. So the run is idle exactly when the count is zero.
+"""
+
+import asyncio
+import itertools
+from collections.abc import Coroutine, Iterable
+from contextlib import suppress
+
+from ..ir.errors import TrothError
+from ..ir.outcomes import ClauseOutcome
+
+
+class Scheduler:
+    """`cause` is what ended the run early, and `clauses` are those of the composites that it arose in."""
+
+    def __init__(self) -> None:
+        self.cause: TrothError | None = None
+        self.clauses: list[ClauseOutcome] = []
+        self._ended = asyncio.Event()
+        self._defect: BaseException | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._moving = 0
+        self._held: dict[tuple[float, int], asyncio.Future[None]] = {}
+        self._tickets = itertools.count()
+
+    @property
+    def ended(self) -> bool:
+        return self._ended.is_set()
+
+    def spawn(self, work: Coroutine[object, object, None]) -> asyncio.Task[None]:
+        """An error that escapes the work ends the run."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        self._moving += 1
+        task.add_done_callback(self._finished)
+        return task
+
+    def end(self, cause: TrothError | None = None, clauses: Iterable[ClauseOutcome] = ()) -> None:
+        """The first ending is the one that counts."""
+        if not self.ended:
+            self.cause, self.clauses = cause, list(clauses)
+            self._ended.set()
+
+    async def until_ended(self) -> None:
+        await self._ended.wait()
+
+    async def close(self) -> None:
+        """Stop every task and wait for it, even if cancelled meanwhile, so that nothing outlives the run."""
+        for task in self._tasks:
+            task.cancel()
+        while self._tasks:
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait(self._tasks)
+        if self._defect:
+            raise self._defect
+
+    async def hold(self, rank: float) -> None:
+        """Wait for `release`, or until the run is idle and no hold has a lower rank or an equal, earlier one."""
+        ticket = rank, next(self._tickets)
+        self._held[ticket] = turn = asyncio.get_running_loop().create_future()
+        try:
+            await self.park(turn)
+        finally:
+            self._held.pop(ticket, None)
+
+    def release(self, up_to: float) -> None:
+        for ticket in sorted(ticket for ticket in self._held if ticket[0] <= up_to):
+            self.wake(self._held.pop(ticket))
+
+    async def park(self, turn: asyncio.Future[None]) -> None:
+        self._rest()
+        try:
+            await turn
+        finally:
+            self._moving += turn.cancelled()
+
+    def wake(self, turn: asyncio.Future[None]) -> None:
+        """The task counts as moving from now, though the event loop runs it later."""
+        if not turn.done():
+            self._moving += 1
+            turn.set_result(None)
+
+    def _rest(self) -> None:
+        self._moving -= 1
+        while not self._moving and self._held and not self.ended:
+            self.wake(self._held.pop(min(self._held)))
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if isinstance(fault := None if task.cancelled() else task.exception(), TrothError):
+            self.end(fault)
+        elif fault:
+            self._defect = self._defect or fault
+            self.end()
+        self._rest()
+
+
+class Signal:
+    """Like `asyncio.Event`, for what only another task of the same run can bring about."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.is_set = False
+        self._scheduler = scheduler
+        self._waiting: list[asyncio.Future[None]] = []
+
+    def set(self) -> None:
+        self.is_set = True
+        for turn in self._waiting:
+            self._scheduler.wake(turn)
+        self._waiting.clear()
+
+    def clear(self) -> None:
+        self.is_set = False
+
+    async def wait(self) -> None:
+        if not self.is_set:
+            self._waiting.append(turn := asyncio.get_running_loop().create_future())
+            await self._scheduler.park(turn)

@@ -1,0 +1,104 @@
+"""A seat's concurrency and rate. They hold for every run that shares its gate, on whichever thread."""
+
+import asyncio
+import inspect
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Hashable
+from contextlib import suppress
+from weakref import WeakValueDictionary
+
+from .spec import LOCAL_SLOTS, FunctionSpec, ModelSpec, SeatSpec
+
+
+class Gate:
+    """`async with` waits for a place, first come first served."""
+
+    def __init__(self, places: int, requests_per_minute: float | None) -> None:
+        self._free = places
+        self._interval = 60 / requests_per_minute if requests_per_minute else 0
+        self._next_start = 0.0
+        self._queue: OrderedDict[asyncio.Future[None], None] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @property
+    def resting(self) -> bool:
+        """Whether an attempt would now have to wait for the rate."""
+        return self._next_start > time.monotonic()
+
+    async def __aenter__(self) -> None:
+        with self._lock:
+            if self._free:
+                self._free -= 1
+                return
+            self._queue[turn := asyncio.get_running_loop().create_future()] = None
+        try:
+            await turn
+        except asyncio.CancelledError:
+            with self._lock:
+                given_a_place = self._queue.pop(turn, True)
+            if given_a_place:
+                self._pass_on()
+            raise
+
+    async def __aexit__(self, *exception: object) -> None:
+        self._pass_on()
+
+    async def pace(self) -> None:
+        """Space attempts evenly, so that no window of any length is over the rate.
+
+        A start is taken only once it is due, so that a cancelled call leaves no gap for the others to wait out.
+        """
+        while self._interval:
+            with self._lock:
+                wait = self._next_start - (now := time.monotonic())
+                if wait <= 0:
+                    self._next_start = now + self._interval
+                    return
+            await asyncio.sleep(wait)
+
+    def _pass_on(self) -> None:
+        with self._lock:
+            while self._queue:
+                turn, _ = self._queue.popitem(last=False)
+                if turn.get_loop() is asyncio.get_running_loop():
+                    return _wake(turn)
+                with suppress(RuntimeError):  # Its event loop has closed.
+                    turn.get_loop().call_soon_threadsafe(_wake, turn)
+                    return
+            self._free += 1
+
+
+def _wake(turn: asyncio.Future[None]) -> None:
+    if not turn.done():
+        turn.set_result(None)
+
+
+class Gates:
+    """One gate for each seat, however often it is defined. A gate lasts while it is in use or is keeping a rate."""
+
+    def __init__(self) -> None:
+        self._gates: WeakValueDictionary[Hashable, Gate] = WeakValueDictionary()
+        self._resting: set[Gate] = set()
+        self._lock = threading.Lock()
+
+    def of(self, spec: SeatSpec) -> Gate:
+        # The embedded server's own queue is unfair, and time spent in it would count against the deadline.
+        embedded = isinstance(spec, ModelSpec) and spec.provider == "local"
+        places = min(spec.concurrency, LOCAL_SLOTS) if embedded else spec.concurrency
+        key = spec.name, spec.fingerprint, places, spec.requests_per_minute, _owner(spec)
+        with self._lock:
+            return self._gates.setdefault(key, Gate(places, spec.requests_per_minute))
+
+    def let_go(self, gate: Gate) -> None:
+        """The next run to use its seat may still have to wait."""
+        with self._lock:
+            self._resting = {one for one in (gate, *self._resting) if one.resting}
+
+
+def _owner(spec: SeatSpec) -> Hashable:
+    """What tells apart two seats that look alike: the account, or the very function."""
+    if isinstance(spec, FunctionSpec) and callable(function := spec.function):
+        return (id(function.__self__), id(function.__func__)) if inspect.ismethod(function) else id(function)
+    return spec.key_variable if isinstance(spec, ModelSpec) else None
