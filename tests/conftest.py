@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import pty
@@ -78,6 +79,27 @@ def attempt(*arguments, **options):
     """The run, however it ended."""
     try:
         return troth.run(*arguments, **options)
+    except troth.TrothError as fault:
+        return fault.run
+
+
+async def echoing(request):
+    return request.brief
+
+
+def serve(work, **options):
+    """What `work(client)` returns."""
+
+    async def main():
+        async with troth.Client(**{"seats": {"default": echoing}} | options) as client:
+            return await work(client)
+
+    return asyncio.run(main())
+
+
+async def outcome(awaitable):
+    try:
+        return await awaitable
     except troth.TrothError as fault:
         return fault.run
 

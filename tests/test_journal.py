@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import random
 import resource
@@ -7,6 +8,7 @@ import signal
 import stat
 import subprocess
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,7 @@ from hypothesis import strategies as st
 from loopback import Raw, chat
 
 import troth
+from troth.journal.events import GRADING
 
 THREE = "const out = []; for (const n of ['1', '2', '3']) out.push(await rlm(n, null, { use: worker })); return out"
 
@@ -239,3 +242,53 @@ def test_what_a_provider_does_not_report_stays_charged_after_a_resume(provider):
     )
     provider.will(Raw(chat("fine") | {"usage": None}))
     assert (cli("run", composite(THREE)).status, cli("resume", "last").status, len(provider.seen)) == (3, 3, 2)
+
+
+@pytest.mark.parametrize("subject", ["parent", "taken"])
+def test_a_chain_that_gave_no_answer_is_tried_again_from_its_first_seat(echo, subject):
+    write("troth.yaml", {"seats": {name: echo.seat(model=name, retries=0) for name in ("default", "first", "second")}})
+    chain = {"compose": "fallback-chain", "with": {"chain": ["first", "second"]}, "take": "output"}
+    write("taken.yaml", {"kind": "program", **chain})
+    write("parent.yaml", {"kind": "program", "compose": "pipeline", "with": {"stages": ["default", chain]}})
+    echo.answer = lambda seen: "up" if seen.model == "default" else Raw({}, 503)
+    assert cli("run", subject, "--set", "task_brief=Go").status == 3
+    echo.answer, before = lambda seen: seen.model, len(echo.seen)
+    assert cli("resume", "last").out == cli("replay", "last").out == "first\n"
+    assert [seen.model for seen in echo.seen[before:]] == ["first"]
+
+
+def test_a_reply_that_is_a_declared_failure_is_asked_for_again(echo):
+    slots = {"worker": {"ensures": ["ok", "text"], "failure": {"ok": False}}}
+    echo.will({"ok": False, "text": ""}, {"ok": True, "text": "Done."})
+    assert "E413" in cli("run", composite("return rlm('x', null, { use: worker })", slots=slots)).err
+    assert cli("resume", "last").json == cli("replay", "last").json == {"ok": True, "text": "Done."}
+
+
+def rewrite(path, change):
+    """Change each line of a journal, as another release might have written it."""
+    lines, crc = [], 0
+    for line in map(json.loads, Path(path).read_text().splitlines()):
+        del line["crc"]
+        body = json.dumps(change(line), separators=(",", ":")).encode()[:-1]
+        lines.append(body + b',"crc":"%08x"}\n' % (crc := zlib.crc32(body, crc)))
+    Path(path).write_bytes(b"".join(lines))
+
+
+def test_a_reply_stands_as_it_was_read_though_today_it_would_be_refused():
+    path = composite("return rlm('x', null, { use: worker })", slots={"worker": {"ensures": ["a", "b"]}})
+    troth.run(path, seats=Recorder('{"a": 1, "b": 2}').seats, journal="run.jsonl")
+    rewrite("run.jsonl", lambda line: line | {"reply": "a is 1, b is 2"} if "reply" in line else line)
+    assert cli("replay", "run.jsonl").json == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(("grading", "status"), [(0, "ok"), (GRADING, "failed")])
+def test_clause_outcomes_are_compared_only_if_they_were_graded_alike(grading, status):
+    troth.run(composite("return 1", slots=(), ensures=["It is fine"]), journal="run.jsonl")
+
+    def regraded(line):
+        if "clauses" not in line:
+            return line
+        return line | {"grading": grading, "clauses": [line["clauses"][0] | {"outcome": "held"}]}
+
+    rewrite("run.jsonl", regraded)
+    assert cli("replay", "run.jsonl", "--json").json["status"] == status

@@ -58,7 +58,7 @@ class Flow:
         self._turns: list[Turn] = []
         self._shadows: dict[object, list[Shadow]] = {}
         self._idle_timer: asyncio.TimerHandle | None = None
-        self._warming: asyncio.Future[list[BaseException | None]] | None = None
+        self._warming: list[asyncio.Task[None]] = []
 
     async def check(self, answered: tuple[Ask, Delivery] | None, requests: list[Ask]) -> list[Finding]:
         """Take one step of the real loop, and judge its requests."""
@@ -106,15 +106,13 @@ class Flow:
             rule.source for rule in self._rules if isinstance(rule, Hide) and rule.source.name in self._plan.values
         }
         teams = [self._team(source, Secret(input=source.name, path=source.path)) for source in sources]
-        self._warming = asyncio.gather(
-            *(shadow.catch_up(self._turns[:1]) for team in teams for shadow in team), return_exceptions=True
-        )
+        self._warming = [asyncio.create_task(shadow.catch_up(self._turns[:1])) for team in teams for shadow in team]
 
     def close(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()
-        if self._warming:
-            self._warming.cancel()
+        for task in self._warming:
+            task.cancel()
         for team in self._shadows.values():
             for shadow in team:
                 shadow.close()

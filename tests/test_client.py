@@ -1,0 +1,186 @@
+"""`troth.Client`: handles, events, resuming, and input from strangers."""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+
+import pytest
+from conftest import Recorder, cli, codes, composite, echoing, outcome, serve, write
+
+import troth
+
+THREE = "const out = []; for (const n of ['1', '2', '3']) out.push(await rlm(n, null, { use: worker })); return out"
+
+
+def test_events_follow_the_journal_and_can_be_read_late_and_twice():
+    async def work(client):
+        handle = client.start(composite(THREE), None)
+        live = [event async for event in handle]
+        return live, [event async for event in handle], await handle, handle.id
+
+    live, late, run, id = serve(work, journals="runs")
+    lines = [json.loads(line) for line in Path(f"runs/{id}.jsonl").read_text().splitlines()]
+    assert (run.id, run.result) == (id, ["1", "2", "3"])
+    assert [event.to_json() for event in late] == [event.to_json() for event in live]
+    for event, line in zip(live, lines, strict=True):
+        del line["crc"]
+        assert {key: event.to_json()[key] for key in line} == line
+    assert [(one.call, one.slot) for one in live if one.type == "call_delivered"] == [(n, "worker") for n in "123"]
+    assert (live[0].type, live[0].call, live[-1].to_json()["result"]) == ("run_started", None, ["1", "2", "3"])
+    assert isinstance(live[0], troth.Event)
+
+
+def test_an_event_holds_a_long_text_in_full_and_is_the_readers_own():
+    async def work(client):
+        handle = client.start(composite("return [await rlm('x'.repeat(90000), null, { use: worker })]"))
+        events = {event.type: event async for event in handle}
+        events["run_finished"].to_json()["result"].clear()
+        return events["call_queued"].to_json()["request"]["brief"], (await handle).result
+
+    assert serve(work) == ("x" * 90000, ["x" * 90000])
+
+
+@pytest.mark.parametrize("input", [{"unknown": 1}, {"task_brief": {1, 2}}, ["a list"]])
+def test_a_refused_run_has_one_event_and_no_journal(input):
+    async def work(client):
+        handle = client.start(composite(THREE), input)
+        return [(event.type, event.to_json()["status"]) async for event in handle], await outcome(handle), handle.id
+
+    events, run, id = serve(work, journals="runs")
+    assert (events, codes(run), run.id, os.path.exists("runs")) == ([("run_finished", "invalid")], ["E202"], id, False)
+
+
+@pytest.mark.parametrize("how", ["handle", "awaiter", "closing", "at once"])
+def test_a_cancelled_run_stops_its_calls_and_resumes(how):
+    asked, stopped = [], []
+
+    async def stuck_at_two(request):
+        asked.append(request.brief)
+        try:
+            return await asyncio.sleep(60 if asked == ["1", "2"] and how != "at once" else 0, request.brief)
+        except asyncio.CancelledError:
+            stopped.append(request.brief)
+            raise
+
+    async def interrupt(client):
+        handle = client.start(composite(THREE))
+        if how == "at once":
+            handle.cancel()
+            return handle
+        async for event in handle:
+            if (event.type, event.call) == ("attempt_started", "2"):
+                break
+        if how == "handle":
+            handle.cancel()
+        elif how == "awaiter":
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(handle, 0.01)
+            assert stopped == ["2"]
+        return handle
+
+    async def main():
+        options = {"seats": {"default": stuck_at_two}, "journals": "runs"}
+        async with troth.Client(**options) as client:
+            handle = await interrupt(client)
+        assert (await outcome(handle)).status == "cancelled"
+        assert len(asyncio.all_tasks()) == 1
+        if how != "at once":
+            async with troth.Client(**options) as client:
+                assert (stopped, codes(await outcome(client.resume(handle.id)))) == (["2"], ["E113"])
+                resumed = client.start_resume(handle.id, retry_unknown=True)
+                assert [event.type async for event in resumed][0] == "run_resumed"  # noqa: RUF015
+                assert (await resumed).result == (await client.resume(handle.id)).result == ["1", "2", "3"]
+
+    asyncio.run(main())
+    assert asked == ([] if how == "at once" else ["1", "2", "2", "3"])
+
+
+@pytest.mark.parametrize("id", ["last", "../elsewhere", "elsewhere.jsonl", "", "2026", None])
+def test_resume_takes_only_a_whole_id(id):
+    troth.run(composite(THREE), seats={"default": echoing}, journal="elsewhere.jsonl")
+
+    async def work(client):
+        await client.run("sample.yaml")
+        return await outcome(client.resume(id))
+
+    assert codes(serve(work, journals="runs")) == ["E110"]
+
+
+def test_limits_apply_to_each_run_and_are_raised_to_resume():
+    async def work(client):
+        return await asyncio.gather(*(outcome(client.run("sample.yaml")) for _ in range(3)))
+
+    composite(THREE)
+    assert [run.status for run in serve(work, limits={"calls": 3})] == ["ok"] * 3
+    short = serve(work, limits={"calls": 2}, journals="runs")[0]
+    resumed = serve(lambda client: client.resume(short.id), limits={"calls": 3}, journals="runs")
+    assert (codes(short), resumed.result, resumed.usage.calls) == (["E406"], ["1", "2", "3"], 3)
+    assert cli("replay", f"runs/{short.id}.jsonl").json == ["1", "2", "3"]
+
+
+def test_a_project_is_found_from_its_folder():
+    write("app/troth.yaml", {"seats": {"default": {"command": ["cat", "reply.txt"]}}})
+    write("app/reply.txt", "from the project")
+    composite("return rlm('x', null, { use: worker })", name="app/composites/ask")
+    assert serve(lambda client: client.run("ask"), project="app", seats={}).result == "from the project"
+    with pytest.raises(troth.TrothError, match="nowhere does not exist"):
+        troth.Client("nowhere")
+    with pytest.raises(troth.TrothError, match="async with"):
+        troth.Client().start("ask")
+
+
+def probe(**candidate):
+    plain = {"task_brief": "Go", "sample_size": 2, "analyst": None}
+    return {"dimension": "determinism", "candidate_a": plain | candidate, "candidate_b": plain}
+
+
+@pytest.mark.parametrize(
+    ("name", "input"),
+    [
+        ("fan-out", {"task_brief": "Go", "delegates": ["dear"]}),
+        ("fan-out", {"task_brief": "Go", "delegates": []}),
+        ("fan-out", {"task_brief": "Go", "delegates": ["openai:dear"]}),
+        ("pipeline", {"task_brief": "Go", "stages": ["secret"]}),
+        ("stochastic-probe", {"task_brief": "Go", "model": "dear"}),
+        ("blind-review", {"task_brief": "Go", "materials": ["One.", "Two."], "tiers": [{"model": "dear", "count": 3}]}),
+        ("contrastive-probe", probe(model="dear")),
+        ("contrastive-probe", probe(model="local")),
+        ("contrastive-probe", probe(probe="dear")),
+        ("contrastive-probe", probe(probe="secret")),
+        ("contrastive-probe", probe(probe={"compose": "fan-out", "with": {"delegates": ["dear"]}})),
+        ("contrastive-probe", probe(analyst="stochastic-probe")),
+        ("tidies", {"choice": "  DEAR "}),
+        ("by-key", {"choice": {"dear": 1}}),
+    ],
+)
+def test_untrusted_input_names_no_seat_or_document(name, input):
+    composite("return 'the secret'", slots=(), name="composites/secret")
+    for loop, path in (("choice.trim().toLowerCase()", "tidies"), ("Object.keys(choice)[0]", "by-key")):
+        call = f"['dear']; return rlm('x', null, {{ model: {loop} }})"
+        composite(call, slots=(), config={"choice": "any"}, name=f"composites/{path}")
+    dear = Recorder()
+    run = serve(lambda client: outcome(client.run(name, input)), seats={"default": echoing, "dear": dear.answer})
+    assert (set(codes(run)), dear.requests) == ({"E210"}, [])
+    assert "`bind`" in run.diagnostics[0].help
+
+
+def test_names_come_from_bind_or_from_trusted_input_and_stay_so_on_resume():
+    dear = Recorder()
+    seats, counted = {"default": echoing, "dear": dear.answer}, {"ranker": "count-ranker"}
+    counted |= {f"candidate_{side}.analyst": "count-analyst" for side in "ab"}
+
+    async def work(client):
+        await client.run("contrastive-probe", probe(), bind=counted | {"candidate_a.model": "dear"})
+        await client.run("contrastive-probe", probe(model="dear"), bind=counted, trusted=True)
+        # Text that happens to be a seat's name is only text.
+        await client.run("pipeline", {"task_brief": "dear"}, bind={"stages": ["dear"]})
+        return await outcome(client.run("pipeline", {"task_brief": "Go", "stages": []}, bind={"stages": ["dear"]}))
+
+    assert (codes(serve(work, seats=seats)), len(dear.requests)) == (["E202"], 5)
+    loop = "await rlm('1', null, { use: worker }); await rlm('2', null, { use: worker }); return rlm('3', null, { model: more.model })"
+    path = composite(loop, config={"more": "object"})
+    given = {"more": {"model": "dear"}}
+    short = serve(lambda client: outcome(client.run(path, given)), seats=seats, limits={"calls": 1}, journals="runs")
+    resumed = serve(lambda client: outcome(client.resume(short.id)), seats=seats, limits={"calls": 9}, journals="runs")
+    assert (codes(resumed), len(dear.requests)) == (["E210"], 5)
