@@ -86,15 +86,44 @@ class Endpoint:
 
 @dataclass(frozen=True, slots=True)
 class Hide:
+    """If it `isolates`, a reply whose request depended on the source counts as the source too."""
+
     source: Endpoint
     sink: Endpoint
     span: Span = field(compare=False)
+    isolates: bool = False
+
+    def __str__(self) -> str:
+        return f"{'isolate' if self.isolates else 'hide'}: {self.source} from {self.sink}"
 
 
 @dataclass(frozen=True, slots=True)
 class Independent:
     slot: str
     span: Span = field(compare=False)
+
+    @property
+    def sink(self) -> Endpoint:
+        return Endpoint(self.slot)
+
+    source = sink
+
+    def __str__(self) -> str:
+        return f"independent: {self.slot}"
+
+
+FlowRule = Hide | Independent
+
+
+@dataclass(frozen=True, slots=True)
+class Never:
+    """`code` gives the strings and patterns that may not be sent to `sinks`, which are slots or `result`."""
+
+    code: Code
+    sinks: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"never: {' '.join(self.code.text.split())} to {', '.join(self.sinks)}"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -106,26 +135,26 @@ class Clause:
     checks: tuple[Code, ...] = ()
     hides: tuple[Hide, ...] = ()
     independents: tuple[Independent, ...] = ()
+    nevers: tuple[Never, ...] = ()
     judges: tuple[Code, ...] = ()
     note: str | None = None
     waived: str | None = None
     span: Span = field(compare=False)
 
     @property
-    def flow_rules(self) -> tuple[Hide | Independent, ...]:
+    def flow_rules(self) -> tuple[FlowRule, ...]:
         return (*self.hides, *self.independents)
 
     @property
     def enforced(self) -> bool:
-        return bool(self.checks or self.flow_rules or self.judges)
+        return bool(self.checks or self.flow_rules or self.nevers or self.judges)
 
     @property
     def enforcements(self) -> list[str]:
         """Each as its author would write it."""
         return [
             *(f"check: {' '.join(code.text.split())}" for code in self.checks),
-            *(f"hide: {rule.source} from {rule.sink}" for rule in self.hides),
-            *(f"independent: {rule.slot}" for rule in self.independents),
+            *map(str, (*self.flow_rules, *self.nevers)),
             *(f"judge: {code.text}" for code in self.judges),
         ]
 

@@ -128,6 +128,12 @@ def tests_governing(node: Node) -> Iterator[tuple[Node, bool]]:
         node = parent
 
 
+def awaits(node: Node) -> bool:
+    """Whether it holds an `await` that is not in a function of its own."""
+    inner = (part for part in node.named_children if part.type not in FUNCTIONS)
+    return node.type == "await_expression" or node.text == b"await" or any(map(awaits, inner))
+
+
 def piece(node: Node) -> Piece:
     return Piece(text_of(node), node.start_point[0], node.start_point[1], node.start_byte, node.end_byte)
 

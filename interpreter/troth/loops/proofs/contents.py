@@ -1,0 +1,177 @@
+"""All of an object at once: its keys, its items, a copy of its fields, and whether it can be sent."""
+
+from collections.abc import Collection, Hashable
+from functools import reduce
+
+from tree_sitter import Node as Syntax
+
+from .control import Dead
+from .core import Unknown
+from .heap import IS_ERROR, LISTS, RECORDS, Object, Part, Sort, join_objects
+from .memory import site_of
+from .properties import Properties, doubt_about, names_of
+from .values import (
+    ABSENT,
+    CLEAN,
+    IS_ABSENT,
+    IS_INHERITED,
+    IS_PROTOTYPE,
+    IS_STRING,
+    IS_UNFINITE,
+    NOTHING,
+    NUMBER,
+    STRING,
+    Labels,
+    Listing,
+    Value,
+    constant,
+    join,
+    join_all,
+    marked,
+)
+
+EMPTY = Object(Sort.PLAIN, {})
+
+
+def key_labels(owner: Object) -> Labels:
+    """The labels on which keys an object has, and on their order."""
+    return owner.shape.union(*map(doubt_about, owner.named().values()))
+
+
+def overlaid(base: Object, extra: Object) -> Object:
+    """`{...base, ...extra}`."""
+    fields, shape = dict(base.fields), base.shape | extra.shape
+    for name in dict.fromkeys([*base.named(), *extra.named()]):
+        old, new = base.field(name), extra.field(name)
+        if new.kinds & IS_ABSENT:
+            fields[name] = join(old, new.without(IS_ABSENT))
+        else:
+            fields[name] = new
+            shape |= doubt_about(old)  # A key that was there keeps its place in the order.
+    fields[Part.OTHER] = join(base.part(Part.OTHER), extra.part(Part.OTHER))
+    return Object(Sort.PLAIN, fields | {Part.SHAPE: marked(shape)})
+
+
+class Contents(Properties):
+    def own_fields(self, source: Value, dropped: Collection[str] = ()) -> Object:
+        """A plain object with what spreading the value would copy."""
+        copies = [Object(Sort.PLAIN, {Part.OTHER: STRING}) if source.may_be_string else EMPTY]
+        copies = copies if source.kinds or source.constants else []
+        for _, owner in self.objects(source):
+            fields: dict[Hashable, Value] = dict(owner.named().items())
+            if owner.sort in (*RECORDS, Sort.SLOT):
+                items = STRING if owner.sort in (Sort.SLOT, Sort.TEXT) else NOTHING
+                items = join(items, owner.part(Part.ITEMS))
+                shape = owner.shape | owner.letters
+                other = join(owner.part(Part.OTHER), items.labelled(shape) if items.possible else items)
+                fields |= {Part.OTHER: other, Part.SHAPE: marked(shape)}
+            copies.append(Object(Sort.PLAIN, fields))
+        copy = reduce(join_objects, copies) if copies else EMPTY
+        fields = {key: value.labelled(source.labels) for key, value in copy.fields.items()}
+        fields[Part.OTHER] = copy.part(Part.OTHER).labelled(source.labels)
+        fields[Part.SHAPE] = marked(copy.shape | source.labels)
+        return Object(Sort.PLAIN, fields | dict.fromkeys(dropped, ABSENT))
+
+    def keys(self, subject: Value, *, inherited: bool = False) -> Listing:
+        shape, names = self.identity(subject), [STRING] if subject.may_be_string else []
+        for _, owner in self.objects(subject):
+            shape |= key_labels(owner)
+            names += (constant(name) for name, value in owner.named().items() if value.without(IS_ABSENT).possible)
+            if owner.sort is not Sort.PLAIN or owner.part(Part.OTHER).possible:
+                names.append(STRING)
+            if inherited and (prototype := owner.part(Part.PROTOTYPE)).objects:
+                shape |= self.gather(prototype)
+                names.append(STRING)
+        return Listing((), join_all(names), shape)
+
+    def presence(self, at: Syntax, subject: Value, key: Value) -> Labels:
+        """The labels on whether it has the key, or inherits it."""
+        labels, names = self.identity(subject) | self.text(at, key), names_of(key)
+        for _, owner in self.objects(subject):
+            doubts = (
+                [key_labels(owner)]
+                if names is None
+                else (doubt_about(owner.named().get(name, NOTHING)) for name in names)
+            )
+            labels = labels.union(owner.shape, self.gather(owner.part(Part.PROTOTYPE)), *doubts)
+        return labels
+
+    def items(self, at: Syntax, subject: Value) -> Listing:
+        """What iterating over a value gives."""
+        listings = [Listing((), STRING, self.identity(subject))] if subject.may_be_string else []
+        doubt = CLEAN if subject.kinds & ~IS_STRING or subject.may_be_number else None
+        if subject.kinds & IS_PROTOTYPE:
+            listings.append(Listing((), NOTHING))
+        for address, owner in self.objects(subject):
+            if owner.sort is Sort.PLAIN and owner.part(Part.PROTOTYPE).objects:
+                raise Unknown(at, "iterating over an object that may have a prototype of the loop's own")
+            if (listing := self._view(at, address, owner)) is not None:
+                listings.append(listing)
+            if listing is None or owner.sort in (Sort.DATA, Sort.TEXT):
+                doubt = (doubt or CLEAN) | owner.part(Part.PROTOTYPE).labels
+            if owner.part(Part.OTHER).possible:  # A computed key may have replaced its prototype.
+                doubt = (doubt or CLEAN) | owner.part(Part.OTHER).labels
+        if doubt is not None:
+            self.may_throw(at, doubt | subject.labels)
+        if not listings:
+            raise Dead
+        shape = subject.labels.union(*(listing.shape for listing in listings))
+        if len(listings) == 1:
+            return listings[0]._replace(shape=shape)
+        if all(one.tail is None and len(one.head) == len(listings[0].head) for one in listings):
+            return Listing(tuple(map(join_all, zip(*(one.head for one in listings), strict=True))), None, shape)
+        return Listing((), join_all(listing.item for listing in listings), shape)
+
+    def elements(self, lists: Value) -> Listing:
+        """The items of those of its objects that may be lists."""
+        owners = [owner for _, owner in self.objects(lists, *LISTS)]
+        shape = CLEAN.union(*(owner.shape for owner in owners))
+        if len(owners) == 1 and owners[0].elements is not None:
+            return Listing(owners[0].elements, None, shape)
+        return Listing((), join_all(owner.part(Part.ITEMS) for owner in owners), shape)
+
+    def _view(self, at: Syntax, address: int, owner: Object, view: str | None = None) -> Listing | None:
+        if owner.sort is Sort.SLOT:
+            return Listing((), STRING)
+        if owner.sort is Sort.ITERATOR:  # It reads its source as that is now, and moves on.
+            self.write(address, {Part.SHAPE: NOTHING})
+            sources = self.objects(owner.part(Part.ITEMS))
+            found = [one for source in sources if (one := self._view(at, *source, str(owner.detail)))]
+            return Listing((), join_all(one.item for one in found), owner.shape.union(*(one.shape for one in found)))
+        if owner.sort not in (*LISTS, Sort.MAP, Sort.SET):
+            return None
+        values = owner.part(Part.ITEMS)
+        keys = NUMBER if owner.sort in LISTS else values if owner.sort is Sort.SET else owner.part(Part.KEYS)
+        view = view or ("entries" if owner.sort is Sort.MAP else "values")
+        if view == "values" and owner.elements is not None:
+            return Listing(owner.elements, None, owner.shape)
+        if view == "entries" and values.possible:
+            values = self.new_list(at, Listing((keys, values)), ("entry", site_of(address)), many=True)
+        return Listing((), keys if view == "keys" else values, owner.shape)
+
+    def require_json(self, at: Syntax, *values: Value, strictly: bool = True) -> None:
+        """It may throw if something within is circular; or, `strictly`, if JSON has no way to write it."""
+        known: dict[int, Labels | None] = {}
+
+        def leading_to_faults(value: Value) -> Labels | None:
+            found = [CLEAN] if strictly and value.kinds & (IS_UNFINITE | IS_INHERITED) else []
+            for address in value.objects:
+                if address not in known:
+                    owner = self.object(address)
+                    known[address] = None if owner.is_as_given else CLEAN  # In case it is met within itself.
+                    known[address] = within(owner)
+                found += [] if (labels := known[address]) is None else [labels]
+            return value.labels.union(*found) if found else None
+
+        def within(owner: Object) -> Labels | None:
+            self.steps += 1
+            if owner.sort is Sort.SLOT:
+                return None
+            if owner.sort not in RECORDS or (strictly and owner.detail == IS_ERROR):
+                return CLEAN if strictly else None
+            found = [labels for value in owner.fields.values() if (labels := leading_to_faults(value)) is not None]
+            return key_labels(owner).union(*found) if found else None
+
+        faults = [labels for value in values if (labels := leading_to_faults(value)) is not None]
+        if faults:
+            self.may_throw(at, CLEAN.union(*faults))

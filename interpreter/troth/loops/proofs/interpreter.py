@@ -1,0 +1,375 @@
+"""Running the core language on abstract values."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+
+from .. import syntax as js
+from . import core, variables
+from .builtins import table, texts
+from .builtins.invocation import Cell, Invocation
+from .calling import Calling
+from .contents import EMPTY, overlaid
+from .control import Catcher, Dead, Path
+from .core import Node, Unknown
+from .heap import Object, Part, Sort
+from .memory import is_single
+from .operators import operate
+from .properties import names_of
+from .subject import Subject
+from .tasks import AWAITED, Fate, Joined, Settlement, of_items
+from .values import (
+    ABSENT,
+    BOOLEAN,
+    CLEAN,
+    COMPUTED,
+    IS_NULLISH,
+    IS_UNDEFINED,
+    NOTHING,
+    UNDEFINED,
+    Listing,
+    Value,
+    constant,
+    join,
+    marked,
+    reference,
+)
+from .variables import Frame, open_scope
+
+_JOINING = {"Promise.all": False, "Promise.allSettled": True}
+_CHAINING = ("then", "catch", "finally")
+
+
+class Interpreter(Calling):
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self._active: list[core.Function] = []
+
+    def run_pass(self, loop: core.Function) -> None:
+        self.begin_pass()
+        self._composite_state = self.first_state(loop.at)
+        [self.seed] = self.allocate(loop.at, Object(Sort.SCOPE, {}), "seed").objects
+        frame = Frame({}, AWAITED)
+        open_scope(self, loop.at, loop.scope, frame)
+        self.catching(Catcher(loop.returns, ends_run=True), lambda: self.evaluate(loop.body, frame))
+
+    def evaluate(self, node: Node, frame: Frame, fate: Fate = None) -> Value:
+        self.spend(node.at, 1)
+        method: Callable[[Node, Frame, Fate], Value] = getattr(self, node.method)
+        return method(node, frame, fate)
+
+    def run(self, function: core.Function, closure: int, call: Invocation) -> Value:
+        if self._active.count(function) > 1:
+            raise Unknown(call.at, "recursion, except in a `return`")
+        outer, self.context = self.context, self.number(call.at.id, function)
+        frame = Frame(dict(self.object(closure).fields), AWAITED if function.is_async else call.fate, closure)
+
+        def body() -> Value:
+            if function.again:
+                return self.landing(function.returns, partial(self._recur, function, function.again, frame, call))
+            self._enter_function(function, frame, call.this, lambda: call.arguments)
+            if isinstance(function.body, core.Return):
+                return self.evaluate(function.body.value, frame, frame.fate)
+            return self.landing(function.returns, partial(self.evaluate, function.body, frame))
+
+        self._active.append(function)
+        try:
+            return self.start(call.at, body, call.fate) if function.is_async else body()
+        finally:
+            self.context = outer
+            self._active.pop()
+
+    def _enter_function(self, function: core.Function, frame: Frame, this: Value, given: Callable[[], Listing]) -> None:
+        open_scope(self, function.at, function.scope, frame)
+        if function.this:
+            variables.write(self, function.at, function.this, this, frame, first=True)
+        self._assign_items(function.parameters, given, frame)
+
+    def _recur(self, function: core.Function, again: core.Exit, frame: Frame, call: Invocation) -> Value:
+        """A function that returns a call of itself is a loop."""
+        arguments = Cell(call, call.new_list(call.arguments))
+
+        def once() -> Value:
+            given = arguments.get().item
+            listing = self.items(function.at, given._replace(labels=CLEAN))
+            self._enter_function(function, frame, join(call.this, UNDEFINED), lambda: listing.labelled(given.labels))
+            self.jump(function.returns, self.evaluate(function.body, frame))
+
+        def turn() -> Value:
+            arguments.set(self.landing(again, once), replace=True)
+            return self.wait(function.at, Settlement(UNDEFINED)) if function.is_async else NOTHING
+
+        self.repeat(function.at, turn)
+        raise Dead
+
+    # Patterns.
+
+    def _assign(self, target: Node, source: Path, frame: Frame) -> Value:
+        """The source is read once the target's own parts have been."""
+        match target:
+            case core.Write():
+                variables.write(self, target.at, target.variable, value := source(), frame, first=target.first)
+            case core.Get():
+                subject, key = self.evaluate(target.subject, frame), self._key(target.key, frame)
+                self.put(target.at, subject, key, value := source())
+            case core.Default():
+                value = self._assign(target.target, partial(self._or_default, target, source, frame), frame)
+            case core.ListPattern():
+                self._assign_items(target, partial(self.items, target.at, value := source()), frame)
+            case core.ObjectPattern():
+                self._assign_fields(target, value := source(), frame)
+            case _:
+                return self.evaluate(target, frame)
+        return value
+
+    def _or_default(self, node: core.Default, source: Path, frame: Frame) -> Value:
+        value = source()
+        given = value.without(IS_UNDEFINED)
+        ways = [lambda: given] * given.possible + [lambda: self.evaluate(node.fallback, frame)] * (given is not value)
+        return self.branch(node.at, value.labels, *ways, why="it decides whether this default is used")
+
+    def _assign_items(self, pattern: core.ListPattern, items: Callable[[], Listing], frame: Frame) -> None:
+        items()  # Even an empty pattern needs something to iterate over.
+        for index, target in enumerate(pattern.targets):
+            if target:
+                self._assign(target, lambda index=index: items().at(index), frame)  # type: ignore[misc]
+        if pattern.rest:
+            self._assign(pattern.rest, lambda: self.new_list(pattern.at, items().after(len(pattern.targets))), frame)
+
+    def _assign_fields(self, pattern: core.ObjectPattern, value: Value, frame: Frame) -> None:
+        value = self.require_something(pattern.at, value)
+        for name, target in pattern.targets:
+            self._assign(target, partial(self.get_named, value, name), frame)
+        if pattern.rest:
+            dropped = [name for name, _ in pattern.targets]
+            self._assign(pattern.rest, lambda: self.allocate(pattern.at, self.own_fields(value, dropped)), frame)
+
+    # Expressions.
+
+    def _key(self, node: Node, frame: Frame) -> Value:
+        """A key that is a slot's name does not pass the slot on."""
+        return constant(node.value) if isinstance(node, core.Constant) else self.evaluate(node, frame)
+
+    def _listing(self, nodes: Sequence[Node], frame: Frame, fate: Fate = None) -> Listing:
+        listing = Listing()
+        for node in nodes:
+            if isinstance(node, core.Spread):
+                listing = listing.plus(self.items(node.at, self.evaluate(node.subject, frame, fate)))
+            else:
+                listing = listing.plus(Listing((self.evaluate(node, frame, of_items(fate)),)))
+        return listing
+
+    def _on_unsupported(self, node: core.Unsupported, frame: Frame, fate: Fate) -> Value:
+        raise Unknown(node.at, node.reason)
+
+    def _on_constant(self, node: core.Constant, frame: Frame, fate: Fate) -> Value:
+        return constant(node.value).labelled(self.mention_of(node.value))
+
+    def _on_undefined(self, node: core.Undefined, frame: Frame, fate: Fate) -> Value:
+        return UNDEFINED
+
+    def _on_regex(self, node: core.Regex, frame: Frame, fate: Fate) -> Value:
+        if "d" in node.flags:
+            raise Unknown(node.at, "a pattern with the flag `d`")
+        return self.allocate(node.at, Object(Sort.REGEX, {}, detail=node.flags))
+
+    def _on_read(self, node: core.Read, frame: Frame, fate: Fate) -> Value:
+        return variables.read(self, node.at, node.variable, frame)
+
+    def _on_global(self, node: core.Global, frame: Frame, fate: Fate) -> Value:
+        if node.name in ("__compositeState", "__controlState"):
+            return self._composite_state
+        if node.name in table.FUNCTIONS or node.name in table.CONSTRUCTORS:
+            return self.fix(Sort.BUILT_IN, node.name)
+        if node.name in texts.NUMBERS:
+            return COMPUTED
+        raise Unknown(node.at, "an unbound `this`" if node.name == "this" else f"`{node.name}`")
+
+    def _on_held(self, node: core.Held, frame: Frame, fate: Fate) -> Value:
+        return frame.homes[node]
+
+    def _on_holding(self, node: core.Holding, frame: Frame, fate: Fate) -> Value:
+        frame.homes[node.held] = self.evaluate(node.subject, frame)
+        return self.evaluate(node.body, frame, fate)
+
+    def _on_optional(self, node: core.Optional, frame: Frame, fate: Fate) -> Value:
+        subject = self.evaluate(node.subject, frame)
+        frame.homes[node.held] = given = subject.without(IS_NULLISH)
+        ways = [lambda: UNDEFINED] * (given is not subject) + [
+            lambda: self.evaluate(node.body, frame, fate)
+        ] * given.possible
+        return self.branch(node.at, subject.labels, *ways, why="it decides whether this chain goes on")
+
+    def _on_operation(self, node: core.Operation, frame: Frame, fate: Fate) -> Value:
+        operands = [self.evaluate(operand, frame) for operand in node.operands]
+        result = operate(self, node.at, node.operator, operands)
+        # The same sum of the same values is one value, as in `lane: i + 1`.
+        named = [one.name for one in operands if one.only is None]
+        if len(named) == 1 and named[0] and all(one.objects <= self.fixed.keys() for one in operands):
+            parts = (node.at.text, node.operator, *(one.only if one.only is not None else one.name for one in operands))
+            return result._replace(name=(named[0][0], parts))
+        return result
+
+    def _on_choice(self, node: core.Choice, frame: Frame, fate: Fate) -> Value:
+        test = self.evaluate(node.test, frame)
+        sides = ((node.then, test.truthy()), (node.otherwise, test.falsy()))
+        ways = (partial(self.evaluate, side, frame, fate) for side, value in sides if value.possible)
+        return self.branch(node.at, self.identity(test), *ways)
+
+    def _on_logical(self, node: core.Logical, frame: Frame, fate: Fate) -> Value:
+        left = self.evaluate(node.left, frame)
+        if node.operator == "??":
+            kept, goes_on, labels = left.without(IS_NULLISH), bool(left.kinds & IS_NULLISH), left.labels
+        else:
+            kept, other = (left.truthy(), left.falsy()) if node.operator == "||" else (left.falsy(), left.truthy())
+            goes_on, labels = other.possible, self.identity(left)
+        ways = [lambda: kept] * kept.possible + [lambda: self.evaluate(node.right, frame, fate)] * goes_on
+        return self.branch(node.at, labels, *ways, why="it decides whether the right side counts")
+
+    def _on_get(self, node: core.Get, frame: Frame, fate: Fate) -> Value:
+        return self.get(node.at, self.evaluate(node.subject, frame), self._key(node.key, frame))
+
+    def _on_delete(self, node: core.Delete, frame: Frame, fate: Fate) -> Value:
+        subject, key = self.evaluate(node.subject, frame), self._key(node.key, frame)
+        self.put(node.at, subject, key, ABSENT)
+        return BOOLEAN.labelled(self.identity(subject) | self.gather(key))
+
+    def _on_list_of(self, node: core.ListOf, frame: Frame, fate: Fate) -> Value:
+        listed = fate if isinstance(fate, Joined) and fate.listed else None
+        return self.new_list(node.at, self._listing(node.items, frame, listed))
+
+    def _on_object_of(self, node: core.ObjectOf, frame: Frame, fate: Fate) -> Value:
+        made = EMPTY
+        for key_node, value_node in node.entries:
+            if key_node is None:
+                made = overlaid(made, self.own_fields(self.evaluate(value_node, frame)))
+                continue
+            key = self._key(key_node, frame)
+            labels, names = self.text(key_node.at, key), names_of(key)
+            value = self.evaluate(value_node, frame)
+            labels |= self.gather(key)
+            self.refuse_hooks(value_node.at, key, value)
+            if not labels and names and len(names) == 1 and names[0] not in made.fields:
+                made = Object(Sort.PLAIN, made.fields | {names[0]: value})
+                continue
+            value = (value if names and len(names) == 1 else join(value, ABSENT)).labelled(labels)
+            added: dict[Hashable, Value] = dict.fromkeys(names, value) if names else {Part.OTHER: value}
+            made = overlaid(made, Object(Sort.PLAIN, added | {Part.SHAPE: marked(labels)}))
+        return self.allocate(node.at, made)
+
+    def _closure(self, sort: Sort, detail: object, captures: set[core.Variable], frame: Frame) -> Object:
+        return Object(sort, {variable.home: frame.homes[variable.home] for variable in captures}, detail=detail)
+
+    def _on_function(self, node: core.Function, frame: Frame, fate: Fate) -> Value:
+        return self.allocate(node.at, self._closure(Sort.CLOSURE, node, node.captures, frame))
+
+    def _on_class(self, node: core.Class, frame: Frame, fate: Fate) -> Value:
+        methods: dict[Hashable, Value] = {}
+        for name, function in node.methods:
+            methods[name] = self.evaluate(function, frame)
+            self.refuse_hooks(function.at, constant(name), methods[name])
+        captures = node.fields.captures | (node.constructor.captures if node.constructor else set())
+        made = self._closure(Sort.CLASS, node, captures, frame)
+        made.fields[Part.PROTOTYPE] = self.allocate(node.at, Object(Sort.PLAIN, methods))
+        return self.allocate(node.at, made)
+
+    def _on_call(self, node: core.Call, frame: Frame, fate: Fate) -> Value:
+        callee, at = node.callee, node.at
+        if type(callee) is core.Get:
+            return self._call_method(node, callee, frame, fate)
+        function = self.evaluate(callee, frame)
+        if not (isinstance(callee, core.Global) and callee.name in _JOINING and len(node.arguments) == 1):
+            return self.apply(at, function, self._listing(node.arguments, frame), fate=fate)
+        tolerant = _JOINING[callee.name]
+        # If this one gives up at a rejection and what awaits it does not, the rest go on by themselves.
+        strays = isinstance(fate, Joined) and fate.tolerant and not tolerant
+        group = None if strays else self.open_group(at, fate, tolerant=tolerant, prompt=not js.awaits(at))
+        promises = self.evaluate(node.arguments[0], frame, group and group.of_list())
+        result = self.apply(at, function, Listing((promises,)), fate=fate)
+        self.close_group(group, fate)
+        return result
+
+    def _on_again(self, node: core.Again, frame: Frame, fate: Fate) -> Value:
+        callee, arguments = self.evaluate(node.callee, frame), self._listing(node.arguments, frame)
+        if callee._replace(name=None) == reference(frame.closure) and is_single(frame.closure):
+            self.jump(node.exit, self.new_list(node.at, arguments))
+        return self.apply(node.at, callee, arguments, fate=fate)
+
+    def _call_method(self, node: core.Call, callee: core.Get, frame: Frame, fate: Fate) -> Value:
+        name = callee.key.value if isinstance(callee.key, core.Constant) else None
+        group = self.open_group(node.at, fate, tolerant=True, prompt=False) if name in _CHAINING else None
+        subject = self.evaluate(callee.subject, frame, group)
+        if not isinstance(name, str):
+            function = self.get(callee.at, subject, self._key(callee.key, frame))
+            return self.apply(
+                node.at, function, self._listing(node.arguments, frame), subject.without(IS_NULLISH), fate
+            )
+        subject = self.require_something(callee.at, subject)
+        found = self.receivers(node.at, subject, name)
+        arguments = self._listing(node.arguments, frame)
+        if group and found.own is NOTHING:
+            self.close_group(group, fate)
+        return self.apply_method(found, Invocation(self, node.at, subject, arguments, fate))
+
+    def _on_new(self, node: core.New, frame: Frame, fate: Fate) -> Value:
+        return self.construct(node.at, self.evaluate(node.callee, frame), self._listing(node.arguments, frame))
+
+    def _on_await(self, node: core.Await, frame: Frame, fate: Fate) -> Value:
+        return self.wait(node.at, self.settlement(self.evaluate(node.subject, frame, AWAITED)))
+
+    def _on_assign(self, node: core.Assign, frame: Frame, fate: Fate) -> Value:
+        return self._assign(node.target, partial(self.evaluate, node.value, frame), frame)
+
+    # Statements.
+
+    def _on_block(self, node: core.Block, frame: Frame, fate: Fate) -> Value:
+        value = UNDEFINED
+        for part in node.body:
+            value = self.evaluate(part, frame)
+        return value
+
+    def _on_landing(self, node: core.Landing, frame: Frame, fate: Fate) -> Value:
+        self.landing(node.exit, partial(self.evaluate, node.body, frame))
+        return UNDEFINED
+
+    def _on_jump(self, node: core.Jump, frame: Frame, fate: Fate) -> Value:
+        self.jump(node.exit, NOTHING)
+
+    def _on_return(self, node: core.Return, frame: Frame, fate: Fate) -> Value:
+        self.jump(node.exit, self.evaluate(node.value, frame, None if node.guarded else frame.fate))
+
+    def _on_throw(self, node: core.Throw, frame: Frame, fate: Fate) -> Value:
+        self.throw(self.evaluate(node.value, frame))
+
+    def _on_repeat(self, node: core.Repeat, frame: Frame, fate: Fate) -> Value:
+        def turn() -> Value:
+            open_scope(self, node.at, node.scope, frame)
+            return self.evaluate(node.body, frame)
+
+        self.repeat(node.at, turn)
+        raise Dead
+
+    def _on_for_each(self, node: core.ForEach, frame: Frame, fate: Fate) -> Value:
+        subject = self.evaluate(node.subject, frame)
+        first = self.keys(subject, inherited=True) if node.over == "in" else None
+
+        def items() -> Listing:
+            return self.items(node.at, subject) if first is None else first.plus(self.keys(subject, inherited=True))
+
+        def turn(item: Value, _: Value) -> Value:
+            open_scope(self, node.at, node.scope, frame)
+            self._assign(node.target, lambda: item, frame)
+            return self.evaluate(node.body, frame)
+
+        self.for_each(node.at, items, turn)
+        return UNDEFINED
+
+    def _on_catch(self, node: core.Catch, frame: Frame, fate: Fate) -> Value:
+        def handler(error: Value) -> Value:
+            if node.target:
+                self._assign(node.target, lambda: error, frame)
+            return self.evaluate(node.handler, frame)
+
+        return self.attempt(partial(self.evaluate, node.body, frame), handler)
+
+    def _on_finally(self, node: core.Finally, frame: Frame, fate: Fate) -> Value:
+        return self.finalising(partial(self.evaluate, node.body, frame), partial(self.evaluate, node.finalizer, frame))

@@ -1,0 +1,216 @@
+"""Reading and writing the properties of values."""
+
+import re
+from collections.abc import Collection, Hashable
+
+from tree_sitter import Node as Syntax
+
+from .control import Control, Dead
+from .core import Unknown
+from .heap import CALLABLE, IS_ERROR, LISTS, RECORDS, Object, Part, Sort
+from .prototypes import FAR_NAMES, LIST_NAMES, OBJECT_NAMES, PRIMITIVE_NAMES
+from .values import (
+    CLEAN,
+    IS_ABSENT,
+    IS_INHERITED,
+    IS_JSON,
+    IS_NULLISH,
+    IS_NUMBER,
+    IS_PROTOTYPE,
+    IS_STRING,
+    IS_UNDEFINED,
+    IS_UNFINITE,
+    NOTHING,
+    NUMBER,
+    STRING,
+    UNDEFINED,
+    Labels,
+    Listing,
+    Value,
+    join,
+    join_all,
+    marked,
+    traced,
+)
+
+_INDEX = re.compile(r"0|[1-9]\d{0,8}", re.ASCII)
+# The engine calls these by itself, and the prover does not.
+_HOOKS = frozenset(["toJSON", "toString", "toLocaleString", "valueOf", "then", "join", "hasOwnProperty"]) | FAR_NAMES
+_BUILT_IN = Value(IS_INHERITED)
+_ANYTHING_BUILT_IN = Value(IS_INHERITED | IS_PROTOTYPE | IS_JSON | IS_UNDEFINED | IS_UNFINITE)
+_SAFE_PROTOTYPES = (*RECORDS, Sort.MAP, Sort.SET, Sort.SLOT)
+
+
+def names_of(key: Value) -> list[str] | None:
+    """The property names that a key may be, if they are all known."""
+    if key.kinds or key.objects:
+        return None
+    if any(not isinstance(one, str) and not (0 <= one < 1e9 and one == int(one)) for one in key.constants):
+        return None
+    return sorted(one if isinstance(one, str) else str(int(one)) for one in key.constants)
+
+
+def present(value: Value) -> Value:
+    """What reading a field gives."""
+    return join(value.without(IS_ABSENT), UNDEFINED) if value.kinds & IS_ABSENT else value
+
+
+def doubt_about(field: Value) -> Labels:
+    """The labels on whether a field is there."""
+    return field.labels if field.kinds & IS_ABSENT else CLEAN
+
+
+class Properties(Control):
+    def identity(self, value: Value) -> Labels:
+        """The labels on which value it is, and not on what an object holds."""
+        if not value.kinds & IS_STRING or not value.objects:
+            return value.labels
+        return value.labels.union(*(text.letters for _, text in self.objects(value, Sort.TEXT)))
+
+    def text(self, at: Syntax, *values: Value) -> Labels:
+        """The labels on values once they are turned into text or numbers, which an object may refuse."""
+        labels = self.gather(*values)
+        if any(value.kinds & IS_INHERITED or not value.objects <= self.fixed.keys() for value in values):
+            self.may_throw(at, labels)
+        return labels
+
+    def is_function(self, value: Value) -> bool:
+        functions = (found.sort in CALLABLE for _, found in self.objects(value))
+        return not (value.kinds or value.constants) and all(functions)
+
+    def require_something(self, at: Syntax, value: Value, key: Value = NOTHING) -> Value:
+        """The error names the key."""
+        if value.kinds & IS_NULLISH:
+            self.may_throw(at, value.labels | self.gather(key))
+        if not (value := value.without(IS_NULLISH)).possible:
+            raise Dead
+        return value
+
+    def get(self, at: Syntax, subject: Value, key: Value) -> Value:
+        subject = self.require_something(at, subject, key)
+        labels = subject.labels | self.text(at, key)
+        if (names := names_of(key)) is not None:
+            return join_all(self.get_named(subject, name) for name in names).labelled(labels)
+        return self._get_any(subject, numeric=not _may_be_any_name(key)).labelled(labels)
+
+    def get_named(self, subject: Value, name: str, seen: frozenset[int] = frozenset()) -> Value:
+        found = NOTHING
+        if subject.kinds & IS_INHERITED:
+            far = subject.kinds & IS_PROTOTYPE or name in FAR_NAMES
+            found = _ANYTHING_BUILT_IN if far else _ANYTHING_BUILT_IN.without(IS_PROTOTYPE)
+        elif subject.kinds & ~IS_NULLISH or subject.constants:
+            found = _of_primitive(name, subject.is_string)
+        for address in subject.objects - seen:
+            found = join(found, self._field_of(self.object(address), name, seen | {address}))
+        return found.labelled(subject.labels)
+
+    def _field_of(self, owner: Object, name: str, seen: frozenset[int]) -> Value:
+        if owner.sort is Sort.SLOT:
+            return _of_primitive(name, is_string=True)
+        if owner.sort not in RECORDS:
+            known = name == "size" and owner.sort in (Sort.MAP, Sort.SET)
+            return (NUMBER if known else _ANYTHING_BUILT_IN).labelled(owner.shape)
+        if owner.sort in LISTS and name.isdigit():
+            if owner.elements is not None and _INDEX.fullmatch(name):
+                return Listing(owner.elements, None, owner.shape).at(int(name))
+            return join_all([owner.part(Part.ITEMS), present(owner.field(name))]).labelled(owner.shape | owner.letters)
+        if owner.sort in LISTS and name == "length":
+            length = NUMBER if owner.sort is Sort.LIST else join(NUMBER, present(owner.field(name)))
+            return length.labelled(owner.shape | owner.letters)
+        if not (own := owner.field(name)).kinds & IS_ABSENT:
+            return own
+        if (prototype := owner.part(Part.PROTOTYPE)).objects:
+            own = join(own, self.get_named(prototype, name, seen))
+        if name in (OBJECT_NAMES if owner.sort is Sort.PLAIN else LIST_NAMES):
+            own = join(own, _ANYTHING_BUILT_IN if name in FAR_NAMES else _BUILT_IN)
+        return present(own)
+
+    def _get_any(self, subject: Value, *, numeric: bool, seen: frozenset[int] = frozenset()) -> Value:
+        found = join(UNDEFINED, STRING) if subject.may_be_string else UNDEFINED
+        if subject.kinds & IS_INHERITED or (not numeric and (subject.kinds or subject.constants)):
+            found = _ANYTHING_BUILT_IN
+        for address in subject.objects - seen:
+            owner = self.object(address)
+            if owner.sort in RECORDS:
+                inner = [*owner.named().values(), owner.part(Part.OTHER), owner.part(Part.ITEMS)]
+                if (prototype := owner.part(Part.PROTOTYPE)).objects:
+                    inherited = self._get_any(prototype, numeric=numeric, seen=seen | {address})
+                    inner += [inherited.labelled(prototype.labels), NOTHING if numeric else prototype]
+                found = join(found, present(join_all(inner)))
+            if not numeric:
+                # What a plain object inherits has no method that changes anything.
+                harmless = owner.sort is Sort.PLAIN and owner.detail != IS_ERROR
+                found = join(found, _BUILT_IN if harmless else _ANYTHING_BUILT_IN)
+            elif owner.sort is Sort.SLOT:
+                found = join(found, STRING)
+            found = found if owner.sort is Sort.PLAIN else found.labelled(owner.shape | owner.letters)
+        return found
+
+    def put(self, at: Syntax, subject: Value, key: Value, value: Value, *, surely: bool = True) -> None:
+        """Writing `ABSENT` deletes."""
+        subject = self.require_something(at, subject, key)
+        owners, names = list(self.objects(subject)), names_of(key)
+        if subject.kinds & IS_INHERITED:
+            raise Unknown(at, "a write to what a computed key may have found on a prototype")
+        if any(owner.sort not in RECORDS for _, owner in owners):
+            raise Unknown(at, "a write to a property of a function or a built-in object")
+        self.refuse_hooks(at, key, value)
+        choice = subject.labels | self.text(at, key)
+        if subject.kinds or subject.constants or any(owner.part(Part.PROTOTYPE).objects for _, owner in owners):
+            self.may_throw(at, choice)
+        value = value.labelled(choice)
+        if value.labels:
+            value = value._replace(labels=traced(value.labels, at, "it is stored here"))
+        for address, owner in owners:
+            changes = self._changes(at, owner, key, value, choice)
+            certain = surely and len(owners) == 1 and owner.sort is Sort.PLAIN and len(names or ()) == 1
+            self.write(
+                address, changes, replace=certain and not owner.part(Part.PROTOTYPE).objects and names != ["__proto__"]
+            )
+
+    def _changes(self, at: Syntax, owner: Object, key: Value, value: Value, choice: Labels) -> dict[Hashable, Value]:
+        names = names_of(key)
+        any_name = names is None and _may_be_any_name(key)
+        if owner.sort in LISTS and (any_name or "length" in (names or ())):
+            choice |= self.text(at, value)
+            self.may_throw(at, choice | owner.shape)
+        changes: dict[Hashable, Value] = dict.fromkeys(names or (), value)
+        if names is None and (any_name or owner.sort is not Sort.LIST):
+            changes = dict.fromkeys([*owner.named(), Part.OTHER], value)
+        if owner.sort in LISTS and (names is None or any(map(_is_position, names))):
+            changes = {key: one for key, one in changes.items() if not _is_position(key) or owner.sort is not Sort.LIST}
+            changes[Part.ITEMS] = join(present(value), UNDEFINED)
+        if (any_name or "__proto__" in (names or ())) and (value.objects or value.kinds & IS_INHERITED):
+            if any(found.sort not in _SAFE_PROTOTYPES for _, found in self.objects(value)):
+                raise Unknown(at, "storing such an object under a computed key, which may make it a prototype")
+            changes[Part.PROTOTYPE] = Value(objects=value.objects, labels=value.labels)
+        before = [owner.field(name) for name in changes if isinstance(name, str)]
+        if choice or not before or Part.ITEMS in changes or any(one.kinds & IS_ABSENT for one in (value, *before)):
+            # A key that was there keeps its place in the order.
+            order = () if value.kinds == IS_ABSENT else map(doubt_about, before)
+            changes[Part.SHAPE] = marked(owner.shape.union(choice, *order))
+        return changes
+
+    def refuse_hooks(self, at: Syntax, key: Value, value: Value) -> None:
+        names: Collection[str] | None = names_of(key)
+        if _may_be_any_name(key) if names is None else not _HOOKS.isdisjoint(names):
+            if any(self.objects(value, *CALLABLE)):
+                raise Unknown(at, "a function that may be stored as `toJSON`, `toString`, `valueOf`, `join` or `then`")
+            if value.kinds & IS_INHERITED:
+                raise Unknown(at, "storing, under such a key, what a computed key may have found on a prototype")
+
+
+def _may_be_any_name(key: Value) -> bool:
+    return key.may_be_string or bool(key.objects or key.kinds & IS_INHERITED)
+
+
+def _is_position(key: Hashable) -> bool:
+    return isinstance(key, str) and (key == "length" or key.isdigit())
+
+
+def _of_primitive(name: str, is_string: bool) -> Value:
+    if name in FAR_NAMES:
+        return _ANYTHING_BUILT_IN
+    if name == "length":
+        return Value(IS_NUMBER if is_string else IS_NUMBER | IS_UNDEFINED)
+    return Value(IS_UNDEFINED | (IS_STRING if name.isdigit() else IS_INHERITED if name in PRIMITIVE_NAMES else 0))

@@ -1,0 +1,87 @@
+"""Proving a composite's flow rules from its loop. None of the author's code is run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from ...ir.nodes import FlowRule
+from .. import syntax as js
+from ..summary import summarise
+from ..syntax import Piece
+from .core import Unknown
+from .interpreter import Interpreter
+from .lowering import lower
+from .memory import Restart
+from .subject import Subject
+from .values import Trail
+
+
+class Step(NamedTuple):
+    """`piece` is None for what is not in the loop, such as an input."""
+
+    piece: Piece | None
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """`steps` lead from the secret to the request, for a possible leak; or name what the prover does not model."""
+
+    verdict: Literal["proved", "possible leak", "unknown"]
+    steps: tuple[Step, ...] = ()
+    # The secret may decide where the sink's requests end.
+    cuts_short: bool = False
+
+    @property
+    def proved(self) -> bool:
+        return self.verdict == "proved"
+
+
+@lru_cache(maxsize=256)
+def prove(subject: Subject) -> Mapping[FlowRule, Proof]:
+    if not subject.rules:
+        return {}
+    machine, obstacle = Interpreter(subject), None
+    machine.begin_pass()
+    try:
+        loop, settled = lower(subject.loop), False
+        while not settled:
+            with suppress(Restart):
+                machine.run_pass(loop)
+                settled = machine.is_settled()
+    except Unknown as unknown:
+        obstacle = Step(js.piece(unknown.at), f"the prover does not follow {unknown.reason}")
+    except RecursionError:
+        obstacle = Step(None, "the prover does not follow calls that nest this deeply")
+
+    def verdict(number: int, rule: FlowRule) -> Proof:
+        if trail := machine.leaks.get(number):
+            return Proof("possible leak", tuple(dict.fromkeys(_steps(trail)))[::-1])
+        if reason := obstacle or next(_unheard_of(rule, subject), None):
+            return Proof("unknown", (reason,))
+        return Proof("proved", cuts_short=number in machine.cut_short)
+
+    return {rule: verdict(number, rule) for number, rule in enumerate(subject.rules)}
+
+
+def _steps(trail: Trail | None) -> Iterator[Step]:
+    while trail:
+        yield Step(trail.at and js.piece(trail.at), trail.text)
+        trail = trail.before
+
+
+def _unheard_of(rule: FlowRule, subject: Subject) -> Iterator[Step]:
+    """A rule about a misspelt name would be true of any loop."""
+    summary = summarise(subject.loop)
+    schemas = [one.schema for one in subject.inputs] + [role.reply_schema for role in subject.roles]
+    lanes = [end.lane for end in (rule.source, rule.sink) if end.lane and not end.lane.lstrip("0").isdigit()]
+    for what, names in (("lane", lanes), ("field", rule.source.path)):
+        for name in names:
+            if (
+                name not in summary.words
+                and name not in summary.strings
+                and not any(f'"{name}"' in one for one in schemas)
+            ):
+                yield Step(None, f"neither the loop nor a schema mentions the {what} `{name}`")

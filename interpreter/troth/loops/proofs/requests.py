@@ -1,0 +1,231 @@
+"""Where secrets come from and where they must not go: the input, and `rlm`."""
+
+import json
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from tree_sitter import Node as Syntax
+
+from ...ir.nodes import Endpoint, Hide, Independent
+from .contents import key_labels
+from .core import Unknown
+from .data import Data, Secret
+from .heap import IS_ERROR, Object, Part, Sort
+from .properties import names_of
+from .subject import Role, Subject
+from .tasks import Fate, Settlement, Tasks
+from .values import (
+    ABSENT,
+    CLEAN,
+    IS_ABSENT,
+    IS_NULLISH,
+    IS_NUMBER,
+    IS_STRING,
+    STRING,
+    Label,
+    Labels,
+    Listing,
+    Trail,
+    Value,
+    join,
+    join_all,
+    secrets_in,
+    traced,
+)
+
+_UNSET = IS_NULLISH | IS_ABSENT
+# What each option may be without `rlm` throwing.
+_OPTIONS = {
+    "use": (IS_ABSENT | IS_STRING, Sort.SLOT),
+    "model": (_UNSET | IS_STRING, Sort.SLOT),
+    "lane": (_UNSET | IS_STRING | IS_NUMBER, Sort.SLOT),
+    "compositeState": (_UNSET, Sort.PLAIN),
+    "schema": (_UNSET, Sort.PLAIN),
+}
+
+
+class Lane(NamedTuple):
+    """`names` are those that it may be given, or None for any. Two lanes with one `token` are the same lane."""
+
+    names: list[str] | None = None
+    may_be_numbered: bool = False
+    token: Hashable = None
+
+    @classmethod
+    def of(cls, option: Value) -> "Lane":
+        names = names_of(option.without(_UNSET))
+        if option.kinds & _UNSET:
+            return cls(names, may_be_numbered=True)
+        return cls(names, token=names[0] if names and len(names) == 1 else option.name)
+
+    def may_be(self, name: str | None) -> bool:
+        return name is None or self.names is None or name in self.names or (self.may_be_numbered and name.isdigit())
+
+
+class Requests(Tasks):
+    """`leaks` holds a path for each rule that may be broken, by the rule's position."""
+
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self.subject = subject
+        self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
+        self._inputs = {name for one in subject.inputs for name in (one.name, *one.folded)}
+        # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
+        ends = (end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name not in self._inputs)
+        self._targets = list(dict.fromkeys([*self._schemas, *ends, ""]))
+        self._mentions = {
+            role.name: frozenset([Label.of(-1 - number, -1, role.name, Trail(None, ""))])
+            for number, role in enumerate(subject.roles)
+        }
+        self._lane_labels: dict[Hashable, int] = {}
+        # A call with no `lane` is numbered by counting, so for these slots every call shapes the later lanes.
+        self._numbered: set[str] = set()
+
+    def begin_pass(self) -> None:
+        super().begin_pass()
+        self.leaks: dict[int, Trail] = {}
+        self._uncounted: set[str] = set()
+
+    def is_settled(self) -> bool:
+        return super().is_settled() and self._uncounted.isdisjoint(self._numbered)
+
+    def mention_of(self, text: object) -> Labels:
+        return self._mentions.get(text, CLEAN) if isinstance(text, str) else CLEAN
+
+    def first_state(self, at: Syntax) -> Value:
+        own = {"message": join(STRING, ABSENT), Part.OTHER: Data(self, at, IS_ERROR).anything()}
+        self.error = self.allocate(at, Object(Sort.PLAIN, {**own}, detail=IS_ERROR), IS_ERROR, many=True)
+        fields: dict[Hashable, Value] = {role.name: self._bound(at, role) for role in self.subject.roles}
+        for name, schema, optional, folded in self.subject.inputs:
+            secrets = [
+                Secret(rule.source.path if rule.source.name == name else (), self._source(number, None, None))
+                for number, rule in enumerate(self.subject.rules)
+                if isinstance(rule, Hide) and rule.source.name in (name, *folded)
+            ]
+            value = Data(self, at, name).value(
+                json.loads(schema), [one._replace(path=()) for one in secrets] if folded else secrets
+            )
+            fields[name] = join(fields.get(name, value), join(value, ABSENT) if optional else value)
+        return self.allocate(at, Object(Sort.PLAIN, fields))
+
+    def request(self, at: Syntax, arguments: Listing, fate: Fate) -> Value:
+        brief, records, given = (arguments.at(index) for index in range(3))
+        options = self._options(at, brief, records, given)
+        use, lane = options["use"], options["lane"]
+        passed_on = self.gather(options["model"], options["compositeState"])
+        routes = [(slot, Lane.of(lane)) for slot in self._slots_of(use)]
+        handed = [str(label.lane) for label in passed_on if label < 0]
+        carried = secrets_in(self.gather(brief, records, given))
+        for slot, way in (*routes, *((slot, Lane()) for slot in handed)):
+            self._send(at, slot, way, carried)
+
+        choice = traced(secrets_in(self.identity(use) | self.identity(lane)), at, "it decides who is asked here")
+        echoed = frozenset(label for label in carried if getattr(self.subject.rules[label.rule], "isolates", False))
+        outcome = choice | traced(echoed, at, "it is in this request, so the reply counts as well")
+        whole = outcome.union(*(secret.labels for slot in handed for secret in self._replied(at, slot, Lane())))
+        replies, errors = [], whole
+        for slot, way in routes:
+            secrets = self._replied(at, slot, way)
+            schema = None if options["schema"].without(_UNSET).possible else self._schemas.get(slot)
+            replies.append(Data(self, at, slot).value(schema, secrets))
+            errors = errors.union(*(secret.labels for secret in secrets))
+        reply = Settlement(join_all(replies).labelled(whole), self.error.labelled(errors), outcome, choice)
+        return self.promise(at, reply, fate, set())
+
+    def _bound(self, at: Syntax, role: Role) -> Value:
+        value = self.fix(Sort.SLOT, role.name).labelled(self._mentions[role.name])
+        value = self.new_list(at, Listing((), value), role) if role.list else value
+        return join(value, ABSENT) if role.optional else value
+
+    def _options(self, at: Syntax, brief: Value, records: Value, given: Value) -> dict[str, Value]:
+        """Each option's value, once `rlm` has had its chance to throw at the arguments."""
+        if any(owner.part(Part.PROTOTYPE).objects for _, owner in self.objects(given)):
+            raise Unknown(at, "options that may have a prototype of the loop's own")
+        own = self.own_fields(given)
+        options = {name: own.field(name) for name in _OPTIONS}
+        wanted = [(brief, _UNSET | IS_STRING, Sort.SLOT), (records, _UNSET, Sort.LIST), (given, _UNSET, Sort.PLAIN)]
+        wanted += [(options[name], *allowed) for name, allowed in _OPTIONS.items()]
+        doubts = [value.labels for value, kinds, sort in wanted if not self._is_only(value, kinds, sort)]
+        if own.part(Part.OTHER).possible or not own.named().keys() <= _OPTIONS.keys():
+            doubts.append(key_labels(own))
+        if doubts:
+            self.may_throw(at, self.gather(options["use"]).union(*doubts))
+        self.require_json(at, records, options["compositeState"], options["schema"])
+        return options
+
+    def _is_only(self, value: Value, kinds: int, sort: Sort) -> bool:
+        strings, numbers = value.may_be_string and not kinds & IS_STRING, value.may_be_number and not kinds & IS_NUMBER
+        return not (value.kinds & ~kinds or strings or numbers) and all(
+            one.sort is sort for _, one in self.objects(value)
+        )
+
+    def _slots_of(self, use: Value) -> Iterable[str]:
+        if use.kinds & IS_STRING:
+            return self._targets
+        named = [str(slot.detail) for _, slot in self.objects(use, Sort.SLOT)]
+        named += sorted(one for one in use.constants if isinstance(one, str))
+        return dict.fromkeys([*named, "default"] if use.kinds & IS_ABSENT else named)
+
+    def _source(self, number: int, at: Syntax | None, lane: Hashable) -> Labels:
+        rule = self.subject.rules[number]
+        text = f"the input `{rule.source}` is hidden" if at is None else f"this reply holds `{rule.source}`"
+        if isinstance(rule, Hide) or lane is None:
+            return frozenset([Label.of(number, number, None, Trail(at, text))])
+        own = self._lane_labels.setdefault((number, lane), len(self.subject.rules) + len(self._lane_labels))
+        return frozenset([Label.of(own, number, lane, Trail(at, text))])
+
+    def _replied(self, at: Syntax, slot: str, lane: Lane) -> list[Secret]:
+        return [
+            Secret(rule.source.path, self._source(number, at, lane.token))
+            for number, rule in enumerate(self.subject.rules)
+            if rule.source.name == slot and lane.may_be(rule.source.lane)
+        ]
+
+    def _send(self, at: Syntax, slot: str, lane: Lane, carried: Labels) -> None:
+        if lane.may_be_numbered:
+            self._numbered.add(slot)
+        for number, rule in enumerate(self.subject.rules):
+            if rule.sink.name != slot:
+                continue
+            counted = slot in self._numbered and _counts(rule.sink)
+            if not counted and _counts(rule.sink) and (isinstance(rule, Independent) or rule.sink.lane):
+                self._uncounted.add(slot)
+            if lane.may_be(rule.sink.lane):
+                self._find(number, carried, lane.token, at, f"this request to `{slot}` carries it")
+            if lane.may_be(rule.sink.lane) or counted:
+                self._take_turn(at, number, slot, None if counted else lane.token)
+
+    def _take_turn(self, at: Syntax, number: int, slot: str, lane: Hashable) -> None:
+        """A secret may end the sink's requests early, and have no other say in which comes next."""
+        state = self.state
+        self.task.sinks.add(number)
+        self._find(
+            number, state.spent, lane, at, f"it may have decided on earlier requests to `{slot}`, and this one follows"
+        )
+        if self.is_contested(number):
+            self._find(number, state.late, lane, at, f"it may change this request's place among those to `{slot}`")
+        sides = [side for side in state.sides if _is_secret(side.label, number, lane)]
+        for side in sides:
+            side.region.callers.add(side.number)
+        for region, _, label in sides:
+            if len(region.callers) > 1:
+                self._find(number, [label], lane, at, f"it chooses between this request to `{slot}` and another")
+            elif region.contested:
+                self._find(number, [label], lane, at, f"it may skip this request while others go on to `{slot}`")
+        if sides or any(_is_secret(label, number, lane) for label in state.deciding):
+            self.cut_short.add(number)
+
+    def _find(self, number: int, labels: Iterable[Label], lane: Hashable, at: Syntax, text: str) -> None:
+        for label in labels:
+            if _is_secret(label, number, lane):
+                self.leaks.setdefault(number, Trail(at, text, label.trail))
+
+
+def _is_secret(label: Label, rule: int, lane: Hashable) -> bool:
+    """A lane may see its own replies."""
+    return label.rule == rule and (lane is None or label.lane != lane)
+
+
+def _counts(sink: Endpoint) -> bool:
+    """Whether the numbering of lanes could matter to it."""
+    return sink.lane is None or sink.lane.isdigit()

@@ -1,0 +1,65 @@
+"""What a proof is about: a loop, the shapes of its inputs and replies, and its flow rules."""
+
+import json
+from collections.abc import Container, Iterable, Mapping
+from typing import NamedTuple
+
+from ...ir.nodes import Composite, Field, FlowRule
+from ...ir.types import type_schema
+from ...ir.values import Json
+
+
+class Input(NamedTuple):
+    """`folded` are a program's inputs that reach the loop as part of this one."""
+
+    name: str
+    schema: str
+    optional: bool
+    folded: tuple[str, ...] = ()
+
+
+class Role(NamedTuple):
+    name: str
+    reply_schema: str
+    list: bool
+    optional: bool
+
+
+class Subject(NamedTuple):
+    """Schemas are JSON text, so that this can be a cache's key."""
+
+    loop: str
+    inputs: tuple[Input, ...]
+    roles: tuple[Role, ...]
+    rules: tuple[FlowRule, ...]
+
+    @classmethod
+    def of(
+        cls,
+        composite: Composite,
+        rules: Iterable[FlowRule],
+        extra_config: Mapping[str, Field] = {},
+        reshaped: Container[str] = (),
+    ) -> "Subject":
+        """`extra_config` is a program's. The slots in `reshaped` are bound to services with schemas of their own."""
+        config = {**extra_config, **composite.config}
+        folded = tuple(name for name in config if name not in (*composite.config, "task_brief"))
+        inputs = {
+            name: Input(name, json.dumps(_input_schema(composite, field)), field.optional and field.default is None)
+            for name, field in config.items()
+            if name not in folded
+        }
+        if folded or "task_brief" not in inputs:
+            inputs["task_brief"] = Input("task_brief", "{}", True, folded)
+        roles = []
+        for name, slot in composite.slots.items():
+            schema = composite.schemas.get(name) if name in reshaped else composite.reply_schema(slot)
+            roles.append(Role(name, json.dumps(schema and schema.value), slot.list, slot.optional))
+        return cls(composite.loop.text, tuple(inputs.values()), tuple(roles), tuple(dict.fromkeys(rules)))
+
+
+def _input_schema(composite: Composite, field: Field) -> Json:
+    """The value fits both its type and its schema, so it fits each keyword of either."""
+    schema = composite.schemas.get(field.name)
+    own = schema.value if schema and isinstance(schema.value, dict) and "$ref" not in schema.value else {}
+    return type_schema(field.type) | own

@@ -1,0 +1,153 @@
+"""Promises, and the tasks that run beside each other.
+
+A task is followed from start to end where it begins. That covers every interleaving, because what tasks race for is
+shared (see `memory`), and a task whose timing a secret may decide is `late`.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from tree_sitter import Node as Syntax
+
+from .contents import Contents
+from .control import THROW, Catcher, Dead, Path
+from .heap import Object, Part, Sort
+from .memory import Task
+from .values import CLEAN, NOTHING, Labels, Value, join, marked, traced
+
+
+class Awaited(Enum):
+    AT_ONCE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Joined:
+    """It joins a group that is awaited as a whole. If `listed`, the value is a list, and its items do.
+
+    A `tolerant` group goes on after a rejection, and a `fatal` one ends the run at the first.
+    """
+
+    group: int
+    tolerant: bool = False
+    fatal: bool = False
+    listed: bool = False
+
+    def of_list(self) -> "Joined":
+        return replace(self, listed=True)
+
+
+# What becomes of the promise that an expression gives. None is anything.
+Fate = Awaited | Joined | None
+AWAITED = Awaited.AT_ONCE
+
+
+def of_promise(fate: Fate) -> Fate:
+    return None if isinstance(fate, Joined) and fate.listed else fate
+
+
+def of_items(fate: Fate) -> Fate:
+    return replace(fate, listed=False) if isinstance(fate, Joined) and fate.listed else None
+
+
+@dataclass(slots=True)
+class Settlement:
+    """`outcome` labels whether it is fulfilled or rejected, and `timing` when."""
+
+    value: Value = NOTHING
+    error: Value = NOTHING
+    outcome: Labels = CLEAN
+    timing: Labels = CLEAN
+
+    def fields(self) -> dict[Hashable, Value]:
+        return {
+            Part.ITEMS: self.value,
+            Part.ERROR: self.error,
+            Part.OUTCOME: marked(self.outcome),
+            Part.SHAPE: marked(self.timing),
+        }
+
+
+class Tasks(Contents):
+    def settlement(self, value: Value) -> Settlement:
+        """What awaiting a value comes to."""
+        promises = dict(self.objects(value, Sort.PROMISE))
+        if not promises:
+            return Settlement(value)
+        plain = value._replace(objects=value.objects.difference(promises))
+        found = Settlement(plain, NOTHING, value.labels, value.labels)
+        for promise in promises.values():
+            found.value = join(found.value, promise.part(Part.ITEMS))
+            found.error = join(found.error, promise.part(Part.ERROR))
+            found.outcome |= promise.part(Part.OUTCOME).labels
+            found.timing |= promise.shape
+        found.error = found.error.labelled(value.labels)
+        return found
+
+    def wait(self, at: Syntax, settlement: Settlement) -> Value:
+        for side in self.state.sides:
+            side.region.waits = True
+        self.delay(traced(settlement.timing, at, "it decides when this resumes"))
+        if settlement.error.possible:
+            self.may_jump(at, THROW, settlement.outcome, settlement.error, "it decides whether this throws")
+        if not settlement.value.possible:
+            raise Dead
+        return settlement.value
+
+    def promise(self, at: Syntax, settlement: Settlement, fate: Fate, sinks: set[int] | None = None) -> Value:
+        """One that is awaited at once needs no object. Unless `sinks` is None, it is pending and may call those."""
+        if (fate := of_promise(fate)) is AWAITED:
+            return self.wait(at, settlement)
+        if sinks is not None:
+            group = fate.group if isinstance(fate, Joined) else None
+            self.state.running |= {(group, rule) for rule in (None, *sinks)}
+        settlement.timing |= self.state.late
+        return self.allocate(at, Object(Sort.PROMISE, settlement.fields()))
+
+    def start(self, at: Syntax, body: Path, fate: Fate) -> Value:
+        """Run an async function's body, as a task of its own unless it is awaited at once."""
+
+        def resolved() -> Value:
+            return self.wait(at, self.settlement(body()))
+
+        if (fate := of_promise(fate)) is AWAITED:
+            return resolved()
+        entry, parent = self.state, self.task
+        self.state, self.task = entry.copy(), Task(parent, frozenset(entry.heap))
+        task, settled = self.task, Settlement()
+        catcher = Catcher(THROW, ends_run=isinstance(fate, Joined) and fate.fatal)
+        ends = self.catching(catcher, resolved)
+        settled.value = ends[0].value if ends else NOTHING
+        if thrown := catcher.arrivals.get(THROW):
+            settled.error = thrown.value
+            ends.append(thrown)
+        # What is still open here has a side in each ending.
+        opened = frozenset(side.label for end in ends for side in end.state.sides - entry.sides)
+        if ends:
+            closed = self.meet(entry.sides, ends).labels & opened
+            final = self.state
+            settled = Settlement(
+                settled.value.labelled(closed), settled.error.labelled(closed), closed, final.late | opened
+            )
+            entry.heap = final.heap
+            entry.running |= {(None, rule) for _, rule in final.running - entry.running}
+        self.state, self.task = entry, parent
+        parent.sinks |= task.sinks
+        return self.promise(at, settled, fate, task.sinks)
+
+    def open_group(self, at: Syntax, fate: Fate, *, tolerant: bool, prompt: bool) -> Joined | None:
+        """The fate of the promises that another is made from. It is `prompt` if no `await` comes between."""
+        if isinstance(fate := of_promise(fate), Joined):
+            return replace(fate, tolerant=fate.tolerant or tolerant, fatal=fate.fatal and prompt and not tolerant)
+        if fate is None:
+            return None
+        group = self.number(at.id, "group")
+        # What an earlier turn left running is not among them.
+        self.state.running = frozenset((None if one == group else one, rule) for one, rule in self.state.running)
+        return Joined(group, tolerant, prompt and not tolerant and self.catcher_of(THROW).ends_run)
+
+    def close_group(self, group: Joined | None, fate: Fate) -> None:
+        """All of its promises have now been awaited."""
+        if group and fate is AWAITED:
+            self.state.running = frozenset(one for one in self.state.running if one[0] != group.group)
+            self.delay(CLEAN)

@@ -1,0 +1,192 @@
+"""What the prover knows of a value: what it may be, and which secrets it may depend on."""
+
+import math
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple, Self
+
+from tree_sitter import Node as Syntax
+
+# The primitives that a value may be, as bits. NUMBER and STRING stand for any.
+IS_UNDEFINED, IS_NULL, IS_TRUE, IS_FALSE, IS_NUMBER, IS_STRING = (1 << bit for bit in range(6))
+# A field may not be there at all.
+IS_ABSENT = 1 << 6
+# It may be a built-in that was found on a prototype; or, further than that, a prototype with methods of its own.
+IS_INHERITED, IS_PROTOTYPE = 1 << 7, 1 << 8
+# A number may be NaN or infinite, which cannot be sent.
+IS_UNFINITE = 1 << 9
+IS_NULLISH, IS_BOOLEAN = IS_UNDEFINED | IS_NULL, IS_TRUE | IS_FALSE
+IS_JSON = IS_NULL | IS_BOOLEAN | IS_NUMBER | IS_STRING
+
+_MOST_CONSTANTS = 8
+
+
+class Trail(NamedTuple):
+    """One step of a secret's path, and the steps before it."""
+
+    at: Syntax | None
+    text: str
+    before: "Trail | None" = None
+
+
+class Label(int):
+    """The mark of one rule's secret. Labels compare by number, so a set keeps the first trail that reached it.
+
+    `rule` is the rule's position. For `independent`, `lane` is the one whose reply it is, while that is known.
+    A negative label is no secret: it marks a value that names a slot.
+    """
+
+    rule: int
+    lane: Hashable
+    trail: Trail
+
+    @classmethod
+    def of(cls, number: int, rule: int, lane: Hashable, trail: Trail) -> Self:
+        label = cls(number)
+        label.rule, label.lane, label.trail = rule, lane, trail
+        return label
+
+    def through(self, at: Syntax, text: str) -> "Label":
+        return self if self < 0 else Label.of(self, self.rule, self.lane, Trail(at, text, self.trail))
+
+    def of_any_lane(self) -> "Label":
+        return self if self.lane is None else Label.of(self.rule, self.rule, None, self.trail)
+
+
+Labels = frozenset[Label]
+CLEAN: Labels = frozenset()
+
+
+def secrets_in(labels: Labels) -> Labels:
+    return frozenset(label for label in labels if label >= 0) if labels else labels
+
+
+def traced(labels: Labels, at: Syntax, text: str) -> Labels:
+    return frozenset(label.through(at, text) for label in labels)
+
+
+class Value(NamedTuple):
+    """`objects` are addresses. Two values with the same `name` are the same value, which is how a lane is known."""
+
+    kinds: int = 0
+    constants: frozenset[str | float] = frozenset()
+    objects: frozenset[int] = frozenset()
+    labels: Labels = CLEAN
+    name: tuple[int, object] | None = None
+
+    @property
+    def possible(self) -> bool:
+        return bool(self.kinds or self.constants or self.objects)
+
+    @property
+    def may_be_string(self) -> bool:
+        return bool(self.kinds & IS_STRING) or any(isinstance(one, str) for one in self.constants)
+
+    @property
+    def may_be_number(self) -> bool:
+        return bool(self.kinds & IS_NUMBER) or not all(isinstance(one, str) for one in self.constants)
+
+    @property
+    def is_string(self) -> bool:
+        return not (self.kinds & ~IS_STRING or self.objects or self.may_be_number)
+
+    @property
+    def is_number(self) -> bool:
+        return not (self.kinds & ~(IS_NUMBER | IS_UNFINITE) or self.objects or self.may_be_string)
+
+    @property
+    def only(self) -> str | float | None:
+        """The one string or number that it is, if it can be nothing else."""
+        return next(iter(self.constants)) if len(self.constants) == 1 and not (self.kinds or self.objects) else None
+
+    def labelled(self, labels: Labels) -> "Value":
+        if labels <= self.labels:
+            return self
+        return Value(self.kinds, self.constants, self.objects, self.labels | labels, self.name)
+
+    def without(self, kinds: int) -> "Value":
+        if not self.kinds & kinds:
+            return self
+        return Value(self.kinds & ~kinds, self.constants, self.objects, self.labels, self.name)
+
+    def truthy(self) -> "Value":
+        constants = frozenset(filter(None, self.constants))
+        return Value(self.kinds & ~(IS_NULLISH | IS_FALSE), constants, self.objects, self.labels, self.name)
+
+    def falsy(self) -> "Value":
+        constants = frozenset(one for one in self.constants if not one)
+        kinds = self.kinds & (IS_NULLISH | IS_FALSE | IS_NUMBER | IS_UNFINITE | IS_STRING)
+        return Value(kinds, constants, labels=self.labels)
+
+
+NOTHING = Value()
+UNDEFINED, NULL, TRUE, FALSE, ABSENT = map(Value, (IS_UNDEFINED, IS_NULL, IS_TRUE, IS_FALSE, IS_ABSENT))
+BOOLEAN, NUMBER, STRING = map(Value, (IS_BOOLEAN, IS_NUMBER, IS_STRING))
+COMPUTED = Value(IS_NUMBER | IS_UNFINITE)
+
+
+def constant(value: str | float | bool | None) -> Value:
+    if value is None or isinstance(value, bool):
+        return NULL if value is None else TRUE if value else FALSE
+    return COMPUTED if value == math.inf else Value(constants=frozenset([value]))
+
+
+def reference(address: int) -> Value:
+    return Value(objects=frozenset([address]))
+
+
+def marked(labels: Labels) -> Value:
+    """Labels alone, as an object's shape holds them."""
+    return Value(labels=labels) if labels else NOTHING
+
+
+def join(a: Value, b: Value) -> Value:
+    """Either value. It is `a` itself if that covers `b`, which is how a fixed point is noticed."""
+    if a is b or b is NOTHING:
+        return a
+    if a is NOTHING:
+        return b
+    kinds, constants = a.kinds | b.kinds, a.constants | b.constants
+    if len(constants) > _MOST_CONSTANTS:
+        kinds |= sum({IS_STRING if isinstance(one, str) else IS_NUMBER for one in constants})
+    if constants and kinds & (IS_STRING | IS_NUMBER):
+        constants = frozenset(
+            one for one in constants if not kinds & (IS_STRING if isinstance(one, str) else IS_NUMBER)
+        )
+    name = a.name if a.name == b.name or not b.possible else None if a.possible else b.name
+    either = Value(kinds, constants, a.objects | b.objects, a.labels | b.labels, name)
+    return a if either == a else either
+
+
+def join_all(values: Iterable[Value]) -> Value:
+    either = NOTHING
+    for value in values:
+        either = join(either, value)
+    return either
+
+
+class Listing(NamedTuple):
+    """Values in a row: those of `head`, and then any number that are like `tail`. `shape` decides how many."""
+
+    head: tuple[Value, ...] = ()
+    tail: Value | None = None
+    shape: Labels = CLEAN
+
+    @property
+    def item(self) -> Value:
+        """Any of them, without the label of its position."""
+        return join_all((*self.head, self.tail or NOTHING))
+
+    def at(self, index: int) -> Value:
+        found = self.head[index] if index < len(self.head) else join(self.tail or NOTHING, UNDEFINED)
+        return found.labelled(self.shape)
+
+    def labelled(self, shape: Labels) -> "Listing":
+        return Listing(self.head, self.tail, self.shape | shape)
+
+    def after(self, count: int) -> "Listing":
+        return Listing(self.head[count:], self.tail, self.shape)
+
+    def plus(self, other: "Listing") -> "Listing":
+        if self.tail is None:
+            return Listing(self.head + other.head, other.tail, self.shape | other.shape)
+        return Listing(self.head, join(self.tail, other.item), self.shape | other.shape)

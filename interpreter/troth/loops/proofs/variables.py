@@ -1,0 +1,61 @@
+"""Variables, which are the fields of scope objects."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from tree_sitter import Node as Syntax
+
+from .control import Control, Dead
+from .core import Scope, Unknown, Variable
+from .heap import Object, Sort
+from .memory import is_single
+from .tasks import Fate
+from .values import IS_ABSENT, NOTHING, Value, join, traced
+
+
+@dataclass(slots=True)
+class Frame:
+    """One call of a function. `homes` leads from scopes, boxed variables and `Held` nodes to their values."""
+
+    homes: dict[Hashable, Value]
+    # What becomes of a promise that it returns.
+    fate: Fate
+    closure: int = 0
+
+
+def open_scope(machine: Control, at: Syntax, scope: Scope, frame: Frame) -> None:
+    for home in dict.fromkeys(variable.home for variable in scope.variables):
+        frame.homes[home] = machine.allocate(at, Object(Sort.SCOPE, {}), home)
+
+
+def read(machine: Control, at: Syntax, variable: Variable, frame: Frame) -> Value:
+    home, value = frame.homes[variable.home], NOTHING
+    for address in home.objects:
+        found = machine.object(address).field(variable)
+        if found.kinds & IS_ABSENT and address in machine.task.outer:
+            raise Unknown(at, f"a task that may begin before `{variable.name}` is set")
+        value = join(value, found)
+    if value.kinds & IS_ABSENT:
+        machine.may_throw(at, value.labels)
+        value = value.without(IS_ABSENT)
+    if not value.possible:
+        raise Dead
+    if variable.name == "this" and (value.kinds or value.constants):
+        raise Unknown(at, "an unbound `this`")
+    return value.labelled(home.labels)
+
+
+def write(machine: Control, at: Syntax, variable: Variable, value: Value, frame: Frame, *, first: bool) -> None:
+    addresses = frame.homes[variable.home].objects
+    if not first:
+        read(machine, at, variable, frame)  # It throws if the variable is not yet declared.
+    if value.labels:
+        value = value._replace(labels=traced(value.labels, at, f"it is kept in `{variable.name}`"))
+    for address in addresses:
+        is_one_value = not variable.reassigned and is_single(address) and value.name is None
+        machine.write(
+            address,
+            {variable: value._replace(name=(address, variable)) if is_one_value else value},
+            replace=len(addresses) == 1 and (first or not (variable.per_turn and variable.captured)),
+            private=first or not variable.boxed,
+        )
