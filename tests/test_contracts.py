@@ -141,6 +141,9 @@ def test_a_judge_reads_the_clause_and_its_values_and_nothing_else(reply, status)
     assert "hidden" not in judge.requests[0].prompt
 
 
+ASK = "await rlm('x', null, { use: worker })"
+
+
 def hiding(expression, rule="secret from worker"):
     composite("return rlm(text, null, { use: worker })", name="child", config={"text": "string"})
     config = {"secret": {"default": "Attack at 0500"}}
@@ -175,16 +178,17 @@ def test_leaks_through_records_and_a_childs_input():
 
 
 def test_a_secret_may_decide_whether_a_call_is_made():
-    run = troth.run(hiding("(secret.length ? rlm('x', null, { use: worker }) : 0)"), seats=Recorder().seats)
+    run = troth.run(hiding(f"(secret.length ? {ASK} : 0, {ASK})"), seats=Recorder().seats)
     assert (run.clauses[0].outcome, run.clauses[0].evidence[-1]) == ("partial", "the blank shadow made other calls")
 
 
 def test_a_rule_that_no_shadow_can_follow_fails_closed():
     model = Recorder()
-    run = attempt(
-        hiding("(btoa(secret) === btoa('Attack at 0500') ? rlm('x', null, { use: worker }) : 0)"), seats=model.seats
-    )
-    assert (codes(run), model.requests) == (["E304"], [])
+    run = attempt(hiding(f"(btoa(secret) === btoa('Attack at 0500') ? {ASK} : 0, {ASK})"), seats=model.seats)
+    assert (run.status, codes(run), model.requests) == ("broken", ["E304"], [])
+    assert run.clauses[0].outcome == "unchecked"
+    assert "could not check an invariant" in run.diagnostics[0].message
+    assert "broke" not in str(run.diagnostics[0])
 
 
 def test_one_field_of_a_reply_can_be_hidden():
@@ -206,7 +210,7 @@ def test_lanes_may_see_their_own_replies_only(source, sink):
     run = attempt(
         composite(loop, invariants=[{"text": "Apart", "independent": "worker"}]), seats=Recorder("same").seats
     )
-    assert run.clauses[0].outcome == ("held" if source is None else "broken")
+    assert run.clauses[0].outcome == ("partial" if source is None else "broken")
 
 
 def test_a_wide_fan_out_starts_no_shadow(monkeypatch):
@@ -290,7 +294,7 @@ def test_a_field_in_text_is_never_held_unseen(loop, reply, outcome):
 
 
 def test_a_label_from_the_input_keeps_a_shadow_in_step():
-    loop = "if (labels.includes(await rlm('Go', null, { use: a }))) await rlm('Go', null, { use: b })"
+    loop = "if (labels.includes(await rlm('Go', null, { use: a }))) await rlm('Go', null, { use: b }); await rlm('End', null, { use: b })"
     config, clause = {"labels": {"default": ["cat", "dog"]}}, {"text": "Kept", "hide": "a from b"}
     path = composite(loop, slots=("a", "b"), config=config, invariants=[clause])
     assert troth.run(path, seats=Recorder("dog").seats).clauses[0].outcome == "partial"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.nodes import Clause, Composite, Endpoint
+from ..ir.nodes import JUDGE_SLOT, Clause, Composite, Endpoint
 from ..ir.source import Code, Span
 from ..ir.wording import suggest
 from ..loops.expressions import members_read
@@ -25,8 +25,11 @@ def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic
     if not summary.state_escapes:
         namespaces["state"] = summary.state_fields(composite)
     for clause in composite.clauses:
-        for code in (*clause.checks, *clause.judges):
+        for code in clause.expressions:
             yield from _unknown_members(code, namespaces)
+        for never in clause.nevers:
+            for sink in never.sinks:
+                yield from _unknown(sink, {*slots, "result", JUDGE_SLOT}, "slot", never.code.span)
         for rule in clause.independents:
             yield from _unknown(rule.slot, slots, "slot", rule.span)
         for hide in clause.hides:

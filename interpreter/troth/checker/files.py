@@ -24,6 +24,7 @@ from ..linker.programs import separate_services
 from ..linker.project import Project
 from ..linker.sidecars import apply_sidecar
 from ..linker.survey import Survey
+from .proofs import unproved_rules
 from .rules import findings, program_findings
 
 _FILES_WORTH_A_PROCESS = 100
@@ -48,15 +49,16 @@ def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
             yield from ((os.path.normpath(os.path.join(folder, name)), False) for name in sorted(names))
 
 
-def check_paths(paths: Sequence[str], project: Project, processes: int = 1) -> Checked:
+def check_paths(paths: Sequence[str], project: Project, processes: int = 1, *, prove: bool = False) -> Checked:
     files = list(dict(files_under(paths)).items())
     if (processes := min(processes, len(files) // _FILES_WORTH_A_PROCESS)) > 1:
         from multiprocessing import Pool
 
         with Pool(processes) as pool:
-            shares = pool.starmap(_check_files, [(files[first::processes], project) for first in range(processes)])
+            work = [(files[first::processes], project, prove) for first in range(processes)]
+            shares = pool.starmap(_check_files, work)
     else:
-        shares = [_check_files(files, project)]
+        shares = [_check_files(files, project, prove)]
     if not any(share.files for share in shares):
         help = "a document is Markdown or YAML with `kind: composite`, `service` or `program`; see `troth new`"
         raise error(Kind.USAGE, f"found no document to check in {', '.join(paths)}", None, help)
@@ -66,7 +68,7 @@ def check_paths(paths: Sequence[str], project: Project, processes: int = 1) -> C
     return Checked(sum(share.files for share in shares), in_order)
 
 
-def _check_files(files: list[tuple[str, bool]], project: Project) -> Checked:
+def _check_files(files: list[tuple[str, bool]], project: Project, prove: bool) -> Checked:
     catalog, faults = Catalog(project.paths, project.contracts), Faults()
     chosen = [path for path, named in files if _is_ours(path, named)]
     for path in chosen:
@@ -74,8 +76,9 @@ def _check_files(files: list[tuple[str, bool]], project: Project) -> Checked:
             if kind := companion_kind(path):
                 _check_companion(path, kind, catalog)
             else:
-                faults += findings(entry := catalog.load(path))
-                faults += _link(entry, catalog, project)
+                faults += (found := findings(entry := catalog.load(path)))
+                sound = not any(one.severity == "error" for one in found)
+                faults += _link(entry, catalog, project, prove and sound)
     return Checked(len(chosen), faults)
 
 
@@ -114,7 +117,7 @@ def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
         Faults(one for one in findings(entry) if one.file == path).raise_any()
 
 
-def _link(entry: Entry, catalog: Catalog, project: Project) -> list[Diagnostic]:
+def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
     document, faults = entry.document, Faults()
     seats = {"default": assumed_seat("default").spec, **project.seats}
     names = Names(catalog, seats, assume_pinned_seats=True)
@@ -127,6 +130,7 @@ def _link(entry: Entry, catalog: Catalog, project: Project) -> list[Diagnostic]:
             target = names.root(entry, service)
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
             plan = make_plan(names, target, Located({}), later=set(input_names(target)) - defaulted)
-            Survey(names, plan, project.limits.depth)
+            survey = Survey(names, plan, project.limits.depth)
             faults += program_findings(target)
+            faults += (found for below in survey.plans if prove for found in unproved_rules(below))
     return faults

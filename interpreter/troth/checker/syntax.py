@@ -32,7 +32,7 @@ def expression_syntax(code: Code) -> Iterator[Diagnostic]:
 
 def clause_syntax(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
     for clause in clauses:
-        for code in (*clause.checks, *clause.judges):
+        for code in clause.expressions:
             yield from expression_syntax(code)
 
 

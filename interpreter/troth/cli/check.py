@@ -16,17 +16,18 @@ from .output import print_json, say
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--strict", is_flag=True, help="Also fail on warnings, such as unchecked clauses.")
+@click.option("--prove", is_flag=True, help="Also fail on each flow rule that is not proved, and show why.")
 @click.option(
     "--format", "format_", type=click.Choice(["text", "json", "github", "sarif"]), default="text", show_default=True
 )
-def command(paths: tuple[str, ...], strict: bool, format_: str) -> None:
+def command(paths: tuple[str, ...], strict: bool, prove: bool, format_: str) -> None:
     """Check the documents at or under PATHS (default: the working directory).
 
     Nothing is run, imported or contacted, so this is safe on a stranger's pull request.
     """
     gc.set_threshold(50_000)  # Parsing makes many small objects and few cycles.
     try:
-        checked = check_paths(paths or ["."], find_project(), os.cpu_count() or 1)
+        checked = check_paths(paths or ["."], find_project(), os.cpu_count() or 1, prove=prove)
     except TrothError as fault:
         checked = Checked(0, list(fault.diagnostics))
     found = checked.diagnostics

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..ir.asks import Ask, Delivery
 from ..ir.codes import Kind
@@ -15,18 +16,25 @@ from ..ir.source import Code, Span
 from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..linker.plan import Plan
+from ..linker.proofs import proofs_of
 from ..loops.expressions import comma_separated
+from ..loops.summary import summarise
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import Step, call_site
+from ..sandbox.loop import SlotWatch, Step, call_site
 from .expressions import Expressions, Failure
+from .fields import Fields
 from .flow import Finding, Flow
+from .never import Outgoing, Screen, Sighting, Watch
 
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
 Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
 
 
 @dataclass(frozen=True, slots=True)
-class _Breach:
+class _Stop:
+    """A clause that ended the run: because it was broken, or because that could not be ruled out."""
+
+    outcome: Outcome
     evidence: tuple[str, ...]
     call: str | None
 
@@ -39,15 +47,23 @@ class Contract:
         self._plan = plan
         self._prefix = prefix
         self._clauses = plan.target.clauses
-        self._flow = Flow(sandbox, plan)
+        self._proofs = proofs_of(plan.target, plan.slots)
+        self._watches = [Watch(clause, rule, sandbox) for clause in self._clauses for rule in clause.nevers]
+        unproved = [rule for rule, proof in self._proofs.items() if not proof.proved]
+        literals = tuple(summarise(plan.composite.loop.text).strings.intersection(plan.slots))
+        slot_watch = SlotWatch(literals, proved=len(unproved) < len(self._proofs))
+        self.slot_watch = slot_watch if self._proofs or self._watches else None
+        self._flow = Flow(sandbox, plan, unproved, slot_watch)
+        self._fields = Fields(plan, self._proofs)
         self._invariants = [(c, code) for c in self._clauses if c.section == "invariants" for code in c.checks]
-        self.watches_state = any(re.search(r"\bstate\b", code.text) for _, code in self._invariants)
+        at_each_step = (*(code for _, code in self._invariants), *(watch.rule.code for watch in self._watches))
+        self.watches_state = any(re.search(r"\bstate\b", code.text) for code in at_each_step)
         # What each invariant read when it was last evaluated. One that is absent must be evaluated.
         self._reads: dict[int, Sequence[str]] = {}
         self._state: str | None = None
         self._requests: dict[str, Ask] = {}
         self._retired: dict[int, dict[str, None]] = {}
-        self._breaches: dict[int, _Breach] = {}
+        self._stops: dict[int, _Stop] = {}
         self._verdicts: dict[int, list[str]] = {}
         self._finished = False
 
@@ -56,6 +72,7 @@ class Contract:
         context, changed, answered = self.expressions.context, set(), None
         if delivery:
             answered = self._requests[f"{self._prefix}{delivery.ordinal}"], delivery
+            self._fields.look_in(*answered)
             # Only a slot that declares failures expects to find one as a `reply`, which may not fit its schema.
             slot = self._plan.composite.slots.get(answered[0].slot)
             expected = delivery.error is None or (slot and slot.failure)
@@ -72,11 +89,18 @@ class Contract:
         if step.result is not None:
             context.define("result", step.result)
             self._reads.clear()
-        # A leak is the graver news, so it is looked for first.
+            changed.add("result")
+        # A leak is the graver news. `never` comes first, since other evidence may quote what it protects.
+        for watch in self._watches:
+            await self._keep_watch(watch, changed, step)
         for finding in await self._flow.check(answered, step.requests):
             self._weigh(finding)
         latest = step.requests[0] if step.requests else delivery
         await self._check_invariants(changed, f"{self._prefix}{latest.ordinal}" if latest else None)
+
+    def screens(self, goes_to: Callable[[str], bool]) -> tuple[Screen, ...]:
+        """For all that is sent, at any depth, on behalf of a call that goes to these slots."""
+        return tuple(partial(self._screen, watch) for watch in self._watches if any(map(goes_to, watch.rule.sinks)))
 
     async def before_release(self, judge: Judge) -> None:
         """Raises if the result may not be released. Judges are paid only if all else held."""
@@ -95,6 +119,32 @@ class Contract:
     def close(self) -> None:
         self._flow.close()
         self.expressions.context.close()
+
+    async def _keep_watch(self, watch: Watch, changed: set[str], step: Step) -> None:
+        if watch.reads is None or "result" in changed or not changed.isdisjoint(watch.reads):
+            [found] = await self.expressions.evaluate([watch.code], values=True)
+            if found.error is not None:
+                failure = Failure("threw", (found.error,), None)
+                raise TrothError(self._check_failed(Kind.INVARIANT, watch.clause, watch.rule.code, failure))
+            watch.reads = found.reads
+            if sighting := await watch.learn(found.value):
+                raise self._sighted(watch, sighting, "it had been sent before the rule named that")
+        for request in step.requests:
+            if any(map(request.goes_to, watch.rule.sinks)):
+                call = f"{self._prefix}{request.ordinal}"
+                await self._screen(watch, Outgoing(f"a request to `{request.slot}`", call, request.body.parts))
+        if (result := step.result) is not None and "result" in watch.rule.sinks:
+            await self._screen(watch, Outgoing("the result", None, lambda: {"": json.loads(result)}))
+
+    async def _screen(self, watch: Watch, outgoing: Outgoing) -> None:
+        if sighting := await watch.screen(outgoing):
+            raise self._sighted(watch, sighting, "it was not sent" if outgoing.call else "it is withheld")
+
+    def _sighted(self, watch: Watch, sighting: Sighting, fate: str) -> TrothError:
+        outgoing, part, is_pattern = sighting
+        found = "a match for a pattern" if is_pattern else "a value"
+        verdict = f"{outgoing.what} holds {found} that `never` forbids{f', in its {part}' if part else ''}; {fate}"
+        return TrothError(self._break(Kind.LEAK, watch.clause, (verdict,), outgoing.call, "take it out beforehand"))
 
     async def _check_invariants(self, changed: set[str], latest_call: str | None) -> None:
         due = [
@@ -138,18 +188,20 @@ class Contract:
 
     def _weigh(self, finding: Finding) -> None:
         rule = finding.rule
-        owners = [c for c in self._clauses if any(rule is own for own in c.flow_rules)]
+        owners = [c for c in self._clauses if rule in c.flow_rules]
         if finding.verdict == "partial":
             for clause in owners:
                 self._retired.setdefault(id(clause), {}).update(dict.fromkeys(finding.evidence))
             return
         secret = f"`{rule.source}`" if isinstance(rule, Hide) else "another lane's reply"
         request, call = f"a request to `{finding.request.slot}`", f"{self._prefix}{finding.request.ordinal}"
+        if finding.request.slot != rule.sink.name:
+            request += f", which hands on `{rule.sink.name}`,"
         if finding.verdict == "leak":
             kind, verdict, help = Kind.LEAK, f"{request} depends on {secret}", "build that request without it"
         else:
             kind, verdict = Kind.INCONCLUSIVE, f"cannot tell whether {request} depends on {secret}"
-            help = "the loop takes another path whenever the value changes: hide a narrower field, or use `check:`"
+            help = "`troth check --prove` shows why the rule is not proved; mend that, or hide a narrower field"
         faults = [
             self._break(kind, clause, (f"{verdict}; it was not sent", *finding.evidence), call, help)
             for clause in owners
@@ -170,9 +222,11 @@ class Contract:
         return [] if held else [self._break(Kind.ENSURES, clause, tuple(evidence), call, help)]
 
     def _break(self, kind: Kind, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str) -> Diagnostic:
-        self._breaches.setdefault(id(clause), _Breach(evidence, call))
+        undecided = kind is Kind.INCONCLUSIVE
+        self._stops.setdefault(id(clause), _Stop("unchecked" if undecided else "broken", evidence, call))
         what = "an invariant" if clause.section == "invariants" else "an ensures clause"
-        message = f"`{self._plan.composite.name}` broke {what}: {excerpt(clause.text, 300)}"
+        verb = "was stopped, since troth could not check" if undecided else "broke"
+        message = f"`{self._plan.composite.name}` {verb} {what}: {excerpt(clause.text, 300)}"
         notes = (*evidence, f"call {call} was made at {site}") if (site := self._site(call)) else evidence
         return Diagnostic(kind, message, clause.span, help, notes, call)
 
@@ -181,15 +235,16 @@ class Contract:
         return call_site(self._plan.composite.loop, request) if request else None
 
     def _outcome(self, clause: Clause) -> ClauseOutcome:
-        breach = self._breaches.get(id(clause))
-        outcome, evidence = ("broken", breach.evidence) if breach else self._standing(clause)
+        stop = self._stops.get(id(clause))
+        outcome, evidence = (stop.outcome, stop.evidence) if stop else self._standing(clause)
         return ClauseOutcome(
             composite=self._plan.composite.name,
             section=clause.section,
             text=clause.text,
             outcome=outcome,
             evidence=tuple(evidence),
-            call=breach.call if breach else None,
+            proved=bool(clause.flow_rules) and all(self._proofs[rule].proved for rule in clause.flow_rules),
+            call=stop.call if stop else None,
             span=clause.span,
         )
 
@@ -204,6 +259,9 @@ class Contract:
             return "unchecked", ["the run ended before it was settled"]
         if clause.promised_field:
             return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]
-        unseen = (gap for rule in clause.flow_rules for gap in self._flow.gaps(rule))
-        gaps = [*self._retired.get(id(clause), ()), *unseen, *noted]
-        return "partial" if gaps else "held", [*clause.enforcements, *self._verdicts.get(id(clause), ()), *gaps]
+        proofs = {rule: self._proofs[rule] for rule in clause.flow_rules}
+        paths = (str(step) for proof in proofs.values() for step in proof.steps)
+        unseen = (gap for rule in proofs for gap in self._fields.gaps(rule))
+        gaps = [*paths, *self._retired.get(id(clause), ()), *unseen, *noted]
+        ways = clause.enforcements({rule: proof.summary(rule) for rule, proof in proofs.items()})
+        return "partial" if gaps else "held", [*ways, *self._verdicts.get(id(clause), ()), *gaps]

@@ -1,22 +1,22 @@
-"""`hide` and `independent`, checked by replaying the loop with the secret changed.
+"""Flow rules that are not proved, tested by replaying the loop with the secret changed.
 
 Shadows start only when a request could depend on a secret. One that is queued before any secret reply
 was delivered cannot.
 """
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import Literal
 
 from ..ir.asks import Ask, Delivery
-from ..ir.nodes import Endpoint, Hide, Independent
+from ..ir.nodes import Endpoint, FlowRule, Hide, Independent
 from ..ir.values import as_text
 from ..linker.plan import Plan
-from ..loops.summary import summarise
 from ..sandbox.client import Sandbox
-from .perturb import STYLES, has_field
+from ..sandbox.loop import SlotWatch
+from .perturb import STYLES
 from .shadow import Secret, Shadow, Turn
 
 _IDLE_SECONDS = 0.05
@@ -27,7 +27,7 @@ class Finding:
     """What the shadows made of one request, short of all agreeing with it."""
 
     verdict: Literal["partial", "inconclusive", "leak"]
-    rule: Hide | Independent
+    rule: FlowRule
     request: Ask
     evidence: tuple[str, ...]
 
@@ -36,24 +36,27 @@ class Finding:
 class _Lanes:
     """A slot's lanes, numbered as they appear, and those that have had a reply."""
 
-    numbers: dict[str, int] = field(default_factory=dict)
+    slot: str
+    numbers: dict[str | int, int] = field(default_factory=dict)
     answered: set[int] = field(default_factory=set)
 
     def number(self, call: Ask) -> int:
-        return self.numbers.setdefault(str(call.lane), len(self.numbers))
+        """A call that hands the slot on is a lane of its own."""
+        return self.numbers.setdefault(str(call.lane) if call.slot == self.slot else call.ordinal, len(self.numbers))
 
 
-def _selects(endpoint: Endpoint) -> Callable[[Ask], bool]:
-    return lambda call: call.slot == endpoint.name and endpoint.lane in (None, str(call.lane))
+def selects(endpoint: Endpoint) -> Callable[[Ask], bool]:
+    name, lane = endpoint.name, endpoint.lane
+    return lambda call: name in call.reaches or (call.slot == name and lane in (None, str(call.lane)))
 
 
 class Flow:
-    def __init__(self, sandbox: Sandbox, plan: Plan) -> None:
+    def __init__(self, sandbox: Sandbox, plan: Plan, rules: Sequence[FlowRule], watch: SlotWatch) -> None:
         self._sandbox = sandbox
         self._plan = plan
-        clauses = plan.target.clauses
-        self._rules = [rule for clause in clauses for rule in clause.flow_rules]
-        self._lanes = {rule.slot: _Lanes() for rule in self._rules if isinstance(rule, Independent)}
+        self._rules = rules
+        self._watch = watch
+        self._lanes = {rule.slot: _Lanes(rule.slot) for rule in self._rules if isinstance(rule, Independent)}
         self._answered: set[Endpoint] = set()
         self._turns: list[Turn] = []
         self._shadows: dict[object, list[Shadow]] = {}
@@ -69,8 +72,8 @@ class Flow:
             self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._warm_up)
         if answered:
             call = answered[0]
-            self._answered |= {Endpoint(call.slot), Endpoint(call.slot, str(call.lane))}
-            if lanes := self._lanes.get(call.slot):
+            self._answered.update(rule.source for rule in self._rules if selects(rule.source)(call))
+            for lanes in (lanes for slot, lanes in self._lanes.items() if call.goes_to(slot)):
                 lanes.answered.add(lanes.number(call))
         trials = [
             (rule, request, self._team(key, secret))
@@ -82,31 +85,12 @@ class Flow:
             await asyncio.gather(*(shadow.catch_up(self._turns) for shadow in involved))
         return list(filter(None, (_judge(*trial) for trial in trials)))
 
-    def gaps(self, rule: Hide | Independent) -> Iterator[str]:
-        """A rule about a lane or a field that never turned up may only be misspelt, so it has not `held`."""
-        if isinstance(rule, Independent):
-            return
-        for end in (end for end in (rule.source, rule.sink) if end.lane is not None):
-            calls = [call for turn in self._turns for call in turn.requests if call.slot == end.name]
-            # Among numbered lanes, a later number only means that the run was short.
-            short = all(isinstance(call.lane, int) for call in calls) and (end.lane or "").lstrip("0").isdigit()
-            spelt = end.lane in summarise(self._plan.composite.loop.text).strings
-            if calls and not short and not spelt and not any(map(_selects(end), calls)):
-                yield f"no call to `{end.name}` had the lane `{end.lane}`"
-        if (source := rule.source).path:
-            answers = (turn.answered for turn in self._turns if turn.answered)
-            values = [delivery.reply for call, delivery in answers if _selects(source)(call) and delivery.has_reply]
-            values += [self._plan.values[source.name].value] if source.name in self._plan.values else []
-            if values and not any(has_field(value, source.path) for value in values):
-                yield f"`{source}` never turned up"
-
     def _warm_up(self) -> None:
         """The shadows of a hidden input will be needed, so they start while the loop waits for a model."""
-        sources = {
-            rule.source for rule in self._rules if isinstance(rule, Hide) and rule.source.name in self._plan.values
-        }
-        teams = [self._team(source, Secret(input=source.name, path=source.path)) for source in sources]
-        self._warming = [asyncio.create_task(shadow.catch_up(self._turns[:1])) for team in teams for shadow in team]
+        inputs = (rule for rule in self._rules if isinstance(rule, Hide) and rule.source.name in self._plan.values)
+        teams = dict(map(self._hidden, inputs))
+        shadows = (shadow for key, secret in teams.items() for shadow in self._team(key, secret))
+        self._warming = [asyncio.create_task(shadow.catch_up(self._turns[:1])) for shadow in shadows]
 
     def close(self) -> None:
         if self._idle_timer:
@@ -119,27 +103,31 @@ class Flow:
 
     def _team(self, key: object, secret: Secret) -> list[Shadow]:
         if key not in self._shadows:
-            self._shadows[key] = [Shadow(self._sandbox, self._plan, secret, style) for style in STYLES]
+            self._shadows[key] = [Shadow(self._sandbox, self._plan, self._watch, secret, style) for style in STYLES]
         return self._shadows[key]
 
-    def _secrets(self, rule: Hide | Independent, request: Ask) -> Iterator[tuple[object, Secret]]:
+    def _hidden(self, rule: Hide) -> tuple[object, Secret]:
+        """Rules with the same key share their shadows."""
+        source, key = rule.source, (rule.source, rule.isolates)
+        if source.name in self._plan.values:
+            return key, Secret(input=source.name, path=source.path, spreads=rule.isolates)
+        return key, Secret(covers=selects(source), path=source.path, spreads=rule.isolates)
+
+    def _secrets(self, rule: FlowRule, request: Ask) -> Iterator[tuple[object, Secret]]:
         """What the request must not depend on, and by now could."""
+        if not selects(rule.sink)(request):
+            return
         if isinstance(rule, Independent):
-            if request.slot == rule.slot:
-                yield from self._other_lanes(rule.slot, request)
-        elif _selects(rule.sink)(request):
-            source = rule.source
-            if source.name in self._plan.values:
-                yield source, Secret(input=source.name, path=source.path)
-            elif Endpoint(source.name, source.lane) in self._answered:
-                yield source, Secret(covers=_selects(source), path=source.path)
+            yield from self._other_lanes(rule.slot, request)
+        elif rule.source.name in self._plan.values or rule.source in self._answered:
+            yield self._hidden(rule)
 
     def _other_lanes(self, slot: str, request: Ask) -> Iterator[tuple[object, Secret]]:
         lanes = self._lanes[slot]
         own = lanes.number(request)
         if own not in lanes.answered:
             if lanes.answered:  # It has no reply of its own, so it may see none at all.
-                yield slot, Secret(covers=lambda call: call.slot == slot)
+                yield slot, Secret(covers=lambda call: call.goes_to(slot))
             return
         # Two lanes differ in some bit of their numbers, so L lanes need 2 log L secrets rather than L.
         for bit in (1 << shift for shift in range((len(lanes.numbers) - 1).bit_length())):
@@ -148,10 +136,10 @@ class Flow:
 
 
 def _across(slot: str, lanes: _Lanes, bit: int, own: int) -> Callable[[Ask], bool]:
-    return lambda call: call.slot == slot and bool((lanes.number(call) ^ own) & bit)
+    return lambda call: call.goes_to(slot) and bool((lanes.number(call) ^ own) & bit)
 
 
-def _judge(rule: Hide | Independent, request: Ask, team: list[Shadow]) -> Finding | None:
+def _judge(rule: FlowRule, request: Ask, team: list[Shadow]) -> Finding | None:
     twins = {shadow: shadow.twins.get(request.ordinal) for shadow in team}
     for twin in twins.values():
         if twin and twin.body.held != request.body.held:

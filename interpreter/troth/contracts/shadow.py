@@ -12,8 +12,8 @@ from ..ir.values import strings_in
 from ..linker.plan import Plan
 from ..loops.flows import vocabulary
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import Loop, Step
-from .perturb import Perturbation
+from ..sandbox.loop import Loop, SlotWatch, Step
+from .perturb import Perturbation, has_field
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +26,15 @@ class Turn:
 
 @dataclass(frozen=True)
 class Secret:
-    """What is perturbed: an input, or the replies to some calls; all of it, or the field at `path`."""
+    """What is perturbed: an input, or the replies to some calls; all of it, or the field at `path`.
+
+    If it `spreads`, so is the whole reply to each request that the change has altered.
+    """
 
     input: str | None = None
     covers: Callable[[Ask], bool] = lambda call: False
     path: tuple[str, ...] = ()
+    spreads: bool = False
 
 
 # The stack tells a retry, say, from the next question to the same slot.
@@ -40,14 +44,16 @@ _role = attrgetter("slot", "index", "lane", "stack")
 class Shadow:
     """It is retired, which is never a leak, once it stops making the same calls as the real loop."""
 
-    def __init__(self, sandbox: Sandbox, plan: Plan, secret: Secret, style: str) -> None:
+    def __init__(self, sandbox: Sandbox, plan: Plan, watch: SlotWatch, secret: Secret, style: str) -> None:
         self.style = style
         self.retired: str | None = None
         # Its versions of the latest turn's requests, by ordinal, as far as it kept in step.
         self.twins: dict[int, Ask] = {}
         self._loop = Loop(sandbox, plan.composite, Texts())
         self._plan = plan
+        self._watch = watch
         self._secret = secret
+        self._altered: set[int] = set()
         self._known = vocabulary(plan.composite.loop.text)
         if secret.input is None:  # A reply may be expected to be one of the labels that the input lists.
             labels = {text.lower() for text in strings_in(plan.input) if len(text) < 40 and " " not in text}
@@ -77,13 +83,16 @@ class Shadow:
             input = self._plan.input
             if secret.input in input:
                 input[secret.input] = Perturbation(self.style, self._known, 0).apply(input[secret.input], secret.path)
-            return await self._loop.start(self._plan.first_state(input), self._plan.slots)
+            return await self._loop.start(self._plan.first_state(input), self._plan.slots, self._watch)
         call, delivery = turn.answered
-        if secret.covers(call):
+        if call.ordinal in self._altered or secret.covers(call):
+            # A slot that was handed on may have its reply anywhere in the result.
+            whole = call.ordinal in self._altered or (call.reaches and not has_field(delivery.reply, secret.path))
+            path = () if whole else secret.path
             change = Perturbation(self.style, self._known, call.ordinal).apply
             if delivery.has_reply:
-                delivery = replace(delivery, reply=change(delivery.reply, secret.path))
-            if delivery.error is not None and not secret.path:
+                delivery = replace(delivery, reply=change(delivery.reply, path))
+            if delivery.error is not None and not path:
                 delivery = replace(delivery, error=change(delivery.error))
         return await self._loop.deliver(delivery)
 
@@ -101,5 +110,7 @@ class Shadow:
             ):
                 break
             self.twins[ours.ordinal] = theirs
+            if self._secret.spreads and ours.body.held != theirs.body.held:
+                self._altered.add(ours.ordinal)
         if not len(self.twins) == len(real) == len(step.requests):
             self.retired = "made other calls"

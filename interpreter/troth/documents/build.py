@@ -15,6 +15,7 @@ from ..ir.nodes import (
     Field,
     Hide,
     Independent,
+    Never,
     Port,
     Program,
     Schema,
@@ -30,7 +31,7 @@ from ..ir.wording import suggest
 from ..sandbox.validation import schema_fault, violations
 from . import formats
 from .conform import conform
-from .phrases import split_commas
+from .phrases import split_commas, unticked
 
 _SECTIONS: tuple[Section, ...] = ("invariants", "ensures")
 _ENDPOINT = re.compile(r"([\w-]+)(?:\[[\"']?([^\]\"']+)[\"']?\])?((?:\.\w+)*)")
@@ -236,12 +237,13 @@ def _clause(section: Section, part: Located, text: Located) -> Clause:
         section=section,
         text=" ".join(text.value.split()),
         checks=tuple(Code(check.value.strip(), check.span) for check in part.get("check")),
-        hides=tuple(rule for item in part.get("hide") for rule in _hides(item)),
+        hides=tuple(rule for key in ("hide", "isolate") for item in part.get(key) for rule in _hides(key, item)),
         independents=tuple(
             Independent(slot.strip("`"), item.span)
             for item in part.get("independent")
             for slot in split_commas(item.value)
         ),
+        nevers=tuple(map(_never, part.get("never"))),
         judges=tuple(Code(judge.value.strip(), judge.span) for judge in part.get("judge")),
         note=(part.value["note"] if isinstance(part.value["note"], str) else "") if noted else None,
         waived=part.get("waive").value,
@@ -258,12 +260,21 @@ def refuse_judged_invariant(clause: Clause) -> None:
         )
 
 
-def _hides(item: Located) -> Iterator[Hide]:
+def _hides(key: str, item: Located) -> Iterator[Hide]:
     sides = [list(map(_ENDPOINT.fullmatch, split_commas(side))) for side in item.value.replace("`", "").split(" from ")]
     if len(sides) != 2 or not all(side and all(side) for side in sides) or any(sink and sink[3] for sink in sides[1]):
         help = "write `X from Y`: X is an input, slot, slot.field or slot[lane]; Y is a slot or slot[lane]"
-        raise error(Kind.STRUCTURE, f"cannot read the rule `hide: {item.value}`", item.span, help)
+        raise error(Kind.STRUCTURE, f"cannot read the rule `{key}: {item.value}`", item.span, help)
     sources, sinks = (
         [Endpoint(match[1], match[2], tuple(match[3].split(".")[1:])) for match in side if match] for side in sides
     )
-    yield from (Hide(source, sink, item.span) for source in sources for sink in sinks)
+    yield from (Hide(source, sink, item.span, key == "isolate") for source in sources for sink in sinks)
+
+
+def _never(item: Located) -> Never:
+    expression, _, rest = item.value.rpartition(" to ")
+    sinks = [_ENDPOINT.fullmatch(sink) for sink in split_commas(rest.replace("`", ""))]
+    if not expression.strip() or not sinks or not all(sink and sink[0] == sink[1] for sink in sinks):
+        help = "write `EXPR to SLOTS`: EXPR gives strings or patterns; SLOTS are slots, or `result`, with commas"
+        raise error(Kind.STRUCTURE, "cannot read this `never` rule", item.span, help)
+    return Never(Code(unticked(expression.strip()), item.span), tuple(sink[0] for sink in sinks if sink))

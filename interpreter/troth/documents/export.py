@@ -56,8 +56,10 @@ def _clause(clause: Clause) -> Json:
         {
             "text": clause.text,
             "check": [code.text for code in clause.checks],
-            "hide": [f"{rule.source} from {rule.sink}" for rule in clause.hides],
+            "hide": [f"{rule.source} from {rule.sink}" for rule in clause.hides if not rule.isolates],
+            "isolate": [f"{rule.source} from {rule.sink}" for rule in clause.hides if rule.isolates],
             "independent": [rule.slot for rule in clause.independents],
+            "never": [f"{rule.code.text} to {', '.join(rule.sinks)}" for rule in clause.nevers],
             "judge": [code.text for code in clause.judges],
             "note": clause.note is not None and (clause.note or True),
         }

@@ -50,7 +50,7 @@ _SLOT = record(
     | {"failure": _PATTERNS}
 )
 _CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
-_ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "hide", "judge")} | {
+_ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "hide", "isolate", "never", "judge")} | {
     "note": either(TEXT, {"type": "boolean", "const": True}, NULL)
 }
 _CLAUSES = list_of(either(WORD, record({"text": WORD} | _ENFORCEMENTS, ["text"])))

@@ -7,10 +7,16 @@ from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.values import Path
 from .outline import Item, Section
-from .phrases import labelled, one_slip, unticked
+from .phrases import labelled, one_slip, split_commas, unticked
 from .tree import Tree
 
 _ENFORCEMENTS = ("check", "hide", "independent", "judge", "note")
+# These words also begin English sentences, so they count only with every part in backticks.
+_NAMES = r"`[^`]+`(?:,\s*`[^`]+`)*"
+_FULL_FORMS = {
+    "isolate": re.compile(rf"{_NAMES}\s+from\s+{_NAMES}\.?"),
+    "never": re.compile(rf"(?P<expression>`.+`)\s+to\s+(?P<sinks>{_NAMES})\.?", re.DOTALL),
+}
 _STRAY = re.compile(r"^\s*(?:[-*]\s*)?(check|hide|independent|judge):\s*`", re.MULTILINE)
 
 
@@ -43,6 +49,8 @@ def _enforcement(tree: Tree, item: Item) -> str | None:
     label, rest = labelled(item.text) or ("note" if item.flat.lower() == "note" else "", "")
     if label in _ENFORCEMENTS:
         return label
+    if form := _FULL_FORMS.get(label.lower()):
+        return label.lower() if form.fullmatch(rest) else None
     # `Judge: decides` and `none: nobody agrees` are English, unless code follows.
     if label and not rest.startswith("`") and (not label.islower() or one_slip(label, "note")):
         return None
@@ -65,7 +73,14 @@ def _read_enforcement(tree: Tree, clause: Path, key: str, item: Item) -> None:
     if key == "note":
         tree.put((*clause, key), " ".join(text.split()), tree.source.find(line, key))
         return
-    text = unticked(text)
+    if key == "never" and (form := _FULL_FORMS[key].fullmatch(text)):
+        values = unticked(form["expression"])
+        if values == form["expression"]:  # Several, each in backticks of its own.
+            values = ", ".join(map(unticked, split_commas(values)))
+        place = tree.source.find(line, f"{key}:").narrow(values.split("\n")[0])
+        tree.append((*clause, key), f"{values} to {' '.join(form['sinks'].split())}", place)
+        return
+    text = unticked(text.removesuffix(".") if key == "isolate" else text)
     if key != "check" and text.startswith("`"):
         text = text.replace("`", "")
     tree.append((*clause, key), text, tree.source.find(line, f"{key}:").narrow(text.split("\n")[0]))

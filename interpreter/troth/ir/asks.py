@@ -33,10 +33,19 @@ class Body:
         """A new copy each time, to be let go of once it is used."""
         return Content.of(self.held)
 
+    def parts(self) -> dict[str, Json]:
+        """What it sends, by the names that a loop's author knows."""
+        brief, records, input = self.content()
+        return {"brief": brief, "records": records, "compositeState": input, "schema": self.schema}
+
 
 @dataclass(frozen=True, slots=True)
 class Ask:
-    """One `rlm` call as it was when made. `handed` holds the paths in its body at which it passes on a slot."""
+    """One `rlm` call as it was when made.
+
+    `handed` holds the paths in its body at which it passes on a slot's own value. For a composite with rules about what
+    is sent, `reaches` names the slots that it passes on in any form.
+    """
 
     ordinal: int
     slot: str
@@ -46,6 +55,10 @@ class Ask:
     stack: str
     body: Body
     handed: tuple[Path, ...] = ()
+    reaches: tuple[str, ...] = ()
+
+    def goes_to(self, slot: str) -> bool:
+        return slot == self.slot or slot in self.reaches
 
 
 @dataclass(frozen=True, slots=True)

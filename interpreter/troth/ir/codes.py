@@ -33,11 +33,12 @@ class Kind(Enum):
     MISSPELT_FIELD = "E208", "The loop reads a state field that is one slip from a declared one."
     CLAUSE_NAME = "E209", "A clause names a slot or field that the composite does not have."
     UNTRUSTED_NAME = "E210", "Input that is not trusted names a seat or a document."
+    NOT_PROVED = "E211", "Under `check --prove`, a flow rule has a path that may leak, or one that cannot be followed."
 
     INVARIANT = "E301", "An invariant's check is false or throws. No further request leaves."
     ENSURES = "E302", "An ensures clause is broken. The result is withheld."
-    LEAK = "E303", "A request depends on something that a `hide` or `independent` rule keeps from it."
-    INCONCLUSIVE = "E304", "No shadow could follow the loop, so a flow rule could not be checked."
+    LEAK = "E303", "A request depends on what a flow rule keeps from it, or holds what `never` forbids."
+    INCONCLUSIVE = "E304", "A flow rule is not proved and no shadow could follow the loop: a request is withheld."
     PIN = "E305", "A pinned slot is bound to another model, or a reply reports another model or none."
     EXPECTATION = "E306", "A test's expectation, an `--expect` expression or a threshold is not met."
 

@@ -1,7 +1,7 @@
 """One shape for everything that can go wrong, before a run or during it."""
 
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NamedTuple, TypedDict
 
 from .codes import Kind
 from .source import Span
@@ -18,6 +18,16 @@ class DiagnosticJson(TypedDict):
     notes: list[str]
 
 
+class Step(NamedTuple):
+    """One place on a path through a document."""
+
+    span: Span
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.span}: {self.text}"
+
+
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
     """A cause, its place in the user's file, and the way out."""
@@ -28,6 +38,12 @@ class Diagnostic:
     help: str | None = None
     notes: tuple[str, ...] = ()
     call: str | None = None
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def details(self) -> list[str]:
+        """Its steps and its notes, as text."""
+        return [*map(str, self.steps), *self.notes]
 
     @property
     def code(self) -> str:
@@ -58,10 +74,10 @@ class Diagnostic:
             "line": self.line,
             "column": self.column,
             "help": self.help,
-            "notes": list(self.notes),
+            "notes": self.details,
         }
 
     def __str__(self) -> str:
         place = f"{self.span}: " if self.span else ""
-        details = [*self.notes, self.help] if self.help else self.notes
+        details = [*self.details, self.help] if self.help else self.details
         return "\n  ".join([f"{place}{self.severity}[{self.code}]: {self.message}", *details])

@@ -13,6 +13,8 @@ Section = Literal["invariants", "ensures"]
 # Fields with values. An object that has them all matches.
 Pattern = Mapping[str, Json]
 
+# The name under which a clause's judge is called.
+JUDGE_SLOT = "clause-judge"
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _PROMISE = re.compile(r"`?&(?:composite|control)State\.(\w+)")
 
@@ -146,15 +148,19 @@ class Clause:
         return (*self.hides, *self.independents)
 
     @property
+    def expressions(self) -> tuple[Code, ...]:
+        return (*self.checks, *(rule.code for rule in self.nevers), *self.judges)
+
+    @property
     def enforced(self) -> bool:
         return bool(self.checks or self.flow_rules or self.nevers or self.judges)
 
-    @property
-    def enforcements(self) -> list[str]:
-        """Each as its author would write it."""
+    def enforcements(self, remarks: Mapping[FlowRule, str]) -> list[str]:
+        """Each as its author would write it. A flow rule is followed by the remark on its proof."""
         return [
             *(f"check: {' '.join(code.text.split())}" for code in self.checks),
-            *map(str, (*self.flow_rules, *self.nevers)),
+            *(f"{rule} ({remarks[rule]})" for rule in self.flow_rules),
+            *map(str, self.nevers),
             *(f"judge: {code.text}" for code in self.judges),
         ]
 

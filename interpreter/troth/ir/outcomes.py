@@ -19,6 +19,7 @@ class ClauseJson(TypedDict):
     text: str
     outcome: Outcome
     evidence: list[str]
+    proved: bool
 
 
 class UsageJson(TypedDict):
@@ -31,11 +32,14 @@ class UsageJson(TypedDict):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClauseOutcome:
+    """It is `proved` if it has flow rules, and all of them are."""
+
     composite: str
     section: Section
     text: str
     outcome: Outcome
     evidence: tuple[str, ...] = ()
+    proved: bool = False
     call: str | None = None
     span: Span | None = None
 
@@ -46,6 +50,7 @@ class ClauseOutcome:
             "text": self.text,
             "outcome": self.outcome,
             "evidence": list(self.evidence),
+            "proved": self.proved,
         }
 
 

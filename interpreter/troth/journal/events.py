@@ -18,7 +18,7 @@ from .stored import Answer, Lookup, Place, StoredClause, StoredDiagnostic, Store
 
 FORMAT = 2
 # Raise this with any change to which unbroken clauses count as `held`. Replay compares only like with like.
-GRADING = 1
+GRADING = 2
 EVENTS: dict[str, type["Event"]] = {}
 
 

@@ -27,6 +27,8 @@ class Upgrade:
             case "call_queued":
                 line["request"] = {part: line.pop(part) for part in ("brief", "records", "input")}
                 self._schemas[call] = line["schema"]
+            case "run_finished":
+                line["clauses"] = [clause | {"proved": False} for clause in line["clauses"]]
             case "attempt_started":
                 self._turns[call] = line["turn"]
             case "attempt_finished":

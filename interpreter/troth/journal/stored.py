@@ -84,6 +84,7 @@ def restore_clause(stored: StoredClause, sources: Mapping[str, Source]) -> Claus
         text=stored["text"],
         outcome=stored["outcome"],
         evidence=tuple(stored["evidence"]),
+        proved=stored["proved"],
         call=stored["call"],
         span=restore_place(stored["place"], sources),
     )

@@ -55,6 +55,7 @@ def _enforced(clause: Clause, entry: Clause) -> Clause:
         checks=clause.checks + entry.checks,
         hides=clause.hides + entry.hides,
         independents=clause.independents + entry.independents,
+        nevers=clause.nevers + entry.nevers,
         judges=clause.judges + entry.judges,
         note=clause.note if entry.note is None else entry.note,
     )

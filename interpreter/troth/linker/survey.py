@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..ir.codes import Kind
 from ..ir.errors import Faults, error
 from ..ir.located import Located, written_at
-from ..ir.nodes import Slot
+from ..ir.nodes import JUDGE_SLOT, Slot
 from ..ir.source import Span
 from ..loops.summary import CallSite, Summary, summarise
 from .inputs import input_names
@@ -68,7 +68,7 @@ class Survey:
                 yield plan.default or self._names.default("this call has no `use`", call.piece.span(loop))
         for clause in plan.target.clauses:
             if clause.judges:
-                yield self._names.default("this clause needs a judge", clause.span, "clause-judge")
+                yield self._names.default("this clause needs a judge", clause.span, JUDGE_SLOT)
 
     def _descend(
         self, parent: Plan, slot: str, target: CompositeTarget, call: CallSite | None, chain: list[_Link]

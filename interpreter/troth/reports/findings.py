@@ -6,12 +6,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ..ir.diagnostics import Diagnostic
+from ..ir.source import Span
 from ..ir.values import Json
 from .text import visible
 
 
 def _full_message(found: Diagnostic) -> str:
-    return "\n".join(filter(None, [found.message, *found.notes, found.help]))
+    return "\n".join(filter(None, [found.message, *found.details, found.help]))
 
 
 def github_annotation(found: Diagnostic) -> str:
@@ -39,8 +40,9 @@ def sarif(diagnostics: Sequence[Diagnostic]) -> Json:
             "ruleIndex": kinds.index(found.kind),
             "level": found.severity,
             "message": {"text": _full_message(found)},
-            "locations": _locations(found),
+            "locations": [_location(found.span)] if found.span else [],
         }
+        | _code_flows(found)
         for found in diagnostics
     ]
     driver = {"name": "troth", "version": version("troth"), "rules": rules}
@@ -51,10 +53,13 @@ def sarif(diagnostics: Sequence[Diagnostic]) -> Json:
     }
 
 
-def _locations(found: Diagnostic) -> Json:
-    if not (span := found.span):
-        return []
+def _code_flows(found: Diagnostic) -> dict[str, Json]:
+    steps = [{"location": _location(span) | {"message": {"text": text}}} for span, text in found.steps]
+    return {"codeFlows": [{"threadFlows": [{"locations": steps}]}]} if steps else {}
+
+
+def _location(span: Span) -> dict[str, Json]:
     path = Path(span.source.path)
     region = {"startLine": span.line, "startColumn": span.column, "endColumn": span.column + max(span.length, 1)}
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
-    return [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}]
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

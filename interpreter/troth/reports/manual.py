@@ -1,13 +1,14 @@
 """A document described for someone who wants to call it."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import click
 
-from ..ir.nodes import Clause, Composite, Field, Slot
+from ..ir.nodes import Clause, Composite, Field, FlowRule, Slot
 from ..ir.values import Json, preview
 from ..linker.plan import CompositeTarget, SeatTarget
+from ..linker.proofs import proofs_of
 from ..runtime.answers import in_words
 from .text import bold, dim, inert, one_line, table
 
@@ -26,8 +27,10 @@ def describe(target: CompositeTarget, called: str, kind: str, description: str) 
         parts.append(f"{bold('Slots')}\n{table([_slot(target, slot) for slot in composite.slots.values()], '  ')}")
     if facts := list(_result(target)):
         parts.append("\n  ".join([bold("Result"), *map(one_line, facts)]))
+    remarks = {rule: proof.summary(rule) for rule, proof in proofs_of(target).items()}
     for section in ("invariants", "ensures"):
-        if lines := [line for clause in target.clauses if clause.section == section for line in _clause(clause)]:
+        clauses = (clause for clause in target.clauses if clause.section == section)
+        if lines := [line for clause in clauses for line in _clause(clause, remarks)]:
             parts.append("\n".join([bold(section.title()), *lines]))
     parts.append(f"{bold('Run it')}\n  {inert(_command(target, called))}")
     return "\n\n".join(filter(None, parts))
@@ -69,9 +72,9 @@ def _shape(composite: Composite, slot: Slot) -> str:
     return f"{{{', '.join(schema.value['properties'])}}}" if "properties" in schema.value else "JSON"
 
 
-def _clause(clause: Clause) -> Iterator[str]:
+def _clause(clause: Clause, remarks: Mapping[FlowRule, str]) -> Iterator[str]:
     yield f"  - {one_line(clause.text)}"
-    ways = [*clause.enforcements]
+    ways = clause.enforcements(remarks)
     if clause.promised_field:
         ways.append(f"partial: only that `{clause.promised_field}` is set")
     if clause.note is not None:

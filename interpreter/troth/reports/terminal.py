@@ -22,12 +22,16 @@ _LABEL_WIDTH = 24
 
 def render_diagnostic(found: Diagnostic) -> str:
     colour = "red" if found.severity == "error" else "yellow"
-    gutter = " " * max(len(str(found.line or "")), 1)
+    gutter = " " * max(len(str(line or 1)) for line in (found.line, *(step.span.line for step in found.steps)))
     message = inert(found.message).replace("\n", f"\n{gutter} | ")
     lines = [f"{bold(f'{found.severity}[{found.code}]', colour)}: {bold(message)}"]
     if found.span:
         lines.append(f"{gutter}{dim('-->')} {one_line(str(found.span))}")
         lines += _excerpt(found.span, gutter, colour)
+    for number, step in enumerate(found.steps, 1):
+        label = f"step {number}" if len(found.steps) > 1 else "here"
+        lines.append(f"{gutter} {dim('=')} {bold(label)}: {one_line(step.text)} {dim(one_line(f'({step.span})'))}")
+        lines += list(_excerpt(step.span, gutter, "cyan"))[1:]
     for label, text in (*(("note", note) for note in found.notes), ("help", found.help)):
         if text:
             lines.append(f"{gutter} {dim('=')} {bold(label)}: " + inert(text).replace("\n", f"\n{gutter} | "))
@@ -43,7 +47,7 @@ def _excerpt(span: Span, gutter: str, colour: str) -> Iterator[str]:
         )
         before = ("…" if start else "") + before
         yield dim(f"{gutter} |")
-        yield f"{dim(f'{span.line} |')} {before}{marked}{after}{'…' if len(line) > cuts[-1] else ''}"
+        yield f"{dim(f'{span.line:>{len(gutter)}} |')} {before}{marked}{after}{'…' if len(line) > cuts[-1] else ''}"
         yield f"{dim(f'{gutter} |')} {' ' * _cells(before)}{bold('^' * max(_cells(marked), 1), colour)}"
 
 
@@ -68,7 +72,8 @@ def clause_list(clauses: Iterable[ClauseOutcome], width: int) -> Iterator[str]:
         if clause.composite != composite:
             yield bold(one_line(composite := clause.composite))
         outcome = click.style(clause.outcome.ljust(9), fg=COLOURS[clause.outcome])
-        yield f"  {outcome} {excerpt(one_line(clause.text), max(width - 13, 40))}"
+        text = excerpt(one_line(clause.text), max(width - (22 if clause.proved else 13), 40))
+        yield f"  {outcome} {text}" + (dim(" (proved)") if clause.proved else "")
 
 
 def glance_text(sections: Iterable[GlanceSection], width: int) -> Iterator[str]:

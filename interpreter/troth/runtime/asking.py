@@ -42,7 +42,10 @@ async def ask(run: RunScope, call: Call) -> Json:
     # A resumed call whose recorded replies were all unusable is asked afresh.
     for number in range((run.past.turns(call.id) // round_ + 1) * round_):
         rejections = rejections if number % round_ else ()
-        reply = await run.replies.reply(Turn(call, number, rejections), run.attempts)
+        turn = Turn(call, number, rejections)
+        if call.screens:
+            await turn.screen()
+        reply = await run.replies.reply(turn, run.attempts)
         _require_pin(call, reply)
         if call.schema is None:
             return reply.content

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..contracts.never import Outgoing, Screen
 from ..ir.asks import Body
 from ..ir.nodes import Schema, Slot
 from ..ir.source import Span
-from ..ir.values import Path, digest
+from ..ir.values import Json, Path, digest
 from ..journal import events as ev
 from ..journal.stored import store_place
 from ..linker.names import assumed_seat
@@ -18,13 +19,13 @@ from ..seats.prompt import Prompt, Rejection
 class Call:
     """One request with its target.
 
-    `slot_path` is such as `measurement/probe`. `declared` is the slot, if the composite has one of that name, and
+    `slots` lead to it from the root. `declared` is the slot, if the composite has one of that name, and
     `model` is the seat that the `model` option names. `terms` stands for all that shapes the request but its body.
     """
 
     id: str
     slot: str
-    slot_path: str
+    slots: tuple[str, ...]
     lane: str | int | float
     target: Target
     body: Body
@@ -34,6 +35,13 @@ class Call:
     declared: Slot | None = None
     model: SeatTarget | None = None
     handed: tuple[Path, ...] = ()
+    # The `never` rules, of its own composite and of those above, that cover all which is sent for it.
+    screens: tuple[Screen, ...] = ()
+
+    @property
+    def slot_path(self) -> str:
+        """Such as `measurement/probe`."""
+        return "/".join(self.slots)
 
     @property
     def seat(self) -> SeatTarget:
@@ -75,6 +83,17 @@ class Turn(NamedTuple):
     call: Call
     number: int
     rejections: tuple[Rejection, ...]
+
+    async def screen(self) -> None:
+        call, rejections = self.call, self.rejections
+
+        def parts() -> dict[str, Json]:
+            framing = {"system prompt": call.seat.system, "schema": call.schema and call.schema.value}
+            return call.body.parts() | framing | {"rejected reply": [*map(list, rejections)]}
+
+        what = f"{'a repair of the' if rejections else 'a'} request to `{call.slot_path}`"
+        for screen in call.screens:
+            await screen(Outgoing(what, call.id, parts))
 
     def prompt(self) -> Prompt:
         """Built only when it is about to leave, so that calls which wait hold no copy of their text."""

@@ -20,8 +20,8 @@ from .scope import RunScope
 _MOST_CHILD_RUNS = 2000
 
 
-async def plan_child(run: RunScope, call: Call, target: CompositeTarget, parent: Plan, slots: tuple[str, ...]) -> Plan:
-    limits = run.budget.limits
+async def plan_child(run: RunScope, call: Call, target: CompositeTarget, parent: Plan) -> Plan:
+    limits, slots = run.budget.limits, call.slots
     if len(slots) > limits.depth:
         raise spent("depth", f"composites nest more than {limits.depth} deep: {' -> '.join(slots)}")
     # Those that call no model must end too.

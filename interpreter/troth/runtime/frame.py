@@ -10,11 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ..contracts.contract import Contract
-from ..ir.asks import Delivery
+from ..ir.asks import Ask, Delivery
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
-from ..ir.nodes import Pattern
+from ..ir.nodes import JUDGE_SLOT, Pattern
 from ..ir.outcomes import ClauseOutcome
 from ..ir.values import Json
 from ..journal import events as ev
@@ -46,21 +46,19 @@ class _Pending:
 
 
 class Frame:
-    """`id` is that of the call which it answers, and `slots` the path of slots that leads to it from the root."""
+    """`call` is the one that it answers, unless it is the root. `data` adds names for its expressions to read."""
 
-    def __init__(
-        self, run: RunScope, plan: Plan, id: str = "", slots: tuple[str, ...] = (), data: Mapping[str, Json] = {}
-    ) -> None:
+    def __init__(self, run: RunScope, plan: Plan, call: Call | None = None, data: Mapping[str, Json] = {}) -> None:
         self._run = run
         self._plan = plan
-        self._id = id
-        self._slots = slots
+        self._id = id = call.id if call else ""
+        self._screens = call.screens if call else ()
         self._prefix = f"{id}." if id else ""
         self.contract = Contract(run.sandbox, plan, self._prefix, dict(data))
         self.state = "{}"
         # What makes this run's result a failure, if it is one.
         self.failure: Pattern | None = None
-        self._router = Router(run.names, plan, self._prefix, slots)
+        self._router = Router(run.names, plan, self._prefix, call.slots if call else ())
         self._pending: dict[str, _Pending] = {}
         self._settled: OrderedDict[str, _Pending] = OrderedDict()
         self._news = Signal(run.scheduler)
@@ -90,15 +88,20 @@ class Frame:
             what = f"the result of `{composite.name}` breaks its schema"
             await require_fit(run.sandbox, schema, result, Kind.ENSURES, what)
         judgements = (f"{self._prefix}j{number}" for number in itertools.count(1))
-        await self.contract.before_release(lambda clause, values: judge_clause(run, next(judgements), clause, values))
+        screens = self._screens + self.contract.screens(lambda sink: sink == JUDGE_SLOT)
+        await self.contract.before_release(
+            lambda clause, values: judge_clause(run, next(judgements), clause, values, screens)
+        )
         self._weigh_failures(result)
         run.journal.record(ev.CompositeFinished(call=self._id, result=result))
         return result
 
     async def _drive(self, loop: Loop) -> Step:
         plan, delivery = self._plan, None
-        step = await loop.start(plan.first_state(plan.input), plan.slots, watch_state=self.contract.watches_state)
+        state, contract = plan.first_state(plan.input), self.contract
+        step = await loop.start(state, plan.slots, contract.slot_watch, watch_state=contract.watches_state)
         while True:
+            step = self._as_recorded(step)
             calls = self._queue(step)
             if step.result is not None:
                 # What it asked for as it returned is never sent, so no clause may count it.
@@ -112,16 +115,28 @@ class Frame:
             delivery = self._deliver(await self._next_settled())
             step = await loop.deliver(delivery)
 
+    def _as_recorded(self, step: Step) -> Step:
+        """The first release did not see that a call reaches the slots that it hands on. What it sent stays sent."""
+        if not any(request.reaches for request in step.requests):
+            return step
+        sent, prefix = self._run.past.sent_by_first_release, self._prefix
+        requests = [replace(one, reaches=()) if f"{prefix}{one.ordinal}" in sent else one for one in step.requests]
+        return replace(step, requests=requests)
+
     def _queue(self, step: Step) -> list[Call]:
         for text in step.logs:
             self._run.journal.record(ev.Logged(call=self._id, index=next(self._logs), text=text))
         if step.failure:
             raise self._errors.get(step.failed_call or 0) or TrothError(step.failure)
-        calls = [self._router.route(request) for request in step.requests]
+        calls = [self._screened(self._router.route(request), request) for request in step.requests]
         for call, request in zip(calls, step.requests, strict=True):
             self._run.record_call(call)
             self._pending[call.id] = _Pending(call, request.ordinal)
         return calls
+
+    def _screened(self, call: Call, request: Ask) -> Call:
+        screens = self._screens + self.contract.screens(request.goes_to)
+        return replace(call, screens=screens) if screens else call
 
     async def _send(self, calls: list[Call]) -> None:
         run = self._run
@@ -157,8 +172,8 @@ class Frame:
         return await fitted(run.sandbox, call, answer)
 
     async def _run_child(self, pending: _Pending, target: CompositeTarget) -> tuple[Json, Pattern | None]:
-        call, slots = pending.call, (*self._slots, pending.call.slot)
-        child = Frame(self._run, await plan_child(self._run, call, target, self._plan, slots), call.id, slots)
+        call = pending.call
+        child = Frame(self._run, await plan_child(self._run, call, target, self._plan), call)
         try:
             result = await child.run()
         finally:

@@ -1,17 +1,17 @@
 """Asking a seat whether a clause held. It reads the clause and the named values, and nothing else."""
 
+from ..contracts.never import Screen
 from ..ir.asks import Body, Content
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
-from ..ir.nodes import Clause, Schema
+from ..ir.nodes import JUDGE_SLOT, Clause, Schema
 from ..ir.values import Json
 from ..journal import events as ev
 from .asking import ask, catchable
 from .calls import Call
 from .scope import RunScope
 
-_SLOT = "clause-judge"
 _BRIEF = (
     "Judge whether this promise is true of the values in the records. "
     "If they do not show that it is, it is broken.\n\nPromise: "
@@ -23,17 +23,20 @@ _VERDICT = {
 }
 
 
-async def judge_clause(run: RunScope, id: str, clause: Clause, values: Json) -> tuple[bool, str, str]:
+async def judge_clause(
+    run: RunScope, id: str, clause: Clause, values: Json, screens: tuple[Screen, ...]
+) -> tuple[bool, str, str]:
     content = Content(_BRIEF + clause.text, [{"name": name, "value": value} for name, value in values.items()])
     call = Call(
         id=id,
-        slot=_SLOT,
-        slot_path=_SLOT,
+        slot=JUDGE_SLOT,
+        slots=(JUDGE_SLOT,),
         lane=1,
-        target=run.names.default("this clause needs a judge", clause.span, _SLOT),
+        target=run.names.default("this clause needs a judge", clause.span, JUDGE_SLOT),
         body=Body(run.journal.history.texts.hold_value(content._asdict())),
         schema=Schema(_VERDICT, clause.span),
         span=clause.span,
+        screens=screens,
     )
     run.record_call(call)
     try:

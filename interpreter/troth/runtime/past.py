@@ -42,6 +42,9 @@ class Past:
         self._abandoned = {call.id for call in calls if _abandoned(call)}
         self._ended = {call.id for call in (history.root, *calls) if call.finished or call.error}
         self.unasked = {call.id for call in calls if not any(one.id in self._abandoned for one in call.lineage()[:-1])}
+        self.sent_by_first_release = {
+            call.id for call in calls if mode is not Mode.RERUN and history.started.format == 1
+        }
         self._errors = {call.id: call.error for call in calls if call.error}
         self._order = {
             id: deque(child.id for child in call.deliveries if child.by_loop)

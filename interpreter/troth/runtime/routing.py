@@ -54,7 +54,7 @@ class Router:
         return Call(
             id=f"{self._prefix}{ask.ordinal}",
             slot=ask.slot,
-            slot_path="/".join((*self._slots, ask.slot)),
+            slots=(*self._slots, ask.slot),
             lane=ask.lane,
             target=target,
             body=ask.body,

@@ -94,6 +94,10 @@ class Sandbox:
             raise self.limit_error("validating against this schema", past, schema.span) from None
         return [Violation(tuple(path), *rest) for path, *rest in answer]
 
+    async def matches(self, patterns: list[tuple[str, str]], texts: list[str]) -> bool:
+        """Each pattern is a JavaScript one's source and flags."""
+        return await self.ask(lambda: [{"op": "match", "patterns": patterns, "texts": texts}]) is True
+
     def limit_error(self, subject: str, past: PastLimit, span: Span) -> TrothError:
         message, help = {
             "time": (

@@ -11,7 +11,9 @@
   const failures = new WeakMap(); // an error thrown at the loop -> the call that failed
   const waiting = new Map();
   const issued = new Map();
+  const spelt = new Map(); // a string -> the slots that it stands for, once the loop has taken their names as text
   let queued = [], logs = [], ordinal = 0, ending = null, refusal = null, state, lastBody, printedObject = false;
+  let watch = null, fatal = null;
 
   for (const name of ["performance", "WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"])
     delete globalThis[name];
@@ -61,12 +63,36 @@
     return Object.keys(value).flatMap(key => slotsIn(value[key], [...path, Array.isArray(value) ? +key : key]));
   }
 
+  const nameOf = Function.prototype.call.bind(String.prototype.valueOf);
+  const spell = (name, slot) => spelt.set(name, (spelt.get(name) ?? new Set()).add(slot));
+
+  class WatchedSlot extends String {
+    valueOf() {
+      if (handles.has(this)) spell(nameOf(this), handles.get(this).slot);
+      return nameOf(this);
+    }
+    toString() {
+      return this.valueOf();
+    }
+  }
+
+  // The slots that a request passes on: by their own values, by their names as text, or by a literal.
+  function reached(...values) {
+    const found = new Set();
+    stringify(values, (_, item) => {
+      if (handles.has(item)) found.add(handles.get(item).slot);
+      else spelt.get(unboxed(item))?.forEach(slot => found.add(slot));
+      return unboxed(item);
+    });
+    return [...found];
+  }
+
   // JSON.stringify would turn these into null or {} without a word.
   let sawSlot;
   function serialise(value, what, byReference = false) {
     sawSlot = false;
     return stringify(value, (key, item) => {
-      if (item instanceof String) [sawSlot, item] = [sawSlot || handles.has(item), String(item)];
+      if (item instanceof String) [sawSlot, item] = [sawSlot || handles.has(item), nameOf(item)];
       const type = typeof item;
       if (type === "string") return byReference && (item.length >= LONG || item[0] === "\0") ? reference(item) : item;
       if (type === "boolean" || item == null) return item;
@@ -83,7 +109,7 @@
     });
   }
 
-  const unboxed = value => (value instanceof String ? value.valueOf() : value);
+  const unboxed = value => (value instanceof String ? nameOf(value) : value);
   const isObject = value => typeof value === "object" && !Array.isArray(value) && !(value instanceof String);
 
   function demand(condition, message) {
@@ -107,7 +133,12 @@
     for (const key of Object.keys(options))
       demand(OPTIONS.includes(key), `unknown option \`${key}\`; choose from ${OPTIONS.join(", ")}`);
     const printed = printedObject && brief?.match(/\[object (object|promise)\]/i);
-    demand(!printed, `the brief contains "${printed?.[0]}"; await the value, then use JSON.stringify or pass it in \`records\``);
+    if (printed) {
+      const advice = "await the value, then use JSON.stringify or pass it in `records`";
+      const fault = new TypeError(`rlm: the brief contains "${printed[0]}"; ${advice}`);
+      if (watch?.proved) fatal ??= fault; // No proof reckons with a loop that catches this.
+      throw fault;
+    }
     const { compositeState: input = null, schema = null } = options;
     const model = unboxed(options.model ?? null), named = unboxed(options.lane ?? null);
     demand(model === null || typeof model === "string", "`model` must be a seat's name");
@@ -119,9 +150,10 @@
     const count = (issued.get(slot) ?? 0) + 1;
     const body = serialise({ brief, records, input, schema, model }, "the request", true);
     const handed = sawSlot || handles.has(options.model) ? slotsIn({ input, model: options.model }) : undefined;
+    const reaches = watch && (input || model) ? reached(input, options.model) : undefined;
     issued.set(slot, count);
     // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
-    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, handed, stack: new Error().stack };
+    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, handed, reaches, stack: new Error().stack };
     queued.push({ ...request, body: body === lastBody ? null : (lastBody = body) });
     return new NativePromise((resolve, reject) => waiting.set(ordinal, { resolve, reject }));
   };
@@ -159,11 +191,13 @@
 
   const driver = {
     start(body, setup) {
-      const { input, slots } = parse(setup);
+      const { input, slots, watch: wanted } = parse(setup);
+      watch = wanted;
+      watch?.literals.forEach(slot => spell(slot, slot));
       state = globalThis.__compositeState = globalThis.__controlState = input;
       for (const slot of slots) {
         const box = (name, index = 0) => {
-          const handle = new String(name);
+          const handle = watch ? new WatchedSlot(name) : new String(name);
           handles.set(handle, { slot, index });
           return handle;
         };
@@ -190,7 +224,7 @@
       queued = [];
       logs = [];
       try {
-        if (refusal) throw refusal;
+        if (refusal ?? fatal) throw refusal ?? fatal;
         if (ending && "thrown" in ending) throw ending.thrown;
         if (ending) step.result = serialise(ending.result ?? null, "the result");
         if (ending || watchState) step.state = snapshot();

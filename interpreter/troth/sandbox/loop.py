@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..ir.asks import Ask, Body, Delivery
 from ..ir.codes import Kind
@@ -72,6 +73,13 @@ def _require_room(bodies: list[str], pieces: list[str]) -> None:
         raise PastLimit("size" if max(sizes) > DATA_BYTES else "total size")
 
 
+class SlotWatch(NamedTuple):
+    """Asks a loop to report the slots that each call passes on. `literals` are those whose names it spells out."""
+
+    literals: tuple[str, ...]
+    proved: bool
+
+
 class Loop:
     """Its requests are held in `texts`."""
 
@@ -82,14 +90,16 @@ class Loop:
         self._session = Session(sandbox)
         self._last_body: Body | None = None
 
-    async def start(self, input: Json, slots: Collection[str], *, watch_state: bool = False) -> Step:
+    async def start(
+        self, input: Json, slots: Collection[str], watch: SlotWatch | None = None, *, watch_state: bool = False
+    ) -> Step:
         return await self._step(
             {
                 "op": "start",
                 "code": self._composite.loop.text,
                 "templates": self._composite.template_texts,
                 "watch_state": watch_state,
-                "setup": json.dumps({"input": input, "slots": list(slots)}),
+                "setup": json.dumps({"input": input, "slots": list(slots), "watch": watch and watch._asdict()}),
             }
         )
 
@@ -131,7 +141,8 @@ class Loop:
         if self._last_body is None:
             raise ValueError("a request has no body")
         handed = tuple(map(tuple, request.pop("handed", ())))
-        return Ask(**request, body=self._last_body, handed=handed)
+        reaches = tuple(request.pop("reaches", ()))
+        return Ask(**request, body=self._last_body, handed=handed, reaches=reaches)
 
     def _body(self, text: str, pieces: list[str]) -> Body:
         _require_carriable(text)

@@ -30,6 +30,14 @@ _OUT_OF_MEMORY = (
     "RangeError: invalid string length",
     "null",  # What the engine throws when it has no room even for an error.
 )
+# Whether any pattern finds anything, in any case and wherever it starts.
+_MATCH = """given => {
+  const [patterns, texts] = JSON.parse(given);
+  return patterns.some(([source, flags]) => {
+    const pattern = new RegExp(source, flags.replace(/[giy]/g, "") + "gi");
+    return texts.some(text => text.matchAll(pattern).some(([found]) => found));
+  });
+}"""
 
 
 class _PastLimit(Exception):
@@ -136,6 +144,13 @@ class _Run:
         from .validation import violations
 
         return json.dumps(violations(schema, value))
+
+    def match(self, seconds: float, patterns: list[list[str]], texts: list[str]) -> str:
+        context = _quickjs.Context()
+        context.set_memory_limit(LOOP_MEMORY)
+        signal.setitimer(signal.ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE))
+        context.set_time_limit(seconds)
+        return json.dumps(context.eval(_MATCH)(json.dumps([patterns, texts])))
 
     def prepare(self, module: str) -> None:
         __import__(f"{__package__}.{module}")

@@ -75,7 +75,7 @@ class Control(Memory):
 
     def either(self, at: Syntax, labels: Labels, *paths: Path, why: str) -> Value:
         """Like `branch`, where each path stands for many, such as the calls of all the closures from one place."""
-        if not (labels := traced(secrets_in(labels), at, why)):
+        if not labels or not (labels := traced(secrets_in(labels), at, why)):
             return self.branch(at, CLEAN, *paths)
         outer = self.state.sides
         for number in (0, 1):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Literal, dataclass_transform
 
 from tree_sitter import Node as Syntax
@@ -20,6 +21,10 @@ class Scope:
     """Variables that come into being together: once for each call of a function, or for each turn of a loop."""
 
     variables: list["Variable"] = field(default_factory=list)
+
+    @cached_property
+    def homes(self) -> "list[Scope | Variable]":
+        return list(dict.fromkeys(variable.home for variable in self.variables))
 
 
 @dataclass(eq=False)
@@ -68,6 +73,11 @@ class Unsupported(Node):
 
 class Constant(Node):
     value: str | float | bool | None
+
+
+def name_in(key: Node) -> str | None:
+    """The property's name, if it is written out."""
+    return key.value if isinstance(key, Constant) and isinstance(key.value, str) else None
 
 
 class Undefined(Node):

@@ -151,6 +151,8 @@ class State:
     # or whether the run got this far.
     deciding: Labels = CLEAN
     running: Running = frozenset()
+    # How many calls a slot has had, where that is known.
+    counts: frozenset[tuple[str, int]] = frozenset()
 
     def copy(self) -> "State":
         return State(self.heap.copy(), *self._control())
@@ -158,16 +160,18 @@ class State:
     def absorb(self, other: "State", unseen: int | None = None) -> bool:
         """Cover the other state too. Returns whether later code could tell, if it cannot read `unseen`."""
         before, changed, heap = self._control(), False, self.heap
-        for address, theirs in other.heap.items():
-            if (ours := heap.get(address)) is not theirs:
-                heap[address] = either = theirs if ours is None else join_objects(ours, theirs)
-                changed |= ours is not None and either is not ours and address != unseen
+        known = heap.get
+        for address in [address for address, theirs in other.heap.items() if known(address) is not theirs]:
+            ours, theirs = known(address), other.heap[address]
+            heap[address] = either = theirs if ours is None else join_objects(ours, theirs)
+            changed |= ours is not None and either is not ours and address != unseen
         self.sides |= other.sides
         self.spent |= other.spent
         self.late |= other.late
         self.deciding |= other.deciding
         self.running |= other.running
+        self.counts &= other.counts
         return changed or before != self._control()
 
-    def _control(self) -> tuple[frozenset[Side], Labels, Labels, Labels, Running]:
-        return self.sides, self.spent, self.late, self.deciding, self.running
+    def _control(self) -> tuple[frozenset[Side], Labels, Labels, Labels, Running, frozenset[tuple[str, int]]]:
+        return self.sides, self.spent, self.late, self.deciding, self.running, self.counts

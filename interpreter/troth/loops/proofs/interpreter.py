@@ -8,13 +8,13 @@ from . import core, variables
 from .builtins import table, texts
 from .builtins.invocation import Cell, Invocation
 from .calling import Calling
-from .contents import EMPTY, overlaid
+from .contents import overlaid
 from .control import Catcher, Dead, Path
 from .core import Node, Unknown
 from .heap import Object, Part, Sort
 from .memory import is_single
 from .operators import operate
-from .properties import names_of
+from .properties import HOOKS, names_of
 from .subject import Subject
 from .tasks import AWAITED, Fate, Joined, Settlement, of_items
 from .values import (
@@ -226,7 +226,10 @@ class Interpreter(Calling):
         return self.branch(node.at, labels, *ways, why="it decides whether the right side counts")
 
     def _on_get(self, node: core.Get, frame: Frame, fate: Fate) -> Value:
-        return self.get(node.at, self.evaluate(node.subject, frame), self._key(node.key, frame))
+        subject = self.evaluate(node.subject, frame)
+        if (name := core.name_in(node.key)) is not None:
+            return self.get_named(self.require_something(node.at, subject), name)
+        return self.get(node.at, subject, self._key(node.key, frame))
 
     def _on_delete(self, node: core.Delete, frame: Frame, fate: Fate) -> Value:
         subject, key = self.evaluate(node.subject, frame), self._key(node.key, frame)
@@ -238,23 +241,30 @@ class Interpreter(Calling):
         return self.new_list(node.at, self._listing(node.items, frame, listed))
 
     def _on_object_of(self, node: core.ObjectOf, frame: Frame, fate: Fate) -> Value:
-        made = EMPTY
-        for key_node, value_node in node.entries:
-            if key_node is None:
-                made = overlaid(made, self.own_fields(self.evaluate(value_node, frame)))
-                continue
-            key = self._key(key_node, frame)
-            labels, names = self.text(key_node.at, key), names_of(key)
-            value = self.evaluate(value_node, frame)
-            labels |= self.gather(key)
-            self.refuse_hooks(value_node.at, key, value)
-            if not labels and names and len(names) == 1 and names[0] not in made.fields:
-                made = Object(Sort.PLAIN, made.fields | {names[0]: value})
-                continue
-            value = (value if names and len(names) == 1 else join(value, ABSENT)).labelled(labels)
-            added: dict[Hashable, Value] = dict.fromkeys(names, value) if names else {Part.OTHER: value}
-            made = overlaid(made, Object(Sort.PLAIN, added | {Part.SHAPE: marked(labels)}))
+        made = Object(Sort.PLAIN, {})
+        for key, value in node.entries:
+            if key is None:
+                made = overlaid(made, self.own_fields(self.evaluate(value, frame)))
+            elif (
+                (name := core.name_in(key)) is None
+                or name in made.fields
+                or name in HOOKS
+                or made.part(Part.OTHER).labels
+            ):
+                made = overlaid(made, self._entry(key, value, frame))
+            else:
+                made.fields[name] = self.evaluate(value, frame)
         return self.allocate(node.at, made)
+
+    def _entry(self, key_node: Node, value_node: Node, frame: Frame) -> Object:
+        key = self._key(key_node, frame)
+        labels, names = self.text(key_node.at, key), names_of(key)
+        value = self.evaluate(value_node, frame)
+        labels |= self.gather(key)
+        self.refuse_hooks(value_node.at, key, value)
+        value = (value if names and len(names) == 1 else join(value, ABSENT)).labelled(labels)
+        added: dict[Hashable, Value] = dict.fromkeys(names, value) if names else {Part.OTHER: value}
+        return Object(Sort.PLAIN, added | {Part.SHAPE: marked(labels)})
 
     def _closure(self, sort: Sort, detail: object, captures: set[core.Variable], frame: Frame) -> Object:
         return Object(sort, {variable.home: frame.homes[variable.home] for variable in captures}, detail=detail)
@@ -295,10 +305,10 @@ class Interpreter(Calling):
         return self.apply(node.at, callee, arguments, fate=fate)
 
     def _call_method(self, node: core.Call, callee: core.Get, frame: Frame, fate: Fate) -> Value:
-        name = callee.key.value if isinstance(callee.key, core.Constant) else None
+        name = core.name_in(callee.key)
         group = self.open_group(node.at, fate, tolerant=True, prompt=False) if name in _CHAINING else None
         subject = self.evaluate(callee.subject, frame, group)
-        if not isinstance(name, str):
+        if name is None:
             function = self.get(callee.at, subject, self._key(callee.key, frame))
             return self.apply(
                 node.at, function, self._listing(node.arguments, frame), subject.without(IS_NULLISH), fate

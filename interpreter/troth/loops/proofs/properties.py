@@ -35,7 +35,7 @@ from .values import (
 
 _INDEX = re.compile(r"0|[1-9]\d{0,8}", re.ASCII)
 # The engine calls these by itself, and the prover does not.
-_HOOKS = frozenset(["toJSON", "toString", "toLocaleString", "valueOf", "then", "join", "hasOwnProperty"]) | FAR_NAMES
+HOOKS = frozenset(["toJSON", "toString", "toLocaleString", "valueOf", "then", "join", "hasOwnProperty"]) | FAR_NAMES
 _BUILT_IN = Value(IS_INHERITED)
 _ANYTHING_BUILT_IN = Value(IS_INHERITED | IS_PROTOTYPE | IS_JSON | IS_UNDEFINED | IS_UNFINITE)
 _SAFE_PROTOTYPES = (*RECORDS, Sort.MAP, Sort.SET, Sort.SLOT)
@@ -193,7 +193,7 @@ class Properties(Control):
 
     def refuse_hooks(self, at: Syntax, key: Value, value: Value) -> None:
         names: Collection[str] | None = names_of(key)
-        if _may_be_any_name(key) if names is None else not _HOOKS.isdisjoint(names):
+        if _may_be_any_name(key) if names is None else not HOOKS.isdisjoint(names):
             if any(self.objects(value, *CALLABLE)):
                 raise Unknown(at, "a function that may be stored as `toJSON`, `toString`, `valueOf`, `join` or `then`")
             if value.kinds & IS_INHERITED:

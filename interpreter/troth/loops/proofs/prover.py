@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -25,22 +24,17 @@ class Step(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class Proof:
-    """`steps` lead from the secret to the request, for a possible leak; or name what the prover does not model."""
+class Finding(NamedTuple):
+    """`steps` lead from the secret to the request, for a possible leak; or name what the prover does not follow."""
 
     verdict: Literal["proved", "possible leak", "unknown"]
     steps: tuple[Step, ...] = ()
     # The secret may decide where the sink's requests end.
     cuts_short: bool = False
 
-    @property
-    def proved(self) -> bool:
-        return self.verdict == "proved"
-
 
 @lru_cache(maxsize=256)
-def prove(subject: Subject) -> Mapping[FlowRule, Proof]:
+def prove(subject: Subject) -> Mapping[FlowRule, Finding]:
     if not subject.rules:
         return {}
     machine, obstacle = Interpreter(subject), None
@@ -56,12 +50,12 @@ def prove(subject: Subject) -> Mapping[FlowRule, Proof]:
     except RecursionError:
         obstacle = Step(None, "the prover does not follow calls that nest this deeply")
 
-    def verdict(number: int, rule: FlowRule) -> Proof:
+    def verdict(number: int, rule: FlowRule) -> Finding:
         if trail := machine.leaks.get(number):
-            return Proof("possible leak", tuple(dict.fromkeys(_steps(trail)))[::-1])
-        if reason := obstacle or next(_unheard_of(rule, subject), None):
-            return Proof("unknown", (reason,))
-        return Proof("proved", cuts_short=number in machine.cut_short)
+            return Finding("possible leak", tuple(dict.fromkeys(_steps(trail)))[::-1])
+        if reason := obstacle or next(_unheard_of(rule, machine), None):
+            return Finding("unknown", (reason,))
+        return Finding("proved", cuts_short=number in machine.cut_short)
 
     return {rule: verdict(number, rule) for number, rule in enumerate(subject.rules)}
 
@@ -72,8 +66,12 @@ def _steps(trail: Trail | None) -> Iterator[Step]:
         trail = trail.before
 
 
-def _unheard_of(rule: FlowRule, subject: Subject) -> Iterator[Step]:
+def _unheard_of(rule: FlowRule, machine: Interpreter) -> Iterator[Step]:
     """A rule about a misspelt name would be true of any loop."""
+    subject = machine.subject
+    for end in (rule.source, rule.sink):
+        if (taken := machine.lanes.get(end.name)) and not any(lane.may_be(end.lane) for lane in taken):
+            yield Step(None, f"no call to `{end.name}` has the lane `{end.lane}`")
     summary = summarise(subject.loop)
     schemas = [one.schema for one in subject.inputs] + [role.reply_schema for role in subject.roles]
     lanes = [end.lane for end in (rule.source, rule.sink) if end.lane and not end.lane.lstrip("0").isdigit()]

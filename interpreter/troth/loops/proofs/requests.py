@@ -45,21 +45,27 @@ _OPTIONS = {
 
 
 class Lane(NamedTuple):
-    """`names` are those that it may be given, or None for any. Two lanes with one `token` are the same lane."""
+    """`names` are those that it may be given, or None for any. Two lanes with one `token` are the same lane.
+
+    A call that is given none has its `number` among the slot's calls, which may not be known.
+    """
 
     names: list[str] | None = None
     may_be_numbered: bool = False
+    number: int | None = None
     token: Hashable = None
 
     @classmethod
-    def of(cls, option: Value) -> "Lane":
+    def of(cls, option: Value, number: int | None) -> "Lane":
         names = names_of(option.without(_UNSET))
         if option.kinds & _UNSET:
-            return cls(names, may_be_numbered=True)
+            return cls(names, may_be_numbered=True, number=number)
         return cls(names, token=names[0] if names and len(names) == 1 else option.name)
 
     def may_be(self, name: str | None) -> bool:
-        return name is None or self.names is None or name in self.names or (self.may_be_numbered and name.isdigit())
+        if name is None or self.names is None or name in self.names:
+            return True
+        return self.may_be_numbered and (name.isdigit() if self.number is None else name == str(self.number))
 
 
 class Requests(Tasks):
@@ -83,8 +89,12 @@ class Requests(Tasks):
 
     def begin_pass(self) -> None:
         super().begin_pass()
+        ends = (end for rule in self.subject.rules for end in (rule.source, rule.sink))
+        self.state.counts = frozenset((end.name, 0) for end in ends if end.lane and end.lane.isdigit())
         self.leaks: dict[int, Trail] = {}
         self._uncounted: set[str] = set()
+        # The lanes that calls may have, by slot.
+        self.lanes: dict[str, list[Lane]] = {}
 
     def is_settled(self) -> bool:
         return super().is_settled() and self._uncounted.isdisjoint(self._numbered)
@@ -113,7 +123,11 @@ class Requests(Tasks):
         options = self._options(at, brief, records, given)
         use, lane = options["use"], options["lane"]
         passed_on = self.gather(options["model"], options["compositeState"])
-        routes = [(slot, Lane.of(lane)) for slot in self._slots_of(use)]
+        counts = dict(self.state.counts)
+        numbers = {slot: counts.pop(slot) + 1 if slot in counts else None for slot in self._slots_of(use)}
+        routes = [(slot, Lane.of(lane, number)) for slot, number in numbers.items()]
+        counts |= {slot: number for slot, number in numbers.items() if number and len(numbers) == 1}
+        self.state.counts = frozenset(counts.items())
         handed = [str(label.lane) for label in passed_on if label < 0]
         carried = secrets_in(self.gather(brief, records, given))
         for slot, way in (*routes, *((slot, Lane()) for slot in handed)):
@@ -182,6 +196,7 @@ class Requests(Tasks):
         ]
 
     def _send(self, at: Syntax, slot: str, lane: Lane, carried: Labels) -> None:
+        self.lanes.setdefault(slot, []).append(lane)
         if lane.may_be_numbered:
             self._numbered.add(slot)
         for number, rule in enumerate(self.subject.rules):

@@ -113,6 +113,7 @@ class Tasks(Contents):
         if (fate := of_promise(fate)) is AWAITED:
             return resolved()
         entry, parent = self.state, self.task
+        entry.counts = frozenset()
         self.state, self.task = entry.copy(), Task(parent, frozenset(entry.heap))
         task, settled = self.task, Settlement()
         catcher = Catcher(THROW, ends_run=isinstance(fate, Joined) and fate.fatal)

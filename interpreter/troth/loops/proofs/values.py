@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from tree_sitter import Node as Syntax
@@ -87,7 +88,7 @@ class Value(NamedTuple):
 
     @property
     def is_string(self) -> bool:
-        return not (self.kinds & ~IS_STRING or self.objects or self.may_be_number)
+        return self.may_be_string and not (self.kinds & ~IS_STRING or self.objects or self.may_be_number)
 
     @property
     def is_number(self) -> bool:
@@ -124,6 +125,7 @@ BOOLEAN, NUMBER, STRING = map(Value, (IS_BOOLEAN, IS_NUMBER, IS_STRING))
 COMPUTED = Value(IS_NUMBER | IS_UNFINITE)
 
 
+@lru_cache(maxsize=1024, typed=True)
 def constant(value: str | float | bool | None) -> Value:
     if value is None or isinstance(value, bool):
         return NULL if value is None else TRUE if value else FALSE
@@ -145,6 +147,8 @@ def join(a: Value, b: Value) -> Value:
         return a
     if a is NOTHING:
         return b
+    if a == b:
+        return a
     kinds, constants = a.kinds | b.kinds, a.constants | b.constants
     if len(constants) > _MOST_CONSTANTS:
         kinds |= sum({IS_STRING if isinstance(one, str) else IS_NUMBER for one in constants})

@@ -24,7 +24,7 @@ class Frame:
 
 
 def open_scope(machine: Control, at: Syntax, scope: Scope, frame: Frame) -> None:
-    for home in dict.fromkeys(variable.home for variable in scope.variables):
+    for home in scope.homes:
         frame.homes[home] = machine.allocate(at, Object(Sort.SCOPE, {}), home)
 
 

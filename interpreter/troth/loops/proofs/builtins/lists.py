@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
-from ..core import Exit
+from ..core import Exit, Unknown
 from ..heap import LISTS, Part, Sort
 from ..tasks import Fate, of_items
 from ..values import (
     BOOLEAN,
     CLEAN,
     IS_ABSENT,
+    IS_INHERITED,
     IS_NUMBER,
+    IS_STRING,
     IS_UNDEFINED,
     IS_UNFINITE,
     NOTHING,
@@ -20,11 +22,14 @@ from ..values import (
     Labels,
     Listing,
     Value,
+    constant,
     join,
     join_all,
     traced,
 )
 from .invocation import Cell, Invocation, Row, Table, rows
+
+_ITERABLE = (Sort.LIST, Sort.MAP, Sort.SET, Sort.ITERATOR, Sort.SLOT)
 
 
 def any_order(items: Listing, shape: Labels = CLEAN) -> Listing:
@@ -230,37 +235,39 @@ def iterator(view: str) -> Row:
 
 
 def _from(call: Invocation) -> Value:
-    machine, source = call.machine, call[0]
-    records = frozenset(address for address, _ in machine.objects(source, Sort.PLAIN, Sort.DATA, Sort.TEXT))
-    iterable = source._replace(objects=source.objects - {address for address, _ in machine.objects(source, Sort.PLAIN)})
+    mapper, fate = call[1].without(IS_UNDEFINED), of_items(call.fate)
 
-    def items() -> Listing:
-        found = machine.items(call.at, iterable) if iterable.is_string or iterable.objects else Listing((), NOTHING)
-        if not records and not source.kinds and not source.constants:
-            return found
-        like_list = source._replace(objects=records)
-        length = machine.text(
-            call.at, machine.get_named(machine.require_something(call.at, join(source, like_list)), "length")
-        )
-        call.may_throw(length)
-        return Listing((), join(found.item, _at_positions(call, like_list)), found.shape | length)
+    def turn(item: Value, index: Value) -> Listing:
+        return Listing((call.back(mapper, item, index, this=call[2], fate=fate),))
 
-    mapper = call[1].without(IS_UNDEFINED)
-    if not mapper.possible:
-        return call.new_list(items())
-    call.require_function(call[1])
-    fate = of_items(call.fate)
-    mapped = collected(
-        call, items, lambda item, index: Listing((call.back(mapper, item, index, this=call[2], fate=fate),))
-    )
-    return mapped if call[1] is mapper else join(mapped, call.new_list(items(), "unmapped"))
+    def mapped() -> Value:
+        call.require_function(mapper)
+        return collected(call, partial(_listed, call), turn)
+
+    ways = [lambda: call.new_list(_listed(call), "unmapped")] * bool(call[1].kinds & IS_UNDEFINED) + [
+        mapped
+    ] * mapper.possible
+    return call.machine.branch(call.at, call[1].labels, *ways)
 
 
-def _at_positions(call: Invocation, value: Value) -> Value:
-    owners = [owner for _, owner in call.machine.objects(value)]
-    numbered = (field for owner in owners for name, field in owner.named().items() if name.isdigit())
-    others = (owner.part(Part.OTHER) for owner in owners)
-    return join_all([UNDEFINED, STRING if value.may_be_string else NOTHING, *numbered, *others]).without(IS_ABSENT)
+def _listed(call: Invocation) -> Listing:
+    """What cannot be iterated over may still have a `length`."""
+    machine = call.machine
+    source = machine.require_something(call.at, call[0])
+    owners = dict(machine.objects(source))
+    if source.kinds & IS_INHERITED or any(one.part(Part.PROTOTYPE).objects for one in owners.values()):
+        raise Unknown(call.at, "`Array.from` of what may have a prototype of the loop's own")
+    if not (source.kinds or source.constants) and all(one.sort in _ITERABLE for one in owners.values()):
+        return machine.items(call.at, source)
+    length = machine.text(call.at, machine.get_named(source, "length"))
+    call.may_throw(length)
+    # With a string among them, there is always something to iterate over.
+    iterable = join(source._replace(kinds=source.kinds & IS_STRING), constant(""))
+    iterable = iterable._replace(objects=frozenset(at for at, one in owners.items() if one.sort is not Sort.PLAIN))
+    found = machine.items(call.at, iterable)
+    numbered = (field for owner in owners.values() for name, field in owner.named().items() if name.isdigit())
+    others = (owner.part(Part.OTHER) for owner in owners.values())
+    return Listing((), join_all([UNDEFINED, found.item, *numbered, *others]).without(IS_ABSENT), found.shape | length)
 
 
 def _array(call: Invocation) -> Value:

@@ -1,0 +1,83 @@
+"""Does each rule of the prover matter to some test? Exits 1 if too many can be switched off unnoticed.
+
+A rule here is one place in the prover's source that adds a label, opens a way to throw, records a write, reports a leak
+or refuses a construct. Each is taken out in turn, and the loops of tests/cases/proofs.yaml are proved again.
+"""
+
+import ast
+import importlib.util
+import json
+import multiprocessing
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import troth.loops.proofs
+from troth.documents.parse import parse_document
+from troth.ir.source import Source
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from proof_cases import CASES
+
+WANTED = 0.9
+PACKAGE = Path(troth.loops.proofs.__file__).parent
+EFFECTS = "may_throw may_jump _find _send _take_turn label_written delay _share refuse_hooks write change"
+EFFECTS = {*EFFECTS.split(), "require_json", "require_function", "_require_global", "age"}
+COMPOSITES = [parse_document(Source("case.yaml", json.dumps(case.document()))).document for case in CASES]
+
+
+def called(node):
+    return getattr(node.func, "attr", None) or getattr(node.func, "id", None) if isinstance(node, ast.Call) else None
+
+
+def without(node):
+    """What stands in the place of a rule once it is off, or None if the node is no rule."""
+    if called(node) == "labelled":
+        return node.func.value
+    if isinstance(node, ast.Raise) and called(node.exc) == "Unknown":
+        return ast.Pass()
+    return ast.Pass() if isinstance(node, ast.Expr) and called(node.value) in EFFECTS else None
+
+
+class SwitchOff(ast.NodeTransformer):
+    def __init__(self, target):
+        self._target = target
+
+    def visit(self, node):
+        return without(node) if node is self._target else self.generic_visit(node)
+
+
+def is_noticed(rule):
+    """In a process of its own, which imports the prover with one module changed."""
+    path, index = rule
+    tree = ast.parse(path.read_text())
+    tree = ast.fix_missing_locations(SwitchOff(list(ast.walk(tree))[index]).visit(tree))
+    name = ".".join(["troth.loops.proofs", *path.relative_to(PACKAGE).with_suffix("").parts])
+    sys.modules[name] = module = importlib.util.module_from_spec(importlib.util.find_spec(name))
+    exec(compile(tree, path, "exec"), vars(module))
+    from troth.loops.proofs.prover import prove
+    from troth.loops.proofs.subject import Subject
+
+    with suppress(Exception):  # A crash fails a test too.
+        for case, composite in zip(CASES, COMPOSITES, strict=True):
+            verdicts = {one.verdict for one in prove(Subject.of(composite, composite.clauses[0].flow_rules)).values()}
+            if min(verdicts, key=["possible leak", "unknown", "proved"].index) != case.verdict:
+                break
+        else:
+            return False
+    return True
+
+
+def main():
+    nodes = {path: list(ast.walk(ast.parse(path.read_text()))) for path in sorted(PACKAGE.rglob("*.py"))}
+    rules = [(path, index) for path, found in nodes.items() for index, node in enumerate(found) if without(node)]
+    with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
+        unnoticed = [rule for rule, noticed in zip(rules, pool.map(is_noticed, rules, 1), strict=True) if not noticed]
+    for path, index in unnoticed:
+        print(f"{path.relative_to(PACKAGE)}:{nodes[path][index].lineno}: {ast.unparse(nodes[path][index])[:150]}")
+    print(f"{len(rules) - len(unnoticed)} of {len(rules)} rules make a test fail when they are switched off")
+    return len(unnoticed) <= (1 - WANTED) * len(rules)
+
+
+if __name__ == "__main__":
+    raise SystemExit(0 if main() else 1)

@@ -1,0 +1,51 @@
+"""The proofs of a linked composite's flow rules, with each step placed in its document."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from ..ir.diagnostics import Step
+from ..ir.nodes import FlowRule
+from .plan import CompositeTarget, SeatTarget, Target
+
+
+class Proof(NamedTuple):
+    """`steps` lead from the secret to a request, for a possible leak; or name what the prover does not follow."""
+
+    verdict: Literal["proved", "possible leak", "unknown"]
+    steps: tuple[Step, ...]
+    cuts_short: bool
+
+    @property
+    def proved(self) -> bool:
+        return self.verdict == "proved"
+
+    def summary(self, rule: FlowRule) -> str:
+        if not self.proved:
+            return "not proved: " + ("a path may leak it" if self.verdict == "possible leak" else self.steps[0].text)
+        if not self.cuts_short:
+            return "proved"
+        secret = "another lane's reply" if rule.source == rule.sink else f"`{rule.source}`"
+        return f"proved, though {secret} may decide when the requests to `{rule.sink}` stop"
+
+
+def proofs_of(target: CompositeTarget, slots: Mapping[str, Sequence[Target]] | None = None) -> dict[FlowRule, Proof]:
+    """`slots` are those of one run, which its input may have bound."""
+    if not (rules := [rule for clause in target.clauses for rule in clause.flow_rules]):
+        return {}
+    from ..loops.proofs.prover import prove
+    from ..loops.proofs.subject import Subject
+
+    composite = target.composite
+    reshaped = {
+        name
+        for name, bound in (target.slots if slots is None else slots).items()
+        if any(isinstance(one, SeatTarget) and one.service and one.service.schema for one in bound)
+    }
+    found, proofs = prove(Subject.of(composite, rules, target.extra_config, reshaped)), {}
+    for rule in rules:
+        verdict, steps, cuts_short = found[rule]
+        declared = target.config.get(rule.source.name) if verdict == "possible leak" else None
+        elsewhere = (declared or rule).span
+        placed = tuple(Step(piece.span(composite.loop) if piece else elsewhere, text) for piece, text in steps)
+        proofs[rule] = Proof(verdict, placed, cuts_short)
+    return proofs
