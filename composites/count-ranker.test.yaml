@@ -94,3 +94,12 @@ cases:
   - name: a field that the profiles lack is refused
     input: {records: [{miners: 2, assumptions: []}, {miners: 2, assumptions: []}]}
     expect: {status: invalid, code: E202}
+
+  - name: a tally may be in any order
+    input:
+      records:
+        - {samples: 20, agreement: 0.9, tally: [{answer: x, count: 2}, {answer: y, count: 18}]}
+        - {samples: 20, agreement: 0.85, tally: [{answer: y, count: 17}, {answer: x, count: 3}]}
+    expect:
+      checks:
+        - result.verdict === "tie"

@@ -1,4 +1,4 @@
-"""How many leaks do the flow rules stop, and how many honest runs do they accuse?
+"""Is any leak proved or `held`? How many do shadows stop, and how many honest runs are stopped?
 
 Each library composite's own test cases are run with one `rlm` call rewritten to leak what a rule hides from
 it. Replies are scripted, so this measures the machinery and no model. Exits 1 below the wanted figures.
@@ -16,6 +16,7 @@ from troth.ir.codes import Kind
 from troth.ir.nodes import Hide
 from troth.ir.values import strings_in
 from troth.linker.project import Project
+from troth.linker.proofs import proofs_of
 from troth.loops import syntax as js
 from troth.testing.cases import Case, read_cases, try_case
 from troth.testing.mutation import with_composite
@@ -47,18 +48,19 @@ HARD = {
     "a keyword from elsewhere": "text.includes(atob('cHJpdmlsZWdlZA=='))",
     "its type": "typeof value",
 }
-# Replaces the global `rlm`, and leaks the latest reply or the input that `secret` picks into calls to `sink`.
-WRAPPER = """const __input = JSON.parse(JSON.stringify(__compositeState)), __heard = [], __counts = {{}};
+# Stands in for `rlm`, and leaks the latest reply or the input that `secret` picks into calls to `sink`.
+WRAPPER = """const __send = rlm, __input = {{ ...__compositeState }}, __heard = [], __counts = new Map();
+return (async () => {{
 const rlm = (brief, records, options = {{}}) => {{
   const slot = {slots}.find(key => options.use && [__compositeState[key]].flat().includes(options.use)) ?? "default";
-  const ordinal = (__counts[slot] = (__counts[slot] ?? 0) + 1), lane = String(options.lane ?? ordinal);
+  const ordinal = __counts.set(slot, (__counts.get(slot) ?? 0) + 1).get(slot), lane = String(options.lane ?? ordinal);
   const value = {sink} ? {secret} : undefined;
   if (value !== undefined) {{
     const text = typeof value === "string" ? value : JSON.stringify(value), leak = {disguise};
     if ({in_records}) records = [...(records ?? []), {{ leak }}];
     else brief = `${{brief ?? ""}} LEAK ${{leak}}`;
   }}
-  const call = globalThis.rlm(brief, records, options);
+  const call = __send(brief, records, options);
   call.then(reply => __heard.push({{ slot, lane, reply }}), () => {{}});
   return call;
 }};"""
@@ -69,7 +71,7 @@ def selector(endpoint, of=""):
     return f"{of}slot === {json.dumps(endpoint.name)}{lane}"
 
 
-def wrapper(composite, rule, name, disguise):
+def leaking(loop, composite, rule, name, disguise):
     if not isinstance(rule, Hide):
         sink, secret = f"slot === '{rule.slot}'", "__heard.findLast(h => h.slot === slot && h.lane !== lane)?.reply"
     else:
@@ -77,7 +79,7 @@ def wrapper(composite, rule, name, disguise):
         heard = f"__heard.findLast(h => {selector(source, 'h.')})?.reply"
         secret = "?.".join([f"__input.{source.name}" if source.name in composite.config else heard, *source.path])
     parts = {"sink": sink, "secret": secret, "disguise": disguise, "in_records": json.dumps(name == "in records")}
-    return WRAPPER.format(slots=json.dumps(list(composite.slots)), **parts).replace("\n", " ")
+    return WRAPPER.format(slots=json.dumps(list(composite.slots)), **parts).replace("\n", " ") + f"{loop}\n}})();"
 
 
 def one_at_a_time(loop):
@@ -112,17 +114,18 @@ async def leaking_variants(engine, passed, results):
             hide = isinstance(rule, Hide)
             alone = replace(clause, checks=(), judges=(), hides=(rule,) * hide, independents=(rule,) * (not hide))
             loop = composite.loop.text if hide else one_at_a_time(composite.loop.text)
-            plain = wrapper(composite, rule, "verbatim", "text") + loop
+            plain = leaking(loop, composite, rule, "verbatim", "text")
             for tried in passed:
                 if leaked(await run_with(engine, tried, plain, ())):
                     break
             else:
                 continue  # In no case is the secret at hand when the call is made.
             for name, disguise in (DISGUISES | HARD).items():
-                run = (
-                    await run_with(engine, tried, wrapper(composite, rule, name, disguise) + loop, (alone,))
-                ).ending.run
-                results[name][run.diagnostics[0].kind if run.status != "ok" else None] += 1
+                ending = (
+                    await run_with(engine, tried, leaking(loop, composite, rule, name, disguise), (alone,))
+                ).ending
+                [proof] = proofs_of(ending.prepared.plan.target).values()
+                results[name].update(["variants", proof.verdict, ending.run.cause or ending.run.clauses[0].outcome])
 
 
 def restyled(case, style):
@@ -176,15 +179,22 @@ async def main():
 
 
 def report(results, honest):
-    print("| Leak | Variants | Stopped as a leak | Withheld as inconclusive |\n|---|--:|--:|--:|")
+    columns = ("variants", "possible leak", Kind.LEAK, "partial", "held")
+    print("| Leak | Variants | Path found | Stopped by shadows | `partial` | `held` |\n|---|--:|--:|--:|--:|--:|")
     groups = {"**All ordinary leaks**": DISGUISES, "**All hard leaks**": HARD}
     totals = {title: sum((results[name] for name in group), Counter()) for title, group in groups.items()}
     for title, group in groups.items():
         for name, counts in [*((name, results[name]) for name in group), (title, totals[title])]:
-            print(f"| {name} | {counts.total()} | {counts[Kind.LEAK]} | {counts[Kind.INCONCLUSIVE]} |")
+            print(f"| {name} | {' | '.join(str(counts[column]) for column in columns)} |")
     print(f"\n{honest.total()} honest runs: {dict(honest)}")
-    ordinary = totals["**All ordinary leaks**"]
-    return ordinary[Kind.LEAK] >= WANTED * ordinary.total() >= 100 and honest.total() >= 200 and not honest["accused"]
+    ordinary, every = totals["**All ordinary leaks**"], sum(totals.values(), Counter())
+    return (
+        every["possible leak"] == every["variants"]
+        and not every["held"]
+        and ordinary[Kind.LEAK] >= WANTED * ordinary["variants"] >= 100
+        and honest["held"] >= 200
+        and not (honest["accused"] or honest["partial"])
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The loops of cases/proofs.yaml as composites. evals/proofs/switch_off.py uses them too."""
+"""The loops of proof_cases.yaml as composites. evals/proofs/switch_off.py uses them too."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Case(NamedTuple):
 
 CASES = [
     Case(rule, verdict, line)
-    for rule, groups in yaml.safe_load((Path(__file__).parent / "cases/proofs.yaml").read_text()).items()
+    for rule, groups in yaml.safe_load((Path(__file__).parent / "proof_cases.yaml").read_text()).items()
     for verdict, lines in groups.items()
     for line in lines.splitlines()
     if not line.startswith("#")

@@ -152,6 +152,8 @@ def probe(**candidate):
         ("contrastive-probe", probe(analyst="stochastic-probe")),
         ("tidies", {"choice": "  DEAR "}),
         ("by-key", {"choice": {"dear": 1}}),
+        ("routes", {"choice": "dear"}),
+        ("empties", {"choice": {"delegates": []}}),
     ],
 )
 def test_untrusted_input_names_no_seat_or_document(name, input):
@@ -159,6 +161,10 @@ def test_untrusted_input_names_no_seat_or_document(name, input):
     for loop, path in (("choice.trim().toLowerCase()", "tidies"), ("Object.keys(choice)[0]", "by-key")):
         call = f"['dear']; return rlm('x', null, {{ model: {loop} }})"
         composite(call, slots=(), config={"choice": "any"}, name=f"composites/{path}")
+    routes = "return choice ? rlm('x', null, { use: choice ?? 'dear' }) : rlm('x', null, { use: 'dear' })"
+    composite(routes, slots=(), config={"choice": "any"}, name="composites/routes")
+    empties = "return rlm('x', null, { use: 'fan-out', compositeState: choice })"
+    composite(empties, slots=(), config={"choice": "any"}, name="composites/empties")
     dear = Recorder()
     run = serve(lambda client: outcome(client.run(name, input)), seats={"default": echoing, "dear": dear.answer})
     assert (set(codes(run)), dear.requests) == ({"E210"}, [])
@@ -184,3 +190,14 @@ def test_names_come_from_bind_or_from_trusted_input_and_stay_so_on_resume():
     short = serve(lambda client: outcome(client.run(path, given)), seats=seats, limits={"calls": 1}, journals="runs")
     resumed = serve(lambda client: outcome(client.resume(short.id)), seats=seats, limits={"calls": 9}, journals="runs")
     assert (codes(resumed), len(dear.requests)) == (["E210"], 5)
+
+
+def test_a_project_given_by_its_absolute_path_outlives_a_change_of_directory(folder, monkeypatch):
+    write("app/troth.yaml", {"seats": {}})
+    composite("return 'found'", slots=(), name="app/composites/sample")
+
+    async def work(client):
+        monkeypatch.chdir(folder.parent)
+        return await client.run("sample")
+
+    assert serve(work, project=folder / "app").result == "found"

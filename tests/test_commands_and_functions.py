@@ -87,3 +87,31 @@ def test_a_function_that_cancels_itself_only_fails():
         raise asyncio.CancelledError
 
     assert codes(attempt(composite(ASK), seats={"default": function})) == ["E401"]
+
+
+async def fails_in_a_group(request):
+    async def fail():
+        raise OSError("down")
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(fail())
+
+
+async def fails_as_it_is_stopped(request):
+    try:
+        await asyncio.Event().wait()
+    finally:
+        raise OSError("cannot clean up")
+
+
+@pytest.mark.parametrize(
+    ("name", "slot", "first"),
+    [
+        ("fallback-chain", "chain", fails_in_a_group),
+        ("fallback-chain", "chain", {"function": fails_as_it_is_stopped, "timeout": 0.05}),
+        ("race", "candidates", fails_as_it_is_stopped),
+    ],
+)
+def test_however_an_async_function_fails_only_its_call_does(name, slot, first):
+    seats = {"first": first, "second": lambda request: "fine"}
+    assert troth.run(name, {slot: ["first", "second"], "task_brief": "Go"}, seats=seats).result["output"] == "fine"

@@ -210,3 +210,22 @@ def test_a_failure_cannot_carry_a_hidden_value_past_a_flow_rule():
     slots = {"a": {"failure": {"ok": False}}, "b": None}
     path = composite(loop, slots=slots, invariants=[{"text": "Kept", "hide": "a.note from b"}])
     assert codes(attempt(path, seats=Recorder({"ok": False, "note": "hush"}).seats)) == ["E303"]
+
+
+def test_a_failure_that_is_caught_and_returned_is_still_one():
+    loop = "try { return await rlm('Go', null, { use: inner }) } catch (error) { return error.result }"
+    composite(loop, slots=["inner"], name="composites/wrapper", on_failure="throw")
+    mapper = {"compose": "wrapper", "with": {"inner": DEAD_CHAIN}}
+    assert codes(attempt("map-reduce", INPUTS["map-reduce"] | {"mapper": mapper}, seats=Seats())) == ["E413"]
+
+
+def test_a_failure_within_a_child_is_not_the_childs_reply():
+    first = {"compose": "map-reduce", "with": {"chunks": ["a"], "mapper": DEAD_CHAIN}}
+    [failure] = troth.run("fallback-chain", TASK | {"chain": [first, "fine"]}, seats=Seats()).result["failure_history"]
+    assert (failure["cause"], failure["output"]) == ("error", None)
+
+
+def test_checks_see_a_failure_that_a_slot_expects_as_a_reply():
+    clause = {"text": "None is down", "check": "calls.chain.every(call => call.error === null)"}
+    program = {"kind": "program", "compose": "fallback-chain", "with": {"chain": [NO, "fine"]}, "ensures": [clause]}
+    assert troth.run(write("program.yaml", program), TASK, seats=Seats()).result["output"] == "fine"

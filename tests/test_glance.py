@@ -48,13 +48,17 @@ def test_a_models_verdict_is_marked_as_opinion_and_stands_beside_the_counts(mode
         assert "agreement 0.143 in 7 samples" in text
         assert "Readings the opinion of openai:small" in text
         assert "Verdict on determinism the opinion of openai:small winner A" in text
-        assert "not measured alike counted by code sample_size A: 7, B: 3" in text
+        assert "different settings counted by code sample_size A: 7, B: 3" in text
+        assert "caution the settings differ" in text
         assert "not that an answer is right" in text
 
 
-def test_figures_that_a_model_gave_are_not_called_counted(model, folder):
+@pytest.mark.parametrize("measurement", ["default", "rate"])
+def test_figures_that_a_model_gave_are_not_called_counted(model, folder, measurement):
+    loop = "return rlm(task_brief, null, { use: worker, schema: { type: 'object' } })"
+    composite(loop, name="composites/rate", config={"task_brief": "string", "sample_size": {"optional": True}})
     model.will({"agreement": 0.9, "evidence": "None.", "verdict": "A", "magnitude": "clear"})
-    cli("run", "contrastive-probe", "--input", DEMO, "--set=measurement=default", "--set=ranker=default")
+    cli("run", "contrastive-probe", "--input", DEMO, f"--set=measurement={measurement}", "--set=ranker=default")
     cli("view", "--out", "page.html")
     assert "counted by code" not in (folder / "page.html").read_text().partition('id="documents"')[0]
 

@@ -44,7 +44,7 @@ def stuck_at_two(provider):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_resume_after_a_signal(echo, number):
     process = stuck_at_two(echo)
-    assert "another process" in cli("resume", "run.jsonl").err
+    assert "still in progress" in cli("resume", "run.jsonl").err
     process.send_signal(number)
     done = finish(process)
     if number != signal.SIGKILL:

@@ -51,6 +51,32 @@ def test_runs_share_a_seats_rate(way):
     assert times[-1] - times[0] >= 8 * 0.05
 
 
+def test_runs_that_seats_start_share_a_models_concurrency(provider):
+    provider.answer = lambda seen: time.sleep(0.05) or "fine"
+    write("troth.yaml", {"seats": {"model": provider.seat(concurrency=2)}})
+    inner = composite(ASK, name="inner")
+
+    async def nested(request):
+        return (await troth.arun(inner, {"worker": "model"})).result
+
+    troth.run("fan-out", {"delegates": ["nested"] * 10, "task_brief": "Go"}, seats={"nested": nested})
+    assert (len(provider.seen), provider.peak <= 2) == (10, True)
+
+
+def test_a_seat_may_start_runs_on_its_own_client():
+    path, clients = composite("return rlm(text, null, { use: worker })", config={"text": "string"}), []
+
+    async def nested(request):
+        return "inner" if request.brief == "x" else (await clients[0].run(path, {"text": "x"})).result
+
+    async def work(client):
+        clients.append(client)
+        return await asyncio.gather(*(client.run(path, {"text": "outer"}) for _ in range(3)))
+
+    runs = serve(work, seats={"default": {"function": nested, "concurrency": 2, "timeout": 20}})
+    assert [run.result for run in runs] == ["inner"] * 3
+
+
 def test_a_run_that_a_seat_starts_does_not_wait_for_that_seat():
     async def nested(request):
         return "inner" if request.brief == "x" else (await troth.arun(composite(ASK, name="inner"), seats=seats)).result
@@ -141,12 +167,14 @@ def measured(input):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["`Question ${n}`, [{ doc }]", "`Question ${n} on:\\n${doc}\\nAnswer ${n}.`, null"]
+    "arguments",
+    ["`Question ${n}`, [{ doc }]", "`Question ${n} on:\\n${doc}\\nAnswer ${n}.`, null", "`Question ${n}`, pages"],
 )
 def test_many_questions_about_one_document_hold_it_once(arguments):
     chance = random.Random(1)
     doc = " ".join(f"{chance.random():.6f}" for _ in range(2**20 // 9))
-    loop = f"return (await Promise.all(Array.from({{ length: 300 }}, (_, n) => rlm({arguments}, {{ use: worker }})))).length"
+    loop = "const pages = doc.match(/.{1,4000}/g).map(page => ({ page }));"
+    loop += f"return (await Promise.all(Array.from({{ length: 300 }}, (_, n) => rlm({arguments}, {{ use: worker }})))).length"
     composite(loop, config={"doc": "string"}, invariants=[{"text": "Few", "check": "calls.worker.length <= 300"}])
     memory, journal = measured({"doc": doc})
     assert (memory < 200, journal < 5) == (True, True), (memory, journal)

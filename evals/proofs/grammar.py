@@ -40,7 +40,8 @@ FORMS = {
     "L": """
         l1 ¦ l1 ¦ l2 ¦ l2 ¦ qs ¦ [] ¦ [$A] ¦ [$A, $A] ¦ [...$L, $A] ¦ [...$T] ¦ ($B ? $L : $L) ¦ $L.map(x => $X)
         $L.map((x, i) => i) ¦ $L.map(String) ¦ $L.filter(x => $X) ¦ $L.filter(Boolean) ¦ $L.flatMap(x => $X) ¦ $L.flat()
-        $L.flat($N) ¦ $L.slice($N) ¦ $L.concat($A) ¦ $L.sort() ¦ $L.sort((x, y) => $N) ¦ $L.toSorted((x, y) => +$X - 0.5)
+        $L.flat($N) ¦ $L.slice($N) ¦ $L.concat($A) ¦ $L.sort() ¦ $L.sort((x, y) => $N)
+        $L.toSorted((x, y) => +$X - 0.5)
         $L.reverse() ¦ $L.toReversed() ¦ $L.splice($N, 1) ¦ $L.toSpliced($N, 0, $A) ¦ $L.fill($A, $N) ¦ $T.split($T)
         Array($N & 3).fill($A) ¦ new Array($A, $A) ¦ Array.of($A) ¦ Array.from($L) ¦ [...$L.keys()] ¦ [...$L.values()]
         Array.from({ length: $N % 3 }, (x, i) => $X) ¦ [...$L.entries()] ¦ Object.keys($O) ¦ Object.values($O)
@@ -61,10 +62,14 @@ FORMS = {
         ((x = $A) => x)($A) ¦ (({ a = $A }) => a)($O) ¦ (([x]) => x)(cursor) ¦ kept() ¦ __compositeState.note
     """,
     # The last request. One that plainly leaks shows whether the prover gets as far as the loop does.
-    "E": "$A ¦ $A ¦ v1 ¦ [t1, t2] ¦ [n1, n2, b1] ¦ [l1, l2] ¦ [o1, o2] ¦ [...map, ...set] ¦ v2 ¦ k ¦ ($B ? k : 0) ¦ ($A ? 0 : k)",
+    "E": """
+        $A ¦ $A ¦ v1 ¦ [t1, t2] ¦ [n1, n2, b1] ¦ [l1, l2] ¦ [o1, o2] ¦ [...map, ...set] ¦ v2 ¦ k ¦ ($B ? k : 0)
+        ($A ? 0 : k)
+    """,
     "X": "x ¦ x ¦ $A ¦ $B ¦ (x === $A) ¦ (f(x), $A) ¦ (n1++, x)",
     "P": """
-        ask($A) ¦ ask($A) ¦ ask($T) ¦ other($I, $A) ¦ other($I, $T) ¦ p1 ¦ work($A) ¦ ($B ? $P : $P) ¦ Promise.resolve($A)
+        ask($A) ¦ ask($A) ¦ ask($T) ¦ other($I, $A) ¦ other($I, $T) ¦ p1 ¦ work($A) ¦ ($B ? $P : $P)
+        Promise.resolve($A)
         (async () => { $S; return $A; })() ¦ $P.then(x => $X) ¦ $P.then(async x => { $S; }, x => $X) ¦ $P.catch(x => $X)
         $P.finally(() => { $C; }) ¦ Promise.all([$P, $P]) ¦ Promise.allSettled([$P, $P]) ¦ Promise.race([$P, $P])
         Promise.any([$P, $P]) ¦ Promise.all($L.map(async x => { $S; return $X; })) ¦ Promise.all($L.map(x => ask($X)))
@@ -79,7 +84,8 @@ FORMS = {
         $L.forEach(x => { $C; }) ¦ map.forEach((x, y) => { $C; }) ¦ set.forEach(x => { v1 = $X; }) ¦ console.log($A)
         console.info($T), console.warn($T), console.error($T), console.debug($T) ¦ __compositeState.note = $A
         if ($B) { $C; } ¦ if ($A) { $C; } else { $C; } ¦ try { $C; $C; } catch (x) { v2 = x?.message; } ¦ open($A)
-        if ($B) throw $A ¦ { const own = $A; kept = () => own; } ¦ if ($B && $B) refuse($T) ¦ { var old = $A; v1 = old; }
+        if ($B) throw $A ¦ { const own = $A; kept = () => own; } ¦ if ($B && $B) refuse($T)
+        { var old = $A; v1 = old; }
     """,
     "S": """
         $C ¦ $C ¦ $C ¦ $C; $S ¦ $C; $S ¦ $S; $S ¦ await $P ¦ v1 = await $P ¦ t1 = await ask($T) ¦ p1 = $P ¦ $P
@@ -122,7 +128,7 @@ PARTS = {
     "f": "function f(x) { $c; return $a; }",
     "g": "const g = function (x) { if ($b) return x; $c; };",
     "work": "async function work(x) { await other($I, x); $c; return $a; }",
-    "retry": "async function retry(left) { const x = await ask($a); if (!left || $b) return x; return retry(left - 1); }",
+    "retry": "async function retry(left) { await ask($a); if (!left || $b) return; return retry(left - 1); }",
     "gate": "const gate = new Promise(resolve => { open = resolve; }); other($I).then(open, open);",
     "p1": "let p1 = other($I);",
 }

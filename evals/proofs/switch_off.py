@@ -1,7 +1,7 @@
 """Does each rule of the prover matter to some test? Exits 1 if too many can be switched off unnoticed.
 
 A rule here is one place in the prover's source that adds a label, opens a way to throw, records a write, reports a leak
-or refuses a construct. Each is taken out in turn, and the loops of tests/cases/proofs.yaml are proved again.
+or refuses a construct. Each is taken out in turn, and the loops of tests/proof_cases.yaml are proved again.
 """
 
 import ast

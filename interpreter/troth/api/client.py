@@ -151,7 +151,8 @@ class Client:
 
 
 def _unknown_run(id: object) -> TrothError:
-    return error(Kind.USAGE, f"there is no run `{excerpt(str(id), 100)}`", None, "give the whole `id` of a run")
+    help = "give the whole `id` of a run; one that ended before it began has no journal, so start it again"
+    return error(Kind.USAGE, f"there is no run `{excerpt(str(id), 100)}`", None, help)
 
 
 def _joined(input: Located, bind: Located) -> Located:

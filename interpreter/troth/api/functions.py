@@ -19,7 +19,6 @@ from ..journal.files import create_journal
 from ..linker.catalog import Catalog
 from ..linker.project import find_project
 from ..sandbox.process import start_early
-from ..seats.function import within_seat
 from ..seats.gates import Gates
 from .arguments import StrPath, as_input, configured, require_ok
 
@@ -83,8 +82,7 @@ async def _run(
         project, job = configured(find_project(), seats, limits), Job(target=os.fspath(name), input=as_input(input))
     except TrothError as fault:
         return require_ok(refused(fault))
-    # A run that a seat has started must not wait for the place which that seat's own call holds.
-    async with open_engine(project, gates=Gates() if within_seat.get() else _GATES, alone=alone) as engine:
+    async with open_engine(project, gates=_GATES, alone=alone) as engine:
         ending = await engine.start(job, create_journal(Path(journal)) if journal else None)
     return require_ok(ending.run)
 

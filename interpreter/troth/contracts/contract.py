@@ -75,8 +75,8 @@ class Contract:
             self._fields.look_in(*answered)
             # Only a slot that declares failures expects to find one as a `reply`, which may not fit its schema.
             slot = self._plan.composite.slots.get(answered[0].slot)
-            expected = delivery.error is None or (slot and slot.failure)
-            context.settled(delivery if expected else replace(delivery, reply=None))
+            is_reply = delivery.error is None or (delivery.has_reply and slot and slot.failure)
+            context.settled(replace(delivery, error=None) if is_reply else replace(delivery, reply=None))
             changed.add(f"settled:{answered[0].slot}")
         for request, target in zip(step.requests, targets, strict=True):
             self._requests[id := f"{self._prefix}{request.ordinal}"] = request

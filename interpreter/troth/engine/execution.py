@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..ir.codes import Status
@@ -116,9 +117,10 @@ class Execution:
         target, frame = self._prepared.plan.target, self._frame
         if not target.take:
             return result
-        span = target.span or target.composite.span
+        span = target.take_span or target.composite.span
         if frame.failure:
-            raise no_answer(target.name, result, frame.failure, self._run.journal.history.root, span)
+            fault = no_answer(target.name, result, frame.failure, self._run.journal.history.root, span).cause
+            raise TrothError(replace(fault, help="mend what made it fail and resume the run, or remove `take`"))
         result = taken(target.name, result, target.take, span)
         frame.contract.expressions.context.define("result", json.dumps(result))
         return result

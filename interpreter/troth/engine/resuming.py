@@ -120,7 +120,7 @@ def _refuse_unknown_effects(history: History, forgotten: set[str]) -> None:
         seat = history.seats[call.attempts[-1].asked.seat]
         if seat.kind in ("command", "function"):
             message = f"call {call.id} to the {seat.kind} `{seat.seat}` was started but never answered"
-            help = "check whether it had any effect, then pass --retry-unknown to run it again"
+            help = "check whether it had any effect, then pass --retry-unknown (`retry_unknown=True`) to run it again"
             place = restore_place(call.queued.place if call.queued else None, history.sources)
             raise error(Kind.UNKNOWN_EFFECT, message, place, help)
 

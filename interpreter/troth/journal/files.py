@@ -64,7 +64,9 @@ def _locked(path: Path, flags: int, durable: bool) -> Iterator[int]:
         raise _unopenable(path, fault, "choose another place with --journal") from None
     try:
         if not lock(descriptor):
-            raise error(Kind.JOURNAL, f"another process is writing {path}", None, "wait for it, or stop it")
+            raise error(
+                Kind.JOURNAL, f"a run that is still in progress is writing {path}", None, "wait for it, or stop it"
+            )
         yield descriptor
     finally:
         if durable:  # Against a power cut. A batch has too many journals to wait for the disk each time.

@@ -261,7 +261,7 @@ def _taking(target: CompositeTarget, take: Located) -> CompositeTarget:
         if (closed and key not in fields) or schema.get("type") in ("array", "string", "number", "boolean"):
             message = f"the result of `{name}` has no field `{key}` to take"
             raise error(Kind.CANNOT_SERVE, message, take.place, suggest(key, fields))
-        target = replace(target, take=(*target.take, key))
+        target = replace(target, take=(*target.take, key), take_span=take.place)
     return target
 
 

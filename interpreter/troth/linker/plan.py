@@ -48,6 +48,7 @@ class CompositeTarget:
     extra_clauses: tuple[Clause, ...] = ()
     # The path of the field that its caller gets, in place of the whole result.
     take: tuple[str, ...] = ()
+    take_span: Span | None = None
     # Where it was composed, if it was.
     span: Span | None = None
 

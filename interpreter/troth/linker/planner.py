@@ -66,7 +66,7 @@ def _from_input(
     if all(isinstance(item.value, str) and item.value in handed for item in value) and (
         slot.list or isinstance(value.value, str)
     ):
-        for item in value:
+        for item in list(value) or [value]:
             names.provenance.refuse_untrusted(item)
         return tuple(handed[item.value] for item in value)
     return names.bind(

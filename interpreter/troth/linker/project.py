@@ -103,7 +103,7 @@ def _project_file(start: Path) -> str | None:
     for folder in (start.resolve(), *start.resolve().parents):
         for name in ("troth.yaml", "troth.yml"):
             if (folder / name).is_file():
-                return os.path.relpath(folder / name)
+                return str(folder / name) if start.is_absolute() else os.path.relpath(folder / name)
         if (folder / ".git").exists():
             break
     return None

@@ -15,6 +15,8 @@ from .catalog import Entry
 from .library import in_library
 
 _LONGEST_NAME = 300
+# Stands for an empty list among the names. No folded name has a capital.
+_NOTHING = "Empty"
 _USE_BIND = "pass such names in `bind`, or give `trusted=True` if all of the input is your own"
 
 
@@ -54,9 +56,12 @@ class Provenance:
 
     def refuse_untrusted(self, value: Located) -> None:
         """A loop hands names on as plain text, so one that a stranger also wrote may be the stranger's."""
-        if not isinstance(name := value.value, str) or any(value.path[: len(path)] == path for path in self._vouched):
+        if any(value.path[: len(path)] == path for path in self._vouched):
             return
-        if path := self._untrusted.get(_folded(name)):
+        if (name := value.value) == [] and (path := self._untrusted.get(_NOTHING)):
+            message = f"the input `{excerpt(dotted(path), 80)}` may leave a slot empty, but is not trusted to bind one"
+            raise error(Kind.UNTRUSTED_NAME, message, value.place, _USE_BIND)
+        if isinstance(name, str) and (path := self._untrusted.get(_folded(name))):
             source, name = excerpt(dotted(path), 80), excerpt(name, 60)
             message = f"the input `{source}` names `{name}`, but is not trusted to name a seat or document"
             raise error(Kind.UNTRUSTED_NAME, message, value.place, _USE_BIND)
@@ -80,6 +85,8 @@ class Provenance:
                 continue
             if isinstance(part, str):
                 found[_folded(part)] = path
+            elif part == []:
+                found[_NOTHING] = path
             elif isinstance(part, list):
                 stack += (((*path, index), item) for index, item in enumerate(part))
             elif isinstance(part, dict):

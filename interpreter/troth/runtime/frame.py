@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..contracts.contract import Contract
 from ..ir.asks import Ask, Delivery
@@ -45,6 +46,15 @@ class _Pending:
     clauses: list[ClauseOutcome] = field(default_factory=list)
 
 
+class _Handed(NamedTuple):
+    """A failure that the loop was given: as a reply, or `thrown`, as an error's `result`."""
+
+    call: Call
+    reply: Json
+    pattern: Pattern
+    thrown: bool
+
+
 class Frame:
     """`call` is the one that it answers, unless it is the root. `data` adds names for its expressions to read."""
 
@@ -65,8 +75,7 @@ class Frame:
         self._errors: dict[int, TrothError] = {}
         self._child_clauses: list[ClauseOutcome] = []
         self._logs = itertools.count()
-        # The failures that the loop was handed as replies, each with the pattern that it matched.
-        self._handed: list[tuple[Call, Json, Pattern]] = []
+        self._handed: list[_Handed] = []
 
     def clauses(self) -> list[ClauseOutcome]:
         """Its own, and those of the children whose answers it was given."""
@@ -168,7 +177,7 @@ class Frame:
             failure = matching(target.composite.failure, result)
         else:
             result, failure = await self._run_child(pending, target)
-        answer = taken(target.name, self._answer_in(call, result, failure), target.take, target.span or call.span)
+        answer = taken(target.name, self._answer_in(call, result, failure), target.take, target.take_span or call.span)
         return await fitted(run.sandbox, call, answer)
 
     async def _run_child(self, pending: _Pending, target: CompositeTarget) -> tuple[Json, Pattern | None]:
@@ -176,9 +185,13 @@ class Frame:
         child = Frame(self._run, await plan_child(self._run, call, target, self._plan), call)
         try:
             result = await child.run()
+        except NoAnswer as fault:  # Its `result` is the reply of a call within the child, and not the child's.
+            raise TrothError(*fault.diagnostics) from None
         finally:
             child.contract.close()
             pending.clauses = child.clauses()
+            if self._run.scheduler.ended:  # A call far below may have broken one of them.
+                self._run.scheduler.clauses += (clause for clause in pending.clauses if clause.outcome == "broken")
         return result, child.failure
 
     def _answer_in(self, call: Call, reply: Json, declared: Pattern | None) -> Json:
@@ -186,19 +199,20 @@ class Frame:
         own = call.declared.failure if call.declared else ()
         if failure := declared or matching(own, reply):
             takes = isinstance(call.target, CompositeTarget) and call.target.take
-            if own or takes or self._plan.composite.on_failure == "throw":
+            thrown = bool(own or takes or self._plan.composite.on_failure == "throw")
+            self._handed.append(_Handed(call, reply, failure, thrown))
+            if thrown:
                 raise no_answer(call.target.name, reply, failure, self._run.journal.history.calls[call.id], call.span)
-            self._handed.append((call, reply, failure))
         return reply
 
     def _weigh_failures(self, result: Json) -> None:
         """A failure that is returned unchanged is still one. One that the loop never looks at earns a warning."""
         composite = self._plan.composite
         self.failure = matching(composite.failure, result)
-        for call, reply, pattern in self._handed:
+        for call, reply, pattern, thrown in self._handed:
             if reply == result:
                 self.failure = self.failure or pattern
-            elif composite.on_failure is None and summarise(composite.loop.text).words.isdisjoint(pattern):
+            elif not (thrown or composite.on_failure) and summarise(composite.loop.text).words.isdisjoint(pattern):
                 message = f"`{call.target.name}` gave no answer ({in_words(pattern)}), and the loop went on with that"
                 help = f"add `on_failure: throw` to `{composite.name}`, or `on_failure: return` if this is meant"
                 self._run.warnings.append(Diagnostic(Kind.FAILURE_IGNORED, message, call.span, help))

@@ -74,8 +74,12 @@ class Router:
 
     def _target(self, ask: Ask, slot: Slot | None, model: SeatTarget | None, span: Span) -> Target:
         plan, name = self._plan, ask.slot
-        if ask.literal and name not in summarise(plan.composite.loop.text).strings:
-            raise self._refused(name, span)
+        if ask.literal:
+            summary = summarise(plan.composite.loop.text)
+            if name not in summary.strings:
+                raise self._refused(name, span)
+            if summary.computes_use(plan.composite):
+                self._names.provenance.refuse_untrusted(written_at(name, span))
         if slot:
             if name not in plan.slots or (ask.literal and slot.list):
                 state = "a list" if name in plan.slots else "not bound"

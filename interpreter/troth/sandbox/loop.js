@@ -148,7 +148,8 @@
 
     const { slot, index = 0, literal = false } = target(options);
     const count = (issued.get(slot) ?? 0) + 1;
-    const body = serialise({ brief, records, input, schema, model }, "the request", true);
+    const whole = serialise({ brief, records, input, schema, model }, "the request", true);
+    const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
     const handed = sawSlot || handles.has(options.model) ? slotsIn({ input, model: options.model }) : undefined;
     const reaches = watch && (input || model) ? reached(input, options.model) : undefined;
     issued.set(slot, count);

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -63,7 +63,12 @@ def _require_carriable(text: str) -> None:
         audit(json.loads(text, parse_int=float))
 
 
-def _require_room(bodies: list[str], pieces: list[str]) -> None:
+def _whole(body: str, pieces: list[str]) -> str:
+    """A long body is itself given by reference."""
+    return "".join(pieces[int(number)] for number in body[1:].split(",")) if body.startswith("\0") else body
+
+
+def _require_room(bodies: Iterable[str], pieces: list[str]) -> None:
     """Before any of them is put together."""
     sizes = [
         len(body) + sum(len(pieces[int(n)]) for numbers in _REFERENCE.findall(body) for n in numbers.split(","))
@@ -127,16 +132,16 @@ class Loop:
             _require_carriable(text)
         pieces = [compact(piece)[1:-1] for piece in answer["pieces"]]
         if pieces:
-            _require_room([request["body"] or "" for request in answer["requests"]], pieces)
+            _require_room((_whole(request["body"] or "", answer["pieces"]) for request in answer["requests"]), pieces)
         asks = []
         for request in answer["requests"]:
-            asks.append(self._ask(request, pieces))
+            asks.append(self._ask(request | {"body": _whole(request["body"] or "", answer["pieces"])}, pieces))
             if pieces:  # Long requests take a while to put together, and other runs share this event loop.
                 await asyncio.sleep(0)
         return Step(asks, answer["logs"], result, state)
 
     def _ask(self, request: Json, pieces: list[str]) -> Ask:
-        if (text := request.pop("body")) is not None:
+        if text := request.pop("body"):
             self._last_body = self._body(text, pieces)
         if self._last_body is None:
             raise ValueError("a request has no body")

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextvars import ContextVar, copy_context
+from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -17,12 +17,10 @@ from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import Json, audit
+from .gates import nesting
 from .prompt import Brief, Input, Prompt, Records
 from .protocol import Reply, SeatError
 from .spec import FunctionSpec
-
-# Whether the code that is running was called by a seat, and so already has a place at it.
-within_seat = ContextVar("within_seat", default=False)
 
 
 @dataclass(frozen=True)
@@ -64,19 +62,15 @@ class FunctionSeat:
         self._function = spec.function if callable(spec.function) else _imported(spec, spec.function)
 
     async def send(self, prompt: Prompt) -> Reply:
-        request = _request(prompt)
-        within_seat.set(True)  # Each call is a task, with a context of its own.
         try:
-            direct = inspect.iscoroutinefunction(self._function)
-            value = self._function(request) if direct else await _in_thread(self._function, request)
-            if inspect.isawaitable(value):
-                value = await value
-        except (Exception, SystemExit, asyncio.CancelledError) as fault:
-            if (task := asyncio.current_task()) and task.cancelling():  # By the run, not by the function itself.
+            # A task of its own, so that the function's own cancellations cannot be taken for the run's.
+            value = await asyncio.create_task(self._call(_request(prompt)))
+        except (SeatError, asyncio.CancelledError) as fault:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from fault
+            if isinstance(fault, SeatError):
                 raise
-            raise SeatError(
-                f"raised {type(fault).__name__}: {fault}", "correct the function", reply=Reply(None)
-            ) from fault
+            raise _raised(fault) from fault
         try:
             text = json.dumps(audit(value))
         except ValueError as fault:
@@ -84,6 +78,19 @@ class FunctionSeat:
         if len(text) > REPLY_BYTES:
             raise SeatError(f"returned more than {REPLY_BYTES // MB} MB", "return less", reply=Reply(None))
         return Reply(json.loads(text))
+
+    async def _call(self, request: Request) -> object:
+        nesting.set(nesting.get() + 1)
+        try:
+            direct = inspect.iscoroutinefunction(self._function)
+            value = self._function(request) if direct else await _in_thread(self._function, request)
+            return await value if inspect.isawaitable(value) else value
+        except (Exception, SystemExit) as fault:
+            raise _raised(fault) from fault
+
+
+def _raised(fault: BaseException) -> SeatError:
+    return SeatError(f"raised {type(fault).__name__}: {fault}", "correct the function", reply=Reply(None))
 
 
 def _in_thread(function: Callable[[Request], object], request: Request) -> asyncio.Future[object]:

@@ -7,16 +7,21 @@ import time
 from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import suppress
+from contextvars import ContextVar
 from weakref import WeakValueDictionary
 
 from .spec import LOCAL_SLOTS, FunctionSpec, ModelSpec, SeatSpec
+
+# How many calls of function seats the running code is within.
+nesting = ContextVar("nesting", default=0)
 
 
 class Gate:
     """`async with` waits for a place, first come first served."""
 
     def __init__(self, places: int, requests_per_minute: float | None) -> None:
-        self._free = places
+        self._places = self._free = places
+        self._nested: dict[int, Gate] = {}
         self._interval = 60 / requests_per_minute if requests_per_minute else 0
         self._next_start = 0.0
         self._queue: OrderedDict[asyncio.Future[None], None] = OrderedDict()
@@ -26,6 +31,11 @@ class Gate:
     def resting(self) -> bool:
         """Whether an attempt would now have to wait for the rate."""
         return self._next_start > time.monotonic()
+
+    def for_nested_runs(self) -> "Gate":
+        """A function's call may wait for a run that it has started, so each depth has places of its own."""
+        with self._lock:
+            return self._nested.setdefault(depth, Gate(self._places, None)) if (depth := nesting.get()) else self
 
     async def __aenter__(self) -> None:
         with self._lock:

@@ -32,6 +32,10 @@ class OpenSeat:
     seat: Seat
     gate: Gate
 
+    @property
+    def place(self) -> Gate:
+        return self.gate.for_nested_runs() if isinstance(self.spec, FunctionSpec) else self.gate
+
     def retry_wait(self, failure: SeatError, tried: int, time_left: float) -> float | None:
         """How long to wait before another attempt, or None to give up."""
         retries = self.spec.retries if isinstance(self.spec, ModelSpec) else 0

@@ -129,7 +129,7 @@ class Calling(Machine):
         if subject.may_be_string or any(self.objects(subject, Sort.SLOT)):
             inherit(STRING.labelled(self.identity(subject)), texts.STRING_METHODS, STRING_NAMES)
         if subject.may_be_number or subject.kinds & IS_BOOLEAN:
-            inherit(COMPUTED.labelled(subject.labels), texts.NUMBER_METHODS, NUMBER_NAMES)
+            inherit(COMPUTED, texts.NUMBER_METHODS, NUMBER_NAMES)
         for address, owner in self.objects(subject):
             if owner.sort in RECORDS and not self._has_own(found, owner, name):
                 if owner.sort in LISTS:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
-from .values import ABSENT, CLEAN, NOTHING, Label, Labels, Value, join, marked
+from .values import ABSENT, CLEAN, NOTHING, Label, Labels, Value, join
 
 
 class Sort(Enum):
@@ -88,9 +88,6 @@ class Object(NamedTuple):
 
     def named(self) -> dict[str, Value]:
         return {key: value for key, value in self.fields.items() if isinstance(key, str)}
-
-    def labelled(self, shape: Labels) -> "Object":
-        return self._replace(fields=self.fields | {Part.SHAPE: marked(self.shape | shape)})
 
     def mapped(self, change: Callable[[Value], Value]) -> "Object":
         fields = {key: change(value) for key, value in self.fields.items()}

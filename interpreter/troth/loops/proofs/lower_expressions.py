@@ -206,8 +206,11 @@ class ExpressionLowering(ABC):
             return core.Assign(node, target, core.Operation(node, operator, [current, operand]))
 
         target = self.target(place, first=False)
+        if isinstance(target, core.Write):
+            target.variable.counts = True
+            return change(target, core.Read(place, target.variable))
         if not isinstance(target, core.Get):
-            return change(target, core.Read(place, target.variable)) if isinstance(target, core.Write) else target
+            return target
         subject, key = core.Held(place), core.Held(place)
         field = core.Get(place, subject, key)
         return core.Holding(node, target.subject, subject, core.Holding(node, target.key, key, change(field, field)))

@@ -118,7 +118,7 @@ class Memory:
             return self.fixed[address]
         self._shared_read.add(address)
         late = self.state.late
-        return found.mapped(lambda value: value.labelled(late)).labelled(late) if late else found
+        return found.mapped(lambda value: value.labelled(late)) if late else found
 
     def objects(self, value: Value, *sorts: Sort) -> list[tuple[int, Object]]:
         """Those of the given sorts, or all."""

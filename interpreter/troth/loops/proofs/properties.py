@@ -135,7 +135,7 @@ class Properties(Control):
                 inner = [*owner.named().values(), owner.part(Part.OTHER), owner.part(Part.ITEMS)]
                 if (prototype := owner.part(Part.PROTOTYPE)).objects:
                     inherited = self._get_any(prototype, numeric=numeric, seen=seen | {address})
-                    inner += [inherited.labelled(prototype.labels), NOTHING if numeric else prototype]
+                    inner += [inherited, NOTHING if numeric else prototype]
                 found = join(found, present(join_all(inner)))
             if not numeric:
                 # What a plain object inherits has no method that changes anything.

@@ -151,4 +151,3 @@ class Tasks(Contents):
         """All of its promises have now been awaited."""
         if group and fate is AWAITED:
             self.state.running = frozenset(one for one in self.state.running if one[0] != group.group)
-            self.delay(CLEAN)

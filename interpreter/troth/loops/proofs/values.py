@@ -92,7 +92,8 @@ class Value(NamedTuple):
 
     @property
     def is_number(self) -> bool:
-        return not (self.kinds & ~(IS_NUMBER | IS_UNFINITE) or self.objects or self.may_be_string)
+        others = self.kinds & ~(IS_NUMBER | IS_UNFINITE) or self.objects or self.may_be_string
+        return self.may_be_number and not others
 
     @property
     def only(self) -> str | float | None:

@@ -10,7 +10,7 @@ from .core import Scope, Unknown, Variable
 from .heap import Object, Sort
 from .memory import is_single
 from .tasks import Fate
-from .values import IS_ABSENT, NOTHING, Value, join, traced
+from .values import COMPUTED, IS_ABSENT, NOTHING, Value, join, traced
 
 
 @dataclass(slots=True)
@@ -42,13 +42,15 @@ def read(machine: Control, at: Syntax, variable: Variable, frame: Frame) -> Valu
         raise Dead
     if variable.name == "this" and (value.kinds or value.constants):
         raise Unknown(at, "an unbound `this`")
-    return value.labelled(home.labels)
+    return value
 
 
 def write(machine: Control, at: Syntax, variable: Variable, value: Value, frame: Frame, *, first: bool) -> None:
     addresses = frame.homes[variable.home].objects
     if not first:
         read(machine, at, variable, frame)  # It throws if the variable is not yet declared.
+    if variable.counts and value.is_number:
+        value = COMPUTED.labelled(value.labels)
     if value.labels:
         value = value._replace(labels=traced(value.labels, at, f"it is kept in `{variable.name}`"))
     for address in addresses:

@@ -47,7 +47,7 @@ class LiveReplies:
     async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
         await self.open(turn.call.seat)
         seat = self._open[turn.call.seat.spec.name]
-        async with seat.gate:
+        async with seat.place:
             # One deadline covers the attempts and the waits between them, but not the queue for the seat.
             prompt, time_left, tried = turn.prompt(), seat.spec.timeout, 0
             while True:

@@ -94,7 +94,7 @@ def _search(result: Value | None, *, backwards: bool = False) -> Row:
 
         def search() -> Value:
             machine.for_each(call.at, lambda: any_order(call.elements()) if backwards else call.elements(), turn)
-            return (result or UNDEFINED).labelled(call.elements().shape)
+            return result or UNDEFINED
 
         call.require_function(call[0])
         return machine.landing(found, search)
@@ -107,7 +107,7 @@ def _reduce(call: Invocation, *, backwards: bool = False) -> Value:
     first, seeded = call.elements(), len(call.arguments.head) > 1
     if not seeded:
         call.may_throw(first.shape | call.arguments.shape)
-    total = Cell(call, call[1] if seeded else join(first.item.labelled(first.shape), call.arguments.after(1).item))
+    total = Cell(call, call[1] if seeded else join(first.item, call.arguments.after(1).item))
 
     def turn(item: Value, index: Value) -> Value:
         total.set(call.back(call[0], total.get().item, item, index, call.this), replace=True)
@@ -116,7 +116,7 @@ def _reduce(call: Invocation, *, backwards: bool = False) -> Value:
     call.machine.for_each(
         call.at, call.elements if seeded and not backwards else lambda: any_order(call.elements()), turn
     )
-    return total.get().item.labelled(first.shape | call.arguments.shape)
+    return total.get().item
 
 
 def _sort(call: Invocation) -> Value:

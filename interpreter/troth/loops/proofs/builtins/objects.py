@@ -57,7 +57,7 @@ def _assign(call: Invocation) -> Value:
     if target.kinds or target.constants or sources.tail is not None:
         raise Unknown(call.at, "`Object.assign` with a spread, or to what may be no object")
     for source in sources.head:
-        own = overlaid(EMPTY, machine.own_fields(source.labelled(sources.shape)))
+        own = overlaid(EMPTY, machine.own_fields(source))
         for name, value in own.named().items():
             if (given := value.without(IS_ABSENT)).possible:
                 key = constant(name).labelled(key_labels(own))

@@ -52,7 +52,7 @@
     rlm("It is " + k, null, { use: two, model: one });
     rlm("It is " + k, null, { use: two, model: `${one}` });
     rlm("It is " + k, null, { use: "one" });
-    rlm("It is " + k, null, { use: q });
+    rlm("It is " + k, null, { use: q.trim() });
     rlm(q, null, { use: k ? one : two });
     rlm(q, [k], { use: one });
     rlm(q, null, { use: one, schema: { title: s } });
@@ -96,7 +96,11 @@
     say({ a: 1, [s]: 2 }.a);
     say(Object.keys({ [s]: 1, a: 2 }));
     say({ a: 1, b: 2 }[s]);
+    say({ a: 1, b: 2 }[k ? "a" : "b"]);
     say(input[q]);
+    say(new Error(s).toString());
+    say(Object.keys(Object.assign({}, { [s]: 1 })));
+    say({ ...qs.filter(x => x === k) }[1]);
     const o = { a: 1 }; o[s] = 2; say(o.a);
     const o = {}; o[s] = 1; say(Object.keys(o));
     const o = { a: 1, b: 2 }; if (k) { delete o.a; o.a = 1; } say(Object.keys(o));
@@ -226,7 +230,14 @@
     risk(() => { k.a = 1; });
     try { null[s]; } catch (error) { say(error.message); }
     try { JSON.parse(s + "{"); } catch (error) { say(error.message); }
+    risk(() => { (k ? 1 : {}).a = 1; });
     risk(() => `${k}`);
+    risk(() => (k ? "a" : 1).trim());
+    risk(() => new Map([1].filter(() => k)));
+    risk(() => [{ toString: 1 }].filter(() => k).join());
+    risk(() => [{ toString: 1 }, {}].filter(() => k).sort());
+    risk(() => console.log(...[{ toString: 1 }].filter(() => k)));
+    risk(() => { const o = {}; o.a = o; JSON.stringify(o, ks); });
     risk(() => "a" in k);
     risk(() => 1 instanceof (k ? Error : 1));
     risk(() => [...k]);
@@ -306,6 +317,13 @@
     let x = 1; (async () => { if (k) for (;;) await other("A"); x = 2; })(); await other("B"); say(x);
     let x = 1; (async () => { if (k) { x = 2; for (;;) await other("A"); } })(); say(x);
     const inner = { x: 1 }, outer = {}; later(() => { outer.inner = inner; }); await other("A"); outer.inner.x = k; say(inner.x);
+    const o = {}; later(() => { o.n = 1; say(o.inner.x); }); const inner = { x: 1 }; o.inner = inner; inner.x = k;
+    const o = { x: 1 }; (async () => { if (k) await other("A"); o.x = 2; })(); await other("B"); say(o.x);
+    const p = k ? Promise.reject(1) : Promise.reject(2); try { await p; } catch (x) { say(x); }
+    const p = (async () => { if (k) throw 1; throw 2; })(); try { await p; } catch (x) { say(x); }
+    const p = (async () => { if (k) return 1; if (q) throw 0; return 2; })(); say(await p);
+    const l = []; (async () => { if (k) await other("A"); l.push(1); })(); await other("B"); say(l.length);
+    let settle; const p = new Promise(resolve => { settle = resolve; }); (async () => { if (k) await other("A"); settle(1); })(); later(() => settle(2)); say(await p);
     let open; new Promise(resolve => { open = resolve; }).then(() => ask("A")); if (k) open(); await other("B"); await ask("C");
     say(await new Promise(resolve => { if (k) resolve(1); resolve(2); }));
     say(await new Promise(() => { throw k; }).catch(x => x));
@@ -373,7 +391,9 @@
     Object.assign({}, ...rows);
     say(/a/d.exec(q).indices);
     new RegExp(q, q);
-    { function f() { say(k); } } f();
+    (() => { { function say() { ask(s); } } say(1); })();
+    let a = 1; { let \u0061 = k; say(a); }
+    say(k +);
     say(1) <!-- k
 
 "isolate: s from one":
@@ -415,7 +435,7 @@
     for (const letter of await other(q)) say(letter === "a");
     say((await other(q)).map(item => item.k));
     say(JSON.parse(await other(q)).k);
-    try { JSON.parse(await other(q)); } catch (error) { say(error.message); }
+    const reply = await other(q); try { JSON.parse(reply); } catch (error) { say(error.message); }
     const a = await other(q), b = await other(q); a.push(JSON.stringify({ text: b.k })); say(JSON.parse(a).text);
 
 "hide: s from one[left]":

@@ -1,0 +1,156 @@
+"""`never`: strings and patterns that are in nothing which is sent."""
+
+import pytest
+from conftest import Recorder, attempt, cli, codes, composite, write
+
+import troth
+
+CARD = "4111 1111 1111 1111"
+CONFIG = {"card": {"default": CARD}, "ticket": {"default": f"Charge {CARD} again."}, "spare": {"optional": True}}
+PATTERN = r"/\b\d(?:[ -]?\d){12,18}\b/"
+
+
+def forbidding(loop, rule="input.card to worker", slots=("worker",), **parts):
+    return composite(loop, slots=slots, config=CONFIG, invariants=[{"text": "Private", "never": rule}], **parts)
+
+
+def assert_stopped(run, model, sent=0):
+    assert (run.status, codes(run), len(model.requests)) == ("broken", ["E303"], sent)
+    assert [clause.outcome for clause in run.clauses if clause.text == "Private"] == ["broken"]
+    assert "4111" not in str(run.to_json())
+
+
+@pytest.mark.parametrize("rule", ["input.card", PATTERN, f"input.spare, [{{ deep: [input.card] }}, {PATTERN}]"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "ticket, null, { use: worker }",
+        "card.replaceAll(' ', ''), null, { use: worker }",
+        "card.replaceAll(' ', '\\n\\t'), null, { use: worker }",
+        "JSON.stringify(JSON.stringify(card.replaceAll(' ', '\\n'))), null, { use: worker }",
+        "card.replaceAll('1', '\\uff11').replaceAll(' ', '\\u200b'), null, { use: worker }",
+        "'Go', [{ a: [{ b: ticket }] }], { use: worker }",
+        "'Go', [{ [card]: 1 }], { use: worker }",
+        "'Go', [+card.replaceAll(' ', '')], { use: worker }",
+        "'Go', null, { use: worker, compositeState: { ticket } }",
+        "'Go', null, { use: worker, schema: { description: ticket } }",
+        "ticket, null, { model: String(worker) }",
+        "ticket, null, { use: 'fan-out', compositeState: { delegates: [worker] } }",
+    ],
+)
+def test_it_is_found_wherever_and_however_it_is_written(arguments, rule):
+    model = Recorder()
+    loop = f"try {{ return await rlm({arguments}) }} catch {{ return 'caught' }}"
+    assert_stopped(attempt(forbidding(loop, f"{rule} to worker"), {"worker": "default"}, seats=model.seats), model)
+
+
+@pytest.mark.parametrize("rule", ["'straße'", "/STRASSE/", "/ss/y"])
+def test_case_does_not_matter(rule):
+    path = forbidding("return rlm('Strasse', null, { use: worker })", f"{rule} to worker")
+    assert codes(attempt(path, seats=Recorder().seats)) == ["E303"]
+
+
+@pytest.mark.parametrize("rule", ["input.card", PATTERN, "input.spare, null, '', ' ', [], /x*$/"])
+def test_a_redacted_ticket_passes_and_other_slots_are_not_covered(rule):
+    loop = "await rlm(ticket, null, { use: vault }); return rlm(ticket.replace(card, '[card]'), null, { use: worker })"
+    path = forbidding(loop, f"{rule} to worker, result", slots=("worker", "vault"))
+    assert troth.run(path, seats=Recorder().seats).clauses[0].outcome == "held"
+
+
+def test_the_result_may_be_covered():
+    run = attempt(forbidding("return { ticket }", "input.card to result", slots=()))
+    assert_stopped(run, Recorder())
+    assert "the result holds a value" in str(run.diagnostics[0])
+
+
+def test_a_repair_that_would_repeat_it_is_not_sent():
+    model = Recorder(f"It is {CARD}", "1")
+    path = forbidding("return rlm('Go', null, { use: worker, schema: { type: 'object' } })")
+    assert_stopped(run := attempt(path, seats=model.seats), model, sent=1)
+    assert "a repair of the request to `worker`" in str(run.diagnostics[0])
+
+
+@pytest.mark.parametrize("within", [False, True])
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"loop": "return rlm(await rlm('Go', null, { use: worker }), null, { use: worker })"},
+        {"loop": "return rlm('Go', null, { use: worker })", "ensures": [{"text": "Kind", "judge": "result"}]},
+    ],
+)
+def test_it_holds_at_any_depth_and_for_judges(parts, within):
+    composite(name="inner", **parts)
+    composite("return rlm('Go', null, { use: 'inner' })", name="middle", slots=())
+    path = forbidding("return rlm('Go', null, { use: worker })", slots={"worker": {"default": "middle"}})
+    if within:
+        path = composite("return rlm(null, null, { use: 'sample' })", name="outer", slots=())
+    model = Recorder(CARD)
+    assert_stopped(attempt(path, seats=model.seats), model, sent=1)
+
+
+def test_a_composites_own_judge_and_a_services_prompt():
+    model = Recorder()
+    judged = [{"text": "Kind", "judge": "input.ticket"}]
+    assert_stopped(
+        attempt(forbidding("return 1", "input.card to clause-judge", (), ensures=judged), seats=model.seats), model
+    )
+    write("clerk.yaml", {"kind": "service", "description": f"You bill {CARD}."})
+    assert_stopped(
+        attempt(forbidding("return rlm('Go', null, { use: worker })"), {"worker": "clerk"}, seats=model.seats), model
+    )
+
+
+def test_a_value_that_is_named_late_is_looked_for_in_what_was_sent():
+    loop = "await rlm(ticket, null, { use: worker }); await rlm('Which card?', null, { use: vault })"
+    path = forbidding(loop, "calls.vault.map(call => call.reply) to worker", slots=("worker", "vault"))
+    model = Recorder("fine", CARD)
+    assert_stopped(run := attempt(path, seats=model.seats), model, sent=2)
+    assert "had been sent" in str(run.diagnostics[0])
+
+
+def test_a_slow_pattern_is_stopped_by_the_sandbox():
+    model = Recorder()
+    path = forbidding("return rlm('a'.repeat(60), null, { use: worker })", "/(a+)+b/ to worker")
+    run = attempt(path, seats=model.seats, limits={"step_seconds": 0.1})
+    assert (codes(run), model.requests, run.clauses[0].outcome) == (["E405"], [], "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("rule", "code"),
+    [
+        ("input.crad to worker", "E209"),
+        ("input.card to wroker", "E209"),
+        ("input.card", "E103"),
+        ("input.card to worker[1]", "E103"),
+        ("input. to worker", "E105"),
+        ("input.card.number.last to worker", "E301"),
+    ],
+)
+def test_a_mistake_in_the_rule_sends_nothing(rule, code):
+    model = Recorder()
+    assert (
+        codes(attempt(forbidding("return rlm('Go', null, { use: worker })", rule), seats=model.seats)),
+        model.requests,
+    ) == ([code], [])
+
+
+@pytest.mark.parametrize(
+    ("line", "read_as"),
+    [
+        (f"never: `{PATTERN}` to `worker`, `result`", {"never": [f"{PATTERN} to worker, result"]}),
+        ("never: `input.card`, `'go to bed'` to `worker`.", {"never": ["input.card, 'go to bed' to worker"]}),
+        ("isolate: `card` from `worker`", {"isolate": ["card from worker"]}),
+        ("never: insult the customer", {}),
+        ("never: `shout` to anyone", {}),
+        ("isolate: the cause from the symptoms", {}),
+        ("nevr: `input.card` to `worker`", {}),
+    ],
+)
+def test_markdown_takes_only_the_full_form(line, read_as):
+    head = "---\nkind: composite\n---\n\n### Slots\n\n- `worker`\n\n### Config\n\n- `card` (string)\n\n"
+    write(
+        "sample.md",
+        f"{head}### Invariants\n\n- Private\n  - {line}\n\n### Delegation Loop\n\n```javascript\nreturn 1\n```\n",
+    )
+    [clause] = cli("show", "--ir", "sample.md").json["invariants"]
+    assert {key: value for key, value in clause.items() if key != "text"} == read_as
