@@ -5,25 +5,22 @@ from functools import partial
 
 from .. import syntax as js
 from . import core, variables
+from .binding import Binding
 from .builtins import table, texts
-from .builtins.invocation import Cell, Invocation
-from .calling import Calling
+from .builtins.invocation import Invocation
 from .contents import overlaid
-from .control import Catcher, Dead, Path
+from .control import Catcher, Dead
 from .core import Node, Unknown
 from .heap import Object, Part, Sort
 from .memory import is_single
 from .operators import operate
 from .properties import HOOKS, names_of
-from .subject import Subject
-from .tasks import AWAITED, Fate, Joined, Settlement, of_items
+from .tasks import AWAITED, Fate, Joined, of_items
 from .values import (
     ABSENT,
     BOOLEAN,
-    CLEAN,
     COMPUTED,
     IS_NULLISH,
-    IS_UNDEFINED,
     NOTHING,
     UNDEFINED,
     Listing,
@@ -39,11 +36,7 @@ _JOINING = {"Promise.all": False, "Promise.allSettled": True}
 _CHAINING = ("then", "catch", "finally")
 
 
-class Interpreter(Calling):
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject)
-        self._active: list[core.Function] = []
-
+class Interpreter(Binding):
     def run_pass(self, loop: core.Function) -> None:
         self.begin_pass()
         self._composite_state = self.first_state(loop.at)
@@ -57,97 +50,7 @@ class Interpreter(Calling):
         method: Callable[[Node, Frame, Fate], Value] = getattr(self, node.method)
         return method(node, frame, fate)
 
-    def run(self, function: core.Function, closure: int, call: Invocation) -> Value:
-        if self._active.count(function) > 1:
-            raise Unknown(call.at, "recursion, except in a `return`")
-        outer, self.context = self.context, self.number(call.at.id, function)
-        frame = Frame(dict(self.object(closure).fields), AWAITED if function.is_async else call.fate, closure)
-
-        def body() -> Value:
-            if function.again:
-                return self.landing(function.returns, partial(self._recur, function, function.again, frame, call))
-            self._enter_function(function, frame, call.this, lambda: call.arguments)
-            if isinstance(function.body, core.Return):
-                return self.evaluate(function.body.value, frame, frame.fate)
-            return self.landing(function.returns, partial(self.evaluate, function.body, frame))
-
-        self._active.append(function)
-        try:
-            return self.start(call.at, body, call.fate) if function.is_async else body()
-        finally:
-            self.context = outer
-            self._active.pop()
-
-    def _enter_function(self, function: core.Function, frame: Frame, this: Value, given: Callable[[], Listing]) -> None:
-        open_scope(self, function.at, function.scope, frame)
-        if function.this:
-            variables.write(self, function.at, function.this, this, frame, first=True)
-        self._assign_items(function.parameters, given, frame)
-
-    def _recur(self, function: core.Function, again: core.Exit, frame: Frame, call: Invocation) -> Value:
-        """A function that returns a call of itself is a loop."""
-        arguments = Cell(call, call.new_list(call.arguments))
-
-        def once() -> Value:
-            given = arguments.get().item
-            listing = self.items(function.at, given._replace(labels=CLEAN))
-            self._enter_function(function, frame, join(call.this, UNDEFINED), lambda: listing.labelled(given.labels))
-            self.jump(function.returns, self.evaluate(function.body, frame))
-
-        def turn() -> Value:
-            arguments.set(self.landing(again, once), replace=True)
-            return self.wait(function.at, Settlement(UNDEFINED)) if function.is_async else NOTHING
-
-        self.repeat(function.at, turn)
-        raise Dead
-
-    # Patterns.
-
-    def _assign(self, target: Node, source: Path, frame: Frame) -> Value:
-        """The source is read once the target's own parts have been."""
-        match target:
-            case core.Write():
-                variables.write(self, target.at, target.variable, value := source(), frame, first=target.first)
-            case core.Get():
-                subject, key = self.evaluate(target.subject, frame), self._key(target.key, frame)
-                self.put(target.at, subject, key, value := source())
-            case core.Default():
-                value = self._assign(target.target, partial(self._or_default, target, source, frame), frame)
-            case core.ListPattern():
-                self._assign_items(target, partial(self.items, target.at, value := source()), frame)
-            case core.ObjectPattern():
-                self._assign_fields(target, value := source(), frame)
-            case _:
-                return self.evaluate(target, frame)
-        return value
-
-    def _or_default(self, node: core.Default, source: Path, frame: Frame) -> Value:
-        value = source()
-        given = value.without(IS_UNDEFINED)
-        ways = [lambda: given] * given.possible + [lambda: self.evaluate(node.fallback, frame)] * (given is not value)
-        return self.branch(node.at, value.labels, *ways, why="it decides whether this default is used")
-
-    def _assign_items(self, pattern: core.ListPattern, items: Callable[[], Listing], frame: Frame) -> None:
-        items()  # Even an empty pattern needs something to iterate over.
-        for index, target in enumerate(pattern.targets):
-            if target:
-                self._assign(target, lambda index=index: items().at(index), frame)  # type: ignore[misc]
-        if pattern.rest:
-            self._assign(pattern.rest, lambda: self.new_list(pattern.at, items().after(len(pattern.targets))), frame)
-
-    def _assign_fields(self, pattern: core.ObjectPattern, value: Value, frame: Frame) -> None:
-        value = self.require_something(pattern.at, value)
-        for name, target in pattern.targets:
-            self._assign(target, partial(self.get_named, value, name), frame)
-        if pattern.rest:
-            dropped = [name for name, _ in pattern.targets]
-            self._assign(pattern.rest, lambda: self.allocate(pattern.at, self.own_fields(value, dropped)), frame)
-
     # Expressions.
-
-    def _key(self, node: Node, frame: Frame) -> Value:
-        """A key that is a slot's name does not pass the slot on."""
-        return constant(node.value) if isinstance(node, core.Constant) else self.evaluate(node, frame)
 
     def _listing(self, nodes: Sequence[Node], frame: Frame, fate: Fate = None) -> Listing:
         listing = Listing()
@@ -229,10 +132,10 @@ class Interpreter(Calling):
         subject = self.evaluate(node.subject, frame)
         if (name := core.name_in(node.key)) is not None:
             return self.get_named(self.require_something(node.at, subject), name)
-        return self.get(node.at, subject, self._key(node.key, frame))
+        return self.get(node.at, subject, self.key(node.key, frame))
 
     def _on_delete(self, node: core.Delete, frame: Frame, fate: Fate) -> Value:
-        subject, key = self.evaluate(node.subject, frame), self._key(node.key, frame)
+        subject, key = self.evaluate(node.subject, frame), self.key(node.key, frame)
         self.put(node.at, subject, key, ABSENT)
         return BOOLEAN.labelled(self.identity(subject) | self.gather(key))
 
@@ -257,7 +160,7 @@ class Interpreter(Calling):
         return self.allocate(node.at, made)
 
     def _entry(self, key_node: Node, value_node: Node, frame: Frame) -> Object:
-        key = self._key(key_node, frame)
+        key = self.key(key_node, frame)
         labels, names = self.text(key_node.at, key), names_of(key)
         value = self.evaluate(value_node, frame)
         labels |= self.gather(key)
@@ -309,7 +212,7 @@ class Interpreter(Calling):
         group = self.open_group(node.at, fate, tolerant=True, prompt=False) if name in _CHAINING else None
         subject = self.evaluate(callee.subject, frame, group)
         if name is None:
-            function = self.get(callee.at, subject, self._key(callee.key, frame))
+            function = self.get(callee.at, subject, self.key(callee.key, frame))
             return self.apply(
                 node.at, function, self._listing(node.arguments, frame), subject.without(IS_NULLISH), fate
             )
@@ -327,7 +230,7 @@ class Interpreter(Calling):
         return self.wait(node.at, self.settlement(self.evaluate(node.subject, frame, AWAITED)))
 
     def _on_assign(self, node: core.Assign, frame: Frame, fate: Fate) -> Value:
-        return self._assign(node.target, partial(self.evaluate, node.value, frame), frame)
+        return self.assign(node.target, partial(self.evaluate, node.value, frame), frame)
 
     # Statements.
 
@@ -367,7 +270,7 @@ class Interpreter(Calling):
 
         def turn(item: Value, _: Value) -> Value:
             open_scope(self, node.at, node.scope, frame)
-            self._assign(node.target, lambda: item, frame)
+            self.assign(node.target, lambda: item, frame)
             return self.evaluate(node.body, frame)
 
         self.for_each(node.at, items, turn)
@@ -376,7 +279,7 @@ class Interpreter(Calling):
     def _on_catch(self, node: core.Catch, frame: Frame, fate: Fate) -> Value:
         def handler(error: Value) -> Value:
             if node.target:
-                self._assign(node.target, lambda: error, frame)
+                self.assign(node.target, lambda: error, frame)
             return self.evaluate(node.handler, frame)
 
         return self.attempt(partial(self.evaluate, node.body, frame), handler)
