@@ -98,6 +98,11 @@
     say({ a: 1, b: 2 }[s]);
     say({ a: 1, b: 2 }[k ? "a" : "b"]);
     say(input[q]);
+    const marks = { none: 0 }; for (const x of qs) if (x === k) marks[x] = 1; say(Object.keys(marks));
+    const l = []; l[-1] = s; say(l["-1"]);
+    const l = []; l["-1"] = 1; l[-1] = s; say({ ...l }["-1"]);
+    const each = [k ? 1 : [], [], []].values(); try { new Map(each); } catch {} say([...each].length);
+    const p = Promise.resolve(1); say(Promise.resolve(k ? p : 1) === p);
     say(new Error(s).toString());
     say(Object.keys(Object.assign({}, { [s]: 1 })));
     say({ ...qs.filter(x => x === k) }[1]);
@@ -279,6 +284,10 @@
     risk(() => { switch (k) { case 1: let x; case 2: x; } });
     risk(() => { switch (k) { case 1: let x; case 2: x = 1; } });
     risk(() => { if (k) throw 1; });
+    risk(() => { const down = left => (left > 0 ? down(left - 1) : 0); down(n); });
+    try { let t = "x"; while (t) t += t; } catch { say(s); }
+    let x; try { x = s; for (let i = 0, t = "x"; i < 31; i++) t += t; } catch { say(x); }
+    try { await rlm(q, null, { use: two, schema: { enum: [s] } }); } catch (error) { say(error.message); }
     # Functions and control.
     const fs = qs.map(x => () => x); say(fs[n]());
     const fs = qs.map(x => () => say(x)); fs[n]();
@@ -324,6 +333,8 @@
     const p = (async () => { if (k) return 1; if (q) throw 0; return 2; })(); say(await p);
     const l = []; (async () => { if (k) await other("A"); l.push(1); })(); await other("B"); say(l.length);
     let settle; const p = new Promise(resolve => { settle = resolve; }); (async () => { if (k) await other("A"); settle(1); })(); later(() => settle(2)); say(await p);
+    const p = later(() => ask("A")); if (k) return p; await ask("B");
+    later(() => ask("A")); try { if (k) return other("B"); } catch {} await ask("C");
     let open; new Promise(resolve => { open = resolve; }).then(() => ask("A")); if (k) open(); await other("B"); await ask("C");
     say(await new Promise(resolve => { if (k) resolve(1); resolve(2); }));
     say(await new Promise(() => { throw k; }).catch(x => x));
@@ -360,6 +371,8 @@
     Function("x", "return x")(k);
     globalThis.rlm(s);
     new Proxy({}, {});
+    try { qs.map(Promise.resolve); } catch {}
+    say(0x1n);
     say({ get a() { return k; } }.a);
     function* all() { yield k; } say([...all()]);
     (function () { say(arguments[0]); })(k);
@@ -482,6 +495,7 @@
     let last; for (const x of qs) { await ask("" + last?.a, last?.lane ?? x); last = { a: await ask(q, x), lane: x }; }
     let lane = q; const a = await ask(q, lane); lane += 1; await ask("" + a, lane);
     const l = [1]; const a = await ask(q, `${l}`); l.push(2); await ask("" + a, `${l}`);
+    const base = qs.length, c = { next: base }, a = await ask(q, c.next++); await ask("" + a, c.next);
     const a = await ask(q, q + 1); await ask("" + a, q + 2);
     const said = []; await Promise.all(qs.map(async lane => { said.push(await ask(q, lane)); await ask("" + said, lane); }));
     for (const lane of qs) { if (await ask(q, lane)) await ask("A", "judge"); }

@@ -57,6 +57,33 @@ def test_a_redacted_ticket_passes_and_other_slots_are_not_covered(rule):
     assert troth.run(path, seats=Recorder().seats).clauses[0].outcome == "held"
 
 
+@pytest.mark.parametrize(
+    ("rule", "brief", "status"),
+    [
+        ("'Ann'", "Plan now", "ok"),
+        ("'Ann'", "It is A n n.", "broken"),
+        ("'Al Bo'", "ALBO's", "broken"),
+        ("new Set([input.card])", CARD, "broken"),
+        ("input.ticket.matchAll(/\\d{4}/g)", CARD, "broken"),
+        ("() => input.card", "Go", "broken"),
+        ("input.card.typo", "Go", "broken"),
+    ],
+)
+def test_short_values_and_values_that_are_no_json(rule, brief, status):
+    run = attempt(
+        forbidding(f"await rlm({brief!r}, null, {{ use: worker }})", f"{rule} to worker"), seats=Recorder().seats
+    )
+    assert (run.status, "4111" in str(run.diagnostics)) == (status, False)
+
+
+def test_the_judges_of_children_may_be_covered():
+    composite(
+        "return task_brief", (), "inner", config={"task_brief": "string"}, ensures=[{"text": "Kind", "judge": "result"}]
+    )
+    path, model = forbidding("return rlm(ticket, null, { use: 'inner' })", "input.card to clause-judge", ()), Recorder()
+    assert_stopped(attempt(path, seats=model.seats), model)
+
+
 def test_the_result_may_be_covered():
     run = attempt(forbidding("return { ticket }", "input.card to result", slots=()))
     assert_stopped(run, Recorder())

@@ -98,6 +98,9 @@ def test_show_and_the_page_say_what_is_proved(folder):
         ("globalThis.x = 1", "`globalThis`"),
         ("const walk = list => list.map(walk).length; walk([[[[]]]])", "recursion"),
         ("// a comment\u2028rlm(key, null, { use: one })", "an unusual line break"),
+        ("0x" + "f" * 260, "this kind of number"),
+        ("const l = [" + "{}, " * 8000 + "];" + "l.includes(key);" * 300, "steps"),
+        ("const o = {" + "[key]: 1, " * 50 + "".join(f"a{n}: 1, [key]: 1, " for n in range(5000)) + "}", "steps"),
         ("[" * 200 + "]" * 200, "nests this deeply"),
         ("const l = [1, 2, 3, 4, 5, 6];" + "for (const x of l) " * 12 + "key.trim()", "more than 100,000 steps"),
         (
@@ -128,6 +131,24 @@ def test_a_slot_that_is_handed_on_is_still_that_slot(options, slot):
     assert "hands on `one`" in str(run.diagnostics[0])
     echo = guarded(f"return rlm(`${{await rlm('Go', null, {options})}}`, null, {{ use: two }})", "one from two")
     assert codes(attempt(echo, {"one": "one"}, seats=seats)) == ["E303"]
+
+
+def test_a_slot_among_the_records_is_handed_on_only_to_a_composite():
+    relay = "return rlm(records[0].text, null, { model: records[0].seat })"
+    composite(relay, slots=(), name="relay", config={"records": "object[]"})
+    path, one = guarded("return rlm(null, [{ seat: one, text: key }], { use: two })"), Recorder()
+    seats = {"one": one.answer, "default": Recorder().answer}
+    assert troth.run(path, {"one": "one"}, seats=seats).clauses[0].outcome == "held"
+    assert (codes(attempt(path, {"one": "one", "two": "relay"}, seats=seats)), one.requests) == (["E303"], [])
+
+
+def test_a_field_that_makes_a_call_fail_is_given_away_by_catching_that():
+    loop = "const said = await rlm('Go', null, { use: two }).then(() => 'Passed', () => 'Failed');"
+    slots = {"one": None, "two": {"ensures": ["verdict", "why"], "failure": {"verdict": "reject"}}}
+    for field, proved in (("verdict", False), ("why", True)):
+        clause = {"text": "Kept", "hide": f"two.{field} from one"}
+        path = composite(loop + "return rlm(said, null, { use: one })", slots=slots, invariants=[clause])
+        assert (unproved(path) == []) is proved
 
 
 def test_input_that_names_the_same_seat_is_not_that_slot():

@@ -121,6 +121,7 @@ async def main(count=2000, first=0):
             setting = random.choice(SETTINGS)
             composite = composite_of(setting, Writer(random).loop(setting.source, setting.lane))
             proofs = prove(Subject.of(composite, composite.clauses[0].flow_rules)).values()
+            assert not any("fault in troth" in step.text for proof in proofs for step in proof.steps), seed
             verdict = min((proof.verdict for proof in proofs), key=["possible leak", "unknown", "proved"].index)
             leaked = await leaks(sandbox, composite, setting, random)
             tally[verdict, leaked] += 1

@@ -64,7 +64,8 @@ FORMS = {
     # The last request. One that plainly leaks shows whether the prover gets as far as the loop does.
     "E": """
         $A ¦ $A ¦ v1 ¦ [t1, t2] ¦ [n1, n2, b1] ¦ [l1, l2] ¦ [o1, o2] ¦ [...map, ...set] ¦ v2 ¦ k ¦ ($B ? k : 0)
-        ($A ? 0 : k)
+        ($A ? 0 : k) ¦ Object.keys(o1) ¦ Object.keys(o2) ¦ [l1.length, l2.length] ¦ [map.size, set.size] ¦ (typeof v1)
+        [...map.keys()] ¦ [re.lastIndex, sticky.lastIndex] ¦ [...cursor].length ¦ [o1.a, o2.b] ¦ l2[0] ¦ kept() ¦ 0 ¦ 1
     """,
     "X": "x ¦ x ¦ $A ¦ $B ¦ (x === $A) ¦ (f(x), $A) ¦ (n1++, x)",
     "P": """
@@ -90,6 +91,8 @@ FORMS = {
     "S": """
         $C ¦ $C ¦ $C ¦ $C; $S ¦ $C; $S ¦ $S; $S ¦ await $P ¦ v1 = await $P ¦ t1 = await ask($T) ¦ p1 = $P ¦ $P
         if ($B) { $S; } ¦ if ($A) { $S; } else { $S; } ¦ if ($B) return $A ¦ if ($B) return $P
+        if (s === "a") { $C; } ¦ if (!k) { $S; } ¦ if (!k) return $P ¦ try { k.trim(); $C; } catch { $C; } ¦ o1[$T] = 1
+        $P.then(() => ask(0)); $S ¦ other($I).then(() => { $C; })
         for (let i = 0; i < 3; i++) { $R; } ¦ for (let i = 0; i < $N % 3; i++) { kept = () => i; $R; }
         for (const x of [...$L]) { v1 = x; $R; } ¦ for (const x in $O) { t2 = x; $R; } ¦ for (const x of cursor) { $R; }
         { let w = 0; while (w++ < 3 && $B) { $R; } } ¦ { let w = 0; do { $R; } while (++w < 3 && $B); }
@@ -142,12 +145,12 @@ class Writer:
     def __init__(self, random):
         self._random = random
         self._numbers = 0
-        self._secrecy = random.choice([0.02, 0.05, 0.1])
+        self._secrecy = random.choice([0, 0.02, 0.05, 0.1])
 
     def loop(self, source, lane):
         """`source` declares the secrets `k` and `s`, and `lane` is that of the calls to `one`."""
         text = self._fill(
-            FRAME.replace("$K", source).replace("$Z", lane).replace("$D", "§"), self._random.choice([3, 4, 5])
+            FRAME.replace("$K", source).replace("$Z", lane).replace("$D", "§"), self._random.choice([2, 3, 4, 5])
         )
         parts = [self._fill(part, 2) for name, part in PARTS.items() if re.search(rf"(?<!/)\b{name}\b", text)]
         return text.replace("§", "\n".join(parts)).replace("open(", "open?.(")

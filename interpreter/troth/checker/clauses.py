@@ -1,5 +1,6 @@
 """Rules about clauses."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from ..ir.codes import Kind
@@ -15,6 +16,8 @@ def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
     for clause in clauses:
         if not (clause.enforced or clause.promised_field) and clause.note is None and clause.waived is None:
             help = "add `check:`, `hide:`, `independent:` or `judge:` under it, or `note` if it cannot be checked"
+            if word := re.search(r"\b(never|isolate):", clause.text):
+                help = f"in Markdown, `{word[1]}:` counts only with each of its parts in backticks of its own"
             yield Diagnostic(Kind.UNCHECKED, "nothing enforces this clause", clause.span, help)
 
 

@@ -14,7 +14,7 @@ _HELP = {
 
 
 def unproved_rules(plan: Plan) -> Iterator[Diagnostic]:
-    for rule, proof in proofs_of(plan.target, plan.slots).items():
+    for rule, proof in proofs_of(plan.target, plan).items():
         if not proof.proved:
             reason = "it may leak" if proof.verdict == "possible leak" else proof.steps[0].text
             message = f"`{rule}` is not proved: {reason}"

@@ -15,7 +15,7 @@ from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.source import Code, Span
 from ..ir.values import Json
 from ..ir.wording import excerpt
-from ..linker.plan import Plan
+from ..linker.plan import CompositeTarget, Plan
 from ..linker.proofs import proofs_of
 from ..loops.expressions import comma_separated
 from ..loops.summary import summarise
@@ -29,6 +29,8 @@ from .never import Outgoing, Screen, Sighting, Watch
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
 Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
 
+_SAFE_TO_SHOW = re.compile(r"no field `\w+`|^\w+ is not defined|^`never` takes .*")
+
 
 @dataclass(frozen=True, slots=True)
 class _Stop:
@@ -39,6 +41,14 @@ class _Stop:
     call: str | None
 
 
+def _slot_watch(plan: Plan, *, proved: bool) -> SlotWatch:
+    literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
+    composites = (
+        name for name, bound in plan.targets.items() if any(isinstance(one, CompositeTarget) for one in bound)
+    )
+    return SlotWatch(tuple(literals), tuple(composites), proved)
+
+
 class Contract:
     """`prefix` turns an ordinal into a call's id. `data` adds names for expressions to read."""
 
@@ -47,11 +57,10 @@ class Contract:
         self._plan = plan
         self._prefix = prefix
         self._clauses = plan.target.clauses
-        self._proofs = proofs_of(plan.target, plan.slots)
+        self._proofs = proofs_of(plan.target, plan)
         self._watches = [Watch(clause, rule, sandbox) for clause in self._clauses for rule in clause.nevers]
         unproved = [rule for rule, proof in self._proofs.items() if not proof.proved]
-        literals = tuple(summarise(plan.composite.loop.text).strings.intersection(plan.slots))
-        slot_watch = SlotWatch(literals, proved=len(unproved) < len(self._proofs))
+        slot_watch = _slot_watch(plan, proved=len(unproved) < len(self._proofs))
         self.slot_watch = slot_watch if self._proofs or self._watches else None
         self._flow = Flow(sandbox, plan, unproved, slot_watch)
         self._fields = Fields(plan, self._proofs)
@@ -124,7 +133,8 @@ class Contract:
         if watch.reads is None or "result" in changed or not changed.isdisjoint(watch.reads):
             [found] = await self.expressions.evaluate([watch.code], values=True)
             if found.error is not None:
-                failure = Failure("threw", (found.error,), None)
+                # The rest of the message may quote what the rule protects.
+                failure = Failure("threw", tuple(_SAFE_TO_SHOW.findall(found.error)), None)
                 raise TrothError(self._check_failed(Kind.INVARIANT, watch.clause, watch.rule.code, failure))
             watch.reads = found.reads
             if sighting := await watch.learn(found.value):

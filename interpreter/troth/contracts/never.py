@@ -16,13 +16,20 @@ from ..ir.values import Json, as_text
 from ..sandbox.client import Sandbox
 from ..sandbox.worker import PastLimit
 
-# Patterns are gathered apart, since JSON has no way to write one.
+# Patterns are gathered apart, since JSON has no way to write one. Nothing else may vanish as it is written.
 _GATHER = """(given => {
   const patterns = [];
-  const values = JSON.stringify(given, (_, part) =>
-    part instanceof RegExp ? void patterns.push([part.source, part.flags]) : part);
+  const values = JSON.stringify(given, (_, part) => {
+    if (part instanceof RegExp) return void patterns.push([part.source, part.flags]);
+    if (part instanceof Set || part instanceof Map || part instanceof Iterator) return [...part];
+    if (["function", "symbol"].includes(typeof part) || part instanceof Promise)
+      throw new TypeError("`never` takes strings, numbers and patterns, and not a function or a promise");
+    return part;
+  });
   return { patterns, values };
 })([%s\n])"""
+# A shorter string turns up by chance across the ends of words, as `Ann` does in `plan now`.
+_LONG_ENOUGH = 8
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _ESCAPE_DEPTH = 4
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
@@ -72,8 +79,15 @@ def _evened(text: str) -> str:
     return " ".join(plain.split())
 
 
-def _folded(text: str) -> str:
-    return _evened(text).replace(" ", "").casefold()
+def _holds_any(text: str, strings: frozenset[str]) -> bool:
+    spaced = text.casefold()
+    unspaced = spaced.replace(" ", "")
+    for string in strings:
+        if (letters := string.replace(" ", "")) in unspaced:
+            as_words = rf"(?<!\w){' ?'.join(map(re.escape, letters))}(?!\w)"
+            if len(letters) >= _LONG_ENOUGH or string in spaced or letters in spaced or re.search(as_words, spaced):
+                return True
+    return False
 
 
 @dataclass(frozen=True)
@@ -98,7 +112,8 @@ class Watch:
 
     async def learn(self, gathered: Json) -> Sighting | None:
         """Take the value of `code`. What is new in it may have been sent already."""
-        strings = frozenset(filter(None, map(_folded, _leaves(json.loads(gathered["values"]), keys=False))))
+        values = _leaves(json.loads(gathered["values"]), keys=False)
+        strings = frozenset(filter(None, (_evened(value).casefold() for value in values)))
         patterns = frozenset((source, flags) for source, flags in gathered["patterns"])
         known = self._sought
         new = _Sought(strings - known.strings, patterns - known.patterns)
@@ -117,8 +132,7 @@ class Watch:
             return None
         for part, value in outgoing.parts().items():
             texts = list(dict.fromkeys(one for leaf in _leaves(value, keys=True) for one in _spellings(leaf)))
-            whole = "\0".join(map(_folded, texts)) if sought.strings else ""
-            if any(string in whole for string in sought.strings):
+            if sought.strings and _holds_any(_evened("\0".join(texts)), sought.strings):
                 return Sighting(outgoing, part, is_pattern=False)
             if texts and sought.patterns and await self._matches(sought, texts):
                 return Sighting(outgoing, part, is_pattern=True)

@@ -95,6 +95,11 @@ class Plan:
         return self.target.composite
 
     @property
+    def targets(self) -> dict[str, tuple[Target, ...]]:
+        """Those of its slots, and those that the loop names by a literal."""
+        return {**self.slots, **{name: (target,) for name, target in self.named.items()}}
+
+    @property
     def input(self) -> dict[str, Json]:
         names = {slot: [target.name for target in targets] for slot, targets in self.slots.items()}
         bound = {slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()}

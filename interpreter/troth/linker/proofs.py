@@ -1,11 +1,12 @@
 """The proofs of a linked composite's flow rules, with each step placed in its document."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ..ir.diagnostics import Step
-from ..ir.nodes import FlowRule
-from .plan import CompositeTarget, SeatTarget, Target
+from ..ir.nodes import Composite, FlowRule
+from ..loops.proofs.subject import Bound, Subject
+from .plan import CompositeTarget, Plan, SeatTarget, Target
 
 
 class Proof(NamedTuple):
@@ -28,20 +29,15 @@ class Proof(NamedTuple):
         return f"proved, though {secret} may decide when the requests to `{rule.sink}` stop"
 
 
-def proofs_of(target: CompositeTarget, slots: Mapping[str, Sequence[Target]] | None = None) -> dict[FlowRule, Proof]:
-    """`slots` are those of one run, which its input may have bound."""
+def proofs_of(target: CompositeTarget, plan: Plan | None = None) -> dict[FlowRule, Proof]:
+    """A `plan` tells what one run's input has bound."""
     if not (rules := [rule for clause in target.clauses for rule in clause.flow_rules]):
         return {}
     from ..loops.proofs.prover import prove
-    from ..loops.proofs.subject import Subject
 
-    composite = target.composite
-    reshaped = {
-        name
-        for name, bound in (target.slots if slots is None else slots).items()
-        if any(isinstance(one, SeatTarget) and one.service and one.service.schema for one in bound)
-    }
-    found, proofs = prove(Subject.of(composite, rules, target.extra_config, reshaped)), {}
+    composite, proofs = target.composite, {}
+    bound = {name: _bound(targets, composite) for name, targets in (plan.targets if plan else target.slots).items()}
+    found = prove(Subject.of(composite, rules, target.extra_config, bound))
     for rule in rules:
         verdict, steps, cuts_short = found[rule]
         declared = target.config.get(rule.source.name) if verdict == "possible leak" else None
@@ -49,3 +45,13 @@ def proofs_of(target: CompositeTarget, slots: Mapping[str, Sequence[Target]] | N
         placed = tuple(Step(piece.span(composite.loop) if piece else elsewhere, text) for piece, text in steps)
         proofs[rule] = Proof(verdict, placed, cuts_short)
     return proofs
+
+
+def _bound(targets: Sequence[Target], caller: Composite) -> Bound:
+    children = [one for one in targets if isinstance(one, CompositeTarget)]
+    thrown = (one.composite.failure for one in children if one.take or caller.on_failure == "throw")
+    return Bound(
+        reshaped=any(isinstance(one, SeatTarget) and one.service and one.service.schema for one in targets),
+        has_composite=bool(children),
+        failure_fields=frozenset(field for patterns in thrown for pattern in patterns for field in pattern),
+    )

@@ -47,7 +47,7 @@ class Survey:
         summary = summarise(plan.composite.loop.text)
         with self._faults.collected():
             self.seats += self._implicit_seats(plan, summary)
-        for name, targets in (*plan.slots.items(), *((name, (target,)) for name, target in plan.named.items())):
+        for name, targets in plan.targets.items():
             for target in targets:
                 if isinstance(target, SeatTarget):
                     self.seats.append(target)

@@ -128,6 +128,10 @@ def tests_governing(node: Node) -> Iterator[tuple[Node, bool]]:
         node = parent
 
 
+def is_called(node: Node) -> bool:
+    return field(node.parent, "function") == node
+
+
 def awaits(node: Node) -> bool:
     """Whether it holds an `await` that is not in a function of its own."""
     inner = (part for part in node.named_children if part.type not in FUNCTIONS)

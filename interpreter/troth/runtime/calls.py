@@ -37,6 +37,8 @@ class Call:
     handed: tuple[Path, ...] = ()
     # The `never` rules, of its own composite and of those above, that cover all which is sent for it.
     screens: tuple[Screen, ...] = ()
+    # Those that cover the judges below it.
+    judge_screens: tuple[Screen, ...] = ()
 
     @property
     def slot_path(self) -> str:

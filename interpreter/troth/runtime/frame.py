@@ -65,6 +65,10 @@ class Frame:
         self._screens = call.screens if call else ()
         self._prefix = f"{id}." if id else ""
         self.contract = Contract(run.sandbox, plan, self._prefix, dict(data))
+        self._judge_screens = (
+            *(call.judge_screens if call else ()),
+            *self.contract.screens(lambda to: to == JUDGE_SLOT),
+        )
         self.state = "{}"
         # What makes this run's result a failure, if it is one.
         self.failure: Pattern | None = None
@@ -97,7 +101,7 @@ class Frame:
             what = f"the result of `{composite.name}` breaks its schema"
             await require_fit(run.sandbox, schema, result, Kind.ENSURES, what)
         judgements = (f"{self._prefix}j{number}" for number in itertools.count(1))
-        screens = self._screens + self.contract.screens(lambda sink: sink == JUDGE_SLOT)
+        screens = self._screens + self._judge_screens
         await self.contract.before_release(
             lambda clause, values: judge_clause(run, next(judgements), clause, values, screens)
         )
@@ -145,7 +149,11 @@ class Frame:
 
     def _screened(self, call: Call, request: Ask) -> Call:
         screens = self._screens + self.contract.screens(request.goes_to)
-        return replace(call, screens=screens) if screens else call
+        return (
+            replace(call, screens=screens, judge_screens=self._judge_screens)
+            if screens or self._judge_screens
+            else call
+        )
 
     async def _send(self, calls: list[Call]) -> None:
         run = self._run

@@ -82,7 +82,7 @@
     stringify(values, (_, item) => {
       if (handles.has(item)) found.add(handles.get(item).slot);
       else spelt.get(unboxed(item))?.forEach(slot => found.add(slot));
-      return unboxed(item);
+      return typeof unboxed(item) === "string" ? null : item;
     });
     return [...found];
   }
@@ -151,10 +151,12 @@
     const whole = serialise({ brief, records, input, schema, model }, "the request", true);
     const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
     const handed = sawSlot || handles.has(options.model) ? slotsIn({ input, model: options.model }) : undefined;
-    const reaches = watch && (input || model) ? reached(input, options.model) : undefined;
+    const toComposite = watch?.composites.includes(slot) ? [arguments[0], records] : [];
+    const reaches = watch && (input || model || toComposite.length) ? reached(input, options.model, ...toComposite) : [];
     issued.set(slot, count);
     // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
-    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, handed, reaches, stack: new Error().stack };
+    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, handed, stack: new Error().stack };
+    if (reaches.length) request.reaches = reaches;
     queued.push({ ...request, body: body === lastBody ? null : (lastBody = body) });
     return new NativePromise((resolve, reject) => waiting.set(ordinal, { resolve, reject }));
   };

@@ -79,9 +79,13 @@ def _require_room(bodies: Iterable[str], pieces: list[str]) -> None:
 
 
 class SlotWatch(NamedTuple):
-    """Asks a loop to report the slots that each call passes on. `literals` are those whose names it spells out."""
+    """Asks a loop to report the slots that each call passes on. `literals` are those whose names it spells out.
+
+    To the targets in `composites`, a slot is passed on wherever it stands in the request.
+    """
 
     literals: tuple[str, ...]
+    composites: tuple[str, ...]
     proved: bool
 
 

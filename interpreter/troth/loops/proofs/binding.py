@@ -71,6 +71,7 @@ class Binding(Calling):
 
         def turn() -> Value:
             arguments.set(self.landing(again, once), replace=True)
+            self.may_throw(function.at, CLEAN)  # The stack may overflow.
             return self.wait(function.at, Settlement(UNDEFINED)) if function.is_async else NOTHING
 
         self.repeat(function.at, turn)

@@ -58,6 +58,7 @@ class Contents(Properties):
         copies = [Object(Sort.PLAIN, {Part.OTHER: STRING}) if source.may_be_string else EMPTY]
         copies = copies if source.kinds or source.constants else []
         for _, owner in self.objects(source):
+            self.steps += len(owner.fields) >> 2
             fields: dict[Hashable, Value] = dict(owner.named().items())
             if owner.sort in (*RECORDS, Sort.SLOT):
                 items = STRING if owner.sort in (Sort.SLOT, Sort.TEXT) else NOTHING
@@ -75,6 +76,7 @@ class Contents(Properties):
     def keys(self, subject: Value, *, inherited: bool = False) -> Listing:
         shape, names = self.identity(subject), [STRING] if subject.may_be_string else []
         for _, owner in self.objects(subject):
+            self.steps += len(owner.fields) >> 2
             shape |= key_labels(owner)
             names += (constant(name) for name, value in owner.named().items() if value.without(IS_ABSENT).possible)
             if owner.sort is not Sort.PLAIN or owner.part(Part.OTHER).possible:
@@ -164,7 +166,7 @@ class Contents(Properties):
             return value.labels.union(*found) if found else None
 
         def within(owner: Object) -> Labels | None:
-            self.steps += 1
+            self.steps += 1 + (len(owner.fields) >> 2)
             if owner.sort is Sort.SLOT:
                 return None
             if owner.sort not in RECORDS or (strictly and owner.detail == IS_ERROR):

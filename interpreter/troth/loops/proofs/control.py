@@ -12,7 +12,7 @@ from typing import NoReturn
 from tree_sitter import Node as Syntax
 
 from .core import Exit
-from .heap import Region, Side, State
+from .heap import Region, Side, Sort, State
 from .memory import Memory
 from .values import CLEAN, NOTHING, NUMBER, Labels, Listing, Value, constant, join, secrets_in, traced
 
@@ -56,6 +56,10 @@ class Control(Memory):
     def is_contested(self, rule: int) -> bool:
         """Whether another task may call the rule's sink about now."""
         return self.task.parent is not None or any(sink == rule for _, sink in self.state.running)
+
+    def note_waiting(self) -> None:
+        for side in self.state.sides:
+            side.region.waits = True
 
     def delay(self, labels: Labels) -> None:
         """These may decide when this task goes on, which only another task could notice."""
@@ -215,6 +219,7 @@ class Control(Memory):
         return False
 
     def _enter(self, at: Syntax, labels: Labels, number: int, why: str) -> None:
+        self.steps += len(labels) * len(self.state.sides) >> 5
         for label in labels:
             region = self._regions.setdefault((at.id, self.context, label.rule, why), Region())
             region.contested |= self.is_contested(label.rule)
@@ -225,6 +230,8 @@ class Control(Memory):
         if catcher.ends_run:
             self.state = state
             self.may_end_run()
+            if exit is not THROW and self.objects(value, Sort.PROMISE):  # Other tasks go on until that settles.
+                self.note_waiting()
         elif earlier := catcher.arrivals.get(exit):
             earlier.state.absorb(state)
             earlier.value = join(earlier.value, value)

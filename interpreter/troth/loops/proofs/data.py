@@ -46,6 +46,7 @@ class Data:
         self._any: Value | None = None
 
     def value(self, schema: Json, secrets: Sequence[Secret] = (), place: tuple[Hashable, ...] = ()) -> Value:
+        self._memory.spend(self._at, 1)
         whole = CLEAN.union(*(secret.labels for secret in secrets if not secret.path))
         deeper = [secret for secret in secrets if secret.path]
         return self._unlabelled(schema, deeper, place).labelled(whole)

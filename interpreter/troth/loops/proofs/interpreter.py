@@ -19,6 +19,7 @@ from .tasks import AWAITED, Fate, Joined, of_items
 from .values import (
     ABSENT,
     BOOLEAN,
+    CLEAN,
     COMPUTED,
     IS_NULLISH,
     NOTHING,
@@ -46,15 +47,18 @@ class Interpreter(Binding):
         self.catching(Catcher(loop.returns, ends_run=True), lambda: self.evaluate(loop.body, frame))
 
     def evaluate(self, node: Node, frame: Frame, fate: Fate = None) -> Value:
-        self.spend(node.at, 1)
         method: Callable[[Node, Frame, Fate], Value] = getattr(self, node.method)
-        return method(node, frame, fate)
+        self.spend(node.at, 1)
+        value = method(node, frame, fate)
+        self.steps += (len(value.objects) + len(value.labels)) >> 3
+        return value
 
     # Expressions.
 
     def _listing(self, nodes: Sequence[Node], frame: Frame, fate: Fate = None) -> Listing:
         listing = Listing()
         for node in nodes:
+            self.steps += len(listing.tail.objects) >> 5 if listing.tail else 0
             if isinstance(node, core.Spread):
                 listing = listing.plus(self.items(node.at, self.evaluate(node.subject, frame, fate)))
             else:
@@ -81,6 +85,8 @@ class Interpreter(Binding):
     def _on_global(self, node: core.Global, frame: Frame, fate: Fate) -> Value:
         if node.name in ("__compositeState", "__controlState"):
             return self._composite_state
+        if node.name.startswith("Promise.") and not js.is_called(node.at):
+            raise Unknown(node.at, f"`{node.name}`, except where it is called")
         if node.name in table.FUNCTIONS or node.name in table.CONSTRUCTORS:
             return self.fix(Sort.BUILT_IN, node.name)
         if node.name in texts.NUMBERS:
@@ -107,6 +113,8 @@ class Interpreter(Binding):
         result = operate(self, node.at, node.operator, operands)
         # The same sum of the same values is one value, as in `lane: i + 1`.
         named = [one.name for one in operands if one.only is None]
+        if node.at.type == "update_expression":  # Its value may be that from before.
+            return result
         if len(named) == 1 and named[0] and all(one.objects <= self.fixed.keys() for one in operands):
             parts = (node.at.text, node.operator, *(one.only if one.only is not None else one.name for one in operands))
             return result._replace(name=(named[0][0], parts))
@@ -147,6 +155,7 @@ class Interpreter(Binding):
         made = Object(Sort.PLAIN, {})
         for key, value in node.entries:
             if key is None:
+                self.steps += len(made.fields) >> 2
                 made = overlaid(made, self.own_fields(self.evaluate(value, frame)))
             elif (
                 (name := core.name_in(key)) is None
@@ -154,6 +163,7 @@ class Interpreter(Binding):
                 or name in HOOKS
                 or made.part(Part.OTHER).labels
             ):
+                self.steps += len(made.fields) >> 2
                 made = overlaid(made, self._entry(key, value, frame))
             else:
                 made.fields[name] = self.evaluate(value, frame)
@@ -282,7 +292,13 @@ class Interpreter(Binding):
                 self.assign(node.target, lambda: error, frame)
             return self.evaluate(node.handler, frame)
 
-        return self.attempt(partial(self.evaluate, node.body, frame), handler)
+        def body() -> Value:
+            self.may_throw(node.at, CLEAN)  # Anything may run out of memory or stack.
+            self.evaluate(node.body, frame)
+            self.may_throw(node.at, CLEAN)
+            return UNDEFINED
+
+        return self.attempt(body, handler)
 
     def _on_finally(self, node: core.Finally, frame: Frame, fate: Fate) -> Value:
         return self.finalising(partial(self.evaluate, node.body, frame), partial(self.evaluate, node.finalizer, frame))

@@ -109,7 +109,7 @@ class ExpressionLowering(ABC):
     _undefined = _shorthand_property_identifier = _this = _identifier
 
     def _number(self, node: Syntax) -> Node:
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             if not re.match(r"0\d", text := js.text_of(node)):
                 return core.Constant(node, float(int(text, 0) if re.match(r"0[xXoObB]", text) else text))
         return core.Unsupported(node, "this kind of number")

@@ -1,7 +1,9 @@
 """Lowering statements, functions and a whole loop."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 from tree_sitter import Node as Syntax
 
@@ -99,9 +101,17 @@ class _Lowering(ExpressionLowering):
         """A function that is declared in a block is also a `var` outside it, where the name must then be unused."""
         name, block = part(function, "name"), function.parent
         assert block
-        for node in self._tree.all("identifier", "shorthand_property_identifier"):
-            if node.text == name.text and not block.start_byte <= node.start_byte < block.end_byte:
+        mentions = self._mentions[name.text]
+        for node in (mentions[0], mentions[-1]):
+            if not block.start_byte <= node.start_byte < block.end_byte:
                 raise Unknown(node, "a function that is declared in one block and named outside it")
+
+    @cached_property
+    def _mentions(self) -> dict[bytes | None, list[Syntax]]:
+        found = defaultdict(list)
+        for node in self._tree.all("identifier", "shorthand_property_identifier"):
+            found[node.text].append(node)
+        return found
 
     def _lower_all(self, statements: Sequence[Syntax]) -> list[Node]:
         return [self.lower(one) for one in statements if one.type != "function_declaration"]

@@ -93,6 +93,7 @@ class Memory:
         self, at: Syntax, made: Object, tag: Hashable = None, *, many: bool = False, shared: bool = False
     ) -> Value:
         address, heap = self.address(at, made.sort, tag, many=many or shared), self.state.heap
+        self.steps += len(made.fields) >> 3
         if shared:
             self._shared_sites.add(site_of(address))
         if site_of(address) in self._shared_sites:
@@ -117,11 +118,13 @@ class Memory:
         if (found := self._shared.get(address)) is None:
             return self.fixed[address]
         self._shared_read.add(address)
+        self.steps += len(found.fields) >> 3
         late = self.state.late
         return found.mapped(lambda value: value.labelled(late)) if late else found
 
     def objects(self, value: Value, *sorts: Sort) -> list[tuple[int, Object]]:
         """Those of the given sorts, or all."""
+        self.steps += len(value.objects) >> 1
         found = [(address, self.object(address)) for address in sorted(value.objects)]
         return [one for one in found if one[1].sort in sorts] if sorts and found else found
 
@@ -130,6 +133,7 @@ class Memory:
     ) -> None:
         """Only one task ever writes what is `private`, and no other sees it change."""
         state, site = self.state, site_of(address)
+        self.steps += len(state.sides) * len(changes) >> 3
         for side in state.sides:
             side.region.written.update((site, key) for key in changes)
         if address in self._shared and self.concurrent:  # Other tasks can see this before any sides meet.
@@ -144,6 +148,7 @@ class Memory:
     def label_written(self, cells: Iterable[tuple[int, Hashable]], labels: Labels) -> None:
         keys: dict[int, list[Hashable]] = {}
         for site, key in cells:
+            self.steps += 1
             keys.setdefault(site, []).append(key)
         for site, written in keys.items():
             for address in range(site, site + _ADDRESSES):
@@ -157,8 +162,8 @@ class Memory:
             yield (value := waiting.pop())
             for address in value.objects - seen:
                 seen.add(address)
-                self.steps += 1
                 if (found := self.object(address)).sort not in (Sort.CLOSURE, Sort.CLASS):
+                    self.steps += 1 + (len(found.fields) >> 3)
                     waiting += found.fields.values()
 
     def gather(self, *values: Value) -> Labels:

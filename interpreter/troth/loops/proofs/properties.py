@@ -34,6 +34,8 @@ from .values import (
 )
 
 _INDEX = re.compile(r"0|[1-9]\d{0,8}", re.ASCII)
+# The names that a key which is no string may have.
+_UNQUOTED = re.compile(r"[\d.e+-]*\d|-?Infinity|NaN|true|false|null|undefined")
 # The engine calls these by itself, and the prover does not.
 HOOKS = frozenset(["toJSON", "toString", "toLocaleString", "valueOf", "then", "join", "hasOwnProperty"]) | FAR_NAMES
 _BUILT_IN = Value(IS_INHERITED)
@@ -110,7 +112,7 @@ class Properties(Control):
         if owner.sort not in RECORDS:
             known = name == "size" and owner.sort in (Sort.MAP, Sort.SET)
             return (NUMBER if known else _ANYTHING_BUILT_IN).labelled(owner.shape)
-        if owner.sort in LISTS and name.isdigit():
+        if owner.sort in LISTS and _UNQUOTED.fullmatch(name):
             if owner.elements is not None and _INDEX.fullmatch(name):
                 return Listing(owner.elements, None, owner.shape).at(int(name))
             return join_all([owner.part(Part.ITEMS), present(owner.field(name))]).labelled(owner.shape | owner.letters)
@@ -132,6 +134,7 @@ class Properties(Control):
         for address in subject.objects - seen:
             owner = self.object(address)
             if owner.sort in RECORDS:
+                self.steps += len(owner.fields) >> 2
                 inner = [*owner.named().values(), owner.part(Part.OTHER), owner.part(Part.ITEMS)]
                 if (prototype := owner.part(Part.PROTOTYPE)).objects:
                     inherited = self._get_any(prototype, numeric=numeric, seen=seen | {address})
@@ -169,6 +172,7 @@ class Properties(Control):
             )
 
     def _changes(self, at: Syntax, owner: Object, key: Value, value: Value, choice: Labels) -> dict[Hashable, Value]:
+        self.steps += len(owner.fields) >> 3
         names = names_of(key)
         any_name = names is None and _may_be_any_name(key)
         if owner.sort in LISTS and (any_name or "length" in (names or ())):
@@ -177,6 +181,8 @@ class Properties(Control):
         changes: dict[Hashable, Value] = dict.fromkeys(names or (), value)
         if names is None and (any_name or owner.sort is not Sort.LIST):
             changes = dict.fromkeys([*owner.named(), Part.OTHER], value)
+        elif names is None:
+            changes = {name: value for name in owner.named() if _UNQUOTED.fullmatch(name)}
         if owner.sort in LISTS and (names is None or any(map(_is_position, names))):
             changes = {key: one for key, one in changes.items() if not _is_position(key) or owner.sort is not Sort.LIST}
             changes[Part.ITEMS] = join(present(value), UNDEFINED)
@@ -185,7 +191,7 @@ class Properties(Control):
                 raise Unknown(at, "storing such an object under a computed key, which may make it a prototype")
             changes[Part.PROTOTYPE] = Value(objects=value.objects, labels=value.labels)
         before = [owner.field(name) for name in changes if isinstance(name, str)]
-        if choice or not before or Part.ITEMS in changes or any(one.kinds & IS_ABSENT for one in (value, *before)):
+        if choice or not names or Part.ITEMS in changes or any(one.kinds & IS_ABSENT for one in (value, *before)):
             # A key that was there keeps its place in the order.
             order = () if value.kinds == IS_ABSENT else map(doubt_about, before)
             changes[Part.SHAPE] = marked(owner.shape.union(choice, *order))

@@ -16,6 +16,8 @@ from .memory import Restart
 from .subject import Subject
 from .values import Trail
 
+_STEPS_AT_EACH_END = 10
+
 
 class Step(NamedTuple):
     """`piece` is None for what is not in the loop, such as an input."""
@@ -49,10 +51,15 @@ def prove(subject: Subject) -> Mapping[FlowRule, Finding]:
         obstacle = Step(js.piece(unknown.at), f"the prover does not follow {unknown.reason}")
     except RecursionError:
         obstacle = Step(None, "the prover does not follow calls that nest this deeply")
+    except Exception as defect:  # The loop can still run, under shadows.
+        obstacle = Step(None, f"the prover failed with {type(defect).__name__}, which is a fault in troth")
 
     def verdict(number: int, rule: FlowRule) -> Finding:
         if trail := machine.leaks.get(number):
-            return Finding("possible leak", tuple(dict.fromkeys(_steps(trail)))[::-1])
+            steps = tuple(dict.fromkeys(_steps(trail)))[::-1]
+            return Finding(
+                "possible leak", steps[:-_STEPS_AT_EACH_END][:_STEPS_AT_EACH_END] + steps[-_STEPS_AT_EACH_END:]
+            )
         if reason := obstacle or next(_unheard_of(rule, machine), None):
             return Finding("unknown", (reason,))
         return Finding("proved", cuts_short=number in machine.cut_short)

@@ -75,10 +75,11 @@ class Requests(Tasks):
         super().__init__()
         self.subject = subject
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
+        self._failure_fields = {role.name: role.failure_fields for role in subject.roles}
         self._inputs = {name for one in subject.inputs for name in (one.name, *one.folded)}
         # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
         ends = (end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name not in self._inputs)
-        self._targets = list(dict.fromkeys([*self._schemas, *ends, ""]))
+        self._targets = list(dict.fromkeys([*self._schemas, *ends, *sorted(subject.composites), ""]))
         self._mentions = {
             role.name: frozenset([Label.of(-1 - number, -1, role.name, Trail(None, ""))])
             for number, role in enumerate(subject.roles)
@@ -122,18 +123,21 @@ class Requests(Tasks):
         brief, records, given = (arguments.at(index) for index in range(3))
         options = self._options(at, brief, records, given)
         use, lane = options["use"], options["lane"]
-        passed_on = self.gather(options["model"], options["compositeState"])
         counts = dict(self.state.counts)
         numbers = {slot: counts.pop(slot) + 1 if slot in counts else None for slot in self._slots_of(use)}
         routes = [(slot, Lane.of(lane, number)) for slot, number in numbers.items()]
         counts |= {slot: number for slot, number in numbers.items() if number and len(numbers) == 1}
         self.state.counts = frozenset(counts.items())
-        handed = [str(label.lane) for label in passed_on if label < 0]
-        carried = secrets_in(self.gather(brief, records, given))
+        carried = self.gather(brief, records, given)
+        passed_on = self.gather(brief, records) if self.subject.composites & numbers.keys() else CLEAN
+        passed_on |= self.gather(options["model"], options["compositeState"])
+        handed, carried = [str(label.lane) for label in passed_on if label < 0], secrets_in(carried)
         for slot, way in (*routes, *((slot, Lane()) for slot in handed)):
             self._send(at, slot, way, carried)
 
-        choice = traced(secrets_in(self.identity(use) | self.identity(lane)), at, "it decides who is asked here")
+        # troth holds the reply to the schema, and quotes that in its error.
+        choice = secrets_in(self.identity(use) | self.identity(lane) | self.gather(options["schema"]))
+        choice = traced(choice, at, "it decides who is asked here, or what the reply must be")
         echoed = frozenset(label for label in carried if getattr(self.subject.rules[label.rule], "isolates", False))
         outcome = choice | traced(echoed, at, "it is in this request, so the reply counts as well")
         whole = outcome.union(*(secret.labels for slot in handed for secret in self._replied(at, slot, Lane())))
@@ -143,6 +147,8 @@ class Requests(Tasks):
             schema = None if options["schema"].without(_UNSET).possible else self._schemas.get(slot)
             replies.append(Data(self, at, slot).value(schema, secrets))
             errors = errors.union(*(secret.labels for secret in secrets))
+            if fields := self._failure_fields.get(slot):
+                outcome = outcome.union(*(labels for path, labels in secrets if not path or path[0] in fields))
         reply = Settlement(join_all(replies).labelled(whole), self.error.labelled(errors), outcome, choice)
         return self.promise(at, reply, fate, set())
 
@@ -197,6 +203,7 @@ class Requests(Tasks):
 
     def _send(self, at: Syntax, slot: str, lane: Lane, carried: Labels) -> None:
         self.lanes.setdefault(slot, []).append(lane)
+        self.steps += len(self.subject.rules) >> 3
         if lane.may_be_numbered:
             self._numbered.add(slot)
         for number, rule in enumerate(self.subject.rules):

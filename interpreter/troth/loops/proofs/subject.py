@@ -1,7 +1,7 @@
 """What a proof is about: a loop, the shapes of its inputs and replies, and its flow rules."""
 
 import json
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ...ir.nodes import Composite, Field, FlowRule
@@ -19,10 +19,21 @@ class Input(NamedTuple):
 
 
 class Role(NamedTuple):
+    """`failure_fields` are those of a reply that decide whether the call throws."""
+
     name: str
     reply_schema: str
     list: bool
     optional: bool
+    failure_fields: frozenset[str]
+
+
+class Bound(NamedTuple):
+    """What is known of a slot's targets. A `reshaped` slot has a service with a schema of its own."""
+
+    reshaped: bool = False
+    has_composite: bool = False
+    failure_fields: frozenset[str] = frozenset()
 
 
 class Subject(NamedTuple):
@@ -32,6 +43,8 @@ class Subject(NamedTuple):
     inputs: tuple[Input, ...]
     roles: tuple[Role, ...]
     rules: tuple[FlowRule, ...]
+    # The slots and literal targets that hold a composite, which may use any name in its request.
+    composites: frozenset[str]
 
     @classmethod
     def of(
@@ -39,9 +52,9 @@ class Subject(NamedTuple):
         composite: Composite,
         rules: Iterable[FlowRule],
         extra_config: Mapping[str, Field] = {},
-        reshaped: Container[str] = (),
+        bound: Mapping[str, Bound] = {},
     ) -> "Subject":
-        """`extra_config` is a program's. The slots in `reshaped` are bound to services with schemas of their own."""
+        """`extra_config` is a program's."""
         config = {**extra_config, **composite.config}
         folded = tuple(name for name in config if name not in (*composite.config, "task_brief"))
         inputs = {
@@ -53,9 +66,12 @@ class Subject(NamedTuple):
             inputs["task_brief"] = Input("task_brief", "{}", True, folded)
         roles = []
         for name, slot in composite.slots.items():
-            schema = composite.schemas.get(name) if name in reshaped else composite.reply_schema(slot)
-            roles.append(Role(name, json.dumps(schema and schema.value), slot.list, slot.optional))
-        return cls(composite.loop.text, tuple(inputs.values()), tuple(roles), tuple(dict.fromkeys(rules)))
+            reshaped, _, failure_fields = bound.get(name, Bound())
+            schema = composite.schemas.get(name) if reshaped else composite.reply_schema(slot)
+            deciding = failure_fields.union(*slot.failure)
+            roles.append(Role(name, json.dumps(schema and schema.value), slot.list, slot.optional, deciding))
+        composites = frozenset(name for name, targets in bound.items() if targets.has_composite)
+        return cls(composite.loop.text, tuple(inputs.values()), tuple(roles), tuple(dict.fromkeys(rules)), composites)
 
 
 def _input_schema(composite: Composite, field: Field) -> Json:

@@ -85,8 +85,7 @@ class Tasks(Contents):
         return found
 
     def wait(self, at: Syntax, settlement: Settlement) -> Value:
-        for side in self.state.sides:
-            side.region.waits = True
+        self.note_waiting()
         self.delay(traced(settlement.timing, at, "it decides when this resumes"))
         if settlement.error.possible:
             self.may_jump(at, THROW, settlement.outcome, settlement.error, "it decides whether this throws")

@@ -18,7 +18,7 @@ IS_UNFINITE = 1 << 9
 IS_NULLISH, IS_BOOLEAN = IS_UNDEFINED | IS_NULL, IS_TRUE | IS_FALSE
 IS_JSON = IS_NULL | IS_BOOLEAN | IS_NUMBER | IS_STRING
 
-_MOST_CONSTANTS = 8
+_MOST_CONSTANTS, _LONGEST_HEAD = 8, 32
 
 
 class Trail(NamedTuple):
@@ -192,6 +192,6 @@ class Listing(NamedTuple):
         return Listing(self.head[count:], self.tail, self.shape)
 
     def plus(self, other: "Listing") -> "Listing":
-        if self.tail is None:
+        if self.tail is None and len(self.head) < _LONGEST_HEAD:
             return Listing(self.head + other.head, other.tail, self.shape | other.shape)
-        return Listing(self.head, join(self.tail, other.item), self.shape | other.shape)
+        return Listing(self.head, join(self.tail or NOTHING, other.item), self.shape | other.shape)

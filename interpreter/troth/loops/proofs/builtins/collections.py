@@ -87,6 +87,8 @@ def pairs(call: Invocation, items: Listing) -> tuple[Value, Value]:
     machine, entry = call.machine, items.item.labelled(items.shape)
     if not entry.possible:
         return NOTHING, NOTHING
+    for address, _ in machine.objects(call[0], Sort.ITERATOR):  # It is left at the first entry that is refused.
+        machine.write(address, {Part.SHAPE: marked(machine.gather(entry))})
     if entry.kinds or entry.constants:
         call.may_throw(entry.labels)
     return machine.get_named(entry, "0"), machine.get_named(entry, "1")

@@ -122,6 +122,11 @@ def settle(machine: Machine, at: Syntax, promise: Value, how: object, value: Val
     return UNDEFINED
 
 
+def _resolve(call: Invocation) -> Value:
+    """Given a promise, it gives that very one."""
+    return call.machine.promise(call.at, call.machine.settlement(call[0]), call.fate).labelled(call[0].labels)
+
+
 def _new_promise(call: Invocation) -> Value:
     machine, at = call.machine, call.at
     call.require_function(call[0])
@@ -146,7 +151,7 @@ FUNCTIONS: Table = {
     "Promise.allSettled": _combining(_all_settled),
     "Promise.race": _combining(_race),
     "Promise.any": _combining(_any),
-    "Promise.resolve": lambda call: call.machine.promise(call.at, call.machine.settlement(call[0]), call.fate),
+    "Promise.resolve": _resolve,
     "Promise.reject": lambda call: call.machine.promise(call.at, Settlement(error=call[0]), call.fate),
 }
 CONSTRUCTORS: Table = {"Promise": _new_promise}
