@@ -58,6 +58,8 @@
     rlm(q, null, { use: one, schema: { title: s } });
     ask(await rlm(q, null, { use: k ? two : "child" }));
     ask(await rlm(q, null, { use: two, lane: n }));
+    later(() => { __compositeState.last = 1; }); rlm(s, null, { use: two, model: __compositeState.one });
+    rlm(s, null, { use: two, model: await new Promise(resolve => resolve(one)) });
     # Operators.
     say(typeof k);
     say(!s);
@@ -98,6 +100,11 @@
     say({ a: 1, b: 2 }[s]);
     say({ a: 1, b: 2 }[k ? "a" : "b"]);
     say(input[q]);
+    const o = { x: s }, maybe = q.length > 5 && o; maybe.x = "hidden"; say(o);
+    const e = new Error("a"); e.message = "b"; say({ message: s, ...e });
+    say({ index: s, ...(q.match(/q/g) ?? refuse("No match")) }.index);
+    say(Array(3).fill("x", 0, n).filter(() => true).length);
+    const each = qs.values(), [first] = k ? each : []; say([...each]);
     const marks = { none: 0 }; for (const x of qs) if (x === k) marks[x] = 1; say(Object.keys(marks));
     const l = []; l[-1] = s; say(l["-1"]);
     const l = []; l["-1"] = 1; l[-1] = s; say({ ...l }["-1"]);
@@ -335,6 +342,8 @@
     let settle; const p = new Promise(resolve => { settle = resolve; }); (async () => { if (k) await other("A"); settle(1); })(); later(() => settle(2)); say(await p);
     const p = later(() => ask("A")); if (k) return p; await ask("B");
     later(() => ask("A")); try { if (k) return other("B"); } catch {} await ask("C");
+    const fail = async () => { throw 1; }; await Promise.all(qs.map(async x => { if (x === s) try { await fail(); } catch {} await ask(x); }));
+    later(() => ask("A")); const p = k ? Promise.reject(1) : 1; try { await Promise.all([p, other("B")]); } catch {} await ask("C");
     let open; new Promise(resolve => { open = resolve; }).then(() => ask("A")); if (k) open(); await other("B"); await ask("C");
     say(await new Promise(resolve => { if (k) resolve(1); resolve(2); }));
     say(await new Promise(() => { throw k; }).catch(x => x));
@@ -417,6 +426,7 @@
     say(await other(s));
     say(await other("" + await other(s)));
     try { await other(s); } catch { await ask("A"); } await ask("B");
+    later(() => ask("A")); try { await Promise.all([other(s), other("B")]); } catch {} await ask("C");
 
 "hide: two from one":
   proved: |

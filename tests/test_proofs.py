@@ -142,6 +142,21 @@ def test_a_slot_among_the_records_is_handed_on_only_to_a_composite():
     assert (codes(attempt(path, {"one": "one", "two": "relay"}, seats=seats)), one.requests) == (["E303"], [])
 
 
+@pytest.mark.parametrize(
+    ("arguments", "schemas", "proved"),
+    [
+        ("null, null, { use: 'kid', compositeState: { n: key } }", {}, False),
+        ("key, null, { use: 'kid' }", {"task_brief": {"maxLength": 3}}, False),
+        ("key, null, { use: 'kid' }", {}, True),
+    ],
+)
+def test_a_child_that_refuses_its_input_quotes_it(arguments, schemas, proved):
+    config = {"n": {"type": "integer", "optional": True}, "task_brief": {"type": "string", "optional": True}}
+    composite("return 1", (), "kid", config=config, schemas=schemas)
+    path = guarded(f"await rlm({arguments}).catch(error => rlm(error.message, null, {{ use: one }}))")
+    assert ("E211" not in [found["code"] for found in unproved(path)]) is proved
+
+
 def test_a_field_that_makes_a_call_fail_is_given_away_by_catching_that():
     loop = "const said = await rlm('Go', null, { use: two }).then(() => 'Passed', () => 'Failed');"
     slots = {"one": None, "two": {"ensures": ["verdict", "why"], "failure": {"verdict": "reject"}}}

@@ -47,7 +47,8 @@ FORMS = {
         Array.from({ length: $N % 3 }, (x, i) => $X) ¦ [...$L.entries()] ¦ Object.keys($O) ¦ Object.values($O)
         Object.entries($O) ¦ [...map] ¦ [...map.keys()] ¦ [...map.values()] ¦ [...set.entries()] ¦ [...new Set($L)]
         [...new Map($L.map(x => [$X, $X]))] ¦ ($T.match(re) ?? []) ¦ (re.exec($T) ?? []) ¦ [...$T.matchAll(re)]
-        [...cursor] ¦ ((...rest) => rest)(...$L) ¦ (([, ...rest]) => rest)($L)
+        [...cursor] ¦ [...($B ? cursor : $L)] ¦ Array(3).fill(1, $N)
+        ((...rest) => rest)(...$L) ¦ (([, ...rest]) => rest)($L)
     """,
     "O": """
         o1 ¦ o1 ¦ o2 ¦ o2 ¦ ({}) ¦ ({ a: $A }) ¦ ({ a: $A, b: $A }) ¦ ({ [$T]: $A }) ¦ ({ ...$A, a: $A })
@@ -92,6 +93,7 @@ FORMS = {
         $C ¦ $C ¦ $C ¦ $C; $S ¦ $C; $S ¦ $S; $S ¦ await $P ¦ v1 = await $P ¦ t1 = await ask($T) ¦ p1 = $P ¦ $P
         if ($B) { $S; } ¦ if ($A) { $S; } else { $S; } ¦ if ($B) return $A ¦ if ($B) return $P
         if (s === "a") { $C; } ¦ if (!k) { $S; } ¦ if (!k) return $P ¦ try { k.trim(); $C; } catch { $C; } ¦ o1[$T] = 1
+        try { await (async () => { $C; throw 1; })(); } catch {} ¦ ($B && $O).a = $A
         $P.then(() => ask(0)); $S ¦ other($I).then(() => { $C; })
         for (let i = 0; i < 3; i++) { $R; } ¦ for (let i = 0; i < $N % 3; i++) { kept = () => i; $R; }
         for (const x of [...$L]) { v1 = x; $R; } ¦ for (const x in $O) { t2 = x; $R; } ¦ for (const x of cursor) { $R; }

@@ -53,5 +53,11 @@ def _bound(targets: Sequence[Target], caller: Composite) -> Bound:
     return Bound(
         reshaped=any(isinstance(one, SeatTarget) and one.service and one.service.schema for one in targets),
         has_composite=bool(children),
+        checks_brief=any(map(_checks_brief, children)),
         failure_fields=frozenset(field for patterns in thrown for pattern in patterns for field in pattern),
     )
+
+
+def _checks_brief(child: CompositeTarget) -> bool:
+    declared = child.config.get("task_brief")
+    return "task_brief" in child.composite.schemas or bool(declared and declared.type not in ("string", "any"))

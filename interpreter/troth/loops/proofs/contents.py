@@ -60,6 +60,8 @@ class Contents(Properties):
         for _, owner in self.objects(source):
             self.steps += len(owner.fields) >> 2
             fields: dict[Hashable, Value] = dict(owner.named().items())
+            if owner.detail == IS_ERROR:  # Some of its fields are not copied.
+                fields = {name: join(value, ABSENT) for name, value in fields.items()}
             if owner.sort in (*RECORDS, Sort.SLOT):
                 items = STRING if owner.sort in (Sort.SLOT, Sort.TEXT) else NOTHING
                 items = join(items, owner.part(Part.ITEMS))
@@ -107,6 +109,8 @@ class Contents(Properties):
         for address, owner in self.objects(subject):
             if owner.sort is Sort.PLAIN and owner.part(Part.PROTOTYPE).objects:
                 raise Unknown(at, "iterating over an object that may have a prototype of the loop's own")
+            if owner.sort is Sort.ITERATOR:  # It moves on.
+                self.write(address, {Part.SHAPE: marked(subject.labels)})
             if (listing := self._view(at, address, owner)) is not None:
                 listings.append(listing)
             if listing is None or owner.sort in (Sort.DATA, Sort.TEXT):
@@ -135,8 +139,7 @@ class Contents(Properties):
     def _view(self, at: Syntax, address: int, owner: Object, view: str | None = None) -> Listing | None:
         if owner.sort is Sort.SLOT:
             return Listing((), STRING)
-        if owner.sort is Sort.ITERATOR:  # It reads its source as that is now, and moves on.
-            self.write(address, {Part.SHAPE: NOTHING})
+        if owner.sort is Sort.ITERATOR:  # It reads its source as that is now.
             sources = self.objects(owner.part(Part.ITEMS))
             found = [one for source in sources if (one := self._view(at, *source, str(owner.detail)))]
             return Listing((), join_all(one.item for one in found), owner.shape.union(*(one.shape for one in found)))

@@ -164,6 +164,7 @@ class Properties(Control):
         value = value.labelled(choice)
         if value.labels:
             value = value._replace(labels=traced(value.labels, at, "it is stored here"))
+        surely &= not (subject.kinds or subject.constants)  # A write to a primitive does nothing.
         for address, owner in owners:
             changes = self._changes(at, owner, key, value, choice)
             certain = surely and len(owners) == 1 and owner.sort is Sort.PLAIN and len(names or ()) == 1

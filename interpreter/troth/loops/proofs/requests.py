@@ -28,7 +28,6 @@ from .values import (
     Trail,
     Value,
     join,
-    join_all,
     secrets_in,
     traced,
 )
@@ -75,11 +74,12 @@ class Requests(Tasks):
         super().__init__()
         self.subject = subject
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
+        self._composites = dict(subject.composites)
         self._failure_fields = {role.name: role.failure_fields for role in subject.roles}
         self._inputs = {name for one in subject.inputs for name in (one.name, *one.folded)}
         # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
         ends = (end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name not in self._inputs)
-        self._targets = list(dict.fromkeys([*self._schemas, *ends, *sorted(subject.composites), ""]))
+        self._targets = list(dict.fromkeys([*self._schemas, *ends, *self._composites, ""]))
         self._mentions = {
             role.name: frozenset([Label.of(-1 - number, -1, role.name, Trail(None, ""))])
             for number, role in enumerate(subject.roles)
@@ -122,35 +122,44 @@ class Requests(Tasks):
     def request(self, at: Syntax, arguments: Listing, fate: Fate) -> Value:
         brief, records, given = (arguments.at(index) for index in range(3))
         options = self._options(at, brief, records, given)
-        use, lane = options["use"], options["lane"]
-        counts = dict(self.state.counts)
-        numbers = {slot: counts.pop(slot) + 1 if slot in counts else None for slot in self._slots_of(use)}
-        routes = [(slot, Lane.of(lane, number)) for slot, number in numbers.items()]
-        counts |= {slot: number for slot, number in numbers.items() if number and len(numbers) == 1}
-        self.state.counts = frozenset(counts.items())
-        carried = self.gather(brief, records, given)
-        passed_on = self.gather(brief, records) if self.subject.composites & numbers.keys() else CLEAN
-        passed_on |= self.gather(options["model"], options["compositeState"])
-        handed, carried = [str(label.lane) for label in passed_on if label < 0], secrets_in(carried)
-        for slot, way in (*routes, *((slot, Lane()) for slot in handed)):
-            self._send(at, slot, way, carried)
+        routes = self._routes(options["use"], options["lane"])
+        children = [slot for slot in routes if slot in self._composites]
+        # A composite may use any name in its request.
+        passed_on = self.gather(options["model"], options["compositeState"], *([brief, records] if children else ()))
+        handed = [str(label.lane) for label in passed_on if label < 0]
+        carried = secrets_in(self.gather(brief, records, given))
+        for slot, lane in (*routes.items(), *((slot, Lane()) for slot in handed)):
+            self._send(at, slot, lane, carried)
 
-        # troth holds the reply to the schema, and quotes that in its error.
-        choice = secrets_in(self.identity(use) | self.identity(lane) | self.gather(options["schema"]))
-        choice = traced(choice, at, "it decides who is asked here, or what the reply must be")
+        # troth holds a reply to its schema and a child's input to its own, and quotes them in its errors.
+        checked = [options["compositeState"], records] if children else []
+        checked += [brief] if any(self._composites[slot] for slot in children) else []
+        refusal = traced(
+            secrets_in(self.gather(*checked)), at, "this call may be refused for it, with an error that quotes it"
+        )
+        choice = self.identity(options["use"]) | self.identity(options["lane"]) | self.gather(options["schema"])
+        choice = traced(secrets_in(choice), at, "it decides who is asked here, or what the reply must be")
         echoed = frozenset(label for label in carried if getattr(self.subject.rules[label.rule], "isolates", False))
         outcome = choice | traced(echoed, at, "it is in this request, so the reply counts as well")
         whole = outcome.union(*(secret.labels for slot in handed for secret in self._replied(at, slot, Lane())))
-        replies, errors = [], whole
-        for slot, way in routes:
-            secrets = self._replied(at, slot, way)
+        reply = Settlement(error=self.error.labelled(whole | refusal), outcome=outcome | refusal, timing=choice)
+        for slot, lane in routes.items():
+            secrets = self._replied(at, slot, lane)
             schema = None if options["schema"].without(_UNSET).possible else self._schemas.get(slot)
-            replies.append(Data(self, at, slot).value(schema, secrets))
-            errors = errors.union(*(secret.labels for secret in secrets))
-            if fields := self._failure_fields.get(slot):
-                outcome = outcome.union(*(labels for path, labels in secrets if not path or path[0] in fields))
-        reply = Settlement(join_all(replies).labelled(whole), self.error.labelled(errors), outcome, choice)
+            reply.value = join(reply.value, Data(self, at, slot).value(schema, secrets).labelled(whole))
+            for path, labels in secrets:
+                reply.error = reply.error.labelled(labels)
+                if (fields := self._failure_fields.get(slot)) and (not path or path[0] in fields):
+                    reply.outcome |= labels
         return self.promise(at, reply, fate, set())
+
+    def _routes(self, use: Value, lane: Value) -> dict[str, Lane]:
+        """The slots that a call may go to. It is counted among the calls of a slot that it surely goes to."""
+        counts = dict(self.state.counts)
+        numbers = {slot: counts.pop(slot) + 1 if slot in counts else None for slot in self._slots_of(use)}
+        counts |= {slot: number for slot, number in numbers.items() if number and len(numbers) == 1}
+        self.state.counts = frozenset(counts.items())
+        return {slot: Lane.of(lane, number) for slot, number in numbers.items()}
 
     def _bound(self, at: Syntax, role: Role) -> Value:
         value = self.fix(Sort.SLOT, role.name).labelled(self._mentions[role.name])

@@ -33,6 +33,8 @@ class Bound(NamedTuple):
 
     reshaped: bool = False
     has_composite: bool = False
+    # Such a composite may refuse a brief.
+    checks_brief: bool = False
     failure_fields: frozenset[str] = frozenset()
 
 
@@ -43,8 +45,8 @@ class Subject(NamedTuple):
     inputs: tuple[Input, ...]
     roles: tuple[Role, ...]
     rules: tuple[FlowRule, ...]
-    # The slots and literal targets that hold a composite, which may use any name in its request.
-    composites: frozenset[str]
+    # The slots and literal targets that hold a composite, each with whether that may refuse a brief.
+    composites: tuple[tuple[str, bool], ...]
 
     @classmethod
     def of(
@@ -66,11 +68,11 @@ class Subject(NamedTuple):
             inputs["task_brief"] = Input("task_brief", "{}", True, folded)
         roles = []
         for name, slot in composite.slots.items():
-            reshaped, _, failure_fields = bound.get(name, Bound())
-            schema = composite.schemas.get(name) if reshaped else composite.reply_schema(slot)
-            deciding = failure_fields.union(*slot.failure)
+            targets = bound.get(name, Bound())
+            schema = composite.schemas.get(name) if targets.reshaped else composite.reply_schema(slot)
+            deciding = targets.failure_fields.union(*slot.failure)
             roles.append(Role(name, json.dumps(schema and schema.value), slot.list, slot.optional, deciding))
-        composites = frozenset(name for name, targets in bound.items() if targets.has_composite)
+        composites = tuple((name, targets.checks_brief) for name, targets in bound.items() if targets.has_composite)
         return cls(composite.loop.text, tuple(inputs.values()), tuple(roles), tuple(dict.fromkeys(rules)), composites)
 
 

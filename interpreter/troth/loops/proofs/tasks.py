@@ -89,6 +89,7 @@ class Tasks(Contents):
         self.delay(traced(settlement.timing, at, "it decides when this resumes"))
         if settlement.error.possible:
             self.may_jump(at, THROW, settlement.outcome, settlement.error, "it decides whether this throws")
+            self.note_waiting()  # A rejection may come sooner than a value.
         if not settlement.value.possible:
             raise Dead
         return settlement.value
@@ -107,6 +108,7 @@ class Tasks(Contents):
         """Run an async function's body, as a task of its own unless it is awaited at once."""
 
         def resolved() -> Value:
+            self.note_waiting()  # Even if the body only throws.
             return self.wait(at, self.settlement(body()))
 
         if (fate := of_promise(fate)) is AWAITED:

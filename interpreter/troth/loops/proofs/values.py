@@ -33,7 +33,7 @@ class Label(int):
     """The mark of one rule's secret. Labels compare by number, so a set keeps the first trail that reached it.
 
     `rule` is the rule's position. For `independent`, `lane` is the one whose reply it is, while that is known.
-    A negative label is no secret: it marks a value that names a slot.
+    A negative label is no secret: it marks a value that names a slot, and its `lane` is the slot's name.
     """
 
     rule: int
@@ -50,7 +50,7 @@ class Label(int):
         return self if self < 0 else Label.of(self, self.rule, self.lane, Trail(at, text, self.trail))
 
     def of_any_lane(self) -> "Label":
-        return self if self.lane is None else Label.of(self.rule, self.rule, None, self.trail)
+        return self if self < 0 or self.lane is None else Label.of(self.rule, self.rule, None, self.trail)
 
 
 Labels = frozenset[Label]

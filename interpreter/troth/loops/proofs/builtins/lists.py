@@ -216,7 +216,7 @@ def _splice(call: Invocation) -> Value:
 
 
 def _fill(call: Invocation) -> Value:
-    call.change(call[0].labelled(call.text(1)))
+    call.change(call[0], call.text(1))
     return call.this
 
 

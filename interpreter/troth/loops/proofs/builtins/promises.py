@@ -30,7 +30,7 @@ def _combining(combine: Callable[[Invocation, Listing, Settlement], Settlement])
         def body() -> Value:
             items = machine.items(call.at, call[0])
             any_one = machine.settlement(items.item)
-            any_one.timing |= any_one.outcome | items.shape
+            any_one.timing |= items.shape
             return machine.wait(call.at, combine(call, items, any_one))
 
         return machine.start(call.at, body, call.fate)
@@ -39,7 +39,7 @@ def _combining(combine: Callable[[Invocation, Listing, Settlement], Settlement])
 
 
 def _first(call: Invocation, any_one: Settlement, value: Value) -> Value:
-    order = any_one.timing | call.machine.state.late
+    order = any_one.timing | any_one.outcome | call.machine.state.late
     return value.labelled(traced(order, call.at, "it decides which of these comes first")) if value.possible else value
 
 

@@ -6,6 +6,7 @@ from ..core import Unknown
 from ..heap import CALLABLE, Object, Part, Sort
 from ..prototypes import words
 from ..values import (
+    ABSENT,
     BOOLEAN,
     COMPUTED,
     IS_INHERITED,
@@ -55,11 +56,8 @@ def _groups(call: Invocation, *, many: bool) -> Value:
 
 
 def _found(call: Invocation, *, many: bool = False) -> Value:
-    named: dict[Hashable, Value] = {
-        "index": join(NUMBER, UNDEFINED),
-        "input": _PIECE,
-        "groups": join(_groups(call, many=many), UNDEFINED),
-    }
+    details = {"index": NUMBER, "input": STRING, "groups": join(_groups(call, many=many), UNDEFINED)}
+    named: dict[Hashable, Value] = {name: join(value, ABSENT) for name, value in details.items()}
     return call.machine.allocate(call.at, Object(Sort.LIST, {Part.ITEMS: _PIECE, **named}), "match", many=many)
 
 
