@@ -36,3 +36,10 @@ CASES = [
     for line in lines.splitlines()
     if not line.startswith("#")
 ]
+
+
+def verdict_of(findings):
+    """The worst of the prover's findings for one loop."""
+    if any("fault in troth" in step.text for finding in findings for step in finding.steps):
+        return "crashed"
+    return min((finding.verdict for finding in findings), key=["possible leak", "unknown", "proved"].index)

@@ -292,7 +292,7 @@
     risk(() => { switch (k) { case 1: let x; case 2: x = 1; } });
     risk(() => { if (k) throw 1; });
     risk(() => { const down = left => (left > 0 ? down(left - 1) : 0); down(n); });
-    try { let t = "x"; while (t) t += t; } catch { say(s); }
+    try { let t = "x"; for (;;) t += t; } catch { say(s); }
     let x; try { x = s; for (let i = 0, t = "x"; i < 31; i++) t += t; } catch { say(x); }
     try { await rlm(q, null, { use: two, schema: { enum: [s] } }); } catch (error) { say(error.message); }
     # Functions and control.
@@ -344,6 +344,7 @@
     later(() => ask("A")); try { if (k) return other("B"); } catch {} await ask("C");
     const fail = async () => { throw 1; }; await Promise.all(qs.map(async x => { if (x === s) try { await fail(); } catch {} await ask(x); }));
     later(() => ask("A")); const p = k ? Promise.reject(1) : 1; try { await Promise.all([p, other("B")]); } catch {} await ask("C");
+    const o = { x: 1 }; (async () => { if (k) await 0; o.x = 2; })(); say(o.x);
     let open; new Promise(resolve => { open = resolve; }).then(() => ask("A")); if (k) open(); await other("B"); await ask("C");
     say(await new Promise(resolve => { if (k) resolve(1); resolve(2); }));
     say(await new Promise(() => { throw k; }).catch(x => x));

@@ -35,6 +35,7 @@ def test_each_case_gets_its_verdict():
     for found in unproved("cases"):
         if found["severity"] == "error":
             messages[int(re.findall(r"\d+", found["file"])[0])] += found["message"]
+    assert "fault in troth" not in "".join(messages.values())
     verdicts = {n: "possible leak" if "it may leak" in said else "unknown" for n, said in messages.items()}
     assert [case for number, case in enumerate(CASES) if verdicts.get(number, "proved") != case.verdict] == []
 

@@ -9,7 +9,6 @@ import importlib.util
 import json
 import multiprocessing
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import troth.loops.proofs
@@ -17,7 +16,7 @@ from troth.documents.parse import parse_document
 from troth.ir.source import Source
 
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from proof_cases import CASES
+from proof_cases import CASES, verdict_of
 
 WANTED = 0.9
 PACKAGE = Path(troth.loops.proofs.__file__).parent
@@ -58,14 +57,8 @@ def is_noticed(rule):
     from troth.loops.proofs.prover import prove
     from troth.loops.proofs.subject import Subject
 
-    with suppress(Exception):  # A crash fails a test too.
-        for case, composite in zip(CASES, COMPOSITES, strict=True):
-            verdicts = {one.verdict for one in prove(Subject.of(composite, composite.clauses[0].flow_rules)).values()}
-            if min(verdicts, key=["possible leak", "unknown", "proved"].index) != case.verdict:
-                break
-        else:
-            return False
-    return True
+    found = (prove(Subject.of(composite, composite.clauses[0].flow_rules)) for composite in COMPOSITES)
+    return any(verdict_of(findings.values()) != case.verdict for case, findings in zip(CASES, found, strict=True))
 
 
 def main():

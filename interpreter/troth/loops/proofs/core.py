@@ -38,8 +38,6 @@ class Variable:
     reassigned: bool = False
     # Each turn of a `for` has its own copy, which a closure may keep.
     per_turn: bool = False
-    # It is changed by such as `++`, so its first value is not worth a turn of the fixed point.
-    counts: bool = False
 
     @property
     def boxed(self) -> bool:

@@ -207,7 +207,6 @@ class ExpressionLowering(ABC):
 
         target = self.target(place, first=False)
         if isinstance(target, core.Write):
-            target.variable.counts = True
             return change(target, core.Read(place, target.variable))
         if not isinstance(target, core.Get):
             return target

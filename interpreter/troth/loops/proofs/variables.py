@@ -10,7 +10,7 @@ from .core import Scope, Unknown, Variable
 from .heap import Object, Sort
 from .memory import is_single
 from .tasks import Fate
-from .values import COMPUTED, IS_ABSENT, NOTHING, Value, join, traced
+from .values import IS_ABSENT, NOTHING, Value, join, traced
 
 
 @dataclass(slots=True)
@@ -49,8 +49,6 @@ def write(machine: Control, at: Syntax, variable: Variable, value: Value, frame:
     addresses = frame.homes[variable.home].objects
     if not first:
         read(machine, at, variable, frame)  # It throws if the variable is not yet declared.
-    if variable.counts and value.is_number:
-        value = COMPUTED.labelled(value.labels)
     if value.labels:
         value = value._replace(labels=traced(value.labels, at, f"it is kept in `{variable.name}`"))
     for address in addresses:
