@@ -1,14 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-servers docs
+.PHONY: demo test lint test-heavy test-servers docs
 
 demo: .venv/has-local
 	$(BIN)/troth run contrastive-probe --input examples/demo/input.yaml --model local
 	@printf '\nNext, see every prompt and reply of this run on one page:\n  $(BIN)/troth view last\n' >&2
 
 test: .venv/has-test
-	$(BIN)/pytest -q -n auto
+	@$(BIN)/python -m compileall -q interpreter
+	$(BIN)/pytest -q -n auto --dist worksteal
 	$(BIN)/troth check --strict --prove composites examples evals
 	$(BIN)/troth test composites examples
 
@@ -17,6 +18,9 @@ lint: .venv/has-lint .venv/has-local .venv/has-temporal .venv/has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-heavy: .venv/has-test
+	$(BIN)/pytest -q -n auto -m heavy
 
 # These need `chromium` and `temporal` on the PATH, and the network.
 test-servers: .venv/has-local .venv/has-temporal .venv/has-test

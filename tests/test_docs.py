@@ -8,14 +8,18 @@ and so do times and run ids. A command must succeed unless it ends with a commen
 import os
 import re
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from conftest import ROOT
 from markdown_it import MarkdownIt
+
+from troth.cli import troth
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 VARYING = re.compile(r"\d{8}-\d{6}-\w{6}|\d[\d.]* m?s\b")
@@ -32,6 +36,16 @@ def shell(command):
     )
 
 
+def run_command(command):
+    """The status and the output. A command that needs no shell runs in this process."""
+    words = shlex.split(command.replace("\\\n", ""), comments=True)
+    if words[0] != "troth" or re.search(r"[|&;<>$*]", re.sub(r"'[^']*'", "", command)):
+        done = shell(command)
+        return done.returncode, done.stdout
+    done = CliRunner().invoke(troth, words[1:], catch_exceptions=False, prog_name="troth")
+    return done.exit_code, done.output
+
+
 def tidy(text):
     return " ".join(VARYING.sub("*", text).split())
 
@@ -39,11 +53,11 @@ def tidy(text):
 def run_console(text):
     for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
         command, shown = re.fullmatch(r"((?:.*\\\n)*.*)\n((?s:.*))", entry).groups()
-        done, status = shell(command), re.search(r"# exits (\d+)$", command)
-        assert done.returncode == (int(status[1]) if status else 0), f"{command}\n{done.stdout}"
-        rest = tidy(done.stdout)
+        (status, output), wanted = run_command(command), re.search(r"# exits (\d+)$", command)
+        assert status == (int(wanted[1]) if wanted else 0), f"{command}\n{output}"
+        rest = tidy(output)
         for piece in filter(None, (tidy(piece) for line in shown.split("\n") for piece in line.split("..."))):
-            assert piece in rest, f"{command}\ndid not print: {piece}\n{done.stdout}"
+            assert piece in rest, f"{command}\ndid not print: {piece}\n{output}"
             rest = rest.partition(piece)[2]
 
 

@@ -99,7 +99,7 @@ def test_the_providers_own_cost_wins_and_cached_tokens_have_their_price(provider
 
 def test_seconds(provider):
     provider.answer = lambda seen: provider.hang()
-    run = attempt(composite(FOREVER), seats={"default": provider.seat(price={"input": 1})}, limits={"seconds": 3})
+    run = attempt(composite(FOREVER), seats={"default": provider.seat(price={"input": 1})}, limits={"seconds": 2})
     assert (codes(run), run.usage.cost) == (["E406"], None)
 
 

@@ -93,6 +93,7 @@ def test_show_and_the_page_say_what_is_proved(folder):
     assert '<span class="pill">proved</span>' in (folder / "page.html").read_text()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("loop", "reason"),
     [

@@ -91,7 +91,9 @@ def test_loop_errors_say_what_is_wrong(loop, says):
     assert says in run.diagnostics[0].message
 
 
-@pytest.mark.parametrize("line", ["const é = 'é'; null.boom;", "while (true) Math.abs(1);"])
+@pytest.mark.parametrize(
+    "line", ["const é = 'é'; null.boom;", "while (true) Math.abs(1);", "Math.abs(1); while (true) Math.abs(1);"]
+)
 def test_errors_point_at_their_line_in_the_document(line, folder):
     (folder / "a.md").write_text(f"---\nkind: composite\n---\n\n### Delegation\n\n```js\nawait null;\n{line}\n```\n")
     cause = attempt("a.md", limits=QUICK).diagnostics[0]

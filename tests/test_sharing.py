@@ -166,6 +166,7 @@ def measured(input):
     return int(done.stdout), os.path.getsize("run.jsonl") / 2**20
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "arguments",
     ["`Question ${n}`, [{ doc }]", "`Question ${n} on:\\n${doc}\\nAnswer ${n}.`, null", "`Question ${n}`, pages"],
@@ -180,6 +181,7 @@ def test_many_questions_about_one_document_hold_it_once(arguments):
     assert (memory < 200, journal < 5) == (True, True), (memory, journal)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("arguments", ["'Go on.', said", "said.join('\\n') + '\\nGo on.', null"])
 def test_a_growing_history_is_stored_in_linear_space(arguments):
     loop = f"const said = ['Hello.']; while (said.length <= turns) said.push(await rlm({arguments}, {{ use: worker }}))"

@@ -34,14 +34,14 @@
 
   // A long string leaves once a step, in `pieces`, and requests refer to it there by number. Its middle is a piece of
   // its own, which serves again for a brief that is the same document between other words.
-  const LONG = 65536, EDGE = 8192, MIDDLES_TRIED = 16;
-  let pieces = [], middles = [];
+  const WORTH_A_PIECE = 2048, LONG = 65536, EDGE = 8192, MIDDLES_TRIED = 16;
+  let pieces = [], middles = [], numbers = new Map();
 
   const outsidePair = (text, at) => at + ((text.charCodeAt(at) & 0xfc00) === 0xdc00);
   const piece = text => pieces.push(text) - 1;
 
   function reference(text) {
-    if (text.length < LONG) return `\0${piece(text)}`;
+    if (text.length < LONG) return `\0${numbers.get(text) ?? numbers.set(text, piece(text)).get(text)}`;
     const opening = text.slice(0, 3 * EDGE);
     const start = number => opening.indexOf(pieces[number].slice(0, 64));
     let middle = middles.find(number => start(number) >= 0 && text.startsWith(pieces[number], start(number)));
@@ -94,7 +94,7 @@
     return stringify(value, (key, item) => {
       if (item instanceof String) [sawSlot, item] = [sawSlot || handles.has(item), nameOf(item)];
       const type = typeof item;
-      if (type === "string") return byReference && (item.length >= LONG || item[0] === "\0") ? reference(item) : item;
+      if (type === "string") return byReference && (item.length >= WORTH_A_PIECE || item[0] === "\0") ? reference(item) : item;
       if (type === "boolean" || item == null) return item;
       let fault = type;
       if (type === "number") {
@@ -223,7 +223,7 @@
     // The binding cannot return a concatenated string, so this returns stringify's own.
     collect(watchState) {
       const step = { requests: queued, pieces, logs };
-      if (pieces.length) [pieces, middles, lastBody] = [[], [], undefined];
+      if (pieces.length) [pieces, middles, numbers, lastBody] = [[], [], new Map(), undefined];
       queued = [];
       logs = [];
       try {

@@ -21,8 +21,9 @@ from .client import Sandbox, Session
 from .worker import Operation, PastLimit
 
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
+_REPETITION = re.compile(rb"\b(?:while|for) *\(|\bdo *\{")
 # How a request's body refers to a long string: by the numbers of its pieces, after a NUL. Keys never do.
-_REFERENCE = re.compile(r'(?<=[:,\[])"\\u0000([\d,]+)"(?!:)')
+_REFERENCE = re.compile(r'"\\u0000(?<=[:,\[]"\\u0000)([\d,]+)"(?!:)')
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,17 @@ def _position(stack: str) -> tuple[int, int]:
 
 def place_in(code: Code, stack: str) -> Span:
     return code.at(*_position(stack)) if stack else code.span
+
+
+def _place_of_spin(code: Code, stack: str) -> Span:
+    """Interrupted at a jump, the engine names the `await` at which the step began. The spin is in a loop after that."""
+    row, byte = _position(stack)
+    rows = code.text.encode(errors="replace").split(b"\n")
+    if row < len(rows) and rows[row][byte:].startswith(b"await"):
+        for number, line in enumerate(rows[row:], row):
+            if found := _REPETITION.search(line, byte if number == row else 0):
+                return code.at(number, found.start())
+    return place_in(code, stack)
 
 
 def call_site(code: Code, request: Ask) -> Span:
@@ -123,7 +135,8 @@ class Loop:
         try:
             return await self._decode(await self._session.ask(operation))
         except PastLimit as past:
-            raise self._sandbox.limit_error("the loop", past, place_in(code, past.stack)) from None
+            place = (_place_of_spin if past.limit == "time" else place_in)(code, past.stack)
+            raise self._sandbox.limit_error("the loop", past, place) from None
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as fault:
             message = f"the loop made a value that cannot be carried: {excerpt(str(fault))}"
             raise error(Kind.LOOP, message, code.span, "use plain JSON values") from None

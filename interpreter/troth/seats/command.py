@@ -43,26 +43,36 @@ class CommandSeat:
             raise error(Kind.NO_SEAT, f"seat `{spec.name}` runs `{program}`, which was not found", spec.span, help)
 
     async def send(self, prompt: Prompt) -> Reply:
+        # A start that was cancelled halfway would leave the command's own children running.
+        starting = asyncio.create_task(self._start())
         try:
-            transport, output = await asyncio.get_running_loop().subprocess_exec(
-                _Output, *self._spec.command, cwd=self._spec.directory, start_new_session=True
-            )
-        except OSError as fault:
-            raise SeatError(f"could not be started: {fault.strerror}", "check the seat's `command`") from None
-        try:
+            transport, output = await asyncio.shield(starting)
             stdin = transport.get_pipe_transport(0)
             assert isinstance(stdin, asyncio.WriteTransport)
             stdin.write(prompt.text.encode(errors="replace"))
             stdin.close()
             await output.stopped.wait()
         finally:
-            # The whole group, since a helper that it started could hold the pipes or work on.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(transport.get_pid(), signal.SIGKILL)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(output.drained.wait(), 0.5)
-            transport.close()
+            with suppress(SeatError):
+                await _stop(*await starting)
         return _reply(transport.get_returncode(), output)
+
+    async def _start(self) -> tuple[asyncio.SubprocessTransport, _Output]:
+        try:
+            return await asyncio.get_running_loop().subprocess_exec(
+                _Output, *self._spec.command, cwd=self._spec.directory, start_new_session=True
+            )
+        except OSError as fault:
+            raise SeatError(f"could not be started: {fault.strerror}", "check the seat's `command`") from None
+
+
+async def _stop(transport: asyncio.SubprocessTransport, output: _Output) -> None:
+    # The whole group, since a helper that it started could hold the pipes or work on.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(transport.get_pid(), signal.SIGKILL)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(output.drained.wait(), 0.5)
+    transport.close()
 
 
 def _reply(status: int | None, output: _Output) -> Reply:
