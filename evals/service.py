@@ -150,7 +150,9 @@ async def main(runs):
                 samples.append(resources())
                 print(f"{first + runs // 10:>6} runs  {samples[-1]}", flush=True)
     print(f"right: {dict(right)}\nwrong: {dict(wrong)}\nin {time.monotonic() - began:.0f} s")
-    grown = [name for name, first in samples[0].items() if samples[-1][name] > first * MOST_GROWTH + 5]
+    # The first sample finds a new worker, which then keeps the memory of its busiest moment.
+    baseline = samples[0] | {"workers' memory": max(sample["workers' memory"] for sample in samples[:5])}
+    grown = [name for name, first in baseline.items() if samples[-1][name] > first * MOST_GROWTH + 5]
     print(f"grown: {grown}")
     return not wrong and not grown
 
