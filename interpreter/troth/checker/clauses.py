@@ -63,13 +63,5 @@ def _unknown_members(code: Code, namespaces: dict[str, set[str]]) -> Iterator[Di
 
 def _unknown_field(composite: Composite, source: Endpoint, span: Span) -> Iterator[Diagnostic]:
     """A rule about a misspelt field would hold whatever the loop did."""
-    slot = composite.slots.get(source.name)
-    schema = composite.reply_schema(slot) if slot else composite.schemas.get(source.name)
-    shape = schema.value if schema else {}
-    for name in source.path:
-        while isinstance(shape, dict) and "items" in shape:
-            shape = shape["items"]
-        if not isinstance(shape, dict) or "properties" not in shape:
-            return
-        yield from _unknown(name, shape["properties"], f"field of `{source.name}` named", span)
-        shape = shape["properties"].get(name)
+    for name, fields in composite.fields_along(source):
+        yield from _unknown(name, fields, f"field of `{source.name}` named", span)

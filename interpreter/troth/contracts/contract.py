@@ -60,9 +60,9 @@ class Contract:
         self._proofs = proofs_of(plan.target, plan)
         self._watches = [Watch(clause, rule, sandbox) for clause in self._clauses for rule in clause.nevers]
         unproved = [rule for rule, proof in self._proofs.items() if not proof.proved]
-        slot_watch = _slot_watch(plan, proved=len(unproved) < len(self._proofs))
-        self.slot_watch = slot_watch if self._proofs or self._watches else None
-        self._flow = Flow(sandbox, plan, unproved, slot_watch)
+        some_proved = len(unproved) < len(self._proofs)
+        self.slot_watch = _slot_watch(plan, proved=some_proved) if self._proofs or self._watches else None
+        self._flow = Flow(sandbox, plan, unproved, self.slot_watch)
         self._fields = Fields(plan, self._proofs)
         self._invariants = [(c, code) for c in self._clauses if c.section == "invariants" for code in c.checks]
         at_each_step = (*(code for _, code in self._invariants), *(watch.rule.code for watch in self._watches))

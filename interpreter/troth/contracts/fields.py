@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from ..ir.asks import Ask, Delivery
 from ..ir.nodes import Endpoint, FlowRule
-from ..ir.values import Json
 from ..linker.plan import Plan
 from .flow import selects
 from .perturb import has_field
@@ -30,12 +29,4 @@ class Fields:
 
 
 def _is_declared(plan: Plan, source: Endpoint) -> bool:
-    composite = plan.composite
-    slot = composite.slots.get(source.name)
-    schema = composite.reply_schema(slot) if slot else composite.schemas.get(source.name)
-    shape: Json = schema and schema.value
-    for name in source.path:
-        while isinstance(shape, dict) and "items" in shape:
-            shape = shape["items"]
-        shape = shape.get("properties", {}).get(name) if isinstance(shape, dict) else None
-    return shape is not None
+    return sum(name in fields for name, fields in plan.composite.fields_along(source)) == len(source.path)

@@ -51,7 +51,7 @@ def selects(endpoint: Endpoint) -> Callable[[Ask], bool]:
 
 
 class Flow:
-    def __init__(self, sandbox: Sandbox, plan: Plan, rules: Sequence[FlowRule], watch: SlotWatch) -> None:
+    def __init__(self, sandbox: Sandbox, plan: Plan, rules: Sequence[FlowRule], watch: SlotWatch | None) -> None:
         self._sandbox = sandbox
         self._plan = plan
         self._rules = rules

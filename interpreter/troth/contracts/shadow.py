@@ -44,7 +44,7 @@ _role = attrgetter("slot", "index", "lane", "stack")
 class Shadow:
     """It is retired, which is never a leak, once it stops making the same calls as the real loop."""
 
-    def __init__(self, sandbox: Sandbox, plan: Plan, watch: SlotWatch, secret: Secret, style: str) -> None:
+    def __init__(self, sandbox: Sandbox, plan: Plan, watch: SlotWatch | None, secret: Secret, style: str) -> None:
         self.style = style
         self.retired: str | None = None
         # Its versions of the latest turn's requests, by ordinal, as far as it kept in step.

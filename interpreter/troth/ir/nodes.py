@@ -1,7 +1,7 @@
 """Documents as values. Spans take no part in equality, so Markdown and YAML compare equal."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -218,6 +218,19 @@ class Composite(Document):
             return None
         shape = {"type": "object", "properties": {name: {} for name in names}, "required": list(names)}
         return Schema(shape, slot.ensures[0].span)
+
+    def fields_along(self, source: Endpoint) -> Iterator[tuple[str, Mapping[str, Json]]]:
+        """Each name of a rule's path with the fields that are declared there, as far as a schema tells."""
+        slot = self.slots.get(source.name)
+        schema = self.reply_schema(slot) if slot else self.schemas.get(source.name)
+        shape = schema.value if schema else {}
+        for name in source.path:
+            while isinstance(shape, dict) and "items" in shape:
+                shape = shape["items"]
+            if not isinstance(shape, dict) or "properties" not in shape:
+                return
+            yield name, shape["properties"]
+            shape = shape["properties"].get(name)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
