@@ -5,6 +5,7 @@ import json
 from ..ir.texts import Held
 from ..ir.values import Json
 from ..journal import events as ev
+from ..journal.lines import stored_fields
 
 
 class Event:
@@ -21,7 +22,8 @@ class Event:
 
     def to_json(self) -> dict[str, Json]:
         """Its line in the journal, with every text in full, and with `slot`."""
-        fields = {name: part.value if isinstance(part, Held) else part for name, part in vars(self._event).items()}
+        stored = stored_fields(self._event)
+        fields = {name: part.value if isinstance(part, Held) else part for name, part in stored.items()}
         slot = {"slot": self.slot} if self.slot else {}
         whole: dict[str, Json] = json.loads(
             json.dumps({"type": self.type, "t": round(self._time, 4), **fields, **slot})

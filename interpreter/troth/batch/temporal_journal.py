@@ -61,7 +61,7 @@ class HistoryStore:
     def append(self, data: bytes) -> None:
         self._buffer += data
 
-    async def flush(self) -> None:
+    async def flush(self, *, to_disk: bool = False) -> None:
         async with self._sending:
             while self._buffer:
                 chunk = bytes(self._buffer[:CHUNK_BYTES])

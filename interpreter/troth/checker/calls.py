@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..ir.asks import RLM_OPTIONS
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite
@@ -22,9 +23,27 @@ def uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagno
             yield Diagnostic(Kind.UNKNOWN_SLOT, f"`{name}` is not a slot", use.piece.span(composite.loop), help)
 
 
+def unknown_options(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    for call in summary.calls:
+        for name, value in (call.options or {}).items():
+            if name not in RLM_OPTIONS:
+                span = value.piece.span(composite.loop)
+                span = span.source.find(span.line, name) if name in span.source.line(span.line) else span
+                yield Diagnostic(Kind.UNKNOWN_OPTION, f"`rlm` has no option `{name}`", span, suggest(name, RLM_OPTIONS))
+
+
+def offers_of_non_tools(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    for item in (item for tools in summary.options("tools") for item in tools.items or (tools,)):
+        if (slot := composite.slots.get(item.source_field or "")) and not slot.tool:
+            message, span = f"`{slot.name}` is offered as a tool, but is not one", item.piece.span(composite.loop)
+            yield Diagnostic(Kind.UNKNOWN_SLOT, message, span, "mark the slot `(tool)`")
+
+
 def slots_never_called(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    approvers = {rule.approver for clause in composite.clauses for rule in clause.allows}
     for name, slot in () if summary.state_escapes else composite.slots.items():
-        if name not in summary.used and name not in summary.strings:
+        # A fixed slot may be there for a program's clauses to ask.
+        if name not in {*summary.used, *summary.strings, *approvers} and (slot.tool or not slot.fixed):
             help = f"call it with `rlm(brief, null, {{ use: {name} }})`, or remove it"
             yield Diagnostic(Kind.NEVER_CALLED, f"the loop never calls the slot `{name}`", slot.span, help)
 

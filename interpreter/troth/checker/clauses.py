@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.nodes import JUDGE_SLOT, Clause, Composite, Endpoint
+from ..ir.nodes import JUDGE_SLOT, Allow, Clause, Composite, Endpoint
 from ..ir.source import Code, Span
 from ..ir.wording import suggest
-from ..loops.expressions import members_read
+from ..loops.expressions import arguments_read, members_read
 from ..loops.summary import Summary
 
 
@@ -16,7 +16,7 @@ def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
     for clause in clauses:
         if not (clause.enforced or clause.promised_field) and clause.note is None and clause.waived is None:
             help = "add `check:`, `hide:`, `independent:` or `judge:` under it, or `note` if it cannot be checked"
-            if word := re.search(r"\b(never|isolate):", clause.text):
+            if word := re.search(r"\b(never|isolate|allow):", clause.text):
                 help = f"in Markdown, `{word[1]}:` counts only with each of its parts in backticks of its own"
             yield Diagnostic(Kind.UNCHECKED, "nothing enforces this clause", clause.span, help)
 
@@ -27,9 +27,13 @@ def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic
     namespaces = {"calls": slots, "input": inputs}
     if not summary.state_escapes:
         namespaces["state"] = summary.state_fields(composite)
+    for code in (*composite.definitions, *(code for slot in composite.slots.values() for code in slot.accept)):
+        yield from _unknown_members(code, namespaces)
     for clause in composite.clauses:
         for code in clause.expressions:
             yield from _unknown_members(code, namespaces)
+        for allow in clause.allows:
+            yield from _unsound_guard(composite, allow)
         for never in clause.nevers:
             for sink in never.sinks:
                 yield from _unknown(sink, {*slots, "result", JUDGE_SLOT}, "slot", never.code.span)
@@ -45,6 +49,24 @@ def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic
                 if lanes is not None and end.lane is not None and not end.lane.isdigit():
                     yield from _unknown(end.lane, lanes, "lane", hide.span)
             yield from _unknown_field(composite, hide.source, hide.span)
+
+
+def _unsound_guard(composite: Composite, rule: Allow) -> Iterator[Diagnostic]:
+    line = rule.code.span.source.find(rule.code.span.line)
+    yield from _unknown(rule.slot, composite.slots, "slot", line)
+    if rule.approver is not None:
+        yield from _unknown(rule.approver, composite.slots, "slot", line)
+        approver = composite.slots.get(rule.approver)
+        asked = {other.slot for clause in composite.clauses for other in clause.allows if other.approver}
+        if approver and (approver.list or approver.tool or approver.name in asked):
+            message = f"`{approver.name}` cannot approve: it is a list or a tool, or its own calls need approval"
+            yield Diagnostic(Kind.CLAUSE_NAME, message, line, "ask a slot that is there only to approve")
+    slot = composite.slots.get(rule.slot)
+    if slot and slot.parameters and slot.parameters.value.get("additionalProperties") is False:
+        # A misspelt argument throws, so every call would be refused.
+        for name, piece in arguments_read(rule.code.text):
+            known = slot.parameters.value.get("properties", {})
+            yield from _unknown(name, known, f"parameter of `{slot.name}` named", piece.span(rule.code))
 
 
 def _unknown(name: str, known: Collection[str], what: str, span: Span) -> Iterator[Diagnostic]:

@@ -120,7 +120,7 @@ def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
 def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
     document, faults = entry.document, Faults()
     seats = {"default": assumed_seat("default").spec, **project.seats}
-    names = Names(catalog, seats, assume_pinned_seats=True)
+    names = Names(catalog, seats, checking=True)
     if isinstance(document, Service):
         with faults.collected():
             names.seat(written_at(document.seat or "default", document.span), document)

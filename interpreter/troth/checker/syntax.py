@@ -22,6 +22,19 @@ def glance_syntax(composite: Composite) -> Iterator[Diagnostic]:
         yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the glance: {fault.message}", span, help)
 
 
+def definition_syntax(definitions: tuple[Code, ...]) -> Iterator[Diagnostic]:
+    """They share one scope, so each must also compile after those before it."""
+    before = ""
+    for code in definitions:
+        if fault := syntax_fault(f'"use strict"; {before}{code.text}'):
+            row = max(fault.row - before.count("\n"), 0)
+            help = "write constants and functions, each under a name that no other Definitions of this run use"
+            span = code.at(row, fault.byte if fault.row else 0)
+            yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the definitions: {fault.message}", span, help)
+            return
+        before += code.text
+
+
 def expression_syntax(code: Code) -> Iterator[Diagnostic]:
     if fault := syntax_fault(code.text, expression=True):
         help = "write one JavaScript expression, with no statement or semicolon"

@@ -3,28 +3,31 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ..ir.asks import Ask, Delivery
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
-from ..ir.nodes import Clause, Hide
-from ..ir.outcomes import ClauseOutcome, Outcome
-from ..ir.source import Code, Span
+from ..ir.nodes import Allow, Clause, Hide
+from ..ir.outcomes import ClauseOutcome
+from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..linker.plan import CompositeTarget, Plan
 from ..linker.proofs import proofs_of
 from ..loops.expressions import comma_separated
 from ..loops.summary import summarise
+from ..sandbox.checks import Seen
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import SlotWatch, Step, call_site
 from .expressions import Expressions, Failure
 from .fields import Fields
 from .flow import Finding, Flow
 from .never import Outgoing, Screen, Sighting, Watch
+from .verdicts import Verdicts
 
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
 Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
@@ -32,13 +35,9 @@ Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
 _SAFE_TO_SHOW = re.compile(r"no field `\w+`|^\w+ is not defined|^`never` takes .*")
 
 
-@dataclass(frozen=True, slots=True)
-class _Stop:
-    """A clause that ended the run: because it was broken, or because that could not be ruled out."""
-
-    outcome: Outcome
-    evidence: tuple[str, ...]
-    call: str | None
+class Guard(NamedTuple):
+    clause: Clause
+    rule: Allow
 
 
 def _slot_watch(plan: Plan, *, proved: bool) -> SlotWatch:
@@ -61,36 +60,43 @@ class Contract:
         self._watches = [Watch(clause, rule, sandbox) for clause in self._clauses for rule in clause.nevers]
         unproved = [rule for rule, proof in self._proofs.items() if not proof.proved]
         some_proved = len(unproved) < len(self._proofs)
-        self.slot_watch = _slot_watch(plan, proved=some_proved) if self._proofs or self._watches else None
+        self.guards: dict[str, list[Guard]] = {}
+        for guard in (Guard(clause, rule) for clause in self._clauses for rule in clause.allows):
+            self.guards.setdefault(guard.rule.slot, []).append(guard)
+        slots = plan.composite.slots.values()
+        # The slots whose calls count as its own, wherever they are handed.
+        self.followed = {*self.guards, *(slot.name for slot in slots if slot.tool)}
+        watched = self._proofs or self._watches or self.followed
+        self.slot_watch = _slot_watch(plan, proved=some_proved) if watched else None
         self._flow = Flow(sandbox, plan, unproved, self.slot_watch)
         self._fields = Fields(plan, self._proofs)
+        self.verdicts = Verdicts(plan.composite.name, self._proofs, self._fields)
         self._invariants = [(c, code) for c in self._clauses if c.section == "invariants" for code in c.checks]
-        at_each_step = (*(code for _, code in self._invariants), *(watch.rule.code for watch in self._watches))
+        at_each_step = (
+            *(code for _, code in self._invariants),
+            *(rule.code for clause in self._clauses for rule in (*clause.nevers, *clause.allows)),
+            *(code for slot in slots for code in slot.accept),
+            *plan.target.definitions,
+        )
         self.watches_state = any(re.search(r"\bstate\b", code.text) for code in at_each_step)
         # What each invariant read when it was last evaluated. One that is absent must be evaluated.
         self._reads: dict[int, Sequence[str]] = {}
         self._state: str | None = None
         self._requests: dict[str, Ask] = {}
-        self._retired: dict[int, dict[str, None]] = {}
-        self._stops: dict[int, _Stop] = {}
-        self._verdicts: dict[int, list[str]] = {}
-        self._finished = False
 
     async def before_sending(self, delivery: Delivery | None, step: Step, targets: Sequence[str]) -> None:
-        """Take one step of the loop. Raises if its requests may not leave."""
+        """Take one step of the loop. Raises if its requests may not leave. Those that are guarded `enter` later."""
         context, changed, answered = self.expressions.context, set(), None
         if delivery:
-            answered = self._requests[f"{self._prefix}{delivery.ordinal}"], delivery
+            answered = self._requests[id := f"{self._prefix}{delivery.ordinal}"], delivery
             self._fields.look_in(*answered)
-            # Only a slot that declares failures expects to find one as a `reply`, which may not fit its schema.
-            slot = self._plan.composite.slots.get(answered[0].slot)
-            is_reply = delivery.error is None or (delivery.has_reply and slot and slot.failure)
-            context.settled(replace(delivery, error=None) if is_reply else replace(delivery, reply=None))
-            changed.add(f"settled:{answered[0].slot}")
-        for request, target in zip(step.requests, targets, strict=True):
+            changed.add(self._settle(id, answered[0].slot, delivery))
+        requests = list(map(self._with_indirect_readers, step.requests))
+        for request, target in zip(requests, targets, strict=True):
             self._requests[id := f"{self._prefix}{request.ordinal}"] = request
-            context.queued(request, id, target)
-            changed.add(f"queued:{request.slot}")
+            if request.slot not in self.guards:
+                context.queued(Seen(id, request.slot, request.lane, target, request.body.held))
+                changed.add(f"queued:{request.slot}")
         if step.state is not None and step.state != self._state:
             context.define("state", step.state)
             self._state = step.state
@@ -101,11 +107,26 @@ class Contract:
             changed.add("result")
         # A leak is the graver news. `never` comes first, since other evidence may quote what it protects.
         for watch in self._watches:
-            await self._keep_watch(watch, changed, step)
-        for finding in await self._flow.check(answered, step.requests):
+            await self._learn(watch, changed)
+            await self._screen_step(watch, step)
+        for finding in await self._flow.check(answered, requests):
             self._weigh(finding)
         latest = step.requests[0] if step.requests else delivery
         await self._check_invariants(changed, f"{self._prefix}{latest.ordinal}" if latest else None)
+
+    async def enter(self, call: Seen) -> None:
+        """Take a call that its guards have admitted, or that is not the loop's own. Raises if it may not leave."""
+        self.expressions.context.queued(call)
+        await self._recheck(f"queued:{call.slot}", call.id)
+
+    async def hear(self, call: Seen, delivery: Delivery) -> None:
+        """Take what came of a call that is not the loop's own."""
+        await self._recheck(self._settle(call.id, call.slot, delivery), call.id)
+
+    def broken_by(self, call: str, guard: Guard, failure: Failure) -> TrothError:
+        """For a guard that has no `otherwise`."""
+        found = self._check_failed(Kind.INVARIANT, guard.clause, guard.rule.code, replace(failure, call=call))
+        return TrothError(replace(found, help="the call was not sent; with `otherwise: refuse`, the run would go on"))
 
     def screens(self, goes_to: Callable[[str], bool]) -> tuple[Screen, ...]:
         """For all that is sent, at any depth, on behalf of a call that goes to these slots."""
@@ -115,7 +136,7 @@ class Contract:
         """Raises if the result may not be released. Judges are paid only if all else held."""
         checks = [(c, code) for c in self._clauses if c.section == "ensures" for code in c.checks]
         faults = await self._check(checks, Kind.ENSURES, None) + self._unkept_promises()
-        self._finished = True
+        self.verdicts.finished = True
         for clause in self._clauses:
             if clause.judges and not faults:
                 faults += await self._judge(clause, judge)
@@ -123,13 +144,36 @@ class Contract:
             raise TrothError(*faults)
 
     def outcomes(self) -> list[ClauseOutcome]:
-        return [self._outcome(clause) for clause in self._clauses]
+        return list(map(self.verdicts.outcome, self._clauses))
 
     def close(self) -> None:
         self._flow.close()
         self.expressions.context.close()
 
-    async def _keep_watch(self, watch: Watch, changed: set[str], step: Step) -> None:
+    def _with_indirect_readers(self, request: Ask) -> Ask:
+        """What a call holds may go on to the tools that it offers, and to whoever is asked to approve it or them."""
+        if not (self._proofs and (request.body.tools or self.guards)):
+            return request
+        reaches = [*request.reaches, *(slot for slot, _ in request.body.offers)]
+        guards = (guard for slot in (request.slot, *reaches) for guard in self.guards.get(slot, ()))
+        approvers = [guard.rule.approver for guard in guards if guard.rule.approver]
+        return replace(request, reaches=tuple(dict.fromkeys([*reaches, *approvers])))
+
+    def _settle(self, id: str, slot: str, delivery: Delivery) -> str:
+        """Only a slot that declares failures expects to find one as a `reply`, which may not fit its schema."""
+        declared = self._plan.composite.slots.get(slot)
+        if delivery.error is None or (delivery.has_reply and declared and declared.failure):
+            self.expressions.context.settled(id, delivery.reply, None)
+        else:
+            self.expressions.context.settled(id, None, delivery.error)
+        return f"settled:{slot}"
+
+    async def _recheck(self, change: str, call: str) -> None:
+        for watch in self._watches:
+            await self._learn(watch, {change})
+        await self._check_invariants({change}, call)
+
+    async def _learn(self, watch: Watch, changed: set[str]) -> None:
         if watch.reads is None or "result" in changed or not changed.isdisjoint(watch.reads):
             [found] = await self.expressions.evaluate([watch.code], values=True)
             if found.error is not None:
@@ -139,6 +183,8 @@ class Contract:
             watch.reads = found.reads
             if sighting := await watch.learn(found.value):
                 raise self._sighted(watch, sighting, "it had been sent before the rule named that")
+
+    async def _screen_step(self, watch: Watch, step: Step) -> None:
         for request in step.requests:
             if any(map(request.goes_to, watch.rule.sinks)):
                 call = f"{self._prefix}{request.ordinal}"
@@ -147,6 +193,9 @@ class Contract:
             await self._screen(watch, Outgoing("the result", None, lambda: {"": json.loads(result)}))
 
     async def _screen(self, watch: Watch, outgoing: Outgoing) -> None:
+        if outgoing.unread:
+            gaps = (f"`{excerpt(name, 80)}` is an image or a PDF, which is not searched" for name in outgoing.unread)
+            self.verdicts.note_gaps(watch.clause, gaps)
         if sighting := await watch.screen(outgoing):
             raise self._sighted(watch, sighting, "it was not sent" if outgoing.call else "it is withheld")
 
@@ -201,7 +250,7 @@ class Contract:
         owners = [c for c in self._clauses if rule in c.flow_rules]
         if finding.verdict == "partial":
             for clause in owners:
-                self._retired.setdefault(id(clause), {}).update(dict.fromkeys(finding.evidence))
+                self.verdicts.note_gaps(clause, finding.evidence)
             return
         secret = f"`{rule.source}`" if isinstance(rule, Hide) else "another lane's reply"
         request, call = f"a request to `{finding.request.slot}`", f"{self._prefix}{finding.request.ordinal}"
@@ -227,51 +276,11 @@ class Contract:
         held, reason, call = await judge(
             clause, {code.text: found.value for code, found in zip(named, values, strict=True)}
         )
-        self._verdicts[id(clause)] = evidence = [f"the judge says: {reason}"]
+        self.verdicts.note_judgement(clause, words := f"the judge says: {reason}")
         help = "correct the loop or its prompts, or word the clause more exactly"
-        return [] if held else [self._break(Kind.ENSURES, clause, tuple(evidence), call, help)]
+        return [] if held else [self._break(Kind.ENSURES, clause, (words,), call, help)]
 
     def _break(self, kind: Kind, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str) -> Diagnostic:
-        undecided = kind is Kind.INCONCLUSIVE
-        self._stops.setdefault(id(clause), _Stop("unchecked" if undecided else "broken", evidence, call))
-        what = "an invariant" if clause.section == "invariants" else "an ensures clause"
-        verb = "was stopped, since troth could not check" if undecided else "broke"
-        message = f"`{self._plan.composite.name}` {verb} {what}: {excerpt(clause.text, 300)}"
-        notes = (*evidence, f"call {call} was made at {site}") if (site := self._site(call)) else evidence
-        return Diagnostic(kind, message, clause.span, help, notes, call)
-
-    def _site(self, call: str | None) -> Span | None:
         request = self._requests.get(call or "")
-        return call_site(self._plan.composite.loop, request) if request else None
-
-    def _outcome(self, clause: Clause) -> ClauseOutcome:
-        stop = self._stops.get(id(clause))
-        outcome, evidence = (stop.outcome, stop.evidence) if stop else self._standing(clause)
-        return ClauseOutcome(
-            composite=self._plan.composite.name,
-            section=clause.section,
-            text=clause.text,
-            outcome=outcome,
-            evidence=tuple(evidence),
-            proved=bool(clause.flow_rules) and all(self._proofs[rule].proved for rule in clause.flow_rules),
-            call=stop.call if stop else None,
-            span=clause.span,
-        )
-
-    def _standing(self, clause: Clause) -> tuple[Outcome, Sequence[str]]:
-        """Of a clause that is not broken. Only what was really checked is `held`."""
-        noted = [] if clause.note is None else [f"note: {clause.note or 'it cannot be checked'}"]
-        if clause.waived is not None:
-            return "unchecked", [f"waived: {clause.waived}"]
-        if not clause.enforced and not clause.promised_field:
-            return "unchecked", noted or ["nothing enforces it"]
-        if not self._finished or (clause.judges and id(clause) not in self._verdicts):
-            return "unchecked", ["the run ended before it was settled"]
-        if clause.promised_field:
-            return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]
-        proofs = {rule: self._proofs[rule] for rule in clause.flow_rules}
-        paths = (str(step) for proof in proofs.values() for step in proof.steps)
-        unseen = (gap for rule in proofs for gap in self._fields.gaps(rule))
-        gaps = [*paths, *self._retired.get(id(clause), ()), *unseen, *noted]
-        ways = clause.enforcements({rule: proof.summary(rule) for rule, proof in proofs.items()})
-        return "partial" if gaps else "held", [*ways, *self._verdicts.get(id(clause), ()), *gaps]
+        site = call_site(self._plan.composite.loop, request) if request else None
+        return self.verdicts.stop(kind, clause, evidence, call, site, help)

@@ -1,14 +1,16 @@
 """One run's check expressions, and the data that they see."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..ir.source import Code
 from ..ir.values import Json
+from ..ir.wording import excerpt
 from ..linker.inputs import input_names
 from ..linker.plan import Plan
 from ..loops.summary import summarise
-from ..sandbox.checks import CheckContext, Evaluation
+from ..sandbox.checks import CheckContext, Evaluation, Seen
 from ..sandbox.client import Sandbox
 from ..sandbox.worker import PastLimit
 from .evidence import Evidence
@@ -36,8 +38,9 @@ class Expressions:
             *(summary.words if summary.state_escapes else ()),
         }
         fields = {"input": inputs, "state": sorted(state)}
+        shared = "\n;\n".join(code.text for code in plan.target.definitions) + "\n"
         self.context = CheckContext(
-            sandbox, composite, sorted(summary.call_groups(composite)), fields, {"input": plan.input, **data}
+            sandbox, composite, sorted(summary.call_groups(composite)), fields, {"input": plan.input, **data}, shared
         )
         self._sandbox = sandbox
 
@@ -49,6 +52,23 @@ class Expressions:
         except PastLimit as past:
             subject = "this check" if len(codes) == 1 else "this check, or one after it,"
             raise self._sandbox.limit_error(subject, past, codes[0].span) from None
+
+    async def failure_on(self, call: Seen, code: Code) -> Failure | None:
+        """Why an expression about one call is not true."""
+        with self.context.about(call):
+            [found] = await self.evaluate([code])
+            return await self.failure(code, found)
+
+    async def objection(self, call: Seen, reply: Json, codes: Sequence[Code]) -> str | None:
+        """Why a reply is not accepted, in words for the seat that gave it. They quote nothing but the check's own."""
+        with self.context.about(call):
+            self.context.define("reply", json.dumps(reply))
+            for code, found in zip(codes, await self.evaluate(codes, values=True), strict=True):
+                if isinstance(found.value, str) and found.value.strip():
+                    return excerpt(found.value, 2000)
+                if found.value is not True:
+                    return f"it does not pass the check `{excerpt(' '.join(code.text.split()), 400)}`"
+        return None
 
     async def failure(self, code: Code, found: Evaluation) -> Failure | None:
         if found.value is True:

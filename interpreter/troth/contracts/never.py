@@ -37,11 +37,15 @@ _BETWEEN_DIGITS = re.compile(r"(?<=\d) (?=\d)")
 
 
 class Outgoing(NamedTuple):
-    """Something that is about to leave. `parts` gives its contents by name, and `what` describes it."""
+    """Something that is about to leave. `parts` gives its contents by name, and `what` describes it.
+
+    `unread` names the images and PDFs in it, in which nothing can be looked for.
+    """
 
     what: str
     call: str | None
     parts: Callable[[], dict[str, Json]]
+    unread: tuple[str, ...] = ()
 
 
 # Raises if a rule forbids what is about to leave.

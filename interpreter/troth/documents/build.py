@@ -8,21 +8,17 @@ from ..ir.codes import BY_CODE, Kind
 from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.nodes import (
-    Clause,
+    IDENTIFIER,
     Composite,
     Document,
-    Endpoint,
     Field,
-    Hide,
-    Independent,
-    Never,
     Port,
     Program,
     Schema,
-    Section,
     Service,
     Sidecar,
     Slot,
+    object_of,
 )
 from ..ir.source import Code
 from ..ir.types import BASE_TYPES, alternatives, type_schema, unknown_part
@@ -30,11 +26,15 @@ from ..ir.values import Json, as_text
 from ..ir.wording import suggest
 from ..sandbox.validation import schema_fault, violations
 from . import formats
+from .build_clauses import build_clause, build_clauses
 from .conform import conform
 from .phrases import split_commas, unticked
 
-_SECTIONS: tuple[Section, ...] = ("invariants", "ensures")
-_ENDPOINT = re.compile(r"([\w-]+)(?:\[[\"']?([^\]\"']+)[\"']?\])?((?:\.\w+)*)")
+_READ_APART = ("requires", "ensures", "read-only", "parameters", "accept")
+_TYPED_PORT = re.compile(
+    r"`?(?P<name>[A-Za-z_]\w*)`?\s*\(\s*`?(?P<type>[\w\[\]| ]+?)`?(?P<optional>,\s*optional)?\s*\)", re.ASCII
+)
+_OBJECT_KEYWORDS = {"type", "properties", "required", "$ref"}
 _FOREIGN_KINDS = {
     "program-node": "use the same control written as `kind: composite`",
     "pattern": "troth runs JavaScript loops: use the same pattern written as `kind: composite`",
@@ -85,7 +85,8 @@ def _composite(root: Located, head: Json) -> Document:
         config=config,
         schemas=schemas,
         templates={name: Code(part.value, part.span) for name, part in root.get("templates").entries().items()},
-        clauses=_clauses(root),
+        clauses=build_clauses(root),
+        definitions=_definitions(root),
         loop=_loop(root.get("loop")),
         answer=root.get("answer").value,
         failure=tuple(pattern.value for pattern in root.get("failure")),
@@ -123,7 +124,8 @@ def _program(root: Located, head: Json) -> Document:
         pins={name: pin.holding([id.value for id in pin]) for name, pin in root.get("pins").entries().items()},
         services=root.get("services").entries(),
         config=_config(root),
-        clauses=_clauses(root),
+        clauses=build_clauses(root),
+        definitions=_definitions(root),
     )
 
 
@@ -137,7 +139,8 @@ def build_sidecar(root: Located) -> Sidecar:
         subject=root.value["subject"],
         schemas=_schemas(root),
         ignore=frozenset(root.get("ignore", []).value),
-        clauses=tuple(_clause("ensures", part, part.get("match")) for part in root.get("clauses")),
+        clauses=tuple(build_clause("ensures", part, part.get("match")) for part in root.get("clauses")),
+        definitions=_definitions(root),
         span=root.get("subject").span,
     )
 
@@ -155,6 +158,10 @@ def _loop(part: Located) -> Code:
     return Code(text, part.span.source.find(part.span.line + blank_rows, text) if blank_rows else part.span)
 
 
+def _definitions(root: Located) -> tuple[Code, ...]:
+    return tuple(map(_loop, root.get("definitions")))
+
+
 def _phrases(part: Located) -> Iterator[str]:
     for item in part:
         if isinstance(item.value, dict):
@@ -169,18 +176,48 @@ def _ports(part: Located) -> tuple[Port, ...]:
     return tuple(Port(text=text, span=item.span.narrow(text)) for item in part for text in _phrases(item))
 
 
+def _typed(port: Port) -> Port:
+    """Anything in brackets that is not a type is a description, and leaves the port a phrase."""
+    written = _TYPED_PORT.fullmatch(port.text)
+    if written is None or unknown_part(written["type"].lower()):
+        return port
+    type_ = " | ".join(alternatives(written["type"].lower()))
+    return Port(text=written["name"], type=type_, optional=bool(written["optional"]), span=port.span)
+
+
+def _parameters(part: Located) -> Schema | None:
+    if part.value is None:
+        return None
+    if isinstance(part.value, dict):
+        if part.value.get("type", "object") != "object" or not part.value.keys() & _OBJECT_KEYWORDS:
+            help = "write the JSON Schema of an object, or `name (type), name (type)`"
+            raise error(Kind.SCHEMA, "`parameters` does not describe an object", part.span, help)
+        return _schema(part.holding({"type": "object"} | part.value))
+    ports = [_typed(port) for port in _ports(part) if port.text.lower() != "none"]
+    for port in ports:
+        if not IDENTIFIER.fullmatch(port.text):
+            help = suggest(port.text.partition("(")[2].strip(") "), BASE_TYPES, "write it as `name (string)`")
+            raise error(Kind.STRUCTURE, f"cannot read the parameter `{port.text}`", port.span, help)
+    return Schema(object_of(ports) | {"additionalProperties": False}, part.span)
+
+
 def _slot(name: str, part: Located) -> Slot:
-    given: Json = {key: value for key, value in (part.value or {}).items() if key not in ("requires", "ensures")}
+    given: Json = {key: value for key, value in (part.value or {}).items() if key not in _READ_APART}
     given |= {key: tuple(item.value for item in part.get(key)) for key in ("pin", "default", "failure")}
     slot = Slot(
         **given,
         name=name,
         requires=_ports(part.get("requires")),
-        ensures=_ports(part.get("ensures")),
+        ensures=tuple(map(_typed, _ports(part.get("ensures")))),
+        read_only=part.get("read-only", False).value,
+        parameters=_parameters(part.get("parameters")),
+        accept=tuple(Code(unticked(check.value.strip()), check.span) for check in part.get("accept")),
         span=part.key_place or part.span,
     )
     if not slot.list and len(slot.default) > 1:
         raise error(Kind.STRUCTURE, f"`{name}` has several defaults", part.get("default").span, "mark it `list`")
+    if slot.parameters and not slot.tool:
+        raise error(Kind.STRUCTURE, f"`{name}` has parameters, but is no tool", slot.parameters.span, "mark it `tool`")
     return slot
 
 
@@ -221,60 +258,3 @@ def _schema(part: Located) -> Schema:
         place = Located(None, part.marks, (*part.path, *path)).span
         raise error(Kind.SCHEMA, f"invalid schema: {reason}", place, "write it as JSON Schema 2020-12")
     return Schema(part.value, part.key_place or part.span)
-
-
-def _clauses(root: Located) -> tuple[Clause, ...]:
-    return tuple(
-        _clause(section, part, part if isinstance(part.value, str) else part.get("text"))
-        for section in _SECTIONS
-        for part in root.get(section)
-    )
-
-
-def _clause(section: Section, part: Located, text: Located) -> Clause:
-    noted = isinstance(part.value, dict) and "note" in part.value
-    clause = Clause(
-        section=section,
-        text=" ".join(text.value.split()),
-        checks=tuple(Code(check.value.strip(), check.span) for check in part.get("check")),
-        hides=tuple(rule for key in ("hide", "isolate") for item in part.get(key) for rule in _hides(key, item)),
-        independents=tuple(
-            Independent(slot.strip("`"), item.span)
-            for item in part.get("independent")
-            for slot in split_commas(item.value)
-        ),
-        nevers=tuple(map(_never, part.get("never"))),
-        judges=tuple(Code(judge.value.strip(), judge.span) for judge in part.get("judge")),
-        note=(part.value["note"] if isinstance(part.value["note"], str) else "") if noted else None,
-        waived=part.get("waive").value,
-        span=text.span,
-    )
-    refuse_judged_invariant(clause)
-    return clause
-
-
-def refuse_judged_invariant(clause: Clause) -> None:
-    if clause.judges and clause.section == "invariants":
-        raise error(
-            Kind.STRUCTURE, "an invariant cannot be judged", clause.judges[0].span, "move the clause to Ensures"
-        )
-
-
-def _hides(key: str, item: Located) -> Iterator[Hide]:
-    sides = [list(map(_ENDPOINT.fullmatch, split_commas(side))) for side in item.value.replace("`", "").split(" from ")]
-    if len(sides) != 2 or not all(side and all(side) for side in sides) or any(sink and sink[3] for sink in sides[1]):
-        help = "write `X from Y`: X is an input, slot, slot.field or slot[lane]; Y is a slot or slot[lane]"
-        raise error(Kind.STRUCTURE, f"cannot read the rule `{key}: {item.value}`", item.span, help)
-    sources, sinks = (
-        [Endpoint(match[1], match[2], tuple(match[3].split(".")[1:])) for match in side if match] for side in sides
-    )
-    yield from (Hide(source, sink, item.span, key == "isolate") for source in sources for sink in sinks)
-
-
-def _never(item: Located) -> Never:
-    expression, _, rest = item.value.rpartition(" to ")
-    sinks = [_ENDPOINT.fullmatch(sink) for sink in split_commas(rest.replace("`", ""))]
-    if not expression.strip() or not sinks or not all(sink and sink[0] == sink[1] for sink in sinks):
-        help = "write `EXPR to SLOTS`: EXPR gives strings or patterns; SLOTS are slots, or `result`, with commas"
-        raise error(Kind.STRUCTURE, "cannot read this `never` rule", item.span, help)
-    return Never(Code(unticked(expression.strip()), item.span), tuple(sink[0] for sink in sinks if sink))

@@ -27,6 +27,7 @@ def export(document: Document) -> Json:
         }
         for section in ("invariants", "ensures"):
             form[section] = [_clause(clause) for clause in document.clauses if clause.section == section]
+        form["definitions"] = "".join(code.text for code in document.definitions)
     if isinstance(document, Composite):
         form["schemas"] = {name: schema.value for name, schema in document.schemas.items()}
         form["templates"] = document.template_texts
@@ -45,13 +46,16 @@ def _values(parts: Mapping[str, Located]) -> Json:
 
 
 def _slot(slot: Slot) -> Json:
-    form = {key: getattr(slot, key) for key in ("description", "primary", "list", "optional", "exact")}
-    form |= {key: [port.text for port in getattr(slot, key)] for key in ("requires", "ensures")}
+    form = {key: getattr(slot, key) for key in ("description", "primary", "list", "optional", "exact", "tool", "fixed")}
+    form |= {"read-only": slot.read_only, "parameters": slot.parameters and slot.parameters.value}
+    form["accept"] = [code.text for code in slot.accept]
+    form |= {key: list(map(str, getattr(slot, key))) for key in ("requires", "ensures")}
     form |= {key: list(getattr(slot, key)) for key in ("default", "pin", "failure")}
     return _set(form) | {"repairs": slot.repairs}
 
 
 def _clause(clause: Clause) -> Json:
+    otherwise = [rule.otherwise for rule in clause.allows]
     return _set(
         {
             "text": clause.text,
@@ -60,6 +64,8 @@ def _clause(clause: Clause) -> Json:
             "isolate": [f"{rule.source} from {rule.sink}" for rule in clause.hides if rule.isolates],
             "independent": [rule.slot for rule in clause.independents],
             "never": [f"{rule.code.text} to {', '.join(rule.sinks)}" for rule in clause.nevers],
+            "allow": [f"{rule.slot} if {rule.code.text}" for rule in clause.allows],
+            "otherwise": otherwise if any(otherwise) else None,
             "judge": [code.text for code in clause.judges],
             "note": clause.note is not None and (clause.note or True),
         }

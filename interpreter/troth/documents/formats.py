@@ -6,7 +6,7 @@ from ..ir.values import Json
 
 KINDS = ("composite", "service", "program")
 PROVIDERS = ("openai", "anthropic", "openrouter", "xai", "gemini", "ollama", "local")
-STATUSES = ("ok", "broken", "invalid", "failed", "cancelled")
+STATUSES = ("ok", "broken", "invalid", "failed", "cancelled", "waiting")
 
 TEXT = {"type": "string"}
 WORD = {"type": "string", "minLength": 1}
@@ -47,11 +47,14 @@ _SLOT = record(
     {"description": TEXT, "primary": FLAG, "list": FLAG, "optional": FLAG, "exact": FLAG}
     | {"requires": _PORTS, "ensures": _PORTS}
     | {"default": one_or_more(WORD), "pin": one_or_more(WORD), "repairs": COUNT | {"maximum": 10}}
-    | {"failure": _PATTERNS}
+    | {"failure": _PATTERNS, "tool": either(FLAG, WORD), "fixed": FLAG, "read-only": FLAG}
+    | {"parameters": either(TEXT, OBJECT, list_of(TEXT)), "accept": one_or_more(WORD)}
 )
 _CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
-_ENFORCEMENTS = {name: one_or_more(WORD) for name in ("check", "independent", "hide", "isolate", "never", "judge")} | {
-    "note": either(TEXT, {"type": "boolean", "const": True}, NULL)
+_RULES = ("check", "independent", "hide", "isolate", "never", "allow", "judge")
+_ENFORCEMENTS = {name: one_or_more(WORD) for name in _RULES} | {
+    "otherwise": one_or_more(either(WORD, NULL)),
+    "note": either(TEXT, {"type": "boolean", "const": True}, NULL),
 }
 _CLAUSES = list_of(either(WORD, record({"text": WORD} | _ENFORCEMENTS, ["text"])))
 _HEAD = {"name": WORD, "kind": {"enum": list(KINDS)}, "version": {"type": ["string", "number"]}, "description": TEXT}
@@ -63,7 +66,8 @@ DOCUMENTS = {
         _HEAD
         | {"slots": by_name(either(_SLOT, NULL)), "config": _CONFIG, "schemas": by_name(OBJECT)}
         | {"templates": by_name(TEXT), "invariants": _CLAUSES, "ensures": _CLAUSES, "loop": WORD}
-        | {"answer": WORD, "failure": _PATTERNS, "on_failure": {"enum": ["throw", "return"]}, "glance": WORD},
+        | {"answer": WORD, "failure": _PATTERNS, "on_failure": {"enum": ["throw", "return"]}, "glance": WORD}
+        | {"definitions": WORD},
         ["loop"],
     ),
     "service": record(
@@ -76,7 +80,7 @@ DOCUMENTS = {
         _HEAD
         | {"compose": WORD, "with": by_name({}), "take": _TAKE, "pins": by_name(one_or_more(WORD))}
         | {"services": by_name(either(COMPOSITION, NULL)), "config": _CONFIG}
-        | {"invariants": _CLAUSES, "ensures": _CLAUSES},
+        | {"invariants": _CLAUSES, "ensures": _CLAUSES, "definitions": WORD},
         ["kind"],
     ),
 }
@@ -89,7 +93,7 @@ GLANCE = {
 }
 
 SIDECAR = record(
-    {"subject": WORD, "schemas": by_name(OBJECT), "ignore": list_of(WORD)}
+    {"subject": WORD, "schemas": by_name(OBJECT), "ignore": list_of(WORD), "definitions": WORD}
     | {"clauses": list_of(record({"match": WORD, "waive": WORD} | _ENFORCEMENTS, ["match"]))},
     ["subject"],
 )
@@ -105,18 +109,26 @@ _ANY_SEAT = {
     "requests_per_minute": POSITIVE_AMOUNT,
     "price": record(dict.fromkeys(("input", "output", "cached_input", "call"), AMOUNT)) | {"minProperties": 1},
 }
+_AS_TOOL = {"description": TEXT, "parameters": OBJECT}
+_COMMAND = {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}
+_TEXTS = {"type": "object", "additionalProperties": {"type": ["string", "number"]}}
+MCP_SERVERS = {
+    "command": record({"command": _COMMAND, "env": _TEXTS}, ["command"]),
+    "url": record({"url": WORD, "api_key_env": WORD}, ["url"]),
+}
 SEATS = {
     "provider": record(
         {"provider": {"enum": list(PROVIDERS)}, "model": WORD, "base_url": WORD, "api_key_env": WORD}
         | {"temperature": AMOUNT, "max_tokens": POSITIVE_COUNT, "context_tokens": POSITIVE_COUNT}
-        | {"retries": COUNT, "extra_body": OBJECT}
+        | {"retries": COUNT, "extra_body": OBJECT, "wire": {"enum": ["chat", "responses", "messages"]}, "stream": FLAG}
+        | {"files": {"type": "array", "items": {"enum": ["text", "image", "pdf"]}}}
         | _ANY_SEAT,
         ["provider"],
     ),
-    "command": record(
-        {"command": {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}} | _ANY_SEAT, ["command"]
-    ),
-    "function": record({"function": WORD} | _ANY_SEAT, ["function"]),
+    "command": record({"command": _COMMAND} | _AS_TOOL | _ANY_SEAT, ["command"]),
+    "function": record({"function": WORD} | _AS_TOOL | _ANY_SEAT, ["function"]),
+    "mcp": record({"mcp": OBJECT, "tool": WORD} | _ANY_SEAT, ["mcp"]),
+    "human": record({"human": {"type": "boolean", "const": True}}, ["human"]),
 }
 
 
@@ -128,12 +140,14 @@ def _project(seat: Json) -> Json:
     return record(lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY})
 
 
-# Each seat is then validated as its own kind, which gives better messages than a choice of three.
+# Each seat is then validated as its own kind, which gives better messages than a choice among all.
 PROJECT = _project({})
 
 REPLIES = by_name({"type": "array"})
+TOOL_CALLS = {"type": "array", "items": record({"name": WORD, "input": {}, "id": WORD}, ["name"]), "minItems": 1}
 SPECIAL_REPLY = record(
     {"$reply": {}, "$error": WORD, "$model": {"type": ["string", "null"]}, "$after": COUNT}
+    | {"$tools": TOOL_CALLS}
     | {"$repeat": either(POSITIVE_COUNT, {"type": "string", "enum": ["always"]})}
 )
 _EXPECT = record(

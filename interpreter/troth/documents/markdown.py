@@ -23,6 +23,8 @@ _FENCE_LINE = re.compile(r"\s*(`{3,}|~{3,})")
 _LOWERCASE_BLOCK = re.compile(r"(requires|ensures|errors|strategies|invariants):\s*")
 _COMPONENT = re.compile(r"`?[a-z][a-z0-9_-]*`?")
 _DOCUMENTATION = ("shape", "contract", "notes", "runtime", "examples")
+# Without its one fence of JavaScript, a section of such a name is documentation.
+_CODE_SECTIONS = {"composite": ("glance", "definitions"), "program": ("definitions",)}
 
 
 @dataclass
@@ -79,9 +81,9 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
         elif section.level > 3 and current:  # A subheading within a section.
             current.items += section.items
             current.fences += section.fences
-        elif kind == "composite" and _is_glance(section):
+        elif section.name in _CODE_SECTIONS.get(kind, ()) and _holds_code(section):
             fence, current = section.fences[0], None
-            tree.add(("glance",), fence.text, tree.source.find(fence.line, fence.text))
+            tree.add((section.name,), fence.text, tree.source.find(fence.line, fence.text))
         else:
             _refuse_slip(tree.source, section, kind)
             current = None
@@ -102,9 +104,8 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
     return list(read_requires(tree, requires))
 
 
-def _is_glance(section: Section) -> bool:
-    """Without its one fence of code, a section of this name is documentation."""
-    return section.name == "glance" and [fence.language for fence in section.fences] in (["javascript"], ["js"])
+def _holds_code(section: Section) -> bool:
+    return [fence.language for fence in section.fences] in (["javascript"], ["js"])
 
 
 def _refuse_second(source: Source, section: Section, named: dict[str, Section]) -> None:

@@ -16,6 +16,7 @@ _NAMES = r"`[^`]+`(?:,\s*`[^`]+`)*"
 _FULL_FORMS = {
     "isolate": re.compile(rf"{_NAMES}\s+from\s+{_NAMES}\.?"),
     "never": re.compile(rf"(?P<expression>`.+`)\s+to\s+(?P<sinks>{_NAMES})\.?", re.DOTALL),
+    "allow": re.compile(rf"(?P<slots>{_NAMES})\s+if\s+(?P<expression>`.+`)\.?", re.DOTALL),
 }
 _STRAY = re.compile(r"^\s*(?:[-*]\s*)?(check|hide|independent|judge):\s*`", re.MULTILINE)
 
@@ -25,12 +26,28 @@ def read_clauses(tree: Tree, section: Section) -> None:
     prose = [Item(block.text, block.line) for block in section.paragraphs if block.text.lower().strip(".") != "none"]
     for item in section.items or prose:
         _refuse_stray(tree, item, skip=0)
-        wording = replace(item, items=[sub for sub in item.items if not _enforcement(tree, sub)])
+        keys = _enforcements(tree, item)
+        wording = replace(item, items=[sub for sub, key in zip(item.items, keys, strict=True) if not key])
         span = tree.source.find(item.line, item.text)
         path = tree.append((section.name,), {"text": wording.whole}, span)
-        for sub in item.items:
-            if key := _enforcement(tree, sub):
+        for sub, key in zip(item.items, keys, strict=True):
+            if key:
                 _read_enforcement(tree, path, key, sub)
+
+
+def _enforcements(tree: Tree, clause: Item) -> list[str | None]:
+    """What each sub-item is, unless it is prose. `otherwise:` is English, except beside an `allow`."""
+    keys = [_enforcement(tree, sub) for sub in clause.items]
+    if "allow" not in keys:
+        return keys
+    for nested in (nested for sub in clause.items for nested in sub.items if _is_otherwise(nested)):
+        place = tree.source.find(nested.line)
+        raise error(Kind.STRUCTURE, "this `otherwise:` is indented too far", place, "line it up with its `allow:`")
+    return ["otherwise" if _is_otherwise(sub) else key for sub, key in zip(clause.items, keys, strict=True)]
+
+
+def _is_otherwise(item: Item) -> bool:
+    return (labelled(item.text) or ("",))[0].lower() == "otherwise"
 
 
 def _refuse_stray(tree: Tree, item: Item, skip: int) -> None:
@@ -79,6 +96,10 @@ def _read_enforcement(tree: Tree, clause: Path, key: str, item: Item) -> None:
             values = ", ".join(map(unticked, split_commas(values)))
         place = tree.source.find(line, f"{key}:").narrow(values.split("\n")[0])
         tree.append((*clause, key), f"{values} to {' '.join(form['sinks'].split())}", place)
+        return
+    if key == "allow" and (form := _FULL_FORMS[key].fullmatch(text)):
+        text = f"{form['slots']} if {unticked(form['expression'])}"
+        tree.append((*clause, key), text, tree.source.find(line, f"{key}:"))
         return
     text = unticked(text.removesuffix(".") if key == "isolate" else text)
     if key != "check" and text.startswith("`"):

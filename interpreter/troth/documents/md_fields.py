@@ -8,7 +8,7 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
 from ..ir.source import Span
-from ..ir.types import type_schema, unknown_part
+from ..ir.types import is_first_release_type, type_schema, unknown_part
 from ..ir.values import Json, Path
 from ..ir.wording import suggest
 from ..sandbox.validation import violations
@@ -18,7 +18,7 @@ from .tree import Tree
 
 _NAME = re.compile(r"[*`]*([\w-]+)[*`]*\s*(.*)", re.DOTALL)
 _DASH = re.compile(r"^\s*(?::|--|[-\u2013\u2014])\s*")
-_FLAGS = ("primary", "list", "optional", "exact")
+_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only")
 _SLOT_KEYS = ("requires", "ensures", "default", "pin", "repairs")
 _TYPE = r"\w+(?:\[\])*(?: ?\| ?\w+(?:\[\])*)*"
 _DETAILS = re.compile(
@@ -75,9 +75,19 @@ def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
     if not (pair := labelled(item.flat)):
         raise error(Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, suggest(item.flat, _SLOT_KEYS))
     key, text = pair[0].lower(), pair[1]
+    if key == "accept":  # Its spaces may be within a string.
+        text = (labelled(item.text) or pair)[1]
     if misplaced := next((sub for sub in item.items if text and labelled(sub.flat)), None):
         place = tree.source.find(misplaced.line)
         raise error(Kind.STRUCTURE, f"this item is indented under `{key}:`", place, "line it up with that item")
+    if key == "accept":
+        check = unticked(text) or "".join(fence.text for fence in item.fences).strip()
+        tree.append((*slot, key), check, line.narrow(check))
+        return
+    if key == "tool":  # The flag may have set it already.
+        return tree.put((*slot, key), typed_value(text), line.narrow(text), line.narrow(pair[0]))
+    if key == "parameters" and unticked(text).startswith("{"):
+        return tree.add((*slot, key), typed_value(text), line.narrow(text), line.narrow(pair[0]))
     words = [*map(unticked, split_commas(text)), *(unticked(sub.flat) for sub in item.items)]
     if key == "failure":
         return tree.add((*slot, key), list(map(typed_value, words)), line.narrow(text), line.narrow(pair[0]))
@@ -91,7 +101,7 @@ def read_config(tree: Tree, section: Section) -> None:
     example = "- `name` (string, default: text): What it is for"
     for item in section.items:
         name, inside, description, span = _head(tree, item, example)
-        if not inside and description and not unknown_part(description.split(",")[0].strip("` ")):
+        if not inside and description and is_first_release_type(description.split(",")[0].strip("` ")):
             inside, description = description, ""  # The form `name: type, default value`.
         first, comma, others = inside.partition(",")
         if not (details := _DETAILS.fullmatch(unticked(first) + comma + others)):
@@ -120,7 +130,7 @@ def _requirements(tree: Tree, section: Section) -> Iterator[_Requirement]:
     starts = []
     for match in _REQUIREMENT.finditer(text):
         word = re.compile(rf"`?({_TYPE})`?(?=$|[ \t]*\()", re.MULTILINE).match(text, match.end())
-        typed = word if word and match["opening"] and not unknown_part(word[1]) else None
+        typed = word if word and match["opening"] and is_first_release_type(word[1]) else None
         if match["name"] or typed or (match["bullet"] and match[0].index(match["bullet"]) < 3):
             starts.append((match, match["type"] or (typed and typed[1]), typed.end() if typed else match.end()))
     line, counted_to = section.line + 1, 0

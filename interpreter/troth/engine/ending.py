@@ -37,6 +37,7 @@ class Ending:
             glance=[StoredSection(title=one.title, rows=one.rows, said_by=one.said_by) for one in run.glance],
             failure=run.failure,
             grading=ev.GRADING,
+            waiting=run.waiting,
         )
 
 

@@ -1,15 +1,15 @@
 """The engine: documents, workers and seats that outlive any one run, and the runs in progress on them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 from ..checker.rules import findings
+from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import TrothError
-from ..journal import events as ev
+from ..ir.errors import TrothError, error
 from ..journal.files import new_run_id
 from ..journal.history import History
 from ..journal.writer import Journal
@@ -29,7 +29,7 @@ from .handle import RunHandle
 from .job import Job
 from .prepared import Prepared, check_input, link, open_seats
 from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
-from .resuming import Consent, reopen
+from .resuming import Consent, Reopened, reopen
 from .telemetry import Exporter
 
 # A journal that is opened only once its run is sure to start, and closed when that ends.
@@ -95,7 +95,13 @@ class Engine:
         return self._launch(id, work)
 
     def resume(
-        self, journal: JournalToOpen, id: str, consent: Consent, adjust: Callable[[Project], Project] = lambda it: it
+        self,
+        journal: JournalToOpen,
+        id: str,
+        consent: Consent,
+        adjust: Callable[[Project], Project] = lambda it: it,
+        *,
+        streams: bool = False,
     ) -> RunHandle:
         """Go on with a journal's own documents and input, and today's seats. `adjust` has the last word on those."""
 
@@ -103,14 +109,29 @@ class Engine:
             with journal as opened:
                 history = opened.history
                 if (finished := history.run()) and finished.status == "ok":
+                    if consent.replies:
+                        raise error(Kind.USAGE, "the run has finished, and waits for no reply", None, "leave it out")
                     return Ending(finished, history)
                 project = adjust(resumed_project(self.project, history))
                 engine = self.variant(project=project, catalog=recorded_catalog(history, disk=True))
                 (budget := Budget(project.limits)).carry(history.spending, history.clock)
-                prepared = await engine.prepare(recorded_job(history, offline=False), budget)
+                prepared = await engine.prepare(replace(recorded_job(history, offline=False), streams=streams), budget)
                 return await engine._go_on(handle, prepared, opened, consent)
 
         return self._launch(id, work)
+
+    def answer(self, waiting: Ending, journal: JournalToOpen, consent: Consent) -> RunHandle:
+        """Go on with a run that has just ended `waiting`, as the very job that it was."""
+
+        async def work(handle: RunHandle) -> Ending:
+            earlier = waiting.prepared
+            assert earlier
+            engine = self.variant(project=earlier.project, catalog=earlier.names.catalog)
+            with journal as opened:
+                (budget := Budget(earlier.project.limits)).carry(opened.history.spending, opened.history.clock)
+                return await engine._go_on(handle, await engine.prepare(earlier.job, budget), opened, consent)
+
+        return self._launch(waiting.run.id, work)
 
     def finish(self, prepared: Prepared, journal: Journal, consent: Consent) -> RunHandle:
         """Bring a job to an end on a journal that is empty, or that holds an earlier try at it."""
@@ -156,19 +177,18 @@ class Engine:
 
     async def _go_on(self, handle: RunHandle, prepared: Prepared, journal: Journal, consent: Consent) -> Ending:
         handle.follow(journal)
-        relied_on = await reopen(prepared, journal, consent, self._retraces)
-        return await self._send(prepared, journal, journal.history.started.run, Mode.RESUME, relied_on)
+        with closing(self._sandbox()) as sandbox:
+            reopened = await reopen(prepared, journal, consent, self._retraces, sandbox)
+        return await self._send(prepared, journal, journal.history.started.run, Mode.RESUME, reopened)
 
     async def _begin(self, handle: RunHandle, prepared: Prepared, journal: Journal) -> Ending:
         handle.follow(journal)
-        return await self._send(prepared, journal, handle.id, Mode.NEW, {})
+        return await self._send(prepared, journal, handle.id, Mode.NEW, Reopened())
 
-    async def _send(
-        self, prepared: Prepared, journal: Journal, id: str, mode: Mode, relied_on: Mapping[str, ev.SeatUsed]
-    ) -> Ending:
+    async def _send(self, prepared: Prepared, journal: Journal, id: str, mode: Mode, reopened: Reopened) -> Ending:
         if self._exports(prepared.job):
             self._shared.exporter.follow(journal, prepared)
-        return await Execution(id, prepared, self._sandbox(), journal, mode, relied_on).run()
+        return await Execution(id, prepared, self._sandbox(), journal, mode, reopened).run()
 
     async def _playback(self, history: History) -> Execution:
         engine = self.variant(project=recorded_project(history), catalog=recorded_catalog(history, disk=False))
@@ -181,7 +201,7 @@ class Engine:
         return ending.run.status == "cancelled" and not any(history.calls[id].attempts for id in execution.past.unasked)
 
     def _execution(self, prepared: Prepared, journal: Journal, mode: Mode) -> Execution:
-        return Execution(journal.history.started.run, prepared, self._sandbox(), journal, mode, {})
+        return Execution(journal.history.started.run, prepared, self._sandbox(), journal, mode, Reopened())
 
     def _sandbox(self) -> Sandbox:
         return Sandbox(self._shared.pool, self.project.limits.step_seconds, alone=self._shared.alone)

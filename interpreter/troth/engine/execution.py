@@ -3,13 +3,13 @@
 import asyncio
 import json
 import math
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ..ir.codes import Status
+from ..ir.codes import Kind, Status
 from ..ir.errors import TrothError
+from ..ir.files import files_in, packed_files
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
 from ..ir.values import Json
 from ..journal import events as ev
@@ -19,6 +19,7 @@ from ..runtime.answers import in_words, no_answer, taken
 from ..runtime.budget import spent
 from ..runtime.frame import Frame
 from ..runtime.past import Mode, Past
+from ..runtime.replies.attempts import People
 from ..runtime.replies.recorded import RecordedReplies
 from ..runtime.scheduler import Scheduler
 from ..runtime.scope import RunScope
@@ -26,6 +27,7 @@ from ..sandbox.client import Sandbox
 from .ending import Ending, cancelled
 from .glance import glance
 from .prepared import Prepared
+from .resuming import Reopened
 
 
 class Execution:
@@ -38,9 +40,9 @@ class Execution:
         sandbox: Sandbox,
         journal: Journal,
         mode: Mode,
-        relied_on: Mapping[str, ev.SeatUsed],
+        reopened: Reopened,
     ) -> None:
-        scheduler = Scheduler()
+        scheduler, relied_on = Scheduler(), reopened.relied_on
         self.past = Past(journal.history, mode, scheduler)
         self._id = id
         self._prepared = prepared
@@ -52,6 +54,9 @@ class Execution:
             budget=prepared.budget,
             past=self.past,
             replies=prepared.replies if mode is Mode.NEW else RecordedReplies(self.past, prepared.replies, relied_on),
+            people=People(dict(reopened.answers)),
+            files={file["digest"]: file for file in files_in(prepared.job.input.value)},
+            streams=prepared.job.streams,
         )
         self._frame = Frame(self._run, prepared.plan, data=prepared.job.data)
         self._result: Json = None
@@ -72,9 +77,14 @@ class Execution:
             scheduler.end(spent("seconds", f"the run has passed the limit of {budget.limits.seconds:g} s"))
         except asyncio.CancelledError:
             scheduler.end(cancelled())
+            scheduler.hurry()
+        left = budget.seconds_left
+        deadline = None if left is None else asyncio.get_running_loop().call_later(left, scheduler.hurry)
         try:
             await scheduler.close()
         finally:
+            if deadline:
+                deadline.cancel()
             self._frame.contract.close()
             self._run.sandbox.close()
         return self._conclude()
@@ -111,6 +121,7 @@ class Execution:
             lookup={"paths": catalog.paths, "contracts": catalog.contracts, "seats": seats},
             limits=project.limits.to_json(),
             script=job.script,
+            files=packed_files(job.input.value),
         )
 
     def _taken(self, result: Json) -> Json:
@@ -152,6 +163,7 @@ class Execution:
             diagnostics=(*(cause.diagnostics if cause else ()), *dict.fromkeys(warnings)),
             glance=() if cause else self._glance,
             failure=in_words(frame.failure) if frame.failure and not cause else None,
+            waiting=self._run.people.asked if cause and cause.cause.kind is Kind.WAITING else [],
         )
         ending = Ending(run, journal.history, self._prepared, [] if cause else self._answers)
         if self.past.mode.sends and journal.history.begun:
@@ -168,10 +180,15 @@ class Execution:
 
 
 def _merged(outcomes: list[ClauseOutcome]) -> tuple[ClauseOutcome, ...]:
-    """Each clause once, with its worst outcome in any run of its composite."""
+    """Each clause once, with its worst outcome in any run of its composite, and its rulings in all of them."""
     merged: dict[object, ClauseOutcome] = {}
+    rulings: dict[object, list[str]] = {}
     for clause in outcomes:
         key = clause.composite, clause.section, clause.text, str(clause.span)
+        rulings.setdefault(key, []).extend(clause.rulings)
         if key not in merged or OUTCOMES.index(clause.outcome) > OUTCOMES.index(merged[key].outcome):
             merged[key] = clause
-    return tuple(merged.values())
+    return tuple(
+        replace(one, evidence=(*one.evidence, *dict.fromkeys(rulings[key]))) if rulings[key] else one
+        for key, one in merged.items()
+    )

@@ -31,6 +31,8 @@ class Job:
     required_sidecars: tuple[str, ...] = ()
     # Without this, a document need only parse: it was vetted when it was recorded, or is broken on purpose.
     vetted: bool = True
+    # Whether listeners hear each reply's text as it arrives.
+    streams: bool = False
 
     @property
     def script(self) -> Json:

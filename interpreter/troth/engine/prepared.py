@@ -9,12 +9,14 @@ from ..checker.syntax import expression_syntax
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, error
+from ..ir.nodes import Slot
 from ..ir.source import Source
 from ..ir.values import canonical, digest, preview
 from ..linker.catalog import Catalog, Entry, split_service
+from ..linker.files import require_real_files
 from ..linker.library import identity
 from ..linker.names import Names
-from ..linker.plan import Plan
+from ..linker.plan import Plan, SeatTarget, Target
 from ..linker.planner import make_plan
 from ..linker.project import Project
 from ..linker.sidecars import is_about
@@ -22,8 +24,10 @@ from ..linker.survey import Survey
 from ..runtime.budget import Budget
 from ..runtime.children import validate_input
 from ..runtime.replies.source import ReplySource
+from ..runtime.tools import require_served
 from ..sandbox.client import Sandbox
 from ..sandbox.validation import is_plain
+from ..seats.spec import McpSpec
 from .job import Job
 
 Findings = Callable[[Entry], list[Diagnostic]]
@@ -68,7 +72,8 @@ def link(
     def vet(entry: Entry) -> None:
         found = findings(entry)
         warnings.extend(one for one in found if one.severity == "warning" and one.kind is not Kind.UNCHECKED)
-        errors = (one for one in found if one.severity == "error")
+        # A call with an unknown option throws when it is made, which may be never.
+        errors = (one for one in found if one.severity == "error" and one.kind is not Kind.UNKNOWN_OPTION)
         Faults(one for one in errors if job.vetted or one.kind is Kind.JAVASCRIPT).raise_any()
 
     trusted = None if job.trusted is None else [tuple(key.split(".")) for key in job.trusted]
@@ -86,6 +91,7 @@ def link(
         root = names.root(entry, service)
         for slot in root.composite.slots:
             names.provenance.refuse_untrusted_binding(job.input.get(slot))
+        require_real_files(root, job.input)
         plan = make_plan(names, root, job.input)
         survey = Survey(names, plan, project.limits.depth)
     Faults(found for one in survey.plans for found in program_findings(one.target)).raise_any()
@@ -119,7 +125,20 @@ async def open_seats(replies: ReplySource, survey: Survey) -> None:
     for seat in survey.seats:
         with faults.collected():
             await replies.open(seat)
+    for plan in () if faults else survey.plans:
+        for name, targets in plan.slots.items():
+            with faults.collected():
+                await _require_tools(replies, plan.composite.slots[name], targets)
     Faults(dict.fromkeys(faults)).raise_any()
+
+
+async def _require_tools(replies: ReplySource, slot: Slot, targets: tuple[Target, ...]) -> None:
+    """A slot that is no tool may only be handing a server on to one that is."""
+    for target in targets:
+        if isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec):
+            name = target.spec.tool or (None if slot.list else slot.name if slot.tool is True else slot.tool)
+            if name and (served := await replies.tools_of(target)) is not None:
+                require_served(target, name, served)
 
 
 def _require_sidecars_applied(names: Names, paths: tuple[str, ...]) -> None:

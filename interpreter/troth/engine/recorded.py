@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..ir.asks import Content
 from ..ir.codes import RESUMABLE, Kind
+from ..ir.files import with_files
 from ..ir.limits import Limits
 from ..ir.located import Located
 from ..ir.outcomes import Run
@@ -28,7 +29,7 @@ def recorded_job(history: History, *, offline: bool) -> Job:
     started = history.started
     return Job(
         target=started.target,
-        input=Located(started.input),
+        input=Located(with_files(started.input, started.files or {})),
         trusted=None if started.trusted is None else tuple(started.trusted),
         stand_in=Script(Located(started.script or {})) if offline or started.script is not None else None,
         vetted=False,

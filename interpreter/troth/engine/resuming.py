@@ -1,18 +1,23 @@
 """The rules of resuming: which failures are tried again, and what may not be repeated or mixed."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from ..ir.asks import Content
 from ..ir.codes import Kind
-from ..ir.errors import error
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import Faults
+from ..ir.values import Json, preview
 from ..journal import events as ev
 from ..journal.history import CallRecord, History
 from ..journal.stored import restore_place
 from ..journal.writer import Journal
 from ..runtime.replies.recorded import require_unchanged
 from ..runtime.replies.scripted import ScriptedReplies
+from ..sandbox.client import Sandbox
+from .answers import placed_answers
 from .prepared import Prepared
 
 # Whether the loops still make every request of a history that was sent, unchanged.
@@ -27,21 +32,46 @@ class Consent:
 
     retry_unknown: bool = False
     allow_changed_seats: bool = False
+    # People's answers, each under a call's id or a slot's name.
+    replies: Mapping[str, Json] = field(default_factory=dict)
 
 
-async def reopen(prepared: Prepared, journal: Journal, consent: Consent, retraces: Retraces) -> dict[str, ev.SeatUsed]:
-    """Record that the run goes on, or raise if it may not. Returns the seats that must stay as they were."""
+@dataclass(frozen=True)
+class Reopened:
+    """The seats that must stay as they were, and people's answers by call."""
+
+    relied_on: Mapping[str, ev.SeatUsed] = field(default_factory=dict)
+    answers: Mapping[str, Json] = field(default_factory=dict)
+
+
+async def reopen(
+    prepared: Prepared, journal: Journal, consent: Consent, retraces: Retraces, sandbox: Sandbox
+) -> Reopened:
+    """Record that the run goes on, or raise if it may not."""
     history = journal.history
     relied_on = {} if consent.allow_changed_seats else _relied_on(prepared, history)
     forgotten = await _failures_to_forget(history, retraces)
+    in_doubt = [call for call in _unanswered(history, history.root, set(forgotten)) if _may_have_acted(history, call)]
+    answers = await placed_answers(sandbox, history, consent.replies, in_doubt)
     if not consent.retry_unknown:
-        _refuse_unknown_effects(history, set(forgotten))
+        _refuse_unknown_effects(history, [call for call in in_doubt if call.id not in answers])
     if isinstance(prepared.replies, ScriptedReplies):
         answered = (call for call in history.calls.values() for attempt in call.attempts if attempt.answer)
         prepared.replies.used = Counter(call.slot_path for call in answered)
     restarted = list(_to_restart(history.root, {*forgotten, *([""] if _gave_no_answer(history, history.root) else [])}))
-    journal.record(ev.RunResumed(forgotten=forgotten, restarted=restarted, limits=prepared.budget.limits.to_json()))
-    return relied_on
+    again, limits = _tools_to_ask_again(history, forgotten), prepared.budget.limits.to_json()
+    journal.record(ev.RunResumed(forgotten=forgotten, restarted=restarted, asked_again=again, limits=limits))
+    # The id of a call that was restarted may come to stand for another.
+    return Reopened(relied_on, {id: answer for id, answer in answers.items() if id in history.calls})
+
+
+def _tools_to_ask_again(history: History, forgotten: list[str]) -> list[str]:
+    """Those that reported the error of which the run died."""
+    if history.ending is None or history.cause not in _FAILED_CALL:
+        return []
+    culprit, passed_on = history.ending.diagnostics[0]["call"], history.cause in (Kind.LOOP, Kind.NO_ANSWER)
+    failed = (call for call in map(history.calls.__getitem__, forgotten) if call.error and call.attempts)
+    return [call.id for call in failed if call.attempts[-1].asked.acts and (passed_on or call.id == culprit)]
 
 
 def _relied_on(prepared: Prepared, history: History) -> dict[str, ev.SeatUsed]:
@@ -64,7 +94,7 @@ async def _failures_to_forget(history: History, retraces: Retraces) -> list[str]
     culprit = history.calls.get(recorded.diagnostics[0].call or "")
     if culprit and culprit.id in certain:
         return certain
-    failed = [call for call in history.calls.values() if call.error and not _within_answer(history, call)]
+    failed = [call for call in history.calls.values() if call.error and not _stands(history, call)]
     for suspects in (failed, [call for call in failed if culprit and call in culprit.lineage()]):
         forgotten = list(dict.fromkeys([*certain, *(call.id for call in suspects)]))
         if suspects and await retraces(_without(history, forgotten)):
@@ -80,7 +110,7 @@ def _last_failures(history: History, frame: CallRecord) -> Iterator[str]:
     if frame.finished and not _gave_no_answer(history, frame):
         return
     last_asked = max((child.queued_after for child in frame.children if child.by_loop), default=0)
-    tail = frame.deliveries[last_asked:]
+    tail = [call for call in frame.deliveries[last_asked:] if call.by_loop]
     forgotten = tail[next((index for index, call in enumerate(tail) if call.error), len(tail)) :]
     yield from (call.id for call in forgotten)
     for child in (*forgotten, *(child for child in frame.children if child.state in ("pending", "cancelled"))):
@@ -93,15 +123,21 @@ def _gave_no_answer(history: History, call: CallRecord) -> bool:
     return call.error is not None and call.error["code"] == Kind.NO_ANSWER.code
 
 
-def _within_answer(history: History, call: CallRecord) -> bool:
-    return any(one.finished and not _gave_no_answer(history, one) for one in call.lineage())
+def _stands(history: History, call: CallRecord) -> bool:
+    """Whether it is part of an answer, or of a ruling."""
+    ruled = any(one.state != "pending" and not one.by_loop for one in call.lineage()[1:])
+    return ruled or any(one.finished and not _gave_no_answer(history, one) for one in call.lineage())
 
 
 def _to_restart(call: CallRecord, forgotten: set[str]) -> Iterator[str]:
     """A declared failure begins anew, unless that would throw away a reply: a chain then tries its first seat again."""
     declared = call.error["code"] == Kind.NO_ANSWER.code if call.error else call.parent is None
     attempts = (attempt for inner in call.descendants() for attempt in inner.attempts)
-    if call.id in forgotten and declared and all(attempt.answer and not attempt.replied for attempt in attempts):
+    if (
+        call.id in forgotten
+        and declared
+        and all(one.answer and not (one.replied or one.asked.acts) for one in attempts)
+    ):
         yield call.id
         return
     for child in call.children:
@@ -115,21 +151,35 @@ def _without(history: History, forgotten: list[str]) -> History:
     return trial
 
 
-def _refuse_unknown_effects(history: History, forgotten: set[str]) -> None:
-    for call in _unanswered(history, history.root, forgotten):
-        seat = history.seats[call.attempts[-1].asked.seat]
-        if seat.kind in ("command", "function"):
-            message = f"call {call.id} to the {seat.kind} `{seat.seat}` was started but never answered"
-            help = "check whether it had any effect, then pass --retry-unknown (`retry_unknown=True`) to run it again"
-            place = restore_place(call.queued.place if call.queued else None, history.sources)
-            raise error(Kind.UNKNOWN_EFFECT, message, place, help)
+def _may_have_acted(history: History, call: CallRecord) -> bool:
+    asked = call.attempts[-1].asked
+    return asked.acts or history.seats[asked.seat].kind in ("command", "function")
+
+
+def _refuse_unknown_effects(history: History, calls: list[CallRecord]) -> None:
+    faults = Faults()
+    for call in calls:
+        last, seat = call.attempts[-1], history.seats[call.attempts[-1].asked.seat]
+        fate = "gave no usable reply" if last.answer else "was started but never answered"
+        message = f"call {call.id} to the {'tool' if last.asked.acts else seat.kind} `{seat.seat}` {fate}"
+        help = (
+            "check whether it had any effect, then pass --retry-unknown (`retry_unknown=True`) to run it again, "
+            f"or --reply {call.id}=RESULT to say what it gave"
+        )
+        assert call.queued
+        given = Content.of(call.queued.request).input
+        notes = (f"it was called as `{call.queued.slot}` with {preview(given)}",) if last.asked.acts and given else ()
+        faults.append(
+            Diagnostic(Kind.UNKNOWN_EFFECT, message, restore_place(call.queued.place, history.sources), help, notes)
+        )
+    faults.raise_any()
 
 
 def _unanswered(history: History, frame: CallRecord, forgotten: set[str]) -> Iterator[CallRecord]:
-    """The calls that were sent, never answered, and would be sent again."""
+    """The calls that were sent, have no usable answer, and would be sent again."""
     stands = frame.finished and not _gave_no_answer(history, frame)
     for child in () if stands else frame.children:
         if child.state in ("pending", "cancelled") or child.id in forgotten:
-            if child.attempts and child.attempts[-1].answer is None:
+            if child.attempts and child.attempts[-1].in_doubt:
                 yield child
             yield from _unanswered(history, child, forgotten)

@@ -6,18 +6,35 @@ from typing import NamedTuple
 from .texts import Held
 from .values import Json, Path
 
+RLM_OPTIONS = ("use", "model", "compositeState", "schema", "lane", "messages", "system", "attach", "tools", "max_steps")
+# The key of a reply that asks for tools.
+TOOLS = "$tools"
+
 
 class Content(NamedTuple):
-    """What a call passes to its target. `input` is its `compositeState` option."""
+    """What a call passes to its target. `input` is its `compositeState` option, or a tool's arguments.
+
+    `results` are those of the tools that a model called in the turn before. `tool` is set on a call that a model made.
+    """
 
     brief: str | None = None
     records: list[Json] | None = None
     input: Json = None
+    messages: list[Json] | None = None
+    system: str | None = None
+    attach: list[Json] | None = None
+    tools: list[str] | None = None
+    max_steps: int | None = None
+    results: list[Json] | None = None
+    tool: str | None = None
 
     @classmethod
     def of(cls, request: Held) -> "Content":
-        parts = request.value
-        return cls(parts["brief"], parts["records"], parts["input"])
+        return cls(*map(request.value.get, cls._fields))
+
+    def to_json(self) -> dict[str, Json]:
+        """The later parts are left out when unset, so that a request without them is as it always was."""
+        return {name: part for at, (name, part) in enumerate(self._asdict().items()) if at < 3 or part is not None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +45,16 @@ class Body:
     model: str | None = None
     schema: Json = None
     is_empty: bool = False
+    # Each is a slot's name, with a position if the slot is a list, as in `tools[2]`.
+    tools: tuple[str, ...] = ()
+    tool: str | None = None
+    # The digests of the files that it attaches.
+    files: tuple[str, ...] = ()
+
+    @property
+    def offers(self) -> list[tuple[str, int]]:
+        """The slot and position of each tool."""
+        return [(name, int(at[:-1] or 0)) for name, _, at in (tool.partition("[") for tool in self.tools)]
 
     def content(self) -> Content:
         """A new copy each time, to be let go of once it is used."""
@@ -35,16 +62,25 @@ class Body:
 
     def parts(self) -> dict[str, Json]:
         """What it sends, by the names that a loop's author knows."""
-        brief, records, input = self.content()
-        return {"brief": brief, "records": records, "compositeState": input, "schema": self.schema}
+        parts = self.content()._replace(tools=None, max_steps=None, tool=None).to_json()
+        names = {"input": "compositeState" if self.tool is None else "arguments", "results": "tool results"}
+        return {names.get(name, name): part for name, part in parts.items()} | {"schema": self.schema}
+
+
+class Handing(NamedTuple):
+    """A slot's own value, and the path in a request's body at which it is passed on."""
+
+    path: Path
+    slot: str
+    position: int
 
 
 @dataclass(frozen=True, slots=True)
 class Ask:
     """One `rlm` call as it was when made.
 
-    `handed` holds the paths in its body at which it passes on a slot's own value. For a composite with rules about what
-    is sent, `reaches` names the slots that it passes on in any form.
+    For a composite with rules about what is sent, `reaches` names the slots that it passes on in any form. A model's
+    later turn `continues` the call with that ordinal, in which it asked for tools.
     """
 
     ordinal: int
@@ -54,8 +90,9 @@ class Ask:
     lane: str | int | float
     stack: str
     body: Body
-    handed: tuple[Path, ...] = ()
+    handed: tuple[Handing, ...] = ()
     reaches: tuple[str, ...] = ()
+    continues: int | None = None
 
     def goes_to(self, slot: str) -> bool:
         return slot == self.slot or slot in self.reaches
@@ -63,15 +100,19 @@ class Ask:
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """A reply, or an error. A reply that is a declared failure comes with an error too."""
+    """A reply, or an error. A reply that is a declared failure comes with an error too.
+
+    If a model asks for tools, its reply is `{$tools}`, and `routes` says of each where it goes or why it does not.
+    """
 
     ordinal: int
     reply: Json = None
     error: str | None = None
+    routes: list[Json] | None = None
 
     @property
     def has_reply(self) -> bool:
         return self.error is None or self.reply is not None
 
     def to_json(self) -> Json:
-        return {"ordinal": self.ordinal, "reply": self.reply, "error": self.error}
+        return {"ordinal": self.ordinal, "reply": self.reply, "error": self.error, "routes": self.routes}

@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import Literal
 
-Status = Literal["ok", "broken", "invalid", "failed", "cancelled"]
+Status = Literal["ok", "broken", "invalid", "failed", "cancelled", "waiting"]
 
 
 class Kind(Enum):
@@ -21,7 +21,7 @@ class Kind(Enum):
     USAGE = "E110", "A command or function was called wrongly, or found nothing to work on."
     JOURNAL = "E111", "A journal is damaged, is in use, or has a newer format than this troth reads."
     SEAT_CHANGED = "E112", "A seat differs from the one that gave the recorded replies."
-    UNKNOWN_EFFECT = ("E113", "A command or function was left unanswered, so repeating it may repeat its effects.")
+    UNKNOWN_EFFECT = "E113", "A tool, command or function may have had its effect, and is not run again unasked."
 
     UNRESOLVED = "E201", "A name is neither a seat nor a document."
     INPUT = "E202", "An input is missing, unknown or of the wrong type, or the loop refused it."
@@ -35,6 +35,10 @@ class Kind(Enum):
     UNTRUSTED_NAME = "E210", "Input that is not trusted names a seat or a document."
     NOT_PROVED = "E211", "Under `check --prove`, a flow rule has a path that may leak, or one that cannot be followed."
 
+    FIXED = "E212", "Input, or a call's `model`, tries to choose who fills a fixed slot."
+    READ_ONLY = "E213", "Something that is bound to a read-only slot can call a tool."
+    FILE = "E214", "A file is of a kind that troth, or the seat that it is meant for, cannot take."
+    UNKNOWN_OPTION = "E215", "A call gives `rlm` an option that it does not have."
     INVARIANT = "E301", "An invariant's check is false or throws. No further request leaves."
     ENSURES = "E302", "An ensures clause is broken. The result is withheld."
     LEAK = "E303", "A request depends on what a flow rule keeps from it, or holds what `never` forbids."
@@ -57,6 +61,9 @@ class Kind(Enum):
     NO_ANSWER = "E413", "A reply is a declared failure, and the call that got it needs an answer."
     WORKER = "E414", "The sandbox's worker process could not be started, or kept dying."
 
+    EFFECT_IN_DOUBT = "E415", "A tool was started and gave no usable reply, so nobody knows what it did."
+    REFUSED = "E416", "An `allow` rule refused a call, and the loop did not catch that."
+    TOO_MANY_STEPS = "E417", "A model still asks for tools in the last turn that `max_steps` allows."
     TYPE_CONFLICT = "W101", "Config and Requires give a field different types. Requires wins."
     NEVER_CALLED = "W102", "The loop never calls a slot."
     UNDECLARED_FIELD = "W103", "The loop reads a state field that is neither declared nor assigned."
@@ -66,6 +73,7 @@ class Kind(Enum):
     STAND_IN = "W112", "A scripted or dry run met an undefined name, and treated it as a seat."
     FAILURE_IGNORED = "W113", "A loop was handed a composite's failure, and neither looked at it nor passed it on."
     GLANCE = "W114", "A composite's Glance failed, so the plain result is shown."
+    WAITING = "W115", "The run waits for a person. Answer with `troth resume RUN --reply CALL=JSON`."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code
@@ -80,6 +88,8 @@ class Kind(Enum):
         """How a run ends when this is its cause."""
         if self is Kind.CANCELLED:
             return "cancelled"
+        if self is Kind.WAITING:
+            return "waiting"
         if self.code.startswith("E3"):
             return "broken"
         return "failed" if self.code.startswith("E4") else "invalid"
@@ -98,4 +108,6 @@ RESUMABLE = (
     Kind.JOURNAL_WRITE,
     Kind.WORKER,
     Kind.NO_SEAT,
+    Kind.EFFECT_IN_DOUBT,
+    Kind.WAITING,
 )

@@ -11,6 +11,12 @@ DATA_BYTES = 32 * MB
 STEP_BYTES = 128 * MB
 STEP_REQUEST_BYTES = 4096 * MB
 REPLY_BYTES = 8 * MB
+FILE_BYTES = 20 * MB
+FILES_BYTES = 50 * MB
+MOST_FILES = 100
+# The tools that a call offers, and the calls that a model makes in one turn.
+MOST_TOOLS = 128
+ARGUMENT_BYTES = 1 * MB
 NESTING = 64
 DATA_VALUES = 2_000_000
 YAML_VALUES = 500_000

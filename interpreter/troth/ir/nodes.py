@@ -1,12 +1,13 @@
 """Documents as values. Spans take no part in equality, so Markdown and YAML compare equal."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from .located import Located
 from .source import Code, Span
+from .types import type_schema
 from .values import Json
 
 Section = Literal["invariants", "ensures"]
@@ -21,15 +22,33 @@ _PROMISE = re.compile(r"`?&(?:composite|control)State\.(\w+)")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Port:
-    """One thing that a slot requires or ensures: an identifier or a free phrase."""
+    """One thing that a slot requires or ensures: an identifier or a free phrase. An identifier may have a type."""
 
     text: str
+    type: str | None = None
+    optional: bool = False
+    span: Span = field(compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.type}{', optional' * self.optional})" if self.type else self.text
+
+
+def object_of(ports: Sequence[Port]) -> Json:
+    """The schema of an object with these keys."""
+    properties = {port.text: type_schema(port.type or "any") for port in ports}
+    required = dict.fromkeys(port.text for port in ports if not port.optional)
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+@dataclass(frozen=True, slots=True)
+class Schema:
+    value: Json
     span: Span = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Slot:
-    """A role filled by a seat, a service or another composite."""
+    """A role filled by a seat, a service or another composite. `tool` may be the name that an MCP server has for it."""
 
     name: str
     description: str = ""
@@ -37,6 +56,11 @@ class Slot:
     list: bool = False
     optional: bool = False
     exact: bool = False
+    tool: bool | str = False
+    fixed: bool = False
+    read_only: bool = False
+    parameters: Schema | None = None
+    accept: tuple[Code, ...] = ()
     requires: tuple[Port, ...] = ()
     ensures: tuple[Port, ...] = ()
     default: tuple[str, ...] = ()
@@ -66,12 +90,6 @@ class Field:
     @property
     def required(self) -> bool:
         return not self.optional and self.default is None
-
-
-@dataclass(frozen=True, slots=True)
-class Schema:
-    value: Json
-    span: Span = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +146,27 @@ class Never:
         return f"never: {' '.join(self.code.text.split())} to {', '.join(self.sinks)}"
 
 
+@dataclass(frozen=True, slots=True)
+class Allow:
+    """A request to `slot` leaves only if `code` is true of it.
+
+    If not, it is refused when the rule `refuses`, unless its `approver` lifts the rule; else the run ends.
+    """
+
+    slot: str
+    code: Code
+    refuses: bool = False
+    approver: str | None = None
+
+    @property
+    def otherwise(self) -> str | None:
+        return f"ask {self.approver}" if self.approver else "refuse" if self.refuses else None
+
+    def __str__(self) -> str:
+        rule = f"allow: {self.slot} if {' '.join(self.code.text.split())}"
+        return f"{rule}; otherwise: {self.otherwise}" if self.otherwise else rule
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Clause:
     """A promise in English, and whatever enforces it."""
@@ -138,6 +177,7 @@ class Clause:
     hides: tuple[Hide, ...] = ()
     independents: tuple[Independent, ...] = ()
     nevers: tuple[Never, ...] = ()
+    allows: tuple[Allow, ...] = ()
     judges: tuple[Code, ...] = ()
     note: str | None = None
     waived: str | None = None
@@ -149,18 +189,19 @@ class Clause:
 
     @property
     def expressions(self) -> tuple[Code, ...]:
-        return (*self.checks, *(rule.code for rule in self.nevers), *self.judges)
+        rules: tuple[Never | Allow, ...] = (*self.nevers, *self.allows)
+        return (*self.checks, *(rule.code for rule in rules), *self.judges)
 
     @property
     def enforced(self) -> bool:
-        return bool(self.checks or self.flow_rules or self.nevers or self.judges)
+        return bool(self.checks or self.flow_rules or self.nevers or self.allows or self.judges)
 
     def enforcements(self, remarks: Mapping[FlowRule, str]) -> list[str]:
         """Each as its author would write it. A flow rule is followed by the remark on its proof."""
         return [
             *(f"check: {' '.join(code.text.split())}" for code in self.checks),
             *(f"{rule} ({remarks[rule]})" for rule in self.flow_rules),
-            *map(str, self.nevers),
+            *map(str, (*self.nevers, *self.allows)),
             *(f"judge: {code.text}" for code in self.judges),
         ]
 
@@ -205,6 +246,8 @@ class Composite(Document):
     failure: tuple[Pattern, ...] = ()
     on_failure: Literal["throw", "return"] | None = None
     glance: Code | None = None
+    # Its own, then those of its sidecars.
+    definitions: tuple[Code, ...] = ()
     ignored: frozenset[str] = frozenset()
 
     @property
@@ -214,10 +257,11 @@ class Composite(Document):
     def reply_schema(self, slot: Slot) -> Schema | None:
         if slot.name in self.schemas:
             return self.schemas[slot.name]
-        if not (names := slot.reply_fields):
-            return None
-        shape = {"type": "object", "properties": {name: {} for name in names}, "required": list(names)}
-        return Schema(shape, slot.ensures[0].span)
+        if slot.reply_fields:
+            return Schema(object_of(slot.ensures), slot.ensures[0].span)
+        if len(slot.ensures) == 1 and (type_ := slot.ensures[0].type) not in (None, "string", "any"):
+            return Schema(type_schema(type_), slot.ensures[0].span)
+        return None
 
     def fields_along(self, source: Endpoint) -> Iterator[tuple[str, Mapping[str, Json]]]:
         """Each name of a rule's path with the fields that are declared there, as far as a schema tells."""
@@ -254,6 +298,7 @@ class Program(Document):
     services: Mapping[str, Located]
     config: Mapping[str, Field]
     clauses: tuple[Clause, ...]
+    definitions: tuple[Code, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -263,5 +308,6 @@ class Sidecar:
     subject: str
     schemas: Mapping[str, Schema]
     ignore: frozenset[str]
+    definitions: tuple[Code, ...]
     clauses: tuple[Clause, ...]
     span: Span

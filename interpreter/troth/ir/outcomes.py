@@ -1,7 +1,7 @@
 """What a run comes to."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from .codes import Kind, Status
 from .diagnostics import Diagnostic
@@ -30,6 +30,21 @@ class UsageJson(TypedDict):
     cost: float | None
 
 
+class Question(TypedDict):
+    """A call that waits for a person. `problem` is what was wrong with the last answer."""
+
+    call: str
+    slot: str
+    brief: str | None
+    records: list[Json] | None
+    schema: Json
+    input: NotRequired[Json]
+    messages: NotRequired[list[Json]]
+    system: NotRequired[str]
+    attach: NotRequired[list[Json]]
+    problem: NotRequired[str]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClauseOutcome:
     """It is `proved` if it has flow rules, and all of them are."""
@@ -40,6 +55,8 @@ class ClauseOutcome:
     outcome: Outcome
     evidence: tuple[str, ...] = ()
     proved: bool = False
+    # The calls that it refused or had approved. In a finished run they are the end of its evidence.
+    rulings: tuple[str, ...] = field(default=(), compare=False, repr=False)
     call: str | None = None
     span: Span | None = None
 
@@ -137,6 +154,7 @@ class Run:
     clauses: tuple[ClauseOutcome, ...] = field(default=(), repr=False)
     usage: Usage = Usage()
     diagnostics: tuple[Diagnostic, ...] = ()
+    waiting: list[Question] = field(default_factory=list, hash=False)
     # For people only: the composite's account of its result, and what makes that result a failure.
     glance: tuple[GlanceSection, ...] = field(default=(), repr=False)
     failure: str | None = field(default=None, repr=False)
@@ -160,4 +178,4 @@ class Run:
             "clauses": [clause.to_json() for clause in self.clauses],
             "usage": self.usage.to_json(),
             "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
-        }
+        } | ({"waiting": self.waiting} if self.waiting else {})

@@ -4,7 +4,12 @@ from functools import cache
 
 from .values import Json
 
-BASE_TYPES = ("string", "integer", "number", "boolean", "object", "array", "any")
+BASE_TYPES = ("string", "integer", "number", "boolean", "object", "array", "any", "file")
+_FILE = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "type": {"type": "string"}, "size": {}, "digest": {"type": "string"}},
+    "required": ["name", "type", "size", "digest"],
+}
 
 
 def alternatives(type_: str) -> list[str]:
@@ -17,6 +22,15 @@ def unknown_part(type_: str) -> str | None:
     return next((base for base in bases if base not in BASE_TYPES), None)
 
 
+def takes_files(type_: str) -> bool:
+    return not {"file", "file[]"}.isdisjoint(alternatives(type_))
+
+
+def is_first_release_type(type_: str) -> bool:
+    """Outside brackets, a later word such as `file` is a description."""
+    return not unknown_part(type_) and "file" not in type_
+
+
 @cache
 def type_schema(type_: str) -> Json:
     options = alternatives(type_)
@@ -26,4 +40,4 @@ def type_schema(type_: str) -> Json:
         return {"type": "array"}
     if type_.endswith("[]"):
         return {"type": "array", "items": type_schema(type_[:-2])}
-    return {} if type_ == "any" else {"type": type_}
+    return {"any": {}, "file": _FILE}.get(type_, {"type": type_})

@@ -5,16 +5,16 @@ A field that has a default may be missing from an older journal.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, dataclass_transform
 
 from ..ir.codes import Status
 from ..ir.limits import LimitsJson
-from ..ir.outcomes import UsageJson
+from ..ir.outcomes import Question, UsageJson
 from ..ir.texts import Held
 from ..ir.values import Json
-from .stored import Answer, Lookup, Place, StoredClause, StoredDiagnostic, StoredSection
+from .stored import Answer, Lookup, Offered, Place, StoredClause, StoredDiagnostic, StoredSection
 
 FORMAT = 2
 # Raise this with any change to which unbroken clauses count as `held`. Replay compares only like with like.
@@ -33,7 +33,10 @@ class Event:
 
 
 class RunStarted(Event):
-    """`trusted` lists the inputs that may name seats and documents; None means all of them."""
+    """`trusted` lists the inputs that may name seats and documents; None means all of them.
+
+    `files` holds the bytes of the input's files, in base64, by digest.
+    """
 
     format: int = FORMAT
     run: str
@@ -45,14 +48,19 @@ class RunStarted(Event):
     lookup: Lookup
     limits: LimitsJson
     script: Json = None
+    files: Mapping[str, str] | None = None
 
 
 class RunResumed(Event):
-    """The deliveries in `forgotten` were failures that are to be tried again. The calls in `restarted` begin anew."""
+    """The deliveries in `forgotten` were failures that are to be tried again. The calls in `restarted` begin anew.
+
+    An error that a tool reported stands, unless its call is in `asked_again`.
+    """
 
     format: int = FORMAT
     forgotten: list[str]
     restarted: Sequence[str] = ()
+    asked_again: Sequence[str] = ()
     limits: LimitsJson
 
 
@@ -90,6 +98,33 @@ class CallQueued(Event):
     request: Held
     schema: Json
     place: Place | None
+    # The turn before, in which the model asked for tools.
+    continues: str | None = None
+
+
+class ToolsOffered(Event):
+    """What a model is told of its tools, in this call and the turns that continue it; and where each one leads."""
+
+    call: str
+    tools: list[Offered]
+
+
+class CallRuled(Event):
+    """What the `allow` rules over a call came to. They are numbered from 0; `asked` are those whose approver was."""
+
+    call: str
+    asked: list[int]
+    refused_by: int | None = None
+    clause: str | None = None
+    reason: str | None = None
+
+
+class CallWaiting(Event):
+    """A person is wanted for this turn."""
+
+    call: str
+    turn: int
+    seat: str
 
 
 class AttemptStarted(Event):
@@ -102,14 +137,30 @@ class AttemptStarted(Event):
     message: Held
     # The tokens and cost that the budget set aside for it.
     reserved: tuple[int, float]
+    # It is made for a tool, and so may have an effect.
+    acts: bool = False
 
 
 class AttemptFinished(Event):
+    """Each of `tool_calls` is an id, a name, the arguments and any fault in them. `echo` is the turn as received."""
+
     call: str
     reply: Json
     model: str | None
     usage: UsageJson
     error: str | None = None
+    # Nobody knows whether the tool did its work.
+    in_doubt: bool = False
+    tool_calls: Sequence[Sequence[Json]] = ()
+    echo: Json = None
+
+
+class Text(Event):
+    """A piece of a reply that is being streamed. It is heard by listeners, and is never stored."""
+
+    call: str
+    attempt: int
+    text: str
 
 
 class ReplyAccepted(Event):
@@ -151,3 +202,4 @@ class RunFinished(Event):
     glance: Sequence[StoredSection] = ()
     failure: str | None = None
     grading: int = 1
+    waiting: Sequence[Question] = ()

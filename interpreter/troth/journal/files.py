@@ -1,5 +1,6 @@
 """Journals on disk: private, append-only, and written by one process at a time."""
 
+import asyncio
 import fcntl
 import os
 import secrets
@@ -48,8 +49,11 @@ class _File:
         while data:
             data = data[os.write(self._descriptor, data) :]
 
-    async def flush(self) -> None:
+    async def flush(self, *, to_disk: bool = False) -> None:
         """Writes are not buffered."""
+        if to_disk:
+            with suppress(OSError):  # Not every kind of file can be asked.
+                await asyncio.to_thread(os.fsync, self._descriptor)
 
 
 @contextmanager

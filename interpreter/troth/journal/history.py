@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, cast
 
+from ..ir.asks import Content
 from ..ir.codes import BY_CODE, RESUMABLE, Kind
 from ..ir.limits import LimitsJson
-from ..ir.outcomes import GlanceSection, Run, Spending, Usage
+from ..ir.outcomes import GlanceSection, Question, Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.texts import Texts
 from . import events as ev
-from .stored import StoredDiagnostic, restore_clause, restore_diagnostic
+from .stored import Offered, StoredDiagnostic, restore_clause, restore_diagnostic
 
 
 @dataclass(slots=True)
@@ -21,6 +22,12 @@ class Attempt:
     end: float | None = None
     accepted: ev.ReplyAccepted | None = None
     rejected: str | None = None
+    asked_again: bool = False
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether it may have had an effect of which the run has no usable word."""
+        return self.answer is None or (self.asked.acts and (self.answer.in_doubt or self.rejected is not None))
 
     @property
     def replied(self) -> bool:
@@ -46,22 +53,39 @@ class CallRecord:
     # How many of its parent's calls had been delivered when this one was queued.
     queued_after: int = 0
     logs: list[str] = field(default_factory=list)
+    tools: list[Offered] | None = None
+    ruling: ev.CallRuled | None = None
+    # Set from when a person is wanted until one has answered.
+    waits: ev.CallWaiting | None = None
 
     @property
     def by_loop(self) -> bool:
-        """Rather than to judge a clause, whose ids end like `j1`."""
+        """Rather than to judge a clause, whose ids end like `j1`; or to approve a call, like `a3`."""
         return self.id.rpartition(".")[2].isdigit()
 
     @property
     def slot_path(self) -> str:
         """Such as `measurement/probe`."""
-        if self.queued and not self.by_loop:
+        if self.queued and self.id.rpartition(".")[2].startswith("j"):
             return self.queued.slot
         return "/".join(call.queued.slot for call in self.lineage() if call.queued)
 
     def reply_at(self, turn: int) -> Attempt | None:
         """The attempt that brought the reply of a turn."""
         return next((attempt for attempt in self.attempts if attempt.asked.turn == turn and attempt.replied), None)
+
+    def question(self) -> Question:
+        """What a person is shown of it."""
+        assert self.queued
+        content = Content.of(self.queued.request)
+        problem = self.attempts[-1].rejected if self.attempts else None
+        more = {name: getattr(content, name) for name in ("input", "messages", "system", "attach")} | {
+            "problem": problem
+        }
+        shown = {"call": self.id, "slot": self.queued.slot, "brief": content.brief, "records": content.records}
+        return cast(
+            Question, shown | {"schema": self.queued.schema} | {key: part for key, part in more.items() if part}
+        )
 
     def lineage(self) -> list["CallRecord"]:
         return [*self.parent.lineage(), self] if self.parent else [self]
@@ -98,6 +122,11 @@ class History:
         return replace(self._billed, calls=self.spending.calls, cost=None if self._unanswered else self._billed.cost)
 
     @property
+    def acted(self) -> bool:
+        """Whether a tool has been called."""
+        return any(attempt.asked.acts for call in self.calls.values() for attempt in call.attempts)
+
+    @property
     def begun(self) -> bool:
         return hasattr(self, "started")
 
@@ -125,6 +154,7 @@ class History:
             diagnostics=tuple(restore_diagnostic(found, self.sources) for found in ending.diagnostics),
             glance=tuple(GlanceSection(**section) for section in ending.glance),
             failure=ending.failure,
+            waiting=list(ending.waiting),
         )
 
     def knows(self, event: ev.Event) -> bool:
@@ -138,6 +168,10 @@ class History:
                 return self.calls[event.call].composite is not None
             case ev.CompositeFinished():
                 return self.calls[event.call].finished is not None
+            case ev.CallRuled():
+                return self.calls[event.call].ruling is not None
+            case ev.CallWaiting():
+                return self.calls[event.call].waits is not None
             case ev.Logged():
                 return event.index < len(self.calls[event.call].logs)
             case ev.DocumentRead():
@@ -160,7 +194,7 @@ class History:
                 self._unanswered += not self.seats[event.seat].free
             case ev.AttemptFinished():
                 attempt = self.calls[event.call].attempts[-1]
-                attempt.answer, attempt.end = event, time
+                attempt.answer, attempt.end, self.calls[event.call].waits = event, time, None
                 self._billed += (usage := Usage(**event.usage))
                 reserved = Spending(0, *attempt.asked.reserved)
                 self.spending = self.spending.minus(reserved).plus(reserved.settled(usage))
@@ -176,6 +210,12 @@ class History:
                 self._reply(event.call, event.turn).accepted = event
             case ev.ReplyRejected():
                 self._reply(event.call, event.turn).rejected = event.problem
+            case ev.ToolsOffered():
+                self.calls[event.call].tools = event.tools
+            case ev.CallRuled():
+                self.calls[event.call].ruling = event
+            case ev.CallWaiting():
+                self.calls[event.call].waits = event
             case ev.CallCancelled():
                 self.calls[event.call].state, self.calls[event.call].end = "cancelled", time
             case ev.CompositeStarted():
@@ -193,6 +233,8 @@ class History:
             case ev.RunResumed():
                 self.ending, self.limits, self.format = None, event.limits, event.format
                 self._reopen(set(event.forgotten))
+                for id in event.asked_again:
+                    self.calls[id].attempts[-1].asked_again = True
                 for id in event.restarted:
                     self._restart(self.calls[id])
             case ev.RunFinished():

@@ -18,7 +18,11 @@ from .history import History
 _SEAL_LENGTH = len(b',"crc":"00000000"}')
 _HELD_FIELDS = ("request", "message")
 # The fields that hold what a user or a model wrote, which may be long and may recur.
-_FREE_FIELDS = frozenset({*_HELD_FIELDS, "input", "script", "schema", "system", "reply", "value", "result", "state"})
+_FREE_FIELDS = frozenset(
+    {*_HELD_FIELDS, "input", "script", "schema", "system", "reply", "value", "result", "state", "tools", "echo"}
+)
+# Few events have these, so they are written only when set.
+_OCCASIONAL = ("files", "asked_again", "continues", "acts", "in_doubt", "tool_calls", "echo", "waiting")
 _dump = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -26,6 +30,10 @@ def _seal(body: bytes, previous: int) -> tuple[bytes, int]:
     """Each checksum continues the last, so a missing or moved line is noticed too."""
     crc = zlib.crc32(body, previous)
     return b',"crc":"%08x"}' % crc, crc
+
+
+def stored_fields(event: Event) -> dict[str, Json]:
+    return {name: part for name, part in vars(event).items() if part or name not in _OCCASIONAL}
 
 
 class Codec:
@@ -37,7 +45,7 @@ class Codec:
         self.length = 0
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
-        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **vars(event)}
+        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **stored_fields(event)}
         refs: dict[str, str] = {}
         new: dict[str, Sequence[Piece]] = {}
         for name in [name for name in line if name in _FREE_FIELDS and _may_be_long(line[name])]:

@@ -21,6 +21,17 @@ class Lookup(TypedDict):
     seats: dict[str, str]
 
 
+class Offered(TypedDict):
+    """A tool, by the name that a model calls it. `tool` is the name that its target is called under."""
+
+    name: str
+    description: str
+    parameters: Json
+    slot: str
+    index: int
+    tool: str
+
+
 class StoredDiagnostic(TypedDict):
     code: str
     message: str

@@ -16,8 +16,8 @@ class Store(Protocol):
 
     def append(self, data: bytes) -> None: ...
 
-    async def flush(self) -> None:
-        """Return once everything appended would survive the death of this process."""
+    async def flush(self, *, to_disk: bool = False) -> None:
+        """Return once everything appended would survive the death of this process; or, `to_disk`, of the machine."""
 
 
 class Journal:
@@ -46,6 +46,11 @@ class Journal:
         for listener in self.listeners:
             listener(event, now)
 
-    async def flush(self) -> None:
+    def announce(self, event: Event) -> None:
+        """Tell the listeners of what is not kept."""
+        for listener in self.listeners:
+            listener(event, time.monotonic() - self._origin)
+
+    async def flush(self, *, to_disk: bool = False) -> None:
         if self._store:
-            await self._store.flush()
+            await self._store.flush(to_disk=to_disk)

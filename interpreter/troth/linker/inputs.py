@@ -10,9 +10,10 @@ from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
-from ..ir.types import alternatives, type_schema
-from ..ir.values import Json, Path, audit
+from ..ir.types import alternatives, takes_files, type_schema
+from ..ir.values import Json, Path, audit, compact
 from ..ir.wording import closest, suggest
+from ..loops.summary import summarise
 from ..sandbox.validation import Violation, violations
 from .plan import CompositeTarget
 
@@ -28,6 +29,26 @@ def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Ite
 
 def input_names(target: CompositeTarget) -> list[str]:
     return list(dict.fromkeys([*target.config, *target.composite.slots, "task_brief"]))
+
+
+def input_schema(target: CompositeTarget, file_schema: Json = None) -> Json:
+    """What a caller may pass who binds no slot: the inputs that no program has set. Files need a `file_schema`."""
+    properties, required = {}, []
+    for name, field in target.config.items():
+        if name in target.values or (takes_files(field.type) and not file_schema):
+            continue
+        declared = target.composite.schemas.get(name)
+        # A reference would point elsewhere in here. The run checks the whole schema in any case.
+        schema = declared.value if declared and '"$ref"' not in compact(declared.value) else type_schema(field.type)
+        if takes_files(field.type):
+            schema = file_schema if "file" in alternatives(field.type) else {"type": "array", "items": file_schema}
+        notes = {"description": field.description or None, "default": field.default}
+        properties[name] = schema | {key: note for key, note in notes.items() if note is not None}
+        required += [name] * field.required
+    reads_brief = "task_brief" in summarise(target.composite.loop.text).words
+    if reads_brief and "task_brief" not in (*target.config, *target.values):
+        properties["task_brief"] = {"type": "string", "description": "The task"}
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
 def settle_values(
@@ -79,7 +100,7 @@ def type_of(target: CompositeTarget, key: str) -> str:
 def from_text(text: str, type_: str) -> Json:
     """Text as a value of a type. Text that is no such value stays text, for validation to name."""
     types, bare = alternatives(type_), text.strip()
-    if types == ["string"]:
+    if types in (["string"], ["file"]):
         return text
     if bare.startswith(("[", "{")) or (bare.startswith('"') and "string" not in types):
         with suppress(TrothError):

@@ -1,6 +1,7 @@
 """What a name stands for: a seat, a service, or a composite with what programs have bound to it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ..documents import formats
@@ -14,9 +15,10 @@ from ..ir.source import Source, Span
 from ..ir.values import Json, Path, preview
 from ..ir.wording import closest, suggest
 from ..seats.providers import PROVIDERS
-from ..seats.spec import HANDLE, NameOnlySpec, SeatSpec, from_address
+from ..seats.spec import HANDLE, HUMAN, NameOnlySpec, SeatSpec, from_address
 from .catalog import Catalog, Entry, split_service
 from .inputs import unknown_inputs
+from .loans import Loans
 from .plan import CompositeTarget, SeatTarget, Target
 from .programs import entry_point
 from .provenance import Provenance
@@ -28,8 +30,8 @@ class Names:
     """One run's view of the catalog and the seats.
 
     With `assume_seats`, no seat is really called, so an undefined name may be taken for one;
-    `assume_pinned_seats` allows that on pinned slots alone. `vet` sees each document as it is first named, and
-    may raise.
+    `checking` allows that on pinned slots and tools alone, which each project fills for itself. `vet` sees each
+    document as it is first named, and may raise.
     """
 
     def __init__(
@@ -40,7 +42,7 @@ class Names:
         user_input: Json = None,
         trusted: Collection[Path] | None = None,
         assume_seats: bool = False,
-        assume_pinned_seats: bool = False,
+        checking: bool = False,
         vet: Callable[[Entry], None] = lambda entry: None,
     ) -> None:
         self.catalog = catalog
@@ -48,7 +50,8 @@ class Names:
         self.assume_seats = assume_seats
         self.entries: dict[str, Entry] = {}
         self.assumed: dict[str, Diagnostic] = {}
-        self._assume_pinned_seats = assume_pinned_seats
+        self.loans = Loans()
+        self._checking = checking
         self._vet = vet
         self.provenance = Provenance(user_input, trusted, self.entries)
         self._targets: dict[tuple[str, str], Target] = {}
@@ -57,6 +60,14 @@ class Names:
     @property
     def sources(self) -> list[Source]:
         return [source for entry in self.entries.values() for source in entry.sources]
+
+    @contextmanager
+    def lending(self, loans: Loans) -> Iterator[None]:
+        self.loans = loans
+        try:
+            yield
+        finally:
+            self.loans = Loans()
 
     def root(self, entry: Entry, service: str = "") -> CompositeTarget:
         """`service` picks one of a program's compositions."""
@@ -76,23 +87,27 @@ class Names:
             raise error(Kind.USAGE, f"`{target.name}` is a service, and has no loop to run", document.span, help)
         return target
 
-    def resolve(self, value: Located, scope: Document | None, *, pinned: bool = False) -> Target:
+    def resolve(self, value: Located, scope: Document | None, *, pinned: bool = False, tool: bool = False) -> Target:
         """A name or `{compose, with}` that `scope` holds. With no scope, it came at run time or from the user."""
         if isinstance(value.value, dict):
             return self._compose(value, scope, None)
         if not isinstance(name := value.value, str):
             help = "give a name, or `{compose: NAME, with: {...}}`"
             raise error(Kind.INPUT, f"a slot cannot be bound to {preview(name, 60)}", value.place, help)
+        if lent := self._lent(value, scope):
+            return lent
         scope = scope or self.provenance.scope_of(value)
         if spec := self._seat(value):
             return SeatTarget(name, spec)
-        return self._document(value, scope) or self._undefined(value, scope, pinned)
+        return self._document(value, scope) or self._undefined(value, scope, pinned, tool)
 
     def seat(self, value: Located, scope: Document | None) -> SeatTarget:
         """A name that must be a seat's."""
+        if isinstance(lent := self._lent(value, scope), SeatTarget):
+            return lent
         if not scope:
             self.provenance.scope_of(value)
-        if spec := self._seat(value):
+        if spec := self._seat(value) or (HUMAN if value.value == HUMAN.name else None):
             return SeatTarget(value.value, spec)
         if self.assume_seats:
             return assumed_seat(value.value)
@@ -116,7 +131,12 @@ class Names:
             raise error(
                 Kind.INPUT, f"the slot `{slot.name}` takes one name, not a list", value.place or slot.span, "give one"
             )
-        return tuple(self.resolve(item, scope, pinned=pinned) for item in value)
+        return tuple(self.resolve(item, scope, pinned=pinned, tool=bool(slot.tool)) for item in value)
+
+    def _lent(self, value: Located, scope: Document | None) -> Target | None:
+        if lent := None if scope else self.loans.find(value):
+            self.provenance.refuse_untrusted(value)
+        return lent
 
     def _seat(self, value: Located) -> SeatSpec | None:
         if (name := value.value) in self.seats:
@@ -158,16 +178,18 @@ class Names:
                 self._resolving.pop()
         return self._targets[key]
 
-    def _undefined(self, value: Located, scope: Document | None, pinned: bool) -> Target:
+    def _undefined(self, value: Located, scope: Document | None, pinned: bool, tool: bool) -> Target:
         name = value.value
         if name == "default":
             return self.default("a slot is bound to `default`", value.place)
+        if name == HUMAN.name:
+            return SeatTarget(name, HUMAN)
         if pinned:
-            return assumed_seat(name) if self._assume_pinned_seats else self.seat(value, scope)
+            return assumed_seat(name) if self._checking else self.seat(value, scope)
         local = [*scope.components, *getattr(scope, "services", ())] if scope else []
         choices = {*self.seats, *local, *self.catalog.names(scope.path if scope else None)} - {name}
         bare = name.rpartition("/")[2]
-        if self.assume_seats and not closest(bare, choices, 0.85) and "/" not in name:
+        if (self.assume_seats or (tool and self._checking)) and not closest(bare, choices, 0.85) and "/" not in name:
             message = f"`{name}` is not defined; it is treated as a seat"
             self.assumed[name] = Diagnostic(Kind.STAND_IN, message, value.place, "define it before a real run")
             return assumed_seat(name)
@@ -203,9 +225,12 @@ class Names:
             pins={**document.pins, **target.pins},
             extra_config={**target.extra_config, **document.config},
             extra_clauses=target.extra_clauses + document.clauses,
+            extra_definitions=target.extra_definitions + document.definitions,
         )
 
     def _base(self, name: Located, scope: Document | None) -> CompositeTarget:
+        if isinstance(lent := self._lent(name, scope), CompositeTarget):
+            return lent
         scope = scope or self.provenance.scope_of(name)
         target = self._document(name, scope)
         if isinstance(target, CompositeTarget):
@@ -237,6 +262,8 @@ class Names:
                 values[key] = value
                 continue
             try:
+                if scope is None:
+                    refuse_if_fixed(base, slot, value)
                 pinned = bool(slot.pin) or key in base.pins or key in getattr(scope, "pins", ())
                 slots[key] = self.bind(slot, value, scope, pinned)
             except TrothError as fault:
@@ -244,6 +271,13 @@ class Names:
         if faults:
             raise TrothError(*faults)
         return replace(base, slots=slots, values=values)
+
+
+def refuse_if_fixed(target: CompositeTarget, slot: Slot, value: Located) -> None:
+    if target.is_fixed(slot):
+        message = f"the slot `{slot.name}` of `{target.composite.name}` is fixed, so no input may bind it"
+        help = "bind it under `with` in a program, or change its `default` or the seat of that name"
+        raise error(Kind.FIXED, message, value.key_place or slot.span, help)
 
 
 def _taking(target: CompositeTarget, take: Located) -> CompositeTarget:

@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..ir.located import Located
-from ..ir.nodes import Clause, Composite, Field, Service
-from ..ir.source import Span
+from ..ir.nodes import Clause, Composite, Field, Service, Slot
+from ..ir.source import Code, Span
 from ..ir.values import Json, as_text
 from ..seats.spec import SeatSpec
+
+
+class Role(NamedTuple):
+    """A slot that a target fills in the run with the id `owner`. What the slot promises goes wherever it is handed."""
+
+    owner: str
+    slot: Slot
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +26,7 @@ class SeatTarget:
     spec: SeatSpec
     service: Service | None = None
     pin: Located | None = None
+    roles: tuple[Role, ...] = ()
 
     @property
     def system(self) -> str | None:
@@ -46,11 +55,13 @@ class CompositeTarget:
     # A program's own inputs and clauses.
     extra_config: Mapping[str, Field] = field(default_factory=dict)
     extra_clauses: tuple[Clause, ...] = ()
+    extra_definitions: tuple[Code, ...] = ()
     # The path of the field that its caller gets, in place of the whole result.
     take: tuple[str, ...] = ()
     take_span: Span | None = None
     # Where it was composed, if it was.
     span: Span | None = None
+    roles: tuple[Role, ...] = ()
 
     @property
     def config(self) -> dict[str, Field]:
@@ -75,6 +86,14 @@ class CompositeTarget:
     @property
     def clauses(self) -> tuple[Clause, ...]:
         return self.composite.clauses + self.extra_clauses
+
+    @property
+    def definitions(self) -> tuple[Code, ...]:
+        return self.composite.definitions + self.extra_definitions
+
+    def is_fixed(self, slot: Slot) -> bool:
+        """One that approves calls is, whether it says so or not."""
+        return slot.fixed or any(rule.approver == slot.name for clause in self.clauses for rule in clause.allows)
 
 
 Target = SeatTarget | CompositeTarget

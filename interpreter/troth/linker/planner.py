@@ -11,7 +11,7 @@ from ..ir.wording import closest, counted, suggest
 from ..loops.summary import summarise
 from ..seats.pins import check_configured
 from .inputs import input_names, settle_values
-from .names import Names, assumed_seat
+from .names import Names, assumed_seat, refuse_if_fixed
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 
 
@@ -32,15 +32,17 @@ def make_plan(
     slots = {}
     for name, slot in target.composite.slots.items():
         with faults.collected():
-            pin = _pin_of(target, slot)
+            pin, fixed = _pin_of(target, slot), target.is_fixed(slot)
             if given.get(name).value is not None:
+                refuse_if_fixed(target, slot, given.get(name))
                 slots[name] = _from_input(names, slot, given.get(name), pin, parent)
             elif name in target.slots:
                 slots[name] = target.slots[name]
             elif name not in later and name not in misspelt and (slot.default or not slot.optional):
-                slots[name] = _fallback(names, target.composite, slot, pin, default)
+                slots[name] = _fallback(names, target, slot, pin, default)
             if name in slots:
-                slots[name] = _pinned(slot, tuple(_seated(names, bound, default) for bound in slots[name]), pin)
+                seated = (_seated(names, bound, None if fixed else default) for bound in slots[name])
+                slots[name] = _pinned(slot, tuple(seated), pin)
     named = {}
     for literal in _literal_targets(target.composite):
         with faults.collected():
@@ -68,25 +70,28 @@ def _from_input(
     ):
         for item in list(value) or [value]:
             names.provenance.refuse_untrusted(item)
-        return tuple(handed[item.value] for item in value)
+        return tuple(names.loans.find(item) or handed[item.value] for item in value)
     return names.bind(
         slot, value if value.place else replace(value, marks=lambda path: slot.span), None, pin is not None
     )
 
 
 def _fallback(
-    names: Names, composite: Composite, slot: Slot, pin: Located | None, default: SeatTarget | None
+    names: Names, target: CompositeTarget, slot: Slot, pin: Located | None, default: SeatTarget | None
 ) -> tuple[Target, ...]:
     if slot.default:
+        written = written_at(list(slot.default), slot.span)
         return tuple(
-            names.resolve(written_at(name, slot.span), composite, pinned=pin is not None) for name in slot.default
+            names.resolve(one, target.composite, pinned=pin is not None, tool=bool(slot.tool)) for one in written
         )
-    if pin is None:
+    fixed = target.is_fixed(slot)
+    if not (sort := "fixed" if fixed else "tool" if slot.tool else "pinned" if pin is not None else None):
         return (default or names.default(f"the slot `{slot.name}` is not bound", slot.span),)
     if names.assume_seats:
-        return tuple(assumed_seat(slot.name) for _ in pin)
-    help = f"a pinned slot never falls back to the default seat: bind it with --set {slot.name}=SEAT"
-    raise error(Kind.NO_SEAT, f"the pinned slot `{slot.name}` is not bound", slot.span, help)
+        return tuple(assumed_seat(slot.name) for _ in pin or [None])
+    how = "give it a `default`, or bind it in a program" if fixed else f"bind it with --set {slot.name}=SEAT"
+    help = f"a {sort} slot never falls back to the default seat: {how}"
+    raise error(Kind.NO_SEAT, f"the {sort} slot `{slot.name}` is not bound", slot.span, help)
 
 
 def _seated(names: Names, target: Target, default: SeatTarget | None) -> Target:

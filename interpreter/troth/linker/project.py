@@ -17,8 +17,19 @@ from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
+from ..sandbox.validation import schema_fault
 from ..seats.providers import PROVIDERS
-from ..seats.spec import DEFAULT_LOCAL_MODEL, CommandSpec, FunctionSpec, ModelSpec, Price, SeatSpec, from_address
+from ..seats.spec import (
+    DEFAULT_LOCAL_MODEL,
+    CommandSpec,
+    FunctionSpec,
+    HumanSpec,
+    McpSpec,
+    ModelSpec,
+    Price,
+    SeatSpec,
+    from_address,
+)
 
 _SEAT_OPTIONS = {key for schema in formats.SEATS.values() for key in schema["properties"]}
 _HOMES = (
@@ -30,6 +41,7 @@ _HOMES = (
 _MODEL_ONLY = dict.fromkeys(formats.SEATS["provider"]["properties"], "in a seat that has a `provider`")
 # These could change which model answers, or what it is asked, behind the back of a pin or a clause.
 _RESERVED = ("model", "models", "route", "messages", "system", "stream", "n")
+_RESERVED_FOR_RESPONSES = ("input", "instructions", "previous_response_id", "conversation")
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,15 +173,22 @@ def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
     if len(forms := [key for key in formats.SEATS if key in value]) > 1:
         message = f"seat `{name}` has both `{forms[0]}` and `{forms[1]}`"
         raise error(Kind.STRUCTURE, message, entry.get(forms[1]).key_place, "keep one")
-    form = next((key for key in formats.SEATS if closest(key, value, 0.8)), "provider")
+    form = next((key for key in (*forms, *formats.SEATS) if closest(key, value, 0.8)), "provider")
     function = {"function": "callable"} if callable(value.get("function")) else {}
-    if isinstance(value.get("command"), str):
-        help = "write `[program, argument, ...]`; no shell is involved"
-        raise error(Kind.STRUCTURE, "`command` must be a list", entry.get("command").place, help)
-    if "api_key" in value:  # With no excerpt, which would print the key.
-        message = f"seat `{name}` holds an `api_key`, which belongs {_HOMES['api_key']}"
-        raise error(Kind.STRUCTURE, message, _unquoted(entry.get("api_key")))
+    for command in (entry.get("command"), entry.get("mcp").get("command")):
+        if isinstance(command.value, str):
+            help = "write `[program, argument, ...]`; no shell is involved"
+            raise error(Kind.STRUCTURE, "`command` must be a list", command.place, help)
+    for key in (entry.get("api_key"), entry.get("mcp").get("api_key")):
+        if key.value is not None:  # With no excerpt, which would print the key.
+            message = f"seat `{name}` holds an `api_key`, which belongs {_HOMES['api_key']}"
+            raise error(Kind.STRUCTURE, message, _unquoted(key))
     conform(entry.holding(value | function), formats.SEATS[form], f"seat `{name}`", _HOMES | _MODEL_ONLY)
+    if "parameters" in value and (fault := schema_fault(value["parameters"])):
+        place = entry.get("parameters").at(fault[0]).place
+        raise error(
+            Kind.SCHEMA, f"the `parameters` of seat `{name}` are invalid: {fault[1]}", place, "write JSON Schema"
+        )
     options: dict[str, Json] = value | {"price": Price(**value["price"]) if "price" in value else None}
     if form == "provider":
         options["model"] = _checked_model(name, entry)
@@ -177,17 +196,36 @@ def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
     if form == "command":
         options["command"] = tuple(map(str, value["command"]))
         return CommandSpec(name=name, span=entry.key_place, **options)
+    if form == "mcp":
+        del options["mcp"]
+        return McpSpec(name=name, span=entry.key_place, **options, **_mcp_server(name, entry.get("mcp")))
+    if form == "human":
+        return HumanSpec(name=name, span=entry.key_place)
     return FunctionSpec(name=name, span=entry.key_place, **options)
 
 
+def _mcp_server(name: str, server: Located) -> dict[str, Json]:
+    conform(server, formats.MCP_SERVERS["url" if "url" in server.value else "command"], f"the server of seat `{name}`")
+    _require_variable(server.get("api_key_env", "NONE"))
+    env = {variable: str(text) for variable, text in server.value.get("env", {}).items()}
+    return {**server.value, "command": tuple(map(str, server.value.get("command", ()))), "env": env}
+
+
+def _require_variable(variable: Located) -> None:
+    if not re.fullmatch(r"[A-Za-z_]\w*", variable.value):
+        help = "give the bare name, such as MY_KEY, and export the key under it"
+        raise error(Kind.STRUCTURE, "`api_key_env` must be the name of a variable", _unquoted(variable), help)
+
+
 def _checked_model(name: str, entry: Located) -> str:
-    for key in _RESERVED:
+    is_responses = entry.get("wire").value == "responses" or (
+        "base_url" not in entry.value and PROVIDERS[entry.value["provider"]].tool_wire == "responses"
+    )
+    for key in _RESERVED + _RESERVED_FOR_RESPONSES * is_responses:
         if key in entry.get("extra_body", {}).value:
             place = entry.get("extra_body").get(key).key_place
             raise error(Kind.STRUCTURE, f"`extra_body` may not set `{key}`", place, "remove it; troth sets this itself")
-    if not re.fullmatch(r"[A-Za-z_]\w*", (variable := entry.get("api_key_env", "NONE")).value):
-        help = "give the bare name, such as MY_KEY, and export the key under it"
-        raise error(Kind.STRUCTURE, "`api_key_env` must be the name of a variable", _unquoted(variable), help)
+    _require_variable(entry.get("api_key_env", "NONE"))
     model: str = entry.get("model", DEFAULT_LOCAL_MODEL if entry.value["provider"] == "local" else "").value
     if not model:
         raise error(Kind.STRUCTURE, f"seat `{name}` has no `model`", entry.key_place, "add the provider's id for it")

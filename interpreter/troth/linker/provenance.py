@@ -1,6 +1,6 @@
 """Where a name came from. A reply must never pick a seat, so one met at run time has to be written somewhere."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.nodes import Composite, Document, Program
-from ..ir.values import Json, Path, dotted, strings_in
+from ..ir.values import Json, Path, dotted, preview, strings_in
 from ..ir.wording import excerpt
 from ..loops.summary import summarise
 from .catalog import Entry
@@ -29,6 +29,7 @@ class Provenance:
         self._trusted = [()] if trusted is None else trusted
         self._entries = entries
         self._vouched: Collection[Path] = ()
+        self._doubted: Sequence[Json] = ()
 
     @cached_property
     def from_user(self) -> set[str]:
@@ -42,6 +43,15 @@ class Provenance:
             yield
         finally:
             self._vouched = ()
+
+    @contextmanager
+    def doubting(self, arguments: Sequence[Json]) -> Iterator[None]:
+        """A model wrote these for a tool. No name in them counts, even one that a document has too."""
+        self._doubted = arguments
+        try:
+            yield
+        finally:
+            self._doubted = ()
 
     def scope_of(self, value: Located) -> Document | None:
         """The document beside which to look a name up. Raises if only a reply or a stranger can have supplied it."""
@@ -58,6 +68,9 @@ class Provenance:
         """A loop hands names on as plain text, so one that a stranger also wrote may be the stranger's."""
         if any(value.path[: len(path)] == path for path in self._vouched):
             return
+        if self._doubted and _key(value.value) in _names_in(((), part) for part in self._doubted):
+            message = f"a tool's arguments hold {preview(value.value, 60)}, which may not choose a seat or document"
+            raise error(Kind.UNTRUSTED_NAME, message, value.place, "bind the tool's slots in a program")
         if (name := value.value) == [] and (path := self._untrusted.get(_NOTHING)):
             message = f"the input `{excerpt(dotted(path), 80)}` may leave a slot empty, but is not trusted to bind one"
             raise error(Kind.UNTRUSTED_NAME, message, value.place, _USE_BIND)
@@ -74,24 +87,29 @@ class Provenance:
 
     @cached_property
     def _untrusted(self) -> dict[str, Path]:
-        """Each text or inner key, with where it stands."""
-        found: dict[str, Path] = {}
-        if () in self._trusted:
-            return found
-        stack: list[tuple[Path, Json]] = [((key,), part) for key, part in self._input.items()]
-        while stack:
-            path, part = stack.pop()
-            if path in self._trusted:
-                continue
-            if isinstance(part, str):
-                found[_folded(part)] = path
-            elif part == []:
-                found[_NOTHING] = path
-            elif isinstance(part, list):
-                stack += (((*path, index), item) for index, item in enumerate(part))
-            elif isinstance(part, dict):
-                stack += (((*path, key), item) for key, value in part.items() for item in (value, key))
-        return found
+        parts = () if () in self._trusted else self._input.items()
+        return _names_in((((key,), part) for key, part in parts), self._trusted)
+
+
+def _names_in(parts: Iterable[tuple[Path, Json]], skipped: Collection[Path] = ()) -> dict[str, Path]:
+    """Each text or inner key, with where it stands."""
+    found: dict[str, Path] = {}
+    stack = list(parts)
+    while stack:
+        path, part = stack.pop()
+        if path in skipped:
+            continue
+        if (name := _key(part)) is not None:
+            found[name] = path
+        elif isinstance(part, list):
+            stack += (((*path, index), item) for index, item in enumerate(part))
+        elif isinstance(part, dict):
+            stack += (((*path, key), item) for key, value in part.items() for item in (value, key))
+    return found
+
+
+def _key(value: Json) -> str | None:
+    return _folded(value) if isinstance(value, str) else _NOTHING if value == [] else None
 
 
 def _folded(name: str) -> str:

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from pathlib import PurePath
 
-from ..documents.build import refuse_judged_invariant, refuse_unknown_schemas
+from ..documents.build import refuse_unknown_schemas
+from ..documents.build_clauses import refuse_judged_invariant
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.nodes import Clause, Composite, Document, Program, Sidecar
@@ -17,6 +18,7 @@ def is_about(sidecar: Sidecar, document: Document) -> bool:
 def apply_sidecar(sidecar: Sidecar, document: Document) -> Document:
     if not isinstance(document, Composite | Program):
         raise error(Kind.SIDECAR, f"`{document.name}` is a service", sidecar.span, "name a composite or a program")
+    document = replace(document, definitions=document.definitions + sidecar.definitions)
     clauses = list(document.clauses)
     for entry in sidecar.clauses:
         for index in _matches(entry, document):
@@ -56,6 +58,7 @@ def _enforced(clause: Clause, entry: Clause) -> Clause:
         hides=clause.hides + entry.hides,
         independents=clause.independents + entry.independents,
         nevers=clause.nevers + entry.nevers,
+        allows=clause.allows + entry.allows,
         judges=clause.judges + entry.judges,
         note=clause.note if entry.note is None else entry.note,
     )

@@ -9,9 +9,10 @@ from ..ir.located import Located, written_at
 from ..ir.nodes import JUDGE_SLOT, Slot
 from ..ir.source import Span
 from ..loops.summary import CallSite, Summary, summarise
+from ..seats.spec import McpSpec
 from .inputs import input_names
 from .names import Names, cycle_error
-from .plan import CompositeTarget, Plan, SeatTarget
+from .plan import CompositeTarget, Plan, SeatTarget, Target
 from .planner import make_plan
 
 
@@ -39,22 +40,27 @@ class Survey:
         self._depth = depth
         self._seen: set[object] = set()
         self._faults = Faults()
-        self._visit(root, [_link(root, None)])
+        self._visit(root, [_link(root, None)], None)
         self._faults.raise_any()
 
-    def _visit(self, plan: Plan, chain: list[_Link]) -> None:
+    def _visit(self, plan: Plan, chain: list[_Link], read_only: Slot | None) -> None:
+        """`read_only` is a slot of that kind which the plan lies below."""
         self.plans.append(plan)
         summary = summarise(plan.composite.loop.text)
         with self._faults.collected():
             self.seats += self._implicit_seats(plan, summary)
         for name, targets in plan.targets.items():
+            slot = plan.composite.slots.get(name)
+            below = read_only or (slot if slot and slot.read_only else None)
             for target in targets:
+                with self._faults.collected():
+                    refuse_tool_below(read_only if slot and slot.tool else below, slot, target)
                 if isinstance(target, SeatTarget):
                     self.seats.append(target)
                     continue
                 for call in _calls_to(name, summary):
                     with self._faults.collected():
-                        self._descend(plan, name, target, call, chain)
+                        self._descend(plan, name, target, call, chain, below)
 
     def _implicit_seats(self, plan: Plan, summary: Summary) -> Iterator[SeatTarget]:
         loop = plan.composite.loop
@@ -71,7 +77,13 @@ class Survey:
                 yield self._names.default("this clause needs a judge", clause.span, JUDGE_SLOT)
 
     def _descend(
-        self, parent: Plan, slot: str, target: CompositeTarget, call: CallSite | None, chain: list[_Link]
+        self,
+        parent: Plan,
+        slot: str,
+        target: CompositeTarget,
+        call: CallSite | None,
+        chain: list[_Link],
+        read_only: Slot | None,
     ) -> None:
         declared = parent.composite.slots.get(slot)
         span = call.piece.span(parent.composite.loop) if call else (declared or parent.composite).span
@@ -82,9 +94,16 @@ class Survey:
         link = _link(plan, forwarded)
         if link in chain or len(chain) > self._depth:
             raise cycle_error([earlier.name for earlier in (*chain, link)], span, circular=link in chain)
-        if (key := (target, forwarded, frozenset(later))) not in self._seen:
+        if (key := (target, forwarded, frozenset(later), read_only is None)) not in self._seen:
             self._seen.add(key)
-            self._visit(plan, [*chain, link])
+            self._visit(plan, [*chain, link], read_only)
+
+
+def refuse_tool_below(read_only: Slot | None, slot: Slot | None, target: Target) -> None:
+    is_mcp = isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec)
+    if read_only and (is_mcp or (slot and slot.tool) or any(role.slot.tool for role in target.roles)):
+        message = f"the slot `{read_only.name}` is read-only, but what fills it can call the tool `{target.name}`"
+        raise error(Kind.READ_ONLY, message, read_only.span, "bind something that has no tools")
 
 
 def _avoidable(call: CallSite, plan: Plan) -> bool:

@@ -9,7 +9,7 @@ from . import syntax as js
 from .syntax import Piece
 
 _SELF_EVIDENT = ("string", "number", "true", "false", "null", "undefined", "regex", *js.FUNCTIONS)
-_HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce")
+_HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,14 +103,23 @@ def _operands(node: Node) -> list[Node]:
 
 
 def members_read(expression: str) -> Iterator[tuple[str, str, Piece]]:
-    """Each `owner.name`, unless the owner may be a callback's parameter."""
+    """Each `owner.name`, unless the owner may be a parameter or a variable."""
     syntax = js.syntax(expression)
-    parameters = (js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all("arrow_function"))
-    shadowed = {js.text_of(name) for node in parameters if node for name in js.descendants(node)}
+    bound = [js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all(*js.FUNCTIONS)]
+    bound += (js.field(node, "name") for node in syntax.all("variable_declarator"))
+    shadowed = {js.text_of(name) for node in bound if node for name in js.descendants(node)}
     for node in syntax.all("member_expression", "subscript_expression"):
         access = js.member(node)
         if access and access[0].type == "identifier" and (owner := js.text_of(access[0])) not in shadowed:
             yield owner, access[1], js.piece(node)
+
+
+def arguments_read(expression: str) -> Iterator[tuple[str, Piece]]:
+    """Each `call.input.name`, unless `call` may be another than the one that a guard is given."""
+    own = {piece.start for owner, name, piece in members_read(expression) if (owner, name) == ("call", "input")}
+    for node in js.syntax(expression).all("member_expression"):
+        if (access := js.member(node)) and js.text_of(access[0]) == "call.input" and node.start_byte in own:
+            yield from [(access[1], js.piece(node))] if access[1] != "hasOwnProperty" else ()
 
 
 def comma_separated(expressions: str) -> list[str]:

@@ -27,6 +27,8 @@ class Value:
     item_of: str | None
     keys: frozenset[str] | None
     free_name: str | None
+    # Those of a list that is written out.
+    items: tuple["Value", ...]
 
     @property
     def source_field(self) -> str | None:
@@ -147,6 +149,7 @@ def _value(facts: LoopFacts, node: Node) -> Value:
         item_of=facts.list_of(node),
         keys=None if written is None else frozenset(written),
         free_name=piece.text if node.type == "identifier" and not facts.bound[piece.text] else None,
+        items=tuple(_value(facts, item) for item in js.parts(node)) if node.type == "array" else (),
     )
 
 

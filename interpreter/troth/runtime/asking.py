@@ -1,5 +1,6 @@
 """Putting one call to a seat: the pin, reading the reply, and repairs."""
 
+import itertools
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,15 +11,24 @@ from ..ir.nodes import Schema
 from ..ir.values import Json, as_text, preview
 from ..ir.wording import counted
 from ..journal import events as ev
+from ..journal.history import Attempt
 from ..seats.pins import check_reported
 from ..seats.prompt import Rejection
 from ..seats.protocol import Reply
+from ..seats.spec import HumanSpec
 from .calls import Call, Turn
 from .reading import read_value
+from .replies.attempts import in_doubt
 from .scope import RunScope
+from .tools import offer_tools, use_tools
 
 # A loop may catch these, as the failure of one call. Anything else ends the whole run.
-_CATCHABLE = (Kind.SEAT_FAILED, Kind.REPLY_SHAPE, Kind.CUT_OFF, Kind.NO_ANSWER, Kind.LOOP, Kind.ENSURES, Kind.INPUT)
+_CATCHABLE = (
+    *(Kind.SEAT_FAILED, Kind.REPLY_SHAPE, Kind.CUT_OFF, Kind.NO_ANSWER, Kind.LOOP, Kind.ENSURES, Kind.INPUT),
+    *(Kind.REFUSED, Kind.TOO_MANY_STEPS),
+)
+# These are worked out again, from a reply or a ruling that is recorded too.
+_DERIVED = (Kind.NO_ANSWER, Kind.REFUSED, Kind.TOO_MANY_STEPS)
 
 
 class _Reading(NamedTuple):
@@ -34,25 +44,41 @@ def catchable(fault: TrothError) -> bool:
 
 
 async def ask(run: RunScope, call: Call) -> Json:
-    # A declared failure is worked out again, since the loop is given its reply too.
-    if (recorded := run.past.failure(call.id)) and recorded.kind is not Kind.NO_ANSWER:
+    """The value of the reply; or a `ToolUse`, for a call that offers tools."""
+    if (recorded := run.past.failure(call.id)) and recorded.kind not in _DERIVED:
         raise TrothError(recorded)
-    round_ = call.repairs + 1
+    if call.exchange and call.exchange.offers is None:
+        await offer_tools(run, call, call.exchange)
+    history, round_ = run.journal.history, call.repairs + 1
     rejections: tuple[Rejection, ...] = ()
     # A resumed call whose recorded replies were all unusable is asked afresh.
-    for number in range((run.past.turns(call.id) // round_ + 1) * round_):
-        rejections = rejections if number % round_ else ()
-        turn = Turn(call, number, rejections)
+    last = (run.past.turns(call.id) // round_ + 1) * round_ - 1
+    for number in itertools.count():
+        turn = Turn(call, number, rejections if number % round_ else ())
         if call.screens:
             await turn.screen()
         reply = await run.replies.reply(turn, run.attempts)
         _require_pin(call, reply)
-        if call.schema is None:
+        if reply.calls and call.exchange:
+            return await use_tools(run, call, reply)
+        if call.schema is None and call.objection is None:
             return reply.content
-        reading = await _weigh(run, call, call.schema, number, reply.content)
+        attempt, known = history.calls[call.id].reply_at(number), run.past.verdict(call.id, number)
+        assert attempt
+        by_person = history.seats[attempt.asked.seat].kind == HumanSpec.kind
+        reading = _as_recorded(known) if known else await _weigh(run, turn, reply.content, by_person)
         if reading.problem is None:
             return reading.value
-        rejections += (Rejection(as_text(reply.content), reading.problem),)
+        if attempt.asked.acts:
+            # A tool is not repaired. If this is on record, the user has asked for another try.
+            if not known:
+                raise in_doubt(
+                    call, f"gave a reply that is not usable: {reading.problem}", f"it was {preview(reply.content)}"
+                )
+        elif number >= last and not by_person:
+            break
+        else:
+            rejections = (*turn.rejections, Rejection(as_text(reply.content), reading.problem))
     raise _bad_shape(call, reply, reading)
 
 
@@ -64,20 +90,25 @@ def _require_pin(call: Call, reply: Reply) -> None:
             raise TrothError(replace(fault.cause, call=call.id)) from None
 
 
-async def _weigh(run: RunScope, call: Call, schema: Schema, turn: int, content: Json) -> _Reading:
-    if recorded := run.past.verdict(call.id, turn):
-        return _Reading(recorded.accepted.value) if recorded.accepted else _Reading(problem=recorded.rejected)
-    reading = await _read(run, schema, content, call.exact)
+def _as_recorded(attempt: Attempt) -> _Reading:
+    return _Reading(attempt.accepted.value) if attempt.accepted else _Reading(problem=attempt.rejected)
+
+
+async def _weigh(run: RunScope, turn: Turn, content: Json, is_value: bool) -> _Reading:
+    call = turn.call
+    reading = await _read(run, call.schema, content, call.exact, is_value) if call.schema else _Reading(content)
+    if reading.problem is None and call.objection:
+        reading = reading._replace(problem=await call.objection(call, reading.value))
     if reading.problem is None:
-        run.journal.record(ev.ReplyAccepted(call=call.id, turn=turn, value=reading.value))
+        run.journal.record(ev.ReplyAccepted(call=call.id, turn=turn.number, value=reading.value))
     else:
-        run.journal.record(ev.ReplyRejected(call=call.id, turn=turn, problem=reading.problem))
+        run.journal.record(ev.ReplyRejected(call=call.id, turn=turn.number, problem=reading.problem))
     return reading
 
 
-async def _read(run: RunScope, schema: Schema, content: Json, exact: bool) -> _Reading:
+async def _read(run: RunScope, schema: Schema, content: Json, exact: bool, is_value: bool) -> _Reading:
     try:
-        value = read_value(content, schema.value, exact) if isinstance(content, str) else content
+        value = read_value(content, schema.value, exact) if isinstance(content, str) and not is_value else content
     except ValueError as fault:
         return _Reading(problem=str(fault))
     value = run.replies.redacted(value)  # Escapes may have hidden a key until now.

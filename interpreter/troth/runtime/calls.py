@@ -1,18 +1,46 @@
 """A call, from the moment that its target is known."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..contracts.never import Outgoing, Screen
 from ..ir.asks import Body
+from ..ir.files import File
 from ..ir.nodes import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import Json, Path, digest
 from ..journal import events as ev
-from ..journal.stored import store_place
+from ..journal.stored import Offered, store_place
+from ..linker.loans import Loans
 from ..linker.names import assumed_seat
 from ..linker.plan import SeatTarget, Target
-from ..seats.prompt import Prompt, Rejection
+from ..sandbox.checks import Seen
+from ..seats.prompt import Message, Prompt, Rejection, Tool
+from ..seats.spec import HumanSpec, McpSpec, ModelSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Custody:
+    """What holds for a call and for all the calls below it.
+
+    `arguments` are those that models wrote for the tools that it lies within. `read_only` is such a slot above it.
+    """
+
+    loans: Loans = field(default_factory=Loans)
+    arguments: tuple[Json, ...] = ()
+    in_tool: bool = False
+    read_only: Slot | None = None
+
+
+@dataclass(slots=True)
+class Exchange:
+    """The turns of a model that may call tools. `targets` are those, by slot and position."""
+
+    targets: dict[tuple[str, int], Target]
+    offers: list[Offered] | None = None
+    # Each turn that asked for tools, followed by their results.
+    messages: list[Message] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,6 +63,12 @@ class Call:
     declared: Slot | None = None
     model: SeatTarget | None = None
     handed: tuple[Path, ...] = ()
+    custody: Custody = Custody()
+    files: tuple[File, ...] = ()
+    exchange: Exchange | None = None
+    continues: str | None = None
+    # Says what the slot's `accept` has against a reply.
+    objection: Callable[["Call", Json], Awaitable[str | None]] | None = None
     # The `never` rules, of its own composite and of those above, that cover all which is sent for it.
     screens: tuple[Screen, ...] = ()
     # Those that cover the judges below it.
@@ -59,12 +93,29 @@ class Call:
         return bool(self.declared and self.declared.exact)
 
     @property
+    def acts(self) -> bool:
+        """Whether it may have an effect. Asking a model or a person has none."""
+        spec = self.seat.spec
+        return isinstance(spec, McpSpec) or (self.custody.in_tool and not isinstance(spec, ModelSpec | HumanSpec))
+
+    @property
+    def tool(self) -> str | None:
+        """The name under which its target is called as a tool."""
+        spec = self.seat.spec
+        if isinstance(spec, McpSpec):
+            return spec.tool or self.body.tool or tool_name(self.target) or self.slot
+        return self.body.tool or tool_name(self.target)
+
+    @property
     def hash(self) -> str:
         return digest(self.terms + self.body.held.key)
 
     def has_hash(self, recorded: str) -> bool:
         """Format 1 hashed the whole of a long body."""
         return recorded == self.hash or recorded == digest(self.terms + self.body.held.text)
+
+    def seen_as(self, slot: str) -> Seen:
+        return Seen(self.id, slot, self.lane, self.target.name, self.body.held)
 
     def event(self) -> ev.CallQueued:
         return ev.CallQueued(
@@ -76,7 +127,19 @@ class Call:
             request=self.body.held,
             schema=self.schema and self.schema.value,
             place=store_place(self.span),
+            continues=self.continues,
         )
+
+
+def tool_slots(target: Target) -> list[Slot]:
+    """Those that it fills, from the one that it was first bound to."""
+    return [role.slot for role in target.roles if role.slot.tool]
+
+
+def tool_name(target: Target) -> str | None:
+    for slot in tool_slots(target):
+        return target.name if slot.list else slot.tool if isinstance(slot.tool, str) else slot.name
+    return None
 
 
 class Turn(NamedTuple):
@@ -87,17 +150,34 @@ class Turn(NamedTuple):
     rejections: tuple[Rejection, ...]
 
     async def screen(self) -> None:
+        """An exchange repeats its files, its tools and its earlier turns, so each is screened when it is new."""
         call, rejections = self.call, self.rejections
+        files, tools = ((), ()) if call.continues else (call.files, self._tools())
+        asked = call.exchange.messages[-2:-1] if call.exchange else []
 
         def parts() -> dict[str, Json]:
-            framing = {"system prompt": call.seat.system, "schema": call.schema and call.schema.value}
-            return call.body.parts() | framing | {"rejected reply": [*map(list, rejections)]}
+            return call.body.parts() | {
+                "system prompt": call.seat.system,
+                "schema": call.schema and call.schema.value,
+                "files": [file.text for file in files if file.kind == "text"],
+                "tool definitions": [*map(list, tools)],
+                "earlier turn": [[one.words, one.echo] for one in asked],
+                "rejected reply": [*map(list, rejections)],
+            }
 
         what = f"{'a repair of the' if rejections else 'a'} request to `{call.slot_path}`"
         for screen in call.screens:
-            await screen(Outgoing(what, call.id, parts))
+            await screen(Outgoing(what, call.id, parts, tuple(file["name"] for file in files if file.kind != "text")))
 
     def prompt(self) -> Prompt:
         """Built only when it is about to leave, so that calls which wait hold no copy of their text."""
         call = self.call
-        return Prompt.of(call.body.content(), call.seat.system, call.schema and call.schema.value, self.rejections)
+        prompt = Prompt.of(call.body.content(), call.seat.system, call.schema and call.schema.value, call.files)
+        repairs = (message for rejection in self.rejections for message in rejection.messages())
+        since = (*(call.exchange.messages if call.exchange else ()), *repairs)
+        tools, tool = self._tools(), call.tool
+        return replace(prompt, since=since, tools=tools, tool=tool) if since or tools or tool else prompt
+
+    def _tools(self) -> tuple[Tool, ...]:
+        offers = self.call.exchange.offers if self.call.exchange else None
+        return tuple(Tool(one["name"], one["description"], one["parameters"]) for one in offers or ())

@@ -13,7 +13,7 @@ from ..linker.planner import make_plan
 from ..sandbox.client import Sandbox
 from ..seats.prompt import Brief, Message, Records
 from .budget import spent
-from .calls import Call
+from .calls import Call, tool_slots
 from .reading import read_value
 from .scope import RunScope
 
@@ -28,18 +28,42 @@ async def plan_child(run: RunScope, call: Call, target: CompositeTarget, parent:
     if (number := next(run.child_runs)) > max(limits.calls_per_run, _MOST_CHILD_RUNS):
         raise spent("calls", f"the run has started more than {number - 1:,} composites")
     given = written_at(_child_input(call, target), call.span)
+    if call.body.tool is not None:
+        _refuse_overreach(call, target, given.value)
+    names, custody = run.names, call.custody
+    default = None if any(role.slot.fixed for role in target.roles) else call.model or parent.default
     try:
-        with run.names.provenance.vouching(call.handed):
-            plan = make_plan(run.names, target, given, parent=parent, default=call.model or parent.default)
+        with (
+            names.provenance.vouching(call.handed),
+            names.provenance.doubting(custody.arguments),
+            names.lending(custody.loans),
+        ):
+            plan = make_plan(names, target, given, parent=parent, default=default)
     finally:
         run.record_documents()
     await validate_input(run.sandbox, plan)
     return plan
 
 
+def _refuse_overreach(call: Call, target: CompositeTarget, arguments: Json) -> None:
+    """A model binds no slot, and overrides what a program has set only if the tool's parameters invite that."""
+    declared = (slot.parameters.value.get("properties", ()) for slot in tool_slots(target) if slot.parameters)
+    invited = {name for names in declared for name in names}
+    for name in arguments:
+        if name in target.composite.slots or (name in target.values and name not in invited):
+            message = f"a tool's arguments may not set `{name}`"
+            raise error(Kind.UNTRUSTED_NAME, message, call.span, "leave it out of the tool's parameters")
+
+
 def _child_input(call: Call, target: CompositeTarget) -> dict[str, Json]:
-    brief, records, input = call.body.content()
-    given = dict(input or {})
+    content = call.body.content()
+    brief, records, given = content.brief, content.records, dict(content.input or {})
+    for name in ("messages", "system", "attach"):
+        if (part := getattr(content, name)) is not None:
+            if name not in target.config:
+                message = f"this call passes `{name}`, and the composite `{target.name}` has no input of that name"
+                raise error(Kind.CANNOT_SERVE, message, call.span, f"bind `{call.slot}` to a seat, or add the input")
+            given[name] = part
     if records is not None and "records" in target.config:
         given["records"] = records
     elif records:
@@ -57,8 +81,14 @@ async def validate_input(sandbox: Sandbox, plan: Plan) -> None:
 
 async def fitted(sandbox: Sandbox, call: Call, result: Json) -> Json:
     """A composite's result is held to the slot like a reply, but cannot be asked for again."""
-    if (schema := call.schema) is None:
-        return result
+    result = await _shaped(sandbox, call, call.schema, result) if call.schema else result
+    if call.objection and (problem := await call.objection(call, result)):
+        message = f"the result of `{call.target.name}` is not accepted by the slot `{call.slot}`: {problem}"
+        raise error(Kind.REPLY_SHAPE, message, call.span, "bind a composite whose result passes `accept`")
+    return result
+
+
+async def _shaped(sandbox: Sandbox, call: Call, schema: Schema, result: Json) -> Json:
     if schema.value.get("type") == "string":
         result = as_text(result)
     elif isinstance(result, str):

@@ -5,18 +5,19 @@ import itertools
 import json
 import sys
 from collections import OrderedDict
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ..contracts.contract import Contract
-from ..ir.asks import Ask, Delivery
+from ..ir.asks import Body, Delivery
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
 from ..ir.nodes import JUDGE_SLOT, Pattern
 from ..ir.outcomes import ClauseOutcome
+from ..ir.source import Span
 from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.stored import store_diagnostic
@@ -27,11 +28,13 @@ from .answers import NoAnswer, in_words, matching, no_answer, taken
 from .asking import ask, catchable
 from .calls import Call
 from .children import fitted, plan_child, require_fit
+from .guards import admit, report_back
 from .judging import judge_clause
 from .past import diverged
 from .routing import Router
 from .scheduler import Signal
 from .scope import RunScope
+from .tools import ToolUse
 
 
 @dataclass(slots=True)
@@ -63,8 +66,8 @@ class Frame:
         self._plan = plan
         self._id = id = call.id if call else ""
         self._screens = call.screens if call else ()
-        self._prefix = f"{id}." if id else ""
-        self.contract = Contract(run.sandbox, plan, self._prefix, dict(data))
+        self.prefix = f"{id}." if id else ""
+        self.contract = Contract(run.sandbox, plan, self.prefix, dict(data))
         self._judge_screens = (
             *(call.judge_screens if call else ()),
             *self.contract.screens(lambda to: to == JUDGE_SLOT),
@@ -72,7 +75,9 @@ class Frame:
         self.state = "{}"
         # What makes this run's result a failure, if it is one.
         self.failure: Pattern | None = None
-        self._router = Router(run.names, plan, self._prefix, call.slots if call else ())
+        self._router = Router(run, plan, call, self.contract.followed)
+        shared = self.contract.followed or any(slot.accept for slot in plan.composite.slots.values())
+        self._checking: AbstractAsyncContextManager[object] = run.checking if shared else nullcontext()
         self._pending: dict[str, _Pending] = {}
         self._settled: OrderedDict[str, _Pending] = OrderedDict()
         self._news = Signal(run.scheduler)
@@ -90,17 +95,20 @@ class Frame:
         run, composite = self._run, self._plan.composite
         run.journal.record(ev.CompositeStarted(call=self._id, composite=composite.name))
         loop = Loop(run.sandbox, composite, run.journal.history.texts)
+        if self.contract.followed:
+            run.owners[self._id] = self
         try:
             step = await self._drive(loop)
             await self._let_pending_play_back()
         finally:
             loop.close()
             await self._cancel_pending()
+            run.owners.pop(self._id, None)
         result, self.state = json.loads(step.result or "null"), step.state or "{}"
         if (schema := composite.schemas.get("result")) and "result" not in (*composite.config, *composite.slots):
             what = f"the result of `{composite.name}` breaks its schema"
             await require_fit(run.sandbox, schema, result, Kind.ENSURES, what)
-        judgements = (f"{self._prefix}j{number}" for number in itertools.count(1))
+        judgements = (f"{self.prefix}j{number}" for number in itertools.count(1))
         screens = self._screens + self._judge_screens
         await self.contract.before_release(
             lambda clause, values: judge_clause(run, next(judgements), clause, values, screens)
@@ -108,6 +116,20 @@ class Frame:
         self._weigh_failures(result)
         run.journal.record(ev.CompositeFinished(call=self._id, result=result))
         return result
+
+    async def consult(self, id: str, slot: str, body: Body, span: Span) -> Json:
+        call = self._equipped(self._router.route_for_clause(id, slot, body, span), lambda sink: sink == slot)
+        self._run.record_call(call)
+        if slot not in self.contract.guards:
+            async with self._checking:
+                await self.contract.enter(call.seen_as(slot))
+        await self._settle(pending := _Pending(call, 0))
+        delivery = self._delivery(pending)
+        async with self._checking:
+            await self.contract.hear(call.seen_as(slot), delivery)
+        if pending.failure:
+            raise pending.failure
+        return pending.reply
 
     async def _drive(self, loop: Loop) -> Step:
         plan, delivery = self._plan, None
@@ -118,21 +140,23 @@ class Frame:
             calls = self._queue(step)
             if step.result is not None:
                 # What it asked for as it returned is never sent, so no clause may count it.
-                await self.contract.before_sending(delivery, replace(step, requests=[]), [])
+                async with self._checking:
+                    await contract.before_sending(delivery, replace(step, requests=[]), [])
                 if calls:
                     message = "the loop returned before this call was sent"
                     self._run.warnings.append(Diagnostic(Kind.NEVER_SENT, message, calls[0].span, "await it"))
                 return step
-            await self.contract.before_sending(delivery, step, [call.target.name for call in calls])
+            async with self._checking:
+                await contract.before_sending(delivery, step, [call.target.name for call in calls])
             await self._send(calls)
-            delivery = self._deliver(await self._next_settled())
+            delivery = await self._deliver(await self._next_settled())
             step = await loop.deliver(delivery)
 
     def _as_recorded(self, step: Step) -> Step:
         """The first release did not see that a call reaches the slots that it hands on. What it sent stays sent."""
         if not any(request.reaches for request in step.requests):
             return step
-        sent, prefix = self._run.past.sent_by_first_release, self._prefix
+        sent, prefix = self._run.past.sent_by_first_release, self.prefix
         requests = [replace(one, reaches=()) if f"{prefix}{one.ordinal}" in sent else one for one in step.requests]
         return replace(step, requests=requests)
 
@@ -141,19 +165,24 @@ class Frame:
             self._run.journal.record(ev.Logged(call=self._id, index=next(self._logs), text=text))
         if step.failure:
             raise self._errors.get(step.failed_call or 0) or TrothError(step.failure)
-        calls = [self._screened(self._router.route(request), request) for request in step.requests]
+        calls = [self._equipped(self._router.route(request), request.goes_to) for request in step.requests]
         for call, request in zip(calls, step.requests, strict=True):
             self._run.record_call(call)
             self._pending[call.id] = _Pending(call, request.ordinal)
         return calls
 
-    def _screened(self, call: Call, request: Ask) -> Call:
-        screens = self._screens + self.contract.screens(request.goes_to)
-        return (
-            replace(call, screens=screens, judge_screens=self._judge_screens)
-            if screens or self._judge_screens
-            else call
-        )
+    def _equipped(self, call: Call, goes_to: Callable[[str], bool]) -> Call:
+        """With what this contract, and those above, hold it to."""
+        screens = self._screens + self.contract.screens(goes_to)
+        objection = self._objection if call.declared and call.declared.accept else None
+        if screens or self._judge_screens or objection:
+            return replace(call, screens=screens, judge_screens=self._judge_screens, objection=objection)
+        return call
+
+    async def _objection(self, call: Call, reply: Json) -> str | None:
+        assert call.declared
+        async with self._checking:
+            return await self.contract.expressions.objection(call.seen_as(call.slot), reply, call.declared.accept)
 
     async def _send(self, calls: list[Call]) -> None:
         run = self._run
@@ -164,24 +193,33 @@ class Frame:
             for target in dict.fromkeys(seats):
                 await run.replies.open(target)
         for pending in (self._pending[call.id] for call in calls if not run.past.was_abandoned(call.id)):
-            pending.task = run.scheduler.spawn(self._settle(pending))
+            pending.task = run.scheduler.spawn(self._settle_for_loop(pending))
 
-    async def _settle(self, pending: _Pending) -> None:
+    async def _settle_for_loop(self, pending: _Pending) -> None:
         try:
-            pending.reply = await self._answer(pending)
+            await self._settle(pending)
         except TrothError as fault:
-            if not catchable(fault):
-                return self._run.scheduler.end(fault, pending.clauses)
-            pending.failure = fault
+            return self._run.scheduler.end(fault, pending.clauses)
         self._settled[pending.call.id] = pending
         self._news.set()
 
+    async def _settle(self, pending: _Pending) -> None:
+        """Raises only what ends the run. A model that names a seat in a tool's arguments is just told not to."""
+        try:
+            pending.reply = await self._answer(pending)
+        except TrothError as fault:
+            if not (catchable(fault) or (pending.call.custody.arguments and fault.cause.kind is Kind.UNTRUSTED_NAME)):
+                raise
+            pending.failure = fault
+
     async def _answer(self, pending: _Pending) -> Json:
         run, call, target = self._run, pending.call, pending.call.target
+        if target.roles:
+            await admit(run, call, self)
         if isinstance(target, SeatTarget):
             return self._answer_in(call, await ask(run, call), None)
         if run.replies.answers_for(call.slot_path):
-            result = await ask(run, replace(call, schema=None) if target.take else call)
+            result = await ask(run, replace(call, schema=None if target.take else call.schema, objection=None))
             failure = matching(target.composite.failure, result)
         else:
             result, failure = await self._run_child(pending, target)
@@ -238,18 +276,27 @@ class Frame:
             await self._news.wait()
         return self._settled.pop(recorded or next(iter(self._settled)))
 
-    def _deliver(self, pending: _Pending) -> Delivery:
+    async def _deliver(self, pending: _Pending) -> Delivery:
+        del self._pending[pending.call.id]
+        delivery = self._delivery(pending)
+        if pending.failure:
+            self._errors[pending.ordinal] = pending.failure
+        if pending.call.target.roles:
+            await report_back(self._run, pending.call, self, delivery)
+        return delivery
+
+    def _delivery(self, pending: _Pending) -> Delivery:
         run, id, failure = self._run, pending.call.id, pending.failure
-        del self._pending[id]
         self._child_clauses += pending.clauses
         # Later briefs may quote the message, so a replay gives the recorded one.
         cause = (run.past.failure(id) or failure.cause) if failure else None
         run.journal.record(ev.CallDelivered(call=id, error=store_diagnostic(cause) if cause else None))
         run.scheduler.release(up_to=run.journal.history.delivered)
-        if not (failure and cause):
-            return Delivery(pending.ordinal, pending.reply)
-        self._errors[pending.ordinal] = failure
-        return Delivery(pending.ordinal, failure.result if isinstance(failure, NoAnswer) else None, cause.message)
+        if cause:
+            return Delivery(pending.ordinal, failure.result if isinstance(failure, NoAnswer) else None, cause.message)
+        if isinstance(pending.reply, ToolUse):
+            return Delivery(pending.ordinal, pending.reply.reply, routes=pending.reply.routes)
+        return Delivery(pending.ordinal, pending.reply)
 
     async def _let_pending_play_back(self) -> None:
         """If the recorded run never got this far, one of the pending calls may be what ended it."""

@@ -33,7 +33,7 @@ async def judge_clause(
         slots=(JUDGE_SLOT,),
         lane=1,
         target=run.names.default("this clause needs a judge", clause.span, JUDGE_SLOT),
-        body=Body(run.journal.history.texts.hold_value(content._asdict())),
+        body=Body(run.journal.history.texts.hold_value(content.to_json())),
         schema=Schema(_VERDICT, clause.span),
         span=clause.span,
         screens=screens,

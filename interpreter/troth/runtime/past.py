@@ -13,6 +13,7 @@ from ..ir.values import Json, canonical
 from ..journal import events as ev
 from ..journal.history import Attempt, CallRecord, History
 from ..journal.stored import restore_diagnostic
+from ..seats.prompt import ToolCall
 from ..seats.protocol import Reply
 from .calls import Call
 from .scheduler import Scheduler, Signal
@@ -74,7 +75,20 @@ class Past:
 
     def reply(self, call: str, turn: int) -> Reply | None:
         answer = attempt.answer if (attempt := self._history.calls[call].reply_at(turn)) else None
-        return Reply(answer.reply, answer.model, Usage(**answer.usage)) if answer else None
+        if answer is None:
+            return None
+        calls = tuple(ToolCall(*call) for call in answer.tool_calls)
+        return Reply(answer.reply, answer.model, Usage(**answer.usage), calls, answer.echo)
+
+    def reported_error(self, call: str) -> str | None:
+        """A tool's own word that it failed. It is not called again just because the run was resumed."""
+        for last in self._history.calls[call].attempts[-1:]:
+            if last.asked.acts and last.answer and not (last.in_doubt or last.asked_again):
+                return last.answer.error
+        return None
+
+    def ruling(self, call: str) -> ev.CallRuled | None:
+        return None if self.mode is Mode.RERUN else self._history.calls[call].ruling
 
     def verdict(self, call: str, turn: int) -> Attempt | None:
         """The attempt, if its reply was accepted or rejected. That stands, whatever the rules for replies are today."""
@@ -95,7 +109,7 @@ class Past:
             return error(Kind.CANCELLED, "the journal ends before its run does", None, "finish it with `troth resume`")
         if recorded.status == "ok":
             return diverged("the run makes a call that was not recorded", None)
-        return TrothError(*recorded.errors)
+        return TrothError(*recorded.errors or recorded.diagnostics[:1])
 
     def _change(self, recorded: ev.CallQueued, call: Call) -> str | None:
         """On the recorded documents, only what the loop decides is compared: another release may word the rest anew."""

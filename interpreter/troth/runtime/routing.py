@@ -1,54 +1,79 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from operator import attrgetter
 
-from ..ir.asks import Ask
+from ..ir.asks import Ask, Body
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
+from ..ir.files import File
 from ..ir.located import written_at
 from ..ir.nodes import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import canonical
 from ..ir.wording import excerpt, suggest
-from ..linker.names import Names
 from ..linker.plan import Plan, SeatTarget, Target
+from ..linker.survey import refuse_tool_below
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
 from ..sandbox.validation import schema_fault
+from ..seats.prompt import Message, ToolResult
 from ..seats.spec import ModelSpec
-from .calls import Call
+from .calls import Call, Custody, Exchange, tool_slots
+from .lending import Lender
+from .scope import RunScope
 
-_alike = attrgetter("slot", "index", "literal", "stack", "handed", "body.held")
+_alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.held")
+_FILE_KINDS = {"text": "a text file", "image": "an image", "pdf": "a PDF"}
 
 
 class Router:
-    """`prefix` turns an ordinal into a call's id. `slots` is the path of slots that leads here from the root."""
+    """`above` is the call that the plan answers, unless it is the root. Its contract has `followed` slots."""
 
-    def __init__(self, names: Names, plan: Plan, prefix: str, slots: tuple[str, ...]) -> None:
-        self._names = names
+    def __init__(self, run: RunScope, plan: Plan, above: Call | None, followed: Collection[str]) -> None:
+        self._names = run.names
+        self._files = run.files
         self._plan = plan
-        self._prefix = prefix
-        self._slots = slots
+        self._prefix = f"{above.id}." if above else ""
+        self._slots = above.slots if above else ()
+        self._custody = above.custody if above else Custody()
+        self._lender = Lender(plan, above.id if above else "", followed, self._custody.loans)
         self._places: dict[str, Span] = {}
         self._last: tuple[Ask, Call] | None = None
+        # The latest turn of each exchange, by its ordinal.
+        self._turns: dict[int, Call] = {}
 
     def route(self, ask: Ask) -> Call:
         """The calls of a fan-out are often alike, and then share all that is worked out here."""
+        if ask.body.tools:
+            self._turns[ask.ordinal] = self._first_turn(ask) if ask.continues is None else self._next_turn(ask)
+            return self._turns[ask.ordinal]
         if self._last and _alike(self._last[0]) == _alike(ask):
             return replace(self._last[1], id=f"{self._prefix}{ask.ordinal}", lane=ask.lane)
-        self._last = ask, self._route(ask)
+        self._last = ask, self._route(ask, self._site(ask))
         return self._last[1]
 
-    def _route(self, ask: Ask) -> Call:
-        composite = self._plan.composite
+    def route_for_clause(self, id: str, slot: str, body: Body, span: Span) -> Call:
+        """A call that the contract makes, and not the loop."""
+        return replace(self._route(Ask(0, slot, 0, False, 1, "", body), span), id=id)
+
+    def _site(self, ask: Ask) -> Span:
         if ask.stack not in self._places:
-            self._places[ask.stack] = call_site(composite.loop, ask)
-        span, slot = self._places[ask.stack], composite.slots.get(ask.slot)
-        model = self._model(ask, span)
-        target = self._target(ask, slot, model, span)
+            self._places[ask.stack] = call_site(self._plan.composite.loop, ask)
+        return self._places[ask.stack]
+
+    def _route(self, ask: Ask, span: Span) -> Call:
+        slot = self._plan.composite.slots.get(ask.slot)
+        with self._names.provenance.doubting(self._custody.arguments):
+            model = self._model(ask, span)
+            target = self._target(ask, slot, model, span)
+        if model and any(role.slot.fixed for role in target.roles):
+            message = f"`{ask.slot}` is fixed, so a call to it cannot choose a `model`"
+            raise error(Kind.FIXED, message, span, "remove the option")
+        files = tuple(self._attached(ask.body, span))
         if isinstance(target, SeatTarget):
-            target = _seated(ask, target, model, span)
+            target = _seated(ask, target, model, files, span)
         schema = self._schema(ask, slot, target, span)
         system = target.system if isinstance(target, SeatTarget) else None
         return Call(
@@ -63,13 +88,59 @@ class Router:
             terms=canonical([ask.slot, target.name, schema and schema.value, system]),
             declared=slot,
             model=model,
-            handed=tuple(path[1:] for path in ask.handed if path[:1] == ("input",) and path[1:]),
+            handed=tuple(one.path[1:] for one in ask.handed if one.path[:1] == ("input",) and one.path[1:]),
+            custody=self._custody_of(ask, target),
+            files=files,
         )
+
+    def _custody_of(self, ask: Ask, target: Target) -> Custody:
+        above, is_tool = self._custody, bool(tool_slots(target))
+        read_only = above.read_only or next((role.slot for role in target.roles if role.slot.read_only), None)
+        # A tool may be read-only itself.
+        refuse_tool_below(above.read_only if read_only and read_only.tool else read_only, None, target)
+        arguments = () if ask.body.tool is None or isinstance(target, SeatTarget) else (ask.body.content().input,)
+        return Custody(
+            self._lender.loans(ask, "input"), above.arguments + arguments, above.in_tool or is_tool, read_only
+        )
+
+    def _first_turn(self, ask: Ask) -> Call:
+        call = self._route(ask, self._site(ask))
+        if not (isinstance(call.target, SeatTarget) and call.target.spec.takes_tools):
+            message = f"`{call.target.name}` is not a model or a function, so it cannot be offered tools"
+            help = f"bind `{ask.slot}` to a model; a composite takes tools as slots, in `compositeState`"
+            raise error(Kind.CANNOT_SERVE, message, call.span, help)
+        targets = {}
+        for name, position in ask.body.offers:
+            if not (name in self._lender.slots and self._plan.composite.slots[name].tool):
+                raise error(Kind.LOOP, f"`{name}` is offered as a tool, but is not one", call.span, "mark it `(tool)`")
+            targets[name, position] = self._lender.slots[name][position]
+            refuse_tool_below(call.custody.read_only, None, targets[name, position])
+        return replace(call, exchange=Exchange(targets))
+
+    def _next_turn(self, ask: Ask) -> Call:
+        before, results = self._turns.pop(ask.continues or 0, None), ask.body.content().results or []
+        exchange = before.exchange if before and before.slot == ask.slot else None
+        wanted = exchange.messages[-1].calls if exchange and exchange.messages else ()
+        if not (before and exchange) or [type(one) for one in results] != [dict] * len(wanted):
+            message = "the loop has tampered with the results of a model's tools"
+            raise error(Kind.LOOP, message, self._site(ask), "leave JavaScript's own objects as they are")
+        exchange.messages.append(Message("user", results=tuple(map(ToolResult, wanted, results))))
+        return replace(before, id=f"{self._prefix}{ask.ordinal}", body=ask.body, continues=before.id)
+
+    def _attached(self, body: Body, span: Span) -> Iterator[File]:
+        """Each goes by the name that the loop gives it."""
+        for written in (body.content().attach or ()) if body.files else ():
+            if (file := self._files.get(written["digest"])) is None:
+                help = "attach only what came as an input of the type `file`"
+                raise error(Kind.FILE, "this call attaches a file that is no part of the run's input", span, help)
+            name = str(written.get("name", "file"))
+            yield file if name == file["name"] else File(name, file.data, span)
 
     def _model(self, ask: Ask, span: Span) -> SeatTarget | None:
         if ask.body.model is None:
             return None
-        with self._names.provenance.vouching([()] if ("model",) in ask.handed else []):
+        vouched = [()] if any(one.path == ("model",) for one in ask.handed) else []
+        with self._names.provenance.vouching(vouched), self._names.lending(self._lender.loans(ask, "model")):
             return self._names.seat(written_at(ask.body.model, span), None)
 
     def _target(self, ask: Ask, slot: Slot | None, model: SeatTarget | None, span: Span) -> Target:
@@ -84,7 +155,7 @@ class Router:
             if name not in plan.slots or (ask.literal and slot.list):
                 state = "a list" if name in plan.slots else "not bound"
                 raise error(Kind.LOOP, f"the slot `{name}` is {state}", span, "pass a bound slot's own value as `use`")
-            return plan.slots[name][ask.index]
+            return self._lender.slots[name][ask.index]
         if name in plan.named:
             return plan.named[name]
         if name == "default":
@@ -109,11 +180,20 @@ class Router:
         return error(Kind.FORBIDDEN_TARGET, message, span, help)
 
 
-def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, span: Span) -> SeatTarget:
+def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, files: tuple[File, ...], span: Span) -> SeatTarget:
     if model and target.pin:
         message = f"`{ask.slot}` is pinned, so a call to it cannot choose a `model`"
         raise error(Kind.PIN, message, span, "remove the option, or the pin")
-    target = replace(target, spec=model.spec) if model else target
+    if model and model is not target:
+        target = replace(
+            target, spec=model.spec, roles=(*model.roles, *(one for one in target.roles if one not in model.roles))
+        )
     if ask.body.is_empty and isinstance(target.spec, ModelSpec):
         raise error(Kind.LOOP, f"this call gives the model `{target.name}` nothing to read", span, "pass a brief")
+    for file in (file for file in files if file.kind not in target.spec.takes_files):
+        message = (
+            f"`{excerpt(file['name'], 80)}` is {_FILE_KINDS[file.kind]}, which seat `{target.spec.name}` cannot take"
+        )
+        option = f", or list `{file.kind}` under the seat's `files` if it can" * isinstance(target.spec, ModelSpec)
+        raise error(Kind.FILE, message, span, f"bind `{ask.slot}` to another seat{option}")
     return target

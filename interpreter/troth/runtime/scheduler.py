@@ -8,9 +8,12 @@ import asyncio
 import itertools
 from collections.abc import Coroutine, Iterable
 from contextlib import suppress
+from typing import TypeVar
 
 from ..ir.errors import TrothError
 from ..ir.outcomes import ClauseOutcome
+
+T = TypeVar("T")
 
 
 class Scheduler:
@@ -22,6 +25,7 @@ class Scheduler:
         self._ended = asyncio.Event()
         self._defect: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
+        self._effects: set[asyncio.Task[object]] = set()
         self._moving = 0
         self._held: dict[tuple[float, int], asyncio.Future[None]] = {}
         self._tickets = itertools.count()
@@ -44,6 +48,24 @@ class Scheduler:
             self.cause, self.clauses = cause, list(clauses)
             self._ended.set()
 
+    async def see_through(self, work: Coroutine[object, object, T]) -> T:
+        """If its caller is cancelled, the work still goes on to its end, since half an effect is worse than a wait."""
+        self._effects.add(task := asyncio.create_task(work))
+        try:
+            return await asyncio.shield(task)
+        finally:
+            while not task.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([task])
+            self._effects.discard(task)
+            if not task.cancelled() and isinstance(fault := task.exception(), TrothError):
+                self.end(fault)
+
+    def hurry(self) -> None:
+        """Cancel even the work that is being seen through."""
+        for task in self._effects:
+            task.cancel()
+
     async def until_ended(self) -> None:
         await self._ended.wait()
 
@@ -52,8 +74,10 @@ class Scheduler:
         for task in self._tasks:
             task.cancel()
         while self._tasks:
-            with suppress(asyncio.CancelledError):
+            try:
                 await asyncio.wait(self._tasks)
+            except asyncio.CancelledError:
+                self.hurry()
         if self._defect:
             raise self._defect
 

@@ -1,10 +1,17 @@
 """What the frames and calls of one run share."""
 
+import asyncio
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from ..contracts.contract import Contract
+from ..ir.asks import Body
 from ..ir.diagnostics import Diagnostic
+from ..ir.files import File
+from ..ir.source import Span
+from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.writer import Journal
 from ..linker.names import Names
@@ -12,13 +19,28 @@ from ..sandbox.client import Sandbox
 from .budget import Budget
 from .calls import Call
 from .past import Past
-from .replies.attempts import Attempts
+from .replies.attempts import Attempts, People
 from .replies.source import ReplySource
 from .scheduler import Scheduler
 
 
+class Owner(Protocol):
+    """A running composite, as the calls to its slots see it. `prefix` begins the ids of its own calls."""
+
+    contract: Contract
+    prefix: str
+
+    async def consult(self, id: str, slot: str, body: Body, span: Span) -> Json:
+        """Call one of its slots for a clause."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunScope:
+    """`files` are the input's, by digest. `owners` are the running composites that follow a slot, by id.
+
+    Their contracts are used by many tasks, each of which holds `checking` meanwhile, and never parks with it.
+    """
+
     names: Names
     sandbox: Sandbox
     scheduler: Scheduler
@@ -26,12 +48,17 @@ class RunScope:
     budget: Budget
     past: Past
     replies: ReplySource
+    people: People
+    files: Mapping[str, File]
+    streams: bool
+    owners: dict[str, Owner] = field(default_factory=dict)
+    checking: asyncio.Lock = field(default_factory=asyncio.Lock)
     warnings: list[Diagnostic] = field(default_factory=list)
     child_runs: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     @property
     def attempts(self) -> Attempts:
-        return Attempts(self.journal, self.budget, self.scheduler)
+        return Attempts(self.journal, self.budget, self.scheduler, self.people, self.streams)
 
     def record_call(self, call: Call) -> None:
         self.past.verify(call)

@@ -84,9 +84,16 @@
 
   let reads = new Set(), clock = 0, meta;
 
+  // The parts of a request that most calls lack. They read as null, and are left out where a call is shown whole.
+  const OCCASIONAL = ["messages", "system", "attach", "tools", "max_steps", "results", "tool"];
+  const occasional = call => Object.fromEntries(OCCASIONAL.map(name => [name, call[name]]).filter(([, part]) => part !== null));
+
   class Call {
     #call;
-    static { meta = call => call.#call; }
+    static {
+      meta = call => call.#call;
+      for (const name of OCCASIONAL) Object.defineProperty(this.prototype, name, { get() { return this.#asked(name) ?? null; } });
+    }
     constructor(call) { this.#call = call; Object.freeze(this); }
     #asked(name) { return partOf(this.#call.body, name); }
     #answered(name) {
@@ -103,12 +110,12 @@
     get error() { return this.#answered("error"); }
     toJSON() {
       const { target, lane, model, brief, records, input, reply, error } = this;
-      return { target, lane, model, brief, records, input, reply, error };
+      return { target, lane, model, brief, records, input, ...occasional(this), reply, error };
     }
   }
   Object.setPrototypeOf(Call.prototype, strictObject);
 
-  const byOrdinal = new Map(), bySlot = new Map(), behind = new WeakMap();
+  const byId = new Map(), bySlot = new Map(), behind = new WeakMap();
   const calls = Object.create(strictObject);
 
   function addSlot(slot) {
@@ -178,7 +185,7 @@
 
   function identical(given) {
     const list = listOf(given, "identical");
-    const asked = ({ target, model, brief, records, input }) => ({ target, model, brief, records, input });
+    const asked = call => ({ target: call.target, model: call.model, brief: call.brief, records: call.records, input: call.input, ...occasional(call) });
     const unlike = call => {
       const [a, b] = [meta(list[0]), meta(call)];
       return a.target === b.target && a.body.key === b.body.key ? null : difference(asked(list[0]), asked(call));
@@ -209,7 +216,7 @@
       if (value === undefined && list.length) throw new TypeError("receives() was given undefined");
       let text;
       const needle = () => (text ??= plain(typeof value === "string" ? value : stringify(value)));
-      const has = call => ["records", "input", "brief"].some(part => call[part] !== null && holds(call[part], value, needle));
+      const has = call => ["records", "input", "brief", "messages", "system", "attach", "results"].some(part => call[part] !== null && holds(call[part], value, needle));
       let known; // A body that has it, for the calls that share that body.
       const lacking = firstFailing(list, value, call => meta(call).body === known || (has(call) && (known = meta(call).body)));
       return !lacking || blame(lacking, `${show(lacking)} does not hold ${show(value)}`);
@@ -250,6 +257,28 @@
     return true;
   }
 
+  // Signs that may be part of a value, as in -5, ./a or @b, stay on a token.
+  const OPENING = /^[\p{Ps}\p{Pi}\p{Sc}"'`<*_¿¡#–—]+/u, CLOSING = /[\p{Pe}\p{Pf}\p{Sc}"'`>*_.,;:!?…。、，；：！？–—]/u;
+  function bare(token) {
+    let end = token.length;
+    while (end && CLOSING.test(token[end - 1])) end--;
+    return token.slice(0, end).replace(OPENING, "");
+  }
+
+  function vouched(value, ...sources) {
+    const isEmpty = item => item == null || (typeof item === "object" ? !Object.keys(item).length : !String(item).trim());
+    const hasText = item => typeof item === "string" || typeof item === "number";
+    const vouches = (source, item) => {
+      if (!difference(source, item)) return true;
+      if (Array.isArray(source)) return source.some(part => vouches(part, item));
+      const [text, token] = hasText(source) && hasText(item) ? [String(source), String(item)] : [];
+      return text?.includes(token) && text.split(/\s+/).some(word => word === token || bare(word) === token);
+    };
+    for (const item of Array.isArray(value) && value.length ? value : [value])
+      if (isEmpty(item) || !sources.some(source => vouches(source, item))) return blame(null, `nothing vouches for ${show(item)}`);
+    return true;
+  }
+
   function render(name, data = {}) {
     const answer = parse(renderInHost(stringify([name, data])));
     if ("error" in answer) throw new Error(answer.error);
@@ -259,7 +288,7 @@
   // ---- Entry points ----
 
   const compiled = new Map();
-  let stateFields, body;
+  let stateFields, definitions, body;
 
   function define(name, value) {
     Object.defineProperty(globalThis, name, { value, configurable: true });
@@ -281,7 +310,7 @@
     reads = new Set();
     why = null;
     try {
-      if (!compiled.has(text)) compiled.set(text, (0, eval)(`"use strict"; () => (${text}\n)`));
+      if (!compiled.has(text)) compiled.set(text, (0, eval)(`"use strict"; () => { ${definitions};\nreturn (${text}\n); }`));
       const value = compiled.get(text)();
       if (value instanceof Call) why ??= { call: meta(value).id, reason: null };
       const json = want === "value" || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
@@ -291,13 +320,18 @@
     }
   }
 
+  function newCall(known, given) {
+    if (given !== null) body = given; // Null repeats the last, and shares its parsing.
+    return new Call({ ...known, body, issued: ++clock, settled: Infinity, reply: null, error: null });
+  }
+
   const entries = {
     open(setup) {
-      const { slots, fields, data } = parse(setup);
-      stateFields = fields.state;
+      const { slots, fields, data, shared } = parse(setup);
+      [stateFields, definitions] = [fields.state, shared];
       slots.forEach(addSlot);
       for (const [name, json] of Object.entries(data)) defineData(name, { key: json }, fields[name]);
-      const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce, render };
+      const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce, vouched, render };
       for (const [name, value] of Object.entries(globals)) define(name, value);
       define("result", undefined);
     },
@@ -305,15 +339,15 @@
     evaluate(updates, expressions) {
       for (const update of parse(updates)) {
         if (update.queued) {
-          if (update.body !== null) body = update.body; // Null repeats the last, and shares its parsing.
-          const call = new Call({ ...update.queued, body, issued: ++clock, settled: Infinity, reply: null, error: null });
-          const list = bySlot.get(update.queued.slot);
+          const call = newCall(update.queued, update.body), list = bySlot.get(update.queued.slot);
           Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
-          byOrdinal.set(update.queued.ordinal, call);
+          byId.set(update.queued.id, [...(byId.get(update.queued.id) ?? []), call]); // It may stand for several slots.
         } else if (update.settled) {
-          const { ordinal, reply, error } = update.settled;
-          Object.assign(meta(byOrdinal.get(ordinal)), { settled: ++clock, reply: harden(reply), error });
-        } else defineData(update.name, update.data, update.name === "state" ? stateFields : []);
+          const { id, reply, error } = update.settled;
+          for (const call of byId.get(id) ?? []) Object.assign(meta(call), { settled: ++clock, reply: harden(reply), error });
+        } else if (update.about) define("call", newCall(update.about, update.body));
+        else if (update.done) for (const name of ["call", "reply"]) delete globalThis[name];
+        else defineData(update.name, update.data, update.name === "state" ? stateFields : []);
       }
       return stringify(parse(expressions).map(evaluate));
     },

@@ -1,10 +1,11 @@
 """The context in which one run's check expressions are evaluated."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..ir.asks import Ask, Delivery
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
 from ..ir.texts import Held, Texts
@@ -25,6 +26,16 @@ class Evaluation:
     call: str | None = None
 
 
+class Seen(NamedTuple):
+    """A call as checks see it. `slot` is its name in their composite, which may have handed the slot on."""
+
+    id: str
+    slot: str
+    lane: str | int | float
+    target: str
+    body: Held
+
+
 class CheckContext:
     """Updates wait here until something is evaluated, so a run with nothing to check costs nothing."""
 
@@ -35,10 +46,11 @@ class CheckContext:
         slots: Collection[str],
         fields: Mapping[str, list[str]],
         data: Json,
+        definitions: str,
     ) -> None:
         self._session = Session(sandbox)
         self._templates = composite.template_texts
-        self._setup: Json = {"slots": list(slots), "fields": fields, "data": data}
+        self._setup: Json = {"slots": list(slots), "fields": fields, "data": data, "shared": definitions}
         self._updates: list[Json] = []
         self._data: dict[str, str] = {}
         self._last_body: Held | None = None
@@ -46,14 +58,20 @@ class CheckContext:
         self._unsent: list[Held] = []
         self._known_texts: set[str] = set()
 
-    def queued(self, ask: Ask, id: str, target: str) -> None:
-        known = {"id": id, "ordinal": ask.ordinal, "slot": ask.slot, "lane": ask.lane, "target": target}
-        body = ask.body.held
-        self._updates.append({"queued": known, "body": None if body == self._last_body else self._by_key(body)})
-        self._last_body = body
+    def queued(self, call: Seen) -> None:
+        self._tell("queued", call)
 
-    def settled(self, delivery: Delivery) -> None:
-        self._updates.append({"settled": delivery.to_json()})
+    def settled(self, id: str, reply: Json, error: str | None) -> None:
+        self._updates.append({"settled": {"id": id, "reply": reply, "error": error}})
+
+    @contextmanager
+    def about(self, call: Seen) -> Iterator[None]:
+        """Meanwhile, expressions can read `call`, and `reply` once that is defined."""
+        self._tell("about", call)
+        try:
+            yield
+        finally:
+            self._updates.append({"done": True})
 
     def define(self, name: str, json_text: str) -> None:
         self._data[name] = json_text
@@ -71,6 +89,11 @@ class CheckContext:
 
     def close(self) -> None:
         self._session.close()
+
+    def _tell(self, how: str, call: Seen) -> None:
+        known = {"id": call.id, "slot": call.slot, "lane": call.lane, "target": call.target}
+        self._updates.append({how: known, "body": None if call.body == self._last_body else self._by_key(call.body)})
+        self._last_body = call.body
 
     def _by_key(self, held: Held) -> Json:
         self._unsent.append(held)

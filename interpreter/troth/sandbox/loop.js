@@ -5,7 +5,8 @@
   "use strict";
   const { parse, stringify } = JSON;
   const NativePromise = Promise;
-  const OPTIONS = ["use", "model", "compositeState", "schema", "lane"];
+  const OPTIONS = ["use", "model", "compositeState", "schema", "lane", "messages", "system", "attach", "tools", "max_steps"];
+  const MOST_STEPS = 1000;
 
   const handles = new WeakMap(); // a slot's boxed string -> its slot and position
   const failures = new WeakMap(); // an error thrown at the loop -> the call that failed
@@ -56,9 +57,9 @@
   // A slice would keep the whole of its string alive.
   const copy = text => parse(stringify(text));
 
-  // The paths in a request at which it passes on a slot's own value.
+  // Each slot's own value that a request passes on, with its path there.
   function slotsIn(value, path = []) {
-    if (handles.has(value)) return [path];
+    if (handles.has(value)) return [[path, handles.get(value).slot, handles.get(value).index]];
     if (value === null || typeof value !== "object") return [];
     return Object.keys(value).flatMap(key => slotsIn(value[key], [...path, Array.isArray(value) ? +key : key]));
   }
@@ -124,6 +125,61 @@
     return handles.get(use) ?? { slot: use, literal: true };
   }
 
+  const isText = value => typeof unboxed(value) === "string";
+  const isTurn = turn =>
+    turn && ["user", "assistant"].includes(turn.role) && isText(turn.content) && Object.keys(turn).length === 2;
+
+  // The options that make a call a conversation. Those that are unset or empty are left out of its body.
+  function conversation({ messages, system, attach, tools, max_steps }) {
+    const parts = {}, listOf = (name, given) => {
+      demand(given == null || Array.isArray(given), `\`${name}\` must be a list`);
+      return given?.length ? (parts[name] = [...given]) : [];
+    };
+    demand(listOf("messages", messages).every(isTurn), 'each of `messages` must be { role: "user" or "assistant", content: text }');
+    demand(system == null || isText(system), "`system` must be a string");
+    if (system) parts.system = system;
+    demand(listOf("attach", attach).every(file => isText(file?.digest)), "each of `attach` must be an input of the type `file`");
+    const offered = listOf("tools", tools).flat();
+    demand(offered.every(tool => handles.has(tool)), "each of `tools` must be a tool slot that is bound");
+    if (offered.length) parts.tools = [...new Set(offered.map(tool => handles.get(tool).label))];
+    else delete parts.tools;
+    const steps = max_steps ?? 1;
+    demand(Number.isInteger(steps) && steps > 0 && steps <= MOST_STEPS, `\`max_steps\` must be a whole number from 1 to ${MOST_STEPS}`);
+    if (parts.tools && max_steps) parts.max_steps = max_steps;
+    return parts;
+  }
+
+  function nextLane(slot) {
+    issued.set(slot, (issued.get(slot) ?? 0) + 1);
+    return issued.get(slot);
+  }
+
+  // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
+  function queue(request, whole, handlers) {
+    const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
+    queued.push({ ...request, ordinal: ++ordinal, body: body === lastBody ? null : (lastBody = body) });
+    waiting.set(ordinal, handlers);
+  }
+
+  // Calls the tools that a model asked for, all at once, and then gives it their results in a further turn.
+  // No promise is involved, so nothing that a loop does can come between.
+  function useTools(turn, exchange, wanted, routes) {
+    const { request, parts } = exchange, results = routes.map(({ error }) => error && { error });
+    const goOn = () => {
+      if (results.every(Boolean)) queue({ ...request, continues: turn }, serialise({ ...parts, results }, "the request", true), exchange);
+    };
+    routes.forEach(({ slot, index, tool, error }, position) => {
+      if (error) return;
+      const settle = outcome => ((results[position] = outcome), goOn());
+      const call = { brief: null, records: null, input: wanted?.[position]?.input ?? {}, schema: null, model: null, tool };
+      queue({ slot, index, literal: false, lane: nextLane(slot), stack: request.stack }, serialise(call, "the arguments", true), {
+        resolve: result => settle({ result }),
+        reject: ({ message }) => settle({ error: message }),
+      });
+    });
+    if (routes.every(({ error }) => error)) goOn();
+  }
+
   globalThis.rlm = function rlm(brief = null, records = null, options = {}) {
     options ??= {};
     brief = unboxed(brief);
@@ -147,18 +203,16 @@
     demand(schema === null || isObject(schema), "`schema` must be a JSON Schema object");
 
     const { slot, index = 0, literal = false } = target(options);
-    const count = (issued.get(slot) ?? 0) + 1;
-    const whole = serialise({ brief, records, input, schema, model }, "the request", true);
-    const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
+    const more = conversation(options), given = { brief, records, input, schema, model, ...more };
+    const whole = serialise(given, "the request", true);
     const handed = sawSlot || handles.has(options.model) ? slotsIn({ input, model: options.model }) : undefined;
-    const toComposite = watch?.composites.includes(slot) ? [arguments[0], records] : [];
+    const toComposite = watch?.composites.includes(slot) ? [arguments[0], records, more.messages, more.system] : [];
     const reaches = watch && (input || model || toComposite.length) ? reached(input, options.model, ...toComposite) : [];
-    issued.set(slot, count);
-    // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
-    const request = { ordinal: ++ordinal, slot, index, literal, lane: named ?? count, handed, stack: new Error().stack };
+    // Later turns repeat the request as it is now, whatever becomes of the objects in it.
+    const parts = more.tools && parse(serialise(given, "the request")), count = nextLane(slot);
+    const request = { slot, index, literal, lane: named ?? count, handed, stack: new Error().stack };
     if (reaches.length) request.reaches = reaches;
-    queued.push({ ...request, body: body === lastBody ? null : (lastBody = body) });
-    return new NativePromise((resolve, reject) => waiting.set(ordinal, { resolve, reject }));
+    return new NativePromise((resolve, reject) => queue(request, whole, { resolve, reject, request, parts }));
   };
 
   globalThis.render = function render(name, data = {}) {
@@ -199,9 +253,9 @@
       watch?.literals.forEach(slot => spell(slot, slot));
       state = globalThis.__compositeState = globalThis.__controlState = input;
       for (const slot of slots) {
-        const box = (name, index = 0) => {
+        const box = (name, index) => {
           const handle = watch ? new WatchedSlot(name) : new String(name);
-          handles.set(handle, { slot, index });
+          handles.set(handle, { slot, index: index ?? 0, label: index === undefined ? slot : `${slot}[${index}]` });
           return handle;
         };
         state[slot] = Array.isArray(state[slot]) ? state[slot].map(box) : box(state[slot]);
@@ -210,9 +264,10 @@
     },
 
     deliver(delivery) {
-      const { ordinal, reply, error } = parse(delivery);
+      const { ordinal, reply, error, routes } = parse(delivery);
       const call = waiting.get(ordinal);
       waiting.delete(ordinal);
+      if (routes) return call && useTools(ordinal, call, reply?.$tools, routes);
       if (error === null) return call?.resolve(reply);
       const thrown = new Error(error);
       if (reply !== null) thrown.result = reply;

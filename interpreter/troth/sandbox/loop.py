@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..ir.asks import Ask, Body, Delivery
+from ..ir.asks import Ask, Body, Delivery, Handing
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
@@ -162,7 +162,7 @@ class Loop:
             self._last_body = self._body(text, pieces)
         if self._last_body is None:
             raise ValueError("a request has no body")
-        handed = tuple(map(tuple, request.pop("handed", ())))
+        handed = tuple(Handing(tuple(path), slot, index) for path, slot, index in request.pop("handed", ()))
         reaches = tuple(request.pop("reaches", ()))
         return Ask(**request, body=self._last_body, handed=handed, reaches=reaches)
 
@@ -171,10 +171,19 @@ class Loop:
         parts = json.loads(text)
         if pieces:
             text = _REFERENCE.sub(lambda found: f'"{"".join(pieces[int(n)] for n in found[1].split(","))}"', text)
-            if parts["model"] is not None or parts["schema"] is not None:
+            if parts["model"] is not None or parts["schema"] is not None or "tool" in parts:
                 parts = json.loads(text)
         brief, records, input = (parts[name] for name in ("brief", "records", "input"))
-        return Body(self._texts.hold(text), parts["model"], parts["schema"], not (brief or records) and input is None)
+        attached, last_turn = parts.get("attach", ()), parts.get("messages", [{}])[-1]
+        return Body(
+            self._texts.hold(text),
+            parts["model"],
+            parts["schema"],
+            is_empty=not (brief or records or attached) and input is None and last_turn.get("role") != "user",
+            tools=tuple(map(str, parts.get("tools", ()))),
+            tool=parts.get("tool"),
+            files=tuple(str(file["digest"]) for file in attached),
+        )
 
     def _failure(self, failure: Json) -> Diagnostic:
         message, span = failure["message"], place_in(self._composite.loop, failure["stack"])

@@ -1,32 +1,73 @@
 """Anthropic's Messages format."""
 
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+
+from ..ir.files import File
 from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .failures import body_failure
 from .native_schema import native_schema
-from .prompt import Prompt
+from .prompt import Message, Prompt, ToolResult
 from .protocol import Reply
 from .providers import Provider
-from .wire import accepted, answer_text, whole_number
+from .wire import Marks, accepted, answer_text, content_of, tool_call, whole_number, with_ids
 
 PATH = "/messages"
+STREAMING: Mapping[str, Json] = {"stream": True}
+# The field of a delta, and that of its block.
+_DELTAS = {"text": "text", "thinking": "thinking", "signature": "signature", "partial_json": "input"}
 
 
 def headers(key: str | None) -> dict[str, str]:
     return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
 
 
-def encode(provider: Provider, prompt: Prompt, messages: list[Json]) -> Json:
-    body: Json = {"messages": messages}
+def encode(provider: Provider, prompt: Prompt, marks: Marks) -> Json:
+    body: Json = {"messages": [{"role": one.role, "content": _content(one, marks)} for one in prompt.messages]}
     if prompt.system:
         body["system"] = prompt.system
+    if prompt.tools:
+        body["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in prompt.tools
+        ]
     if native := native_schema(prompt.schema, provider.schemas):
         body["output_config"] = {"format": {"type": "json_schema", "schema": native[0]}}
     return body
 
 
-def decode(body: Json) -> Reply:
-    counts = body.get("usage")
+def _content(message: Message, marks: Marks) -> Json:
+    if message.results:
+        return list(map(_result, message.results))
+    if message.echo and "messages" in message.echo:
+        # This format has no way to write arguments that are not an object, which a stream can bring.
+        return [
+            block | {"input": {}} if block.get("type") == "tool_use" and not isinstance(block["input"], dict) else block
+            for block in message.echo["messages"]
+        ]
+    if message.calls:
+        said = [{"type": "text", "text": message.said}] if message.said else []
+        return said + [
+            {"type": "tool_use", "id": id, "name": name, "input": input if isinstance(input, dict) else {}}
+            for id, name, input, _ in message.calls
+        ]
+    return content_of(message, marks, _block)
+
+
+def _result(result: ToolResult) -> Json:
+    failed = {"is_error": True} if "error" in result.outcome else {}
+    return {"type": "tool_result", "tool_use_id": result.call.id, "content": result.text} | failed
+
+
+def _block(file: File) -> Json:
+    source = {"type": "base64", "media_type": file["type"], "data": file.base64}
+    return {"type": "image" if file.kind == "image" else "document", "source": source}
+
+
+def decode(body: Json, with_tools: bool) -> Reply:
+    counts, blocks = body.get("usage"), body.get("content")
     read, written = (whole_number(counts, f"cache_{way}_input_tokens") for way in ("read", "creation"))
     usage = Usage(
         input_tokens=whole_number(counts, "input_tokens") + read + written,
@@ -34,7 +75,58 @@ def decode(body: Json) -> Reply:
         cached_tokens=read,
         cost=None,
     )
-    reply = Reply(answer_text(body.get("content")), str(body.get("model") or "") or None, usage)
+    asked = [one for one in blocks if one.get("type") == "tool_use"] if with_tools and isinstance(blocks, list) else []
+    calls = tuple(tool_call(one["id"], one.get("name"), one.setdefault("input", {})) for one in with_ids(asked, "id"))
+    model = str(body.get("model") or "") or None
+    reply = Reply(answer_text(blocks), model, usage, calls, {"messages": blocks} if calls else None)
     if fault := body.get("error"):
         raise body_failure(fault, reply)
-    return accepted(reply, body.get("stop_reason"), normal=("end_turn", "stop_sequence"), capped="max_tokens")
+    normal = ("end_turn", "stop_sequence", *(["tool_use"] if calls else []))
+    return accepted(reply, body.get("stop_reason"), normal=normal, capped="max_tokens")
+
+
+class _Assembly:
+    def __init__(self) -> None:
+        self.complete = False
+        self._body: Json = {}
+        self._usage: Json = {}
+        self._blocks: dict[int, Json] = {}
+        self._pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
+
+    def take(self, event: Json) -> str:
+        delta = event.get("delta") or {}
+        match event.get("type"):
+            case "message_start":
+                self._body = event["message"]
+                self._usage = self._body.pop("usage", None) or {}
+            case "content_block_start":
+                self._blocks[event["index"]] = event["content_block"]
+            case "content_block_delta":
+                for key in _DELTAS.keys() & delta.keys():
+                    self._pieces[event["index"], _DELTAS[key]].append(delta[key])
+                return str(delta.get("text", ""))
+            case "message_delta":
+                self._body |= delta
+                self._usage |= {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
+                self.complete = bool(delta.get("stop_reason"))
+            case "error":
+                self._body["error"], self._usage, self.complete = event.get("error"), {}, True
+        return ""
+
+    def body(self) -> Json:
+        blocks = {index: dict(block) for index, block in self._blocks.items()}
+        for (index, key), pieces in self._pieces.items():
+            text = "".join(pieces)
+            blocks[index][key] = _parsed(text or "{}") if key == "input" else (blocks[index].get(key) or "") + text
+        return self._body | {"content": list(blocks.values()), "usage": self._usage}
+
+
+def _parsed(text: str) -> Json:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def assembly() -> _Assembly:
+    return _Assembly()

@@ -1,6 +1,7 @@
-"""A program as a seat: the prompt on its standard input, the reply on its standard output."""
+"""A program as a seat: the prompt, or a tool's arguments, on its standard input; the reply on its standard output."""
 
 import asyncio
+import json
 import os
 import shutil
 import signal
@@ -9,6 +10,7 @@ from contextlib import suppress
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
+from ..ir.values import parse_json
 from .prompt import Prompt
 from .protocol import Reply, SeatError
 from .spec import CommandSpec
@@ -49,13 +51,13 @@ class CommandSeat:
             transport, output = await asyncio.shield(starting)
             stdin = transport.get_pipe_transport(0)
             assert isinstance(stdin, asyncio.WriteTransport)
-            stdin.write(prompt.text.encode(errors="replace"))
+            stdin.write(_given(prompt).encode(errors="replace"))
             stdin.close()
             await output.stopped.wait()
         finally:
             with suppress(SeatError):
                 await _stop(*await starting)
-        return _reply(transport.get_returncode(), output)
+        return _reply(transport.get_returncode(), output, as_tool=prompt.tool is not None)
 
     async def _start(self) -> tuple[asyncio.SubprocessTransport, _Output]:
         try:
@@ -75,12 +77,24 @@ async def _stop(transport: asyncio.SubprocessTransport, output: _Output) -> None
     transport.close()
 
 
-def _reply(status: int | None, output: _Output) -> Reply:
+def _given(prompt: Prompt) -> str:
+    """A loop may call a tool with a brief, as it would any seat."""
+    is_arguments = prompt.tool is not None and prompt.content.brief is None and not prompt.request.lines
+    return json.dumps(prompt.content.input or {}) + "\n" if is_arguments else prompt.text
+
+
+def _reply(status: int | None, output: _Output, *, as_tool: bool) -> Reply:
     if len(output.streams[1]) > REPLY_BYTES:
-        raise SeatError(f"printed more than {REPLY_BYTES // MB} MB", "have it print only its reply", reply=Reply(None))
+        message = f"printed more than {REPLY_BYTES // MB} MB"
+        raise SeatError(message, "have it print only its reply", reply=Reply(None), in_doubt=True)
     text, errors = (stream.decode(errors="replace").strip() for stream in output.streams.values())
-    if status or not text:
+    if status or not (text or as_tool):
         said = "\n".join(errors.splitlines()[-5:])
         what = f"exited with status {status}" if status else "printed nothing"
-        raise SeatError(f"{what}: {said}" if said else what, "run the command by hand to see why", reply=Reply(text))
+        # A shell reports a signal as 128 more than its number, and `timeout` exits with 124.
+        killed = status is None or status < 0 or status > 128 or status == 124
+        help = "run the command by hand to see why"
+        raise SeatError(f"{what}: {said}" if said else what, help, reply=Reply(text), in_doubt=killed)
+    with suppress(ValueError):
+        return Reply(parse_json(text) if as_tool and text.startswith(("{", "[")) else text)
     return Reply(text)

@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import pkgutil
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -13,48 +14,70 @@ from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
 
+from ..documents.formats import TOOL_CALLS
+from ..ir.asks import TOOLS
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import Json, audit
+from ..sandbox.validation import violations
 from .gates import nesting
-from .prompt import Brief, Input, Prompt, Records
-from .protocol import Reply, SeatError
+from .prompt import Prompt, Records
+from .protocol import Reply, SeatError, asked_for
 from .spec import FunctionSpec
+
+_ALWAYS = 5
+_LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
 
 
 @dataclass(frozen=True)
 class Request(Mapping[str, Json]):
-    """What a function seat receives, by attribute or by key. `prompt` is all of it as one text."""
+    """What a function seat receives, by attribute or by key. `prompt` is all of it as one text.
+
+    A tool's arguments are its `input`. The parts after `prompt` are None, and are no keys, unless the call has them.
+    Each of `attach` has its bytes as `data`. `results` holds every tool call so far, with its `result` or `error`.
+    """
 
     brief: str | None
     records: list[Json] | None
     input: Json
     schema: Json
     prompt: str
+    messages: list[Json] | None = None
+    system: str | None = None
+    attach: list[Json] | None = None
+    tools: list[Json] | None = None
+    max_steps: int | None = None
+    results: list[Json] | None = None
+    tool: str | None = None
 
     def __getitem__(self, key: str) -> Json:
         return vars(self)[key]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
+        return (key for at, (key, part) in enumerate(vars(self).items()) if at < _ALWAYS or part is not None)
 
     def __len__(self) -> int:
-        return len(vars(self))
+        return sum(1 for _ in self)
 
 
 def _request(prompt: Prompt) -> Request:
     """Made of copies, so that a function cannot change what was journalled or what the next call gets."""
-    brief, records, input = None, None, None
-    for part in prompt.messages[0].parts:
-        match part:
-            case Brief():
-                brief = part.text
-            case Records():
-                records = [json.loads(line) for line in part.lines]
-            case Input():
-                input = deepcopy(part.value)
-    return Request(brief, records, input, deepcopy(prompt.schema), prompt.text)
+    content, has_records = prompt.content, any(isinstance(part, Records) for part in prompt.request.parts)
+    return Request(
+        brief=content.brief,
+        records=[json.loads(line) for line in prompt.request.lines] if has_records else None,
+        input=deepcopy(content.input),
+        schema=deepcopy(prompt.schema),
+        prompt=prompt.text,
+        messages=deepcopy(content.messages),
+        system=content.system,
+        attach=[{**file, "data": file.data} for file in prompt.files] or None,
+        tools=[deepcopy(tool._asdict()) for tool in prompt.tools] or None,
+        max_steps=content.max_steps,
+        results=[deepcopy(one.to_json()) for message in prompt.since for one in message.results] or None,
+        tool=prompt.tool,
+    )
 
 
 class FunctionSeat:
@@ -74,10 +97,16 @@ class FunctionSeat:
         try:
             text = json.dumps(audit(value))
         except ValueError as fault:
-            raise SeatError(f"returned what is not JSON: {fault}", "return plain data", reply=Reply(None)) from None
+            raise _unusable(f"returned what is not JSON: {fault}", "return plain data") from None
         if len(text) > REPLY_BYTES:
-            raise SeatError(f"returned more than {REPLY_BYTES // MB} MB", "return less", reply=Reply(None))
-        return Reply(json.loads(text))
+            raise _unusable(f"returned more than {REPLY_BYTES // MB} MB", "return less")
+        value = json.loads(text)
+        if not (prompt.tools and isinstance(value, dict) and TOOLS in value):
+            return Reply(value)
+        for violation in violations(TOOL_CALLS, value[TOOLS], most=1):
+            help = "return {'$tools': [{'name': ..., 'input': {...}}]}"
+            raise _unusable(f"asked for tools wrongly: {violation.describe('', TOOLS)}", help)
+        return Reply("", calls=asked_for(value[TOOLS], len(prompt.since)))
 
     async def _call(self, request: Request) -> object:
         nesting.set(nesting.get() + 1)
@@ -89,8 +118,27 @@ class FunctionSeat:
             raise _raised(fault) from fault
 
 
+def _unusable(message: str, help: str) -> SeatError:
+    return SeatError(message, help, reply=Reply(None), in_doubt=True)
+
+
 def _raised(fault: BaseException) -> SeatError:
-    return SeatError(f"raised {type(fault).__name__}: {fault}", "correct the function", reply=Reply(None))
+    message = f"raised {type(fault).__name__}: {fault}"
+    return SeatError(message, "correct the function", reply=Reply(None), in_doubt=_lost_touch(fault, set()))
+
+
+def _lost_touch(fault: BaseException | None, seen: set[int]) -> bool:
+    """Whether a request of the function's own may have been carried out without an answer.
+
+    HTTP libraries have their own classes for that, which are known by their names, so that none need be imported.
+    """
+    if fault is None or id(fault) in seen or isinstance(fault, ConnectionRefusedError):
+        return False
+    seen.add(id(fault))
+    names = " ".join(kind.__name__ for kind in type(fault).__mro__)
+    inner = [*getattr(fault, "exceptions", ())] if isinstance(fault, BaseExceptionGroup) else []
+    inner += [fault.__cause__ or (None if fault.__suppress_context__ else fault.__context__)]
+    return bool(_LOST.search(names)) or any(_lost_touch(one, seen) for one in inner)
 
 
 def _in_thread(function: Callable[[Request], object], request: Request) -> asyncio.Future[object]:

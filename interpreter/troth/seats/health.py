@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from ..ir.asks import Content
 from ..ir.errors import TrothError
-from ..ir.wording import excerpt
+from ..ir.wording import counted, excerpt
 from .gates import Gates
 from .prompt import Prompt
 from .protocol import SeatError
 from .roster import Roster, key_of
-from .spec import CommandSpec, ModelSpec, SeatSpec
+from .spec import CommandSpec, HumanSpec, McpSpec, ModelSpec, ProgramSpec, SeatSpec
 
 _PING = Prompt.of(Content("Reply with the one word: ready"))
 _PING_SECONDS = 60
@@ -37,12 +37,12 @@ async def seat_health(seats: Mapping[str, SeatSpec], *, ping: bool) -> list[Heal
 
 
 async def _health(roster: Roster, spec: SeatSpec, ping: bool) -> Health:
-    variable = spec.key_variable if isinstance(spec, ModelSpec) else None
+    variable = spec.key_variable if isinstance(spec, ModelSpec | McpSpec) else None
     key = f"{variable} {'set' if os.environ.get(variable, '').strip() else 'not set'}" if variable else "none needed"
     ok = False
     try:
         spec = spec.resolved()
-        if isinstance(spec, ModelSpec):
+        if isinstance(spec, ModelSpec | McpSpec):
             key_of(spec)
         elif isinstance(spec, CommandSpec):
             await roster.open(spec)  # Which only looks for the program.
@@ -57,6 +57,13 @@ async def _health(roster: Roster, spec: SeatSpec, ping: bool) -> Health:
 
 
 async def _ping(roster: Roster, spec: SeatSpec) -> str:
+    """No tool is called, and nobody is asked."""
+    if isinstance(spec, HumanSpec):
+        return "configured"
     seat, began = await roster.open(spec), time.monotonic()
+    if (tools := roster.tools_of(spec.name)) is not None:
+        return f"lists {counted(len(tools), 'tool')}"
+    if isinstance(spec, ProgramSpec) and (spec.description or spec.parameters is not None):
+        return "found; it is a tool, so it was not run"
     reply = await asyncio.wait_for(seat.seat.send(_PING), min(spec.timeout, _PING_SECONDS))
     return f"answered in {time.monotonic() - began:.1f} s" + (f" as {reply.model}" if reply.model else "")

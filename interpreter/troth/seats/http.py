@@ -4,24 +4,26 @@ import json
 import re
 import urllib.request
 from contextlib import suppress
-from urllib.parse import urlsplit
+from dataclasses import replace
+from urllib.parse import SplitResult, urlsplit
 
 import aiohttp
 
 from ..ir.codes import Kind
 from ..ir.errors import error
-from ..ir.limits import MB, REPLY_BYTES
-from ..ir.values import digest
-from . import anthropic_messages, openai_chat
+from ..ir.limits import REPLY_BYTES
+from ..ir.values import Json, digest
+from . import anthropic_messages, openai_chat, openai_responses
 from .caching import Breakpoints
 from .failures import status_failure
 from .prompt import Prompt
 from .protocol import Reply, SeatError
 from .providers import PROVIDERS
 from .spec import ModelSpec
-from .wire import Wire, messages_of
+from .streams import assemble, too_long
+from .wire import Marks, Wire
 
-_WIRES: dict[str, Wire] = {"chat": openai_chat, "messages": anthropic_messages}
+_WIRES: dict[str, Wire] = {"chat": openai_chat, "messages": anthropic_messages, "responses": openai_responses}
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -37,10 +39,9 @@ class HttpSeat:
     def __init__(self, spec: ModelSpec, key: str | None, session: aiohttp.ClientSession) -> None:
         self._spec = spec
         self._provider = provider = PROVIDERS[spec.provider]
-        self._wire = _WIRES[provider.wire]
+        self._key = key
         self._session = session
-        self._url, self._host, self._proxy = _address(spec, spec.base_url or provider.base_url, self._wire.PATH)
-        self._headers = {"Content-Type": "application/json", "User-Agent": "troth"} | self._wire.headers(key)
+        self._url, self._host, self._proxy = _address(spec, spec.base_url or provider.base_url)
         self._marker = provider.cache_marker if re.match(provider.cache_marker_models, spec.model) else None
         self._breakpoints = Breakpoints()
         options = {provider.cap_field: spec.max_tokens or provider.max_tokens, "temperature": spec.temperature}
@@ -48,33 +49,46 @@ class HttpSeat:
 
     async def send(self, prompt: Prompt) -> Reply:
         self._refuse_overflow(prompt)
-        headers, data = self._request(prompt)
+        wire = _WIRES[self._spec.wire_for(tools=bool(prompt.tools))]
+        headers, data = self._request(wire, prompt)
+        url = self._url._replace(path=self._url.path + wire.PATH).geturl()
         try:
             async with self._session.post(
-                self._url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
+                url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
             ) as response:
-                content = await _read_capped(response)
+                streamed = response.status == 200 and response.content_type == "text/event-stream"
+                content = b"" if streamed else await _read_capped(response)
+                if response.status != 200:
+                    raise status_failure(response.status, response.headers, content)
+                try:
+                    body = (
+                        await assemble(response, wire.assembly(), prompt.on_text) if streamed else json.loads(content)
+                    )
+                    return wire.decode(body, bool(prompt.tools))
+                except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+                    raise _not_a_reply(content.decode(errors="replace").strip() or "a stream") from None
         except (aiohttp.ClientError, OSError) as fault:
             raise self._unreachable(fault) from None
-        if response.status != 200:
-            raise status_failure(response.status, response.headers, content)
-        try:
-            return self._wire.decode(json.loads(content))
-        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-            message = f"answered with something that is not a model's reply: {content.decode(errors='replace').strip()}"
-            raise SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None)) from None
 
-    def _request(self, prompt: Prompt) -> tuple[dict[str, str], bytes]:
-        provider, headers, lines = self._provider, self._headers, prompt.messages[0].lines
-        breakpoints = self._breakpoints.choose(lines) if self._marker and lines else set()
-        body = self._options | self._wire.encode(provider, prompt, messages_of(prompt, self._marker, breakpoints))
+    def _request(self, wire: Wire, prompt: Prompt) -> tuple[dict[str, str], bytes]:
+        spec, provider, lines = self._spec, self._provider, prompt.request.lines
+        headers = {"Content-Type": "application/json", "User-Agent": "troth"} | wire.headers(self._key)
+        marks = Marks(self._marker, self._breakpoints.choose(lines) if self._marker and lines else set())
+        if prompt.tools and (spec.base_url or not provider.schema_with_tools):
+            prompt = replace(prompt, schema=None)  # Elsewhere it is refused, or keeps the model from calling a tool.
+        respelt = openai_responses.respelt if wire is openai_responses else dict[str, Json]
+        body = respelt(self._options) | wire.encode(provider, prompt, marks)
+        if spec.streams(wanted=prompt.on_text is not None):
+            body |= wire.STREAMING
         if lines:
             affinity = digest(f"{prompt.system}{lines[0]}")  # Stays the same as the list grows.
             if provider.cache_key_field:
                 body[provider.cache_key_field] = affinity
             if provider.cache_key_header:
-                headers = headers | {provider.cache_key_header: affinity}
-        for key, value in self._spec.extra_body.items():
+                headers[provider.cache_key_header] = affinity
+        for key, value in respelt(spec.extra_body).items():
+            if key == "tools" and prompt.tools and isinstance(value, list):
+                value = body[key] + value
             body[key] = body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
         return headers, json.dumps(body).encode()
 
@@ -99,8 +113,13 @@ class HttpSeat:
         )
 
 
-def _address(spec: ModelSpec, base_url: str, path: str) -> tuple[str, str, str | None]:
-    """The URL to post to, its host, and the proxy that the environment sets for it."""
+def _not_a_reply(text: str) -> SeatError:
+    message = f"answered with something that is not a model's reply: {text}"
+    return SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None))
+
+
+def _address(spec: ModelSpec, base_url: str) -> tuple[SplitResult, str, str | None]:
+    """The URL to which a wire adds its path, its host, and the proxy that the environment sets for it."""
     with suppress(ValueError):
         url = urlsplit(base_url)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username:
@@ -108,7 +127,8 @@ def _address(spec: ModelSpec, base_url: str, path: str) -> tuple[str, str, str |
             direct = spec.provider == "local" or urllib.request.proxy_bypass(url.netloc)
             proxy = None if direct else proxies.get(url.scheme) or proxies.get("all")
             proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
-            return (url._replace(path=url.path.rstrip("/").removesuffix(path) + path).geturl(), url.netloc, proxy)
+            path = url.path.rstrip("/").removesuffix(_WIRES[spec.wire_for(tools=False)].PATH)
+            return url._replace(path=path), url.netloc, proxy
     help = "write it like http://127.0.0.1:8000/v1, and name any key with `api_key_env`"
     raise error(Kind.NO_SEAT, f"the `base_url` of seat `{spec.name}` is not a plain HTTP address", spec.span, help)
 
@@ -118,5 +138,5 @@ async def _read_capped(response: aiohttp.ClientResponse) -> bytes:
     while chunk := await response.content.readany():
         content += chunk
         if len(content) > REPLY_BYTES:
-            raise SeatError(f"sent more than {REPLY_BYTES // MB} MB", "set the seat's `max_tokens`", reply=Reply(None))
+            raise too_long()
     return bytes(content)

@@ -1,4 +1,4 @@
-"""How each provider differs. To add one that speaks either wire format, add a row here and its name to the formats."""
+"""How each provider differs. To add one that speaks one of the wire formats, add a row here and its name to the formats."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,6 +30,11 @@ class Provider:
     base_url: str
     key_variable: str | None
     wire: Literal["chat", "messages"] = "chat"
+    # For calls with tools, at the provider's own address.
+    tool_wire: Literal["responses"] | None = None
+    # Whether a reply schema may go with tools, at that address.
+    schema_with_tools: bool = False
+    files: tuple[str, ...] = ("text", "image", "pdf")
     cap_field: str = "max_tokens"
     schemas: SchemaRules = _OPEN
     # Put on the records at which the provider should cache, for the models that match.
@@ -50,6 +55,8 @@ PROVIDERS = {
     "openai": Provider(
         base_url="https://api.openai.com/v1",
         key_variable="OPENAI_API_KEY",
+        tool_wire="responses",
+        schema_with_tools=True,
         cap_field="max_completion_tokens",
         schemas=SchemaRules(keywords=_NUMBERS | _LISTS, all_required=True, loose_fallback=True),
         cache_marker={"prompt_cache_breakpoint": {"mode": "explicit"}},
@@ -60,6 +67,7 @@ PROVIDERS = {
         base_url="https://api.anthropic.com/v1",
         key_variable="ANTHROPIC_API_KEY",
         wire="messages",
+        schema_with_tools=True,
         schemas=SchemaRules(),
         cache_marker=_EPHEMERAL,
         max_tokens=16_000,
@@ -76,6 +84,7 @@ PROVIDERS = {
     "xai": Provider(
         base_url="https://api.x.ai/v1",
         key_variable="XAI_API_KEY",
+        files=("text", "image"),
         cap_field="max_completion_tokens",
         schemas=SchemaRules(keywords=_NUMBERS, closed_objects=False),
         cache_key_header="x-grok-conv-id",
@@ -83,9 +92,12 @@ PROVIDERS = {
     "gemini": Provider(
         base_url="https://generativelanguage.googleapis.com/v1beta/openai", key_variable="GEMINI_API_KEY"
     ),
-    "ollama": Provider(base_url="http://localhost:11434/v1", key_variable=None, context_tokens=4096),
+    "ollama": Provider(
+        base_url="http://localhost:11434/v1", key_variable=None, files=("text", "image"), context_tokens=4096
+    ),
     "local": Provider(
         base_url="",
+        files=("text",),
         key_variable=None,
         schemas=SchemaRules(
             keywords=_NUMBERS | _LISTS | {"minLength", "maxLength"}, closed_objects=False, bounded=True

@@ -3,9 +3,10 @@
 import asyncio
 import os
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from ..ir.codes import Kind
@@ -13,12 +14,15 @@ from ..ir.errors import error
 from ..ir.values import Json
 from .function import FunctionSeat
 from .gates import Gate, Gates
+from .prompt import Tool
 from .protocol import Seat, SeatError
 from .providers import PROVIDERS
-from .spec import CommandSpec, FunctionSpec, ModelSpec, SeatSpec
+from .spec import CommandSpec, FunctionSpec, McpSpec, ModelSpec, SeatSpec
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
+
+    from .mcp import McpSeat
 
 _SHORTEST_KEY = 8
 _LONGEST_WAIT = 120
@@ -51,10 +55,11 @@ class Roster(AsyncExitStack):
         self._keys: list[str] = []
         self._open: dict[str, OpenSeat] = {}
         self._starting_server = asyncio.Lock()
+        self._mcp_servers: dict[str, McpSeat] = {}
         self._session: ClientSession | None = None
         self._servers: dict[str, tuple[str, str]] = {}
         self._learn_keys(provider.key_variable for provider in PROVIDERS.values())
-        self._learn_keys(spec.api_key_env for spec in specs if isinstance(spec, ModelSpec))
+        self._learn_keys(spec.api_key_env for spec in specs if isinstance(spec, ModelSpec | McpSpec))
 
     def redacted(self, value: Json) -> Json:
         """Providers and commands sometimes echo a key."""
@@ -66,6 +71,15 @@ class Roster(AsyncExitStack):
         elif self._keys and isinstance(value, dict):
             return {self.redacted(key): self.redacted(item) for key, item in value.items()}
         return value
+
+    def unsettled_end(self, text: str) -> int:
+        """The length of the end of a text that may be the start of a key."""
+        starts = (key[:length] for key in self._keys for length in range(1, min(len(key), len(text) + 1)))
+        return max((len(start) for start in starts if text.endswith(start)), default=0)
+
+    def tools_of(self, name: str) -> Mapping[str, Tool] | None:
+        """Those of an open seat that is an MCP server."""
+        return self._mcp_servers[name].tools if name in self._mcp_servers else None
 
     async def open(self, spec: SeatSpec) -> OpenSeat:
         """`spec` has its handles resolved. Raises, having sent nothing, if the seat cannot be used."""
@@ -92,7 +106,22 @@ class Roster(AsyncExitStack):
                 return FunctionSeat(spec)
             case ModelSpec():
                 return await self._connect_model(spec)
+            case McpSpec():
+                return await self._connect_mcp(spec)
         raise error(Kind.NO_SEAT, f"no seat named `{spec.name}`", None, "define it in troth.yaml")
+
+    async def _connect_mcp(self, spec: McpSpec) -> Seat:
+        if not find_spec("mcp"):
+            help = 'install the extra: pip install ".[mcp]" in a checkout of troth'
+            raise error(Kind.NO_SEAT, f"seat `{spec.name}` needs the `mcp` package", spec.span, help)
+        from .mcp import McpSeat
+
+        if spec.name not in self._mcp_servers:
+            self._learn_keys([spec.key_variable])
+            self._mcp_servers[spec.name] = seat = McpSeat(spec, key_of(spec))
+            self.push_async_callback(seat.aclose)
+        await self._mcp_servers[spec.name].open()
+        return self._mcp_servers[spec.name]
 
     async def _connect_model(self, spec: ModelSpec) -> Seat:
         from .http import HttpSeat, open_session
@@ -113,7 +142,7 @@ class Roster(AsyncExitStack):
         return HttpSeat(spec, key, self._session)
 
 
-def key_of(spec: ModelSpec) -> str | None:
+def key_of(spec: ModelSpec | McpSpec) -> str | None:
     if not (variable := spec.key_variable):
         return None
     key = os.environ.get(variable, "").strip()

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -17,6 +17,7 @@ from .providers import PROVIDERS
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LOCAL_SLOTS = 4
+_LONG_REPLY = 21_333
 HANDLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -41,6 +42,7 @@ class _Spec(ABC):
     """What every kind of seat has."""
 
     kind: ClassVar[str]
+    takes_tools: ClassVar[bool] = True
 
     name: str
     timeout: float = 600
@@ -57,6 +59,11 @@ class _Spec(ABC):
     @property
     def free(self) -> bool:
         return self.price == Price()
+
+    @property
+    def takes_files(self) -> Sequence[str]:
+        """Of the kinds `text`, `image` and `pdf`."""
+        return ("text", "image", "pdf")
 
     @cached_property
     def fingerprint(self) -> str:
@@ -109,6 +116,9 @@ class ModelSpec(_Spec):
     context_tokens: int | None = None
     extra_body: Mapping[str, Json] = field(default_factory=dict)
     retries: int = 2
+    wire: str | None = None
+    stream: bool | None = None
+    files: Sequence[str] | None = None
 
     @property
     def label(self) -> str:
@@ -119,9 +129,25 @@ class ModelSpec(_Spec):
         return self.provider == "local" or super().free
 
     @property
+    def takes_files(self) -> Sequence[str]:
+        return PROVIDERS[self.provider].files if self.files is None else self.files
+
+    def wire_for(self, *, tools: bool) -> str:
+        provider = PROVIDERS[self.provider]
+        return self.wire or (provider.tool_wire if tools and not self.base_url else None) or provider.wire
+
+    def streams(self, *, wanted: bool) -> bool:
+        """A long reply on Anthropic's wire is streamed too, since a silent connection may be dropped."""
+        long = self.provider == "anthropic" and not self.base_url and (self.reply_cap or 0) > _LONG_REPLY
+        return wanted or long if self.stream is None else self.stream
+
+    @property
     def reply_cap(self) -> int | None:
         """A server that wants the cap under another name is given it in `extra_body`."""
-        caps = (self.max_tokens, *map(self.extra_body.get, ("max_tokens", "max_completion_tokens")))
+        caps = (
+            self.max_tokens,
+            *map(self.extra_body.get, ("max_tokens", "max_completion_tokens", "max_output_tokens")),
+        )
         return max((cap for cap in caps if isinstance(cap, int)), default=None)
 
     @property
@@ -137,14 +163,27 @@ class ModelSpec(_Spec):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class CommandSpec(_Spec):
+class ProgramSpec(_Spec):
+    """The user's own code. It may say what a model is told of it as a tool."""
+
+    description: str = ""
+    parameters: Json = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CommandSpec(ProgramSpec):
     kind = "command"
+    takes_tools = False
 
     command: tuple[str, ...]
 
     @property
     def label(self) -> str:
         return f"command {self.command[0]}".strip()
+
+    @property
+    def takes_files(self) -> Sequence[str]:
+        return ("text",)
 
     def resolved(self) -> Self:
         return replace(self, command=tuple(map(self._filled, self.command)))
@@ -154,7 +193,7 @@ class CommandSpec(_Spec):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class FunctionSpec(_Spec):
+class FunctionSpec(ProgramSpec):
     """`function` is a callable, or the name to import one by."""
 
     kind = "function"
@@ -166,6 +205,56 @@ class FunctionSpec(_Spec):
         if isinstance(self.function, str):
             return f"function {self.function}"
         return f"function {getattr(self.function, '__qualname__', type(self.function).__name__)}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class McpSpec(_Spec):
+    """A server that is started with a `command`, or reached at a `url`. With `tool`, the seat is that one tool."""
+
+    kind = "mcp"
+    takes_tools = False
+    command: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    url: str | None = None
+    api_key_env: str | None = None
+    tool: str | None = None
+
+    @property
+    def label(self) -> str:
+        return (
+            f"MCP server {self.command[0] if self.command else (self.url or '').partition('?')[0].rpartition('@')[2]}"
+        )
+
+    @property
+    def takes_files(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def key_variable(self) -> str | None:
+        return self.api_key_env
+
+    def resolved(self) -> Self:
+        env = {name: self._filled(value) for name, value in self.env.items()}
+        return replace(
+            self, command=tuple(map(self._filled, self.command)), env=env, url=self.url and self._filled(self.url)
+        )
+
+    def _shaping(self) -> _Shaping:
+        return _Shaping(self.url, command=self.command)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class HumanSpec(_Spec):
+    kind = "human"
+    takes_tools = False
+
+    @property
+    def label(self) -> str:
+        return "person"
+
+    @property
+    def free(self) -> bool:
+        return True
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -183,7 +272,8 @@ class NameOnlySpec(_Spec):
         return True
 
 
-SeatSpec = ModelSpec | CommandSpec | FunctionSpec | NameOnlySpec
+SeatSpec = ModelSpec | CommandSpec | FunctionSpec | McpSpec | HumanSpec | NameOnlySpec
+HUMAN = HumanSpec(name="human")
 
 
 def from_address(address: str, name: str | None = None, span: Span | None = None) -> ModelSpec | None:

@@ -1,43 +1,84 @@
-"""What the two wire formats share: messages going out, and the ways in which a reply is not one."""
+"""What the wire formats share: messages going out, and the ways in which a reply is not one."""
 
 import re
-from collections.abc import Mapping
-from typing import Protocol
+import secrets
+from collections.abc import Callable, Iterator, Mapping, Set
+from typing import NamedTuple, Protocol
 
 from ..ir.codes import Kind
-from ..ir.values import Json
-from .prompt import Message, Prompt
+from ..ir.files import File
+from ..ir.values import Json, audit, parse_json
+from .prompt import Message, Prompt, ToolCall
 from .protocol import Reply, SeatError
 from .providers import Provider
 
 _THINKING = re.compile(r"\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
 
 
+class Marks(NamedTuple):
+    """What asks a provider to cache, and the counts of records after which it goes."""
+
+    marker: Mapping[str, Json] | None
+    breakpoints: Set[int]
+
+
+class Assembly(Protocol):
+    """Puts a stream's events together into the body that would have come whole."""
+
+    complete: bool
+
+    def take(self, event: Json) -> str:
+        """Returns the text that the event adds to the reply."""
+
+    def body(self) -> Json: ...
+
+
 class Wire(Protocol):
     """A module with these names."""
 
     PATH: str
+    STREAMING: Mapping[str, Json]
 
     def headers(self, key: str | None) -> dict[str, str]: ...
 
-    def encode(self, provider: Provider, prompt: Prompt, messages: list[Json]) -> Json:
+    def encode(self, provider: Provider, prompt: Prompt, marks: Marks) -> Json:
         """The request's body, less the model and the seat's own options."""
 
-    def decode(self, body: Json) -> Reply: ...
+    def decode(self, body: Json, with_tools: bool) -> Reply: ...
+
+    def assembly(self) -> Assembly: ...
 
 
-def messages_of(prompt: Prompt, marker: Mapping[str, Json] | None, breakpoints: set[int]) -> list[Json]:
+def content_of(message: Message, marks: Marks, block_of: Callable[[File], Json], text_type: str = "text") -> Json:
     """Where caching is explicit, each record is a block of its own, so earlier blocks never change."""
-    return [{"role": message.role, "content": _content(message, marker, breakpoints)} for message in prompt.messages]
-
-
-def _content(message: Message, marker: Mapping[str, Json] | None, breakpoints: set[int]) -> Json:
-    if not (marker and message.lines):
+    marked = marks.marker and message.lines
+    if not (marked or message.media):
         return message.text
-    return [
-        {"type": "text", "text": text, **(marker if count in breakpoints else {})}
-        for count, text in enumerate([*message.lines, message.words], 1)
+    lines = [
+        {"type": text_type, "text": text, **(marks.marker or {} if marked and count in marks.breakpoints else {})}
+        for count, text in enumerate(message.lines if marked else filter(None, ["".join(message.lines)]), 1)
     ]
+    words = [{"type": text_type, "text": message.words}] if message.words else []
+    return [*lines, *map(block_of, message.media), *words]
+
+
+def with_ids(calls: list[Json], key: str) -> Iterator[Json]:
+    """Some servers give their tool calls no id, or one for all. The turn is then mended, for results to refer to."""
+    seen = set()
+    for call in calls:
+        if not isinstance(call.get(key), str) or not call[key] or call[key] in seen:
+            call[key] = f"call_{secrets.token_hex(8)}"
+        seen.add(call[key])
+        yield call
+
+
+def tool_call(id: str, name: Json, arguments: Json) -> ToolCall:
+    """`arguments` is JSON text, or a value that the provider has parsed."""
+    try:
+        input = parse_json(arguments.strip() or "{}") if isinstance(arguments, str) else audit(arguments)
+    except ValueError as fault:
+        return ToolCall(id, str(name or ""), str(arguments), f"they are not valid JSON: {getattr(fault, 'msg', fault)}")
+    return ToolCall(id, str(name or ""), {} if arguments is None else input)
 
 
 def answer_text(content: Json) -> str:
@@ -62,6 +103,6 @@ def accepted(reply: Reply, ending: Json, *, normal: tuple[str, ...], capped: str
     if ending not in normal:
         message = f"ended its reply with `{ending}`" if ending else "did not say that its reply was complete"
         raise SeatError(message, "try again, shorten the prompt, or use another model", reply=reply)
-    if not reply.content.strip():
+    if not (reply.content.strip() or reply.calls):
         raise SeatError("sent an empty reply", "try again, or use another model", reply=reply)
     return reply

@@ -1,11 +1,13 @@
 """Counting and journalling each attempt at a reply."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ...ir.codes import Kind
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import TrothError
-from ...ir.outcomes import Spending
+from ...ir.outcomes import Question, Spending
+from ...ir.values import Json
 from ...ir.wording import counted
 from ...journal import events as ev
 from ...journal.writer import Journal
@@ -18,10 +20,23 @@ from ..scheduler import Scheduler
 
 
 @dataclass(frozen=True, slots=True)
+class People:
+    """`answers` are those given for this resume, by call. `asked` is filled when the run ends `waiting`."""
+
+    answers: dict[str, Json] = field(default_factory=dict)
+    awaited: list[str] = field(default_factory=list)
+    asked: list[Question] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
 class Attempts:
+    """If it `streams`, listeners are told of each reply's text as it arrives."""
+
     journal: Journal
     budget: Budget
     scheduler: Scheduler
+    people: People
+    streams: bool
 
     def record_seat(self, spec: SeatSpec) -> None:
         self.journal.record(
@@ -44,6 +59,7 @@ class Attempts:
                 system=prompt.system,
                 message=history.texts.hold_value(prompt.messages[-1].words),
                 reserved=(reserved.tokens, reserved.cost),
+                acts=turn.call.acts,
             )
         )
 
@@ -55,8 +71,22 @@ class Attempts:
                 model=reply.model,
                 usage=reply.usage.to_json(),
                 error=str(failure) if failure else None,
+                in_doubt=bool(failure and failure.in_doubt and call.acts),
+                tool_calls=reply.calls,
+                echo=reply.echo,
             )
         )
+
+    def announce(self, call: Call, text: str) -> None:
+        if self.streams and text:
+            attempt = len(self.journal.history.calls[call.id].attempts)
+            self.journal.announce(ev.Text(call=call.id, attempt=attempt, text=text))
+
+
+def in_doubt(call: Call, what: str, *notes: str) -> TrothError:
+    message = f"nobody knows what call {call.id} to `{call.slot}` did: seat `{call.seat.spec.name}` {what}"
+    help = f"find out, then resume with --reply {call.id}=RESULT if it did its work, or --retry-unknown to run it again"
+    return TrothError(Diagnostic(Kind.EFFECT_IN_DOUBT, message, call.span, help, notes, call.id))
 
 
 def gave_up(call: Call, failure: SeatError, tried: int) -> TrothError:

@@ -2,19 +2,21 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ...ir.values import Json
 from ...ir.wording import excerpt
 from ...linker.plan import SeatTarget
 from ...seats.pins import check_configured
-from ...seats.prompt import Prompt
+from ...seats.prompt import Prompt, Tool, ToolCall
 from ...seats.protocol import UNKNOWN_USAGE, Reply, SeatError
 from ...seats.roster import OpenSeat, Roster
-from ...seats.spec import SeatSpec
+from ...seats.spec import HumanSpec, McpSpec, SeatSpec
 from ..budget import Budget
-from ..calls import Turn
-from .attempts import Attempts, gave_up
+from ..calls import Call, Turn
+from .attempts import Attempts, gave_up, in_doubt
+from .people import ask_person
 
 _LONGEST_ERROR = 600
 
@@ -30,6 +32,8 @@ class LiveReplies:
         return {name: seat.spec for name, seat in self._open.items()}
 
     async def open(self, target: SeatTarget) -> None:
+        if isinstance(target.spec, HumanSpec):
+            return
         opened = self._open.get(target.spec.name)
         spec = opened.spec if opened else target.spec.resolved()
         if target.pin:
@@ -38,6 +42,12 @@ class LiveReplies:
             self._budget.admit(spec)
             self._open[spec.name] = await self._roster.open(spec)
 
+    async def tools_of(self, target: SeatTarget) -> Mapping[str, Tool] | None:
+        if not isinstance(target.spec, McpSpec):
+            return None
+        await self.open(target)
+        return self._roster.tools_of(target.spec.name)
+
     def answers_for(self, slot_path: str) -> bool:
         return False
 
@@ -45,6 +55,8 @@ class LiveReplies:
         return self._roster.redacted(value)
 
     async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
+        if isinstance(turn.call.seat.spec, HumanSpec):
+            return await ask_person(turn, attempts)
         await self.open(turn.call.seat)
         seat = self._open[turn.call.seat.spec.name]
         async with seat.place:
@@ -69,15 +81,27 @@ class LiveReplies:
             began = time.monotonic()
             attempts.begin(turn, seat.spec, prompt, reserved)
             usage = UNKNOWN_USAGE
-            await attempts.journal.flush()
-            reply, failure = await self._send(seat, prompt, seconds)
-            attempts.finish(turn.call, reply, failure)
+            work = self._send_and_record(seat, turn.call, prompt, seconds, attempts)
+            reply, failure = await (attempts.scheduler.see_through(work) if turn.call.acts else work)
             usage = reply.usage
         finally:
             self._budget.settle(reserved, usage)
         await attempts.journal.flush()
         self._budget.require_within()
         return reply, failure, time.monotonic() - began
+
+    async def _send_and_record(
+        self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
+    ) -> tuple[Reply, SeatError | None]:
+        await attempts.journal.flush(to_disk=call.acts)
+        stream = _Stream(self._roster, call, attempts) if attempts.streams and not call.acts else None
+        reply, failure = await self._send(seat, replace(prompt, on_text=stream.hear) if stream else prompt, seconds)
+        if stream and not failure:
+            stream.close(reply.content)
+        attempts.finish(call, reply, failure)
+        if failure and failure.in_doubt and call.acts:
+            raise in_doubt(call, str(failure), failure.help)
+        return reply, failure
 
     async def _send(self, seat: OpenSeat, prompt: Prompt, seconds: float) -> tuple[Reply, SeatError | None]:
         """A failure comes with whatever was paid for all the same."""
@@ -86,14 +110,34 @@ class LiveReplies:
             async with asyncio.timeout(seconds):
                 reply = await seat.seat.send(prompt)
         except TimeoutError:
-            reply = Reply(None)
-            failure = SeatError(f"did not answer within {seat.spec.timeout:g} s", "raise the seat's `timeout`")
+            reply, message = Reply(None), f"did not answer within {seat.spec.timeout:g} s"
+            failure = SeatError(message, "raise the seat's `timeout`", in_doubt=True)
         except SeatError as fault:
             # Keys come out before the text is cut, or half of one could stay.
-            said = excerpt(self.redacted(str(fault)), _LONGEST_ERROR)
-            reply, failure = (
-                fault.reply,
-                SeatError(said, fault.help, kind=fault.kind, retry=fault.retry, wait=fault.wait),
-            )
+            reply, failure = fault.reply, fault
+            failure.args = (excerpt(self.redacted(str(fault)), _LONGEST_ERROR),)
         usage = replace(reply.usage, cost=seat.spec.cost_of(reply.usage))
-        return Reply(self.redacted(reply.content), self.redacted(reply.model), usage), failure
+        content, model, echo = self.redacted([reply.content, reply.model, reply.echo])
+        calls = tuple(ToolCall(*self.redacted(list(call))) for call in reply.calls)
+        return Reply(content, model, usage, calls, echo), failure
+
+
+class _Stream:
+    """Passes a reply's text on as it arrives, holding back what may be the start of a key."""
+
+    def __init__(self, roster: Roster, call: Call, attempts: Attempts) -> None:
+        self._roster = roster
+        self._call = call
+        self._attempts = attempts
+        self._held: str | None = None
+
+    def hear(self, text: str) -> None:
+        text = self._roster.redacted((self._held or "") + text)
+        settled = len(text) - self._roster.unsettled_end(text)
+        self._held = text[settled:]
+        self._attempts.announce(self._call, text[:settled])
+
+    def close(self, whole: Json) -> None:
+        """A seat that does not stream has its text told at once."""
+        rest = whole if self._held is None else self._held
+        self._attempts.announce(self._call, rest if isinstance(rest, str) else "")

@@ -20,6 +20,9 @@ class Placeholder:
     def covers(self, slot_path: str) -> bool:
         return False
 
+    def speaks_for_person(self, slot_path: str) -> bool:
+        return True
+
     def line(self, call: Call, used: Counter[str]) -> Line:
         text, pin = f"<reply {used.total() + 1}, from {call.slot_path}>", call.seat.pin
         value = self._instance(call.schema.value, call.schema.value, text, 0) if call.schema else text

@@ -7,11 +7,13 @@ from ...ir.errors import error
 from ...ir.values import Json
 from ...journal import events as ev
 from ...linker.plan import SeatTarget
-from ...seats.protocol import Reply
+from ...seats.prompt import Tool
+from ...seats.protocol import Reply, SeatError
 from ...seats.spec import SeatSpec
 from ..calls import Turn
 from ..past import Past
-from .attempts import Attempts
+from .attempts import Attempts, gave_up
+from .people import ask_person
 from .source import ReplySource
 
 
@@ -31,6 +33,9 @@ class RecordedReplies:
         await self._then.open(target)
         require_unchanged(self.seats[target.spec.name], self._relied_on)
 
+    async def tools_of(self, target: SeatTarget) -> Mapping[str, Tool] | None:
+        return await self._then.tools_of(target)
+
     def answers_for(self, slot_path: str) -> bool:
         return self._then.answers_for(slot_path)
 
@@ -40,7 +45,11 @@ class RecordedReplies:
     async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
         if recorded := self._past.reply(turn.call.id, turn.number):
             return recorded
+        if reported := self._past.reported_error(turn.call.id):
+            raise gave_up(turn.call, SeatError(reported, "mend the tool, and resume the run"), 1)
         await self._past.played_out.wait()
+        if turn.call.id in attempts.people.answers:
+            return await ask_person(turn, attempts)
         await self.open(turn.call.seat)
         return await self._then.reply(turn, attempts)
 

@@ -7,6 +7,7 @@ from math import inf
 
 from ...documents import formats
 from ...documents.conform import conform
+from ...ir.asks import TOOLS
 from ...ir.codes import Kind
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import error
@@ -34,10 +35,14 @@ class Script:
     def covers(self, slot_path: str) -> bool:
         return slot_path in self._entries
 
+    def speaks_for_person(self, slot_path: str) -> bool:
+        return self.covers(slot_path)
+
     def line(self, call: Call, used: Counter[str]) -> Line:
         entry, pin = self._next(call.slot_path, used).special, call.seat.pin
         failure = str(entry["$error"]) if "$error" in entry else None
-        return Line(entry.get("$reply"), entry.get("$model", pin and pin.value), failure, entry.get("$after", 0))
+        model = entry.get("$model", pin and pin.value)
+        return Line(entry.get("$reply"), model, failure, entry.get("$after", 0), entry.get(TOOLS))
 
     def unused(self, used: Counter[str]) -> Iterator[Diagnostic]:
         for path, entries in self._entries.items():
@@ -65,7 +70,8 @@ def _entry(written: Located) -> _Entry:
     if not isinstance(value, dict) or not any(key.startswith("$") for key in value):
         return _Entry({"$reply": value}, 1)
     conform(written, formats.SPECIAL_REPLY, "the reply")
-    if ("$reply" in value) == ("$error" in value):
-        raise error(Kind.STRUCTURE, "this entry needs either `$reply` or `$error`", written.place, "give one of them")
+    if ("$reply" in value or TOOLS in value) == ("$error" in value):
+        message = "this entry needs either `$reply` or `$error`"
+        raise error(Kind.STRUCTURE, message, written.place, "give one of them; `$tools` counts as a reply")
     times = value.get("$repeat", 1)
     return _Entry(value, inf if times == "always" else times)

@@ -1,18 +1,22 @@
 """Replies from a stand-in, which answers for every seat. Nothing real is opened."""
 
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
-from ...ir.errors import TrothError
+from ...ir.codes import Kind
+from ...ir.errors import TrothError, error
 from ...ir.outcomes import Spending, Usage
 from ...ir.values import Json, as_text
 from ...linker.plan import SeatTarget
 from ...seats.pins import check_configured
-from ...seats.protocol import Reply, SeatError
-from ...seats.spec import FunctionSpec, NameOnlySpec, SeatSpec
+from ...seats.prompt import Tool
+from ...seats.protocol import Reply, SeatError, asked_for
+from ...seats.spec import FunctionSpec, HumanSpec, NameOnlySpec, SeatSpec
 from ..calls import Call, Turn
 from .attempts import Attempts, gave_up
+from .people import ask_person
 
 
 class Line(NamedTuple):
@@ -22,11 +26,15 @@ class Line(NamedTuple):
     model: str | None
     error: str | None = None
     after: int = 0
+    tools: list[Json] | None = None
 
 
 class StandIn(Protocol):
     def covers(self, slot_path: str) -> bool:
         """Whether it answers even for a composite in that slot."""
+
+    def speaks_for_person(self, slot_path: str) -> bool:
+        """If not, the run waits for a real one."""
 
     def line(self, call: Call, used: Counter[str]) -> Line:
         """`used` counts the lines that each slot path has had."""
@@ -49,6 +57,9 @@ class ScriptedReplies:
         if target.pin:
             check_configured(self.stands_for[name], target.pin)
 
+    async def tools_of(self, target: SeatTarget) -> Mapping[str, Tool] | None:
+        return None
+
     def answers_for(self, slot_path: str) -> bool:
         return self._stand_in.covers(slot_path)
 
@@ -57,6 +68,8 @@ class ScriptedReplies:
 
     async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
         call = turn.call
+        if isinstance(call.seat.spec, HumanSpec) and not self._stand_in.speaks_for_person(call.slot_path):
+            return await ask_person(turn, attempts)
         await self.open(call.seat)
         self._begin(turn, attempts)
         line = self._stand_in.line(call, self.used)
@@ -64,9 +77,8 @@ class ScriptedReplies:
         if attempts.journal.history.delivered < line.after:
             await attempts.scheduler.hold(line.after)
         failure = None if line.error is None else SeatError(f"failed: {line.error}", "the script says so")
-        gives_values = not isinstance(call.target, SeatTarget) or isinstance(call.target.spec, FunctionSpec)
-        content = line.content if gives_values else as_text(line.content)
-        reply = failure.reply if failure else Reply(content, line.model, Usage())
+        reply = failure.reply if failure else _reply(call, line)
+        attempts.announce(call, reply.content if isinstance(reply.content, str) and not call.acts else "")
         attempts.finish(call, reply, failure)
         await attempts.journal.flush()
         if failure:
@@ -77,3 +89,13 @@ class ScriptedReplies:
         spec, prompt = self.seats[turn.call.seat.spec.name], turn.prompt()
         attempts.budget.require_room(spec, prompt)
         attempts.begin(turn, spec, prompt, Spending())
+
+
+def _reply(call: Call, line: Line) -> Reply:
+    if line.tools is None:
+        is_program = not isinstance(call.target, SeatTarget) or isinstance(call.target.spec, FunctionSpec | HumanSpec)
+        return Reply(line.content if is_program or call.acts else as_text(line.content), line.model, Usage())
+    if call.exchange is None:
+        message = f"the script has `{call.slot_path}` ask for tools, and this call offers none"
+        raise error(Kind.SCRIPT, message, call.span, "pass `tools`, or give another reply")
+    return Reply(as_text(line.content or ""), line.model, Usage(), asked_for(line.tools, len(call.exchange.messages)))

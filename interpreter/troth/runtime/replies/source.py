@@ -5,6 +5,7 @@ from typing import Protocol
 
 from ...ir.values import Json
 from ...linker.plan import SeatTarget
+from ...seats.prompt import Tool
 from ...seats.protocol import Reply
 from ...seats.spec import SeatSpec
 from ..calls import Turn
@@ -18,6 +19,9 @@ class ReplySource(Protocol):
 
     async def open(self, target: SeatTarget) -> None:
         """Raises, having sent nothing, if the seat cannot be used."""
+
+    async def tools_of(self, target: SeatTarget) -> Mapping[str, Tool] | None:
+        """Those that the seat lists, if it is a real MCP server."""
 
     def answers_for(self, slot_path: str) -> bool:
         """Whether it answers for a composite in that slot, which then does not run."""

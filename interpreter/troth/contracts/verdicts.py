@@ -1,0 +1,90 @@
+"""What has become of each clause in one run of its composite."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.nodes import Clause, FlowRule
+from ..ir.outcomes import ClauseOutcome, Outcome
+from ..ir.source import Span
+from ..ir.wording import excerpt
+from ..linker.proofs import Proof
+from .fields import Fields
+
+
+@dataclass(frozen=True, slots=True)
+class _Stop:
+    """A clause that ended the run: because it was broken, or because that could not be ruled out."""
+
+    outcome: Outcome
+    evidence: tuple[str, ...]
+    call: str | None
+
+
+class Verdicts:
+    """`finished` is set once every check has had its turn. Clauses are told apart by identity."""
+
+    def __init__(self, composite: str, proofs: Mapping[FlowRule, Proof], fields: Fields) -> None:
+        self.finished = False
+        self._composite = composite
+        self._proofs = proofs
+        self._fields = fields
+        self._stops: dict[int, _Stop] = {}
+        self._gaps: dict[int, dict[str, None]] = {}
+        self._judged: dict[int, str] = {}
+        self._rulings: dict[int, list[str]] = {}
+
+    def note_gaps(self, clause: Clause, gaps: Iterable[str]) -> None:
+        self._gaps.setdefault(id(clause), {}).update(dict.fromkeys(gaps))
+
+    def note_judgement(self, clause: Clause, words: str) -> None:
+        self._judged[id(clause)] = words
+
+    def note_ruling(self, clause: Clause, words: str) -> None:
+        self._rulings.setdefault(id(clause), []).append(words)
+
+    def stop(
+        self, kind: Kind, clause: Clause, evidence: tuple[str, ...], call: str | None, site: Span | None, help: str
+    ) -> Diagnostic:
+        undecided = kind is Kind.INCONCLUSIVE
+        self._stops.setdefault(id(clause), _Stop("unchecked" if undecided else "broken", evidence, call))
+        what = "an invariant" if clause.section == "invariants" else "an ensures clause"
+        verb = "was stopped, since troth could not check" if undecided else "broke"
+        message = f"`{self._composite}` {verb} {what}: {excerpt(clause.text, 300)}"
+        notes = (*evidence, f"call {call} was made at {site}") if site else evidence
+        return Diagnostic(kind, message, clause.span, help, notes, call)
+
+    def outcome(self, clause: Clause) -> ClauseOutcome:
+        stop, rulings = self._stops.get(id(clause)), tuple(self._rulings.get(id(clause), ()))
+        outcome, evidence = (stop.outcome, stop.evidence) if stop else self._standing(clause)
+        return ClauseOutcome(
+            composite=self._composite,
+            section=clause.section,
+            text=clause.text,
+            outcome=outcome,
+            evidence=tuple(evidence),
+            proved=bool(clause.flow_rules) and all(self._proofs[rule].proved for rule in clause.flow_rules),
+            rulings=rulings,
+            call=stop.call if stop else None,
+            span=clause.span,
+        )
+
+    def _standing(self, clause: Clause) -> tuple[Outcome, Sequence[str]]:
+        """Of a clause that is not broken. Only what was really checked is `held`."""
+        noted = [] if clause.note is None else [f"note: {clause.note or 'it cannot be checked'}"]
+        judged = [self._judged[id(clause)]] if id(clause) in self._judged else []
+        if clause.waived is not None:
+            return "unchecked", [f"waived: {clause.waived}"]
+        if not clause.enforced and not clause.promised_field:
+            return "unchecked", noted or ["nothing enforces it"]
+        if not self.finished or (clause.judges and not judged):
+            return "unchecked", ["the run ended before it was settled"]
+        if clause.promised_field:
+            return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]
+        proofs = {rule: self._proofs[rule] for rule in clause.flow_rules}
+        paths = (str(step) for proof in proofs.values() for step in proof.steps)
+        unseen = (gap for rule in proofs for gap in self._fields.gaps(rule))
+        gaps = [*paths, *self._gaps.get(id(clause), ()), *unseen, *noted]
+        ways = clause.enforcements({rule: proof.summary(rule) for rule, proof in proofs.items()})
+        return "partial" if gaps else "held", [*ways, *judged, *gaps]

@@ -1,0 +1,134 @@
+"""A model's turn with tools: what it is told of them, and where each of its calls goes."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import count
+from typing import NamedTuple
+
+from ..ir.asks import TOOLS
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError, error
+from ..ir.limits import ARGUMENT_BYTES, MB, MOST_TOOLS
+from ..ir.nodes import Schema
+from ..ir.values import Json, as_text, compact, preview
+from ..ir.wording import counted, excerpt, listed, suggest
+from ..journal import events as ev
+from ..journal.stored import Offered
+from ..linker.inputs import input_schema
+from ..linker.plan import CompositeTarget, SeatTarget, Target
+from ..sandbox.validation import schema_fault
+from ..seats.prompt import Message, Text, Tool, ToolCall
+from ..seats.protocol import Reply
+from ..seats.spec import McpSpec, ProgramSpec
+from .calls import Call, Exchange, tool_name, tool_slots
+from .scope import RunScope
+
+_MOST_STEPS = 10
+_LONGEST_NAME = 64
+_ANY_OBJECT = {"type": "object", "properties": {}}
+# Under a script, what an MCP server would list is not known. Its one offer then takes any name.
+_ANY_TOOL = ""
+
+
+class ToolUse(NamedTuple):
+    """A turn that asks for tools, as the loop's driver is given it."""
+
+    reply: Json
+    routes: list[Json]
+
+
+async def offer_tools(run: RunScope, call: Call, exchange: Exchange) -> None:
+    """What was offered once stands, whatever a server lists today."""
+    exchange.offers = run.journal.history.calls[call.id].tools
+    if exchange.offers is not None:
+        return
+    offers: dict[str, Offered] = {}
+    for (slot, index), target in exchange.targets.items():
+        served = await run.replies.tools_of(target) if isinstance(target, SeatTarget) else None
+        for name, tool in _tools_in(target, served):
+            name = _free_name(name, offers)
+            offers[name] = Offered(
+                name=name,
+                description=tool.description,
+                parameters=tool.parameters,
+                slot=slot,
+                index=index,
+                tool=tool.name,
+            )
+    if len(offers) > MOST_TOOLS:
+        message = f"this call offers {len(offers):,} tools, and the limit is {MOST_TOOLS}"
+        raise error(Kind.TOO_LARGE, message, call.span, "offer fewer; an MCP seat with `tool:` is that one tool")
+    exchange.offers = list(offers.values())
+    run.journal.record(ev.ToolsOffered(call=call.id, tools=exchange.offers))
+
+
+def _tools_in(target: Target, served: Mapping[str, Tool] | None) -> Iterator[tuple[str, Tool]]:
+    """Each with the name that the model should know it by. `served` are those that an MCP server lists."""
+    slots, name = tool_slots(target), tool_name(target) or target.name
+    spec = target.spec if isinstance(target, SeatTarget) else None
+    if isinstance(spec, McpSpec) and slots[0].list and not spec.tool:
+        yield from served.items() if served is not None else [(name, Tool(_ANY_TOOL, "", _ANY_OBJECT))]
+        return
+    own = _own_account(target, (spec.tool if isinstance(spec, McpSpec) else None) or name, served)
+    description = next((slot.description for slot in slots if slot.description and not slot.list), own.description)
+    parameters = next((slot.parameters.value for slot in slots if slot.parameters), own.parameters)
+    yield name if slots[0].list else slots[0].name, Tool(own.name, description, _ANY_OBJECT | parameters)
+
+
+def _own_account(target: Target, name: str, served: Mapping[str, Tool] | None) -> Tool:
+    if isinstance(target, CompositeTarget):
+        return Tool(name, target.composite.description, input_schema(target))
+    if served is not None:
+        return require_served(target, name, served)
+    if isinstance(target.spec, ProgramSpec):
+        return Tool(name, target.spec.description, target.spec.parameters or {})
+    return Tool(name, target.service.description if target.service else "", {})
+
+
+def require_served(target: SeatTarget, name: str, served: Mapping[str, Tool]) -> Tool:
+    if name not in served:
+        help = suggest(name, served, f"name one of {listed(served)} with `tool:`, under the slot or the seat")
+        raise error(Kind.NO_SEAT, f"the server of seat `{target.name}` has no tool `{name}`", target.spec.span, help)
+    return served[name]
+
+
+def _free_name(name: str, taken: Mapping[str, Offered]) -> str:
+    """One that every provider accepts."""
+    plain = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:_LONGEST_NAME] or "tool"
+    numbered = (f"{plain[: _LONGEST_NAME - 4]}_{number}" for number in count(2))
+    return plain if plain not in taken else next(one for one in numbered if one not in taken)
+
+
+async def use_tools(run: RunScope, call: Call, reply: Reply) -> ToolUse:
+    exchange = call.exchange
+    assert exchange and exchange.offers is not None
+    if (steps := len(exchange.messages) // 2 + 1) >= (call.body.content().max_steps or _MOST_STEPS):
+        message = f"`{call.slot}` still asks for tools after {counted(steps, 'turn')}; they were not called"
+        raise TrothError(Diagnostic(Kind.TOO_MANY_STEPS, message, call.span, "raise `max_steps`", call=call.id))
+    said = (Text(as_text(reply.content)),) if reply.content else ()
+    exchange.messages.append(Message("assistant", said, calls=reply.calls, echo=reply.echo))
+    offers = {one["name"]: one for one in exchange.offers}
+    routes = [await _route(run, call, offers, wanted, at) for at, wanted in enumerate(reply.calls)]
+    return ToolUse({TOOLS: [{"name": one.name, "input": one.input} for one in reply.calls]}, routes)
+
+
+async def _route(run: RunScope, call: Call, offers: Mapping[str, Offered], wanted: ToolCall, position: int) -> Json:
+    if position >= MOST_TOOLS:
+        return {"error": f"not called: a turn may make at most {MOST_TOOLS} calls"}
+    offer = offers.get(wanted.name) or next((one for one in offers.values() if one["tool"] == _ANY_TOOL), None)
+    if offer is None:
+        return {"error": f"there is no tool `{excerpt(wanted.name, 80)}`; choose from {listed(offers, MOST_TOOLS)}"}
+    if problem := wanted.fault or await misfit_arguments(run, Schema(offer["parameters"], call.span), wanted.input):
+        return {"error": f"not called, since the arguments do not fit: {problem}"}
+    return {"slot": offer["slot"], "index": offer["index"], "tool": offer["tool"] or wanted.name}
+
+
+async def misfit_arguments(run: RunScope, parameters: Schema, arguments: Json) -> str | None:
+    if not isinstance(arguments, dict):
+        return f"they must be an object, not {preview(arguments, 60)}"
+    if len(compact(arguments)) > ARGUMENT_BYTES:
+        return f"they are larger than {ARGUMENT_BYTES // MB} MB"
+    # A server's schema may be in a dialect that is not read here. The server then checks for itself.
+    found = [] if schema_fault(parameters.value) else await run.sandbox.violations(parameters, arguments)
+    return "; ".join(violation.describe("the object") for violation in found[:5]) or None

@@ -1,0 +1,183 @@
+"""An MCP server as a seat. The `mcp` package is an extra, and slow to import, so only the roster imports this."""
+
+import asyncio
+import logging
+import os
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TextIO
+
+import httpx2
+import mcp
+from mcp import types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from ..ir.codes import Kind
+from ..ir.errors import error
+from ..ir.limits import MB, REPLY_BYTES
+from ..ir.values import Json, audit, compact, parse_json
+from ..ir.wording import excerpt, suggest
+from .prompt import Prompt, Tool
+from .protocol import Reply, SeatError
+from .spec import McpSpec
+
+_START_SECONDS = 60
+_MOST_PAGES = 100
+# With these, a server says that it did not begin the work.
+_NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+
+# The package logs tracebacks for what is reported here in words.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
+
+
+class McpSeat:
+    """A task of its own holds the connection, which must be left where it was entered. A lost one is made anew."""
+
+    def __init__(self, spec: McpSpec, key: str | None) -> None:
+        self.tools: dict[str, Tool] = {}
+        self._spec = spec
+        self._key = key
+        self._connecting = asyncio.Lock()
+        self._client: mcp.Client | None = None
+        self._holders: set[asyncio.Task[None]] = set()
+        self._leave = asyncio.Event()
+
+    async def open(self) -> None:
+        try:
+            await self._connected()
+        except SeatError as fault:
+            raise error(Kind.NO_SEAT, f"seat `{self._spec.name}` {fault}", self._spec.span, fault.help) from None
+
+    async def aclose(self) -> None:
+        self._disconnect()
+        if self._holders:
+            await asyncio.wait(self._holders)
+
+    async def send(self, prompt: Prompt) -> Reply:
+        client, name = await self._connected(), prompt.tool or ""
+        if name not in self.tools:
+            raise SeatError(f"has no tool `{name}`", suggest(name, self.tools))
+        try:
+            result = await client.call_tool(name, prompt.content.input or {})
+        except Exception as fault:  # The transports and the package's own parsing each raise their own kinds.
+            if isinstance(fault, mcp.MCPError) and fault.code in _NOT_BEGUN:
+                raise SeatError(f"refused the call: {fault.message}", "correct the arguments") from None
+            if client is self._client and not self._is_answer(fault):
+                self._disconnect()
+            message = f"gave no result: {_reason(fault)}"
+            raise SeatError(message, "see the server's own log", reply=Reply(None), in_doubt=True) from None
+        return _reply(result)
+
+    @staticmethod
+    def _is_answer(fault: Exception) -> bool:
+        return isinstance(fault, mcp.MCPError) and fault.code != types.CONNECTION_CLOSED
+
+    def _disconnect(self) -> None:
+        self._client = None
+        self._leave.set()
+
+    async def _connected(self) -> mcp.Client:
+        async with self._connecting:
+            if self._client is None:
+                self._leave = asyncio.Event()
+                ready: asyncio.Future[mcp.Client] = asyncio.get_running_loop().create_future()
+                self._holders.add(holder := asyncio.create_task(self._hold(ready, self._leave)))
+                holder.add_done_callback(self._holders.discard)
+                try:
+                    self._client = await ready
+                except asyncio.CancelledError:
+                    holder.cancel()
+                    raise
+            return self._client
+
+    async def _hold(self, ready: asyncio.Future[mcp.Client], leave: asyncio.Event) -> None:
+        seconds = min(self._spec.timeout, _START_SECONDS) if self._spec.url else _START_SECONDS
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            try:
+                async with asyncio.timeout(seconds) as deadline, self._session(log) as client:
+                    self.tools = await _listed(client)
+                    deadline.reschedule(None)
+                    ready.set_result(client)
+                    await leave.wait()
+            except Exception as fault:
+                if not ready.done():
+                    ready.set_exception(self._not_started(fault, log))
+            finally:
+                if leave is self._leave:
+                    self._client = None
+
+    @asynccontextmanager
+    async def _session(self, log: TextIO) -> AsyncIterator[mcp.Client]:
+        spec = self._spec
+        async with AsyncExitStack() as stack:
+            if spec.url:
+                headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
+                http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=30))
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(spec.url, http_client=http, max_sse_event_size=4 * REPLY_BYTES)
+            else:
+                program, *arguments = spec.command
+                server = mcp.StdioServerParameters(
+                    command=program, args=arguments, env=dict(spec.env), cwd=os.path.abspath(spec.directory)
+                )
+                transport = stdio_client(server, errlog=log)
+            yield await stack.enter_async_context(mcp.Client(transport, validate_tool_results=False))
+
+    def _not_started(self, fault: Exception, log: TextIO) -> SeatError:
+        reason = "it did not answer in time" if isinstance(fault, TimeoutError) else _reason(fault)
+        if self._spec.url:
+            return SeatError(f"could not reach its MCP server: {reason}", "check the seat's `url` and `api_key_env`")
+        log.seek(max(os.fstat(log.fileno()).st_size - 2000, 0))
+        said = "".join(f"\n{line}" for line in log.read().strip().splitlines()[-1:])
+        return SeatError(
+            f"could not start its MCP server: {reason}{said}", "run the seat's `command` by hand to see why"
+        )
+
+
+async def _listed(client: mcp.Client) -> dict[str, Tool]:
+    tools, cursor = {}, None
+    for _ in range(_MOST_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        tools |= {one.name: Tool(one.name, one.description or "", one.input_schema) for one in page.tools}
+        if not (cursor := page.next_cursor):
+            break
+    return tools
+
+
+def _reason(fault: BaseException) -> str:
+    while isinstance(fault, BaseExceptionGroup):
+        fault = fault.exceptions[0]
+    return excerpt(str(fault).partition("\n")[0] or type(fault).__name__)
+
+
+def _reply(result: types.CallToolResult) -> Reply:
+    texts = list(map(_text, result.content))
+    if result.is_error:
+        raise SeatError(
+            f"reported an error: {' '.join(texts)}", "correct the arguments, or the server", reply=Reply(None)
+        )
+    value = result.structured_content
+    if value is None:
+        value = "\n".join(texts)
+        with suppress(ValueError):
+            value = parse_json(value) if value.lstrip().startswith(("{", "[")) else value
+    elif isinstance(value, dict) and value.keys() == {"result"}:  # How servers wrap what is not an object.
+        value = value["result"]
+    try:
+        if len(compact(audit(value))) > REPLY_BYTES:
+            raise ValueError(f"it is larger than {REPLY_BYTES // MB} MB")
+    except ValueError as fault:
+        message = f"gave a result that a loop cannot receive: {fault}"
+        raise SeatError(message, "have the tool return less", reply=Reply(None), in_doubt=True) from None
+    return Reply(value)
+
+
+def _text(block: Json) -> str:
+    inner = getattr(block, "resource", block)
+    return str(
+        getattr(inner, "text", None)
+        or getattr(inner, "uri", None)
+        or ("" if block.type == "text" else f"[{block.type}]")
+    )
