@@ -3,13 +3,16 @@
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
+from ..ir.files import File
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located
 from ..ir.outcomes import Run
 from ..ir.values import audit
+from ..linker.files import read_file, require_few
 from ..linker.project import Project
 
 StrPath = str | os.PathLike[str]
@@ -20,9 +23,16 @@ def configured(project: Project, seats: Mapping[str, object] | None, limits: Map
 
 
 def as_input(input: object, what: str = "the input") -> Located:
-    """A copy, so that the caller may go on to change its own."""
+    """A copy, so that the caller may go on to change its own. An input that is a `Path` or bytes is a file."""
+    if not isinstance(input, Mapping):
+        return as_json({} if input is None else input, what)
+    files = {name: found for name, value in input.items() if (found := _as_files(str(name), value))}
+    return Located(as_json({**input, **files}, what).value | files)
+
+
+def as_json(value: object, what: str) -> Located:
     try:
-        text = json.dumps(audit(dict(input) if isinstance(input, Mapping) else {} if input is None else input))
+        text = json.dumps(audit(dict(value) if isinstance(value, Mapping) else value))
     except ValueError as fault:
         raise error(Kind.INPUT, f"{what} is not JSON: {fault}", None, "pass plain data") from None
     if len(text) > DATA_BYTES:
@@ -31,7 +41,21 @@ def as_input(input: object, what: str = "the input") -> Located:
     return Located(json.loads(text))
 
 
+def _as_files(name: str, value: object) -> File | list[File] | None:
+    if isinstance(value, Path | bytes):
+        return _as_file(name, value)
+    if isinstance(value, list | tuple) and all(isinstance(item, Path | bytes) for item in value):
+        require_few(len(value), None)
+        return [_as_file(f"{name}-{number}", item) for number, item in enumerate(value, 1)]
+    return None
+
+
+def _as_file(name: str, given: Path | bytes) -> File:
+    return read_file(given) if isinstance(given, Path) else File(name, given)
+
+
 def require_ok(run: Run) -> Run:
-    if run.status != "ok":
+    """A run that waits for a person has not gone wrong."""
+    if run.status not in ("ok", "waiting"):
         raise TrothError(*run.errors, run=run)
     return run

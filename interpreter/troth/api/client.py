@@ -1,12 +1,14 @@
 """The client, for a service: many runs on one engine, with input that may come from strangers."""
 
+import asyncio
 import os
 import re
 from collections.abc import AsyncIterator, Generator, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 from typing import Self
 
+from ..engine.ending import Ending
 from ..engine.engine import Engine, open_engine
 from ..engine.handle import RunHandle
 from ..engine.job import Job
@@ -18,10 +20,11 @@ from ..ir.outcomes import Run
 from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..journal.files import create_journal, new_run_id, reopen_journal
+from ..journal.writer import Journal
 from ..linker.inputs import overlaid
 from ..linker.project import find_project
 from ..sandbox.process import start_early
-from .arguments import StrPath, as_input, configured, require_ok
+from .arguments import StrPath, as_input, as_json, configured, require_ok
 from .events import Event
 
 # An id is all that it takes to resume a run, so it cannot be guessed.
@@ -73,10 +76,12 @@ class Client:
     ) -> None:
         self._project = configured(find_project(Path(project)), seats, limits)
         if telemetry is not None:
-            self._project = self._project.with_telemetry(as_input(telemetry, "`telemetry`"))
+            self._project = self._project.with_telemetry(as_json(telemetry, "`telemetry`"))
         self._journals = None if journals is None else Path(journals)
         self._stack = AsyncExitStack()
         self._open: Engine | None = None
+        # Without journals, the runs that have waited for a person and may yet go on.
+        self._kept: dict[str, Ending] = {}
 
     async def __aenter__(self) -> Self:
         if self._open:
@@ -89,6 +94,7 @@ class Client:
         """Runs that are still in progress are cancelled."""
         self._open = None
         await self._stack.aclose()
+        self._kept.clear()
 
     async def run(
         self,
@@ -98,7 +104,7 @@ class Client:
         bind: Mapping[str, object] | None = None,
         trusted: bool = False,
     ) -> Run:
-        """Start a run and wait for it. Raises TrothError, which carries the run, unless it is `ok`."""
+        """Start a run and wait for it. Raises TrothError, which carries the run, unless it is `ok` or `waiting`."""
         return await self.start(name, input, bind=bind, trusted=trusted)
 
     def start(
@@ -108,33 +114,72 @@ class Client:
         *,
         bind: Mapping[str, object] | None = None,
         trusted: bool = False,
+        stream: bool = False,
     ) -> Handle:
-        """Start a run. `bind` is further input, which may name seats and documents; `input` may only if `trusted`."""
+        """Start a run. `bind` is further input, which may name seats and documents; `input` may only if `trusted`.
+
+        With `stream`, the handle also gives `text` events as tokens arrive. No clause has checked that text yet.
+        """
         engine, id = self._engine, new_run_id(_ID_BYTES)
         try:
             bound = as_input(bind, "`bind`")
             given = _joined(as_input(input), bound)
         except TrothError as fault:
             return Handle(engine.refuse(fault, id))
-        job = Job(target=os.fspath(name), input=given, trusted=None if trusted else tuple(bound.value))
-        journal = None if self._journals is None else create_journal(self._journal(id), durable=False)
-        return Handle(engine.start(job, journal, id))
+        job = Job(target=os.fspath(name), input=given, trusted=None if trusted else tuple(bound.value), streams=stream)
+        if self._journals is None:
+            return self._keeping(engine.start(job, None, id), None)
+        return Handle(engine.start(job, create_journal(self._journal(id), durable=False), id))
 
-    async def resume(self, id: str, *, retry_unknown: bool = False, allow_changed_seats: bool = False) -> Run:
-        """Finish a recorded run without asking again for any reply that it has. It ends like `run`."""
-        return await self.start_resume(id, retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats)
+    async def resume(
+        self,
+        id: str,
+        *,
+        replies: Mapping[str, object] | None = None,
+        retry_unknown: bool = False,
+        allow_changed_seats: bool = False,
+    ) -> Run:
+        """Finish a recorded run without asking again for any reply that it has. It ends like `run`.
 
-    def start_resume(self, id: str, *, retry_unknown: bool = False, allow_changed_seats: bool = False) -> Handle:
+        `replies` answer the calls that wait for a person, each under the call's id or the slot's name.
+        """
+        return await self.start_resume(
+            id, replies=replies, retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats
+        )
+
+    def start_resume(
+        self,
+        id: str,
+        *,
+        replies: Mapping[str, object] | None = None,
+        retry_unknown: bool = False,
+        allow_changed_seats: bool = False,
+        stream: bool = False,
+    ) -> Handle:
         """`resume`, with a handle. Its events are those that are new."""
         engine = self._engine
         try:
-            path = self._journal(id)
-            if not path.is_file():
+            consent = Consent(
+                retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=_replies(replies)
+            )
+            if isinstance(id, str) and (kept := self._kept.pop(id, None)):
+                journal = nullcontext(Journal(history=kept.history))
+                return self._keeping(engine.answer(kept, journal, consent, streams=stream), kept)
+            if not (path := self._journal(id)).is_file():
                 raise _unknown_run(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))
-        consent = Consent(retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats)
-        return Handle(engine.resume(reopen_journal(path, durable=False), id, consent))
+        return Handle(engine.resume(reopen_journal(path, durable=False), id, consent, streams=stream))
+
+    def _keeping(self, run: RunHandle, before: Ending | None) -> Handle:
+        def keep(task: asyncio.Task[Ending]) -> None:
+            if not (task.cancelled() or task.exception()):
+                ending = before if task.result().refused else task.result()
+                if ending and (ending.run.waiting or (before and ending.history.resumable)):
+                    self._kept[run.id] = ending
+
+        run.task.add_done_callback(keep)
+        return Handle(run)
 
     @property
     def _engine(self) -> Engine:
@@ -153,6 +198,12 @@ class Client:
 def _unknown_run(id: object) -> TrothError:
     help = "give the whole `id` of a run; one that ended before it began has no journal, so start it again"
     return error(Kind.USAGE, f"there is no run `{excerpt(str(id), 100)}`", None, help)
+
+
+def _replies(given: object) -> dict[str, Json]:
+    if not isinstance(replies := as_json({} if given is None else given, "`replies`").value, dict):
+        raise error(Kind.USAGE, "`replies` must be a mapping", None, "write it like {'manager': {'approved': True}}")
+    return replies
 
 
 def _joined(input: Located, bind: Located) -> Located:

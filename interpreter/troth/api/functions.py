@@ -36,7 +36,8 @@ async def arun(
     """Run a composite or a program, by name or path, and return the run.
 
     `seats` and `limits` are written as in troth.yaml, and add to that file; a seat may also be any callable.
-    No file is written unless `journal` names one. Raises TrothError, which carries the run, unless it is `ok`.
+    No file is written unless `journal` names one. Raises TrothError, which carries the run, unless it is `ok`
+    or `waiting`.
     """
     return await _run(name, input, seats, limits, journal)
 

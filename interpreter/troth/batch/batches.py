@@ -1,7 +1,7 @@
 """A whole batch, and the steps that an eval shares with it."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +12,8 @@ from ..engine.job import Job
 from ..engine.prepared import Prepared
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
+from ..ir.outcomes import Question
+from ..ir.values import Json
 from ..ir.wording import counted, listed
 from ..linker.inputs import unknown_inputs
 from ..runtime.budget import Budget
@@ -20,6 +22,7 @@ from .executor import Executor, LocalExecutor
 from .ledger import Ledger, open_ledger
 from .output import open_output
 from .records import RowLine
+from .replies import replies_by_row
 from .rows import Row, Rows
 from .temporal import require_sdk
 
@@ -35,10 +38,15 @@ class Observer(Protocol):
 
     def written(self, line: RowLine) -> None: ...
 
+    def waits(self, label: str, questions: Sequence[Question]) -> None: ...
+
 
 @dataclass(frozen=True, kw_only=True)
 class Batch:
-    """How to run one job on many rows. With `temporal`, that cluster's workers run them, on their seat `model`."""
+    """How to run one job on many rows. With `temporal`, that cluster's workers run them, on their seat `model`.
+
+    `replies` are people's, under `LABEL:CALL`. A run's label is its number, after the `label_prefix`.
+    """
 
     engine: Engine
     job: Job
@@ -49,6 +57,8 @@ class Batch:
     retry_unknown: bool
     temporal: str | None
     model: str | None
+    replies: Mapping[str, Json]
+    label_prefix: str = ""
 
     async def to_file(self, rows: Rows, out: str) -> Tally:
         _require_plain_file(out, rows.path)
@@ -56,6 +66,7 @@ class Batch:
         await self.preflight(rows)
         with open_ledger(Path(f"{out}.state")) as ledger:
             _claim(out, ledger, self.fresh)
+            replies_by_row(self.replies, ledger.shown)  # So that a slip does not cost the earlier results.
             with open_output(out, list(rows.carried)) as write:
 
                 def emit(line: RowLine) -> None:
@@ -98,11 +109,21 @@ class Batch:
             tally=tally,
             emit=emit,
             retry_unknown=self.retry_unknown,
+            replies=replies_by_row(self.replies, ledger.shown),
+            label_prefix=self.label_prefix,
+            note=self.observer.note,
+            waits=self.observer.waits,
         )
         async with self.observer.progress(tally):
             await driver.run(rows, self.concurrency)
         if tally.changed:
             self.observer.note(f"{counted(tally.changed, 'row')} ran again, since the documents or seats have changed.")
+        if tally.stand:
+            standing = f"{counted(tally.stand, 'row')} had called a tool, and so did not run again"
+            self.observer.note(f"{standing}; --fresh begins every row anew, and repeats the calls.")
+        if driver.replies:
+            unused = f"The replies to {counted(len(driver.replies), 'row')} were not used"
+            self.observer.note(f"{unused}: the rows, documents or seats have changed since they were shown.")
         if tally.on_older_library:
             older = f"{counted(tally.on_older_library, 'row')} ran on an earlier version of troth's library"
             self.observer.note(f"{older}; --fresh runs every row again on this one.")
@@ -135,6 +156,6 @@ def _claim(out: str, ledger: Ledger, fresh: bool) -> None:
     if written and not fresh and ledger.complete is None:
         message = f"{out} exists, and {ledger.folder} has no record of it"
         raise error(Kind.USAGE, message, None, "give another file, or --fresh to overwrite it")
-    if fresh or (ledger.complete and not os.path.exists(out)):
+    if fresh or (ledger.complete and not ledger.acted and not os.path.exists(out)):
         ledger.reset()
     ledger.complete = False

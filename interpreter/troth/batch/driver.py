@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -11,10 +11,11 @@ from ..engine.ending import refused
 from ..engine.engine import Engine
 from ..engine.job import Job
 from ..engine.prepared import Prepared
+from ..engine.resuming import Consent
 from ..ir.codes import Kind
-from ..ir.errors import TrothError
-from ..ir.outcomes import Run, Usage
-from ..ir.values import canonical, digest
+from ..ir.errors import TrothError, error
+from ..ir.outcomes import Question, Run, Usage
+from ..ir.values import Json, canonical, digest
 from ..journal.history import History
 from ..linker.catalog import absolute
 from ..linker.library import identity, in_library
@@ -23,6 +24,9 @@ from .executor import Executor, Task
 from .ledger import Entry, Ledger
 from .records import RowLine, RowRecord, record_of
 from .rows import Row
+
+_NO_FAULT_OF_ITS_OWN = (Kind.BUDGET, Kind.WAITING)
+_IN_DOUBT = (Kind.UNKNOWN_EFFECT.code, Kind.EFFECT_IN_DOUBT.code)
 
 
 @dataclass
@@ -34,6 +38,8 @@ class Tally:
     reused: int = 0
     # Rows that ran again, since they were done on other documents or seats.
     changed: int = 0
+    # Rows that would have, or that had failed, but that had called a tool.
+    stand: int = 0
     # Rows that stand as an earlier version of the built-in library did them.
     on_older_library: int = 0
     usage: Usage = field(default_factory=Usage)
@@ -50,7 +56,10 @@ class Tally:
 
 @dataclass(kw_only=True)
 class Driver:
-    """`job` is every row's job but for its input, and all rows share `budget`. `emit` gets each row's line."""
+    """`job` is every row's job but for its input, and all rows share `budget`. `emit` gets each row's line.
+
+    `replies` are people's, by row, and are taken out as they are used.
+    """
 
     engine: Engine
     job: Job
@@ -60,15 +69,21 @@ class Driver:
     tally: Tally
     emit: Callable[[RowLine], None]
     retry_unknown: bool
+    replies: dict[str, dict[str, Json]]
+    label_prefix: str
+    note: Callable[[str], None]
+    waits: Callable[[str, Sequence[Question]], None]
     _next_position: int = 0
+    _shown: dict[str, str] = field(default_factory=dict)
 
     async def run(self, rows: Iterable[Row], concurrency: int) -> None:
         self.budget.carry(self.ledger.spending)
+        self.ledger.shown = {}  # If this command is killed, a label must not lead to the row that had it before.
         numbered = enumerate(rows)
 
         async def work() -> None:
             for position, row in numbered:
-                record = await self._settle(row)
+                record = await self._settle(row, f"{self.label_prefix}{position + 1}")
                 self.tally.statuses[record["status"]] += 1
                 self._in_order(position, {"row": row.number, **record, "columns": row.extra})
                 await asyncio.sleep(0)  # Rows that need no work must not shut out signals and progress.
@@ -80,6 +95,7 @@ class Driver:
             for worker in workers:
                 worker.cancel()
             await asyncio.wait(workers)
+            self.ledger.shown = self._shown
 
     def _in_order(self, position: int, line: RowLine) -> None:
         if position != self._next_position:
@@ -90,19 +106,44 @@ class Driver:
             self._next_position += 1
             due = self.ledger.release(self._next_position)
 
-    async def _settle(self, row: Row) -> RowRecord:
+    async def _settle(self, row: Row, label: str) -> RowRecord:
         if row.fault:
             return record_of(Run(id="", status="invalid", diagnostics=(row.fault,)))
         job = replace(self.job, input=row.input, data={"row": row.extra} if self.job.questions else {})
         key = self.ledger.key_for(digest(canonical([job.input.value, job.data])))
+        own = self.ledger.key_for(digest(canonical(["own", row.own, job.data])))
         try:
-            return await self._run_or_reuse(key, await self.engine.prepare(job, self.budget))
+            prepared = await self.engine.prepare(job, self.budget)
+            record = await self._as_it_acted(own, key, prepared) or await self._run_or_reuse(own, key, prepared, label)
         except TrothError as fault:
             if fault.cause.kind is Kind.JOURNAL_WRITE:  # It would stop every row alike.
                 raise
-            return record_of(refused(fault))
+            record = record_of(refused(fault))
+        if record["status"] == "waiting" or any(one["code"] in _IN_DOUBT for one in record["diagnostics"]):
+            self._shown[label] = own
+            self.waits(label, record.get("waiting", ()))
+        return record
 
-    async def _run_or_reuse(self, key: str, prepared: Prepared) -> RowRecord:
+    async def _as_it_acted(self, own: str, key: str, prepared: Prepared) -> RowRecord | None:
+        """The outcome of a row that has called a tool, if it would otherwise begin again. Raises if it has none."""
+        if (latest := self.ledger.latest(own)) is None:
+            return None
+        entry = self.ledger.entries(latest[0])[latest[1]]
+        record = entry.record
+        unchanged = latest == (key, prepared.setup_digest) and not self._documents_changed(record)
+        if unchanged and (record is None or record["status"] == "ok" or record.get("resumable")):
+            return None
+        if record and not record.get("resumable"):
+            self.tally.stand += (acted := record.get("acted", False))
+            self.tally.reused += acted
+            return record if acted else None
+        if (record and record.get("acted")) or (await self.executor.history(self._name(*latest, entry))).acted:
+            message = "this row has called a tool, and its documents, seats or --set values have changed since"
+            help = "restore them to finish the row; --fresh begins every row anew, and repeats the calls"
+            raise error(Kind.UNKNOWN_EFFECT, message, None, help)
+        return None
+
+    async def _run_or_reuse(self, own: str, key: str, prepared: Prepared, label: str) -> RowRecord:
         setup, entries = prepared.setup_digest, self.ledger.entries(key)
         entry = entries.get(setup, Entry())
         changed = self._documents_changed(entry.record) if setup in entries else bool(entries)
@@ -110,15 +151,29 @@ class Driver:
             self.tally.reused += 1
             self.tally.on_older_library += self._on_older_library(entry.record, prepared)
             return entry.record
+        goes_on = self.ledger.latest(own) == (key, setup)
         if entry.record and (changed or not entry.record.get("resumable")):
-            entry = Entry(entry.take + 1)
+            entry, goes_on = Entry(entry.take + 1), False
         if self.tally.stopped_by:
             return record_of(refused(self.tally.stopped_by))
         self.tally.changed += changed
-        name, known = f"{self.ledger.id}-{key}-{setup[:8]}-{entry.take}", {source.digest for source in prepared.sources}
         self.ledger.put(key, setup, entry)
-        task = Task(name, prepared, self.retry_unknown, entry.counted, partial(self._charge, key, setup, entry))
-        history, added = await self.executor.run(task)
+        self.ledger.note_latest(own, key, setup)
+        replies = self.replies.pop(own, {}) if goes_on else {}
+        try:
+            return await self._run(key, entry, prepared, replies)
+        except TrothError as fault:
+            if not (replies and fault.cause.kind in (Kind.INPUT, Kind.USAGE)):
+                raise
+            self.note(f"row {label}: {fault.cause.code} {fault.cause.message}")
+            return await self._run(key, entry, await self.engine.prepare(prepared.job, self.budget), {})
+
+    async def _run(self, key: str, entry: Entry, prepared: Prepared, replies: dict[str, Json]) -> RowRecord:
+        setup, known = prepared.setup_digest, {source.digest for source in prepared.sources}
+        name, consent = self._name(key, setup, entry), Consent(retry_unknown=self.retry_unknown, replies=replies)
+        history, added = await self.executor.run(
+            Task(name, prepared, consent, entry.counted, partial(self._charge, key, setup, entry))
+        )
         record = self._full_record(history, added, known)
         self._charge(key, setup, entry._replace(record=record), history)
         self.tally.usage += added
@@ -126,6 +181,9 @@ class Driver:
             self.tally.on_older_library += self._on_older_library(record, prepared)
             self.executor.forget(name)
         return record
+
+    def _name(self, key: str, setup: str, entry: Entry) -> str:
+        return f"{self.ledger.id}-{key}-{setup[:8]}-{entry.take}"
 
     def _documents_changed(self, record: RowRecord | None) -> bool:
         """Those that the row came upon only while it ran, which its setup does not cover."""
@@ -144,7 +202,7 @@ class Driver:
         self.ledger.put(key, setup, entry._replace(counted=history.spending))
 
     def _full_record(self, history: History, added: Usage, known: set[str]) -> RowRecord:
-        run = history.run()
+        run, acted = history.run(), history.acted
         assert run and history.ending
         if history.cause is Kind.BUDGET and self.budget.exhausted:
             self.tally.stopped_by = self.tally.stopped_by or TrothError(run.diagnostics[0])
@@ -155,7 +213,8 @@ class Driver:
             "errors": [answer["why_not"] for answer in history.ending.answers if answer["threw"]],
             "seconds": history.clock,
             # If resuming it got nowhere, the next command begins it afresh.
-            "resumable": history.resumable and (added.calls > 0 or history.cause is Kind.BUDGET),
+            "resumable": history.resumable and (added.calls > 0 or acted or history.cause in _NO_FAULT_OF_ITS_OWN),
+            "acted": acted,
             "documents": {path: one for path, one in digests.items() if one not in known and not in_library(path)},
             "library": {path: one for path, one in digests.items() if in_library(path)},
         }

@@ -21,6 +21,7 @@ _FORMAT = 1
 _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
     CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
+    CREATE TABLE IF NOT EXISTS latest (row TEXT PRIMARY KEY, key TEXT, setup TEXT);
     CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER);
     CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
 """
@@ -63,6 +64,28 @@ class Ledger:
     def spending(self, spending: Spending) -> None:
         self._note("spending", spending)
 
+    @property
+    def acted(self) -> bool:
+        """Whether a row that has ended had called a tool."""
+        return bool(self._fact("acted"))
+
+    @property
+    def shown(self) -> dict[str, str]:
+        """The rows that can take a reply, by the labels under which the last command showed them."""
+        return dict(self._fact("shown") or {})
+
+    @shown.setter
+    def shown(self, shown: dict[str, str]) -> None:
+        self._note("shown", shown)
+
+    def latest(self, row: str) -> tuple[str, str] | None:
+        """The key and setup under which a row was last tried. `row` stands for its own cells alone."""
+        found = self._database.execute("SELECT key, setup FROM latest WHERE row = ?", [row]).fetchone()
+        return (found[0], found[1]) if found else None
+
+    def note_latest(self, row: str, key: str, setup: str) -> None:
+        self._database.execute("REPLACE INTO latest VALUES (?, ?, ?)", [row, key, setup])
+
     def key_for(self, input_digest: str) -> str:
         """Equal rows are separate samples. Keys do not depend on position, so rows can be added or reordered."""
         counting = "INSERT INTO seen VALUES (?, 1) ON CONFLICT (input) DO UPDATE SET times = times + 1 RETURNING times"
@@ -75,6 +98,8 @@ class Ledger:
         return {setup: Entry(take, Spending(*counted), record) for setup, (take, counted, record) in stored.items()}
 
     def put(self, key: str, setup: str, entry: Entry) -> None:
+        if entry.record and entry.record.get("acted"):
+            self._note("acted", True)
         self._database.execute("REPLACE INTO rows VALUES (?, ?, ?)", [key, setup, json.dumps(entry)])
 
     def hold(self, position: int, line: RowLine) -> None:
@@ -87,7 +112,7 @@ class Ledger:
         return line
 
     def reset(self) -> None:
-        self._database.executescript("DELETE FROM facts; DELETE FROM rows;")
+        self._database.executescript("DELETE FROM facts; DELETE FROM rows; DELETE FROM latest;")
         shutil.rmtree(self.folder / "rows", ignore_errors=True)
         self._note("id", new_run_id())
 

@@ -9,6 +9,7 @@ from ..engine.prepared import Prepared
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.values import digest
+from ..ir.wording import counted
 from ..journal.files import private_folder
 from .batches import Batch
 from .driver import Tally
@@ -16,6 +17,9 @@ from .evals import Eval, Scorecard, compare
 from .ledger import open_ledger
 from .report import Report, ScoredRow
 from .rows import Rows
+
+# Begins the labels of the runs on the seat that is compared.
+_COMPARED = "c"
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class Measurement:
-    """If it was `stopped_by` the budget, its state lets the same command go on."""
+    """If it was `stopped_by` the budget or waits for a person, its state lets the same command go on."""
 
     report: Report
     stopped_by: TrothError | None
@@ -42,7 +46,12 @@ async def measure(spec: Eval, rows: Rows, batch: Batch, against: Baseline | str 
     """`against` is an earlier report, or another default seat to run the same rows on."""
     engine, sides = batch.engine, [batch]
     if isinstance(against, str):
-        sides.append(replace(batch, engine=engine.variant(project=engine.project.with_default(against)), model=against))
+        other = engine.variant(project=engine.project.with_default(against))
+        theirs = {key: reply for key, reply in batch.replies.items() if key.startswith(_COMPARED)}
+        sides = [
+            replace(batch, replies={key: reply for key, reply in batch.replies.items() if key not in theirs}),
+            replace(batch, engine=other, model=against, replies=theirs, label_prefix=_COMPARED),
+        ]
     total = batch.count(rows) * spec.repeats
     firsts = [await side.preflight(rows) for side in sides]
     if isinstance(against, str) and firsts[-1] and not batch.temporal:
@@ -52,13 +61,19 @@ async def measure(spec: Eval, rows: Rows, batch: Batch, against: Baseline | str 
     folders = [state / "evals" / f"{name}-{number}" for number in range(len(sides))]
     tallies = [Tally(total) for _ in sides]
     report, *others = [await _score(spec, rows, *side) for side in zip(sides, folders, tallies, strict=True)]
-    if stopped_by := next((tally.stopped_by for tally in tallies if tally.stopped_by), None):
+    if stopped_by := next(filter(None, map(_what_stopped, tallies)), None):
         report["passed"] = report["complete"] = False
     elif isinstance(against, str):
         report["comparison"] = compare(report, others[0]["rows"], against, others[0]["usage"])
     elif against:
         report["comparison"] = compare(report, against.rows, against.path, None)
     return Measurement(report, stopped_by, folders)
+
+
+def _what_stopped(tally: Tally) -> TrothError | None:
+    if tally.stopped_by or not tally.statuses["waiting"]:
+        return tally.stopped_by
+    return error(Kind.WAITING, f"a person has yet to answer {counted(tally.statuses['waiting'], 'run')}")
 
 
 async def _score(spec: Eval, rows: Rows, batch: Batch, folder: Path, tally: Tally) -> Report:

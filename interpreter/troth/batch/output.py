@@ -33,11 +33,12 @@ def open_output(path: str, carried: Sequence[str]) -> Iterator[Callable[[RowLine
 
 
 def _public(line: RowLine) -> dict[str, object]:
-    return {key: line.get(key) for key in ("row", "status", "result", "usage", "diagnostics", "columns")}
+    keys = ("row", "status", "result", "usage", "diagnostics", "columns", *["waiting"] * ("waiting" in line))
+    return {key: line.get(key) for key in keys}
 
 
 def _cells(line: RowLine, carried: Sequence[str]) -> list[Json]:
-    usage, errors = line["usage"], "; ".join(errors_of(line))
+    usage, errors = line["usage"], "; ".join([*errors_of(line), *map(as_text, line.get("waiting", ()))])
     used = usage["calls"], usage["input_tokens"], usage["output_tokens"], usage["cost"]
     return [line["row"], line["status"], line["result"], *used, errors, *map(line["columns"].get, carried)]
 

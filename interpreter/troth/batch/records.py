@@ -4,7 +4,7 @@ from typing import NotRequired, TypedDict
 
 from ..ir.codes import Status
 from ..ir.diagnostics import DiagnosticJson
-from ..ir.outcomes import Run, UsageJson
+from ..ir.outcomes import Question, Run, UsageJson
 from ..ir.values import Json
 
 
@@ -23,6 +23,9 @@ class RowRecord(TypedDict):
     # The digests of documents that the row came upon only while it ran, and of the built-in ones that it used.
     documents: NotRequired[dict[str, str]]
     library: NotRequired[dict[str, str]]
+    # Whether it has called a tool.
+    acted: NotRequired[bool]
+    waiting: NotRequired[list[Question]]
 
 
 class RowLine(RowRecord):
@@ -34,7 +37,8 @@ class RowLine(RowRecord):
 
 def record_of(run: Run) -> RowRecord:
     diagnostics = [found.to_json() for found in run.diagnostics]
-    return {"status": run.status, "result": run.result, "usage": run.usage.to_json(), "diagnostics": diagnostics}
+    record = RowRecord(status=run.status, result=run.result, usage=run.usage.to_json(), diagnostics=diagnostics)
+    return {**record, "waiting": run.waiting} if run.waiting else record
 
 
 def errors_of(record: RowRecord) -> list[str]:

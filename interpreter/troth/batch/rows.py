@@ -16,6 +16,7 @@ from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json, parse_json, preview
 from ..ir.wording import closest, counted, listed
+from ..linker.files import file_values
 from ..linker.inputs import from_text, input_names, overlaid, type_of
 from ..linker.plan import CompositeTarget
 from .tables import HEADER_WITHIN, find_header, folded, records
@@ -156,7 +157,7 @@ class Rows:
         return names
 
     def _row(self, number: int, span: Span, cells: dict[str, Json], *, typed: bool) -> Row:
-        settings, extra = [], {}
+        settings, extra = list[tuple[str, Located]](), {}
         for name, cell in cells.items():
             if name.partition(".")[0] in self._inputs.values():
                 self._columns.add(name.partition(".")[0])
@@ -170,6 +171,10 @@ class Rows:
                 self._columns.add(name)
         extra |= {name: cells[name] for name in self._wanted.values() if name in cells}  # Even if it is an input too.
         try:
+            settings = [
+                (name, file_values(type_of(self.target, name), cell, self.path, confined=True))
+                for name, cell in settings
+            ]
             return Row(number, overlaid(self.shared, settings), {name: cell.value for name, cell in settings}, extra)
         except TrothError as fault:
             return self._faulty(number, fault.cause)

@@ -5,7 +5,7 @@ import json
 import zlib
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from ..ir.codes import Kind
 from ..ir.errors import error
@@ -38,6 +38,8 @@ class Order(TypedDict):
     limits: LimitsJson
     retry_unknown: bool
     earlier_runs: list[str]
+    files: NotRequired[dict[str, str]]
+    replies: NotRequired[dict[str, Json]]
 
 
 def require_sdk() -> None:

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from io import BytesIO
 
@@ -11,8 +11,10 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
+from ..engine.resuming import Consent
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
+from ..ir.files import packed_files
 from ..ir.limits import Limits
 from ..ir.outcomes import Usage
 from ..journal.history import History
@@ -34,6 +36,18 @@ async def connect_executor(
     return TemporalExecutor(await connect(parsed), parsed, model, Allowances(budget, window), say)
 
 
+@contextmanager
+def _in_words() -> Iterator[None]:
+    try:
+        yield
+    except RPCError as fault:
+        help = "the same command reconnects; rows that have started go on meanwhile"
+        raise error(Kind.JOURNAL_WRITE, f"Temporal refused or dropped a request: {fault}", None, help) from None
+    except WorkflowFailureError as fault:
+        message = f"the row's workflow did not finish: {fault.cause}"
+        raise error(Kind.SEAT_FAILED, message, None, "see the workers' logs, then repeat the command") from None
+
+
 class TemporalExecutor:
     def __init__(
         self, client: Client, address: Address, model: str | None, allowances: Allowances, say: Callable[[str], None]
@@ -46,14 +60,12 @@ class TemporalExecutor:
         self._hint = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, say, hint)
 
     async def run(self, task: Task) -> tuple[History, Usage]:
-        try:
+        with _in_words():
             return await self._run(task, f"troth-{task.name}")
-        except RPCError as fault:
-            help = "the same command reconnects; rows that have started go on meanwhile"
-            raise error(Kind.JOURNAL_WRITE, f"Temporal refused or dropped a request: {fault}", None, help) from None
-        except WorkflowFailureError as fault:
-            message = f"the row's workflow did not finish: {fault.cause}"
-            raise error(Kind.SEAT_FAILED, message, None, "see the workers' logs, then repeat the command") from None
+
+    async def history(self, name: str) -> History:
+        with _in_words():
+            return await self._history(f"troth-{name}", await self._rejoin(f"troth-{name}"))
 
     def forget(self, name: str) -> None:
         """The namespace's retention period removes it."""
@@ -84,6 +96,7 @@ class TemporalExecutor:
             if history.cause is not Kind.BUDGET or is_all:
                 break
             everything = True  # Its share was too small; what it has bought is kept.
+            task = replace(task, consent=Consent())
         if history.cause is Kind.BUDGET:
             self._allowances.note_refusal()
         return history, history.usage - earlier
@@ -119,6 +132,8 @@ class TemporalExecutor:
             "contracts": names.catalog.contracts,
             "model": self._model,
             "limits": replace(limits, seconds=prepared.budget.seconds_left).to_json(),
-            "retry_unknown": task.retry_unknown,
+            "retry_unknown": task.consent.retry_unknown,
+            "replies": dict(task.consent.replies),
+            "files": packed_files(job.input.value),
             "earlier_runs": earlier_runs,
         }

@@ -13,7 +13,9 @@ from temporalio.worker import Worker
 
 from ..engine.engine import Engine, open_engine
 from ..engine.job import Job
+from ..engine.resuming import Consent
 from ..ir.errors import TrothError
+from ..ir.files import with_files
 from ..ir.limits import Limits
 from ..ir.located import Located
 from ..ir.source import Code, Source
@@ -80,7 +82,10 @@ async def _run_row(client: Client, engine: Engine, order: Order) -> None:
     journal = Journal(store, history, codec)
     engine = _engine_for(engine, order)
     (budget := Budget(engine.project.limits)).carry(journal.history.spending)
-    await finish(engine, await engine.prepare(_job_from(order), budget), journal, retry_unknown=order["retry_unknown"])
+    consent = Consent(retry_unknown=order["retry_unknown"], replies=order.get("replies", {}))
+    if log.signals:  # A lost worker has used it. The user has seen none of the calls that it made since.
+        consent = Consent(retry_unknown=consent.retry_unknown and not journal.history.acted)
+    await finish(engine, await engine.prepare(_job_from(order), budget), journal, consent)
     await store.flush()
 
 
@@ -97,7 +102,7 @@ def _engine_for(engine: Engine, order: Order) -> Engine:
 def _job_from(order: Order) -> Job:
     return Job(
         target=order["target"],
-        input=Located(order["input"]),
+        input=Located(with_files(order["input"], order.get("files", {}))),
         stand_in=None if order["script"] is None else Script(Located(order["script"])),
         questions=tuple(Code.standalone("metric", text) for text in order["questions"]),
         data=order["data"],

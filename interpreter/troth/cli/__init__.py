@@ -21,10 +21,11 @@ _COMMANDS = {
     "replay": "Reproduce a run from its journal alone.",
     "batch": "Run a composite on every row of a file.",
     "eval": "Measure a composite on a data set, and gate on it.",
+    "serve": "Offer composites as the tools of an MCP server.",
     "worker": "Serve batch and eval rows from a Temporal cluster.",
     "completion": "Print a shell's completion script.",
 }
-_RUN_LOOPS = ("run", "test", "resume", "replay", "batch", "eval")
+_RUN_LOOPS = ("run", "test", "resume", "replay", "batch", "eval", "serve")
 
 
 class _Troth(click.Group):
@@ -72,7 +73,7 @@ def troth() -> None:
     \b
     Exit status: 0 fine; 1 a broken clause or pin, findings, a failed test or threshold;
     2 bad usage, document or input, with nothing sent; 3 the run failed; 4 --expect is false;
-    130 interrupted.
+    5 waiting for a person; 130 interrupted.
     """
 
 

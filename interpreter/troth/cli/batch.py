@@ -1,4 +1,5 @@
 import sys
+from typing import Unpack
 
 import click
 
@@ -17,6 +18,7 @@ from ..runtime.budget import Budget
 from . import options
 from .observer import Commentary
 from .output import EXIT_STATUS, say
+from .people import read_replies
 from .session import foreground
 from .setup import configure, read_input, read_script
 
@@ -38,14 +40,13 @@ def command(
     script: str | None,
     contracts: tuple[str, ...],
     limits: tuple[str, ...],
-    concurrency: int,
-    temporal: str | None,
-    fresh: bool,
-    retry_unknown: bool,
+    replies: tuple[str, ...],
+    **many: Unpack[options.ManyRuns],
 ) -> None:
     """Run NAME once for each of ROWS (JSON Lines, CSV or TSV), and write the results in the same order.
 
-    The same command again does only the rows that are unfinished, failed or changed.
+    The same command again does only the rows that are unfinished, failed or changed. A row that has called a tool
+    is continued, and never begun again without --fresh.
     """
     project = configure(model=model, contracts=contracts, limits=limits)
 
@@ -58,11 +59,9 @@ def command(
                 job=Job(target=name, input=Located({}), stand_in=read_script(script), required_sidecars=contracts),
                 budget=Budget(project.limits),
                 observer=Commentary(),
-                concurrency=concurrency,
-                fresh=fresh,
-                retry_unknown=retry_unknown,
-                temporal=temporal,
                 model=model,
+                replies=read_replies(replies),
+                **many,
             )
             return await batch.to_file(table, out)
 
@@ -85,4 +84,6 @@ def _status(tally: Tally) -> Status:
     """`invalid` says that nothing was sent."""
     if tally.statuses["invalid"] == tally.total and not tally.usage.calls:
         return "invalid"
-    return "broken" if tally.statuses["broken"] else "ok" if tally.statuses["ok"] == tally.total else "failed"
+    if tally.statuses["ok"] + tally.statuses["waiting"] == tally.total:
+        return "waiting" if tally.statuses["waiting"] else "ok"
+    return "broken" if tally.statuses["broken"] else "failed"

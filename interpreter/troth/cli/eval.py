@@ -1,5 +1,6 @@
 import json
 import sys
+from typing import Unpack
 
 import click
 
@@ -13,7 +14,7 @@ from ..engine.job import Job
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.located import Located
-from ..linker.inputs import overlaid
+from ..linker.files import files_read
 from ..linker.names import outline
 from ..reports.evaluation import SCRIPTED, eval_text, eval_verdicts
 from ..reports.html import render_page
@@ -22,9 +23,10 @@ from ..reports.terminal import render_diagnostics
 from ..runtime.budget import Budget
 from . import options
 from .observer import Commentary
-from .output import print_json, say, write_file
+from .output import EXIT_STATUS, print_json, say, write_file
+from .people import read_replies
 from .session import foreground
-from .setup import configure, read_script, read_setting
+from .setup import configure, read_script, with_settings
 
 
 @click.command()
@@ -52,10 +54,8 @@ def command(
     html: str | None,
     junit: str | None,
     as_json: bool,
-    concurrency: int,
-    temporal: str | None,
-    fresh: bool,
-    retry_unknown: bool,
+    replies: tuple[str, ...],
+    **many: Unpack[options.ManyRuns],
 ) -> None:
     """Run the eval in FILE (NAME.eval.yaml), report its rates, and exit 1 below a threshold."""
     options.refuse_together("--compare", compare, {"--baseline": baseline})
@@ -78,17 +78,15 @@ def command(
         async with open_engine(project) as engine:
             engine.catalog.open(subject.value, spec.path, subject.span)
             target = outline(engine.catalog, project.seats, subject.value, spec.path)
-            shared = overlaid(spec.written.get("set"), [read_setting(target, option) for option in settings])
+            shared = with_settings(target, files_read(target, spec.written.get("set"), spec.path), settings)
             batch = Batch(
                 engine=engine,
                 job=job,
                 budget=Budget(project.limits),
                 observer=Commentary(),
-                concurrency=concurrency,
-                fresh=fresh,
-                retry_unknown=retry_unknown,
-                temporal=temporal,
                 model=model,
+                replies=read_replies(replies),
+                **many,
             )
             table = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
             return await measure(spec, table, batch, against)
@@ -98,7 +96,7 @@ def command(
         say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
     _publish(measured.report, as_json=as_json, out=out, junit=junit, html=html)
     if measured.stopped_by:
-        sys.exit(3)
+        sys.exit(EXIT_STATUS[measured.stopped_by.cause.kind.status])
     measured.forget()
     sys.exit(0 if measured.report["passed"] else 1)
 

@@ -2,14 +2,16 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from ..batch.driver import Tally
 from ..batch.records import RowLine
 from ..engine.prepared import Prepared
+from ..ir.outcomes import Question
 from ..ir.wording import counted
-from ..reports.text import duration, money, one_line
+from ..reports.questions import question_text, reply_option
+from ..reports.text import bold, dim, duration, money, one_line
 from .output import say
 from .session import warn_of_small_model
 
@@ -28,11 +30,16 @@ class Commentary:
         warn_of_small_model(spec.label for spec in first.replies.seats.values())
 
     def written(self, line: RowLine) -> None:
-        if line["status"] != "ok" and len(self._failures) < _FAILURES_SHOWN:
+        if line["status"] not in ("ok", "waiting") and len(self._failures) < _FAILURES_SHOWN:
             found = line["diagnostics"][0]
             if found["message"] not in self._failures:
                 self._failures.add(found["message"])
                 self.note(f"row {line['row']} {line['status']}: {found['code']} {found['message']}")
+
+    def waits(self, label: str, questions: Sequence[Question]) -> None:
+        for question in questions:
+            say(f"\n{bold(f'row {label}')}: {question_text(question)}")
+            say(dim("To answer, repeat the command with ") + reply_option(question, label))
 
     @asynccontextmanager
     async def progress(self, tally: Tally) -> AsyncIterator[None]:

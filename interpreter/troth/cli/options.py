@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import TypedDict, TypeVar
 
 import click
 from click.shell_completion import CompletionItem
@@ -49,13 +49,31 @@ limits = click.option(
 script = click.option("--script", type=click.Path(), metavar="FILE", help="Answer every call from scripted replies.")
 junit = click.option("--junit", type=click.Path(), metavar="FILE", help="Also write JUnit XML.")
 retry_unknown = click.option(
-    "--retry-unknown", is_flag=True, help="Repeat command and function calls that were left unanswered."
+    "--retry-unknown", is_flag=True, help="Repeat tool, command and function calls that were left unanswered."
 )
 concurrency = click.option(
     "--concurrency", type=click.IntRange(1, 1000), default=32, show_default=True, help="Rows in progress at once."
 )
 _temporal = click.option("--temporal", metavar="ADDRESS", help="Run the rows on a Temporal cluster's workers.")
-_fresh = click.option("--fresh", is_flag=True, help="Forget the rows that an earlier command finished.")
+_fresh = click.option("--fresh", is_flag=True, help="Forget what earlier commands did, tool calls included.")
+
+
+_row_replies = click.option(
+    "--reply",
+    "replies",
+    multiple=True,
+    metavar="ROW:CALL=JSON",
+    help="Answer a call that waits for a person, as the last command showed it.",
+)
+
+
+class ManyRuns(TypedDict):
+    """The options of `many_runs` that a batch takes as they are."""
+
+    concurrency: int
+    temporal: str | None
+    fresh: bool
+    retry_unknown: bool
 
 
 def running(command: F) -> F:
@@ -63,4 +81,4 @@ def running(command: F) -> F:
 
 
 def many_runs(command: F) -> F:
-    return concurrency(_temporal(_fresh(retry_unknown(command))))
+    return concurrency(_temporal(_fresh(retry_unknown(_row_replies(command)))))

@@ -11,13 +11,15 @@ from typing import NoReturn
 import click
 
 from ..documents.files import unwritable
+from ..ir.codes import Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import Run
 from ..ir.values import Json
+from ..reports.questions import question_text
 from ..reports.terminal import HELD_MEANS, clause_counts, clause_list, glance_text, render_diagnostics, usage_line
 from ..reports.text import dim, inert, one_line
 
-EXIT_STATUS = {"ok": 0, "broken": 1, "invalid": 2, "failed": 3, "cancelled": 130}
+EXIT_STATUS = {"ok": 0, "broken": 1, "invalid": 2, "failed": 3, "waiting": 5, "cancelled": 130}
 
 
 def say(text: str = "") -> None:
@@ -54,8 +56,10 @@ def print_run(run: Run, *, as_json: bool) -> None:
         click.echo("\n".join(glance_text(run.glance, width)))
     elif run.status == "ok":
         _print_result(run.result)
-    if run.diagnostics:
-        say(render_diagnostics(run.diagnostics) + ("\n" if run.clauses or run.usage.calls else ""))
+    for question in run.waiting:
+        say(question_text(question) + "\n")
+    if diagnostics := [found for found in run.diagnostics if found.kind is not Kind.WAITING]:
+        say(render_diagnostics(diagnostics) + ("\n" if run.clauses or run.usage.calls else ""))
     if run.status != "invalid" and (run.clauses or run.usage.calls):
         say("\n".join(_footer(run, width, at_a_glance)))
 

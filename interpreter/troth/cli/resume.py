@@ -10,30 +10,40 @@ from ..ir.errors import TrothError
 from ..journal.files import find_journal, new_run_id, reopen_journal
 from ..linker.project import Project, find_project
 from . import options
-from .session import conclude, foreground, watch
+from .people import attend, read_replies
+from .session import conclude, foreground
 from .setup import configure
 
 
 @click.command()
 @click.argument("run")
+@click.option("--reply", "replies", multiple=True, metavar="CALL=JSON", help="Answer a call that waits for a person.")
 @options.limits
 @options.model
 @options.retry_unknown
 @click.option("--allow-changed-seats", is_flag=True, help="Keep the recorded replies of a seat that has changed.")
 @options.as_json
 def command(
-    run: str, limits: tuple[str, ...], model: str | None, retry_unknown: bool, allow_changed_seats: bool, as_json: bool
+    run: str,
+    replies: tuple[str, ...],
+    limits: tuple[str, ...],
+    model: str | None,
+    retry_unknown: bool,
+    allow_changed_seats: bool,
+    as_json: bool,
 ) -> None:
     """Continue RUN: an id, a journal's path, or `last`.
 
     Documents and input come from the journal, and seats from this project.
     """
-    consent = Consent(retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats)
 
     async def resume(project: Project, path: Path) -> Ending:
+        consent = Consent(
+            retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=read_replies(replies)
+        )
         async with open_engine(project, alone=True) as engine:
             adjust = partial(configure, model=model, limits=limits)
-            return await watch(engine.resume(reopen_journal(path), new_run_id(), consent, adjust))
+            return await attend(engine, engine.resume(reopen_journal(path), new_run_id(), consent, adjust), path)
 
     try:
         project = find_project()

@@ -20,7 +20,8 @@ from ..reports.terminal import render_diagnostics
 from ..testing.dry_run import DryRun, dry_run
 from . import options
 from .output import EXIT_STATUS, print_json, say
-from .session import conclude, foreground, watch
+from .people import attend
+from .session import conclude, foreground
 from .setup import configure, read_input, read_script
 
 _EXPECTATION_FALSE = 4
@@ -71,7 +72,7 @@ def command(
 
     async def run(project: Project, path: Path | None) -> Ending:
         async with open_engine(project, alone=True) as engine:
-            return await watch(engine.start(job_for(engine), create_journal(path) if path else None, id))
+            return await attend(engine, engine.start(job_for(engine), create_journal(path) if path else None, id), path)
 
     try:
         project = configure(model=model, contracts=contracts, limits=limits)

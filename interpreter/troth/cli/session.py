@@ -14,6 +14,7 @@ from ..engine.ending import Ending, cancelled
 from ..engine.handle import RunHandle
 from ..ir.codes import Kind
 from ..journal import events as ev
+from ..reports.questions import reply_option
 from ..reports.text import dim, inert
 from ..seats.spec import DEFAULT_LOCAL_MODEL
 from .output import EXIT_STATUS, print_run, say
@@ -71,8 +72,12 @@ def conclude(ending: Ending, journal: Path | None, *, as_json: bool, status: int
     print_run(run, as_json=as_json)
     if journal and not ending.refused:
         name = run.id if journal.stem == run.id else shlex.quote(str(journal))
-        if ending.history.resumable or run.cause is Kind.JOURNAL_WRITE:
+        if run.waiting:
+            say(f"{dim('waiting')}  troth resume {name} {' '.join(map(reply_option, run.waiting))}")
+        elif ending.history.resumable or run.cause is Kind.JOURNAL_WRITE:
             say(f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if run.cause is Kind.BUDGET else ""))
         else:
             say(f"{dim('journal')}  troth view {name}")
+    elif run.waiting:
+        say(f"{dim('waiting')}  for a person; only a run that writes a journal can be answered later")
     sys.exit(EXIT_STATUS[run.status] if status is None else status)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..documents.files import read_source
 from ..documents.yaml_reader import read_data, read_yaml
@@ -10,7 +11,8 @@ from ..ir.errors import error
 from ..ir.limits import DATA_BYTES
 from ..ir.located import KEY, Located
 from ..ir.source import Source, Span
-from ..ir.types import alternatives
+from ..ir.types import alternatives, takes_files
+from ..linker.files import file_values, files_read, read_file
 from ..linker.inputs import from_text, overlaid, type_of
 from ..linker.plan import CompositeTarget
 from ..linker.project import Project, find_project
@@ -39,14 +41,28 @@ def read_input(target: CompositeTarget, file: str | None, settings: Sequence[str
     base = read_data(read_source(file, DATA_BYTES)) if file else Located({})
     if not isinstance(base.value, dict | None):
         return base
-    return overlaid(base, [read_setting(target, option) for option in settings])
+    return with_settings(target, files_read(target, base, file), settings)
 
 
-def read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
+def with_settings(target: CompositeTarget, base: Located, options: Sequence[str]) -> Located:
+    """A list of files grows with each option that sets it."""
+    settings: list[tuple[str, Located]] = []
+    for key, value in (_read_setting(target, option) for option in options):
+        if "file[]" in alternatives(type_of(target, key)) and (earlier := dict(settings).get(key)):
+            value = value.holding([one.value for one in (*earlier, *value)])
+        settings.append((key, value))
+    return overlaid(base, settings)
+
+
+def _read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
     key, text, place = _pair("--set", option)
     type_ = type_of(target, key)
     if not text.startswith("@") or text.startswith("@@"):
-        return key, place.holding(from_text(text.removeprefix("@"), type_))
+        return key, file_values(type_, place.holding(from_text(text.removeprefix("@"), type_)), None)
+    if takes_files(type_):
+        paths = text.split(",@") if "file[]" in alternatives(type_) else [text]
+        files = [read_file(Path(os.path.expanduser(path.removeprefix("@"))), place.place) for path in paths]
+        return key, place.holding(files[0] if len(files) == 1 and "file" in alternatives(type_) else files)
     source = read_source(os.path.expanduser(text[1:]), DATA_BYTES)
     takes_text = not {"string", "any"}.isdisjoint(alternatives(type_))
     is_data = type_ != "string" and text.lower().endswith((".json", ".yaml", ".yml"))

@@ -74,7 +74,8 @@ class Contract:
         self._invariants = [(c, code) for c in self._clauses if c.section == "invariants" for code in c.checks]
         at_each_step = (
             *(code for _, code in self._invariants),
-            *(rule.code for clause in self._clauses for rule in (*clause.nevers, *clause.allows)),
+            *(watch.rule.code for watch in self._watches),
+            *(rule.code for clause in self._clauses for rule in clause.allows),
             *(code for slot in slots for code in slot.accept),
             *plan.target.definitions,
         )

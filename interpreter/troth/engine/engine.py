@@ -120,8 +120,8 @@ class Engine:
 
         return self._launch(id, work)
 
-    def answer(self, waiting: Ending, journal: JournalToOpen, consent: Consent) -> RunHandle:
-        """Go on with a run that has just ended `waiting`, as the very job that it was."""
+    def answer(self, waiting: Ending, journal: JournalToOpen, consent: Consent, *, streams: bool = False) -> RunHandle:
+        """Go on with a run that has ended `waiting` in this process, as the very job that it was."""
 
         async def work(handle: RunHandle) -> Ending:
             earlier = waiting.prepared
@@ -129,7 +129,8 @@ class Engine:
             engine = self.variant(project=earlier.project, catalog=earlier.names.catalog)
             with journal as opened:
                 (budget := Budget(earlier.project.limits)).carry(opened.history.spending, opened.history.clock)
-                return await engine._go_on(handle, await engine.prepare(earlier.job, budget), opened, consent)
+                prepared = await engine.prepare(replace(earlier.job, streams=streams), budget)
+                return await engine._go_on(handle, prepared, opened, consent)
 
         return self._launch(waiting.run.id, work)
 

@@ -1,7 +1,6 @@
 """Reading the files that an input names. Only the command line, a file of the user's own, or a `Path` may name one."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 
 from ..documents.files import unreadable
@@ -27,18 +26,23 @@ def read_file(path: Path, place: Span | None = None) -> File:
         raise error(cause.kind, cause.message, place, cause.help) from None
 
 
-def files_read(target: CompositeTarget, input: Located, beside: str | None, *, confined: bool = False) -> Located:
-    """With a file for each path, which is relative to the file `beside`. If `confined`, it must lie below that."""
+def files_read(target: CompositeTarget, input: Located, beside: str | None) -> Located:
+    """With a file for each path in an input, which is written in the file `beside`."""
     if not isinstance(input.value, dict):
         return input
-    folder, read = Path(os.path.dirname(beside or "")), {}
-    for name, given in input.entries().items():
-        type_ = target.config[name].type if name in target.config else ""
-        if takes_files(type_) and "string" not in alternatives(type_) and given.value is not None:
-            _require_few(len(list(given)), given.place)
-            files = [_named(item, folder, confined) for item in given]
-            read[name] = files if isinstance(given.value, list) or "file" not in alternatives(type_) else files[0]
-    return replace(input, value=input.value | read) if read else input
+    types = {name: field.type for name, field in target.config.items() if name in input.value}
+    return input.holding(
+        input.value | {name: file_values(type_, input.get(name), beside).value for name, type_ in types.items()}
+    )
+
+
+def file_values(type_: str, given: Located, beside: str | None, *, confined: bool = False) -> Located:
+    """Paths are relative to the file `beside`. If `confined`, they must lie below its folder."""
+    if not takes_files(type_) or "string" in alternatives(type_) or given.value is None:
+        return given
+    require_few(len(list(given)), given.place)
+    files = [_named(item, Path(os.path.dirname(beside or "")), confined) for item in given]
+    return given.holding(files if isinstance(given.value, list) or "file" not in alternatives(type_) else files[0])
 
 
 def _named(given: Located, folder: Path, confined: bool) -> Json:
@@ -56,19 +60,22 @@ def require_real_files(target: CompositeTarget, input: Located) -> None:
     """An object that only looks like a file has no bytes behind it."""
     for name, given in input.entries().items():
         types = alternatives(target.config[name].type) if name in target.config else []
+        if not {"file", "file[]"}.intersection(types) and any(isinstance(item.value, File) for item in given):
+            help = "pass its text or its path as a string, or declare the input as `(file)`"
+            raise error(Kind.INPUT, f"the input `{name}` is given a file, but is not of that type", given.place, help)
         if types and {"file", "file[]"}.issuperset(types):
             for item in (item for item in given if not isinstance(item.value, File)):
                 help = f"give it with --set {name}=@PATH, or from Python as a Path or bytes"
                 message = f"the input `{name}` must be a file, not {preview(item.value, 60)}"
                 raise error(Kind.INPUT, message, item.place or target.config[name].span, help)
     files = list(files_in(input.value))
-    _require_few(len(files), input.place)
+    require_few(len(files), input.place)
     if sum(len(file.data) for file in files) > FILES_BYTES:
         message = f"the files together are larger than the limit of {FILES_BYTES // MB} MB"
         raise error(Kind.TOO_LARGE, message, None, "split them among several runs")
 
 
-def _require_few(count: int, place: Span | None) -> None:
+def require_few(count: int, place: Span | None) -> None:
     if count > MOST_FILES:
         message = f"the input has {count:,} files, and the limit is {MOST_FILES}"
         raise error(Kind.TOO_LARGE, message, place, "split them among several runs")

@@ -161,7 +161,8 @@ class _Admission:
 
     def _described(self, slot: str) -> str:
         content = self._call.body.content()
-        return f"call {self._call.id} to `{slot}` with {preview(content.brief if content.input is None else content.input)}"
+        given = content.brief if content.input is None else content.input
+        return f"call {self._call.id} to `{slot}` with {preview(given)}"
 
 
 def _shown(call: Call, slot: str) -> Json:

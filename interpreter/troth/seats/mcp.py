@@ -137,7 +137,7 @@ class McpSeat:
 
 
 async def _listed(client: mcp.Client) -> dict[str, Tool]:
-    tools, cursor = {}, None
+    tools, cursor = dict[str, Tool](), None
     for _ in range(_MOST_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools |= {one.name: Tool(one.name, one.description or "", one.input_schema) for one in page.tools}

@@ -1,4 +1,4 @@
-"""How each provider differs. To add one that speaks one of the wire formats, add a row here and its name to the formats."""
+"""How each provider differs. One that speaks a known wire needs only a row here, and its name in the formats."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -27,6 +27,8 @@ from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import counted, excerpt
 from ..journal.files import read_journal
+from ..linker.files import files_read
+from ..linker.names import outline
 from ..runtime.replies.script import Script
 from ..runtime.replies.scripted import ScriptedReplies
 
@@ -82,11 +84,17 @@ async def try_case(engine: Engine, case: Case, *, vetted: bool = True) -> Tried:
     engine.catalog.open(case.subject.value, case.file, case.subject.span)
     engine = engine.variant(project=replace(engine.project, limits=engine.project.limits.without_spending()))
     checks = tuple(Code(check.value.strip(), check.span) for check in written.get("expect").get("checks"))
-    job = Job(
-        target=case.subject.value, beside=case.file, input=written.get("input", {}), questions=checks, vetted=vetted
-    )
+    job = Job(target=case.subject.value, beside=case.file, input=_input(engine, case), questions=checks, vetted=vetted)
     ending, leftovers = await (_try_journal if "journal" in written.value else _try_script)(engine, case, job)
     return Tried(case, ending, list(_unmet(written, ending, checks)) or leftovers, time.monotonic() - began)
+
+
+def _input(engine: Engine, case: Case) -> Located:
+    try:
+        target = outline(engine.catalog, engine.project.seats, case.subject.value, case.file)
+    except TrothError:  # The run is refused for it too, which the case may expect.
+        return case.written.get("input", {})
+    return files_read(target, case.written.get("input", {}), case.file)
 
 
 async def _try_script(engine: Engine, case: Case, job: Job) -> tuple[Ending, list[Diagnostic]]:
