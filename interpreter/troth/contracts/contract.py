@@ -18,7 +18,7 @@ from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..linker.plan import CompositeTarget, Plan
 from ..linker.proofs import proofs_of
-from ..loops.expressions import comma_separated
+from ..loops.expressions import comma_separated, data_read
 from ..loops.summary import summarise
 from ..sandbox.checks import Seen
 from ..sandbox.client import Sandbox
@@ -123,6 +123,12 @@ class Contract:
     async def hear(self, call: Seen, delivery: Delivery) -> None:
         """Take what came of a call that is not the loop's own."""
         await self._recheck(self._settle(call.id, call.slot, delivery), call.id)
+
+    async def objection(self, call: Seen, reply: Json, accept: Sequence[Code]) -> str | None:
+        """No shadow follows a repair. So a reason is withheld if it may quote what is not proved to stay hidden."""
+        reads_more = data_read(*(code.text for code in (*accept, *self._plan.target.definitions)))
+        in_doubt = reads_more and not all(proof.proved for proof in self._proofs.values())
+        return await self.expressions.objection(call, reply, accept, quotes=not in_doubt)
 
     def broken_by(self, call: str, guard: Guard, failure: Failure) -> TrothError:
         """For a guard that has no `otherwise`."""

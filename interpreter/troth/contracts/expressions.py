@@ -59,12 +59,12 @@ class Expressions:
             [found] = await self.evaluate([code])
             return await self.failure(code, found)
 
-    async def objection(self, call: Seen, reply: Json, codes: Sequence[Code]) -> str | None:
-        """Why a reply is not accepted, in words for the seat that gave it. They quote nothing but the check's own."""
+    async def objection(self, call: Seen, reply: Json, codes: Sequence[Code], *, quotes: bool) -> str | None:
+        """Why a reply is not accepted, in words for the seat that gave it. They are the check's own if it `quotes`."""
         with self.context.about(call):
             self.context.define("reply", json.dumps(reply))
             for code, found in zip(codes, await self.evaluate(codes, values=True), strict=True):
-                if isinstance(found.value, str) and found.value.strip():
+                if quotes and isinstance(found.value, str) and found.value.strip():
                     return excerpt(found.value, 2000)
                 if found.value is not True:
                     return f"it does not pass the check `{excerpt(' '.join(code.text.split()), 400)}`"

@@ -37,7 +37,9 @@ def proofs_of(target: CompositeTarget, plan: Plan | None = None) -> dict[FlowRul
 
     composite, proofs = target.composite, {}
     bound = {name: _bound(targets, composite) for name, targets in (plan.targets if plan else target.slots).items()}
-    found = prove(Subject.of(composite, rules, target.extra_config, bound))
+    found = prove(
+        Subject.of(composite, rules, target.extra_config, bound, target.extra_clauses, target.extra_definitions)
+    )
     for rule in rules:
         verdict, steps, cuts_short = found[rule]
         declared = target.config.get(rule.source.name) if verdict == "possible leak" else None

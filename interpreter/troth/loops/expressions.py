@@ -9,6 +9,7 @@ from . import syntax as js
 from .syntax import Piece
 
 _SELF_EVIDENT = ("string", "number", "true", "false", "null", "undefined", "regex", *js.FUNCTIONS)
+_LEAD_ANYWHERE = ("state", "this", "globalThis", "eval", "Function", "arguments")
 _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
 
 
@@ -112,6 +113,19 @@ def members_read(expression: str) -> Iterator[tuple[str, str, Piece]]:
         access = js.member(node)
         if access and access[0].type == "identifier" and (owner := js.text_of(access[0])) not in shadowed:
             yield owner, access[1], js.piece(node)
+
+
+def data_read(*codes: str) -> frozenset[str]:
+    """What checks may read beside their own call: `input.NAME`, `calls.NAME`, or the whole of those or of `state`."""
+    found = set()
+    for code in codes:
+        members = {piece.start: f"{owner}.{name}" for owner, name, piece in members_read(code)}
+        for node in js.syntax(code).all("identifier", "shorthand_property_identifier", "this"):
+            if (name := js.text_of(node)) in ("input", "calls"):
+                found.add(members.get(node.start_byte, name))
+            elif name in _LEAD_ANYWHERE or "\\" in name:
+                found.add("state")
+    return frozenset(found)
 
 
 def arguments_read(expression: str) -> Iterator[tuple[str, Piece]]:

@@ -20,7 +20,11 @@ def is_approval(question: Question) -> bool:
 def question_text(question: Question) -> str:
     """All of it, however long, since an approval is for what was shown."""
     heading = bold(one_line(question["slot"]), "yellow") + dim(f" is asked, in call {question['call']}")
-    lines = (line for part in _parts(question) for line in inert(_nothing_hidden(part)).split("\n"))
+    lines = (
+        line
+        for part in (*question_parts(question), *_shape(question))
+        for line in inert(_nothing_hidden(part)).split("\n")
+    )
     return "\n".join([heading, *(f"{dim('│')} {line}".rstrip() for line in lines)])
 
 
@@ -30,7 +34,7 @@ def reply_option(question: Question, row: str = "") -> str:
     return "--reply " + shlex.quote(f"{row}{row and ':'}{question['call']}={example}")
 
 
-def _parts(question: Question) -> Iterator[str]:
+def question_parts(question: Question) -> Iterator[str]:
     if system := question.get("system"):
         yield f"system: {_as_json(system)}"
     yield from (f"{turn['role']}: {_as_json(turn['content'])}" for turn in question.get("messages", ()))
@@ -40,10 +44,13 @@ def _parts(question: Question) -> Iterator[str]:
     if "input" in question:
         yield f"input: {_as_json(question['input'])}"
     yield from (f"file: {compact(file)}" for file in question.get("attach", ()))
-    if question["schema"] is not None and not is_approval(question):
-        yield f"The reply must fit: {compact(question['schema'])}"
     if "problem" in question:
         yield f"The last reply was rejected: {question['problem']}"
+
+
+def _shape(question: Question) -> Iterator[str]:
+    if question["schema"] is not None and not is_approval(question):
+        yield f"The reply must fit: {compact(question['schema'])}"
 
 
 def _as_json(value: Json) -> str:

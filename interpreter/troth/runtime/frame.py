@@ -182,7 +182,7 @@ class Frame:
     async def _objection(self, call: Call, reply: Json) -> str | None:
         assert call.declared
         async with self._checking:
-            return await self.contract.expressions.objection(call.seen_as(call.slot), reply, call.declared.accept)
+            return await self.contract.objection(call.seen_as(call.slot), reply, call.declared.accept)
 
     async def _send(self, calls: list[Call]) -> None:
         run = self._run

@@ -40,7 +40,12 @@ _OPTIONS = {
     "lane": (_UNSET | IS_STRING | IS_NUMBER, Sort.SLOT),
     "compositeState": (_UNSET, Sort.PLAIN),
     "schema": (_UNSET, Sort.PLAIN),
+    "system": (_UNSET | IS_STRING, Sort.SLOT),
+    **dict.fromkeys(("messages", "attach", "tools"), (_UNSET, Sort.LIST)),
+    "max_steps": (_UNSET | IS_NUMBER, Sort.LIST),
 }
+# For these it may also throw at what is within.
+_INSPECTED = ("messages", "attach", "tools", "max_steps")
 
 
 class Lane(NamedTuple):
@@ -75,7 +80,7 @@ class Requests(Tasks):
         self.subject = subject
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
         self._composites = dict(subject.composites)
-        self._failure_fields = {role.name: role.failure_fields for role in subject.roles}
+        self._roles = {role.name: role for role in subject.roles}
         self._inputs = {name for one in subject.inputs for name in (one.name, *one.folded)}
         # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
         ends = (end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name not in self._inputs)
@@ -87,6 +92,9 @@ class Requests(Tasks):
         self._lane_labels: dict[Hashable, int] = {}
         # A call with no `lane` is numbered by counting, so for these slots every call shapes the later lanes.
         self._numbered: set[str] = set()
+        # By slot, the rules whose secrets a check could learn from its calls.
+        self._in_calls: dict[str, set[int]] = {}
+        self._is_checked = any(role.checks_read for role in subject.roles)
 
     def begin_pass(self) -> None:
         super().begin_pass()
@@ -94,11 +102,12 @@ class Requests(Tasks):
         self.state.counts = frozenset((end.name, 0) for end in ends if end.lane and end.lane.isdigit())
         self.leaks: dict[int, Trail] = {}
         self._uncounted: set[str] = set()
+        self._in_calls_grew = False
         # The lanes that calls may have, by slot.
         self.lanes: dict[str, list[Lane]] = {}
 
     def is_settled(self) -> bool:
-        return super().is_settled() and self._uncounted.isdisjoint(self._numbered)
+        return super().is_settled() and self._uncounted.isdisjoint(self._numbered) and not self._in_calls_grew
 
     def mention_of(self, text: object) -> Labels:
         return self._mentions.get(text, CLEAN) if isinstance(text, str) else CLEAN
@@ -124,34 +133,104 @@ class Requests(Tasks):
         options = self._options(at, brief, records, given)
         routes = self._routes(options["use"], options["lane"])
         children = [slot for slot in routes if slot in self._composites]
+        words = [brief, records, options["messages"], options["system"]]
         # A composite may use any name in its request.
-        passed_on = self.gather(options["model"], options["compositeState"], *([brief, records] if children else ()))
+        passed_on = self.gather(options["model"], options["compositeState"], *(words if children else ()))
         handed = [str(label.lane) for label in passed_on if label < 0]
-        carried = secrets_in(self.gather(brief, records, given))
-        for slot, lane in (*routes.items(), *((slot, Lane()) for slot in handed)):
-            self._send(at, slot, lane, carried)
+        offered = self._offered(options["tools"])
+        judges = self._judges([*routes, *handed, *offered])
+        judged = secrets_in(frozenset().union(*(self._read_by_checks(at, role) for role in judges)))
+        carried = secrets_in(self.gather(brief, records, given)) | judged
+        approvers = [name for role in judges for name in role.approvers]
+        relayed = self._send_all(at, routes, handed, offered, approvers, carried)
 
         # troth holds a reply to its schema and a child's input to its own, and quotes them in its errors.
-        checked = [options["compositeState"], records] if children else []
+        checked = [options["compositeState"], options["attach"], *words[1:]] if children else []
         checked += [brief] if any(self._composites[slot] for slot in children) else []
+        checked += [options["compositeState"]] if any(role.is_tool for role in judges) else []
+        doubted = carried | relayed if any(role.checks_read is not None for role in judges) else CLEAN
         refusal = traced(
-            secrets_in(self.gather(*checked)), at, "this call may be refused for it, with an error that quotes it"
+            secrets_in(self.gather(*checked)) | doubted,
+            at,
+            "this call may be refused for it, with an error that quotes it",
         )
         choice = self.identity(options["use"]) | self.identity(options["lane"]) | self.gather(options["schema"])
+        choice |= self.gather(options["tools"], options["max_steps"])
         choice = traced(secrets_in(choice), at, "it decides who is asked here, or what the reply must be")
-        echoed = frozenset(label for label in carried if getattr(self.subject.rules[label.rule], "isolates", False))
-        outcome = choice | traced(echoed, at, "it is in this request, so the reply counts as well")
+        echoed = frozenset(
+            label for label in carried | relayed if getattr(self.subject.rules[label.rule], "isolates", False)
+        )
+        outcome = choice | judged | traced(echoed, at, "it is in this request, so the reply counts as well")
         whole = outcome.union(*(secret.labels for slot in handed for secret in self._replied(at, slot, Lane())))
-        reply = Settlement(error=self.error.labelled(whole | refusal), outcome=outcome | refusal, timing=choice)
+        timing = choice | (refusal if judges else CLEAN) | (relayed if offered else CLEAN)
+        reply = Settlement(error=self.error.labelled(whole | refusal), outcome=outcome | refusal, timing=timing)
         for slot, lane in routes.items():
             secrets = self._replied(at, slot, lane)
             schema = None if options["schema"].without(_UNSET).possible else self._schemas.get(slot)
             reply.value = join(reply.value, Data(self, at, slot).value(schema, secrets).labelled(whole))
             for path, labels in secrets:
                 reply.error = reply.error.labelled(labels)
-                if (fields := self._failure_fields.get(slot)) and (not path or path[0] in fields):
+                role = self._roles.get(slot)
+                fields = role.failure_fields if role else ()
+                if (fields and (not path or path[0] in fields)) or (role and role.checks_read is not None):
                     reply.outcome |= labels
-        return self.promise(at, reply, fate, set())
+        later = {*routes, *offered, *approvers} if offered or approvers else set()
+        sinks = {number for number, rule in enumerate(self.subject.rules) if rule.sink.name in later}
+        return self.promise(at, reply, fate, sinks)
+
+    def _offered(self, tools: Value) -> list[str]:
+        """A model decides how often each is called, so their calls can no longer be counted."""
+        slots = (slot for value in self.reachable(tools) for _, slot in self.objects(value, Sort.SLOT))
+        offered = sorted({str(slot.detail) for slot in slots}) if tools.objects else []
+        self.state.counts = frozenset(count for count in self.state.counts if count[0] not in offered)
+        return offered
+
+    def _judges(self, slots: list[str]) -> list[Role]:
+        """The roles whose parameters or rules may refuse a call. A composite may reach a tool that it is not handed."""
+        has_child = any(slot in self._composites for slot in slots)
+        found = [role for role in self.subject.roles if role.name in slots or (has_child and role.is_tool)]
+        found += [self._roles[name] for role in found for name in role.approvers if name in self._roles]
+        return [role for role in found if role.is_tool or role.checks_read is not None]
+
+    def _read_by_checks(self, at: Syntax, role: Role) -> Labels:
+        read = role.checks_read or frozenset()
+        slots = [slot for slot in self._targets if not read.isdisjoint(("calls", f"calls.{slot}"))]
+        numbers = (
+            number
+            for number, rule in enumerate(self.subject.rules)
+            if "state" in read
+            or rule.source.name in slots
+            or (rule.source.name in self._inputs and not read.isdisjoint(("input", f"input.{rule.source.name}")))
+            or any(number in self._in_calls.get(slot, ()) for slot in (*slots, *[""] * bool(slots)))
+        )
+        labels = frozenset().union(*(self._source(number, None, None) for number in numbers))
+        return traced(labels, at, f"an `allow` or `accept` on `{role.name}` may read it")
+
+    def _send_all(
+        self,
+        at: Syntax,
+        routes: dict[str, Lane],
+        handed: list[str],
+        offered: list[str],
+        approvers: list[str],
+        carried: Labels,
+    ) -> Labels:
+        """Send a request to all who may read it. Gives the secrets in the replies that pass between those."""
+        others = [(slot, Lane()) for slot in dict.fromkeys([*handed, *offered, *approvers])]
+        speakers = [*others, *(routes.items() if offered else ())]
+        replies = {
+            slot: traced(
+                frozenset().union(*(secret.labels for secret in self._replied(at, slot, lane))),
+                at,
+                "this call passes it on, between a model and its tools or within a composite",
+            )
+            for slot, lane in speakers
+        }
+        for slot, lane in (*routes.items(), *others):
+            # A tool's result comes back to it through the model. What else a slot hears of itself is its own lane's.
+            heard = (labels for speaker, labels in replies.items() if speaker != slot or slot in offered)
+            self._send(at, slot, lane, carried.union(*heard) if slot in replies else carried)
+        return frozenset().union(*replies.values())
 
     def _routes(self, use: Value, lane: Value) -> dict[str, Lane]:
         """The slots that a call may go to. It is counted among the calls of a slot that it surely goes to."""
@@ -177,9 +256,10 @@ class Requests(Tasks):
         doubts = [value.labels for value, kinds, sort in wanted if not self._is_only(value, kinds, sort)]
         if own.part(Part.OTHER).possible or not own.named().keys() <= _OPTIONS.keys():
             doubts.append(key_labels(own))
+        doubts += [self.gather(options[name]) for name in _INSPECTED if options[name].without(_UNSET).possible]
         if doubts:
             self.may_throw(at, self.gather(options["use"]).union(*doubts))
-        self.require_json(at, records, options["compositeState"], options["schema"])
+        self.require_json(at, records, *(options[name] for name in ("compositeState", "schema", "messages", "attach")))
         return options
 
     def _is_only(self, value: Value, kinds: int, sort: Sort) -> bool:
@@ -215,6 +295,8 @@ class Requests(Tasks):
         self.steps += len(self.subject.rules) >> 3
         if lane.may_be_numbered:
             self._numbered.add(slot)
+        if self._is_checked:
+            self._note_in_calls(slot, carried)
         for number, rule in enumerate(self.subject.rules):
             if rule.sink.name != slot:
                 continue
@@ -225,6 +307,14 @@ class Requests(Tasks):
                 self._find(number, carried, lane.token, at, f"this request to `{slot}` carries it")
             if lane.may_be(rule.sink.lane) or counted:
                 self._take_turn(at, number, slot, None if counted else lane.token)
+
+    def _note_in_calls(self, slot: str, carried: Labels) -> None:
+        """A check sees what a call holds, that it was made, and when."""
+        state, known = self.state, self._in_calls.setdefault(slot, set())
+        deciding = (*(side.label for side in state.sides), *state.deciding, *state.spent, *state.late)
+        found = {label.rule for label in (*carried, *deciding) if label >= 0}
+        self._in_calls_grew |= not found <= known
+        known |= found
 
     def _take_turn(self, at: Syntax, number: int, slot: str, lane: Hashable) -> None:
         """A secret may end the sink's requests early, and have no other say in which comes next."""

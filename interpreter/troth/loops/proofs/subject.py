@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ...ir.nodes import Composite, Field, FlowRule
+from ...ir.nodes import Clause, Composite, Field, FlowRule
+from ...ir.source import Code
 from ...ir.types import type_schema
 from ...ir.values import Json
+from ..expressions import data_read
 
 
 class Input(NamedTuple):
@@ -19,13 +21,19 @@ class Input(NamedTuple):
 
 
 class Role(NamedTuple):
-    """`failure_fields` are those of a reply that decide whether the call throws."""
+    """`failure_fields` are those of a reply that decide whether the call throws.
+
+    `checks_read` is what is read by the rules that may refuse its calls or replies, or None if it has no such rule.
+    """
 
     name: str
     reply_schema: str
     list: bool
     optional: bool
     failure_fields: frozenset[str]
+    is_tool: bool
+    checks_read: frozenset[str] | None
+    approvers: tuple[str, ...]
 
 
 class Bound(NamedTuple):
@@ -55,8 +63,10 @@ class Subject(NamedTuple):
         rules: Iterable[FlowRule],
         extra_config: Mapping[str, Field] = {},
         bound: Mapping[str, Bound] = {},
+        extra_clauses: tuple[Clause, ...] = (),
+        extra_definitions: tuple[Code, ...] = (),
     ) -> "Subject":
-        """`extra_config` is a program's."""
+        """What is `extra` is a program's."""
         config = {**extra_config, **composite.config}
         folded = tuple(name for name in config if name not in (*composite.config, "task_brief"))
         inputs = {
@@ -66,12 +76,26 @@ class Subject(NamedTuple):
         }
         if folded or "task_brief" not in inputs:
             inputs["task_brief"] = Input("task_brief", "{}", True, folded)
-        roles = []
+        allows = [rule for clause in composite.clauses + extra_clauses for rule in clause.allows]
+        roles, definitions = [], composite.definitions + extra_definitions
         for name, slot in composite.slots.items():
             targets = bound.get(name, Bound())
             schema = composite.schemas.get(name) if targets.reshaped else composite.reply_schema(slot)
             deciding = targets.failure_fields.union(*slot.failure)
-            roles.append(Role(name, json.dumps(schema and schema.value), slot.list, slot.optional, deciding))
+            guards = [rule for rule in allows if rule.slot == name and rule.otherwise]
+            checks = [*slot.accept, *(rule.code for rule in guards)]
+            roles.append(
+                Role(
+                    name=name,
+                    reply_schema=json.dumps(schema and schema.value),
+                    list=slot.list,
+                    optional=slot.optional,
+                    failure_fields=deciding,
+                    is_tool=bool(slot.tool),
+                    checks_read=data_read(*(code.text for code in (*checks, *definitions))) if checks else None,
+                    approvers=tuple(rule.approver for rule in guards if rule.approver),
+                )
+            )
         composites = tuple((name, targets.checks_brief) for name, targets in bound.items() if targets.has_composite)
         return cls(composite.loop.text, tuple(inputs.values()), tuple(roles), tuple(dict.fromkeys(rules)), composites)
 

@@ -25,8 +25,11 @@ class Placeholder:
 
     def line(self, call: Call, used: Counter[str]) -> Line:
         text, pin = f"<reply {used.total() + 1}, from {call.slot_path}>", call.seat.pin
-        value = self._instance(call.schema.value, call.schema.value, text, 0) if call.schema else text
+        value = self.instance(call.schema.value, text) if call.schema else text
         return Line(value, pin.value if pin else None)
+
+    def instance(self, schema: Json, text: str) -> Json:
+        return self._instance(schema, schema, text, 0)
 
     def _instance(self, schema: Json, root: Json, text: str, depth: int) -> Json:
         if not isinstance(schema, dict) or depth > _DEEPEST:

@@ -1,0 +1,53 @@
+"""What a caller is told of a run. Evidence may quote what a clause protects, so that stays with the operator."""
+
+from mcp import types
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.outcomes import Run
+from ..ir.values import Json, as_text
+
+LOOKUP = "troth_result"
+_ASK_LATER = f"Do not start it again: call `{LOOKUP}` with this handle later."
+_CALLERS_FAULTS = (Kind.INPUT, Kind.FILE, Kind.TOO_LARGE, Kind.UNTRUSTED_NAME, Kind.USAGE)
+
+
+def output_schema(result: Json) -> Json:
+    properties = {
+        "status": {"type": "string", "description": "Only `ok` has a result. `waiting` is for a person."},
+        "result": result,
+        "handle": {"type": "string", "description": f"What `{LOOKUP}` takes"},
+        "message": {"type": "string"},
+    }
+    return {"type": "object", "properties": properties, "required": ["status"]}
+
+
+def told(run: Run, remark: str = "") -> types.CallToolResult:
+    if run.status == "ok":
+        return _result(as_text(run.result), {"status": "ok", "result": run.result}, is_error=bool(run.failure))
+    if run.status == "waiting":
+        return _about("waiting", f"{remark}The run waits for a person. {_ASK_LATER}", run.id, is_error=False)
+    if run.status == "invalid" and run.cause in _CALLERS_FAULTS:
+        return refusal(*run.errors)
+    cause = run.diagnostics[0].kind
+    message = f"The run ended `{run.status}`. {cause.code}: {cause.explanation} The server's operator has the details."
+    return _about(run.status, message, run.id if run.usage.calls else None, is_error=True)
+
+
+def unfinished(handle: str) -> types.CallToolResult:
+    return _about("unfinished", f"The run is in progress, or was interrupted. {_ASK_LATER}", handle, is_error=False)
+
+
+def refusal(*faults: Diagnostic) -> types.CallToolResult:
+    """A fault that has a place has help for whoever can see that place."""
+    lines = (f"{one.code}: {one.message}" + (f"; {one.help}" if one.help and not one.span else "") for one in faults)
+    return _about("invalid", "\n".join(lines), None, is_error=True)
+
+
+def _about(status: str, message: str, handle: str | None, *, is_error: bool) -> types.CallToolResult:
+    fields = {"status": status, "message": message} | ({"handle": handle} if handle else {})
+    return _result(message + (f" Handle: {handle}" if handle else ""), fields, is_error=is_error)
+
+
+def _result(text: str, fields: dict[str, Json], *, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=fields, is_error=is_error)

@@ -1,0 +1,84 @@
+"""Where the server listens: on standard input and output, or over HTTP."""
+
+import hmac
+import ipaddress
+import os
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+
+import uvicorn
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from ..ir.codes import Kind
+from ..ir.errors import error
+from ..ir.limits import DATA_BYTES
+
+_SHORTEST_TOKEN = 16
+_MOST_SESSIONS = 1000
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+async def serve_stdio(server: Server[object]) -> None:
+    """Until the caller closes standard input. What a function seat prints must not reach the wire."""
+    async with stdio_server() as (incoming, outgoing):
+        with redirect_stdout(sys.stderr):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+async def serve_http(
+    server: Server[object], address: str, token_variable: str | None, say: Callable[[str], None]
+) -> None:
+    token = _token(token_variable) if token_variable else None
+    with _listener(address, has_token=bool(token)) as listener:
+        host, port = listener.getsockname()[:2]
+        host = f"[{host}]" if ":" in host else host
+        hosts = [f"{name}{port}" for name in (*_LOOPBACK, host) for port in ("", ":*")]
+        checks = TransportSecuritySettings(
+            allowed_hosts=hosts, allowed_origins=[f"http://{one}" for one in hosts], validate_host=not token
+        )
+        app: ASGIApp = server.streamable_http_app(
+            max_request_body_size=DATA_BYTES, max_sessions=_MOST_SESSIONS, transport_security=checks
+        )
+        config = uvicorn.Config(
+            _behind(token, app) if token else app, log_level="critical", ws="none", timeout_graceful_shutdown=1
+        )
+        say(f"Serving MCP at http://{host}:{port}/mcp")
+        await uvicorn.Server(config).serve([listener])
+
+
+def _token(variable: str) -> str:
+    if len(token := os.environ.get(variable, "").strip()) < _SHORTEST_TOKEN:
+        fault = f"is shorter than {_SHORTEST_TOKEN} characters" if token else "is not set"
+        raise error(Kind.USAGE, f"the token in {variable} {fault}", None, f"export {variable}=$(openssl rand -hex 32)")
+    return token
+
+
+def _listener(address: str, *, has_token: bool) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) < 65_536):
+        raise error(Kind.USAGE, f"--http takes a port, not `{address}`", None, "write it as 8000 or HOST:8000")
+    try:
+        family, _, _, _, place = socket.getaddrinfo(host.strip("[]") or "127.0.0.1", port, type=socket.SOCK_STREAM)[0]
+        if not (has_token or ipaddress.ip_address(place[0]).is_loopback):
+            message = f"anyone who can reach {host} could run these composites"
+            raise error(Kind.USAGE, message, None, "give a token with --token-env VARIABLE, or leave the host out")
+        return socket.create_server(place, family=family)
+    except (OSError, UnicodeError) as fault:
+        reason = getattr(fault, "strerror", fault)
+        raise error(Kind.USAGE, f"cannot listen on {address}: {reason}", None, "choose another address") from None
+
+
+def _behind(token: str, app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
+        if scope["type"] == "lifespan" or (scheme.lower() == b"bearer" and hmac.compare_digest(given, token.encode())):
+            return await app(scope, receive, send)
+        await PlainTextResponse("A bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+    return guarded
