@@ -19,7 +19,7 @@ from troth.linker.project import Project
 from troth.linker.proofs import proofs_of
 from troth.loops import syntax as js
 from troth.testing.cases import Case, read_cases, try_case
-from troth.testing.mutation import with_composite
+from troth.testing.mutation import with_documents
 
 LIBRARY = Path(__file__).parent.parent / "composites"
 WANTED = 0.94
@@ -99,7 +99,8 @@ async def run_with(engine, tried, loop, clauses):
     """The case again on another loop, with only the given clauses, so that no other check can take the credit."""
     composite = tried.ending.prepared.plan.composite
     changed = replace(composite, loop=replace(composite.loop, text=loop), clauses=clauses)
-    return await try_case(with_composite(engine, composite, lambda _: changed), tried.case, vetted=False)
+    engine = with_documents(engine, lambda one: changed if getattr(one, "loop", None) == composite.loop else one)
+    return await try_case(engine, tried.case, vetted=False)
 
 
 def leaked(tried):

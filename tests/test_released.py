@@ -80,7 +80,8 @@ def test_a_journal_over_the_library_is_still_a_passing_test_case():
 
 def test_plain_english_that_uses_later_words_keeps_its_meaning():
     assert cli("show", "words", "--ir").json == stored("words.json")
-    assert troth.run("words", {"doc": "A page."}).status == "ok"
+    seats = {"default": lambda request: {"approved": True, "reason": "", "verdict": "held"}}
+    assert troth.run("words", {"doc": "A page."}, seats=seats).status == "ok"
 
 
 def test_whatever_matched_one_library_clause_still_matches_only_that_one():

@@ -24,7 +24,7 @@ _SHARE = click.FloatRange(0, 100)
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
-@click.option("--mutate", is_flag=True, help="Break each loop, and report what notices.")
+@click.option("--mutate", is_flag=True, help="Break each loop and guard, and report what notices.")
 @click.option(
     "--min-score", type=_SHARE, metavar="SHARE", help="Fail unless this share of mutants is caught (0.9 or 90)."
 )

@@ -8,6 +8,7 @@ from ..ir.files import with_files
 from ..ir.limits import Limits
 from ..ir.located import Located
 from ..ir.outcomes import Run
+from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.history import CallRecord, History
 from ..linker.catalog import Catalog
@@ -75,7 +76,14 @@ def _outcome(run: Run, with_clauses: bool) -> object:
 
 
 def first_message(call: CallRecord) -> str:
-    """The whole of the first message that was sent for a call."""
+    """The whole of what was new in the first prompt that was sent for a call."""
     assert call.queued
-    records = Content.of(call.queued.request).records or []
+    records = [] if call.queued.continues else Content.of(call.queued.request).records or []
     return "".join([*Records.of(records).lines, call.attempts[0].asked.message.value])
+
+
+def earlier_turns(call: CallRecord) -> list[Json]:
+    """The `messages` that went before that. With no brief, the last of them was itself the new one."""
+    assert call.queued
+    turns = [] if call.queued.continues else Content.of(call.queued.request).messages or []
+    return turns[:-1] if turns and call.attempts and turns[-1]["content"] == first_message(call) else turns

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from opentelemetry import context, trace
 
+from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.outcomes import Usage
 from ..ir.values import Json, as_text
@@ -14,7 +15,7 @@ from ..journal.history import Attempt, CallRecord, History
 from ..journal.stored import StoredDiagnostic
 from ..seats.spec import ModelSpec
 from .prepared import Prepared
-from .recorded import first_message
+from .recorded import earlier_turns, first_message
 
 Attribute = tuple[str, str | int | float | list[str] | None]
 
@@ -61,11 +62,16 @@ class Spans:
             name = call.composite or self._prepared.plan.composite.name
             workflow: list[Attribute] = [("gen_ai.operation.name", "invoke_workflow"), ("gen_ai.agent.name", name)]
             return f"invoke_workflow {name}", trace.SpanKind.INTERNAL, workflow
-        spec = self._prepared.replies.seats[call.attempts[-1].asked.seat]
+        asked = call.attempts[-1].asked
+        spec, seat = self._prepared.replies.seats.get(asked.seat), ("troth.seat", asked.seat)
+        if asked.acts and call.queued:
+            name = Content.of(call.queued.request).tool or call.queued.slot
+            tool: list[Attribute] = [seat, ("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name)]
+            return f"execute_tool {name}", trace.SpanKind.INTERNAL, tool
         if not isinstance(spec, ModelSpec):
-            return f"{spec.kind} {spec.name}", trace.SpanKind.INTERNAL, [("troth.seat", spec.name)]
+            return f"{self._history.seats[asked.seat].kind} {asked.seat}", trace.SpanKind.INTERNAL, [seat]
         chat: list[Attribute] = [
-            ("troth.seat", spec.name),
+            seat,
             ("gen_ai.operation.name", "chat"),
             ("gen_ai.provider.name", _PROVIDER_NAMES.get(spec.provider, spec.provider)),
             ("gen_ai.request.model", spec.model),
@@ -87,7 +93,7 @@ class Spans:
         span.end()
 
     def _end_run(self, ending: ev.RunFinished) -> None:
-        root, failure = self._history.root, None if ending.status == "ok" else ending.diagnostics[0]
+        root, failure = self._history.root, None if ending.status in ("ok", "waiting") else ending.diagnostics[0]
         outcomes = Counter(clause["outcome"] for clause in ending.clauses)
         counts = [(f"troth.clauses.{outcome}", count) for outcome, count in outcomes.items()]
         _set(self._span(root), [("troth.status", ending.status), *counts])
@@ -100,7 +106,8 @@ class Spans:
         yield from [("troth.attempts", len(attempts)), ("troth.cost", usage.cost)]
         if self._history.seats[last.asked.seat].kind == "model":
             cut_off = call.error is not None and call.error["code"] == Kind.CUT_OFF.code
-            yield "gen_ai.response.finish_reasons", ["length"] if cut_off else ["stop"] if last.replied else None
+            reason = "tool_call" if last.answer and last.answer.tool_calls else "stop"
+            yield "gen_ai.response.finish_reasons", ["length"] if cut_off else [reason] if last.replied else None
             yield "gen_ai.response.model", last.answer.model if last.answer else None
             if usage.input_tokens or usage.output_tokens:
                 yield "gen_ai.usage.input_tokens", usage.input_tokens
@@ -108,7 +115,11 @@ class Spans:
                 yield "gen_ai.usage.cache_read.input_tokens", usage.cached_tokens
         if self._content:
             yield "gen_ai.system_instructions", last.asked.system and json.dumps(_parts(last.asked.system))
-            yield "gen_ai.input.messages", json.dumps([{"role": "user", "parts": _parts(first_message(call))}])
+            turns = [*earlier_turns(call), {"role": "user", "content": first_message(call)}]
+            yield (
+                "gen_ai.input.messages",
+                json.dumps([{"role": t["role"], "parts": _parts(t["content"])} for t in turns]),
+            )
             if last.answer and last.answer.reply is not None:
                 yield "gen_ai.output.messages", json.dumps([{"role": "assistant", "parts": _parts(last.answer.reply)}])
 

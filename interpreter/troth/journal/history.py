@@ -64,6 +64,10 @@ class CallRecord:
         return self.id.rpartition(".")[2].isdigit()
 
     @property
+    def refused(self) -> bool:
+        return self.ruling is not None and self.ruling.refused_by is not None
+
+    @property
     def slot_path(self) -> str:
         """Such as `measurement/probe`."""
         if self.queued and self.id.rpartition(".")[2].startswith("j"):

@@ -1,4 +1,4 @@
-"""Changes to a loop's text, for mutation. Each keeps every line where it was."""
+"""Changes to the text of a loop or a guard, for mutation. Each keeps every line where it was."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -33,6 +33,19 @@ def local_edits(loop: str) -> list[Edit]:
     """Those that need no knowledge of how the loop runs."""
     facts = loop_facts(loop)
     return [*_dropped_writes(facts), *_negations(facts), *_shifted_bounds(facts)]
+
+
+def loosening_edits(expression: str) -> Iterator[Edit]:
+    """Each makes a test pass more often, or at least at other times."""
+    syntax = js.syntax(expression)
+    for node in syntax.all("binary_expression"):
+        operator, (left, right) = js.text_of(js.field(node, "operator")), js.parts(node)
+        if operator == "&&":
+            for side in (side for side in (left, right) if js.text_of(js.field(side, "operator")) != "&&"):
+                yield Edit("loosen guard", f"`{_short(side)}` is left out", js.piece(side), "true")
+        elif operator in _SHIFTS:
+            wider = f"({js.text_of(right)}) {'+' if '<' in operator else '-'} 1"
+            yield Edit("loosen guard", f"`{_short(node)}` allows one more", js.piece(right), wider)
 
 
 def brief_of(loop: str, call: Piece) -> Piece | None:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import click
 
@@ -11,6 +12,8 @@ from ..linker.plan import CompositeTarget, SeatTarget
 from ..linker.proofs import proofs_of
 from ..runtime.answers import in_words
 from .text import bold, dim, inert, one_line, table
+
+_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read_only")
 
 
 def describe_service(target: SeatTarget) -> str:
@@ -54,14 +57,18 @@ def _field(target: CompositeTarget, field: Field) -> list[str]:
 
 def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
     names = [bound.name for bound in target.slots.get(slot.name, ())] or slot.default
-    flags = [flag for flag in ("primary", "list", "optional", "exact") if getattr(slot, flag)]
+    slot = replace(slot, fixed=target.is_fixed(slot))
+    flags = [flag.replace("_", "-") for flag in _FLAGS if getattr(slot, flag)]
     pin = target.pins[slot.name].value if slot.name in target.pins else slot.pin
-    binding = f"= {', '.join(names)}" if names else "" if slot.optional or pin else "default seat"
+    unbound = "" if slot.optional or pin else "must be bound" if slot.tool or slot.fixed else "default seat"
     details = [
-        slot.description,
-        f"Replies with {_shape(target.composite, slot)}.",
+        slot.description + "." * slot.description[-1:].isalnum(),
+        f"Takes {{{', '.join(slot.parameters.value.get('properties', ()))}}}." if slot.parameters else "",
+        f"Replies with {_shape(target.composite, slot)}." if not slot.tool or slot.ensures else "",
+        *(f"Accepts a reply if `{code.text}`." for code in slot.accept),
         f"Pinned to {', '.join(pin)}." if pin else "",
     ]
+    binding = f"= {', '.join(names)}" if names else unbound
     return [one_line(slot.name), dim(", ".join(flags)), one_line(binding), one_line(" ".join(filter(None, details)))]
 
 
@@ -90,13 +97,16 @@ def _command(target: CompositeTarget, called: str) -> str:
     needed = [field for field in target.config.values() if field.required and field.name not in target.values]
     settings = [f"{field.name}={_example(field)}" for field in needed]
     unbound = [slot for slot in target.composite.slots.values() if slot.name not in target.slots and not slot.default]
-    settings += (f"{slot.name}=local,local" for slot in unbound if slot.list and not slot.optional)
+    settings += (f"{slot.name}=local,local" for slot in unbound if slot.list and not (slot.optional or slot.tool))
+    settings += (f"{slot.name}=SEAT" for slot in unbound if slot.tool and not (slot.optional or slot.fixed))
     words = ["troth", "run", called, *(["--model", "local"] if unbound else [])]
     return " \\\n    ".join([shlex.join(words), *(f"--set {shlex.quote(setting)}" for setting in settings)])
 
 
 def _example(field: Field) -> Json:
     first = field.type.partition(" |")[0]
+    if first.startswith("file"):
+        return "@PATH"
     if first.endswith("[]") or first == "array":
         return '["...", "..."]' if first in ("string[]", "any[]", "array") else f"@{field.name}.json"
     return {"integer": 1, "number": 1, "boolean": "true", "object": f"@{field.name}.json"}.get(first, "...")

@@ -29,17 +29,18 @@ def score_line(mutations: Sequence[Mutation]) -> str:
 def mutation_text(mutation: Mutation) -> Iterator[str]:
     yield f"{bold(one_line(mutation.composite.path))}  {score_line([mutation])}"
     if mutation.fates:
-        yield table(list(map(_row, mutation.fates)), "  ")
+        yield table([_row(fate, mutation.composite.path) for fate in mutation.fates], "  ")
     for clause in mutation.idle_clauses:
         yield dim(f"  line {clause.span.line} never caught anything: {excerpt(one_line(clause.text), 90)}")
 
 
-def _row(fate: Fate) -> list[str]:
+def _row(fate: Fate, path: str) -> list[str]:
     verdict = click.style("SURVIVED" if fate.caught_by == "nothing" else fate.caught_by, fg=_COLOURS[fate.caught_by])
+    span = fate.mutant.span
     catcher = min(fate.clauses) if fate.clauses else fate.case or ""
     return [
         verdict,
-        f"line {fate.mutant.span.line}",
+        f"line {span.line}" if span.source.path == path else one_line(f"{span.source.path}:{span.line}"),
         one_line(fate.mutant.description),
         dim(excerpt(one_line(catcher), 60)),
     ]

@@ -72,12 +72,17 @@ def _label(calls: list[CallRecord]) -> Text:
     worst = next(state for state in ("pending", "failed", "delivered", "cancelled") if states[state])
     mark = _MARKS.get(worst) or (_SPINNER[int(time.monotonic() * 10) % len(_SPINNER)], "cyan")
     details = [one_line(queued.target)]
+    if any(call.waits for call in calls):
+        mark, details = ("?", "yellow"), [*details, "waits for a person"]
+    if refused := sum(call.refused for call in calls):
+        details.append(f"{refused} refused")
+        states["failed"] -= refused
     if len(calls) > 1:
         details.append(f"{states['delivered']:,}/{len(calls):,}")
         details += (f"{states[state]} {state}" for state in ("failed", "cancelled") if states[state])
     if extra := sum(max(len(call.attempts) - 1, 0) for call in calls):
         details.append(f"{extra} asked again")
-    if worst != "pending":
+    if worst != "pending" and not any(call.waits for call in calls):
         details.append(duration(max(call.end or 0 for call in calls) - calls[0].start))
     return Text.assemble(
         mark, " ", one_line(queued.slot), "  ", (" · ".join(details), "dim"), no_wrap=True, overflow="ellipsis"

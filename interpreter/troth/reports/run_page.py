@@ -2,22 +2,26 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..engine.recorded import first_message
+from ..engine.recorded import earlier_turns, first_message
 from ..ir.asks import Content
+from ..ir.files import files_in, with_files
 from ..ir.outcomes import OUTCOMES, Usage
 from ..ir.source import Span
-from ..ir.values import digest
+from ..ir.values import Json, as_text, digest
 from ..journal.history import Attempt, CallRecord, History
 from ..journal.stored import restore_place
 from .html import pretty, render_page
+from .questions import question_parts
 from .terminal import HELD_MEANS
 
 # Longer than this, a text that has been shown already is linked to rather than shown again.
 _WORTH_SHARING = 2000
 # Once a page holds this much of prompts, it shows only the two ends of each long one.
 _PROMPTS_IN_FULL, _ENDS = 5_000_000, 1000
+_PICTURES, _PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 2_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,14 +69,55 @@ class _View:
         first = attempt.asked.message == call.attempts[0].asked.message
         text = first_message(call) if first else attempt.asked.message.value
         earlier = self._passages.setdefault(digest(text), call.id) if len(text) > _WORTH_SHARING else call.id
-        return _Passage(self._fitted(text), None) if earlier == call.id else _Passage("", earlier)
+        return _Passage(self.fitted(text), None) if earlier == call.id else _Passage("", earlier)
 
     def request(self, call: CallRecord) -> dict[str, str]:
         assert call.queued
-        parts = Content.of(call.queued.request)._asdict()
-        return {name: self._fitted(pretty(part)) for name, part in parts.items() if part is not None}
+        parts = Content.of(call.queued.request)._replace(tool=None)._asdict()
+        return {name: self.fitted(pretty(part)) for name, part in parts.items() if part is not None}
 
-    def _fitted(self, text: str) -> str:
+    def turns(self, call: CallRecord) -> list[tuple[str, str]]:
+        return [(turn["role"], self.fitted(turn["content"])) for turn in earlier_turns(call)]
+
+    def files(self, call: CallRecord) -> list[Json]:
+        assert call.queued
+        return [] if call.queued.continues else Content.of(call.queued.request).attach or []
+
+    def picture(self, file: Json) -> str | None:
+        """An image of the input, as an address that holds it."""
+        data = (self._history.started.files or {}).get(file.get("digest"))
+        if data and file.get("type") in _PICTURES and len(data) <= _PICTURE_BYTES:
+            return f"data:{file['type']};base64,{data}"
+        return None
+
+    def input_files(self) -> list[Json]:
+        stored = self._history.started.files or {}
+        return list(files_in(with_files(self._history.started.input, stored))) if stored else []
+
+    def arguments(self, call: CallRecord) -> str | None:
+        """Those of a call to a tool."""
+        assert call.queued
+        content = Content.of(call.queued.request)
+        is_tool = content.tool is not None or any(attempt.asked.acts for attempt in call.attempts)
+        return pretty(content.input) if is_tool and content.input is not None else None
+
+    def tags(self, call: CallRecord) -> Iterator[str]:
+        if self.arguments(call) is not None:
+            yield "tool"
+        if call.id.rpartition(".")[2].startswith("a"):
+            yield "approval"
+        if call.refused:
+            yield "refused"
+        elif call.waits:
+            yield "waiting"
+        elif call.attempts and call.attempts[-1].asked.acts and call.attempts[-1].in_doubt:
+            yield "effect unknown"
+        elif call.state != "delivered":
+            yield call.state if call.attempts or call.composite or call.state == "failed" else "not sent"
+        if call.ruling and call.ruling.asked and not call.refused:
+            yield "approved"
+
+    def fitted(self, text: str) -> str:
         self._room -= len(text)
         if self._room >= 0 or len(text) <= 3 * _ENDS:
             return text
@@ -82,22 +127,29 @@ class _View:
     def gist(self, call: CallRecord) -> str:
         answer = call.attempts[-1].answer if call.attempts else None
         said = call.error["message"] if call.error else answer and answer.reply
+        if answer and answer.tool_calls and not call.error:
+            said = "asks for " + ", ".join(name for _, name, *_ in answer.tool_calls)
+        elif said is not None:
+            said = as_text(said)
         return re.sub(r"\s+", " ", said[:200]) if isinstance(said, str) else ""
 
 
 def run_page(history: History) -> str:
     run = history.run()
     clauses = run.clauses if run else ()
+    diagnostics = [found for found in (run.diagnostics if run else ()) if found.kind.status != "waiting"]
     counts = Counter(clause.outcome for clause in clauses)
     return render_page(
         "run.html",
         history=history,
         run=run,
+        diagnostics=diagnostics,
         status=run.status if run else "unfinished",
         clauses=sorted(clauses, key=lambda clause: clause.outcome != "broken"),
         counts={outcome: counts[outcome] for outcome in OUTCOMES},
-        culprits={found.call for found in (run.diagnostics if run else ())} | {clause.call for clause in clauses},
+        culprits={one.call for one in (*diagnostics, *clauses)},
         scripted=any(seat.kind == "stand-in" for seat in history.seats.values()),
         held_means=HELD_MEANS,
+        question_parts=question_parts,
         view=_View(history),
     )

@@ -168,7 +168,7 @@ class Frame:
         calls = [self._equipped(self._router.route(request), request.goes_to) for request in step.requests]
         for call, request in zip(calls, step.requests, strict=True):
             self._run.record_call(call)
-            self._pending[call.id] = _Pending(call, request.ordinal)
+            self._pending[call.id] = _Pending(self._run.past.as_answered(call), request.ordinal)
         return calls
 
     def _equipped(self, call: Call, goes_to: Callable[[str], bool]) -> Call:

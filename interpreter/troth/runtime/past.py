@@ -1,12 +1,14 @@
 """The recorded past of a run, which is played back before anything is sent."""
 
 from collections import deque
+from dataclasses import replace
 from enum import Enum, auto
 
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
+from ..ir.nodes import Schema
 from ..ir.outcomes import Usage
 from ..ir.source import Span
 from ..ir.values import Json, canonical
@@ -72,6 +74,15 @@ class Past:
         recorded = self._history.calls.get(call.id)
         if recorded and recorded.queued and (changed := self._change(recorded.queued, call)):
             raise diverged(f"call {call.id} has another {changed} than the one recorded", call.span)
+
+    def as_answered(self, call: Call) -> Call:
+        """An answer that a loop was given is held to the schema of its day, which a later release may tighten."""
+        recorded = None if self.mode is Mode.RERUN else self._history.calls.get(call.id)
+        if recorded and recorded.queued and recorded.state == "delivered":
+            schema = recorded.queued.schema
+            if schema != (call.schema and call.schema.value):
+                return replace(call, schema=None if schema is None else Schema(schema, call.span))
+        return call
 
     def reply(self, call: str, turn: int) -> Reply | None:
         answer = attempt.answer if (attempt := self._history.calls[call].reply_at(turn)) else None

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 from ..engine.ending import Ending
 from ..engine.engine import Engine
 from ..engine.job import Job
-from ..engine.recorded import first_message
+from ..engine.recorded import earlier_turns, first_message
+from ..ir.asks import Content
 from ..ir.codes import Kind
+from ..ir.files import TEXT
 from ..ir.nodes import Composite
 from ..ir.outcomes import Run, Usage
 from ..ir.source import Span
+from ..ir.values import compact
 from ..journal.history import CallRecord
+from ..journal.stored import restore_place
 from ..loops.flows import forks
 from ..runtime.replies.placeholder import Placeholder
 from ..runtime.replies.scripted import ScriptedReplies
@@ -100,13 +104,23 @@ def _forecast(ending: Ending) -> Forecast | None:
     ran = {call.composite for call in history.calls.values()}
     documents = (entry.document for entry in prepared.names.entries.values())
     loops = [one.loop for one in documents if isinstance(one, Composite) and one.name in ran]
-    return Forecast(
-        calls, _longest_chain(history.root), [fork.span(loop) for loop in loops for fork in forks(loop.text)]
-    )
+    with_tools = (call.queued.place for call in history.calls.values() if call.queued and call.tools)
+    places = [fork.span(loop) for loop in loops for fork in forks(loop.text)]
+    places += filter(None, (restore_place(place, history.sources) for place in dict.fromkeys(with_tools)))
+    return Forecast(calls, _longest_chain(history.root), places)
 
 
 def _first_prompt(call: CallRecord) -> str:
-    return "\n\n".join(filter(None, [call.attempts[0].asked.system, first_message(call)]))
+    assert call.queued
+    files = Content.of(call.queued.request).attach or ()
+    parts = [
+        call.attempts[0].asked.system,
+        *(f"[tool {one['name']}] {one['description']} {compact(one['parameters'])}" for one in call.tools or ()),
+        *(f"[{turn['role']}] {turn['content']}" for turn in earlier_turns(call)),
+        *(f"[file {file.get('name')}, {file.get('type')}]" for file in files if file.get("type") != TEXT),
+        first_message(call),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def _longest_chain(frame: CallRecord) -> list[str]:

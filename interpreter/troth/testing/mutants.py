@@ -1,12 +1,13 @@
 """Meaningful ways to break a loop. Each keeps every line where it was."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from ..ir.asks import Content
-from ..ir.nodes import Composite
-from ..ir.source import Span
+from ..ir.nodes import Composite, Document
+from ..ir.source import Code, Span
 from ..ir.values import Json, strings_in
 from ..journal.history import CallRecord
 from ..loops.edits import Edit, brief_of, local_edits, new_target
@@ -26,7 +27,8 @@ class Mutant:
     operator: str
     description: str
     span: Span
-    loop: str
+    # Given any document, and changes only the one that it is about.
+    change: Callable[[Document], Document]
 
 
 def mutants(composite: Composite, frames: Sequence[tuple[Json, CallRecord]]) -> list[Mutant]:
@@ -39,9 +41,15 @@ def mutants(composite: Composite, frames: Sequence[tuple[Json, CallRecord]]) -> 
         edits.append(Edit("drop call", "the call is never made", site.piece, 'Promise.resolve("")'))
         edits += (*_swapped_slot(composite, site, made), *_leaks(composite, site, made))
     found = [
-        Mutant(edit.operator, edit.description, edit.piece.span(loop), edit.applied_to(loop.text)) for edit in edits
+        Mutant(edit.operator, edit.description, edit.piece.span(loop), partial(_edited, loop, edit)) for edit in edits
     ]
     return sorted(found, key=lambda mutant: (mutant.span.line, mutant.span.column))
+
+
+def _edited(loop: Code, edit: Edit, document: Document) -> Document:
+    if isinstance(document, Composite) and document.loop == loop:
+        return replace(document, loop=replace(loop, text=edit.applied_to(loop.text)))
+    return document
 
 
 def _made_at(call: CallRecord, span: Span) -> bool:

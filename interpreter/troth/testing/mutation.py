@@ -1,4 +1,4 @@
-"""Would the contract notice? Run each composite's cases against broken copies of its loop."""
+"""Would the contract notice? Run each composite's cases against broken copies of its loop and guards."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, replace
@@ -6,11 +6,12 @@ from typing import Literal
 
 from ..engine.engine import Engine
 from ..ir.codes import Kind
-from ..ir.nodes import Clause, Composite
+from ..ir.nodes import Clause, Composite, Document
 from ..ir.outcomes import Run
 from ..linker.catalog import Catalog
 from ..linker.plan import Plan
 from .cases import Tried, try_case
+from .guard_mutants import guard_mutants
 from .mutants import Mutant, mutants
 
 # A mutant that spins should not take the whole allowance of an honest step.
@@ -38,8 +39,9 @@ class Mutation:
 
     @property
     def idle_clauses(self) -> list[Clause]:
-        """The enforced clauses that caught nothing."""
+        """The enforced clauses that caught nothing. One that refuses calls is not meant to be broken."""
         useful = {text for fate in self.fates for text in fate.clauses}
+        useful |= {clause.text for clause in self.composite.clauses if any(rule.otherwise for rule in clause.allows)}
         return [c for c in self.composite.clauses if (c.enforced or c.promised_field) and c.text not in useful]
 
 
@@ -58,21 +60,21 @@ async def mutations(engine: Engine, passed: Iterable[Tried]) -> AsyncIterator[Mu
     for group in _by_composite(passed).values():
         composite, baseline = group[0][0].composite, [tried for _, tried in group]
         found = mutants(composite, [(plan.input, tried.ending.history.root) for plan, tried in group])
+        found += guard_mutants(plan.target for plan, _ in group)
         yield Mutation(composite, [await _fate(engine, composite, mutant, baseline) for mutant in found])
 
 
-def with_composite(engine: Engine, original: Composite, change: Callable[[Composite], Composite]) -> Engine:
-    """An engine on which every document that has been read with that composite's loop is changed."""
+def with_documents(engine: Engine, change: Callable[[Document], Document]) -> Engine:
+    """An engine on which each document that has been read is changed."""
     catalog = Catalog(engine.catalog.paths, engine.catalog.contracts)
     for path, entry in engine.catalog.entries.items():
-        if isinstance(entry.document, Composite) and entry.document.loop == original.loop:
-            entry = replace(entry, document=change(entry.document))
-        catalog.entries[path] = entry
+        changed = change(entry.document)
+        catalog.entries[path] = entry if changed is entry.document else replace(entry, document=changed)
     return engine.variant(catalog=catalog)
 
 
 async def _fate(engine: Engine, composite: Composite, mutant: Mutant, baseline: list[Tried]) -> Fate:
-    engine = with_composite(engine, composite, lambda one: replace(one, loop=replace(one.loop, text=mutant.loop)))
+    engine = with_documents(engine, mutant.change)
     clauses: set[str] = set()
     failed = None
     for before in baseline:
