@@ -1,4 +1,4 @@
-"""A model provider on 127.0.0.1 that speaks both wire formats, and misbehaves on request."""
+"""A model provider on 127.0.0.1 that speaks each wire format, and misbehaves on request."""
 
 import json
 import threading
@@ -52,6 +52,24 @@ def message(content, model="m", stop="end_turn", usage=None):
         "stop_reason": stop,
         "usage": usage or {"input_tokens": 10, "output_tokens": 2},
     }
+
+
+def response(content, model="m", status="completed", **fields):
+    said = {"type": "message", "id": "msg", "role": "assistant", "status": "completed"}
+    part = {"type": "output_text", "text": content, "annotations": []}
+    output = [said | {"content": [part]}] if isinstance(content, str) else content
+    return {
+        "model": model,
+        "status": status,
+        "output": output,
+        "usage": {"input_tokens": 10, "output_tokens": 2},
+    } | fields
+
+
+def events(*bodies):
+    """A stream of server-sent events."""
+    lines = (f"data: {body if isinstance(body, str) else json.dumps(body)}\n\n".encode() for body in bodies)
+    return Raw(lines, headers={"Content-Type": "text/event-stream"})
 
 
 def fitting(schema, text):
@@ -118,7 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
             server.in_flight -= 1
         if not isinstance(answer, Raw):
             text = answer if isinstance(answer, str) else json.dumps(answer)
-            answer = Raw((message if self.path.endswith("/messages") else chat)(text, seen.model))
+            form = {"messages": message, "responses": response}.get(self.path.rpartition("/")[2], chat)
+            answer = Raw(form(text, seen.model))
         self.send_response(answer.status)
         for name, value in answer.headers.items():
             self.send_header(name, value)

@@ -20,6 +20,7 @@ from ..reports.terminal import HELD_MEANS, clause_counts, clause_list, glance_te
 from ..reports.text import dim, inert, one_line
 
 EXIT_STATUS = {"ok": 0, "broken": 1, "invalid": 2, "failed": 3, "waiting": 5, "cancelled": 130}
+_RULINGS_SHOWN = 5
 
 
 def say(text: str = "") -> None:
@@ -76,7 +77,14 @@ def _footer(run: Run, width: int, at_a_glance: bool) -> Iterator[str]:
     yield f"{dim('clauses')}  {clause_counts(run.clauses)}"
     if explain and any(clause.outcome == "held" for clause in run.clauses):
         yield dim(f"         {HELD_MEANS}")
+    yield from (f"{dim('guards ')}  {one_line(ruling)}" for ruling in _rulings(run))
     yield f"{dim('usage  ')}  {usage_line(run.usage)}"
+
+
+def _rulings(run: Run) -> list[str]:
+    rulings = [ruling for clause in run.clauses for ruling in clause.rulings]
+    rest = len(rulings) - _RULINGS_SHOWN
+    return rulings[:_RULINGS_SHOWN] + [f"and {rest:,} more, which --json lists"] * (rest > 0)
 
 
 def _print_result(result: Json) -> None:

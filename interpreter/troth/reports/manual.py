@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from ..ir.nodes import Clause, Composite, Field, FlowRule, Slot
+from ..ir.nodes import Clause, Field, FlowRule, Slot
 from ..ir.values import Json, preview
 from ..linker.plan import CompositeTarget, SeatTarget
 from ..linker.proofs import proofs_of
@@ -64,7 +64,7 @@ def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
     details = [
         slot.description + "." * slot.description[-1:].isalnum(),
         f"Takes {{{', '.join(slot.parameters.value.get('properties', ()))}}}." if slot.parameters else "",
-        f"Replies with {_shape(target.composite, slot)}." if not slot.tool or slot.ensures else "",
+        f"Replies with {_shape(target, slot)}." if not slot.tool or slot.ensures else "",
         *(f"Accepts a reply if `{code.text}`." for code in slot.accept),
         f"Pinned to {', '.join(pin)}." if pin else "",
     ]
@@ -72,8 +72,10 @@ def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
     return [one_line(slot.name), dim(", ".join(flags)), one_line(binding), one_line(" ".join(filter(None, details)))]
 
 
-def _shape(composite: Composite, slot: Slot) -> str:
-    schema = composite.reply_schema(slot)
+def _shape(target: CompositeTarget, slot: Slot) -> str:
+    if any(rule.approver == slot.name for clause in target.clauses for rule in clause.allows):
+        return "{approved, reason}"
+    schema = target.composite.reply_schema(slot)
     if schema is None or schema.value.get("type") == "string":
         return "text"
     return f"{{{', '.join(schema.value['properties'])}}}" if "properties" in schema.value else "JSON"

@@ -147,7 +147,7 @@ def run_page(history: History) -> str:
         status=run.status if run else "unfinished",
         clauses=sorted(clauses, key=lambda clause: clause.outcome != "broken"),
         counts={outcome: counts[outcome] for outcome in OUTCOMES},
-        culprits={one.call for one in (*diagnostics, *clauses)},
+        culprits={one.call for one in diagnostics} | {one.call for one in clauses},
         scripted=any(seat.kind == "stand-in" for seat in history.seats.values()),
         held_means=HELD_MEANS,
         question_parts=question_parts,

@@ -90,7 +90,9 @@ def _at_hand(composite: Composite, input: Json, made: CallRecord) -> Iterator[tu
     """The inputs, and each slot's latest reply with its fields, when a call was made."""
     assert made.parent
     yield from ((("__input", name), input.get(name)) for name in composite.config)
-    delivered = made.parent.deliveries[: made.queued_after]
+    # What passes between a model and its tools never reaches the loop.
+    calls = (call for call in made.parent.deliveries[: made.queued_after] if call.by_loop)
+    delivered = (call for call in calls if call.queued and Content.of(call.queued.request).tool is None)
     for slot, call in {call.queued.slot: call for call in delivered if call.queued and not call.error}.items():
         if slot in composite.slots:
             yield ("__latest", slot), (reply := _reply_of(call))

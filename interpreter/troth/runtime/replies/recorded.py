@@ -31,7 +31,8 @@ class RecordedReplies:
 
     async def open(self, target: SeatTarget) -> None:
         await self._then.open(target)
-        require_unchanged(self.seats[target.spec.name], self._relied_on)
+        if spec := self.seats.get(target.spec.name):  # A person is not opened.
+            require_unchanged(spec, self._relied_on)
 
     async def tools_of(self, target: SeatTarget) -> Mapping[str, Tool] | None:
         return await self._then.tools_of(target)

@@ -1,0 +1,167 @@
+"""An effect happens once: in runs, resumes and batches."""
+
+import asyncio
+import json
+from pathlib import Path
+
+import pytest
+from conftest import cli, codes, composite, outcome, serve, spawn, write
+from hypothesis import given
+from hypothesis import strategies as st
+from shop import ASK, LOOP, REFUSE, Shop, agent, paid, payer, project, uses
+
+YES = '{"approved": true}'
+
+
+def batch(*more):
+    done = cli("batch", "sample.yaml", "rows.jsonl", "--out", "out.jsonl", *more)
+    return done.status, [json.loads(line)["status"] for line in Path("out.jsonl").read_text().splitlines()]
+
+
+def rows(*amounts):
+    write("rows.jsonl", "\n".join(json.dumps({"amounts": [amount]}) for amount in amounts))
+
+
+@pytest.mark.parametrize(
+    "seat",
+    [
+        {"command": ["sleep", "30"], "timeout": 0.1},
+        {"command": ["sh", "-c", "kill -9 $$"]},
+        ConnectionResetError(),
+        TimeoutError(),
+        {1, 2},
+    ],
+)
+def test_a_tool_whose_effect_is_unknown_ends_the_run_and_no_loop_or_model_can_try_again(seat):
+    shop = Shop(uses(5), uses(5))
+    shop.payments.replies = [seat]
+    path = agent(loop=f"try {{ await {LOOP.removeprefix('return ')} }} catch {{}} {LOOP}")
+    run = shop.run(path, seats={"payments": seat} if isinstance(seat, dict) else {})
+    assert (codes(run), len(shop.model.requests)) == (["E415"], 1)
+
+
+@pytest.mark.parametrize("fate", ["die", "lose"])
+@pytest.mark.parametrize(("word", "amounts"), [(["--reply", '2="paid"'], [5]), (["--retry-unknown"], [5, 5])])
+def test_a_lost_tool_call_is_not_made_again_unasked(fate, word, amounts):
+    project()
+    Path(fate).touch()
+    assert spawn("run", payer(), "--set", "amounts=5").status != 0
+    Path(fate).unlink(missing_ok=True)
+    for _ in range(2):
+        done = cli("resume", "last")
+        assert (done.status, "E113" in done.err, paid()) == (2, True, [5])
+    assert (cli("resume", "last", *word, "--json").json["result"], paid()) == (["paid"], amounts)
+    assert (cli("replay", "last").status, paid()) == (0, amounts)
+
+
+def test_a_loop_that_returns_early_does_not_cut_a_tool_off():
+    finished, began = [], []
+
+    async def payments(request):
+        began.append(True)
+        await asyncio.sleep(0.1)
+        finished.append(True)
+
+    async def model(request):
+        while not began:
+            await asyncio.sleep(0.001)
+        return "quick"
+
+    loop = "return Promise.race([rlm(null, null, { use: pay, compositeState: { amount: 1 } }), rlm('x')])"
+    run = Shop().run(agent(loop=loop), seats={"payments": payments, "default": model})
+    assert (run.result, finished) == ("quick", [True])
+
+
+def test_a_model_that_fails_after_a_payment_is_resumed_without_another():
+    shop, path = Shop(uses(5), OSError("down")), agent()
+
+    async def work(client):
+        return await client.resume((await outcome(client.run(path))).id)
+
+    assert (serve(work, seats=shop.seats, journals="runs").result, shop.paid, shop.told) == ("done", [5], ["paid"])
+
+
+def test_a_journal_as_a_test_and_its_mutants_call_no_tool():
+    project()
+    assert cli("run", payer(REFUSE), "--set", "amounts=5,500", "--journal", "run.jsonl").status == 0
+    write("sample.test.yaml", {"subject": "sample.yaml", "cases": [{"name": "again", "journal": "run.jsonl"}]})
+    assert (cli("test", "--mutate").status, cli("view", "run.jsonl").status, paid()) == (0, 0, [5])
+    payer(REFUSE | {"allow": "pay if call.input.amount <= 1000"})
+    assert (cli("test").status, paid()) == (1, [5])
+
+
+@given(st.lists(st.lists(st.sampled_from([1, 60, 150]), min_size=1, max_size=3), max_size=3), st.randoms())
+def test_any_exchange_with_any_order_of_answers_replays_and_pays_what_was_allowed(turns, chance):
+    cap = REFUSE | {"allow": "pay if [...calls.pay, call].reduce((sum, one) => sum + one.input.amount, 0) <= 320"}
+    shop, path, approved = Shop(*(uses(*turn) for turn in turns)), agent(ASK, cap), []
+
+    async def work(client):
+        run = await client.run(path)
+        while run.waiting:
+            approved.append(chance.random() < 0.7)
+            run = await client.resume(run.id, replies={chance.choice(run.waiting)["call"]: {"approved": approved[-1]}})
+        return run
+
+    run = serve(work, seats=shop.seats, journals="runs")
+    assert sum(shop.paid) <= 320 and shop.paid.count(150) <= sum(approved) and len(shop.paid) == shop.told.count("paid")
+    assert cli("replay", f"runs/{run.id}.jsonl", "--json").json["clauses"] == run.to_json()["clauses"]
+
+
+def test_rows_wait_and_a_reply_goes_to_the_row_that_was_shown():
+    project(), payer(ASK), rows(5, 200, 300)
+    assert (batch(), batch(), paid()) == ((5, ["ok", "waiting", "waiting"]), (5, ["ok", "waiting", "waiting"]), [5])
+    rows(300, 200, 5)
+    assert (batch("--reply", f"3:boss={YES}"), paid()) == ((5, ["ok", "waiting", "ok"]), [5, 300])
+    assert (batch("--reply", '2:boss={"approved": 1}')[1][1], paid()) == ("waiting", [5, 300])
+    assert (batch("--reply", f"2:boss={YES}"), paid()) == ((0, ["ok"] * 3), [5, 200, 300])
+
+
+def test_a_reply_is_not_taken_by_a_row_that_has_begun_anew():
+    project(), payer(ASK), rows(200)
+    batch()
+    payer(ASK, loop="return rlm('Settle it.', [900], { use: agent, tools: [pay] })")
+    assert (batch("--reply", f"1:boss={YES}")[1], paid()) == (["waiting"], [])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda: None,
+        lambda: payer(description="Edited"),
+        lambda: project(default={"function": "seats:pay"}),
+    ],
+)
+@pytest.mark.parametrize("ensures", [[], [{"text": "Never so", "check": "false"}]])
+def test_a_row_that_called_a_tool_never_starts_afresh_unasked(change, ensures):
+    project(), payer(ensures=ensures), rows(5)
+    first = batch()
+    change()
+    assert (batch(), batch(), paid()) == (first, first, [5])
+    project()
+    assert (batch("--fresh")[1] != ["invalid"], paid()) == (True, [5, 5])
+
+
+def test_a_row_that_was_killed_in_a_tool_waits_for_a_word():
+    project(), payer(), rows(5)
+    Path("die").touch()
+    spawn("batch", "sample.yaml", "rows.jsonl", "--out", "out.jsonl")
+    assert (batch()[1], batch()[1], paid()) == (["invalid"], ["invalid"], [5])
+    assert (batch("--reply", '1:2="paid"'), paid()) == ((0, ["ok"]), [5])
+
+
+def test_deleting_the_output_does_not_pay_again():
+    project(), payer(), rows(5)
+    batch()
+    Path("out.jsonl").unlink()
+    assert (batch(), paid()) == ((0, ["ok"]), [5])
+
+
+def test_a_composite_tool_that_is_resumed_repeats_none_of_its_steps():
+    project()
+    steps = (
+        "for (const amount of [1, 2]) await rlm(null, null, { use: 'payments', compositeState: { amount } }); return 1"
+    )
+    composite(steps, (), "both", config={"amount": "number"})
+    path = payer(slots={"pay": {"tool": True, "default": "both"}})
+    assert cli("run", path, "--set", "amounts=5", "--limit", "calls=2").status == 3
+    assert (cli("resume", "last", "--limit", "calls=9").status, paid()) == (0, [1, 2])

@@ -1,0 +1,71 @@
+"""MCP servers as tools, against the `mcp` package's own server in both transports."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, codes, outcome, serve
+from shop import REFUSE, Shop, agent, paid, uses
+
+SERVER = [sys.executable, str(ROOT / "tests/mcp_shop.py")]
+OWN_PARAMETERS = {"pay": {"tool": True, "default": "payments"}}
+
+
+@pytest.fixture(params=["stdio", "http"])
+def seat(request):
+    if request.param == "stdio":
+        yield {"mcp": {"command": SERVER}}
+        return
+    with subprocess.Popen([*SERVER, "http"], stdout=subprocess.PIPE, text=True) as server:
+        yield {"mcp": {"url": server.stdout.readline().strip()}}
+        server.kill()
+
+
+def test_a_slot_calls_the_tool_of_its_name_under_its_guard(seat):
+    shop = Shop(uses(5, 500, -1, "x", 6))
+    assert shop.run(agent(REFUSE, slots=OWN_PARAMETERS), seats={"payments": seat}).status == "ok"
+    offered = shop.model.requests[0].tools[1]
+    assert (offered["description"][:15], offered["parameters"]["required"]) == ("Pays an amount.", ["amount"])
+    assert (paid(), shop.told[0], shop.told[4]) == ([5, 6], {"paid": 5}, {"paid": 6})
+    assert all(words in told for words, told in zip(["refused", "negative", "not fit"], shop.told[1:4], strict=True))
+
+
+@pytest.mark.parametrize("amount", [13, 14], ids=["dies", "hangs"])
+def test_a_server_that_gives_no_answer_leaves_the_effect_unknown(seat, amount):
+    shop, path = Shop(uses(amount)), agent(slots=OWN_PARAMETERS)
+
+    async def work(client):
+        run = await outcome(client.run(path))
+        again = await outcome(client.resume(run.id))
+        return codes(run), codes(again), (await client.resume(run.id, replies={"2": "it was paid"})).result
+
+    seats = shop.seats | {"payments": seat | {"timeout": 2}}
+    assert (serve(work, seats=seats, journals="runs"), paid()) == ((["E415"], ["E113"], "done"), [amount])
+
+
+def test_in_a_list_a_server_is_all_of_its_tools_and_it_gets_no_key(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-test-key")
+    monkeypatch.setenv("OURS", "given")
+    shop = Shop(uses(("variable", {"name": "OPENAI_API_KEY"}), ("variable", {"name": "THEIRS"})))
+    seat = {"mcp": {"command": SERVER, "env": {"THEIRS": "${OURS}"}}}
+    assert shop.run("agent", {"task_brief": "Go.", "tools": ["shop"]}, seats={"shop": seat}).status == "ok"
+    assert ([tool["name"] for tool in shop.model.requests[0].tools], shop.told) == (
+        ["pay", "variable"],
+        ["unset", "given"],
+    )
+
+
+def test_a_server_that_cannot_serve_is_named_before_a_model_is_paid():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        cases = {
+            "could not reach": {"url": f"http://127.0.0.1:{closed.getsockname()[1]}/mcp"},
+            "no such config": {"command": [sys.executable, "-c", "raise SystemExit('no such config')"]},
+            "could not start": {"command": ["no-such-program"]},
+            "has no tool `look`": {"command": SERVER},
+        }
+        for words, mcp in cases.items():
+            run = (shop := Shop()).run(agent(), seats={"lookup": {"mcp": mcp}})
+            assert (codes(run), shop.model.requests) == (["E203"], [])
+            assert words in run.diagnostics[0].message
