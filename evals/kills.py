@@ -39,7 +39,7 @@ def answer(seen):
 
 
 def troth(folder, *arguments):
-    command = [sys.executable, "-m", "troth", *arguments, "--json"]
+    command = [sys.executable, "-m", "troth", *arguments]
     return subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 
 
@@ -49,7 +49,7 @@ def events(journal):
 
 def trial(folder, provider, name, journal, kill_after=None):
     """The outcome, the journal's size, and how many requests went beyond the replies that were not journalled."""
-    process = troth(folder, "run", name, "--input", f"{name}.json", "--journal", journal)
+    process = troth(folder, "run", name, "--input", f"{name}.json", "--journal", journal, "--json")
     while kill_after and process.poll() is None:
         if journal.exists() and journal.stat().st_size >= kill_after:
             process.kill()
@@ -60,7 +60,7 @@ def trial(folder, provider, name, journal, kill_after=None):
     recorded = Counter(event["type"] for event in events(journal))
     time.sleep(0.05)  # For requests that were on their way.
     provider.seen.clear()
-    output = troth(folder, "resume", journal).communicate()[0]
+    output = troth(folder, "resume", journal, "--json").communicate()[0]
     return json.loads(output), len(provider.seen) + recorded["attempt_finished"], not recorded["run_finished"]
 
 

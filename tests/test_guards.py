@@ -51,7 +51,7 @@ def test_a_loops_own_call_is_guarded_too():
 @pytest.mark.parametrize("handed", ["pay", "String(pay)", "'payments'"])
 def test_a_guard_follows_its_slot_into_another_composite(handed):
     shop = Shop(uses(500, 5))
-    loop = f"return rlm('Go.', null, {{ use: 'agent', compositeState: {{ tools: [{handed}] }} }})"
+    loop = f"return rlm('Go.', null, {{ use: 'std/composites/agent', compositeState: {{ tools: [{handed}] }} }})"
     assert (shop.run(agent(REFUSE, loop=loop)).status, shop.paid) == ("ok", [5])
 
 
@@ -124,9 +124,11 @@ def test_nothing_below_a_read_only_slot_calls_a_tool():
     path = composite("return rlm('x', null, { use: probe })", {"probe": {"read-only": True}})
     nested = {"compose": "pipeline", "with": {"stages": ["payer"]}}
     shop = Shop(uses(5))
-    assert [codes(shop.run(path, {"probe": bound})) for bound in ("payer", nested)] == [["E213"]] * 2
+    assert {code for bound in ("payer", nested) for code in codes(shop.run(path, {"probe": bound}))} == {"E213"}
     candidate = {"task_brief": "x", "probe": "payer"}
-    assert codes(shop.run("contrastive-probe", {"dimension": "x", "candidate_a": candidate, "candidate_b": candidate}))
+    write("troth.yaml", {"paths": ["."]})
+    given = {"dimension": "x", "candidate_a": candidate, "candidate_b": candidate}
+    assert set(codes(shop.run("contrastive-probe", given))) == {"E213"}
     assert shop.paid == []
 
 

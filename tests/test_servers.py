@@ -1,5 +1,6 @@
 """These need the embedded model, a package index or Chromium. `make test-servers` runs them; none may skip."""
 
+import asyncio
 import html
 import json
 import os
@@ -10,11 +11,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, Recorder, attempt, codes, composite
+from conftest import ROOT, Recorder, attempt, codes, composite, outcome
+from shop import ASK, REFUSE, Shop, agent, uses
 
 import troth
 from troth.journal.files import read_journal
 from troth.reports.run_page import run_page
+from troth.seats.local import local_server
+from troth.seats.spec import from_address
 
 pytestmark = pytest.mark.servers
 
@@ -36,6 +40,36 @@ def test_a_real_server_fails_closed():
     cut_off, too_long = troth.run(path, seats={"default": SMALLEST | {"max_tokens": 2}}).result
     assert ("token cap" in cut_off, "HTTP 400" in too_long) == (True, True)
     assert codes(attempt(path, seats={"default": "local:missing.gguf"})) == ["E203"]
+
+
+@pytest.mark.parametrize("wire", [{}, {"wire": "responses"}, {"provider": "anthropic"}], ids=str)
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_real_server_calls_tools_takes_their_results_and_streams(wire, stream, monkeypatch):
+    weather, city = Recorder("sunny"), {"properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
+    slots = {
+        "worker": None,
+        "weather": {"tool": True, "description": "Gives the weather of a city", "parameters": city},
+    }
+    loop = """
+        const said = await rlm('What is the capital of France? Answer in one sentence.', null, { use: worker });
+        await rlm('Call the weather tool for Paris.', null, { use: worker, tools: [weather], max_steps: 2 }).catch(() => {});
+        return said;
+    """
+
+    async def main():
+        async with local_server(from_address(f"local:{SMALLEST['model']}")) as (url, key):
+            monkeypatch.setenv("KEY", key)
+            seat = SMALLEST | {"provider": "openai", "base_url": url, "api_key_env": "KEY", "max_tokens": 200} | wire
+            async with troth.Client(seats={"default": seat, "sky": weather.answer}) as client:
+                handle = client.start(composite(loop, slots), bind={"weather": "sky"}, stream=stream)
+                return [event.to_json() async for event in handle], await outcome(handle)
+
+    events, run = asyncio.run(main())
+    pieces = [event["text"] for event in events if event["type"] == "text" and event["call"] == "1"]
+    assert (len(pieces) > 1, "".join(pieces)) == (stream, run.result * stream)
+    assert weather.requests[0].input["city"] in ("Paris", "Rome")
+    first, _, second = [event for event in events if event["type"] == "attempt_finished"][1:]
+    assert (second["error"], second["usage"]["input_tokens"] > first["usage"]["input_tokens"]) == (None, True)
 
 
 def test_a_wheel_holds_the_library_and_all_that_commands_read(folder):
@@ -99,3 +133,20 @@ def test_a_broken_clause_leads_to_its_call_and_line_among_a_thousand():
     """
     found = in_browser(run_page(read_journal(Path("run.jsonl"))), script, "#call-700")
     assert found == [1000, "- text: None is the 700th", "call-700", True, "call-701"]
+
+
+def test_the_page_shows_turns_files_tools_refusals_and_approvals():
+    options = "tools: [pay], attach: [doc], messages: [{ role: 'user', content: 'Said <b>before</b>' }]"
+    rules = ASK, REFUSE | {"text": "Never a thousand", "allow": "pay if call.input.amount < 1000"}
+    loop, boss = f"return rlm('x', null, {{ use: agent, {options} }})", {"boss": {"default": "chief"}}
+    path, chief = agent(*rules, loop=loop, config={"doc": "file"}, slots=boss), Recorder({"approved": True})
+    Shop(uses(5, 500, 5000)).run(
+        path, {"doc": ROOT / "docs/run.png"}, seats={"chief": chief.answer}, journal="run.jsonl"
+    )
+    script = """
+        const tags = id => [...page.querySelectorAll(`#call-${id} > summary .tag`)].map(tag => tag.textContent);
+        return [[2, 3, 4, 'a3'].map(tags), page.images[0].naturalWidth > 0, page.querySelector('#call-1').textContent];
+    """
+    tags, pictured, first = in_browser(run_page(read_journal(Path("run.jsonl"))), script)
+    assert (tags, pictured) == ([["tool"], ["tool", "approved"], ["tool", "refused"], ["approval"]], True)
+    assert all(words in first for words in ("Said <b>before</b>", "run.png", "Pays out"))

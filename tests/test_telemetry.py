@@ -9,6 +9,7 @@ import pytest
 from conftest import cli, codes, composite, outcome, serve, write
 from loopback import Raw
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from shop import Shop, agent, uses
 
 SECRET = "the secret words"
 LOOP = f"await rlm('{SECRET}', null, {{ use: worker }}); return rlm('x', null, {{ use: 'pipeline', compositeState: {{ stages: [worker] }} }})"
@@ -58,6 +59,14 @@ def test_a_run_is_a_tree_of_spans_without_content(collector, provider):
     wanted |= {"response.model": "m", "usage.input_tokens": 10, "usage.output_tokens": 2}
     assert {key: attributes(second)[f"gen_ai.{key}"] for key in wanted} == wanted
     assert (attributes(first)["troth.attempts"], attributes(root)["troth.status"]) == (2, "ok")
+    assert SECRET.encode() not in b"".join(collector.bodies)
+
+
+def test_a_tool_call_is_a_span_without_its_arguments(collector):
+    shop = Shop(uses(("pay", {"amount": 5, "to": SECRET})))
+    serve(lambda client: client.run(agent()), seats=shop.seats, telemetry=True)
+    tool = spans(collector)[2]
+    assert (tool.name, attributes(tool)["gen_ai.tool.name"]) == ("execute_tool pay", "pay")
     assert SECRET.encode() not in b"".join(collector.bodies)
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import cli, composite, finish, start, until, write
+from shop import ASK, paid, payer, project
 
 pytestmark = pytest.mark.servers
 
@@ -81,6 +82,15 @@ def test_the_output_equals_the_local_executors_and_a_broken_contract_is_not_retr
     write("troth.yaml", {"seats": {"default": provider.seat()}})
     assert cli("batch", "sample.yaml", "rows.csv", "--out", "local.jsonl").status == 1
     assert output() == output("local.jsonl")
+
+
+def test_a_row_waits_for_a_person_and_pays_once(cluster):
+    project(), payer(ASK)
+    write("rows.csv", "amounts\n5\n500\n")
+    worker = cluster.enter_context(start("worker", "--temporal", cluster.address))
+    cluster.callback(worker.kill)
+    assert ([finish(cluster.batch()).status for _ in range(2)], paid()) == ([5, 5], [5])
+    assert (finish(cluster.batch("--reply", '2:boss={"approved": true}')).status, paid()) == (0, [5, 500])
 
 
 def test_rows_outlive_their_worker_and_their_submitter(cluster, provider):

@@ -7,10 +7,7 @@ import os
 import pkgutil
 import re
 import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
-from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -25,6 +22,7 @@ from .gates import nesting
 from .prompt import Prompt, Records
 from .protocol import Reply, SeatError, asked_for
 from .spec import FunctionSpec
+from .threads import in_thread
 
 _ALWAYS = 5
 _LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
@@ -112,7 +110,7 @@ class FunctionSeat:
         nesting.set(nesting.get() + 1)
         try:
             direct = inspect.iscoroutinefunction(self._function)
-            value = self._function(request) if direct else await _in_thread(self._function, request)
+            value = self._function(request) if direct else await in_thread(lambda: self._function(request))
             return await value if inspect.isawaitable(value) else value
         except (Exception, SystemExit) as fault:
             raise _raised(fault) from fault
@@ -139,24 +137,6 @@ def _lost_touch(fault: BaseException | None, seen: set[int]) -> bool:
     inner = [*getattr(fault, "exceptions", ())] if isinstance(fault, BaseExceptionGroup) else []
     inner += [fault.__cause__ or (None if fault.__suppress_context__ else fault.__context__)]
     return bool(_LOST.search(names)) or any(_lost_touch(one, seen) for one in inner)
-
-
-def _in_thread(function: Callable[[Request], object], request: Request) -> asyncio.Future[object]:
-    """A daemon thread, unlike an executor's, does not keep an interrupted process alive."""
-    outcome: Future[object] = Future()
-
-    def call() -> None:
-        if outcome.set_running_or_notify_cancel():
-            try:
-                outcome.set_result(function(request))
-            except Exception as fault:
-                # A future cannot carry StopIteration.
-                outcome.set_exception(RuntimeError(repr(fault)) if isinstance(fault, StopIteration) else fault)
-            except BaseException as fault:
-                outcome.set_exception(RuntimeError(repr(fault)))
-
-    threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
-    return asyncio.wrap_future(outcome)
 
 
 def _imported(spec: FunctionSpec, name: str) -> Callable[..., object]:

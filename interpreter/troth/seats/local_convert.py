@@ -10,6 +10,19 @@ from numpy.typing import NDArray
 
 from ..ir.values import Json
 
+# The model's own template would drop tools, calls and results without a word.
+_WITH_TOOLS = """\
+<|im_start|>system
+{{ messages[0].content + "\\n" if messages[0].role == "system" else "" }}You have these tools:
+{% for tool in tools %}{{ tool.function | tojson }}
+{% endfor %}Call one as <tool_call>{"name": NAME, "arguments": OBJECT}</tool_call>.<|im_end|>
+{% for turn in messages if turn.role != "system" %}<|im_start|>{{ turn.role }}
+{{ turn.content or "" }}{% for call in turn.tool_calls or [] %}<tool_call>\
+{"name": "{{ call.function.name }}", "arguments": {{ call.function.arguments | tojson }}}</tool_call>\
+{% endfor %}<|im_end|>
+{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant
+{% endif %}"""
+
 
 def convert(snapshot: Path, target: Path) -> None:
     config = _json(snapshot / "config.json")
@@ -63,7 +76,8 @@ def _add_tokenizer(writer: gguf.GGUFWriter, snapshot: Path, config: Json) -> Non
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_json(snapshot / "tokenizer_config.json")["chat_template"])
+    own = _json(snapshot / "tokenizer_config.json")["chat_template"]
+    writer.add_chat_template("{% if tools %}" + _WITH_TOOLS + "{% else %}" + own + "{% endif %}")
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:

@@ -29,7 +29,7 @@ def _model_file(model: str, directory: str) -> Path:
 
 def _converted(repository: str) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "troth")
-    path = cache / f"{repository.partition('/')[2]}-Q8_0.gguf"
+    path = cache / f"{repository.partition('/')[2]}-Q8_0-tools.gguf"
     if not path.exists():
         from .local_convert import convert
 

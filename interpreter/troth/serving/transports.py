@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 
+import anyio
 import uvicorn
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
@@ -18,15 +19,23 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.limits import DATA_BYTES
+from ..seats.threads import in_thread
 
 _SHORTEST_TOKEN = 16
 _MOST_SESSIONS = 1000
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
+class _Input(anyio.AsyncFile[str]):
+    """The package's own reader cannot be cancelled, so a signal would wait for the caller's next line."""
+
+    async def readline(self) -> str:
+        return await in_thread(self.wrapped.readline)
+
+
 async def serve_stdio(server: Server[object]) -> None:
     """Until the caller closes standard input. What a function seat prints must not reach the wire."""
-    async with stdio_server() as (incoming, outgoing):
+    async with stdio_server(_Input(os.fdopen(os.dup(0), encoding="utf-8", errors="replace"))) as (incoming, outgoing):
         with redirect_stdout(sys.stderr):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
