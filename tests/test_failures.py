@@ -30,7 +30,8 @@ INPUTS = {
 RIDE_OUT_FAILURES = ("fallback-chain", "race", "retry-with-learning")
 LIBRARY = Catalog([], [])
 COMPOSITES = {name: one for name in LIBRARY.names() if (one := LIBRARY.open(name).document).kind == "composite"}
-SLOTS = [(name, slot) for name, one in COMPOSITES.items() for slot in one.slots]
+# An agent's slots are a model, its tools and a person: none takes a composite's answer into the loop.
+SLOTS = [(name, slot) for name, one in COMPOSITES.items() if name != "agent" for slot in one.slots]
 FAILING = {
     "fallback-chain": {"chain": ["down", "down"]},
     "race": {"candidates": ["down", "down"]},
