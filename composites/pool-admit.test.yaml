@@ -41,6 +41,20 @@ cases:
     expect:
       result: {admitted: [], held: [], dropped: [{pair_id: p1, reason: prior}]}
 
+  - name: one pair stands for each group, and it is one that need not be held
+    input:
+      assertions: *assertions
+      pairs:
+        - {pair_id: p1, a: o5, b: o6, group: first}
+        - {pair_id: p2, a: o6, b: o7, group: first}
+        - {pair_id: p3, a: o6, b: o8, group: first}
+        - {pair_id: p4, a: o7, b: o8, group: second, twins: true}
+    expect:
+      result:
+        admitted: [p2]
+        held: []
+        dropped: [{pair_id: p1, reason: twin}, {pair_id: p3, reason: twin}, {pair_id: p4, reason: twin}]
+
   - name: a budget of nothing admits nothing
     input: {assertions: *assertions, pairs: [{pair_id: p1, a: o1, b: o6}], judgment_budget: 0}
     expect:

@@ -26,6 +26,7 @@ cases:
             label: contradiction
             confidence: 0.9
             voice: opponent_inconsistency
+            flagged_by: &both [1, 2]
             rationale: &loud |-
               OPPONENT INCONSISTENCY: the opponent's own statements cannot both be true.
               notice (opponent): "The agreement was executed."
@@ -36,15 +37,21 @@ cases:
             label: consistent
             confidence: 0.612
             voice: private_consistency_review
+            flagged_by: [1]
             rationale: |-
               No conflict: the statements sit together.
               affidavit (client): "It took effect in March." [start: March]
               letter (client): "Work began in April."
         findings:
           - {pair_id: p1, a: *o1, b: *o2, label: contradiction, confidence: 0.9, voice: opponent_inconsistency,
-             rationale: *loud, status: pending_review}
+             rationale: *loud, status: pending_review, flagged_by: *both}
         held: []
         census: {candidates: 2, admitted: 2, held: 0, dropped: []}
+        complete: true
+        candidates: []
+        judged:
+          - {a: o1, b: o2, label: contradiction, flagged_by: *both, pair_digest: 735c9e8d714f550a0fae9a97}
+          - {a: o3, b: o4, label: consistent, flagged_by: [1], pair_digest: 33bf4009c0b7d3af94356519}
 
   - name: every combination of sides has a voice
     input:
@@ -94,15 +101,68 @@ cases:
       judge: [{verdicts: [{pair_id: p5, label: contradiction, confidence: 0.8}]}]
     expect:
       checks:
-        - 'same(result.held, [{ pair_id: "p4", a: "o1", b: "o7", reason: "side_check_pending" }])'
+        - 'same(result.held, [{ pair_id: "p4", a: "o1", b: "o7", reason: "side_check_pending", flagged_by: [2] }])'
+        - '!result.complete && same(result.candidates.map(pair => pair.reason), ["side_check_pending", "over_budget"])'
         - same(result.census.dropped.map(drop => drop.reason), ["prior", "prior", "twin", "over_budget"])
         - '!("twin_of" in calls.judge[0].records[0].b)'
+
+  - name: the pair that more scanners flagged is judged first, and the backlog is carried
+    input: {pool: [*o1, *o2, *o3, *o4, *o5], judgment_budget: 1, candidates: [{a: o5, b: o1}, {a: o1, b: gone}]}
+    replies:
+      scanners: [{pairs: [{a: o1, b: o2}, {a: o3, b: o4}]}, {pairs: [{a: o3, b: o4}]}, {pairs: []}]
+      judge: [{verdicts: [{pair_id: p3, label: tension, confidence: 0.5}]}]
+    expect:
+      code: W116
+      checks:
+        - same(result.candidates.map(pair => pair.b + " " + pair.reason), ["o2 over_budget", "o5 over_budget", "gone not_in_pool"])
+
+  - name: a verdict stands until its assertion changes or it is asked for again
+    input:
+      pool: [*o1, *o2, *o3, *o4, *o5]
+      prior_pairs:
+        - {a: o1, b: o2, label: tension, pair_digest: 735c9e8d714f550a0fae9a97}
+        - {a: o3, b: o4, pair_digest: another}
+        - [o1, o5]
+        - [o2, o3]
+      rejudge: [o5, [o3, o2]]
+    replies:
+      scanners: [{$reply: {pairs: [{a: o1, b: o2}]}, $repeat: 3}]
+      judge:
+        - verdicts:
+            - {pair_id: p2, label: unrelated, confidence: 1}
+            - {pair_id: p3, label: unrelated, confidence: 1}
+            - {pair_id: p4, label: consistent, confidence: 1}
+    expect:
+      checks: ['same(result.judged.map(pair => pair.label), ["tension", "consistent", "unrelated", "unrelated"])']
+
+  - name: a re-judge of an unknown id is refused
+    input: {pool: [*o1], rejudge: [o9]}
+    expect: {status: invalid, code: E202}
+
+  - name: twins of twins make one finding, which keeps every source
+    input:
+      pool:
+        - *o1
+        - *o2
+        - {occurrence_id: o6, claim_id: c1, document_id: copy, side: opponent, text: It was executed., span: [0, 16], twin_of: o1}
+        - {occurrence_id: o7, claim_id: c1, document_id: scan, side: opponent, text: It was executed., span: [0, 16], twin_of: o6,
+           meta: {page: 3}}
+    replies:
+      scanners: [{pairs: [{a: o1, b: o2}]}, {pairs: [{a: o7, b: o2}]}, {pairs: [{a: o1, b: o7}]}]
+      judge: [{verdicts: [*p1]}]
+    expect:
+      checks:
+        - same(result.findings[0].a.twins.map(twin => twin.document_id), ["copy", "scan"])
+        - result.findings[0].a.twins[1].meta.page === 3 && result.findings[0].flagged_by.length === 2
+        - same(result.census.dropped.map(drop => drop.reason), ["twin", "twin"]) && result.complete
 
   - name: with no pairs the judge is not called
     input: *matter
     replies: {scanners: [{$reply: &none {pairs: []}, $repeat: 3}]}
     expect:
-      result: &nothing {verdicts: [], findings: [], held: [], census: {candidates: 0, admitted: 0, held: 0, dropped: []}}
+      result: &nothing
+        {verdicts: [], findings: [], held: [], census: {candidates: 0, admitted: 0, held: 0, dropped: []},
+         complete: true, candidates: [], judged: []}
 
   - name: an empty pool calls no model
     input: {pool: []}
@@ -142,7 +202,8 @@ cases:
       admit: [{admitted: [p1]}]
       judge: [{verdicts: [*p1]}]
     expect:
-      checks: ['same(result.census.dropped, [{ pair_id: "p2", a: "o3", b: "o4", reason: "declined" }])']
+      checks: ['same(result.census.dropped, [{ pair_id: "p2", a: "o3", b: "o4", reason: "declined", flagged_by: result.verdicts[0].flagged_by }])',
+               '!result.complete && result.candidates[0].reason === "undecided"']
 
   - name: the host cannot add a pair
     input: *matter

@@ -192,7 +192,7 @@ def test_a_privileged_pair_stays_out_of_the_other_finding(row):
 def test_template_syntax_in_an_assertion_is_only_quoted():
     text = '{{ quoted }} {% raw %} ${pool} "[object Object]"'
     run = compare([record("a", text), record("b", subject=text, value=1e-7)], flags(("a", "b")), tension)
-    assert run.result["findings"][0]["rationale"].count(text) == 2
+    assert run.result["findings"][0]["rationale"].count(json.dumps(text)[:-1]) == 2
 
 
 # ---- Gates ----
@@ -250,7 +250,7 @@ def test_a_function_admits_and_the_census_still_adds_up():
         "candidates": 3,
         "admitted": 1,
         "held": 1,
-        "dropped": [{"pair_id": "p1", "a": "a", "b": "b", "reason": "declined"}],
+        "dropped": [{"pair_id": "p1", "a": "a", "b": "b", "reason": "declined", "flagged_by": [1, 2, 3]}],
     }
 
 
@@ -379,7 +379,9 @@ def test_the_union_depends_on_no_order(ids, data):
     turned = [pair[:: data.draw(st.sampled_from([1, -1]))] for pair in data.draw(st.permutations(pairs))]
 
     def result(ids, pairs):
-        seats = {f"s{place}": flags(*pairs[place::3]) for place in range(3)}
+        seats = {
+            f"s{place}": flags(*(one for one in pairs if len(set(one[0] + one[1])) % 3 == place)) for place in range(3)
+        }
         pool = [record(id, id) for id in ids]
         return compare(pool, judge=tension, seats=seats, scanners=list(seats), judgment_budget=2).result
 

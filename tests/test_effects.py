@@ -81,6 +81,62 @@ def test_a_model_that_fails_after_a_payment_is_resumed_without_another():
     assert (serve(work, seats=shop.seats, journals="runs").result, shop.paid, shop.told) == ("done", [5], ["paid"])
 
 
+@pytest.mark.parametrize(
+    ("name", "slot"), [("fallback-chain", "chain"), ("race", "candidates"), ("retry-with-learning", "target")]
+)
+def test_a_pattern_that_throws_attempts_away_takes_no_tools(name, slot):
+    agent(name="payer"), write("troth.yaml", {"paths": ["."]})
+    bound = "payer" if slot == "target" else ["payer"]
+    assert set(codes(Shop(uses(5)).run(name, {"task_brief": "x", slot: bound}))) == {"E213"}
+
+
+def test_the_failure_of_a_composite_that_has_paid_is_not_caught_and_resumes_inside_it():
+    agent(name="payer")
+    shop, call = Shop(uses(5), OSError("down")), "rlm('x', null, { use: 'payer' })"
+    path = composite(f"return {call}.catch(() => {call})", ())
+
+    async def work(client):
+        run = await outcome(client.run(path))
+        return codes(run), (await client.resume(run.id)).result
+
+    assert (serve(work, seats=shop.seats, journals="runs"), shop.paid) == ((["E401"], "done"), [5])
+
+
+def test_a_composite_tool_that_pays_and_then_fails_is_not_offered_again():
+    composite("await rlm(null, null, { use: 'payments', compositeState: { amount: 5 } }); throw 'late'", (), "payout")
+    shop = Shop(uses(("look", {})), uses(("look", {})))
+    assert (codes(shop.run(agent(), {"look": "payout"})), shop.paid) == (["E404"], [5])
+
+
+def test_ping_runs_no_tool():
+    project(), payer()
+    assert ("it is a tool" in cli("seats", "--ping").out, paid()) == (True, [])
+
+
+def test_a_column_that_becomes_an_input_does_not_pay_again():
+    project(), payer()
+    write("rows.jsonl", '{"amounts": [5], "Team": "east"}')
+    batch()
+    payer(config={"amounts": "number[]", "team": "string"})
+    assert (batch(), paid()) == ((0, ["ok"]), [5])
+
+
+@pytest.mark.parametrize(("metric", "label"), [("false", "a"), ("true", "b")])
+def test_an_edit_to_an_eval_that_has_paid_keeps_its_state_and_does_not_pass(metric, label):
+    project(), payer(ASK)
+
+    def run(metric, label, *more):
+        write("rows.jsonl", f'{{"amounts": [5], "label": "{label}"}}\n{{"amounts": [500]}}')
+        return cli(
+            "eval",
+            write("e.eval.yaml", {"subject": "sample.yaml", "rows": "rows.jsonl", "metrics": {"m": metric}}),
+            *more,
+        ).status
+
+    assert [run("true", "a"), run(metric, label), run("true", "a")] == [5, 3, 5]
+    assert (run("true", "a", "--reply", f"2:boss={YES}"), paid()) == (0, [5, 500])
+
+
 def test_a_journal_as_a_test_and_its_mutants_call_no_tool():
     project()
     assert cli("run", payer(REFUSE), "--set", "amounts=5,500", "--journal", "run.jsonl").status == 0

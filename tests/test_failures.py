@@ -17,12 +17,18 @@ ASSERTION = {"claim_id": "c", "document_id": "d", "side": "client", "text": "It 
 INPUTS = {
     "assumption-miner": {"material": "Back up."} | TIERS,
     "blind-review": TASK | {"materials": ["One."]} | TIERS,
+    "block-scan": TASK | {"records": [{"occurrence_id": id} for id in "ab"], "block_size": 1},
     "coherence-probe": {"corpus_a": "One.", "corpus_b": "Two."},
     "contrastive-probe": {"dimension": "clarity", "candidate_a": TASK, "candidate_b": TASK},
     "fair-ranker": TASK | {"records": ["a", "b"]},
     "fallback-chain": TASK | {"failure_criteria": "It is wrong."},
     "map-reduce": TASK | {"chunks": ["a", "b"]},
     "pool-comparator": {"pool": [ASSERTION | {"occurrence_id": id} for id in "ab"]},
+    "pool-comparator-in-blocks": {
+        "pool": [ASSERTION | {"occurrence_id": id} for id in "ab"],
+        "block_size": 1,
+        "max_requests": 9,
+    },
     "race": TASK | {"acceptance_criteria": "It is right."},
     "retry-with-learning": TASK | {"failure_criteria": "It is wrong.", "max_retries": 0},
     "stochastic-probe": PROBE,

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from conftest import ROOT, Recorder, attempt, cli, codes, composite, write
-from shop import ASK, LOOP, REFUSE, SMALL, Shop, agent, uses
+from shop import ASK, LOOP, REFUSE, SLOTS, SMALL, Shop, agent, uses
 
 import troth
 
@@ -109,6 +109,41 @@ def test_input_cannot_bind_a_fixed_slot_at_any_depth(target, input):
     )
     shop = Shop(uses(500), {"approved": True})
     assert (codes(shop.run(target, input)), shop.paid) == (["E212"], [])
+
+
+@pytest.mark.parametrize(
+    ("loop", "input"),
+    [
+        (LOOP, {"look": "payments"}),
+        (LOOP, {"look": "alias"}),
+        (LOOP, {"agent": "payments"}),
+        ("return rlm(null, null, { use: 'payments', compositeState: { amount: 500 } })", {}),
+        ("return rlm('Go.', null, { use: agent })", {"agent": {"compose": "agent", "with": {"tools": ["payments"]}}}),
+    ],
+)
+def test_a_guarded_seat_is_not_reached_through_another_slot(loop, input):
+    shop = Shop(uses(("look", {"amount": 500}), ("payments", {"amount": 500})))
+    run = shop.run(agent(REFUSE, loop=loop), input, seats={"alias": shop.payments.answer})
+    assert (codes(run), shop.payments.requests) == (["E212"], [])
+
+
+@pytest.mark.parametrize("boss", ["default", "clerk", "panel"])
+def test_the_default_seat_approves_nothing_by_way_of_a_service_or_a_composite(boss):
+    write("clerk.md", "---\nkind: service\n---\nYou approve.")
+    composite("return rlm('Well?', null, { use: worker })", name="panel")
+    shop = Shop(uses(500), {"approved": True})
+    assert (codes(shop.run(agent(ASK, slots={"boss": {"default": boss}}))), shop.paid) == (["E212"], [])
+
+
+def test_a_tool_that_is_marked_read_only_may_be_retried():
+    agent(
+        name="reader",
+        loop=LOOP.replace(", pay", ""),
+        slots={"look": SLOTS["look"] | {"read-only": True}, "pay": {"optional": True}},
+    )
+    write("troth.yaml", {"paths": ["."]})
+    shop = Shop(uses(("look", {})), OSError("down"), uses(("look", {})))
+    assert shop.run("fallback-chain", {"task_brief": "x", "chain": ["reader", "reader"]}).result["output"] == "done"
 
 
 def test_a_program_binds_a_fixed_slot_and_a_model_option_does_not():

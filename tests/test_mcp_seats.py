@@ -69,3 +69,14 @@ def test_a_server_that_cannot_serve_is_named_before_a_model_is_paid():
             run = (shop := Shop()).run(agent(), seats={"lookup": {"mcp": mcp}})
             assert (codes(run), shop.model.requests) == (["E203"], [])
             assert words in run.diagnostics[0].message
+
+
+def test_a_gated_tool_is_not_also_offered_with_the_rest_of_its_server():
+    shop, server = Shop(uses(("paying", {"amount": 5}), 6)), {"mcp": {"command": SERVER}}
+    given = {"task_brief": "Go.", "tools": ["shop"], "gated": ["paying"]}
+    run = shop.run("agent", given, seats={"shop": server, "paying": server | {"tool": "pay"}})
+    assert ([tool["name"] for tool in shop.model.requests[0].tools], run.status, paid()) == (
+        ["variable", "paying"],
+        "waiting",
+        [],
+    )

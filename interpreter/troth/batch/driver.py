@@ -7,15 +7,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from ..documents.tables import folded
+from ..engine.discretion import discreet
 from ..engine.ending import refused
 from ..engine.engine import Engine
 from ..engine.job import Job
 from ..engine.prepared import Prepared
 from ..engine.resuming import Consent
 from ..ir.codes import Kind
-from ..ir.errors import TrothError, error
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
 from ..ir.outcomes import Question, Run, Usage
-from ..ir.values import Json, canonical, digest
+from ..ir.values import Json, as_text, canonical, digest
 from ..journal.history import History
 from ..linker.catalog import absolute
 from ..linker.library import identity, in_library
@@ -40,6 +43,8 @@ class Tally:
     changed: int = 0
     # Rows that would have, or that had failed, but that had called a tool.
     stand: int = 0
+    # Rows that cannot go on until the user says what a tool did, or undoes a change.
+    in_doubt: int = 0
     # Rows that stand as an earlier version of the built-in library did them.
     on_older_library: int = 0
     usage: Usage = field(default_factory=Usage)
@@ -108,42 +113,51 @@ class Driver:
 
     async def _settle(self, row: Row, label: str) -> RowRecord:
         if row.fault:
-            return record_of(Run(id="", status="invalid", diagnostics=(row.fault,)))
+            return self._record(Run(id="", status="invalid", diagnostics=(row.fault,)))
         job = replace(self.job, input=row.input, data={"row": row.extra} if self.job.questions else {})
         key = self.ledger.key_for(digest(canonical([job.input.value, job.data])))
-        own = self.ledger.key_for(digest(canonical(["own", row.own, job.data])))
+        # It is the same row if its inputs are, or if its cells are and the document now reads other columns.
+        cells = {folded(name): as_text(cell) for name, cell in (row.extra | row.own).items() if cell not in (None, "")}
+        own, whole = (self.ledger.key_for(digest(canonical(one))) for one in (["own", row.own], ["cells", cells]))
         try:
             prepared = await self.engine.prepare(job, self.budget)
-            record = await self._as_it_acted(own, key, prepared) or await self._run_or_reuse(own, key, prepared, label)
+            record = await self._as_it_acted((own, whole), key, prepared)
+            record = record or await self._run_or_reuse(own, whole, key, prepared, label)
         except TrothError as fault:
             if fault.cause.kind is Kind.JOURNAL_WRITE:  # It would stop every row alike.
                 raise
-            record = record_of(refused(fault))
-        if record["status"] == "waiting" or any(one["code"] in _IN_DOUBT for one in record["diagnostics"]):
+            record = self._record(refused(fault))
+        in_doubt = any(one["code"] in _IN_DOUBT for one in record["diagnostics"])
+        self.tally.in_doubt += in_doubt
+        if record["status"] == "waiting" or in_doubt:
             self._shown[label] = own
             self.waits(label, record.get("waiting", ()))
         return record
 
-    async def _as_it_acted(self, own: str, key: str, prepared: Prepared) -> RowRecord | None:
+    async def _as_it_acted(self, names: Sequence[str], key: str, prepared: Prepared) -> RowRecord | None:
         """The outcome of a row that has called a tool, if it would otherwise begin again. Raises if it has none."""
-        if (latest := self.ledger.latest(own)) is None:
+        if (latest := next(filter(None, map(self.ledger.latest, names)), None)) is None:
             return None
         entry = self.ledger.entries(latest[0])[latest[1]]
         record = entry.record
         unchanged = latest == (key, prepared.setup_digest) and not self._documents_changed(record)
-        if unchanged and (record is None or record["status"] == "ok" or record.get("resumable")):
+        ended = record is not None and not record.get("resumable")
+        if unchanged and not (record and ended and record["status"] != "ok"):
+            return None  # It is reused or resumed, like any row.
+        acted = (
+            record.get("acted") if record and ended else (await self.executor.history(self._name(*latest, entry))).acted
+        )
+        if not acted:
             return None
-        if record and not record.get("resumable"):
-            self.tally.stand += (acted := record.get("acted", False))
-            self.tally.reused += acted
-            return record if acted else None
-        if (record and record.get("acted")) or (await self.executor.history(self._name(*latest, entry))).acted:
-            message = "this row has called a tool, and its documents, seats or --set values have changed since"
-            help = "restore them to finish the row; --fresh begins every row anew, and repeats the calls"
-            raise error(Kind.UNKNOWN_EFFECT, message, None, help)
-        return None
+        if record and ended and (unchanged or not self.job.questions):  # An eval's old scores would be wrong.
+            self.tally.stand += 1
+            self.tally.reused += 1
+            return record
+        message = "this row has called a tool, and its columns, documents, seats, metrics or --set values have changed"
+        help = "restore them to finish the row; --fresh begins every row anew, and repeats the calls"
+        raise TrothError(Diagnostic(Kind.UNKNOWN_EFFECT, message, None, help, plain=True))
 
-    async def _run_or_reuse(self, own: str, key: str, prepared: Prepared, label: str) -> RowRecord:
+    async def _run_or_reuse(self, own: str, whole: str, key: str, prepared: Prepared, label: str) -> RowRecord:
         setup, entries = prepared.setup_digest, self.ledger.entries(key)
         entry = entries.get(setup, Entry())
         changed = self._documents_changed(entry.record) if setup in entries else bool(entries)
@@ -159,6 +173,7 @@ class Driver:
         self.tally.changed += changed
         self.ledger.put(key, setup, entry)
         self.ledger.note_latest(own, key, setup)
+        self.ledger.note_latest(whole, key, setup)
         replies = self.replies.pop(own, {}) if goes_on else {}
         try:
             return await self._run(key, entry, prepared, replies)
@@ -182,6 +197,9 @@ class Driver:
             self.executor.forget(name)
         return record
 
+    def _record(self, run: Run) -> RowRecord:
+        return record_of(discreet(self.engine.project.privacy, run))
+
     def _name(self, key: str, setup: str, entry: Entry) -> str:
         return f"{self.ledger.id}-{key}-{setup[:8]}-{entry.take}"
 
@@ -202,15 +220,17 @@ class Driver:
         self.ledger.put(key, setup, entry._replace(counted=history.spending))
 
     def _full_record(self, history: History, added: Usage, known: set[str]) -> RowRecord:
-        run, acted = history.run(), history.acted
+        run, acted, bare = history.run(), history.acted, self.engine.project.privacy.diagnostics == "bare"
         assert run and history.ending
         if history.cause is Kind.BUDGET and self.budget.exhausted:
             self.tally.stopped_by = self.tally.stopped_by or TrothError(run.diagnostics[0])
         digests = {absolute(path): source.digest for path, source in history.sources.items()}
         return {
-            **record_of(run),
+            **self._record(run),
             "answers": [None if answer["threw"] else answer["value"] for answer in history.ending.answers],
-            "errors": [answer["why_not"] for answer in history.ending.answers if answer["threw"]],
+            "errors": [
+                answer["why_not"][: 1 if bare else None] for answer in history.ending.answers if answer["threw"]
+            ],
             "seconds": history.clock,
             # If resuming it got nowhere, the next command begins it afresh.
             "resumable": history.resumable and (added.calls > 0 or acted or history.cause in _NO_FAULT_OF_ITS_OWN),

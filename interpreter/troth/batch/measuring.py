@@ -71,6 +71,11 @@ async def measure(spec: Eval, rows: Rows, batch: Batch, against: Baseline | str 
 
 
 def _what_stopped(tally: Tally) -> TrothError | None:
+    if tally.in_doubt and not tally.stopped_by:
+        message = f"{counted(tally.in_doubt, 'run')} may have had an effect, and cannot go on unasked"
+        return error(
+            Kind.EFFECT_IN_DOUBT, message, None, "undo what changed, or pass --reply, --retry-unknown or --fresh"
+        )
     if tally.stopped_by or not tally.statuses["waiting"]:
         return tally.stopped_by
     return error(Kind.WAITING, f"a person has yet to answer {counted(tally.statuses['waiting'], 'run')}")

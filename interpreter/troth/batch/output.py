@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ..documents.files import unwritable
+from ..documents.tables import safe_cell
 from ..ir.values import Json, as_text
 from .records import RowLine, errors_of
 
@@ -25,9 +26,12 @@ def open_output(path: str, carried: Sequence[str]) -> Iterator[Callable[[RowLine
             # Quoted, a cell stays whole in a spreadsheet that expects another separator.
             table = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
             table.writerow(
-                map(_cell, [*_OWN_COLUMNS, *(f"columns.{name}" if name in _OWN_COLUMNS else name for name in carried)])
+                map(
+                    safe_cell,
+                    [*_OWN_COLUMNS, *(f"columns.{name}" if name in _OWN_COLUMNS else name for name in carried)],
+                )
             )
-            yield lambda line: table.writerow(map(_cell, _cells(line, carried)))
+            yield lambda line: table.writerow(map(safe_cell, _cells(line, carried)))
     except OSError as fault:
         raise unwritable(path, fault) from None
 
@@ -41,16 +45,3 @@ def _cells(line: RowLine, carried: Sequence[str]) -> list[Json]:
     usage, errors = line["usage"], "; ".join([*errors_of(line), *map(as_text, line.get("waiting", ()))])
     used = usage["calls"], usage["input_tokens"], usage["output_tokens"], usage["cost"]
     return [line["row"], line["status"], line["result"], *used, errors, *map(line["columns"].get, carried)]
-
-
-def _cell(value: Json) -> str | float:
-    if value is None:
-        return ""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return value
-    text = as_text(value).replace("\0", "")
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or text.startswith(("\t", "\r"))
-        else text
-    )

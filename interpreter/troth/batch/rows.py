@@ -1,13 +1,12 @@
 """Rows from JSON Lines, CSV or TSV, as people and spreadsheets save them. One row is in memory at a time."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
 from typing import TextIO
 
 from ..documents.files import unreadable
+from ..documents.tables import folded, table_rows
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
@@ -15,11 +14,10 @@ from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json, parse_json, preview
-from ..ir.wording import closest, counted, listed
+from ..ir.wording import closest, listed
 from ..linker.files import file_values
 from ..linker.inputs import from_text, input_names, overlaid, type_of
 from ..linker.plan import CompositeTarget
-from .tables import HEADER_WITHIN, find_header, folded, records
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,32 +114,14 @@ class Rows:
                 yield self._row(number, span, dict(zip(names, cells.values(), strict=True)), typed=True)
 
     def _table_rows(self, file: TextIO) -> Iterator[Row]:
-        csv.field_size_limit(DATA_BYTES)
-        opening = [line[:100_000] for line in islice(self._lines(file), HEADER_WITHIN)]
-        found = find_header(self._source, opening, self._inputs.keys() | self._wanted.keys())
-        file.seek(0)
-        above = found.line - 1
-        table = records(islice(self._lines(file), above, None), found.separator, strict=True)
-        try:
-            header = next(table, (0, []))[1]
-            names = self._names(header, Span(self._source, found.line))
-            # Files that were joined together repeat their header.
-            rows = ((line, cells) for line, cells in table if cells != header or len(header) == 1)
-            for number, (line, cells) in enumerate(rows, 1):
-                span = Span(self._source, above + line)
-                if len(cells) > len(names):
-                    message = f"row {number} has {counted(len(cells), 'cell')}, and the header has {len(names)}"
-                    help = f"quote a cell that holds {found.separator!r}, and give every column a name"
-                    yield self._faulty(number, Diagnostic(Kind.SYNTAX, message, span, help))
-                else:
-                    texts = (cell.replace("\r\n", "\n") for cell in cells)
-                    yield self._row(number, span, dict(zip_longest(names, texts, fillvalue="")), typed=False)
-        except csv.Error as fault:
-            line, reason = fault.args
-            help = "put quotes around a cell that starts with one, and double those inside it"
-            raise error(
-                Kind.SYNTAX, f"cannot read this row: {reason}", Span(self._source, above + line), help
-            ) from None
+        table = table_rows(self._source, self._lines(file), self._inputs.keys() | self._wanted.keys())
+        header = next(table)
+        names = self._names(header.cells, header.span)
+        for number, (span, cells, fault) in enumerate(table, 1):
+            if fault:
+                yield self._faulty(number, fault)
+            else:
+                yield self._row(number, span, dict(zip(names, cells, strict=True)), typed=False)
 
     def _names(self, header: list[str], span: Span) -> list[str]:
         """Each column under the name of the input that it is, if it is one."""

@@ -17,6 +17,7 @@ _COMMANDS = {
     "schema": "Print the JSON Schema of a kind of file.",
     "runs": "List recorded runs.",
     "view": "Write a run as one HTML page.",
+    "report": "Write a run's result as a page or a table for its readers.",
     "resume": "Finish a run without buying its replies again.",
     "replay": "Reproduce a run from its journal alone.",
     "batch": "Run a composite on every row of a file.",
@@ -25,7 +26,7 @@ _COMMANDS = {
     "worker": "Serve batch and eval rows from a Temporal cluster.",
     "completion": "Print a shell's completion script.",
 }
-_RUN_LOOPS = ("run", "test", "resume", "replay", "batch", "eval", "serve")
+_RUN_LOOPS = ("run", "test", "resume", "replay", "report", "batch", "eval", "serve")
 
 
 class _Troth(click.Group):

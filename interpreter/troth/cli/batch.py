@@ -6,6 +6,7 @@ import click
 from ..batch.batches import Batch
 from ..batch.driver import Tally
 from ..batch.rows import Rows
+from ..engine.discretion import discreetly
 from ..engine.engine import open_engine
 from ..engine.job import Job
 from ..ir.codes import Kind, Status
@@ -66,7 +67,8 @@ def command(
             return await batch.to_file(table, out)
 
     try:
-        tally = foreground(run())
+        with discreetly(project.privacy):
+            tally = foreground(run())
     except TrothError as fault:
         if fault.cause.kind is not Kind.CANCELLED:
             raise

@@ -9,6 +9,7 @@ from ..batch.evals import read_baseline, read_eval
 from ..batch.measuring import Baseline, Measurement, measure
 from ..batch.report import Report
 from ..batch.rows import Rows
+from ..engine.discretion import discreetly
 from ..engine.engine import open_engine
 from ..engine.job import Job
 from ..ir.codes import Kind
@@ -91,7 +92,8 @@ def command(
             table = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
             return await measure(spec, table, batch, against)
 
-    measured = foreground(run())
+    with discreetly(project.privacy):
+        measured = foreground(run())
     if measured.stopped_by:
         say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
     _publish(measured.report, as_json=as_json, out=out, junit=junit, html=html)

@@ -67,6 +67,16 @@ _row_replies = click.option(
 )
 
 
+def report_files(flag: str, help: str, *, required: bool = False) -> Callable[[F], F]:
+    def checked(ctx: click.Context, parameter: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+        for path in (path for path in paths if not path.lower().endswith((".html", ".csv"))):
+            raise click.BadParameter(f"{path} must end in .html or .csv.")
+        return paths
+
+    help = f"{help}: a page (.html) or a table (.csv). May be repeated."
+    return click.option(flag, "reports", multiple=True, required=required, metavar="FILE", callback=checked, help=help)
+
+
 class ManyRuns(TypedDict):
     """The options of `many_runs` that a batch takes as they are."""
 

@@ -1,16 +1,18 @@
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
+from ..engine.discretion import discreet, discreetly
 from ..engine.ending import Ending, refused
 from ..engine.engine import Engine, open_engine
 from ..engine.job import Job
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import TrothError
+from ..ir.errors import Faults, TrothError
 from ..ir.source import Code
 from ..journal.files import create_journal, new_run_id, runs_folder
 from ..linker.names import outline
@@ -21,6 +23,7 @@ from ..testing.dry_run import DryRun, dry_run
 from . import options
 from .output import EXIT_STATUS, print_json, say
 from .people import attend
+from .report import write_reports
 from .session import conclude, foreground
 from .setup import configure, read_input, read_script
 
@@ -37,6 +40,7 @@ _EXPECTATION_FALSE = 4
 @click.option("--dry-run", "dry", is_flag=True, help="Send nothing: show the prompts and estimate the cost.")
 @click.option("--journal", type=click.Path(), metavar="FILE", help="Write the journal here, not in .troth/runs/.")
 @click.option("--no-journal", is_flag=True, help="Write no journal.")
+@options.report_files("--report", "Also write the composite's Report")
 @options.as_json
 def command(
     name: str,
@@ -50,6 +54,7 @@ def command(
     dry: bool,
     journal: str | None,
     no_journal: bool,
+    reports: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Run the composite or program NAME, which may also be a path.
@@ -57,11 +62,17 @@ def command(
     The result goes to standard output; progress, clause outcomes and errors go to standard error.
     """
     options.refuse_together("--journal", journal, {"--no-journal": no_journal})
-    options.refuse_together("--dry-run", dry, {"--script": script, "--journal": journal, "--expect": expect})
+    options.refuse_together(
+        "--dry-run", dry, {"--script": script, "--journal": journal, "--expect": expect, "--report": reports}
+    )
     id, questions = new_run_id(), tuple(Code.standalone("--expect", text) for text in expect)
+    unwritten = Faults()
+    _refuse_overwriting(reports, settings)
 
     def job_for(engine: Engine) -> Job:
-        given = read_input(outline(engine.catalog, engine.project.seats, name), input_file, settings)
+        target = outline(engine.catalog, engine.project.seats, name)
+        with discreetly(engine.project.privacy):
+            given = read_input(target, input_file, settings)
         return Job(
             target=name, input=given, stand_in=read_script(script), questions=questions, required_sidecars=contracts
         )
@@ -72,7 +83,12 @@ def command(
 
     async def run(project: Project, path: Path | None) -> Ending:
         async with open_engine(project, alone=True) as engine:
-            return await attend(engine, engine.start(job_for(engine), create_journal(path) if path else None, id), path)
+            handle = engine.start(job_for(engine), create_journal(path) if path else None, id)
+            ending = await attend(engine, handle, path)
+            if reports and ending.run.status == "ok":
+                with unwritten.collected():
+                    await write_reports(engine, ending.history, reports)
+            return ending
 
     try:
         project = configure(model=model, contracts=contracts, limits=limits)
@@ -87,8 +103,20 @@ def command(
         for code, answer in zip(questions, ending.answers, strict=False)
         if (why_not := answer["why_not"])
     )
-    ending = replace(ending, run=replace(ending.run, diagnostics=unmet + ending.run.diagnostics))
-    conclude(ending, path, as_json=as_json, status=_EXPECTATION_FALSE if unmet else None)
+    run_ = replace(ending.run, diagnostics=(*unmet, *unwritten, *ending.run.diagnostics))
+    status = _EXPECTATION_FALSE if unmet else EXIT_STATUS["failed"] if unwritten else None
+    conclude(
+        replace(ending, run=discreet(project.privacy, run_, ending.history.sources)),
+        path,
+        as_json=as_json,
+        status=status,
+    )
+
+
+def _refuse_overwriting(reports: Sequence[str], settings: Sequence[str]) -> None:
+    read = {Path(option.partition("=@")[2]).resolve() for option in settings if "=@" in option}
+    for path in (path for path in reports if Path(path).resolve() in read):
+        raise click.UsageError(f"--report would overwrite the input {path}.")
 
 
 def _conclude_dry_run(dry: DryRun, as_json: bool) -> NoReturn:

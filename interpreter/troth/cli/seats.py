@@ -1,7 +1,14 @@
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 
 import click
 
+from ..ir.errors import TrothError
+from ..linker.catalog import Catalog
+from ..linker.names import outline
+from ..linker.plan import SeatTarget
+from ..linker.project import Project
 from ..reports.text import bold, one_line, table
 from ..seats.health import seat_health
 from . import options
@@ -16,7 +23,10 @@ from .setup import configure
 @options.as_json
 def command(ping: bool, model: str | None, as_json: bool) -> None:
     """Show each seat in troth.yaml, its model, and whether its key is set."""
-    found = foreground(seat_health(configure(model=model).seats, ping=ping))
+    project = configure(model=model)
+    found = foreground(
+        seat_health(project.seats, project.privacy, set(_tool_seats(project)) if ping else (), ping=ping)
+    )
     if as_json:
         print_json([vars(seat) for seat in found])
     elif not found:
@@ -33,3 +43,14 @@ def command(ping: bool, model: str | None, as_json: bool) -> None:
         ]
         click.echo(table([list(map(bold, ("Seat", "Model", "Key", "Status"))), *rows]))
     sys.exit(3 if ping and not all(seat.ok for seat in found) else 0)
+
+
+def _tool_seats(project: Project) -> Iterator[str]:
+    """Those that the project's documents bind to tool slots."""
+    catalog = Catalog(project.paths, project.contracts)
+    for path in catalog.names(str(project.root / "troth.yaml")).values():
+        with suppress(TrothError):  # Other commands report what is no composite, or is at fault.
+            target = outline(catalog, project.seats, path)
+            for slot in (slot for slot in target.composite.slots.values() if slot.tool):
+                yield from (project.seats[name].name for name in slot.default or () if name in project.seats)
+                yield from (one.spec.name for one in target.slots.get(slot.name, ()) if isinstance(one, SeatTarget))

@@ -74,6 +74,8 @@ def conclude(ending: Ending, journal: Path | None, *, as_json: bool, status: int
         name = run.id if journal.stem == run.id else shlex.quote(str(journal))
         if run.waiting:
             say(f"{dim('waiting')}  troth resume {name} {' '.join(map(reply_option, run.waiting))}")
+        elif bad := ending.history.bad_reply:
+            say(f"{dim('resume ')}  troth resume {name}  " + dim(f"# asks call {bad.id} again"))
         elif ending.history.resumable or run.cause is Kind.JOURNAL_WRITE:
             say(f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if run.cause is Kind.BUDGET else ""))
         else:

@@ -12,8 +12,10 @@ from ..ir.limits import DATA_BYTES
 from ..ir.located import KEY, Located
 from ..ir.source import Source, Span
 from ..ir.types import alternatives, takes_files
+from ..ir.wording import suggest
 from ..linker.files import file_values, files_read, read_file
 from ..linker.inputs import from_text, overlaid, type_of
+from ..linker.lists import read_json_lines, read_table
 from ..linker.plan import CompositeTarget
 from ..linker.project import Project, find_project
 from ..runtime.replies.script import Script
@@ -63,10 +65,31 @@ def _read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
         paths = text.split(",@") if "file[]" in alternatives(type_) else [text]
         files = [read_file(Path(os.path.expanduser(path.removeprefix("@"))), place.place) for path in paths]
         return key, place.holding(files[0] if len(files) == 1 and "file" in alternatives(type_) else files)
-    source = read_source(os.path.expanduser(text[1:]), DATA_BYTES)
+    path = os.path.expanduser(text[1:])
+    if "#" in path and not os.path.exists(path):
+        path, _, field = path.rpartition("#")
+        return key, _field_in(path, field, place)
+    source, ending = read_source(path, DATA_BYTES), Path(path).suffix.lower()
     takes_text = not {"string", "any"}.isdisjoint(alternatives(type_))
-    is_data = type_ != "string" and text.lower().endswith((".json", ".yaml", ".yml"))
-    return key, place.holding(source.text) if takes_text and not is_data else read_data(source)
+    if takes_text and (type_ == "string" or ending not in (".json", ".yaml", ".yml")):
+        return key, place.holding(source.text)
+    if type_ != "object" and ending in (".jsonl", ".ndjson"):
+        return key, read_json_lines(source)
+    if type_ != "object" and ending in (".csv", ".tsv"):
+        schema = target.composite.schemas.get(key)
+        return key, read_table(source, schema.value if schema else {})
+    return key, read_data(source)
+
+
+def _field_in(path: str, field: str, option: Located) -> Located:
+    """Such as one field of an earlier result."""
+    found = read_data(read_source(path, DATA_BYTES))
+    for name in field.split("."):
+        if not (isinstance(found.value, dict) and name in found.value):
+            help = suggest(name, found.value) if isinstance(found.value, dict) else "it must hold a JSON object"
+            raise error(Kind.INPUT, f"{path} has no field `{field}`", option.place, help)
+        found = found.get(name)
+    return found
 
 
 def _pair(flag: str, option: str) -> tuple[str, str, Located]:

@@ -23,6 +23,7 @@ from ..loops.summary import summarise
 from ..sandbox.checks import Seen
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import SlotWatch, Step, call_site
+from .blame import Latest, reply_at_fault
 from .expressions import Expressions, Failure
 from .fields import Fields
 from .flow import Finding, Flow
@@ -84,6 +85,7 @@ class Contract:
         self._reads: dict[int, Sequence[str]] = {}
         self._state: str | None = None
         self._requests: dict[str, Ask] = {}
+        self._latest: Latest | None = None
 
     async def before_sending(self, delivery: Delivery | None, step: Step, targets: Sequence[str]) -> None:
         """Take one step of the loop. Raises if its requests may not leave. Those that are guarded `enter` later."""
@@ -91,6 +93,7 @@ class Contract:
         if delivery:
             answered = self._requests[id := f"{self._prefix}{delivery.ordinal}"], delivery
             self._fields.look_in(*answered)
+            self._latest = None if delivery.error else Latest(id, delivery.reply)
             changed.add(self._settle(id, answered[0].slot, delivery))
         requests = list(map(self._with_indirect_readers, step.requests))
         for request, target in zip(requests, targets, strict=True):
@@ -176,6 +179,7 @@ class Contract:
         return f"settled:{slot}"
 
     async def _recheck(self, change: str, call: str) -> None:
+        self._latest = None
         for watch in self._watches:
             await self._learn(watch, {change})
         await self._check_invariants({change}, call)
@@ -229,9 +233,10 @@ class Contract:
         faults = []
         for (clause, code), found in zip(checks, evaluations, strict=True):
             if failure := await self.expressions.failure(code, found):
-                faults.append(
-                    self._check_failed(kind, clause, code, replace(failure, call=failure.call or latest_call))
-                )
+                fault = self._check_failed(kind, clause, code, replace(failure, call=failure.call or latest_call))
+                context, invariant = self.expressions.context, kind is Kind.INVARIANT
+                reply = self._latest and await reply_at_fault(context, code, self._latest, invariant=invariant)
+                faults.append(replace(fault, reply=reply))
         return faults
 
     def _check_failed(self, kind: Kind, clause: Clause, code: Code, failure: Failure) -> Diagnostic:
@@ -285,7 +290,9 @@ class Contract:
         )
         self.verdicts.note_judgement(clause, words := f"the judge says: {reason}")
         help = "correct the loop or its prompts, or word the clause more exactly"
-        return [] if held else [self._break(Kind.ENSURES, clause, (words,), call, help)]
+        latest = self._latest
+        reply = latest.call if latest and any(latest.shows_in(found.value) for found in values) else None
+        return [] if held else [replace(self._break(Kind.ENSURES, clause, (words,), call, help), reply=reply)]
 
     def _break(self, kind: Kind, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str) -> Diagnostic:
         request = self._requests.get(call or "")

@@ -92,6 +92,7 @@ def _composite(root: Located, head: Json) -> Document:
         failure=tuple(pattern.value for pattern in root.get("failure")),
         on_failure=root.get("on_failure").value,
         glance=_loop(root.get("glance")) if "glance" in root.value else None,
+        report=_loop(root.get("report")) if "report" in root.value else None,
     )
 
 

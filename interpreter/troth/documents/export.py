@@ -34,6 +34,7 @@ def export(document: Document) -> Json:
         form["loop"] = document.loop.text
         form |= {"answer": document.answer, "failure": list(document.failure), "on_failure": document.on_failure}
         form["glance"] = document.glance and document.glance.text
+        form["report"] = document.report and document.report.text
     return _set(form)
 
 

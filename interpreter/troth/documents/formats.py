@@ -67,7 +67,7 @@ DOCUMENTS = {
         | {"slots": by_name(either(_SLOT, NULL)), "config": _CONFIG, "schemas": by_name(OBJECT)}
         | {"templates": by_name(TEXT), "invariants": _CLAUSES, "ensures": _CLAUSES, "loop": WORD}
         | {"answer": WORD, "failure": _PATTERNS, "on_failure": {"enum": ["throw", "return"]}, "glance": WORD}
-        | {"definitions": WORD},
+        | {"definitions": WORD, "report": WORD},
         ["loop"],
     ),
     "service": record(
@@ -91,6 +91,13 @@ GLANCE = {
     "items": record({"title": WORD, "rows": _ROWS, "from": WORD, "counted": FLAG}, ["title", "rows"]),
     "maxItems": 20,
 }
+
+_REPORT_ROWS = {"type": "array", "items": OBJECT}
+_REPORT_SECTION = record(
+    {"title": WORD, "rows": _REPORT_ROWS, "note": TEXT, "group_by": WORD, "mark": WORD, "alert": FLAG},
+    ["title", "rows"],
+)
+REPORT = {"type": "array", "items": _REPORT_SECTION, "maxItems": 20}
 
 SIDECAR = record(
     {"subject": WORD, "schemas": by_name(OBJECT), "ignore": list_of(WORD), "definitions": WORD}
@@ -122,6 +129,7 @@ SEATS = {
         | {"temperature": AMOUNT, "max_tokens": POSITIVE_COUNT, "context_tokens": POSITIVE_COUNT}
         | {"retries": COUNT, "extra_body": OBJECT, "wire": {"enum": ["chat", "responses", "messages"]}, "stream": FLAG}
         | {"files": {"type": "array", "items": {"enum": ["text", "image", "pdf"]}}}
+        | {"cache": {"enum": ["5m", "1h", "off"]}, "retention": {"enum": ["none"]}}
         | _ANY_SEAT,
         ["provider"],
     ),
@@ -132,12 +140,16 @@ SEATS = {
 }
 
 
+PRIVACY = record(
+    {"hosts": {"type": "array", "items": WORD}, "retention": {"enum": ["none"]}}
+    | {"vouched": {"type": "array", "items": WORD}, "diagnostics": {"enum": ["full", "bare"]}}
+)
 TELEMETRY = either(FLAG, record({"content": FLAG}))
 
 
 def _project(seat: Json) -> Json:
     lists = {"paths": list_of(WORD), "contracts": list_of(WORD)}
-    return record(lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY})
+    return record(lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY, "privacy": PRIVACY})
 
 
 # Each seat is then validated as its own kind, which gives better messages than a choice among all.

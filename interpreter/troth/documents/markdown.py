@@ -24,7 +24,7 @@ _LOWERCASE_BLOCK = re.compile(r"(requires|ensures|errors|strategies|invariants):
 _COMPONENT = re.compile(r"`?[a-z][a-z0-9_-]*`?")
 _DOCUMENTATION = ("shape", "contract", "notes", "runtime", "examples")
 # Without its one fence of JavaScript, a section of such a name is documentation.
-_CODE_SECTIONS = {"composite": ("glance", "definitions"), "program": ("definitions",)}
+_CODE_SECTIONS = {"composite": ("glance", "report", "definitions"), "program": ("definitions",)}
 
 
 @dataclass

@@ -22,6 +22,7 @@ from ..runtime.replies.scripted import ScriptedReplies
 from ..sandbox.client import Sandbox
 from ..sandbox.pool import Pool, shared_pool
 from ..seats.gates import Gates
+from ..seats.privacy import Privacy
 from ..seats.roster import Roster
 from .ending import Ending, refused
 from .execution import Execution
@@ -29,6 +30,7 @@ from .handle import RunHandle
 from .job import Job
 from .prepared import Prepared, check_input, link, open_seats
 from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
+from .report import Section, report_of
 from .resuming import Consent, Reopened, reopen
 from .telemetry import Exporter
 
@@ -68,7 +70,11 @@ class Engine:
     async def prepare(self, job: Job, budget: Budget | None = None) -> Prepared:
         """Raises, having sent nothing, if the job cannot run. Runs that are given one budget share it."""
         budget, shared = budget or Budget(self.project.limits), self._shared
-        replies = ScriptedReplies(job.stand_in) if job.stand_in else LiveReplies(shared.roster, budget)
+        privacy = self.project.privacy if job.real_seats else Privacy()
+        if job.remote and privacy.confines:
+            message = "a Temporal cluster stores each row's text, and its workers do not know this project's `privacy`"
+            raise error(Kind.PRIVACY, message, None, "leave --temporal out")
+        replies = ScriptedReplies(job.stand_in, privacy) if job.stand_in else LiveReplies(shared.roster, budget)
         prepared, survey = link(job, self.project, self.catalog, shared.findings, budget, replies)
         with closing(self._sandbox()) as sandbox:
             await check_input(sandbox, survey)
@@ -171,8 +177,15 @@ class Engine:
         ending = await self._launch(history.started.run, lambda handle: execution.run())
         return ending, execution.past.unasked
 
+    async def report(self, history: History) -> list[Section]:
+        """The Report of a run that has ended `ok`, by its recorded documents."""
+        engine = self.variant(project=recorded_project(history), catalog=recorded_catalog(history, disk=False))
+        prepared = await engine.prepare(recorded_job(history, offline=True))
+        with closing(engine._sandbox()) as sandbox:
+            return await report_of(sandbox, prepared, history)
+
     def _launch(self, id: str, work: Callable[[RunHandle], Awaitable[Ending]]) -> RunHandle:
-        self._shared.runs.add(handle := RunHandle(id, work))
+        self._shared.runs.add(handle := RunHandle(id, work, self.project.privacy))
         handle.task.add_done_callback(lambda task: self._shared.runs.discard(handle))
         return handle
 
@@ -219,7 +232,10 @@ async def open_engine(project: Project, *, gates: Gates | None = None, alone: bo
     at a time, which then need not make room for others.
     """
     with shared_pool() as pool:
-        async with Roster(project.seats.values(), gates or Gates()) as roster, aclosing(Exporter()) as exporter:
+        async with (
+            Roster(project.seats.values(), gates or Gates(), project.privacy) as roster,
+            aclosing(Exporter()) as exporter,
+        ):
             shared = _Shared(pool=pool, roster=roster, exporter=exporter, alone=alone)
             try:
                 yield Engine(project, Catalog(project.paths, project.contracts), shared)

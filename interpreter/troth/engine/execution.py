@@ -3,17 +3,20 @@
 import asyncio
 import json
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..ir.codes import Kind, Status
+from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.files import files_in, packed_files
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
 from ..ir.values import Json
 from ..journal import events as ev
-from ..journal.stored import Answer
+from ..journal.history import History
+from ..journal.stored import Answer, restore_place
 from ..journal.writer import Journal
 from ..runtime.answers import in_words, no_answer, taken
 from ..runtime.budget import spent
@@ -57,6 +60,7 @@ class Execution:
             people=People(dict(reopened.answers)),
             files={file["digest"]: file for file in files_in(prepared.job.input.value)},
             streams=prepared.job.streams,
+            real_seats=prepared.job.real_seats,
         )
         self._frame = Frame(self._run, prepared.plan, data=prepared.job.data)
         self._result: Json = None
@@ -153,6 +157,7 @@ class Execution:
     def _conclude(self) -> Ending:
         frame, journal, cause = self._frame, self._run.journal, self._run.scheduler.cause
         warnings = [*self._prepared.warnings, *self._run.names.assumed.values(), *self._run.warnings]
+        warnings += _set_aside(journal.history)
         run = Run(
             id=self._id,
             status=self._status(cause),
@@ -177,6 +182,13 @@ class Execution:
         status = cause.cause.kind.status
         # `invalid` promises that nothing was sent.
         return "failed" if status == "invalid" and self._run.journal.history.spending.calls else status
+
+
+def _set_aside(history: History) -> Iterator[Diagnostic]:
+    for call in history.calls.values():
+        if call.set_aside and call.queued:
+            message = f"call {call.id} to `{call.slot_path}` was asked again, since its reply had broken a clause"
+            yield Diagnostic(Kind.SET_ASIDE, message, restore_place(call.queued.place, history.sources), plain=True)
 
 
 def _merged(outcomes: list[ClauseOutcome]) -> tuple[ClauseOutcome, ...]:

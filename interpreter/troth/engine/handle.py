@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator
+from dataclasses import replace
 
 from ..ir.errors import TrothError
 from ..journal import events as ev
 from ..journal.history import History
 from ..journal.writer import Journal
+from ..seats.privacy import Privacy
+from .discretion import discreet
 from .ending import Ending, cancelled, refused
 
 
@@ -16,8 +19,9 @@ class RunHandle:
     `work` does the run, and has the handle `follow` its journal once that is open.
     """
 
-    def __init__(self, id: str, work: Callable[["RunHandle"], Awaitable[Ending]]) -> None:
+    def __init__(self, id: str, work: Callable[["RunHandle"], Awaitable[Ending]], privacy: Privacy) -> None:
         self.id = id
+        self._privacy = privacy
         self.history = History()
         self._events: list[tuple[ev.Event, float]] = []
         self._news = asyncio.Event()
@@ -68,6 +72,7 @@ class RunHandle:
             ending = Ending(refused(cancelled(), self.id))
         except TrothError as fault:
             ending = Ending(refused(fault, self.id))
+        ending = replace(ending, run=discreet(self._privacy, ending.run, ending.history.sources))
         if not (self._events and isinstance(self._events[-1][0], ev.RunFinished)):
             self._hear(ending.event(), self.history.clock)
         return ending

@@ -33,6 +33,12 @@ class Job:
     vetted: bool = True
     # Whether listeners hear each reply's text as it arrives.
     streams: bool = False
+    # Its stand-in foretells a real run, so the seats' sizes and the project's privacy still count.
+    dry: bool = False
+
+    @property
+    def real_seats(self) -> bool:
+        return self.stand_in is None or self.dry
 
     @property
     def script(self) -> Json:

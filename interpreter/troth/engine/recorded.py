@@ -16,7 +16,7 @@ from ..linker.project import Project
 from ..runtime.past import diverged
 from ..runtime.replies.script import Script
 from ..seats.prompt import Records
-from ..seats.spec import NameOnlySpec, from_address
+from ..seats.spec import NameOnlySpec
 from .job import Job
 
 
@@ -49,7 +49,7 @@ def resumed_project(project: Project, history: History) -> Project:
     A limit that the project sets today wins. One that was given for the run alone still holds.
     """
     meant = {name: seat for name, seat in history.started.lookup["seats"].items() if name != seat}
-    kept = {name: spec for name, seat in meant.items() if (spec := project.seats.get(seat) or from_address(seat))}
+    kept = {name: spec for name, seat in meant.items() if (spec := project.seat_for(seat))}
     unset = Limits().to_json()
     today = {name: value for name, value in project.limits.to_json().items() if value != unset.get(name)}
     return replace(project.with_specs(kept), limits=Limits(**history.limits)).with_limits(Located(today))

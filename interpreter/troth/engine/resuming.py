@@ -50,19 +50,35 @@ async def reopen(
     """Record that the run goes on, or raise if it may not."""
     history = journal.history
     relied_on = {} if consent.allow_changed_seats else _relied_on(prepared, history)
-    forgotten = await _failures_to_forget(history, retraces)
+    bad = history.bad_reply
+    forgotten = list(_delivered_from(bad)) if bad else await _failures_to_forget(history, retraces)
     in_doubt = [call for call in _unanswered(history, history.root, set(forgotten)) if _may_have_acted(history, call)]
     answers = await placed_answers(sandbox, history, consent.replies, in_doubt)
     if not consent.retry_unknown:
         _refuse_unknown_effects(history, [call for call in in_doubt if call.id not in answers])
     if isinstance(prepared.replies, ScriptedReplies):
-        answered = (call for call in history.calls.values() for attempt in call.attempts if attempt.answer)
+        answered = (call for call in history.calls.values() for one in (*call.set_aside, *call.attempts) if one.answer)
         prepared.replies.used = Counter(call.slot_path for call in answered)
     restarted = list(_to_restart(history.root, {*forgotten, *([""] if _gave_no_answer(history, history.root) else [])}))
     again, limits = _tools_to_ask_again(history, forgotten), prepared.budget.limits.to_json()
-    journal.record(ev.RunResumed(forgotten=forgotten, restarted=restarted, asked_again=again, limits=limits))
+    journal.record(
+        ev.RunResumed(
+            forgotten=forgotten,
+            restarted=restarted,
+            asked_again=again,
+            set_aside=[bad.id] if bad else [],
+            limits=limits,
+        )
+    )
     # The id of a call that was restarted may come to stand for another.
     return Reopened(relied_on, {id: answer for id, answer in answers.items() if id in history.calls})
+
+
+def _delivered_from(call: CallRecord) -> Iterator[str]:
+    """Its delivery and those after it; and the same for each composite that it has made fail."""
+    for one in call.lineage():
+        if one.parent and one in (deliveries := one.parent.deliveries):
+            yield from (later.id for later in deliveries[deliveries.index(one) :] if later.by_loop)
 
 
 def _tools_to_ask_again(history: History, forgotten: list[str]) -> list[str]:

@@ -39,6 +39,7 @@ class Kind(Enum):
     READ_ONLY = "E213", "Something that is bound to a read-only slot can call a tool."
     FILE = "E214", "A file is of a kind that troth, or the seat that it is meant for, cannot take."
     UNKNOWN_OPTION = "E215", "A call gives `rlm` an option that it does not have."
+    PRIVACY = "E216", "A seat or a setting would take text where the project's `privacy` does not allow."
     INVARIANT = "E301", "An invariant's check is false or throws. No further request leaves."
     ENSURES = "E302", "An ensures clause is broken. The result is withheld."
     LEAK = "E303", "A request depends on what a flow rule keeps from it, or holds what `never` forbids."
@@ -72,8 +73,10 @@ class Kind(Enum):
     NEVER_SENT = "W111", "The loop returned before a call it made could be sent: an `await` is missing."
     STAND_IN = "W112", "A scripted or dry run met an undefined name, and treated it as a seat."
     FAILURE_IGNORED = "W113", "A loop was handed a composite's failure, and neither looked at it nor passed it on."
-    GLANCE = "W114", "A composite's Glance failed, so the plain result is shown."
+    GLANCE = "W114", "A composite's Glance or Report failed. The result stands without it."
     WAITING = "W115", "The run waits for a person. Answer with `troth resume RUN --reply CALL=JSON`."
+    LOOP_WARNING = "W116", "The loop has a warning about its result."
+    SET_ASIDE = "W117", "A model's reply broke a clause, and a resume asked for another."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

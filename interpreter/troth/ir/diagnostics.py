@@ -30,7 +30,10 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
-    """A cause, its place in the user's file, and the way out."""
+    """A cause, its place in the user's file, and the way out.
+
+    `reply` is the call whose reply broke a clause. One that is `plain` quotes neither input nor replies.
+    """
 
     kind: Kind
     message: str
@@ -39,6 +42,8 @@ class Diagnostic:
     notes: tuple[str, ...] = ()
     call: str | None = None
     steps: tuple[Step, ...] = ()
+    reply: str | None = None
+    plain: bool = False
 
     @property
     def details(self) -> list[str]:

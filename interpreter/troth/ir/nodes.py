@@ -246,6 +246,7 @@ class Composite(Document):
     failure: tuple[Pattern, ...] = ()
     on_failure: Literal["throw", "return"] | None = None
     glance: Code | None = None
+    report: Code | None = None
     # Its own, then those of its sidecars.
     definitions: tuple[Code, ...] = ()
     ignored: frozenset[str] = frozenset()

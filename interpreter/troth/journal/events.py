@@ -55,12 +55,14 @@ class RunResumed(Event):
     """The deliveries in `forgotten` were failures that are to be tried again. The calls in `restarted` begin anew.
 
     An error that a tool reported stands, unless its call is in `asked_again`.
+    The replies in `set_aside` broke a clause.
     """
 
     format: int = FORMAT
     forgotten: list[str]
     restarted: Sequence[str] = ()
     asked_again: Sequence[str] = ()
+    set_aside: Sequence[str] = ()
     limits: LimitsJson
 
 

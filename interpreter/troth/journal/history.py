@@ -57,11 +57,17 @@ class CallRecord:
     ruling: ev.CallRuled | None = None
     # Set from when a person is wanted until one has answered.
     waits: ev.CallWaiting | None = None
+    # Attempts whose reply broke a clause, and was asked for again.
+    set_aside: list[Attempt] = field(default_factory=list)
 
     @property
     def by_loop(self) -> bool:
         """Rather than to judge a clause, whose ids end like `j1`; or to approve a call, like `a3`."""
         return self.id.rpartition(".")[2].isdigit()
+
+    @property
+    def judges(self) -> bool:
+        return self.id.rpartition(".")[2].startswith("j")
 
     @property
     def refused(self) -> bool:
@@ -70,7 +76,7 @@ class CallRecord:
     @property
     def slot_path(self) -> str:
         """Such as `measurement/probe`."""
-        if self.queued and self.id.rpartition(".")[2].startswith("j"):
+        if self.queued and self.judges:
             return self.queued.slot
         return "/".join(call.queued.slot for call in self.lineage() if call.queued)
 
@@ -90,6 +96,13 @@ class CallRecord:
         return cast(
             Question, shown | {"schema": self.queued.schema} | {key: part for key, part in more.items() if part}
         )
+
+    def made_after(self) -> list["CallRecord"]:
+        """The calls that its caller made once it had this one's answer."""
+        if self.parent is None or self not in self.parent.deliveries:
+            return []
+        place = self.parent.deliveries.index(self)
+        return [call for call in self.parent.children if call.queued_after > place]
 
     def lineage(self) -> list["CallRecord"]:
         return [*self.parent.lineage(), self] if self.parent else [self]
@@ -142,7 +155,23 @@ class History:
     @property
     def resumable(self) -> bool:
         """A loop that throws may only be passing on the failure of a call."""
-        return self.cause in RESUMABLE or (self.cause is Kind.LOOP and any(call.error for call in self.calls.values()))
+        passed_on = self.cause is Kind.LOOP and any(call.error for call in self.calls.values())
+        return self.cause in RESUMABLE or passed_on or self.bad_reply is not None
+
+    @property
+    def bad_reply(self) -> CallRecord | None:
+        """The call whose reply broke a clause, if a model gave it and nothing has been sent on the strength of it."""
+        for id in filter(None, (found.get("reply") for found in (self.ending.diagnostics if self.ending else ()))):
+            call = self.calls[id]
+            if not (call.queued and call.attempts and all(one.by_loop for one in call.lineage()[1:])):
+                continue
+            asked = call.attempts[-1].asked
+            is_model = not asked.acts and self.seats[asked.seat].kind != "human"
+            later = (one for holder in call.lineage() for one in holder.made_after() if not one.judges)
+            sent = any(inner.attempts for one in later for inner in (one, *one.descendants()))
+            if is_model and Content.of(call.queued.request).tool is None and not sent:
+                return call
+        return None
 
     def run(self) -> Run | None:
         """The run as it was recorded, if it came to an end."""
@@ -236,6 +265,8 @@ class History:
                 self.started, self.limits, self.format = event, event.limits, event.format
             case ev.RunResumed():
                 self.ending, self.limits, self.format = None, event.limits, event.format
+                for id in event.set_aside:
+                    self._set_aside(self.calls[id])
                 self._reopen(set(event.forgotten))
                 for id in event.asked_again:
                     self.calls[id].attempts[-1].asked_again = True
@@ -256,6 +287,16 @@ class History:
                 call.finished = None
             if call.id in forgotten or call.state == "cancelled":
                 call.state, call.error, call.end = "pending", None, None
+
+    def _set_aside(self, call: CallRecord) -> None:
+        call.set_aside, call.attempts = call.set_aside + call.attempts, []
+        for holder in call.lineage():
+            if later := set(holder.made_after()):
+                assert holder.parent
+                holder.parent.children = [one for one in holder.parent.children if one not in later]
+                holder.parent.deliveries = [one for one in holder.parent.deliveries if one not in later]
+                for gone in (inner for one in later for inner in (one, *one.descendants())):
+                    del self.calls[gone.id]
 
     def _restart(self, frame: CallRecord) -> None:
         """What its calls spent stays counted."""

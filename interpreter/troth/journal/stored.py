@@ -1,7 +1,7 @@
 """Places, diagnostics and clause outcomes as a journal stores them."""
 
 from collections.abc import Mapping
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from ..ir.codes import BY_CODE, Kind
 from ..ir.diagnostics import Diagnostic
@@ -39,6 +39,7 @@ class StoredDiagnostic(TypedDict):
     notes: list[str]
     call: str | None
     place: Place | None
+    reply: NotRequired[str]
 
 
 class StoredClause(ClauseJson):
@@ -69,7 +70,7 @@ def restore_place(place: Place | None, sources: Mapping[str, Source]) -> Span | 
 
 
 def store_diagnostic(found: Diagnostic) -> StoredDiagnostic:
-    return {
+    stored: StoredDiagnostic = {
         "code": found.code,
         "message": found.message,
         "help": found.help,
@@ -77,6 +78,7 @@ def store_diagnostic(found: Diagnostic) -> StoredDiagnostic:
         "call": found.call,
         "place": store_place(found.span),
     }
+    return {**stored, "reply": found.reply} if found.reply else stored
 
 
 def restore_diagnostic(stored: StoredDiagnostic, sources: Mapping[str, Source]) -> Diagnostic:

@@ -18,9 +18,11 @@ from ..ir.source import Source, Span
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
 from ..sandbox.validation import schema_fault
+from ..seats.privacy import Privacy
 from ..seats.providers import PROVIDERS
 from ..seats.spec import (
     DEFAULT_LOCAL_MODEL,
+    HUMAN,
     CommandSpec,
     FunctionSpec,
     HumanSpec,
@@ -62,6 +64,7 @@ class Project:
     aliases: Mapping[str, Located] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
     telemetry: Telemetry | None = None
+    privacy: Privacy = field(default_factory=Privacy)
 
     def with_seats(self, seats: Located) -> "Project":
         """Add seats written as in troth.yaml, or as callables."""
@@ -79,10 +82,12 @@ class Project:
         }
         return self._with(defined, aliases)
 
+    def seat_for(self, name: str) -> SeatSpec | None:
+        return self.seats.get(name) or from_address(name) or (HUMAN if name == HUMAN.name else None)
+
     def with_default(self, model: str) -> "Project":
         """`model`, from `--model`, is a seat's name or an address, which then is the seat's name."""
-        spec = self.seats.get(model) or from_address(model)
-        if spec is None:
+        if (spec := self.seat_for(model)) is None:
             raise _not_a_seat("default", written_at(model, Source("--model", model).find(1)), list(self.seats))
         return self._with({"default": spec}, {})
 
@@ -97,6 +102,9 @@ class Project:
     def with_telemetry(self, written: Located) -> "Project":
         conform(written, formats.TELEMETRY, "`telemetry`")
         options = written.value if isinstance(written.value, dict) else {}
+        if options.get("content") and self.privacy != Privacy():
+            message = "spans with `content` would take prompts and replies past the project's `privacy`"
+            raise error(Kind.PRIVACY, message, written.get("content").key_place, "leave `content` out")
         return replace(self, telemetry=None if written.value is False else Telemetry(**options))
 
     def with_limits(self, limits: Located) -> "Project":
@@ -148,8 +156,18 @@ def _read_project(path: str) -> Project:
 
     paths = tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
     project = Project(root=root, paths=paths, contracts=tuple(map(beside, written.get("contracts"))))
+    project = replace(project, privacy=_privacy(written.get("privacy", {})))
     project = project.with_telemetry(written.get("telemetry", False))
     return project.with_seats(written.get("seats")).with_limits(written.get("limits", {}))
+
+
+def _privacy(written: Located) -> Privacy:
+    for host in written.get("hosts"):
+        if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?", host.value):
+            help = "write the name alone, such as openrouter.ai, or with a port; there are no wildcards"
+            raise error(Kind.STRUCTURE, f"`{host.value}` is not a host", host.place, help)
+    options: Json = {key: tuple(part) if isinstance(part, list) else part for key, part in written.value.items()}
+    return Privacy(**options)
 
 
 def _meant(name: str, aliases: Mapping[str, Located]) -> str:

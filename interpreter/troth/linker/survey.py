@@ -54,7 +54,7 @@ class Survey:
             below = read_only or (slot if slot and slot.read_only else None)
             for target in targets:
                 with self._faults.collected():
-                    refuse_tool_below(read_only if slot and slot.tool else below, slot, target)
+                    refuse_tool_below(below, slot, target)
                 if isinstance(target, SeatTarget):
                     self.seats.append(target)
                     continue
@@ -100,10 +100,19 @@ class Survey:
 
 
 def refuse_tool_below(read_only: Slot | None, slot: Slot | None, target: Target) -> None:
+    """A tool slot that is itself read-only says that its tool has no effect."""
+    if read_only is None:
+        return
     is_mcp = isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec)
-    if read_only and (is_mcp or (slot and slot.tool) or any(role.slot.tool for role in target.roles)):
+    tools = [one for one in (slot, *(role.slot for role in target.roles)) if one and one.tool]
+    if any(not one.read_only for one in tools) or (is_mcp and not tools):
         message = f"the slot `{read_only.name}` is read-only, but what fills it can call the tool `{target.name}`"
-        raise error(Kind.READ_ONLY, message, read_only.span, "bind something that has no tools")
+        raise error(
+            Kind.READ_ONLY,
+            message,
+            read_only.span,
+            "bind something that has no tools, or mark those that have no effect `(tool, read-only)`",
+        )
 
 
 def _avoidable(call: CallSite, plan: Plan) -> bool:

@@ -58,7 +58,7 @@ class _View:
         return f"left:{call.start / self._length:.2%};width:{took / self._length:.2%};--waited:{waited:.0%}"
 
     def usage(self, call: CallRecord) -> Usage:
-        attempts = (attempt for one in (call, *call.descendants()) for attempt in one.attempts)
+        attempts = (attempt for one in (call, *call.descendants()) for attempt in (*one.set_aside, *one.attempts))
         unanswered = {seat: Usage(calls=1, cost=0 if used.free else None) for seat, used in self._history.seats.items()}
         return sum(
             (replace(Usage(**a.answer.usage), calls=1) if a.answer else unanswered[a.asked.seat] for a in attempts),

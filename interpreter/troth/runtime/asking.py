@@ -59,6 +59,8 @@ async def ask(run: RunScope, call: Call) -> Json:
             await turn.screen()
         reply = await run.replies.reply(turn, run.attempts)
         _require_pin(call, reply)
+        if call.acts and not call.custody.read_only:
+            run.acted.update(one.id for one in history.calls[call.id].lineage()[:-1])
         if reply.calls and call.exchange:
             return await use_tools(run, call, reply)
         if call.schema is None and call.objection is None:

@@ -18,19 +18,23 @@ from ..linker.plan import SeatTarget, Target
 from ..sandbox.checks import Seen
 from ..seats.prompt import Message, Prompt, Rejection, Tool
 from ..seats.spec import HumanSpec, McpSpec, ModelSpec
+from .reservations import Reservation
 
 
 @dataclass(frozen=True, slots=True)
 class Custody:
     """What holds for a call and for all the calls below it.
 
-    `arguments` are those that models wrote for the tools that it lies within. `read_only` is such a slot above it.
+    `arguments` are those that models wrote for the tools that it lies within. `read_only` is such a slot above it, and
+    `approver` the one whose answer it is part of.
     """
 
     loans: Loans = field(default_factory=Loans)
     arguments: tuple[Json, ...] = ()
     in_tool: bool = False
     read_only: Slot | None = None
+    reserved: tuple[Reservation, ...] = ()
+    approver: str | None = None
 
 
 @dataclass(slots=True)

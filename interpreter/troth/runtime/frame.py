@@ -31,6 +31,7 @@ from .children import fitted, plan_child, require_fit
 from .guards import admit, report_back
 from .judging import judge_clause
 from .past import diverged
+from .room import too_long
 from .routing import Router
 from .scheduler import Signal
 from .scope import RunScope
@@ -75,11 +76,13 @@ class Frame:
         self.state = "{}"
         # What makes this run's result a failure, if it is one.
         self.failure: Pattern | None = None
-        self._router = Router(run, plan, call, self.contract.followed)
+        self._router = Router(run, plan, call, self.contract)
         shared = self.contract.followed or any(slot.accept for slot in plan.composite.slots.values())
         self._checking: AbstractAsyncContextManager[object] = run.checking if shared else nullcontext()
         self._pending: dict[str, _Pending] = {}
         self._settled: OrderedDict[str, _Pending] = OrderedDict()
+        self._unsent: list[Call] = []
+        self._too_long: set[str] = set()
         self._news = Signal(run.scheduler)
         self._errors: dict[int, TrothError] = {}
         self._child_clauses: list[ClauseOutcome] = []
@@ -148,7 +151,7 @@ class Frame:
                 return step
             async with self._checking:
                 await contract.before_sending(delivery, step, [call.target.name for call in calls])
-            await self._send(calls)
+            await self._send(self._ready(calls))
             delivery = await self._deliver(await self._next_settled())
             step = await loop.deliver(delivery)
 
@@ -163,6 +166,7 @@ class Frame:
     def _queue(self, step: Step) -> list[Call]:
         for text in step.logs:
             self._run.journal.record(ev.Logged(call=self._id, index=next(self._logs), text=text))
+        self._run.warnings.extend(step.warnings)
         if step.failure:
             raise self._errors.get(step.failed_call or 0) or TrothError(step.failure)
         calls = [self._equipped(self._router.route(request), request.goes_to) for request in step.requests]
@@ -183,6 +187,20 @@ class Frame:
         assert call.declared
         async with self._checking:
             return await self.contract.objection(call.seen_as(call.slot), reply, call.declared.accept)
+
+    def _ready(self, calls: list[Call]) -> list[Call]:
+        """The loop hears of a prompt that is too long before the others leave, since it may then want none of them."""
+        run = self._run
+        fresh = {call.id: call for call in calls if run.real_seats and run.past.is_open(call.id)}
+        for id, fault in too_long(list(fresh.values())).items():
+            self._pending[id].failure, self._settled[id] = fault, self._pending[id]
+            self._too_long.add(id)
+        if not (self._too_long or self._unsent):
+            return calls
+        self._unsent += (call for call in fresh.values() if call.id not in self._too_long)
+        self._too_long &= self._pending.keys()
+        released, self._unsent = ([], self._unsent) if self._too_long else (self._unsent, [])
+        return [call for call in calls if call.id not in fresh] + released
 
     async def _send(self, calls: list[Call]) -> None:
         run = self._run
@@ -210,6 +228,11 @@ class Frame:
         except TrothError as fault:
             if not (catchable(fault) or (pending.call.custody.arguments and fault.cause.kind is Kind.UNTRUSTED_NAME)):
                 raise
+            if pending.call.id in self._run.acted:  # Its caller might try again, not knowing what was done.
+                note = f"call {pending.call.id} to `{pending.call.slot}` had used a tool, so no loop or model is told"
+                raise TrothError(
+                    replace(fault.cause, notes=(*fault.cause.notes, note)), *fault.diagnostics[1:]
+                ) from None
             pending.failure = fault
 
     async def _answer(self, pending: _Pending) -> Json:

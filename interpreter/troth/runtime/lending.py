@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..ir.asks import Ask
 from ..linker.loans import Loans, by_name
-from ..linker.plan import Plan, Role, Target
+from ..linker.plan import Plan, Role, SeatTarget, Target
 
 
 class Lender:
@@ -24,7 +24,8 @@ class Lender:
         self._borrowed = [target for targets in borrowed.named.values() for target in targets]
         tools = (name for name in self.slots if plan.composite.slots[name].tool)
         self._standing = Loans(named=by_name([*self._borrowed, *self._with_roles(tools)]))
-        self._lends = bool(self._with_roles(self.slots) or self._borrowed)
+        pinned = any(isinstance(one, SeatTarget) and one.pin for targets in self.slots.values() for one in targets)
+        self._lends = bool(self._with_roles(self.slots) or self._borrowed or pinned)
 
     def loans(self, ask: Ask, part: str) -> Loans:
         """`part` is the one of the request whose paths are meant: `input` or `model`."""

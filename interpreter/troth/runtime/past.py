@@ -65,6 +65,16 @@ class Past:
         """Its loop ended without it. How far it had got by then was a race, so it is not run again."""
         return call in self._abandoned
 
+    def is_open(self, call: str) -> bool:
+        """Whether nothing that is recorded will answer it."""
+        record = self._history.calls[call]
+        begun = (
+            record.children
+            or record.ruling
+            or any(attempt.replied or attempt.asked.acts for attempt in record.attempts)
+        )
+        return record.state == "pending" and not (begun or self.was_abandoned(call))
+
     def saw_end_of(self, frame: str) -> bool:
         return frame in self._ended
 

@@ -1,9 +1,10 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
 
+from ..contracts.contract import Contract
 from ..ir.asks import Ask, Body
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
@@ -22,6 +23,7 @@ from ..seats.prompt import Message, ToolResult
 from ..seats.spec import ModelSpec
 from .calls import Call, Custody, Exchange, tool_slots
 from .lending import Lender
+from .reservations import require_unreserved, reservations
 from .scope import RunScope
 
 _alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.held")
@@ -29,16 +31,18 @@ _FILE_KINDS = {"text": "a text file", "image": "an image", "pdf": "a PDF"}
 
 
 class Router:
-    """`above` is the call that the plan answers, unless it is the root. Its contract has `followed` slots."""
+    """`above` is the call that the plan answers, unless it is the root."""
 
-    def __init__(self, run: RunScope, plan: Plan, above: Call | None, followed: Collection[str]) -> None:
+    def __init__(self, run: RunScope, plan: Plan, above: Call | None, contract: Contract) -> None:
         self._names = run.names
         self._files = run.files
         self._plan = plan
         self._prefix = f"{above.id}." if above else ""
         self._slots = above.slots if above else ()
-        self._custody = above.custody if above else Custody()
-        self._lender = Lender(plan, above.id if above else "", followed, self._custody.loans)
+        custody = above.custody if above else Custody()
+        self._lender = Lender(plan, above.id if above else "", contract.followed, custody.loans)
+        reserved = tuple(reservations(self._lender.slots, contract.guards))
+        self._custody = replace(custody, reserved=custody.reserved + reserved) if reserved else custody
         self._places: dict[str, Span] = {}
         self._last: tuple[Ask, Call] | None = None
         # The latest turn of each exchange, by its ordinal.
@@ -56,7 +60,9 @@ class Router:
 
     def route_for_clause(self, id: str, slot: str, body: Body, span: Span) -> Call:
         """A call that the contract makes, and not the loop."""
-        return replace(self._route(Ask(0, slot, 0, False, 1, "", body), span), id=id)
+        call = self._route(Ask(0, slot, 0, False, 1, "", body), span)
+        _refuse_default(call.target, slot, span)
+        return replace(call, id=id, custody=replace(call.custody, approver=slot))
 
     def _site(self, ask: Ask) -> Span:
         if ask.stack not in self._places:
@@ -76,7 +82,8 @@ class Router:
             target = _seated(ask, target, model, files, span)
         schema = self._schema(ask, slot, target, span)
         system = target.system if isinstance(target, SeatTarget) else None
-        return Call(
+        _refuse_default(target, self._custody.approver, span)
+        call = Call(
             id=f"{self._prefix}{ask.ordinal}",
             slot=ask.slot,
             slots=(*self._slots, ask.slot),
@@ -92,16 +99,17 @@ class Router:
             custody=self._custody_of(ask, target),
             files=files,
         )
+        if self._custody.reserved:
+            require_unreserved(self._custody.reserved, target, call.tool, span)
+        return call
 
     def _custody_of(self, ask: Ask, target: Target) -> Custody:
         above, is_tool = self._custody, bool(tool_slots(target))
         read_only = above.read_only or next((role.slot for role in target.roles if role.slot.read_only), None)
-        # A tool may be read-only itself.
-        refuse_tool_below(above.read_only if read_only and read_only.tool else read_only, None, target)
+        refuse_tool_below(read_only, None, target)
         arguments = () if ask.body.tool is None or isinstance(target, SeatTarget) else (ask.body.content().input,)
-        return Custody(
-            self._lender.loans(ask, "input"), above.arguments + arguments, above.in_tool or is_tool, read_only
-        )
+        loans, in_tool = self._lender.loans(ask, "input"), above.in_tool or is_tool
+        return Custody(loans, above.arguments + arguments, in_tool, read_only, above.reserved, above.approver)
 
     def _first_turn(self, ask: Ask) -> Call:
         call = self._route(ask, self._site(ask))
@@ -178,6 +186,15 @@ class Router:
         help = suggest(name, others, "pass the slot's own value, not a string made from it")
         message = f"`use` is the computed string `{excerpt(name, 60)}`; only a slot or a literal may choose a target"
         return error(Kind.FORBIDDEN_TARGET, message, span, help)
+
+
+def _refuse_default(target: Target, approver: str | None, span: Span) -> None:
+    """Whoever starts a run chooses the default seat, which is often the very model that asks."""
+    if not (approver and isinstance(target, SeatTarget)):
+        return
+    if (target.service.seat or "default" if target.service else target.name) == "default":
+        message = f"the approver `{approver}` would be answered by the default seat"
+        raise error(Kind.FIXED, message, span, "name a seat of its own, in the service or for each slot")
 
 
 def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, files: tuple[File, ...], span: Span) -> SeatTarget:

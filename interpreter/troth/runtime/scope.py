@@ -51,9 +51,13 @@ class RunScope:
     people: People
     files: Mapping[str, File]
     streams: bool
+    # Whether it is on real seats, or foretells a run that is.
+    real_seats: bool
     owners: dict[str, Owner] = field(default_factory=dict)
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
     warnings: list[Diagnostic] = field(default_factory=list)
+    # The composites' calls within which a tool has had its effect.
+    acted: set[str] = field(default_factory=set)
     child_runs: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     @property

@@ -22,6 +22,7 @@ from ..seats.prompt import Message, Text, Tool, ToolCall
 from ..seats.protocol import Reply
 from ..seats.spec import McpSpec, ProgramSpec
 from .calls import Call, Exchange, tool_name, tool_slots
+from .reservations import bypassed, require_unreserved
 from .scope import RunScope
 
 _MOST_STEPS = 10
@@ -47,6 +48,9 @@ async def offer_tools(run: RunScope, call: Call, exchange: Exchange) -> None:
     for (slot, index), target in exchange.targets.items():
         served = await run.replies.tools_of(target) if isinstance(target, SeatTarget) else None
         for name, tool in _tools_in(target, served):
+            if served and len(served) > 1 and bypassed(call.custody.reserved, target, tool.name):
+                continue  # This one of the server's tools is offered through its guarded slot alone.
+            require_unreserved(call.custody.reserved, target, tool.name, call.span)
             name = _free_name(name, offers)
             offers[name] = Offered(
                 name=name,

@@ -1,6 +1,6 @@
 // The context in which check expressions run: frozen data, strict about names, fed each call once.
 // Evaluates to a function that builds one, and hands the host the entry points at the foot.
-(function (renderInHost, fetchText) {
+(function (renderInHost, digestInHost, fetchText) {
   "use strict";
   const { parse, stringify } = JSON;
 
@@ -83,6 +83,8 @@
   // ---- Calls. An expression is run again only after something that it read has changed ----
 
   let reads = new Set(), clock = 0, meta;
+  // An expression may be tried as of an earlier tick. `heard` is the last call whose reply it has read.
+  let asOf = Infinity, heard = null;
 
   // The parts of a request that most calls lack. They read as null, and are left out where a call is shown whole.
   const OCCASIONAL = ["messages", "system", "attach", "tools", "max_steps", "results", "tool"];
@@ -98,6 +100,7 @@
     #asked(name) { return partOf(this.#call.body, name); }
     #answered(name) {
       if (this.#call.settled === Infinity) reads.add(`settled:${this.#call.slot}`);
+      else if (name === "reply") heard = this.#call.id;
       return this.#call[name];
     }
     get target() { return this.#call.target; }
@@ -123,7 +126,9 @@
     const view = new Proxy(list, { set: refuse, defineProperty: refuse, deleteProperty: refuse });
     bySlot.set(slot, list);
     behind.set(view, list);
-    Object.defineProperty(calls, slot, { enumerable: true, get: () => (reads.add(`queued:${slot}`), view) });
+    const earlier = () => Object.setPrototypeOf(list.filter(call => meta(call).issued <= asOf), strictArray);
+    const get = () => (reads.add(`queued:${slot}`), asOf === Infinity ? view : earlier());
+    Object.defineProperty(calls, slot, { enumerable: true, get });
   }
 
   // ---- Helpers. One that returns false leaves its reason in `why` ----
@@ -279,6 +284,11 @@
     return true;
   }
 
+  function digest(text) {
+    if (typeof text !== "string") throw new TypeError("digest() takes a string; use JSON.stringify");
+    return digestInHost(stringify(text));
+  }
+
   function render(name, data = {}) {
     const answer = parse(renderInHost(stringify([name, data])));
     if ("error" in answer) throw new Error(answer.error);
@@ -306,15 +316,16 @@
     Object.defineProperty(globalThis, name, { get, configurable: true });
   }
 
-  function evaluate({ text, want }) {
+  function evaluate({ text, want, after }) {
     reads = new Set();
-    why = null;
+    why = heard = null;
+    asOf = byId.has(after) ? meta(byId.get(after)[0]).settled : Infinity;
     try {
       if (!compiled.has(text)) compiled.set(text, (0, eval)(`"use strict"; () => { ${definitions};\nreturn (${text}\n); }`));
       const value = compiled.get(text)();
       if (value instanceof Call) why ??= { call: meta(value).id, reason: null };
       const json = want === "value" || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
-      return { json, shown: show(value), reads: [...reads], ...why };
+      return { json, shown: show(value), reads: [...reads], heard, ...why };
     } catch (thrown) {
       return { error: String(thrown?.message ?? thrown) };
     }
@@ -331,7 +342,7 @@
       [stateFields, definitions] = [fields.state, shared];
       slots.forEach(addSlot);
       for (const [name, json] of Object.entries(data)) defineData(name, { key: json }, fields[name]);
-      const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce, vouched, render };
+      const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce, vouched, digest, render };
       for (const [name, value] of Object.entries(globals)) define(name, value);
       define("result", undefined);
     },

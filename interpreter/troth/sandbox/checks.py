@@ -16,7 +16,10 @@ from .worker import Operation, PastLimit
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
-    """`reads` names what the value depends on: `state`, `queued:SLOT`, `settled:SLOT`."""
+    """`reads` names what the value depends on: `state`, `queued:SLOT`, `settled:SLOT`.
+
+    `heard` is the last call whose reply it read.
+    """
 
     value: Json = None
     shown: str = ""
@@ -24,6 +27,7 @@ class Evaluation:
     error: str | None = None
     reason: str | None = None
     call: str | None = None
+    heard: str | None = None
 
 
 class Seen(NamedTuple):
@@ -76,10 +80,15 @@ class CheckContext:
     def define(self, name: str, json_text: str) -> None:
         self._data[name] = json_text
 
-    async def evaluate(self, expressions: Sequence[str], *, values: bool = False) -> list[Evaluation]:
-        """Without `values`, only booleans come back whole; other results are only `shown`."""
+    async def evaluate(
+        self, expressions: Sequence[str], *, values: bool = False, after: str | None = None
+    ) -> list[Evaluation]:
+        """Without `values`, only booleans come back whole; other results are only `shown`.
+
+        With `after`, the calls that were made once that one had settled are left out.
+        """
         news = self._news()
-        wanted = [{"text": text, "want": "value" if values else "verdict"} for text in expressions]
+        wanted = [{"text": text, "want": "value" if values else "verdict", "after": after} for text in expressions]
         try:
             answers = await self._session.ask(news | {"expressions": json.dumps(wanted)})
         except PastLimit:  # Other expressions may yet be evaluated, and need the same data.

@@ -1,7 +1,7 @@
 // The world that a delegation loop sees. Evaluates to a function that builds one loop's driver.
 // Nothing here is trusted: a loop that tampers with it can only misreport its own requests,
 // and the host checks each request as reported.
-(function (renderInHost) {
+(function (renderInHost, digestInHost) {
   "use strict";
   const { parse, stringify } = JSON;
   const NativePromise = Promise;
@@ -13,7 +13,7 @@
   const waiting = new Map();
   const issued = new Map();
   const spelt = new Map(); // a string -> the slots that it stands for, once the loop has taken their names as text
-  let queued = [], logs = [], ordinal = 0, ending = null, refusal = null, state, lastBody, printedObject = false;
+  let queued = [], logs = [], warnings = [], ordinal = 0, ending = null, refusal = null, state, lastBody, printedObject = false;
   let watch = null, fatal = null;
 
   for (const name of ["performance", "WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"])
@@ -221,6 +221,15 @@
     return text;
   };
 
+  globalThis.digest = function digest(text) {
+    if (typeof text !== "string") throw new TypeError("digest() takes a string; use JSON.stringify");
+    return digestInHost(stringify(text));
+  };
+
+  globalThis.warn = function warn(message) {
+    warnings.push({ message: String(message), stack: new Error().stack });
+  };
+
   globalThis.refuse = function refuse(message) {
     refusal ??= new Error(message);
     throw refusal;
@@ -277,10 +286,11 @@
 
     // The binding cannot return a concatenated string, so this returns stringify's own.
     collect(watchState) {
-      const step = { requests: queued, pieces, logs };
+      const step = { requests: queued, pieces, logs, warnings };
       if (pieces.length) [pieces, middles, numbers, lastBody] = [[], [], new Map(), undefined];
       queued = [];
       logs = [];
+      warnings = [];
       try {
         if (refusal ?? fatal) throw refusal ?? fatal;
         if (ending && "thrown" in ending) throw ending.thrown;

@@ -20,6 +20,7 @@ from ..ir.wording import excerpt
 from .client import Sandbox, Session
 from .worker import Operation, PastLimit
 
+_MOST_WARNINGS = 20
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
 _REPETITION = re.compile(rb"\b(?:while|for) *\(|\bdo *\{")
 # How a request's body refers to a long string: by the numbers of its pieces, after a NUL. Keys never do.
@@ -36,6 +37,7 @@ class Step:
     state: str | None = None
     failure: Diagnostic | None = None
     failed_call: int | None = None
+    warnings: tuple[Diagnostic, ...] = ()
 
 
 def _position(stack: str) -> tuple[int, int]:
@@ -155,7 +157,8 @@ class Loop:
             asks.append(self._ask(request | {"body": _whole(request["body"] or "", answer["pieces"])}, pieces))
             if pieces:  # Long requests take a while to put together, and other runs share this event loop.
                 await asyncio.sleep(0)
-        return Step(asks, answer["logs"], result, state)
+        warnings = tuple(map(self._warning, answer["warnings"][:_MOST_WARNINGS]))
+        return Step(asks, answer["logs"], result, state, warnings=warnings)
 
     def _ask(self, request: Json, pieces: list[str]) -> Ask:
         if text := request.pop("body"):
@@ -184,6 +187,10 @@ class Loop:
             tool=parts.get("tool"),
             files=tuple(str(file["digest"]) for file in attached),
         )
+
+    def _warning(self, warning: Json) -> Diagnostic:
+        message = f"`{self._composite.name}` warns: {excerpt(str(warning['message']), 1000)}"
+        return Diagnostic(Kind.LOOP_WARNING, message, place_in(self._composite.loop, warning["stack"]))
 
     def _failure(self, failure: Json) -> Diagnostic:
         message, span = failure["message"], place_in(self._composite.loop, failure["stack"])

@@ -7,6 +7,7 @@ failing that, by a timer that ends the process.
 import contextlib
 import json
 import os
+import re
 import resource
 import signal
 import socket
@@ -19,6 +20,7 @@ import _quickjs
 
 from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, STEP_BYTES, WORKER_MEMORY
 from ..ir.pieces import Piece, Pieces
+from ..ir.values import digest
 
 # Below this, any one loop can still grow to its own limit, and hand over all that it made.
 _CROWDED = WORKER_MEMORY - 2 * LOOP_MEMORY
@@ -38,6 +40,7 @@ _MATCH = """given => {
     return texts.some(text => text.matchAll(pattern).some(([found]) => found));
   });
 }"""
+_USES_DIGEST = re.compile(r"(?<![.\w])digest\b")
 
 
 class _PastLimit(Exception):
@@ -52,12 +55,13 @@ class _Script:
         self.context.set_memory_limit(LOOP_MEMORY)
         self.context.set_max_stack_size(2 * MB)
         self.context.add_callable("host", lambda request: _render(templates, request))
+        self.context.add_callable("hostDigest", lambda text: digest(json.loads(text)))
         if fetch:
             self.context.add_callable("fetchText", fetch)
         no_templates = "() => JSON.stringify({error: 'render: this composite has no Templates section'})"
         render = "host" if templates else no_templates
-        self.entry = self.context.eval(f"{_PRELUDES[prelude]}({render}, globalThis.fetchText)")
-        self.context.eval("delete globalThis.host; delete globalThis.fetchText")
+        self.entry = self.context.eval(f"{_PRELUDES[prelude]}({render}, hostDigest, globalThis.fetchText)")
+        self.context.eval("delete globalThis.host; delete globalThis.hostDigest; delete globalThis.fetchText")
 
 
 class _Checks(_Script):
@@ -69,11 +73,11 @@ class _Checks(_Script):
 
 
 class _Loop(_Script):
-    def __init__(self, templates: dict[str, str], watch_state: bool) -> None:
+    def __init__(self, code: str, templates: dict[str, str], watch_state: bool) -> None:
         super().__init__("loop", templates)
         self.watch_state = watch_state
         # The engine refuses to call Python under its own time limit, which leaves only the timer.
-        self.timed = not templates
+        self.timed = not (templates or _USES_DIGEST.search(code))
         self.deliver, self.collect = self.entry("deliver"), self.entry("collect")
 
     def step(self, seconds: float, action: Callable[[], object]) -> str:
@@ -123,7 +127,7 @@ class _Run:
     def start(
         self, id: int, seconds: float, code: str, templates: dict[str, str], watch_state: bool, setup: str
     ) -> str:
-        loop = self.loops[id] = _Loop(templates, watch_state)
+        loop = self.loops[id] = _Loop(code, templates, watch_state)
         body = loop.context.eval("\n" * (FIRST_LOOP_LINE - 2) + f"(async function () {{\n{code}\n}})")
         return loop.step(seconds, lambda: loop.entry("start")(body, setup))
 

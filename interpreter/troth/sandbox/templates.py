@@ -1,12 +1,22 @@
 """Jinja templates as `render` sees them: sandboxed, strict about names, and never random."""
 
 import json
+import re
 from functools import lru_cache
 
 from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ..ir.values import Json
+
+# What ends a line or turns its direction, beyond the controls that JSON escapes.
+_MISLEADING = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def _quote(text: str, if_needed: bool = False) -> str:
+    """One line that nothing inside can end. It is not needed by a text without escapes, brackets or `):`."""
+    quoted = _MISLEADING.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False))
+    return text if if_needed and quoted[1:-1] == text and not re.search(r"[\[\]]|\):", text) else quoted
 
 
 def _printable(value: object) -> object:
@@ -32,6 +42,7 @@ _ENVIRONMENT = _Environment(
     undefined=StrictUndefined, finalize=_printable, trim_blocks=True, lstrip_blocks=True, optimized=False
 )
 _ENVIRONMENT.filters["tojson"] = lambda value, indent=None: json.dumps(value, ensure_ascii=False, indent=indent)
+_ENVIRONMENT.filters["quote"] = _quote
 del _ENVIRONMENT.filters["random"], _ENVIRONMENT.globals["lipsum"]
 
 

@@ -1,8 +1,6 @@
 """A model behind an HTTP address."""
 
 import json
-import re
-import urllib.request
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import SplitResult, urlsplit
@@ -14,8 +12,9 @@ from ..ir.errors import error
 from ..ir.limits import REPLY_BYTES
 from ..ir.values import Json, digest
 from . import anthropic_messages, openai_chat, openai_responses
-from .caching import Breakpoints
+from .caching import Breakpoints, marker_for
 from .failures import status_failure
+from .privacy import proxy_for
 from .prompt import Prompt
 from .protocol import Reply, SeatError
 from .providers import PROVIDERS
@@ -42,8 +41,8 @@ class HttpSeat:
         self._key = key
         self._session = session
         self._url, self._host, self._proxy = _address(spec, spec.base_url or provider.base_url)
-        self._marker = provider.cache_marker if re.match(provider.cache_marker_models, spec.model) else None
-        self._breakpoints = Breakpoints()
+        self._marker = marker_for(spec)
+        self._breakpoints = Breakpoints(spec.model)
         options = {provider.cap_field: spec.max_tokens or provider.max_tokens, "temperature": spec.temperature}
         self._options = {"model": spec.model, **provider.body} | {k: v for k, v in options.items() if v is not None}
 
@@ -86,15 +85,15 @@ class HttpSeat:
                 body[provider.cache_key_field] = affinity
             if provider.cache_key_header:
                 headers[provider.cache_key_header] = affinity
-        for key, value in respelt(spec.extra_body).items():
+        unretained = provider.unretained if spec.retention == "none" else {}
+        for key, value in (*respelt(spec.extra_body).items(), *unretained.items()):
             if key == "tools" and prompt.tools and isinstance(value, list):
                 value = body[key] + value
             body[key] = body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
         return headers, json.dumps(body).encode()
 
     def _refuse_overflow(self, prompt: Prompt) -> None:
-        room = self._spec.context_tokens or self._provider.context_tokens
-        if room and self._spec.provider != "local" and prompt.estimated_tokens > room:
+        if (room := self._spec.room) and prompt.estimated_tokens > room:
             message = f"has room for {room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
             raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
 
@@ -123,10 +122,7 @@ def _address(spec: ModelSpec, base_url: str) -> tuple[SplitResult, str, str | No
     with suppress(ValueError):
         url = urlsplit(base_url)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username:
-            proxies = urllib.request.getproxies()
-            direct = spec.provider == "local" or urllib.request.proxy_bypass(url.netloc)
-            proxy = None if direct else proxies.get(url.scheme) or proxies.get("all")
-            proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
+            proxy = None if spec.provider == "local" else proxy_for(url)
             path = url.path.rstrip("/").removesuffix(_WIRES[spec.wire_for(tools=False)].PATH)
             return url._replace(path=path), url.netloc, proxy
     help = "write it like http://127.0.0.1:8000/v1, and name any key with `api_key_env`"

@@ -44,11 +44,15 @@ class Provider:
     cache_key_header: str | None = None
     body: Mapping[str, Json] = field(default_factory=dict)
     body_with_schema: Mapping[str, Json] = field(default_factory=dict)
+    # What asks it to keep no copy, and whether that alone means that none is kept.
+    unretained: Mapping[str, Json] = field(default_factory=dict)
+    unretained_suffices: bool = False
     max_tokens: int | None = None
     # Set where the server would silently cut a longer prompt.
     context_tokens: int | None = None
 
 
+MARKED_GPT = r"gpt-(5\.([6-9]|\d\d)|[6-9])"
 _EPHEMERAL = {"cache_control": {"type": "ephemeral"}}
 
 PROVIDERS = {
@@ -60,8 +64,9 @@ PROVIDERS = {
         cap_field="max_completion_tokens",
         schemas=SchemaRules(keywords=_NUMBERS | _LISTS, all_required=True, loose_fallback=True),
         cache_marker={"prompt_cache_breakpoint": {"mode": "explicit"}},
-        cache_marker_models=r"gpt-(5\.([6-9]|\d\d)|[6-9])",
+        cache_marker_models=MARKED_GPT,
         cache_key_field="prompt_cache_key",
+        unretained={"store": False},
     ),
     "anthropic": Provider(
         base_url="https://api.anthropic.com/v1",
@@ -80,6 +85,8 @@ PROVIDERS = {
         cache_key_field="prompt_cache_key",
         body={"plugins": [{"id": "context-compression", "enabled": False}]},
         body_with_schema={"provider": {"require_parameters": True}},
+        unretained={"provider": {"zdr": True, "data_collection": "deny"}},
+        unretained_suffices=True,
     ),
     "xai": Provider(
         base_url="https://api.x.ai/v1",

@@ -14,6 +14,7 @@ from ..ir.errors import error
 from ..ir.values import Json
 from .function import FunctionSeat
 from .gates import Gate, Gates
+from .privacy import Privacy
 from .prompt import Tool
 from .protocol import Seat, SeatError
 from .providers import PROVIDERS
@@ -49,8 +50,9 @@ class OpenSeat:
 
 
 class Roster(AsyncExitStack):
-    def __init__(self, specs: Iterable[SeatSpec], gates: Gates) -> None:
+    def __init__(self, specs: Iterable[SeatSpec], gates: Gates, privacy: Privacy) -> None:
         super().__init__()
+        self._privacy = privacy
         self._gates = gates
         self._keys: list[str] = []
         self._open: dict[str, OpenSeat] = {}
@@ -84,7 +86,7 @@ class Roster(AsyncExitStack):
     async def open(self, spec: SeatSpec) -> OpenSeat:
         """`spec` has its handles resolved. Raises, having sent nothing, if the seat cannot be used."""
         if spec.name not in self._open:
-            seat, gate = await self._connect(spec), self._gates.of(spec)
+            seat, gate = await self._connect(self._privacy.admitted(spec)), self._gates.of(spec)
             self._open.setdefault(spec.name, OpenSeat(spec, seat, gate))
             self.callback(self._gates.let_go, gate)
         return self._open[spec.name]

@@ -119,6 +119,8 @@ class ModelSpec(_Spec):
     wire: str | None = None
     stream: bool | None = None
     files: Sequence[str] | None = None
+    cache: str = "5m"
+    retention: str | None = None
 
     @property
     def label(self) -> str:
@@ -131,6 +133,11 @@ class ModelSpec(_Spec):
     @property
     def takes_files(self) -> Sequence[str]:
         return PROVIDERS[self.provider].files if self.files is None else self.files
+
+    @property
+    def room(self) -> int | None:
+        """The longest prompt that may be sent, in tokens. The embedded server counts for itself."""
+        return None if self.provider == "local" else self.context_tokens or PROVIDERS[self.provider].context_tokens
 
     def wire_for(self, *, tools: bool) -> str:
         provider = PROVIDERS[self.provider]

@@ -84,9 +84,9 @@ class DryRun:
 
 
 async def dry_run(engine: Engine, job: Job) -> DryRun:
-    ending = await engine.start(replace(job, stand_in=Placeholder(items=1)))
+    ending = await engine.start(replace(job, stand_in=Placeholder(items=1), dry=True))
     if ending.run.status != "ok" and not ending.refused:  # Perhaps a made-up item of a list names nothing real.
-        plainer = await engine.start(replace(job, stand_in=Placeholder(items=0)))
+        plainer = await engine.start(replace(job, stand_in=Placeholder(items=0), dry=True))
         ending = plainer if plainer.run.status == "ok" else ending
     return DryRun(ending.run, _forecast(ending))
 

@@ -11,6 +11,7 @@ from ...ir.outcomes import Spending, Usage
 from ...ir.values import Json, as_text
 from ...linker.plan import SeatTarget
 from ...seats.pins import check_configured
+from ...seats.privacy import Privacy
 from ...seats.prompt import Tool
 from ...seats.protocol import Reply, SeatError, asked_for
 from ...seats.spec import FunctionSpec, HumanSpec, NameOnlySpec, SeatSpec
@@ -43,7 +44,8 @@ class StandIn(Protocol):
 class ScriptedReplies:
     """`stands_for` holds the seats that a real run would use."""
 
-    def __init__(self, stand_in: StandIn) -> None:
+    def __init__(self, stand_in: StandIn, privacy: Privacy) -> None:
+        self._privacy = privacy
         self.used = Counter[str]()
         self.seats: dict[str, SeatSpec] = {}
         self.stands_for: dict[str, SeatSpec] = {}
@@ -54,6 +56,7 @@ class ScriptedReplies:
             self.seats[name], self.stands_for[name] = NameOnlySpec(name=name), target.spec
             with suppress(TrothError):  # A stand-in needs no variable, but one that is set must fit its pin.
                 self.stands_for[name] = target.spec.resolved()
+            self._privacy.admitted(self.stands_for[name])
         if target.pin:
             check_configured(self.stands_for[name], target.pin)
 

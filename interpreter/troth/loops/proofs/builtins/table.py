@@ -2,7 +2,7 @@
 
 from ..control import Dead
 from ..heap import Sort
-from ..values import STRING, Value
+from ..values import STRING, UNDEFINED, Value
 from . import collections, lists, objects, promises, texts
 from .invocation import Invocation, Table
 
@@ -11,6 +11,11 @@ def _render(call: Invocation) -> Value:
     labels = call.machine.gather(call[0], call[1])
     call.may_throw(labels)
     return STRING.labelled(labels)
+
+
+def _warn(call: Invocation) -> Value:
+    call.text()
+    return UNDEFINED
 
 
 def _refuse(call: Invocation) -> Value:
@@ -23,6 +28,8 @@ def _refuse(call: Invocation) -> Value:
 FUNCTIONS: Table = {
     "rlm": lambda call: call.machine.request(call.at, call.arguments, call.fate),
     "render": _render,
+    "digest": _render,
+    "warn": _warn,
     "refuse": _refuse,
     **lists.FUNCTIONS,
     **texts.FUNCTIONS,

@@ -1,14 +1,19 @@
-"""Finding the separator and the header of a table, below whatever a spreadsheet put above it."""
+"""Tables as spreadsheets save and read them: the separator, the header below any title, and cells that stay text."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
+from ..ir.limits import DATA_BYTES
 from ..ir.source import Source, Span
+from ..ir.values import Json, as_text
+from ..ir.wording import counted
 
 HEADER_WITHIN = 30
 MOST_COLUMNS = 5000
@@ -27,6 +32,40 @@ class Header(NamedTuple):
 def folded(name: str) -> str:
     """`Task Brief` and `task_brief` are one column."""
     return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
+
+
+class TableRow(NamedTuple):
+    """It has a cell for each column, unless it has a `fault`."""
+
+    span: Span
+    cells: list[str]
+    fault: Diagnostic | None = None
+
+
+def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterator[TableRow]:
+    """The header, and then each row. `known` are the folded names of the columns that it may have."""
+    csv.field_size_limit(DATA_BYTES)
+    opening = list(islice(lines, HEADER_WITHIN))
+    found = find_header(source, [line[:100_000] for line in opening], known)
+    above = found.line - 1
+    table = records(chain(opening[above:], lines), found.separator, strict=True)
+    try:
+        header = next(table, (0, []))[1]
+        yield TableRow(Span(source, found.line), header)
+        # Files that were joined together repeat their header.
+        rows = ((line, cells) for line, cells in table if cells != header or len(header) == 1)
+        for number, (line, cells) in enumerate(rows, 1):
+            span, texts = Span(source, above + line), [cell.replace("\r\n", "\n") for cell in cells]
+            if len(cells) > len(header):
+                message = f"row {number} has {counted(len(cells), 'cell')}, and the header has {len(header)}"
+                help = f"quote a cell that holds {found.separator!r}, and give every column a name"
+                yield TableRow(span, texts, Diagnostic(Kind.SYNTAX, message, span, help))
+            else:
+                yield TableRow(span, texts + [""] * (len(header) - len(texts)))
+    except csv.Error as fault:
+        line, reason = fault.args
+        help = "put quotes around a cell that starts with one, and double those inside it"
+        raise error(Kind.SYNTAX, f"cannot read this row: {reason}", Span(source, above + line), help) from None
 
 
 def records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -70,3 +109,14 @@ def _candidates(opening: list[str], separator: str, known: Set[str]) -> list[Hea
             named = {folded(cell[:200]).partition(".")[0] for cell in cells} & known
             found.append(Header(line, separator, named, sum(bool(cell.strip()) for cell in cells)))
     return [one for one in found if one.named] or found[:1] or [Header(1, separator, set(), 0)]
+
+
+def safe_cell(value: Json) -> str | float:
+    """One that no spreadsheet takes for a formula."""
+    if value is None:
+        return ""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value
+    text = as_text(value).replace("\0", "")
+    is_formula = text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_formula else text

@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+
+import click
+
+from ..engine.discretion import discreetly
+from ..engine.engine import Engine, open_engine
+from ..journal.files import find_journal, read_journal
+from ..journal.history import History
+from ..linker.project import find_project
+from . import options
+from .output import write_file
+from .session import foreground
+
+
+@click.command()
+@click.argument("run", default="last")
+@options.report_files("--out", "Where to write it", required=True)
+def command(run: str, reports: tuple[str, ...]) -> None:
+    """Write the result of RUN (an id, a journal's path, or `last`) as its composite's Report lays it out."""
+    project = find_project()
+    history = read_journal(find_journal(project.root, run))
+
+    async def write() -> None:
+        async with open_engine(project, alone=True) as engine:
+            await write_reports(engine, history, reports)
+
+    foreground(write())
+
+
+async def write_reports(engine: Engine, history: History, paths: Sequence[str]) -> None:
+    from ..reports.result_report import report_page, report_table  # `troth run` seldom needs Jinja.
+
+    with discreetly(engine.project.privacy):
+        sections = await engine.report(history)
+    for path in paths:
+        text = report_table(sections) if path.lower().endswith(".csv") else report_page(sections, history)
+        write_file(path, text, private=True)

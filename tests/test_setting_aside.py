@@ -1,0 +1,80 @@
+"""Resuming a run whose clause was broken by a reply."""
+
+import pytest
+from conftest import Recorder, cli, codes, composite, outcome, serve, write
+from shop import Shop, agent, uses
+
+TWICE = "const first = await rlm('one', null, { use: worker }); return rlm('two ' + first, null, { use: worker })"
+NONE_BAD = "calls.worker.every(call => call.reply !== 'bad')"
+
+
+def resumed(path, seats, input=None):
+    async def work(client):
+        first = await outcome(client.run(path, input, trusted=True))
+        return first, await outcome(client.resume(first.id))
+
+    first, second = serve(work, seats=seats, journals="runs")
+    assert first.status == "broken"
+    assert cli("replay", f"runs/{first.id}.jsonl", "--json").json["status"] == second.status
+    return second
+
+
+@pytest.mark.parametrize(
+    ("section", "check", "replies", "briefs"),
+    [
+        ("invariants", NONE_BAD, ["bad", "good"], ["one", "one", "two good"]),
+        ("invariants", NONE_BAD, ["a", "bad", "good"], ["one", "two a", "two a"]),
+        ("ensures", NONE_BAD, ["a", "bad", "good"], ["one", "two a", "two a"]),
+        ("ensures", "result !== 'bad'", ["a", "bad", "good"], ["one", "two a", "two a"]),
+    ],
+)
+def test_the_one_call_is_asked_again(section, check, replies, briefs):
+    model = Recorder(*replies)
+    run = resumed(composite(TWICE, **{section: [{"text": "So", "check": check}]}), model.seats)
+    assert (run.result, [request.brief for request in model.requests], run.usage.calls) == ("good", briefs, 3)
+
+
+@pytest.mark.parametrize(
+    ("section", "check", "asked"),
+    [
+        ("invariants", "calls.worker.length <= 1", 1),
+        ("invariants", "calls.worker[0].reply !== 'bad' || calls.worker.length === 1", 1),
+        ("ensures", "same(result, calls.worker[0].reply)", 2),
+        ("ensures", "calls.worker.length === 3", 2),
+        ("ensures", NONE_BAD, 2),
+    ],
+)
+def test_a_loops_own_breach_and_a_reply_that_was_built_on_stand(section, check, asked):
+    model = Recorder("bad", "good")
+    run = resumed(composite(TWICE, **{section: [{"text": "So", "check": check}]}), model.seats)
+    assert (run.status, len(model.requests)) == ("broken", asked)
+
+
+def test_a_reply_within_a_child_and_one_that_a_judge_faulted():
+    composite(TWICE, name="child", ensures=[{"text": "It is polite", "judge": "result"}])
+    model, judge = (
+        Recorder("a", "rude", "kind"),
+        Recorder(*({"reason": "So.", "verdict": one} for one in ("broken", "held"))),
+    )
+    run = resumed(
+        composite("return rlm('x', null, { use: 'child' })", ()), model.seats | {"clause-judge": judge.answer}
+    )
+    assert (run.result, len(model.requests), len(judge.requests)) == ("kind", 3, 2)
+
+
+def test_the_reply_of_a_tool_stands():
+    shop = Shop(uses(5))
+    run = resumed(agent({"text": "So", "check": "calls.pay.every(call => call.reply !== 'paid')"}), shop.seats)
+    assert (codes(run), shop.paid) == (["E301"], [5])
+
+
+def test_the_reply_of_a_person_stands():
+    path = composite(TWICE, {"worker": {"default": "human"}}, invariants=[{"text": "So", "check": NONE_BAD}])
+    cli("run", path)
+    assert [cli("resume", "last", *more).status for more in (["--reply", "1=bad"], [])] == [1, 1]
+
+
+def test_a_script_goes_on_to_its_next_reply():
+    path = composite(TWICE, invariants=[{"text": "So", "check": NONE_BAD}])
+    assert cli("run", path, "--script", write("s.yaml", {"worker": ["a", "bad", "good"]})).status == 1
+    assert cli("resume", "last").out == "good\n"
