@@ -75,7 +75,7 @@ def test_no_library_parent_takes_a_failure_for_an_answer(parent, slot, child):
     fields = {name: {"optional": True} for name in ("pairs", "assertions", "prior_pairs", "judgment_budget")}
     composite("return rlm('Go', null, { use: inner })", slots=["inner"], name="composites/wrapper", config=fields)
     bound = {"compose": child, "with": FAILING[child]}
-    if slot == "admit" or slot in ("evaluator", *COMPOSITES[parent].schemas):
+    if slot == "admit" or slot in ("evaluator", *COMPOSITES[parent].schemas) or parent.endswith("in-blocks"):
         bound = {"compose": "wrapper", "with": {"inner": bound}}
     seats = Seats()
     run = attempt(parent, INPUTS.get(parent, TASK) | {slot: bound}, seats=seats)

@@ -8,7 +8,8 @@ import time
 from email.utils import formatdate
 
 import pytest
-from conftest import attempt, cli, codes, composite, spawn, write
+import runpy
+from conftest import ROOT, attempt, cli, codes, composite, spawn, write
 from loopback import Provider, Raw, chat, message
 
 ASK = "return rlm('Go', null, { use: worker })"
@@ -98,39 +99,22 @@ def test_a_recursive_schema_is_loose_or_only_prompted(provider):
     assert '"next"' in provider.seen[1].prompt
 
 
-@pytest.mark.parametrize(
-    ("name", "model", "marker"),
-    [
-        ("anthropic", "m", "cache_control"),
-        ("openrouter", "m", "cache_control"),
-        ("openai", "gpt-5.6-sol", "prompt_cache_breakpoint"),
-    ],
-)
-def test_a_growing_list_hits_a_cache_that_matches_only_at_breakpoints(provider, name, model, marker):
-    cache = set()
-
-    def answer(seen):
-        blocks = seen.body["messages"][0]["content"]
-        marked = [
-            tuple(block["text"] for block in blocks[: n + 1]) for n, block in enumerate(blocks) if marker in block
-        ]
-        assert len(marked) <= 4
-        hit = max((len(prefix) for prefix in marked if prefix in cache), default=0)
-        cache.update(marked)
-        if name == "anthropic":
-            return Raw(
-                message(
-                    "ok", usage={"input_tokens": 1, "cache_read_input_tokens": hit, "cache_creation_input_tokens": 2}
-                )
-            )
-        return Raw(chat("ok", usage={"prompt_tokens": hit + 3, "prompt_tokens_details": {"cached_tokens": hit}}))
-
-    provider.answer = answer
-    loop = "for (const length of sizes) await rlm('Go', Array.from({ length }, (_, n) => ({ n })), { use: worker })"
-    usage = ask(provider, name, loop, model=model, given={"sizes": [40, 70]}).usage
-    assert (usage.cached_tokens, usage.input_tokens) == (40, 46)
-    assert ask(provider, name, loop, model=model, given={"sizes": [90]}).usage.cached_tokens == 64
+@pytest.mark.parametrize("model", ["anthropic/claude-sonnet-5", "gpt-5.6-sol"])
+@pytest.mark.parametrize(("counts", "least"), [([70, 100], 1), ([1000, 1100], 0.75)])
+def test_the_next_command_hits_the_cache_under_its_documented_rules(provider, model, counts, least):
+    assert runpy.run_path(str(ROOT / "evals/cache_hits.py"))["hit_rate"](provider, model, counts) >= least
     assert len({seen.body.get("prompt_cache_key") for seen in provider.seen}) == 1
+
+
+@pytest.mark.parametrize(("cache", "mark"), [("5m", {"type": "ephemeral"}), ("1h", {"type": "ephemeral", "ttl": "1h"}), ("off", None)])
+def test_one_process_marks_the_very_list_that_it_sent_for_as_long_as_the_seat_says(provider, cache, mark):
+    usage = {"input_tokens": 1, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 2}
+    provider.will(Raw(message("ok", usage=usage)))
+    loop = "for (const length of sizes) await rlm('Go', Array.from({ length }, (_, n) => ({ n })), { use: worker })"
+    usage = ask(provider, "anthropic", loop, cache=cache, given={"sizes": [41, 700]}).usage
+    content = provider.seen[1].body["messages"][0]["content"]
+    assert (content[40]["cache_control"] == mark) if mark else isinstance(content, str)
+    assert (usage.cached_tokens, usage.input_tokens) == (40, 46)
 
 
 def test_grok_gets_a_stable_conversation_id(provider):

@@ -1,6 +1,7 @@
 """What users stored with the first release, and wrote against it. fixtures/released/record.sh made the files."""
 
 import json
+import re
 import os
 import shutil
 from pathlib import Path
@@ -86,7 +87,13 @@ def test_plain_english_that_uses_later_words_keeps_its_meaning():
 
 def test_whatever_matched_one_library_clause_still_matches_only_that_one():
     for name, released in stored("clauses.json").items():
-        assert [[clause.section, clause.text] for clause in troth.load(name).clauses] == released
+        for clause, (section, text) in zip(troth.load(name).clauses, released, strict=True):
+            assert clause.section == section and re.fullmatch(re.escape(text) + r"( \([^()]*\))?", clause.text)
+
+
+def test_a_closing_remark_on_a_clause_takes_no_match_from_another():
+    sidecar = write("mine.contract.yaml", {"subject": "pool-comparator", "clauses": [{"match": "complete", "check": "false"}]})
+    assert cli("show", "pool-comparator", "--contract", sidecar).out.count("check: false") == 1
 
 
 @pytest.mark.parametrize("name", ["count-ranker", "count-analyst"])

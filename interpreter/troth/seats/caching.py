@@ -40,8 +40,7 @@ class Breakpoints:
             return {count, earlier, *range(0, count, stride)} - {0}
         stride = _power_of_two(count // 4)
         round_ = count // stride * stride
-        beyond_reach = earlier if 0 < earlier <= count - 2 * _LOOKBACK else count - _LOOKBACK
-        return {mark for mark in (count, beyond_reach, round_, round_ - stride) if mark > 0}
+        return {mark for mark in (count, earlier or count - _LOOKBACK, round_, round_ - stride) if mark > 0}
 
     def _longest_sent(self, lines: Sequence[str]) -> int:
         running, earlier = hashlib.sha256(), 0

@@ -70,8 +70,8 @@ async def _ping(roster: Roster, spec: SeatSpec, tools: Container[str]) -> str:
     if isinstance(spec, HumanSpec):
         return "configured"
     seat, began = await roster.open(spec), time.monotonic()
-    if (tools := roster.tools_of(spec.name)) is not None:
-        return f"lists {counted(len(tools), 'tool')}"
+    if (served := roster.tools_of(spec.name)) is not None:
+        return f"lists {counted(len(served), 'tool')}"
     if isinstance(spec, ProgramSpec) and (spec.name in tools or spec.description or spec.parameters is not None):
         return "found; it is a tool, so it was not run"
     reply = await asyncio.wait_for(seat.seat.send(_PING), min(spec.timeout, _PING_SECONDS))
