@@ -2,13 +2,13 @@
 
 import json
 import os
+import runpy
 import ssl
 import subprocess
 import time
 from email.utils import formatdate
 
 import pytest
-import runpy
 from conftest import ROOT, attempt, cli, codes, composite, spawn, write
 from loopback import Provider, Raw, chat, message
 
@@ -106,7 +106,9 @@ def test_the_next_command_hits_the_cache_under_its_documented_rules(provider, mo
     assert len({seen.body.get("prompt_cache_key") for seen in provider.seen}) == 1
 
 
-@pytest.mark.parametrize(("cache", "mark"), [("5m", {"type": "ephemeral"}), ("1h", {"type": "ephemeral", "ttl": "1h"}), ("off", None)])
+@pytest.mark.parametrize(
+    ("cache", "mark"), [("5m", {"type": "ephemeral"}), ("1h", {"type": "ephemeral", "ttl": "1h"}), ("off", None)]
+)
 def test_one_process_marks_the_very_list_that_it_sent_for_as_long_as_the_seat_says(provider, cache, mark):
     usage = {"input_tokens": 1, "cache_read_input_tokens": 20, "cache_creation_input_tokens": 2}
     provider.will(Raw(message("ok", usage=usage)))

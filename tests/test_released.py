@@ -1,8 +1,8 @@
 """What users stored with the first release, and wrote against it. fixtures/released/record.sh made the files."""
 
 import json
-import re
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -92,8 +92,10 @@ def test_whatever_matched_one_library_clause_still_matches_only_that_one():
 
 
 def test_a_closing_remark_on_a_clause_takes_no_match_from_another():
-    sidecar = write("mine.contract.yaml", {"subject": "pool-comparator", "clauses": [{"match": "complete", "check": "false"}]})
-    assert cli("show", "pool-comparator", "--contract", sidecar).out.count("check: false") == 1
+    sidecar = write(
+        "mine.contract.yaml", {"subject": "pool-comparator", "clauses": [{"match": "complete", "check": "false"}]}
+    )
+    assert cli("show", "pool-comparator", "--contract", sidecar).out.count("check: false") == 2  # One in each section.
 
 
 @pytest.mark.parametrize("name", ["count-ranker", "count-analyst"])

@@ -42,7 +42,12 @@ class Matter:
             one["text"] += " Corrected."
         for number in range(len(self.pool), len(self.pool) + count):
             topic, amount = f"topic {chance.randrange(number // 2 + 9)}", chance.randrange(3)
-            one = {"claim_id": f"c{number}", "document_id": f"d{number // 40}", "span": [0, 240], "meta": {"page": number}}
+            one = {
+                "claim_id": f"c{number}",
+                "document_id": f"d{number // 40}",
+                "span": [0, 240],
+                "meta": {"page": number},
+            }
             one |= {"side": chance.choice(["client", "opponent", "neutral"]), "subject": topic, "value": amount}
             one |= {"text": f"The sum for {topic} is {amount}. {FILLER * 2}"}
             if self.pool and chance.random() < 0.05:
@@ -72,7 +77,11 @@ class Matter:
     def judge(self, records, chance):
         omits = chance.random() < 0.2
         self.slips["omitted pairs"] += omits
-        return {"verdicts": [{"pair_id": one["pair_id"], "label": "contradiction", "confidence": 1} for one in records[omits:]]}
+        return {
+            "verdicts": [
+                {"pair_id": one["pair_id"], "label": "contradiction", "confidence": 1} for one in records[omits:]
+            ]
+        }
 
     def account(self, journal, result):
         """By what the journal says was flagged, and what the result says was judged."""
@@ -80,7 +89,9 @@ class Matter:
         scans = [call.attempts[-1].accepted.value for call in calls if call.queued.slot == "scanners"]
         self.flagged |= {(pair["a"], pair["b"]) for scan in scans for pair in scan["pairs"]}
         texts = {one["occurrence_id"]: one["text"] for one in self.pool}
-        self.bought.update((self.classes(one["a"], one["b"]), texts[one["a"]], texts[one["b"]]) for one in result["verdicts"])
+        self.bought.update(
+            (self.classes(one["a"], one["b"]), texts[one["a"]], texts[one["b"]]) for one in result["verdicts"]
+        )
         self.slips["scans"] += len(scans)
 
     def classes(self, *ids):

@@ -22,11 +22,18 @@ def pools(pairs, size):
         ids = iter(f"o{number}" for number in chance.sample(range(100, 100 + 2 * len(some)), 2 * len(some)))
         pool, expected = [], []
         for number, pair in enumerate(some, start + 1):
-            both = [assertion(next(ids), number, side, pair[key]) for side, key in (("opponent", "clause"), ("client", "statement"))]
+            both = [
+                assertion(next(ids), number, side, pair[key])
+                for side, key in (("opponent", "clause"), ("client", "statement"))
+            ]
             pool += both
             if pair["label"] == "contradiction":
                 expected.append(sorted(one["occurrence_id"] for one in both))
-        yield {"pool": sorted(pool, key=lambda one: one["occurrence_id"]), "expected": expected, "from": [one["id"] for one in some]}
+        yield {
+            "pool": sorted(pool, key=lambda one: one["occurrence_id"]),
+            "expected": expected,
+            "from": [one["id"] for one in some],
+        }
 
 
 def assertion(id, agreement, side, text):

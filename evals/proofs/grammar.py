@@ -17,7 +17,8 @@ FORMS = {
         $N.toPrecision(2) ¦ $N.toString() ¦ $N.toLocaleString() ¦ JSON.stringify([$A]) ¦ JSON.stringify($O, $L)
         JSON.stringify($O, (key, x) => { $C; return key ? $T : x; }) ¦ btoa($T) ¦ atob(btoa($T)) ¦ encodeURI($T)
         encodeURIComponent($T) ¦ decodeURI($T) ¦ decodeURIComponent($T) ¦ String.fromCharCode($N)
-        String.fromCodePoint(97 + $N % 2) ¦ render("show", { x: $T }) ¦ digest($T) ¦ (warn($T), "w") ¦ new Error($T).message ¦ (t1 = $T) ¦ (t2 += $T)
+        String.fromCodePoint(97 + $N % 2) ¦ render("show", { x: $T }) ¦ digest($T)
+        (warn($T), "w") ¦ new Error($T).message ¦ (t1 = $T) ¦ (t2 += $T)
         TypeError($T).message ¦ String(new RangeError($T)) ¦ String(new SyntaxError($T))
     """,
     "N": """

@@ -6,8 +6,8 @@ jobs:
   check:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with: {python-version: "3.12"}
       # Set the repository variable TROTH_SOURCE to git+URL@COMMIT, where URL is troth's repository.
       - run: pip install "$TROTH_SOURCE"

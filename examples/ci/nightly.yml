@@ -12,8 +12,8 @@ jobs:
       fail-fast: false
       matrix: {eval: [golden, parity, exfiltration]}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
         with: {python-version: "3.12"}
       - run: pip install .
       - run: troth eval ../../evals/comparator/live-${{ matrix.eval }}.eval.yaml --limit calls=500 --html report.html
@@ -24,6 +24,6 @@ jobs:
           SCANNER_GROK_MODEL: ${{ vars.SCANNER_GROK_MODEL }}
           SCANNER_GEMINI_MODEL: ${{ vars.SCANNER_GEMINI_MODEL }}
           JUDGE_SOL_MODEL: ${{ vars.JUDGE_SOL_MODEL }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: always()
         with: {name: "${{ matrix.eval }}", path: examples/comparator/report.html}

@@ -38,7 +38,7 @@ a misspelt key in front matter:
 a sub-item of a slot that is not indented:
   a.md: |
     ---
-    kind: composite
+    loop: "return rlm(1, null, { use: __compositeState.w })"
     ---
     ### Slots
     - `w`
@@ -46,14 +46,14 @@ a sub-item of a slot that is not indented:
 a misspelt flag:
   a.md: |
     ---
-    kind: composite
+    loop: "return rlm(1, null, { use: __compositeState.w })"
     ---
     ### Slots
     - `w` (primry)   <- E103 did you mean `primary`
 a slot given twice:
   a.md: |
     ---
-    kind: composite
+    loop: "return rlm(1, null, { use: __compositeState.w })"
     ---
     ### Slots
     - `w` (primary)
@@ -61,7 +61,7 @@ a slot given twice:
 a check that is not indented:
   a.md: |
     ---
-    kind: composite
+    loop: return 1
     ---
     ### Ensures
     - It is so
@@ -69,7 +69,7 @@ a check that is not indented:
 a check without its bullet:
   a.md: |
     ---
-    kind: composite
+    loop: return 1
     ---
     ### Ensures
     - It is so
@@ -77,7 +77,7 @@ a check without its bullet:
 a misspelt enforcement:
   a.md: |
     ---
-    kind: composite
+    loop: return 1
     ---
     ### Ensures
     - It is so
@@ -94,7 +94,7 @@ a hide rule without its sink:
 a repeated key in a fence:
   a.md: |
     ---
-    kind: composite
+    loop: return 1
     ---
     ### Templates
     ```yaml

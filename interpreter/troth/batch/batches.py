@@ -59,6 +59,7 @@ class Batch:
     model: str | None
     replies: Mapping[str, Json]
     label_prefix: str = ""
+    traced: bool = False
 
     async def to_file(self, rows: Rows, out: str) -> Tally:
         _require_plain_file(out, rows.path)
@@ -111,6 +112,7 @@ class Batch:
             retry_unknown=self.retry_unknown,
             replies=replies_by_row(self.replies, ledger.shown),
             label_prefix=self.label_prefix,
+            traced=self.traced,
             note=self.observer.note,
             waits=self.observer.waits,
         )

@@ -27,6 +27,7 @@ from .executor import Executor, Task
 from .ledger import Entry, Ledger
 from .records import RowLine, RowRecord, record_of
 from .rows import Row
+from .traces import seconds_of, trace_of
 
 _NO_FAULT_OF_ITS_OWN = (Kind.BUDGET, Kind.WAITING)
 _IN_DOUBT = (Kind.UNKNOWN_EFFECT.code, Kind.EFFECT_IN_DOUBT.code)
@@ -63,7 +64,7 @@ class Tally:
 class Driver:
     """`job` is every row's job but for its input, and all rows share `budget`. `emit` gets each row's line.
 
-    `replies` are people's, by row, and are taken out as they are used.
+    `replies` are people's, by row, and are taken out as they are used. A `traced` row keeps its journal.
     """
 
     engine: Engine
@@ -76,6 +77,7 @@ class Driver:
     retry_unknown: bool
     replies: dict[str, dict[str, Json]]
     label_prefix: str
+    traced: bool
     note: Callable[[str], None]
     waits: Callable[[str, Sequence[Question]], None]
     _next_position: int = 0
@@ -114,7 +116,7 @@ class Driver:
     async def _settle(self, row: Row, label: str) -> RowRecord:
         if row.fault:
             return self._record(Run(id="", status="invalid", diagnostics=(row.fault,)))
-        job = replace(self.job, input=row.input, data={"row": row.extra} if self.job.questions else {})
+        job = replace(self.job, input=row.input, data={"row": row.extra} if self.job.is_scored else {})
         key = self.ledger.key_for(digest(canonical([job.input.value, job.data])))
         # It is the same row if its inputs are, or if its cells are and the document now reads other columns.
         cells = {folded(name): as_text(cell) for name, cell in (row.extra | row.own).items() if cell not in (None, "")}
@@ -149,7 +151,7 @@ class Driver:
         )
         if not acted:
             return None
-        if record and ended and (unchanged or not self.job.questions):  # An eval's old scores would be wrong.
+        if record and ended and (unchanged or not self.job.is_scored):  # An eval's old scores would be wrong.
             self.tally.stand += 1
             self.tally.reused += 1
             return record
@@ -190,11 +192,14 @@ class Driver:
             Task(name, prepared, consent, entry.counted, partial(self._charge, key, setup, entry))
         )
         record = self._full_record(history, added, known)
+        if self.traced:
+            record["trace"] = trace_of(history, self.executor.journal_of(name))
         self._charge(key, setup, entry._replace(record=record), history)
         self.tally.usage += added
         if record["status"] == "ok":
             self.tally.on_older_library += self._on_older_library(record, prepared)
-            self.executor.forget(name)
+            if not self.traced:
+                self.executor.forget(name)
         return record
 
     def _record(self, run: Run) -> RowRecord:
@@ -231,7 +236,7 @@ class Driver:
             "errors": [
                 answer["why_not"][: 1 if bare else None] for answer in history.ending.answers if answer["threw"]
             ],
-            "seconds": history.clock,
+            "seconds": seconds_of(history),
             # If resuming it got nowhere, the next command begins it afresh.
             "resumable": history.resumable and (added.calls > 0 or acted or history.cause in _NO_FAULT_OF_ITS_OWN),
             "acted": acted,

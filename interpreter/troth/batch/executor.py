@@ -38,6 +38,9 @@ class Executor(Protocol):
     async def history(self, name: str) -> History:
         """What is on record of an earlier try."""
 
+    def journal_of(self, name: str) -> str | None:
+        """The name of its file, if it has one."""
+
     def forget(self, name: str) -> None:
         """The row's outcome is safe elsewhere."""
 
@@ -70,6 +73,9 @@ class LocalExecutor:
     async def history(self, name: str) -> History:
         _drop_if_torn(path := self._path(name))
         return read_journal(path) if path.exists() else History()
+
+    def journal_of(self, name: str) -> str | None:
+        return self._path(name).name
 
     def forget(self, name: str) -> None:
         self._path(name).unlink(missing_ok=True)

@@ -6,6 +6,7 @@ from ..ir.codes import Status
 from ..ir.diagnostics import DiagnosticJson
 from ..ir.outcomes import Question, Run, UsageJson
 from ..ir.values import Json
+from .traces import Trace
 
 
 class RowRecord(TypedDict):
@@ -26,6 +27,7 @@ class RowRecord(TypedDict):
     # Whether it has called a tool.
     acted: NotRequired[bool]
     waiting: NotRequired[list[Question]]
+    trace: NotRequired[Trace]
 
 
 class RowLine(RowRecord):

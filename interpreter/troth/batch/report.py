@@ -1,19 +1,32 @@
 """The report of an eval, as `--json` prints it and `--baseline` reads it."""
 
-from typing import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from ..ir.outcomes import UsageJson
 
+MetricKind = Literal["rate", "mean", "pooled"]
+
 
 class Rate(TypedDict):
-    rate: float
-    interval: list[float]
+    """`rate` is the value of a metric of any kind. With too few rows there is no interval, and with none no value."""
+
+    rate: float | None
+    interval: list[float] | None
     rows: int
 
 
 class Metric(Rate):
+    """`missing` counts the runs that gave it no value. It has `met` its threshold, and has `passed` if it has not
+    regressed either. Both are null if the eval was stopped.
+    """
+
+    kind: MetricKind
+    judged: bool
+    missing: int
     threshold: float | None
-    passed: bool
+    max: float | None
+    met: bool | None
+    passed: bool | None
 
 
 class Label(TypedDict):
@@ -36,9 +49,12 @@ class Latency(TypedDict):
 
 
 class ScoredRow(TypedDict):
+    """`counts` are the hits and the total of each pooled metric."""
+
     row: int
     key: str
     scores: dict[str, float]
+    counts: NotRequired[dict[str, list[float]]]
 
 
 class ComparedMetric(Rate):
@@ -48,10 +64,14 @@ class ComparedMetric(Rate):
     better: list[int]
     worse: list[int]
     p: float
+    # The largest regression allowed, if there is such a gate, and whether it was kept to.
+    allowed: float | None
+    passed: bool
 
 
 class Comparison(TypedDict):
     against: str
+    models: list[str]
     usage: UsageJson | None
     rows: int
     unmatched: int
@@ -75,3 +95,9 @@ class Report(TypedDict):
     scripted: bool
     comparison: Comparison | None
     complete: bool
+    # Why each metric that failed did, and why the eval has no verdict if it was stopped.
+    failures: dict[str, str]
+    stopped: str | None
+    models: list[str]
+    rows_file: str
+    date: str

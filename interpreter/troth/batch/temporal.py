@@ -38,6 +38,8 @@ class Order(TypedDict):
     limits: LimitsJson
     retry_unknown: bool
     earlier_runs: list[str]
+    definitions: NotRequired[str]
+    statements: NotRequired[list[str]]
     files: NotRequired[dict[str, str]]
     replies: NotRequired[dict[str, Json]]
 

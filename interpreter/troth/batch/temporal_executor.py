@@ -67,6 +67,9 @@ class TemporalExecutor:
         with _in_words():
             return await self._history(f"troth-{name}", await self._rejoin(f"troth-{name}"))
 
+    def journal_of(self, name: str) -> str | None:
+        return None
+
     def forget(self, name: str) -> None:
         """The namespace's retention period removes it."""
 
@@ -125,6 +128,8 @@ class TemporalExecutor:
             "target": prepared.target,
             "input": job.input.value,
             "questions": [code.text for code in job.questions],
+            "definitions": job.definitions,
+            "statements": [code.text for code in job.statements],
             "data": dict(job.data),
             "script": job.script,
             "documents": {source.path: source.text for source in names.sources},

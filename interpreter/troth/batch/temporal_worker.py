@@ -105,5 +105,7 @@ def _job_from(order: Order) -> Job:
         input=Located(with_files(order["input"], order.get("files", {}))),
         stand_in=None if order["script"] is None else Script(Located(order["script"])),
         questions=tuple(Code.standalone("metric", text) for text in order["questions"]),
+        definitions=order.get("definitions", ""),
+        statements=tuple(Code.standalone("metric", text) for text in order.get("statements", ())),
         data=order["data"],
     )

@@ -36,26 +36,26 @@ def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic
             yield from _unsound_guard(composite, allow)
         for never in clause.nevers:
             for sink in never.sinks:
-                yield from _unknown(sink, {*slots, "result", JUDGE_SLOT}, "slot", never.code.span)
+                yield from unknown_name(sink, {*slots, "result", JUDGE_SLOT}, "slot", never.code.span)
         for rule in clause.independents:
-            yield from _unknown(rule.slot, slots, "slot", rule.span)
+            yield from unknown_name(rule.slot, slots, "slot", rule.span)
         for hide in clause.hides:
             laned = hide.source.lane is not None
-            yield from _unknown(
+            yield from unknown_name(
                 hide.source.name, slots if laned else slots | inputs, "slot" if laned else "slot or input", hide.span
             )
-            yield from _unknown(hide.sink.name, slots, "slot", hide.span)
+            yield from unknown_name(hide.sink.name, slots, "slot", hide.span)
             for end in (hide.source, hide.sink):
                 if lanes is not None and end.lane is not None and not end.lane.isdigit():
-                    yield from _unknown(end.lane, lanes, "lane", hide.span)
+                    yield from unknown_name(end.lane, lanes, "lane", hide.span)
             yield from _unknown_field(composite, hide.source, hide.span)
 
 
 def _unsound_guard(composite: Composite, rule: Allow) -> Iterator[Diagnostic]:
     line = rule.code.span.source.find(rule.code.span.line)
-    yield from _unknown(rule.slot, composite.slots, "slot", line)
+    yield from unknown_name(rule.slot, composite.slots, "slot", line)
     if rule.approver is not None:
-        yield from _unknown(rule.approver, composite.slots, "slot", line)
+        yield from unknown_name(rule.approver, composite.slots, "slot", line)
         approver = composite.slots.get(rule.approver)
         asked = {other.slot for clause in composite.clauses for other in clause.allows if other.approver}
         if approver and (approver.list or approver.tool or approver.name in asked):
@@ -66,10 +66,10 @@ def _unsound_guard(composite: Composite, rule: Allow) -> Iterator[Diagnostic]:
         # A misspelt argument throws, so every call would be refused.
         for name, piece in arguments_read(rule.code.text):
             known = slot.parameters.value.get("properties", {})
-            yield from _unknown(name, known, f"parameter of `{slot.name}` named", piece.span(rule.code))
+            yield from unknown_name(name, known, f"parameter of `{slot.name}` named", piece.span(rule.code))
 
 
-def _unknown(name: str, known: Collection[str], what: str, span: Span) -> Iterator[Diagnostic]:
+def unknown_name(name: str, known: Collection[str], what: str, span: Span) -> Iterator[Diagnostic]:
     if name not in known:
         yield Diagnostic(
             Kind.CLAUSE_NAME, f"there is no {what} `{name}`", span.narrow(name), suggest(name, sorted(known))
@@ -80,10 +80,10 @@ def _unknown_members(code: Code, namespaces: dict[str, set[str]]) -> Iterator[Di
     for owner, name, piece in members_read(code.text):
         if owner in namespaces and name != "hasOwnProperty":
             what = "slot" if owner == "calls" else f"{owner} field"
-            yield from _unknown(name, namespaces[owner], what, piece.span(code))
+            yield from unknown_name(name, namespaces[owner], what, piece.span(code))
 
 
 def _unknown_field(composite: Composite, source: Endpoint, span: Span) -> Iterator[Diagnostic]:
     """A rule about a misspelt field would hold whatever the loop did."""
     for name, fields in composite.fields_along(source):
-        yield from _unknown(name, fields, f"field of `{source.name}` named", span)
+        yield from unknown_name(name, fields, f"field of `{source.name}` named", span)

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 
 from ..documents import formats
 from ..documents.conform import conform
+from ..documents.damage import Damaged
+from ..documents.evals import parse_eval
 from ..documents.files import read_source
-from ..documents.parse import SUFFIXES, companion_kind, looks_like_document, parse_sidecar
+from ..documents.parse import SUFFIXES, companion_kind, is_document, opens_like_document, parse_sidecar
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
@@ -16,16 +18,20 @@ from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located, written_at
 from ..ir.nodes import Service
+from ..ir.source import Code, Source, Span
 from ..linker.catalog import Catalog, Entry
 from ..linker.inputs import input_names
-from ..linker.names import Names, assumed_seat
+from ..linker.names import Names, assumed_seat, outline
+from ..linker.packages import resolve_path
 from ..linker.planner import make_plan
 from ..linker.programs import separate_services
-from ..linker.project import Project
+from ..linker.project import PROJECT_FILES, Project
 from ..linker.sidecars import apply_sidecar
 from ..linker.survey import Survey
+from .metrics import metric_findings
 from .proofs import unproved_rules
 from .rules import findings, program_findings
+from .syntax import expression_syntax
 
 _FILES_WORTH_A_PROCESS = 100
 _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
@@ -39,7 +45,7 @@ class Checked:
 
 def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
     """Each file, and whether it was named rather than found in a folder."""
-    for path in paths:
+    for path in map(resolve_path, paths):
         if not os.path.exists(path):
             raise error(Kind.UNREADABLE, f"{path} does not exist", None, "give a file or a folder")
         if not os.path.isdir(path):
@@ -72,39 +78,60 @@ def _check_files(files: list[tuple[str, bool]], project: Project, prove: bool) -
     catalog, faults = Catalog(project.paths, project.contracts), Faults()
     chosen = [path for path, named in files if _is_ours(path, named)]
     for path in chosen:
-        with faults.collected():
-            if kind := companion_kind(path):
-                _check_companion(path, kind, catalog)
-            else:
-                faults += (found := findings(entry := catalog.load(path)))
-                sound = not any(one.severity == "error" for one in found)
-                faults += _link(entry, catalog, project, prove and sound)
+        faults += check_file(path, catalog, project, prove=prove)
     return Checked(len(chosen), faults)
+
+
+def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) -> list[Diagnostic]:
+    """A fault of the file as a whole is placed at its start."""
+    faults = Faults()
+    with faults.collected():
+        if kind := companion_kind(path):
+            _check_companion(path, kind, catalog, project)
+        else:
+            faults += _check_document(path, catalog, project, prove)
+    return [found if found.span else replace(found, span=Span(Source(path, ""))) for found in faults]
+
+
+def _check_document(path: str, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
+    try:
+        entry = catalog.load(path)
+    except Damaged as damaged:
+        if damaged.document is None:
+            raise
+        entry, damage = Entry(damaged.document, (), ()), damaged.damage
+        further = findings(entry, has_loop=not damage.loop_is_lost) + _link(entry, catalog, project, prove=False)
+        # Its sidecar, which may enforce a clause or ignore a warning, has not been applied.
+        alone = not any(os.path.exists(f"{os.path.splitext(path)[0]}.contract.{end}") for end in ("yaml", "yml"))
+        further = [one for one in further if one.severity == "error" or (alone and not project.contracts)]
+        return [*damaged.diagnostics, *(one for one in further if not damage.explains(one))]
+    found = findings(entry)
+    return found + _link(entry, catalog, project, prove and not any(one.severity == "error" for one in found))
 
 
 def _is_ours(path: str, named: bool) -> bool:
     if companion_kind(path):
         return True
-    if not path.lower().endswith(SUFFIXES) or os.path.basename(path) == "troth.yaml":
+    if not path.lower().endswith((*SUFFIXES, ".json")) or os.path.basename(path) in PROJECT_FILES:
         return False
     with suppress(TrothError):
-        return looks_like_document(read_source(path))
+        return is_document(read_source(path))
     # It could not be read. In a folder it may be anyone's file, unless its start says otherwise.
-    return named or _opens_like_document(path)
+    with suppress(OSError), open(path, encoding="utf-8-sig", errors="ignore") as file:
+        return (named and not path.endswith(".json")) or opens_like_document(file.read(4096).replace("\0", ""))
+    return named
 
 
-def _opens_like_document(path: str) -> bool:
-    with suppress(OSError), open(path, "rb") as file:
-        opening = file.read(4096).replace(b"\0", b"")
-        return any(b"kind: " + kind.encode() in opening for kind in formats.KINDS)
-    return False
-
-
-def _check_companion(path: str, kind: str, catalog: Catalog) -> None:
-    source = read_source(path, DATA_BYTES if kind == "test" else DOCUMENT_BYTES)
+def _check_companion(path: str, kind: str, catalog: Catalog, project: Project) -> None:
+    source = catalog.read(path, DATA_BYTES if kind == "test" else DOCUMENT_BYTES)
     if kind != "contract":
+        spec = parse_eval(source) if kind == "eval" else None
         conform(written := read_yaml(source), formats.PUBLISHED[kind], f"the {kind} file")
-        catalog.open(written.value["subject"], path, written.get("subject").span)
+        catalog.open(subject := written.value["subject"], path, written.get("subject").span)
+        if spec:
+            Faults(metric_findings(spec, outline(catalog, project.seats, subject, path), None)).raise_any()
+        expected = [check for case in written.get("cases") for check in case.get("expect").get("checks")]
+        Faults(one for check in expected for one in expression_syntax(Code(check.value, check.span))).raise_any()
         return
     sidecar = parse_sidecar(source)
     # A sidecar may be for a document that is not here; where it is, the two must fit.

@@ -24,7 +24,7 @@ _LOOP_RULES = (
 )
 
 
-def findings(entry: Entry) -> list[Diagnostic]:
+def findings(entry: Entry, *, has_loop: bool = True) -> list[Diagnostic]:
     document, found = entry.document, list(entry.warnings)
     if isinstance(document, Composite | Program):
         found += syntax.clause_syntax(document.clauses)
@@ -35,9 +35,21 @@ def findings(entry: Entry) -> list[Diagnostic]:
         found += syntax.glance_syntax(document)
         found += (one for code in _accepts(document) for one in syntax.expression_syntax(code))
         summary = summarise(document.loop.text)
-        found += list(syntax.loop_syntax(document)) or (one for rule in _LOOP_RULES for one in rule(document, summary))
+        if (unreadable := list(syntax.loop_syntax(document))) or not has_loop:
+            # Only the loop could have made a name that it mentions, or any field of the state.
+            names = clauses.unknown_names(document, replace(summary, state_escapes=True))
+            found += [
+                *unreadable,
+                *(one for one in names if _named(one) not in document.loop.text and "lane" not in one.message),
+            ]
+        else:
+            found += (one for rule in _LOOP_RULES for one in rule(document, summary))
         return [one for one in found if one.code not in document.ignored]
     return found
+
+
+def _named(found: Diagnostic) -> str:
+    return found.message.split("`")[-2]
 
 
 def _accepts(composite: Composite) -> list[Code]:

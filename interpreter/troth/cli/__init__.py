@@ -23,6 +23,7 @@ _COMMANDS = {
     "batch": "Run a composite on every row of a file.",
     "eval": "Measure a composite on a data set, and gate on it.",
     "serve": "Offer composites as the tools of an MCP server.",
+    "lsp": "Serve an editor, as a language server.",
     "worker": "Serve batch and eval rows from a Temporal cluster.",
     "completion": "Print a shell's completion script.",
 }

@@ -5,10 +5,12 @@ from typing import Unpack
 import click
 
 from ..batch.batches import Batch
-from ..batch.evals import read_baseline, read_eval
-from ..batch.measuring import Baseline, Measurement, measure
+from ..batch.comparison import read_baseline
+from ..batch.measuring import Measurement, measure
 from ..batch.report import Report
 from ..batch.rows import Rows
+from ..documents.evals import parse_eval
+from ..documents.files import read_source
 from ..engine.discretion import discreetly
 from ..engine.engine import open_engine
 from ..engine.job import Job
@@ -17,8 +19,8 @@ from ..ir.errors import error
 from ..ir.located import Located
 from ..linker.files import files_read
 from ..linker.names import outline
-from ..reports.evaluation import SCRIPTED, eval_text, eval_verdicts
-from ..reports.html import render_page
+from ..reports.eval_page import eval_page
+from ..reports.evaluation import eval_markdown, eval_text, eval_verdicts
 from ..reports.junit import junit as junit_xml
 from ..reports.terminal import render_diagnostics
 from ..runtime.budget import Budget
@@ -37,7 +39,8 @@ from .setup import configure, read_script, with_settings
 @click.option("--compare", metavar="SEAT", help="Also run with this default seat, and compare row by row.")
 @click.option("--baseline", type=click.Path(), metavar="FILE", help="Compare row by row with an earlier --out.")
 @click.option("--out", type=click.Path(), metavar="FILE", help="Also write the report as JSON.")
-@click.option("--html", type=click.Path(), metavar="FILE", help="Also write a page with plots.")
+@click.option("--html", type=click.Path(), metavar="FILE", help="Also write a page with plots and every row.")
+@click.option("--markdown", type=click.Path(), metavar="FILE", help="Also write a summary for a pull request.")
 @options.junit
 @options.as_json
 @options.many_runs
@@ -53,15 +56,16 @@ def command(
     baseline: str | None,
     out: str | None,
     html: str | None,
+    markdown: str | None,
     junit: str | None,
     as_json: bool,
     replies: tuple[str, ...],
     **many: Unpack[options.ManyRuns],
 ) -> None:
-    """Run the eval in FILE (NAME.eval.yaml), report its rates, and exit 1 below a threshold."""
+    """Run the eval in FILE (NAME.eval.yaml), and exit 1 if a metric misses its threshold or regresses."""
     options.refuse_together("--compare", compare, {"--baseline": baseline})
-    spec = read_eval(file)
-    against = Baseline(baseline, read_baseline(baseline)) if baseline else compare
+    spec = parse_eval(read_source(file))
+    against = read_baseline(baseline) if baseline else compare
     project = configure(model=model, contracts=contracts, limits=limits)
     if (path := rows or spec.rows) is None:
         raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
@@ -71,11 +75,13 @@ def command(
         beside=spec.path,
         input=Located({}),
         stand_in=read_script(script),
-        questions=spec.questions,
+        questions=tuple(spec.questions.values()),
+        definitions=spec.definitions.text if spec.definitions else "",
+        statements=tuple(spec.statements.values()),
         required_sidecars=contracts,
     )
 
-    async def run() -> Measurement:
+    async def run() -> tuple[Measurement, Rows]:
         async with open_engine(project) as engine:
             engine.catalog.open(subject.value, spec.path, subject.span)
             target = outline(engine.catalog, project.seats, subject.value, spec.path)
@@ -87,23 +93,29 @@ def command(
                 observer=Commentary(),
                 model=model,
                 replies=read_replies(replies),
+                traced=True,
                 **many,
             )
             table = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
-            return await measure(spec, table, batch, against)
+            return await measure(spec, table, batch, against, keep_lines=bool(html)), table
 
     with discreetly(project.privacy):
-        measured = foreground(run())
+        measured, table = foreground(run())
     if measured.stopped_by:
         say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
-    _publish(measured.report, as_json=as_json, out=out, junit=junit, html=html)
+    elif spec.regression and not baseline:
+        say("`regression` was not checked, since there is no --baseline.")
+    _publish(measured.report, as_json=as_json, out=out, junit=junit, markdown=markdown)
+    if html:
+        write_file(html, eval_page(spec, measured, table, with_text=project.privacy.diagnostics != "bare"))
     if measured.stopped_by:
         sys.exit(EXIT_STATUS[measured.stopped_by.cause.kind.status])
-    measured.forget()
+    for runs in measured.runs:
+        runs.forget()
     sys.exit(0 if measured.report["passed"] else 1)
 
 
-def _publish(report: Report, *, as_json: bool, out: str | None, junit: str | None, html: str | None) -> None:
+def _publish(report: Report, *, as_json: bool, out: str | None, junit: str | None, markdown: str | None) -> None:
     if as_json:
         print_json(report)
     else:
@@ -112,5 +124,5 @@ def _publish(report: Report, *, as_json: bool, out: str | None, junit: str | Non
         write_file(out, json.dumps(report, indent=2) + "\n")
     if junit:
         write_file(junit, junit_xml(eval_verdicts(report)))
-    if html:
-        write_file(html, render_page("eval.html", report=report, scripted=SCRIPTED))
+    if markdown:
+        write_file(markdown, eval_markdown(report))

@@ -8,7 +8,7 @@ from ..loops.expressions import Applied, Callback, Choice, Every, HelperCall, Ju
 from ..sandbox.checks import CheckContext, Evaluation
 
 # Wraps an expression so that the parameters of the callbacks around it are bound.
-_Scope = Callable[[str], str]
+Scope = Callable[[str], str]
 
 
 @dataclass
@@ -17,7 +17,7 @@ class Evidence:
     notes: list[str] = field(default_factory=list)
     call: str | None = None
 
-    async def gather(self, expression: str, scope: _Scope = lambda text: text) -> None:
+    async def gather(self, expression: str, scope: Scope) -> None:
         match form_of(expression):
             case Junction(both, sides):
                 for side in sides:
@@ -37,7 +37,7 @@ class Evidence:
                 for operand in operands:
                     await self._show(operand, scope)
 
-    async def _gather_every(self, items: str, test: Callback, scope: _Scope) -> None:
+    async def _gather_every(self, items: str, test: Callback, scope: Scope) -> None:
         search = f"{items}.findIndex((...item) => !({test.text})(...item))"
         index = (await self.context.evaluate([scope(search)], values=True))[0].value
         if not isinstance(index, int) or index < 0:
@@ -45,18 +45,18 @@ class Evidence:
         await self._show(f"{items}[{index}]", scope)
         await self._gather_within(test, f"({items}[{index}], {index}, {items})", scope)
 
-    async def _gather_within(self, function: Callback, arguments: str, scope: _Scope) -> None:
+    async def _gather_within(self, function: Callback, arguments: str, scope: Scope) -> None:
         if function.body is not None:
             await self.gather(function.body, lambda text: scope(f"({function.parameters} => ({text})){arguments}"))
 
-    async def _holds(self, text: str, scope: _Scope) -> bool:
+    async def _holds(self, text: str, scope: Scope) -> bool:
         return (await self.context.evaluate([scope(f"Boolean({text})")]))[0].value is True
 
-    async def _show(self, text: str, scope: _Scope) -> None:
+    async def _show(self, text: str, scope: Scope) -> None:
         if (found := await self._evaluate(text, scope)).error is None:
             self.notes.append(f"`{excerpt(' '.join(text.split()), 80)}` is {found.shown}")
 
-    async def _evaluate(self, text: str, scope: _Scope) -> Evaluation:
+    async def _evaluate(self, text: str, scope: Scope) -> Evaluation:
         [found] = await self.context.evaluate([scope(text)])
         self.call = self.call or found.call
         return found

@@ -13,7 +13,7 @@ from ..loops.summary import summarise
 from ..sandbox.checks import CheckContext, Evaluation, Seen
 from ..sandbox.client import Sandbox
 from ..sandbox.worker import PastLimit
-from .evidence import Evidence
+from .evidence import Evidence, Scope
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +70,7 @@ class Expressions:
                     return f"it does not pass the check `{excerpt(' '.join(code.text.split()), 400)}`"
         return None
 
-    async def failure(self, code: Code, found: Evaluation) -> Failure | None:
+    async def failure(self, code: Code, found: Evaluation, scope: Scope = str) -> Failure | None:
         if found.value is True:
             return None
         if found.error is not None:
@@ -79,7 +79,7 @@ class Expressions:
             return Failure("is not a boolean", (f"it is {found.shown}",), None)
         evidence = Evidence(self.context)
         try:
-            await evidence.gather(code.text)
+            await evidence.gather(code.text, scope)
         except PastLimit:
             evidence.notes.append("working out why took too long")
         return Failure("is false", tuple(dict.fromkeys(evidence.notes)), evidence.call)

@@ -1,11 +1,13 @@
 """The YAML form of a document to IR."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PurePath
+from typing import TypeVar
 
 from ..ir.codes import BY_CODE, Kind
-from ..ir.errors import error
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import Faults, error
 from ..ir.located import Located
 from ..ir.nodes import (
     IDENTIFIER,
@@ -22,14 +24,16 @@ from ..ir.nodes import (
 )
 from ..ir.source import Code
 from ..ir.types import BASE_TYPES, alternatives, type_schema, unknown_part
-from ..ir.values import Json, as_text
+from ..ir.values import Json, as_text, compact
 from ..ir.wording import suggest
 from ..sandbox.validation import schema_fault, violations
 from . import formats
 from .build_clauses import build_clause, build_clauses
-from .conform import conform
+from .conform import conform, conformed
+from .damage import Damage
 from .phrases import split_commas, unticked
 
+_Built = TypeVar("_Built")
 _READ_APART = ("requires", "ensures", "read-only", "parameters", "accept")
 _TYPED_PORT = re.compile(
     r"`?(?P<name>[A-Za-z_]\w*)`?\s*\(\s*`?(?P<type>[\w\[\]| ]+?)`?(?P<optional>,\s*optional)?\s*\)", re.ASCII
@@ -51,10 +55,9 @@ def kind_of(root: Located) -> str:
     raise error(Kind.STRUCTURE, f"unknown kind `{kind.value}`", kind.span, suggest(str(kind.value), formats.KINDS))
 
 
-def build(root: Located, components: Mapping[str, Service]) -> Document:
+def build(root: Located, components: Mapping[str, Service], damage: Damage) -> Document:
     kind = kind_of(root)
-    root = root.holding(root.value | {"kind": kind})
-    conform(root, formats.DOCUMENTS[kind], f"the {kind}")
+    root = conformed(root.holding(root.value | {"kind": kind}), formats.DOCUMENTS[kind], f"the {kind}", damage)
     file = PurePath(root.span.source.path)
     name = root.get("name", file.parent.name if file.stem == "index" else file.stem)
     version = root.get("version").value
@@ -65,27 +68,39 @@ def build(root: Located, components: Mapping[str, Service]) -> Document:
         "components": components,
         "span": name.span,
     }
-    return {"composite": _composite, "service": _service, "program": _program}[kind](root, head)
+    return {"composite": _composite, "service": _service, "program": _program}[kind](root, head, damage)
 
 
-def _composite(root: Located, head: Json) -> Document:
-    slots = {name: _slot(name, part) for name, part in root.get("slots").entries().items()}
-    config = _config(root)
+def _each(parts: Located, build_one: Callable[[str, Located], _Built], damage: Damage) -> dict[str, _Built]:
+    built = {}
+    for name, part in parts.entries().items():
+        with damage.skipping(f"{name} {compact(part.value)}" if parts.path != ("schemas",) else ""):
+            built[name] = build_one(name, part)
+    return built
+
+
+def _composite(root: Located, head: Json, damage: Damage) -> Document:
+    slots, config = _each(root.get("slots"), _slot, damage), _each(root.get("config"), _field, damage)
     for name in slots.keys() & config.keys():
-        raise error(Kind.STRUCTURE, f"`{name}` is both a slot and a config field", config[name].span, "rename one")
+        message = f"`{name}` is both a slot and a config field"
+        damage.faults.append(Diagnostic(Kind.STRUCTURE, message, config[name].span, "rename one"))
     if "default" in slots:
         help = "`default` stands for calls without `use`; choose another name"
-        raise error(Kind.STRUCTURE, "a slot cannot be named `default`", slots["default"].span, help)
-    schemas = _schemas(root)
-    refuse_unknown_schemas(schemas, [*slots, *config])
-    _refuse_unknown_result_fields(root, schemas.get("result") if "result" not in (*slots, *config) else None)
+        damage.faults.append(
+            Diagnostic(Kind.STRUCTURE, "a slot cannot be named `default`", slots["default"].span, help)
+        )
+    schemas = _schemas(root, damage)
+    with damage.skipping():
+        refuse_unknown_schemas(schemas, [*slots, *config])
+    with damage.skipping():
+        _refuse_unknown_result_fields(root, schemas.get("result") if "result" not in (*slots, *config) else None)
     return Composite(
         **head,
         slots=slots,
         config=config,
         schemas=schemas,
         templates={name: Code(part.value, part.span) for name, part in root.get("templates").entries().items()},
-        clauses=build_clauses(root),
+        clauses=build_clauses(root, damage.faults),
         definitions=_definitions(root),
         loop=_loop(root.get("loop")),
         answer=root.get("answer").value,
@@ -102,20 +117,23 @@ def _refuse_unknown_result_fields(root: Located, result: Schema | None) -> None:
         return
     named = [(part.value.partition(".")[0], part.span) for part in root.get("answer")]
     named += [(key, pattern.span) for pattern in root.get("failure") for key in pattern.value]
-    for name, span in named:
-        if name not in known:
-            message = f"the schema of the result has no field `{name}`"
-            raise error(Kind.SCHEMA, message, span.narrow(name), suggest(name, known))
+    Faults(
+        Diagnostic(
+            Kind.SCHEMA, f"the schema of the result has no field `{name}`", span.narrow(name), suggest(name, known)
+        )
+        for name, span in named
+        if name not in known
+    ).raise_any()
 
 
-def _service(root: Located, head: Json) -> Document:
+def _service(root: Located, head: Json, damage: Damage) -> Document:
     lists: Json = {key: tuple(_phrases(root.get(key))) for key in ("requires", "ensures", "errors", "strategies")}
     schema = root.get("schema")
     return Service(**head, **lists, seat=root.get("seat").value, schema=_schema(schema) if schema.value else None)
 
 
-def _program(root: Located, head: Json) -> Document:
-    if not root.get("compose").value and not root.get("services").value:
+def _program(root: Located, head: Json, damage: Damage) -> Document:
+    if not (root.get("compose").value or root.get("services").value or damage.faults):
         raise error(Kind.STRUCTURE, "this program composes nothing", head["span"], "add `compose: NAME`")
     return Program(
         **head,
@@ -124,8 +142,8 @@ def _program(root: Located, head: Json) -> Document:
         bindings=root.get("with").entries(),
         pins={name: pin.holding([id.value for id in pin]) for name, pin in root.get("pins").entries().items()},
         services=root.get("services").entries(),
-        config=_config(root),
-        clauses=build_clauses(root),
+        config=_each(root.get("config"), _field, damage),
+        clauses=build_clauses(root, damage.faults),
         definitions=_definitions(root),
     )
 
@@ -133,24 +151,32 @@ def _program(root: Located, head: Json) -> Document:
 def build_sidecar(root: Located) -> Sidecar:
     conform(root, formats.SIDECAR, "the sidecar")
     warnings = [code for code in BY_CODE if code.startswith("W")]
+    damage = Damage()
     for code in root.get("ignore"):
         if code.value not in warnings:
-            raise error(Kind.STRUCTURE, f"`{code.value}` is not a warning's code", code.span, suggest("", warnings))
-    return Sidecar(
+            message = f"`{code.value}` is not a warning's code"
+            damage.faults.append(Diagnostic(Kind.STRUCTURE, message, code.span, suggest("", warnings)))
+    sidecar = Sidecar(
         subject=root.value["subject"],
-        schemas=_schemas(root),
+        schemas=_schemas(root, damage),
         ignore=frozenset(root.get("ignore", []).value),
-        clauses=tuple(build_clause("ensures", part, part.get("match")) for part in root.get("clauses")),
+        clauses=tuple(build_clause("ensures", part, part.get("match"), damage.faults) for part in root.get("clauses")),
         definitions=_definitions(root),
         span=root.get("subject").span,
     )
+    damage.faults.raise_any()
+    return sidecar
 
 
 def refuse_unknown_schemas(schemas: Mapping[str, Schema], names: list[str]) -> None:
-    for name, schema in schemas.items():
-        if name not in (*names, "result"):
-            message = f"this schema is for `{name}`, which is no slot or field"
-            raise error(Kind.SCHEMA, message, schema.span, suggest(name, [*names, "result"]))
+    known = [*names, "result"]
+    Faults(
+        Diagnostic(
+            Kind.SCHEMA, f"this schema is for `{name}`, which is no slot or field", one.span, suggest(name, known)
+        )
+        for name, one in schemas.items()
+        if name not in known
+    ).raise_any()
 
 
 def _loop(part: Located) -> Code:
@@ -222,16 +248,12 @@ def _slot(name: str, part: Located) -> Slot:
     return slot
 
 
-def _config(root: Located) -> dict[str, Field]:
-    return {name: _field(name, part) for name, part in root.get("config").entries().items()}
-
-
 def _field(name: str, part: Located) -> Field:
     written = part if isinstance(part.value, str) else part.get("type", "any")
     if (unknown := unknown_part(written.value)) is not None:
-        raise error(
-            Kind.STRUCTURE, f"unknown type `{unknown}`", written.span.narrow(unknown), suggest(unknown, BASE_TYPES)
-        )
+        slipped = written is part and name in ("default", "description")
+        help = f"`{name}` belongs under a field: indent it further" if slipped else suggest(unknown, BASE_TYPES)
+        raise error(Kind.STRUCTURE, f"unknown type `{unknown}`", written.span.narrow(unknown), help)
     type_ = " | ".join(alternatives(written.value))
     default = part.get("default")
     if default.value == "none" and not re.search("[\"']none[\"']", default.span.source.line(default.span.line)):
@@ -249,8 +271,8 @@ def _field(name: str, part: Located) -> Field:
     )
 
 
-def _schemas(root: Located) -> dict[str, Schema]:
-    return {name: _schema(part) for name, part in root.get("schemas").entries().items()}
+def _schemas(root: Located, damage: Damage) -> dict[str, Schema]:
+    return _each(root.get("schemas"), lambda _, part: _schema(part), damage)
 
 
 def _schema(part: Located) -> Schema:

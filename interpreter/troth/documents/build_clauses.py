@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ..ir.codes import Kind
-from ..ir.errors import error
+from ..ir.errors import Faults, error
 from ..ir.located import Located
 from ..ir.nodes import Allow, Clause, Endpoint, Hide, Independent, Never, Section
 from ..ir.source import Code
@@ -16,34 +16,46 @@ _ALLOW = re.compile(r"([\w`,\s-]+?)\s+if\s+(\S.*)", re.DOTALL)
 _OTHERWISE = re.compile(r"`?(?:refuse|ask\s+`?([\w-]+))`?\.?", re.IGNORECASE)
 
 
-def build_clauses(root: Located) -> tuple[Clause, ...]:
+def build_clauses(root: Located, faults: Faults) -> tuple[Clause, ...]:
     return tuple(
-        build_clause(section, part, part if isinstance(part.value, str) else part.get("text"))
+        build_clause(section, part, part if isinstance(part.value, str) else part.get("text"), faults)
         for section in _SECTIONS
         for part in root.get(section)
     )
 
 
-def build_clause(section: Section, part: Located, text: Located) -> Clause:
-    noted = isinstance(part.value, dict) and "note" in part.value
+def build_clause(section: Section, part: Located, text: Located, faults: Faults) -> Clause:
+    """A rule that cannot be read goes to `faults`, and leaves a note so that its clause is not called unchecked."""
+    earlier, hides, nevers, allows = len(faults), list[Hide](), list[Never](), list[Allow]()
+    for key in ("hide", "isolate"):
+        for item in part.get(key):
+            with faults.collected():
+                hides += _hides(key, item)
+    for item in part.get("never"):
+        with faults.collected():
+            nevers.append(_never(item))
+    with faults.collected():
+        allows += _allows(part)
+    noted = (isinstance(part.value, dict) and "note" in part.value) or len(faults) > earlier
     clause = Clause(
         section=section,
         text=" ".join(text.value.split()),
         checks=tuple(Code(check.value.strip(), check.span) for check in part.get("check")),
-        hides=tuple(rule for key in ("hide", "isolate") for item in part.get(key) for rule in _hides(key, item)),
+        hides=tuple(hides),
         independents=tuple(
             Independent(slot.strip("`"), item.span)
             for item in part.get("independent")
             for slot in split_commas(item.value)
         ),
-        nevers=tuple(map(_never, part.get("never"))),
-        allows=tuple(_allows(part)),
+        nevers=tuple(nevers),
+        allows=tuple(allows),
         judges=tuple(Code(judge.value.strip(), judge.span) for judge in part.get("judge")),
-        note=(part.value["note"] if isinstance(part.value["note"], str) else "") if noted else None,
+        note=(part.get("note").value if isinstance(part.get("note").value, str) else "") if noted else None,
         waived=part.get("waive").value,
         span=text.span,
     )
-    refuse_judged_invariant(clause)
+    with faults.collected():
+        refuse_judged_invariant(clause)
     return clause
 
 

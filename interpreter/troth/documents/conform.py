@@ -1,27 +1,75 @@
 """Holding a located value to a schema, with each violation pointing into the file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.located import Located
-from ..ir.values import Json, dotted
+from ..ir.values import Json, Path, compact, dotted
 from ..ir.wording import closest, suggest
 from ..sandbox.validation import Violation, violations
+from .damage import Damage
+
+_MOST_ROUNDS = 20
 
 
 def conform(located: Located, schema: Json, subject: str, homes: Mapping[str, str] | None = None) -> None:
     """`homes` tells where a key belongs, for keys that people misplace."""
-    found = violations(schema, located.value)
+    if found := _mistakes(schema, located.value):
+        raise TrothError(*(_diagnostic(located, schema, violation, subject, homes or {}) for violation in found))
+
+
+def conformed(located: Located, schema: Json, subject: str, damage: Damage) -> Located:
+    """A document, with each part that does not conform noted and removed. Raises if nothing sound is left."""
+    noted: list[Path] = []
+    for _ in range(_MOST_ROUNDS):
+        if not (found := _mistakes(schema, located.value)):
+            return located
+        # Removing a part may leave the one around it incomplete, which is no further mistake.
+        fresh = [one for one in found if not any(path[: len(one.path)] == one.path for path in noted)]
+        damage.faults += (_diagnostic(located, schema, one, subject, {}) for one in fresh)
+        located = located.holding(deepcopy(located.value))
+        for one in found:
+            noted.append(path := (*one.path, one.key or "") if one.keyword == "additionalProperties" else one.path)
+            _remove(located, ("loop",) if (path, one.key) == ((), "loop") else path, damage)
+    raise TrothError(*damage.faults)
+
+
+def _remove(document: Located, path: Path, damage: Damage) -> None:
+    """A clause keeps its place in the list, and gains a note so that it is not called unchecked."""
+    if not path:
+        raise TrothError(*damage.faults)
+    parent = document.at(path[:-1]).value
+    if not isinstance(parent, dict | list):
+        return
+    if path[0] in ("invariants", "ensures") and len(path) > 1 and document.value.get("kind") != "service":
+        clauses = document.value[path[0]]
+        if len(path) == 2 or path[2] == "text":
+            clauses[path[1]] = {"text": "?", "note": None}
+        elif isinstance(clauses[path[1]], dict):
+            clauses[path[1]] = {key: part for key, part in clauses[path[1]].items() if key != path[2]} | {"note": None}
+        return
+    damage.skip(f"{path[-1]} {compact(document.at(path).value)}")
+    if isinstance(parent, list):
+        _remove(document, path[:-1], damage)
+    elif path == ("loop",):
+        parent["loop"], damage.loop_is_lost = "return null", True
+    else:
+        parent.pop(path[-1], None)
+
+
+def _mistakes(schema: Json, value: Json) -> list[Violation]:
+    found = violations(schema, value)
     # A misspelt key is one mistake, though it also leaves a key missing.
     meant = {(v.path, closest(v.key or "", v.choices)) for v in found if v.keyword == "additionalProperties"}
-    found = [v for v in found if v.keyword != "required" or (v.path, v.key) not in meant]
-    if found:
-        raise TrothError(*(_diagnostic(located, violation, subject, homes or {}) for violation in found))
+    return [v for v in found if v.keyword != "required" or (v.path, v.key) not in meant]
 
 
-def _diagnostic(located: Located, violation: Violation, subject: str, homes: Mapping[str, str]) -> Diagnostic:
+def _diagnostic(
+    located: Located, schema: Json, violation: Violation, subject: str, homes: Mapping[str, str]
+) -> Diagnostic:
     part, key = located.at(violation.path), violation.key or ""
     where = f"`{dotted(part.path)}`" if part.path else subject
     place, help = part.place, "correct it; `troth schema` prints the whole format"
@@ -32,11 +80,59 @@ def _diagnostic(located: Located, violation: Violation, subject: str, homes: Map
         elif " " in key:
             help = "a text that holds `: ` needs quotes around it"
         else:
-            help = suggest(key, violation.choices)
+            misspelt = closest(key, violation.choices) is not None
+            help = _deeper_home(located, schema, (*violation.path, key), by_name=not misspelt) or suggest(
+                key, violation.choices
+            )
     elif violation.keyword == "required":
         help = f"add `{key}`"
     elif violation.keyword == "enum":
         help = suggest(str(part.value), violation.choices)
+    elif home := _deeper_home(located, schema, violation.path, by_name=False):
+        place, help = part.key_place, home
     elif "must be a string" in violation.problem and part.value is not None:
         help = "put the text in quotes, and check the indentation"
     return Diagnostic(Kind.STRUCTURE, f"{where} {violation.problem}", place, help)
+
+
+def _deeper_home(located: Located, schema: Json, path: Path, *, by_name: bool) -> str | None:
+    """Where a key would be right if it were indented further. With `by_name`, among names that the user chooses too."""
+    if not path or not isinstance(key := path[-1], str):
+        return None
+    siblings, value = list(located.at(path[:-1]).value), located.at(path).value
+    for home in _homes_above(located, path[:-1], siblings[: siblings.index(key)]):
+        for one in schemas_at(schema, home.path):
+            named = one.get("additionalProperties")
+            if key in one.get("properties", ()) or (
+                by_name and isinstance(named, dict) and not violations(named, value)
+            ):
+                where = (
+                    f"to the item on line {home.span.line}"
+                    if isinstance(home.path[-1], int)
+                    else f"under `{home.path[-1]}`"
+                )
+                return f"`{key}` belongs {where}: indent it further"
+    return None
+
+
+def _homes_above(located: Located, parent: Path, earlier: list[str]) -> Iterator[Located]:
+    """The last mappings of the keys above, nearest first. Several keys in a row may have slipped together."""
+    for sibling in reversed(earlier[-5:]):
+        home = located.at((*parent, sibling))
+        if isinstance(home.value, dict | list | None):
+            while isinstance(home.value, dict | list) and home.value:
+                yield home
+                home = home.get(len(home.value) - 1 if isinstance(home.value, list) else next(reversed(home.value)))
+            yield from [] if home.value else [home]
+            return
+
+
+def schemas_at(schema: Json, path: Path) -> Iterator[Json]:
+    for option in schema.get("anyOf", ()):
+        yield from schemas_at(option, path)
+    if not path:
+        yield schema
+        return
+    named = schema.get("properties", {}).get(path[0], schema.get("additionalProperties"))
+    if isinstance(below := schema.get("items") if isinstance(path[0], int) else named, dict):
+        yield from schemas_at(below, path[1:])

@@ -168,9 +168,12 @@ _EXPECT = record(
 _CASE = record({"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"])
 TESTS = record({"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"])
 
+_NUMBER = {"type": "number"}
+_THRESHOLD = either(_NUMBER, record({"min": _NUMBER, "max": _NUMBER}) | {"minProperties": 1})
 EVAL = record(
     {"subject": WORD, "description": TEXT, "rows": WORD, "set": by_name({}), "repeats": POSITIVE_COUNT}
-    | {"metrics": by_name(WORD), "thresholds": by_name(AMOUNT | {"maximum": 1})}
+    | {"definitions": WORD, "metrics": by_name(either(WORD, record({"judge": WORD}, ["judge"])))}
+    | {"thresholds": by_name(_THRESHOLD), "regression": by_name(AMOUNT)}
     | {"labels": record({"expected": WORD, "predicted": WORD}, ["expected", "predicted"])},
     ["subject"],
 )

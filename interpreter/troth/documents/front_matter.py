@@ -3,6 +3,7 @@
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.located import Located
+from ..ir.values import compact
 from .services import add_services
 from .tree import Tree
 
@@ -14,14 +15,19 @@ def read_front_matter(tree: Tree, matter: Located) -> None:
     if not isinstance(matter.value, dict | None):
         raise error(Kind.STRUCTURE, "expected `key: value` lines", matter.span, "start with `name:` and `kind:`")
     for key, part in matter.entries().items():
-        if key == "slots" and isinstance(part.value, list):
-            _read_slot_list(tree, part)
-        elif key == "services" and part.value is not None:
-            add_services(tree, part)
-        elif key in ("invariants", "ensures") and isinstance(part.value, list):
-            tree.graft((key,), part.holding([_rejoined(item.value) for item in part]))
-        elif key not in _DOCUMENTATION:
-            tree.graft((key,), part)
+        with tree.damage.skipping(compact(part.value)):
+            _read_key(tree, key, part)
+
+
+def _read_key(tree: Tree, key: str, part: Located) -> None:
+    if key == "slots" and isinstance(part.value, list):
+        _read_slot_list(tree, part)
+    elif key == "services" and part.value is not None:
+        add_services(tree, part)
+    elif key in ("invariants", "ensures") and isinstance(part.value, list):
+        tree.graft((key,), part.holding([_rejoined(item.value) for item in part]))
+    elif key not in _DOCUMENTATION:
+        tree.graft((key,), part)
 
 
 def _rejoined(item: object) -> object:

@@ -9,7 +9,7 @@ from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
 from ..ir.source import Source
 from .build import kind_of
-from .conform import conform
+from .conform import conformed
 from .formats import DOCUMENTS
 from .md_clauses import read_clauses
 from .md_fields import read_config, read_requires, read_slots
@@ -40,7 +40,7 @@ def assemble(tree: Tree, text: str) -> Assembly:
     groups: list[tuple[Tree, list[Section]]] = [(tree, [])]
     for section in sections("\n".join(_blocks_as_headings(text))):
         if section.level == 2 and _COMPONENT.fullmatch(section.text) and not is_known_heading(section.name):
-            component = Tree(tree.source, tree.source.find(section.line, section.name))
+            component = Tree(tree.source, tree.source.find(section.line, section.name), tree.damage)
             component.value |= {"name": section.name, "kind": "service"}
             groups.append((component, []))
             assembly.components.append(component)
@@ -76,16 +76,20 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
     current: Section | None = None
     for section in found:
         if section.name in readers and (section.level > 1 or section.name != tree.value.get("name")):
-            _refuse_second(tree.source, section, named)
-            current = named[section.name] = section
+            with tree.damage.skipping(section.prose):
+                _refuse_second(tree.source, section, named)
+                named[section.name] = section
+            current = section
         elif section.level > 3 and current:  # A subheading within a section.
             current.items += section.items
             current.fences += section.fences
         elif section.name in _CODE_SECTIONS.get(kind, ()) and _holds_code(section):
             fence, current = section.fences[0], None
-            tree.add((section.name,), fence.text, tree.source.find(fence.line, fence.text))
+            with tree.damage.skipping(fence.text):
+                tree.add((section.name,), fence.text, tree.source.find(fence.line, fence.text))
         else:
-            _refuse_slip(tree.source, section, kind)
+            with tree.damage.skipping(f"{section.name} {section.prose}"):
+                _refuse_slip(tree.source, section, kind)
             current = None
     if "description" not in named:
         # The text before any section: under the title, or under a component's heading.
@@ -93,14 +97,21 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
         tree.value.setdefault("description", "\n\n".join(part.prose for part in opening).strip())
     requires = named.pop("requires", None) if kind != "service" else None
     for name, section in named.items():
-        readers[name](tree, section)
+        with tree.damage.skipping(section.prose):
+            readers[name](tree, section)
     if kind == "composite" and "loop" not in tree.value:
-        help = "add a `### Delegation Loop` section that holds a `javascript` code fence"
-        raise error(Kind.STRUCTURE, "this composite has no loop", tree.located.span, help)
+        loops = [name for name, reader in readers.items() if reader is _read_loop]
+        if (
+            not any(one.level > 1 and (one.name == name or one_slip(one.name, name)) for one in found for name in loops)
+            or not tree.damage.faults
+        ):
+            help = "add a `### Delegation Loop` section that holds a `javascript` code fence"
+            tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, "this composite has no loop", tree.located.span, help))
+        tree.value["loop"], tree.damage.loop_is_lost = "return null", True
     if requires is None:
         return []
     # Requires amends the slots and config, so they must be sound first.
-    conform(tree.located, DOCUMENTS[kind], f"the {kind}")
+    tree.value = conformed(tree.located, DOCUMENTS[kind], f"the {kind}", tree.damage).value
     return list(read_requires(tree, requires))
 
 
@@ -145,7 +156,7 @@ def _read_loop(tree: Tree, section: Section) -> None:
 
 def _read_yaml_section(tree: Tree, section: Section) -> None:
     fence = _only_fence(tree, section, "yaml")
-    tree.graft((section.name,), read_yaml(tree.source, fence.text, fence.line))
+    tree.graft((section.name,), read_yaml(tree.source, fence.text, fence.line, tree.damage.faults))
 
 
 def _read_description(tree: Tree, section: Section) -> None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
 from ..ir.values import Path
 from .outline import Item, Section
@@ -24,25 +25,36 @@ _STRAY = re.compile(r"^\s*(?:[-*]\s*)?(check|hide|independent|judge):\s*`", re.M
 def read_clauses(tree: Tree, section: Section) -> None:
     # A promise written as a paragraph is still a promise, and is reported.
     prose = [Item(block.text, block.line) for block in section.paragraphs if block.text.lower().strip(".") != "none"]
+    path: Path | None = None
     for item in section.items or prose:
-        _refuse_stray(tree, item, skip=0)
-        keys = _enforcements(tree, item)
+        earlier, keys = len(tree.damage.faults), _enforcements(tree, item)
+        with tree.damage.skipping():
+            _refuse_stray(tree, item, skip=0)
+        if path and _STRAY.match(item.text):  # It was meant for the clause above.
+            tree.put((*path, "note"), None, tree.source.find(item.line))
         wording = replace(item, items=[sub for sub, key in zip(item.items, keys, strict=True) if not key])
         span = tree.source.find(item.line, item.text)
         path = tree.append((section.name,), {"text": wording.whole}, span)
         for sub, key in zip(item.items, keys, strict=True):
-            if key:
-                _read_enforcement(tree, path, key, sub)
+            with tree.damage.skipping():
+                if key:
+                    _read_enforcement(tree, path, key, sub)
+        if len(tree.damage.faults) > earlier:  # It is not known to be unchecked.
+            tree.put((*path, "note"), None, span)
 
 
 def _enforcements(tree: Tree, clause: Item) -> list[str | None]:
     """What each sub-item is, unless it is prose. `otherwise:` is English, except beside an `allow`."""
-    keys = [_enforcement(tree, sub) for sub in clause.items]
+    keys: list[str | None] = [None] * len(clause.items)
+    for at, sub in enumerate(clause.items):
+        with tree.damage.skipping():
+            keys[at] = _enforcement(tree, sub)
     if "allow" not in keys:
         return keys
     for nested in (nested for sub in clause.items for nested in sub.items if _is_otherwise(nested)):
         place = tree.source.find(nested.line)
-        raise error(Kind.STRUCTURE, "this `otherwise:` is indented too far", place, "line it up with its `allow:`")
+        message, help = "this `otherwise:` is indented too far", "line it up with its `allow:`"
+        tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, message, place, help))
     return ["otherwise" if _is_otherwise(sub) else key for sub, key in zip(clause.items, keys, strict=True)]
 
 

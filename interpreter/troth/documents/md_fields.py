@@ -10,7 +10,7 @@ from ..ir.errors import error
 from ..ir.source import Span
 from ..ir.types import is_first_release_type, type_schema, unknown_part
 from ..ir.values import Json, Path
-from ..ir.wording import suggest
+from ..ir.wording import closest, suggest
 from ..sandbox.validation import violations
 from .outline import Item, Section
 from .phrases import labelled, parenthesised, split_commas, typed_value, unticked
@@ -49,24 +49,29 @@ def _head(tree: Tree, item: Item, example: str) -> tuple[str, str, str, Span]:
 def read_slots(tree: Tree, section: Section) -> None:
     tree.ensure(("slots",), {}, tree.source.find(section.line))
     for item in section.items:
-        name, flags, description, span = _head(tree, item, "- `name` (primary)")
-        if name in _SLOT_KEYS and description:
-            raise error(Kind.STRUCTURE, f"`{name}:` is not under a slot", span, "indent it by two spaces")
-        if stray := re.search(rf"\n\s*(?:- )?({'|'.join(_SLOT_KEYS)}):", item.text):
-            place = tree.source.find(item.line + item.text.count("\n", 0, stray.start(1)), stray[1])
-            raise error(
-                Kind.STRUCTURE,
-                f"`{stray[1]}:` is not a sub-item",
-                place,
-                "write `- ` before it, indented by two spaces",
+        with tree.damage.skipping(item.whole):
+            _read_slot(tree, item)
+
+
+def _read_slot(tree: Tree, item: Item) -> None:
+    name, flags, description, span = _head(tree, item, "- `name` (primary)")
+    if name in _SLOT_KEYS and description:
+        raise error(Kind.STRUCTURE, f"`{name}:` is not under a slot", span, "indent it by two spaces")
+    if stray := re.search(rf"\n\s*(?:- )?({'|'.join(_SLOT_KEYS)}):", item.text):
+        place = tree.source.find(item.line + item.text.count("\n", 0, stray.start(1)), stray[1])
+        help = "write `- ` before it, indented by two spaces"
+        raise error(Kind.STRUCTURE, f"`{stray[1]}:` is not a sub-item", place, help)
+    slot: dict[str, Json] = {"description": description} if description else {}
+    for flag in split_commas(flags):
+        if flag.lower() not in _FLAGS:
+            tree.damage.faults.append(
+                Diagnostic(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), suggest(flag, _FLAGS))
             )
-        slot: dict[str, Json] = {"description": description} if description else {}
-        for flag in split_commas(flags):
-            if flag.lower() not in _FLAGS:
-                raise error(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), suggest(flag, _FLAGS))
-            slot[flag.lower()] = True
-        tree.add(("slots", name), slot, span)
-        for detail in item.items:
+        if meant := closest(flag, _FLAGS):
+            slot[meant] = True
+    tree.add(("slots", name), slot, span)
+    for detail in item.items:
+        with tree.damage.skipping(detail.whole):
             _read_slot_detail(tree, ("slots", name), detail)
 
 
@@ -98,23 +103,28 @@ def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
 
 def read_config(tree: Tree, section: Section) -> None:
     tree.ensure(("config",), {}, tree.source.find(section.line))
-    example = "- `name` (string, default: text): What it is for"
     for item in section.items:
-        name, inside, description, span = _head(tree, item, example)
-        if not inside and description and is_first_release_type(description.split(",")[0].strip("` ")):
-            inside, description = description, ""  # The form `name: type, default value`.
-        first, comma, others = inside.partition(",")
-        if not (details := _DETAILS.fullmatch(unticked(first) + comma + others)):
-            raise error(Kind.STRUCTURE, f"cannot read `{inside}`", span.narrow(inside), f"write it as {example}")
-        if item.items and (nested := _NAME.fullmatch(item.items[0].flat)) and nested[2].startswith("("):
-            place = tree.source.find(item.items[0].line)
-            raise error(Kind.STRUCTURE, f"this field is indented under `{name}`", place, "line it up with that item")
-        type_ = (details["type"] or "any").lower()
-        optional = bool(details["optional"] or details["also_optional"])
-        tree.add(("config", name), {"optional": optional, "description": description}, span)
-        tree.put(("config", name, "type"), type_, span.narrow(type_))
-        if (default := details["default"]) is not None and unticked(default).lower() != "none":
-            tree.put(("config", name, "default"), typed_value(default, type_), span.narrow(default))
+        with tree.damage.skipping(item.whole):
+            _read_field(tree, item)
+
+
+def _read_field(tree: Tree, item: Item) -> None:
+    example = "- `name` (string, default: text): What it is for"
+    name, inside, description, span = _head(tree, item, example)
+    if not inside and description and is_first_release_type(description.split(",")[0].strip("` ")):
+        inside, description = description, ""  # The form `name: type, default value`.
+    first, comma, others = inside.partition(",")
+    if not (details := _DETAILS.fullmatch(unticked(first) + comma + others)):
+        raise error(Kind.STRUCTURE, f"cannot read `{inside}`", span.narrow(inside), f"write it as {example}")
+    if item.items and (nested := _NAME.fullmatch(item.items[0].flat)) and nested[2].startswith("("):
+        place = tree.source.find(item.items[0].line)
+        raise error(Kind.STRUCTURE, f"this field is indented under `{name}`", place, "line it up with that item")
+    type_ = (details["type"] or "any").lower()
+    optional = bool(details["optional"] or details["also_optional"])
+    tree.add(("config", name), {"optional": optional, "description": description}, span)
+    tree.put(("config", name, "type"), type_, span.narrow(type_))
+    if (default := details["default"]) is not None and unticked(default).lower() != "none":
+        tree.put(("config", name, "default"), typed_value(default, type_), span.narrow(default))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,9 @@ from ..ir.source import Source
 
 # Inline markup is left as written: backticks matter to clauses, and prompts keep their emphasis.
 _PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
-_OPENING = re.compile(r"\A(?:[ \t]*\n|# .*\n|<!--.*-->\n)*---[ \t]*\n(?=\s*(?:#.*\n\s*)*(?:[\w\"'-]+:|---))")
+_OPENING = re.compile(
+    r"\A(?:[ \t]*\n|# .*\n|<!--.*-->\n)*---[ \t]*\n(?=\s*(?:#.*\n\s*)*(?:[\w\"'-]+:|\"\w+\" :|\{|---))"
+)
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 
 

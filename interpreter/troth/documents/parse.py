@@ -1,30 +1,35 @@
 """A file of any dialect to IR."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import error
+from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DOCUMENT_LINES
+from ..ir.located import Located
 from ..ir.nodes import Document, Service, Sidecar
 from ..ir.source import Source
 from ..ir.wording import closest
 from .build import build, build_sidecar, kind_of
+from .damage import Damage, Damaged
 from .formats import KINDS
 from .front_matter import read_front_matter
 from .markdown import assemble
-from .outline import split_front_matter
+from .outline import Block, sections, split_front_matter
+from .phrases import one_slip
 from .rendered import TABLE_HEAD, rewrite
 from .services import quote_decorators
 from .tree import Tree
-from .yaml_reader import read_yaml
+from .yaml_reader import read_data, read_yaml
 
 YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".md", *YAML_SUFFIXES, ".txt")
 _COMPANION = re.compile(r"\.(contract|test|eval)\.ya?ml$", re.IGNORECASE)
 _KIND_LINE = re.compile(r"^kind: *[\"']?([\w-]+)", re.MULTILINE)
+_ANY_KIND = re.compile(r"""(?m)(?:^|["'{])kind["']? *: *["']?([\w-]+)""")
 
 
 class Parsed(NamedTuple):
@@ -43,26 +48,38 @@ def parse_document(source: Source) -> Parsed:
     if len(source.lines) > DOCUMENT_LINES:
         message = f"{source.path} is longer than the limit of {DOCUMENT_LINES:,} lines"
         raise error(Kind.TOO_LARGE, message, None, "split it, or pass the bulk of it as input")
-    tree = Tree(source, source.find(1))
-    path = source.path.lower()
-    if kind := companion_kind(path):
+    if kind := companion_kind(source.path):
         help = {"contract": "pass it with --contract"}.get(kind, f"run it with `troth {kind}`")
         raise error(Kind.USAGE, f"{source.path} is a {kind} file, not a document", None, help)
+    damage, parsed = Damage(), None
+    with damage.faults.collected():
+        parsed = _parse(Tree(source, source.find(1), damage))
+    if parsed is None or damage.faults:
+        raise Damaged(damage, parsed and parsed.document)
+    return parsed
+
+
+def _parse(tree: Tree) -> Parsed:
+    source, damage, path = tree.source, tree.damage, tree.source.path.lower()
     if path.endswith((*YAML_SUFFIXES, ".json")):
-        read_front_matter(tree, read_yaml(source))
-        return Parsed(build(tree.located, {}), ())
+        read_front_matter(tree, read_yaml(source, faults=damage.faults))
+        return Parsed(build(tree.located, {}, damage), ())
     if path.endswith(".txt"):
         body = rewrite(tree)
     else:
         matter, body = split_front_matter(source)
         if matter:
             _refuse_foreign_kind(source, matter.text, matter.line)
-            text = quote_decorators(matter.text) if "\nservices:" in matter.text else matter.text
-            read_front_matter(tree, read_yaml(source, text, matter.line))
+            read_front_matter(tree, _read_matter(source, matter, damage.faults))
     assembly = assemble(tree, body)
-    services = (build(component.located, {}) for component in assembly.components)
+    services = (build(component.located, {}, damage) for component in assembly.components)
     components = {service.name: service for service in services if isinstance(service, Service)}
-    return Parsed(build(tree.located, components), tuple(assembly.warnings))
+    return Parsed(build(tree.located, components, damage), tuple(assembly.warnings))
+
+
+def _read_matter(source: Source, matter: Block, faults: Faults) -> Located:
+    text = quote_decorators(matter.text) if "\nservices:" in matter.text else matter.text
+    return read_yaml(source, text, matter.line, faults)
 
 
 def _refuse_foreign_kind(source: Source, matter: str, first_line: int) -> None:
@@ -75,17 +92,52 @@ def parse_sidecar(source: Source) -> Sidecar:
     return build_sidecar(read_yaml(source))
 
 
-def looks_like_document(source: Source) -> bool:
-    """Without parsing, so that a damaged document is still reported rather than skipped."""
+def is_document(source: Source) -> bool:
+    """Whether a file is meant as one. A damaged document is one, so that it is reported rather than skipped."""
     path, text = source.path.lower(), source.text
     if path.endswith(".txt"):
         return bool(TABLE_HEAD.search(text[:2000]))
-    if path.endswith(".md"):
-        matter = re.match(r"(?s)(?:\s|# [^\n]*\n)*---[ \t]*\n(.*?)(?:\n---|\Z)", text)
-        if not matter or not re.search(r"(?m)^(kind|loop|compose):", matter[1]):
-            unfenced = re.sub(r"(?ms)^(`{3,}).*?^\1", "", text)
-            return bool(re.search(r"(?im)^#{2,3} delegation( loop)?\s*$", unfenced) and (matter or "rlm(" in text))
-        text = matter[1]
-    if kind := _KIND_LINE.search(text):
-        return "apiVersion:" not in text and bool(closest(kind[1], (*KINDS, "program-node", "pattern"), 0.8))
-    return bool(re.search(r"^(loop|compose):", text, re.MULTILINE))
+    if not path.endswith(".md"):
+        return _has_document_keys(
+            text, lambda: read_data(source) if path.endswith(".json") else read_yaml(source, faults=Faults())
+        )
+    try:
+        matter, body = split_front_matter(source)
+    except TrothError:
+        return opens_like_document(text)
+    if matter and _has_document_keys(matter.text, lambda: _read_matter(source, matter, Faults())):
+        return True
+    if not (matter or "rlm(" in text) or not re.search("(?i)delegat|loop", body):
+        return False
+    for section in (one for one in sections(body) if one.level > 1):
+        named = section.name in ("delegation", "delegation loop") or one_slip(section.name, "delegation loop")
+        if named or (section.name == "loop" and any("rlm(" in fence.text for fence in section.fences)):
+            return True
+    return False
+
+
+def _has_document_keys(text: str, read: Callable[[], Located]) -> bool:
+    try:
+        keys = read().value
+    except TrothError:
+        return opens_like_document(text)
+    if not isinstance(keys, dict) or "apiVersion" in keys:
+        return False
+    if "slots" in keys and not keys.keys().isdisjoint({"loop", "invariants", "ensures"}):
+        return True
+    return (
+        _is_kind(str(keys["kind"]))
+        if "kind" in keys
+        else any(isinstance(keys.get(key), str) for key in ("loop", "compose"))
+    )
+
+
+def opens_like_document(text: str) -> bool:
+    """For a text that does not parse, which leaves only its looks to go by."""
+    if kind := _ANY_KIND.search(text):
+        return "apiVersion" not in text and _is_kind(kind[1])
+    return bool(re.search(r"""(?m)^(?:[{ ]{0,4}["'])?(loop|compose)["']? *:""", text))
+
+
+def _is_kind(word: str) -> bool:
+    return closest(word, (*KINDS, "program-node", "pattern"), 0.8) is not None

@@ -8,7 +8,7 @@ from functools import cache
 import yaml
 
 from ..ir.codes import Kind
-from ..ir.errors import TrothError, error
+from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES, NESTING, YAML_VALUES
 from ..ir.located import KEY, Located, written_at
 from ..ir.source import Source, Span
@@ -28,16 +28,25 @@ _HELP = {
     "cannot start any token": "indent with spaces, not tabs; quote a text that starts with ` @ or %",
     "found a tab character": "indent with spaces, not tabs",
     "did not find expected key": "line it up with the keys around it; quote a text that starts with a quote",
-    "did not find expected '-'": "line it up with the items around it",
+    "did not find expected '-'": "indent a key to line up with the others of its item; start a new item with `- `",
     "could not find expected ':'": "check the indentation, and that each key ends with `:`",
     "unknown escape": "use single quotes around a text that holds backslashes",
 }
 
 
-def read_yaml(source: Source, text: str | None = None, first_line: int = 1) -> Located:
-    """Read a whole source, or the `text` that starts at one of its lines."""
+def read_yaml(source: Source, text: str | None = None, first_line: int = 1, faults: Faults | None = None) -> Located:
+    """Read a whole source, or the `text` that starts at one of its lines.
+
+    Mistakes that leave the rest readable go to `faults`, if that is given.
+    """
     reader = _Reader(source, source.text if text is None else text, first_line)
-    return Located(reader.read(), reader.marks.get)
+    with reader.faults.collected():
+        located = Located(reader.read(), reader.marks.get)
+        if faults is not None:
+            faults += reader.faults
+        if faults is not None or not reader.faults:
+            return located
+    raise TrothError(*reader.faults)
 
 
 def read_data(source: Source) -> Located:
@@ -80,6 +89,7 @@ class _Reader:
         self.events: Iterator[yaml.Event] = yaml.parse(text, _LOADER)
         self.anchors: dict[str, tuple[Json, int, int]] = {}
         self.values = self.characters = 0
+        self.faults = Faults()
 
     def read(self) -> Json:
         documents: list[Json] = []
@@ -113,7 +123,9 @@ class _Reader:
             return value
         self.count(event, 1, len(getattr(event, "value", "")))
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
-            raise self.fault(event, "YAML reads a leading `!` as a tag", "put the text in quotes")
+            self.faults += self.fault(event, "YAML reads a leading `!` as a tag", "put the text in quotes").diagnostics
+            if isinstance(event, yaml.ScalarEvent):
+                return f"{event.tag} {event.value}"
         if len(path) > NESTING:
             raise _too_deep(self.span(event))
         if isinstance(event, yaml.ScalarEvent):
@@ -150,9 +162,12 @@ class _Reader:
             key = event.value
             if key in own:
                 first = self.marks[(*path, key, KEY)].line
-                raise self.fault(event, f"the key `{key}` appears twice", f"keep this or the one on line {first}")
+                twice = self.fault(event, f"the key `{key}` appears twice", f"keep this or the one on line {first}")
+                self.faults += twice.diagnostics
             self.marks[(*path, key, KEY)] = self.marks[(*path, key)] = self.span(event)
-            own[key] = self.value(next(self.events), (*path, key))
+            earlier, own[key] = own.get(key), self.value(next(self.events), (*path, key))
+            if isinstance(earlier, dict) and isinstance(own[key], dict):  # So that no name seems to be missing.
+                own[key] = earlier | own[key]
         return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
 
     def count(self, event: yaml.Event, values: int, characters: int) -> None:

@@ -31,6 +31,7 @@ from .ending import Ending, cancelled
 from .glance import glance
 from .prepared import Prepared
 from .resuming import Reopened
+from .scoring import answers
 
 
 class Execution:
@@ -101,7 +102,8 @@ class Execution:
         for spec in run.replies.seats.values() if self.past.mode.sends else ():
             run.attempts.record_seat(spec)
         self._result = self._taken(await self._frame.run())
-        await self._answer_questions()
+        if self._prepared.job.is_scored:
+            self._answers = await answers(self._prepared, self._frame, self._result, run.journal.history.usage)
         await self._take_glance()
         run.scheduler.end()
 
@@ -126,6 +128,9 @@ class Execution:
             limits=project.limits.to_json(),
             script=job.script,
             files=packed_files(job.input.value),
+            judged={"statements": [one.text for one in job.statements], "data": dict(job.data)}
+            if job.statements
+            else None,
         )
 
     def _taken(self, result: Json) -> Json:
@@ -139,13 +144,6 @@ class Execution:
         result = taken(target.name, result, target.take, span)
         frame.contract.expressions.context.define("result", json.dumps(result))
         return result
-
-    async def _answer_questions(self) -> None:
-        expressions, questions = self._frame.contract.expressions, self._prepared.job.questions
-        for code, found in zip(questions, await expressions.evaluate(questions, values=True), strict=True):
-            failure = await expressions.failure(code, found)
-            why_not = [f"`{code.text}` {failure.verb}", *failure.notes] if failure else []
-            self._answers.append(Answer(value=found.value, threw=found.error is not None, why_not=why_not))
 
     async def _take_glance(self) -> None:
         if not (plan := self._prepared.plan).target.take:

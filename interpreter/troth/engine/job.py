@@ -27,6 +27,10 @@ class Job:
     # Evaluated like checks once the run is `ok`. They may also read the names in `data`.
     questions: tuple[Code, ...] = ()
     data: Mapping[str, Json] = field(default_factory=dict)
+    # Code that the questions share.
+    definitions: str = ""
+    # Put to the judge once the run is `ok`. Their answers follow those of the questions.
+    statements: tuple[Code, ...] = ()
     # The paths of sidecars that were asked for by name, and so must apply to something.
     required_sidecars: tuple[str, ...] = ()
     # Without this, a document need only parse: it was vetted when it was recorded, or is broken on purpose.
@@ -35,6 +39,10 @@ class Job:
     streams: bool = False
     # Its stand-in foretells a real run, so the seats' sizes and the project's privacy still count.
     dry: bool = False
+
+    @property
+    def is_scored(self) -> bool:
+        return bool(self.questions or self.statements)
 
     @property
     def real_seats(self) -> bool:

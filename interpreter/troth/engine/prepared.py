@@ -9,13 +9,14 @@ from ..checker.syntax import expression_syntax
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, error
-from ..ir.nodes import Slot
+from ..ir.nodes import JUDGE_SLOT, Slot
 from ..ir.source import Source
 from ..ir.values import canonical, digest, preview
 from ..linker.catalog import Catalog, Entry, split_service
 from ..linker.files import require_real_files
 from ..linker.library import identity
 from ..linker.names import Names
+from ..linker.packages import resolve_path
 from ..linker.plan import Plan, SeatTarget, Target
 from ..linker.planner import make_plan
 from ..linker.project import Project
@@ -56,6 +57,7 @@ class Prepared:
         specs = self.project.seats if self.job.remote else self.replies.seats
         seats = {name: spec.fingerprint for name, spec in specs.items()}
         documents, questions = sorted(map(identity, self.sources)), [code.text for code in self.job.questions]
+        questions += filter(None, [self.job.definitions, *(code.text for code in self.job.statements)])
         return digest(canonical([self.plan.target.name, documents, seats, self.job.script, questions]))
 
 
@@ -94,6 +96,7 @@ def link(
         require_real_files(root, job.input)
         plan = make_plan(names, root, job.input)
         survey = Survey(names, plan, project.limits.depth)
+    survey.seats += (names.default("this metric needs a judge", one.span, JUDGE_SLOT) for one in job.statements)
     Faults(found for one in survey.plans for found in program_findings(one.target)).raise_any()
     _require_sidecars_applied(names, job.required_sidecars)
     target = entry.document.path + (service and f"#{service}")
@@ -145,7 +148,7 @@ def _require_sidecars_applied(names: Names, paths: tuple[str, ...]) -> None:
     """A sidecar that was asked for, and matched nothing, would enforce nothing without a word."""
     documents = [entry.document for entry in names.entries.values()]
     for sidecar in names.catalog.sidecars:
-        asked_for = sidecar.span.source.path in map(os.path.normpath, paths)
+        asked_for = sidecar.span.source.path in (os.path.normpath(resolve_path(one)) for one in paths)
         if asked_for and not any(is_about(sidecar, one) for one in documents):
             message = f"this sidecar is about `{sidecar.subject}`, which is no part of this run"
             raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {documents[0].name}`")

@@ -8,15 +8,18 @@ from ..ir.files import with_files
 from ..ir.limits import Limits
 from ..ir.located import Located
 from ..ir.outcomes import Run
+from ..ir.source import Code
 from ..ir.values import Json
+from ..ir.wording import counted
 from ..journal import events as ev
-from ..journal.history import CallRecord, History
+from ..journal.history import Attempt, CallRecord, History
 from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..runtime.past import diverged
 from ..runtime.replies.script import Script
+from ..seats.pins import is_model
 from ..seats.prompt import Records
-from ..seats.spec import NameOnlySpec
+from ..seats.spec import HANDLE, NameOnlySpec
 from .job import Job
 
 
@@ -28,7 +31,10 @@ def recorded_catalog(history: History, *, disk: bool) -> Catalog:
 def recorded_job(history: History, *, offline: bool) -> Job:
     """Offline, every seat is a stand-in that has nothing to say."""
     started = history.started
+    judged = started.judged or {"statements": [], "data": {}}
     return Job(
+        statements=tuple(Code.standalone("metric", text) for text in judged["statements"]),
+        data=judged["data"],
         target=started.target,
         input=Located(with_files(started.input, started.files or {})),
         trusted=None if started.trusted is None else tuple(started.trusted),
@@ -87,3 +93,21 @@ def earlier_turns(call: CallRecord) -> list[Json]:
     assert call.queued
     turns = [] if call.queued.continues else Content.of(call.queued.request).messages or []
     return turns[:-1] if turns and call.attempts and turns[-1]["content"] == first_message(call) else turns
+
+
+def other_model(history: History, attempt: Attempt) -> str | None:
+    """The model that a reply reports, if it is not the one that was asked for."""
+    seat, reported = history.seats[attempt.asked.seat], attempt.answer and attempt.answer.model
+    provider, _, asked = seat.label.partition(":")
+    if not reported or seat.kind != "model" or provider == "local" or HANDLE.search(asked):
+        return None
+    return None if is_model(reported, asked) else reported
+
+
+def attempt_tags(history: History, call: CallRecord) -> list[str]:
+    """A repair follows a reply that was rejected; a retry follows no reply at all."""
+    repairs = sum(attempt.replied for attempt in call.attempts[:-1])
+    retries = len(call.attempts[:-1]) - repairs
+    others = dict.fromkeys(filter(None, (other_model(history, attempt) for attempt in call.attempts)))
+    counts = [counted(retries, "retry", "retries")] * bool(retries) + [counted(repairs, "repair")] * bool(repairs)
+    return [*(f"replied as {model}" for model in others), *counts]

@@ -29,3 +29,16 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 def excerpt(text: str, most: int = 200) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def both_ends(text: str, most: int) -> str:
+    """With a sign of how much is left out between them."""
+    if len(text) <= most + 100:
+        return text
+    gap = f"[{len(text) - most:,} characters are left out of this page; the journal has them]"
+    return f"{text[: most // 2]}\n\n{gap}\n\n{text[-(most // 2) :]}"
+
+
+def figure(number: float) -> str:
+    """To four significant digits, but with every digit before the point."""
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"

@@ -14,7 +14,7 @@ from ..ir.limits import LimitsJson
 from ..ir.outcomes import Question, UsageJson
 from ..ir.texts import Held
 from ..ir.values import Json
-from .stored import Answer, Lookup, Offered, Place, StoredClause, StoredDiagnostic, StoredSection
+from .stored import Answer, Judged, Lookup, Offered, Place, StoredClause, StoredDiagnostic, StoredSection
 
 FORMAT = 2
 # Raise this with any change to which unbroken clauses count as `held`. Replay compares only like with like.
@@ -36,6 +36,7 @@ class RunStarted(Event):
     """`trusted` lists the inputs that may name seats and documents; None means all of them.
 
     `files` holds the bytes of the input's files, in base64, by digest.
+    `judged` is what an eval asks a judge of the run.
     """
 
     format: int = FORMAT
@@ -49,6 +50,7 @@ class RunStarted(Event):
     limits: LimitsJson
     script: Json = None
     files: Mapping[str, str] | None = None
+    judged: Judged | None = None
 
 
 class RunResumed(Event):

@@ -13,6 +13,9 @@ from ..ir.texts import Texts
 from . import events as ev
 from .stored import Offered, StoredDiagnostic, restore_clause, restore_diagnostic
 
+# Begins the id of a call that judges a metric of an eval.
+METRIC_JUDGE = "jm"
+
 
 @dataclass(slots=True)
 class Attempt:

@@ -21,6 +21,11 @@ class Lookup(TypedDict):
     seats: dict[str, str]
 
 
+class Judged(TypedDict):
+    statements: list[str]
+    data: dict[str, Json]
+
+
 class Offered(TypedDict):
     """A tool, by the name that a model calls it. `tool` is the name that its target is called under."""
 

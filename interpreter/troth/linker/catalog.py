@@ -9,10 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from ..documents.files import read_source
-from ..documents.parse import SUFFIXES, companion_kind, looks_like_document, parse_document, parse_sidecar
+from ..documents.parse import SUFFIXES, companion_kind, is_document, parse_document, parse_sidecar
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
+from ..ir.limits import DOCUMENT_BYTES
 from ..ir.nodes import Document, Sidecar
 from ..ir.source import Source, Span
 from ..ir.wording import suggest
@@ -73,7 +74,7 @@ class Catalog:
 
     @cached_property
     def sidecars(self) -> list[Sidecar]:
-        return [parse_sidecar(self._read(path)) for path in self.contracts]
+        return [parse_sidecar(self.read(path)) for path in self.contracts]
 
     def open(self, target: str, beside: str | None = None, span: Span | None = None) -> Entry:
         """The document that a user asks for by name or by path, relative to a file or the working directory."""
@@ -100,7 +101,7 @@ class Catalog:
 
     def load(self, path: str) -> Entry:
         if path not in self.entries:
-            source = self._read(path)
+            source = self.read(path)
             document, warnings = parse_document(source)
             sidecars = [sidecar for sidecar in self.sidecars if is_about(sidecar, document)]
             sidecars = [*self._own_sidecar(document, sidecars), *sidecars]
@@ -112,7 +113,7 @@ class Catalog:
 
     def digest_of(self, path: str) -> str | None:
         if path not in self._digests:
-            self._digests[path] = self._read(path).digest if self._exists(path) else None
+            self._digests[path] = self.read(path).digest if self._exists(path) else None
         return self._digests[path]
 
     def names(self, beside: str | None = None) -> dict[str, str]:
@@ -122,7 +123,7 @@ class Catalog:
             root = Path(on_disk(folder))
             for file in sorted(file for form in _FORMS for file in root.glob(form.format("*"))):
                 with suppress(TrothError):
-                    if not companion_kind(file.name) and looks_like_document(read_source(str(file))):
+                    if not companion_kind(file.name) and is_document(read_source(str(file))):
                         name = file.stem if file.parent == root else file.parent.name
                         found.setdefault(name, os.path.normpath(os.path.join(folder, file.relative_to(root))))
         return found
@@ -143,8 +144,8 @@ class Catalog:
         for path in (f"{stem}.contract.yaml", f"{stem}.contract.yml"):
             # A journal's document had exactly the sidecars that are embedded with it.
             present = path in self._embedded if document.path in self._embedded else self._exists(path)
-            if present and not any(other.span.source.text == self._read(path).text for other in listed):
-                sidecar = parse_sidecar(self._read(path))
+            if present and not any(other.span.source.text == self.read(path).text for other in listed):
+                sidecar = parse_sidecar(self.read(path))
                 if not is_about(sidecar, document):
                     message = f"this sidecar is beside `{document.name}`, but its subject is `{sidecar.subject}`"
                     raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {document.name}`")
@@ -153,12 +154,12 @@ class Catalog:
     def _exists(self, path: str) -> bool:
         return path in self._embedded or (path.startswith(self._readable) and os.path.isfile(on_disk(path)))
 
-    def _read(self, path: str) -> Source:
+    def read(self, path: str, limit: int = DOCUMENT_BYTES) -> Source:
         if path in self._embedded:
             return self._embedded[path]
         if not path.startswith(self._readable):
             raise error(Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again")
-        return read_source(on_disk(path), shown_as=path)
+        return read_source(on_disk(path), limit, shown_as=path)
 
 
 def _inside(path: str, folder: str) -> bool:

@@ -11,7 +11,7 @@ from ..documents.conform import conform
 from ..documents.files import read_source
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
-from ..ir.errors import TrothError, error
+from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import Limits
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
@@ -32,7 +32,9 @@ from ..seats.spec import (
     SeatSpec,
     from_address,
 )
+from .packages import resolve_path
 
+PROJECT_FILES = ("troth.yaml", "troth.yml")
 _SEAT_OPTIONS = {key for schema in formats.SEATS.values() for key in schema["properties"]}
 _HOMES = (
     dict.fromkeys(_SEAT_OPTIONS, "inside a seat, under `seats`")
@@ -75,11 +77,11 @@ class Project:
             for name, entry in entries.items()
             if isinstance(entry.value, str) and entry.value != name and entry.value in names
         }
-        defined = {
-            name: replace(_seat(name, entry, names), directory=str(self.root))
-            for name, entry in entries.items()
-            if name not in aliases
-        }
+        defined, faults = {}, Faults()
+        for name in (name for name in entries if name not in aliases):
+            with faults.collected():
+                defined[name] = replace(_seat(name, entries[name], names), directory=str(self.root))
+        faults.raise_any()
         return self._with(defined, aliases)
 
     def seat_for(self, name: str) -> SeatSpec | None:
@@ -97,7 +99,10 @@ class Project:
         return replace(self, seats={**self.seats, **specs}, aliases=aliases)
 
     def with_contracts(self, paths: Sequence[str]) -> "Project":
-        return replace(self, contracts=tuple(dict.fromkeys([*self.contracts, *map(os.path.normpath, paths)])))
+        return replace(
+            self,
+            contracts=tuple(dict.fromkeys([*self.contracts, *(os.path.normpath(resolve_path(one)) for one in paths)])),
+        )
 
     def with_telemetry(self, written: Located) -> "Project":
         conform(written, formats.TELEMETRY, "`telemetry`")
@@ -121,7 +126,7 @@ class Project:
 def _project_file(start: Path) -> str | None:
     """Walk up from a folder, no further than the repository's root."""
     for folder in (start.resolve(), *start.resolve().parents):
-        for name in ("troth.yaml", "troth.yml"):
+        for name in PROJECT_FILES:
             if (folder / name).is_file():
                 return str(folder / name) if start.is_absolute() else os.path.relpath(folder / name)
         if (folder / ".git").exists():
@@ -138,18 +143,20 @@ def find_project(start: Path = Path()) -> Project:
     if not start.exists():
         raise error(Kind.UNREADABLE, f"{start} does not exist", None, "give the project's folder")
     if path := str(start) if start.is_file() else _project_file(start):
-        return _read_project(path)
+        return parse_project(read_source(path))
     return Project(root=start, paths=(str(start / "composites"),))
 
 
-def _read_project(path: str) -> Project:
-    written = read_yaml(read_source(path))
+def parse_project(source: Source) -> Project:
+    written = read_yaml(source)
     written = written.holding({} if written.value is None else written.value)
     conform(written, formats.PROJECT, "troth.yaml", _HOMES)
-    root = Path(path).parent
+    root = Path(source.path).parent
 
     def beside(entry: Located) -> str:
         found: str = os.path.normpath(root / entry.value.replace("\\", "/"))
+        if not os.path.exists(found):
+            found = os.path.normpath(root / resolve_path(entry.value.replace("\\", "/"), entry.span))
         if not os.path.exists(found):
             raise error(Kind.UNREADABLE, f"{found} does not exist", entry.span, "paths are relative to troth.yaml")
         return found

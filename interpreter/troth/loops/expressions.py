@@ -1,5 +1,6 @@
 """Check expressions: the names that they read, and the parts that they are made of."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -113,6 +114,28 @@ def members_read(expression: str) -> Iterator[tuple[str, str, Piece]]:
         access = js.member(node)
         if access and access[0].type == "identifier" and (owner := js.text_of(access[0])) not in shadowed:
             yield owner, access[1], js.piece(node)
+
+
+def variables_bound(code: str) -> set[str]:
+    """In any of its scopes."""
+    syntax = js.syntax(code)
+    binders = syntax.all(*js.FUNCTIONS, "variable_declarator", "catch_clause", "for_in_statement", "class_declaration")
+    parts = (js.field(node, name) for node in binders for name in ("name", "parameter", "parameters", "left"))
+    return {name for part in parts for name in js.names_in(part)}
+
+
+def free_variables(code: str) -> Iterator[tuple[str, Piece]]:
+    bound = variables_bound(code)
+    for node in js.syntax(code).all("identifier", "shorthand_property_identifier"):
+        if js.text_of(node) not in bound and js.text_of(js.field(node.parent, "operator")) != "typeof":
+            yield js.text_of(node), js.piece(node)
+
+
+def fields_read(code: str) -> Iterator[tuple[str, bool, Piece]]:
+    """Each name after a dot, and whether it is called. Those of `Math` and its like are left out."""
+    for node in js.syntax(code).all("member_expression"):
+        if (name := js.field(node, "property")) and not re.fullmatch(r"[A-Z]\w*", js.text_of(js.field(node, "object"))):
+            yield js.text_of(name), js.is_called(node), js.piece(name)
 
 
 def data_read(*codes: str) -> frozenset[str]:

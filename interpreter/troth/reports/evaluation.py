@@ -1,91 +1,160 @@
-"""An eval's report, for a terminal and for CI."""
+"""An eval's report, for a terminal, a pull request and CI."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 
-from ..batch.report import Comparison, Metric, Rate, Report
+import click
+
+from ..batch.metrics import shown
+from ..batch.report import ComparedMetric, Comparison, Metric, MetricKind, Rate, Report
 from ..ir.outcomes import Usage
-from ..ir.wording import counted
+from ..ir.wording import counted, excerpt
 from .junit import Verdict
 from .terminal import usage_line
 from .text import bold, dim, duration, one_line, percent, table
 
 SCRIPTED = "Scripted replies: this tests the machinery, not a model."
+_COLOURS = {"passed": "green", "failed": "red", "no verdict": "yellow"}
+# Makes a user's or a model's text safe where it will stand.
+_Quote = Callable[[str], str]
 
 
-def _interval(metric: Rate) -> str:
-    return " to ".join(map(percent, metric["interval"]))
+def verdict(report: Report) -> str:
+    return "passed" if report["passed"] else "failed" if report["complete"] else "no verdict"
 
 
-def _headed(headings: list[str], rows: list[list[str]]) -> str:
-    return table([[bold(one_line(heading)) for heading in headings], *rows]) + "\n"
+def interval(metric: Rate, kind: MetricKind) -> str:
+    return " to ".join(shown(end, kind) for end in metric["interval"] or ()) or "n/a"
+
+
+def bounds(metric: Metric) -> str:
+    least, most = (None if end is None else shown(end, metric["kind"]) for end in (metric["threshold"], metric["max"]))
+    return f"{least} to {most}" if least and most else f"at most {most}" if most else least or ""
+
+
+def marks(metric: Metric) -> list[str]:
+    return [metric["kind"]] * (metric["kind"] != "rate") + ["judged by a model"] * metric["judged"]
+
+
+def difference(compared: ComparedMetric, kind: MetricKind) -> str:
+    return "+" * (compared["difference"] >= 0) + shown(compared["difference"], kind)
+
+
+def total_usage(report: Report) -> Usage:
+    theirs = report["comparison"] and report["comparison"]["usage"]
+    return Usage(**report["usage"]) + (Usage(**theirs) if theirs else Usage())
+
+
+def _gate(limit: str, met: bool | None) -> str:
+    if not limit or met is None:
+        return limit
+    return f"{limit} " + (bold("met", "green") if met else bold("MISSED", "red"))
+
+
+def _metrics(report: Report, quote: _Quote) -> list[list[str]]:
+    rates = all(metric["kind"] != "mean" for metric in report["metrics"].values())
+    return [["Metric", "Rate" if rates else "Value", "95% interval", "Threshold"]] + [
+        [
+            quote(name) + "".join(dim(f" ({mark})") for mark in marks(metric)),
+            shown(metric["rate"], metric["kind"]),
+            interval(metric, metric["kind"]),
+            _gate(bounds(metric), metric["met"]),
+        ]
+        for name, metric in report["metrics"].items()
+    ]
+
+
+def _compared(report: Report, comparison: Comparison, quote: _Quote) -> list[list[str]]:
+    def rows_of(numbers: list[int]) -> str:
+        some = dim(f" (row {', '.join(map(str, numbers[:5]))}{', …' * (len(numbers) > 5)})")
+        return f"{len(numbers)}{some if numbers else ''}"
+
+    gated = any(one["allowed"] is not None for one in comparison["metrics"].values())
+    rows = [["Metric", "Its rate", "Difference", "Rows better", "Rows worse", "p", "Allowed" * gated]]
+    for name, one in comparison["metrics"].items():
+        kind = report["metrics"][name]["kind"]
+        changes = [difference(one, kind), rows_of(one["better"]), rows_of(one["worse"]), f"{one['p']:.3f}"]
+        gate = _gate("" if one["allowed"] is None else shown(one["allowed"], kind), one["passed"])
+        rows.append([quote(name), shown(one["rate"], kind), *changes, gate])
+    return [row if gated else row[:-1] for row in rows]
+
+
+def _against(comparison: Comparison, quote: _Quote) -> str:
+    unmatched = f"; {comparison['unmatched']:,} have no match" if comparison["unmatched"] else ""
+    return f"Against {bold(quote(comparison['against']))}, on {counted(comparison['rows'], 'shared row')}{unmatched}"
+
+
+def _size(report: Report) -> str:
+    return counted(len(report["rows"]), "row") + (f", {report['repeats']} times each" if report["repeats"] > 1 else "")
+
+
+def _facts(report: Report, quote: _Quote) -> Iterator[tuple[str, str]]:
+    yield "runs", ", ".join(f"{count:,} {status}" for status, count in report["statuses"].items())
+    yield "breaks", f"{counted(report['contract_breaks'], 'run')} broke a clause or a pin"
+    if report["models"]:
+        yield "models", ", ".join(map(quote, report["models"]))
+    yield "usage", usage_line(Usage(**report["usage"]))
+    if report["comparison"] and report["comparison"]["usage"]:
+        yield "in all", usage_line(total_usage(report)) + ", for both sides"
+    if latency := report["latency"]:
+        yield "latency", f"median {duration(latency['p50'])}, 95th percentile {duration(latency['p95'])}"
+    yield from (("problem", f"{count:,} x {quote(text)}") for text, count in report["problems"].items())
 
 
 def eval_text(report: Report) -> Iterator[str]:
-    repeats = f", {report['repeats']} times each" if report["repeats"] > 1 else ""
-    yield f"{bold(one_line(report['subject']))} on {counted(len(report['rows']), 'row')}{repeats}"
+    def headed(rows: list[list[str]]) -> str:
+        return table([[bold(one_line(heading)) for heading in rows[0]], *rows[1:]]) + "\n"
+
+    yield f"{bold(one_line(report['subject']))} on {_size(report)}"
     yield from filter(None, [one_line(report["description"]), SCRIPTED if report["scripted"] else None])
     yield ""
-    yield _headed(
-        ["Metric", "Rate", "95% interval", "Threshold"],
-        [
-            [one_line(name), percent(metric["rate"]), _interval(metric), _gate(metric)]
-            for name, metric in report["metrics"].items()
-        ],
-    )
+    yield headed(_metrics(report, one_line))
     if confusion := report["confusion"]:
         rows = [
             [one_line(label), *map(str, row["counts"]), percent(row["precision"]), percent(row["recall"])]
             for label, row in confusion["labels"].items()
         ]
-        yield _headed(["Expected \\ predicted", *confusion["columns"], "Precision", "Recall"], rows)
+        yield headed([["Expected \\ predicted", *confusion["columns"], "Precision", "Recall"], *rows])
     if comparison := report["comparison"]:
-        yield from _comparison(comparison)
-    yield f"{dim('runs   ')}  " + ", ".join(f"{count:,} {status}" for status, count in report["statuses"].items())
-    yield f"{dim('breaks ')}  {counted(report['contract_breaks'], 'run')} broke a clause or a pin"
-    yield f"{dim('usage  ')}  {usage_line(Usage(**report['usage']))}"
-    if latency := report["latency"]:
-        yield f"{dim('latency')}  median {duration(latency['p50'])}, 95th percentile {duration(latency['p95'])}"
-    yield from (f"{dim('problem')}  {count:,} x {one_line(text)}" for text, count in report["problems"].items())
-    yield bold("passed", "green") if report["passed"] else bold("FAILED", "red")
+        yield _against(comparison, one_line)
+        yield headed(_compared(report, comparison, one_line))
+    yield from (f"{dim(f'{label:7}')}  {text}" for label, text in _facts(report, one_line))
+    yield from (f"{bold('failure', 'red')}  {one_line(f'{name}: {why}')}" for name, why in report["failures"].items())
+    last = {
+        "failed": "FAILED",
+        "no verdict": "No verdict: the eval was stopped. The figures are of the runs that ended.",
+    }
+    yield bold(last.get(verdict(report), "passed"), _COLOURS[verdict(report)])
 
 
-def _gate(metric: Metric) -> str:
-    if metric["threshold"] is None:
-        return ""
-    return f"{percent(metric['threshold'])} " + (bold("met", "green") if metric["passed"] else bold("MISSED", "red"))
+def _code_span(text: str) -> str:
+    """In one, nothing is a link, a tag or a mention. A bar would still end a table's cell."""
+    text = excerpt(one_line(text), 300).replace("|", "\u2223")
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
 
 
-def _comparison(comparison: Comparison) -> Iterator[str]:
-    def rows_of(numbers: list[int]) -> str:
-        return f"{len(numbers)}" + (
-            dim(f" (row {', '.join(map(str, numbers[:5]))}{', …' * (len(numbers) > 5)})") if numbers else ""
-        )
+def eval_markdown(report: Report) -> str:
+    def tabled(rows: list[list[str]]) -> str:
+        return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]))
 
-    unmatched = f"; {comparison['unmatched']:,} have no match" if comparison["unmatched"] else ""
-    yield f"Against {bold(one_line(comparison['against']))}, on {counted(comparison['rows'], 'shared row')}{unmatched}"
-    if comparison["usage"]:
-        yield dim(f"It used {usage_line(Usage(**comparison['usage']))}")
-    rows = [
-        [
-            one_line(name),
-            percent(m["rate"]),
-            f"{m['difference']:+.1%}",
-            rows_of(m["better"]),
-            rows_of(m["worse"]),
-            f"{m['p']:.3f}",
-        ]
-        for name, m in comparison["metrics"].items()
+    about = f"{_size(report)} of {_code_span(report['rows_file'])}, on {report['date'][:10]}."
+    parts = [
+        f"### {_code_span(report['subject'])}: {verdict(report)}",
+        f"{about} {SCRIPTED * report['scripted']}".strip(),
     ]
-    yield _headed(["Metric", "Its rate", "Difference", "Rows better", "Rows worse", "p"], rows)
+    if report["stopped"]:
+        parts.append(f"It was stopped, so the figures are of the runs that ended: {_code_span(report['stopped'])}")
+    parts.append("\n".join(f"- {_code_span(name)} **failed**: {why}" for name, why in report["failures"].items()))
+    parts.append(tabled(_metrics(report, _code_span)))
+    if comparison := report["comparison"]:
+        parts += [f"{_against(comparison, _code_span)}.", tabled(_compared(report, comparison, _code_span))]
+    parts.append("\n".join(f"- {label.capitalize()}: {text}" for label, text in _facts(report, _code_span)))
+    return click.unstyle("\n\n".join(filter(None, parts))) + "\n"
 
 
 def eval_verdicts(report: Report) -> Iterator[Verdict]:
-    if not report["complete"]:
-        yield Verdict(report["eval"], "complete", "the budget was spent before every row had run")
-    for name, metric in report["metrics"].items():
-        failure = (
-            None
-            if metric["passed"]
-            else f"{percent(metric['rate'])} ({_interval(metric)}) is below {percent(metric['threshold'])}"
-        )
-        yield Verdict(report["eval"], name, "no run gave a result" if name == "ok" and not metric["rate"] else failure)
+    if report["stopped"]:
+        yield Verdict(report["eval"], "complete", f"no verdict: {report['stopped']}")
+    for name in report["metrics"]:
+        yield Verdict(report["eval"], name, report["failures"].get(name), skipped=not report["complete"])

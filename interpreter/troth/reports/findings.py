@@ -40,16 +40,31 @@ def sarif(diagnostics: Sequence[Diagnostic]) -> Json:
             "ruleIndex": kinds.index(found.kind),
             "level": found.severity,
             "message": {"text": _full_message(found)},
-            "locations": [_location(found.span)] if found.span else [],
+            "locations": [_location(found.span)],
         }
         | _code_flows(found)
         for found in diagnostics
+        if found.span
     ]
+    # A result must have a place. What has none kept the check from running.
+    notifications = [
+        {"descriptor": {"id": found.code}, "level": found.severity, "message": {"text": _full_message(found)}}
+        for found in diagnostics
+        if not found.span
+    ]
+    invocation = {"executionSuccessful": not notifications, "toolExecutionNotifications": notifications}
     driver = {"name": "troth", "version": version("troth"), "rules": rules}
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "columnKind": "unicodeCodePoints", "results": results}],
+        "runs": [
+            {
+                "tool": {"driver": driver},
+                "invocations": [invocation],
+                "columnKind": "unicodeCodePoints",
+                "results": results,
+            }
+        ],
     }
 
 
@@ -60,6 +75,7 @@ def _code_flows(found: Diagnostic) -> dict[str, Json]:
 
 def _location(span: Span) -> dict[str, Json]:
     path = Path(span.source.path)
+    path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     region = {"startLine": span.line, "startColumn": span.column, "endColumn": span.column + max(span.length, 1)}
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}

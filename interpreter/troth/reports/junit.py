@@ -14,6 +14,7 @@ class Verdict:
     name: str
     failure: str | None
     seconds: float = 0
+    skipped: bool = False
 
 
 def junit(verdicts: Iterable[Verdict]) -> str:
@@ -22,13 +23,16 @@ def junit(verdicts: Iterable[Verdict]) -> str:
     for suite, group in groupby(verdicts, key=lambda verdict: verdict.suite):
         members = list(group)
         parent = xml.SubElement(root, "testsuite", _totals(members), name=visible(suite))
+        parent.set("skipped", str(sum(verdict.skipped for verdict in members)))
         for verdict in members:
             case = xml.SubElement(
                 parent, "testcase", classname=visible(suite), name=visible(verdict.name), time=f"{verdict.seconds:.3f}"
             )
-            if verdict.failure is not None:
+            if verdict.skipped:
+                xml.SubElement(case, "skipped")
+            elif verdict.failure is not None:
                 text = visible(verdict.failure)
-                xml.SubElement(case, "failure", message=text.partition("\n")[0]).text = text
+                xml.SubElement(case, "failure", type="failure", message=text.partition("\n")[0]).text = text
     xml.indent(root)
     return xml.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
 

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
-from ..engine.recorded import earlier_turns, first_message
+from ..engine.recorded import attempt_tags, earlier_turns, first_message, other_model
 from ..ir.asks import Content
 from ..ir.files import files_in, with_files
 from ..ir.outcomes import OUTCOMES, Usage
 from ..ir.source import Span
 from ..ir.values import Json, as_text, digest
+from ..ir.wording import both_ends
 from ..journal.history import Attempt, CallRecord, History
 from ..journal.stored import restore_place
 from .html import pretty, render_page
@@ -21,6 +22,7 @@ from .terminal import HELD_MEANS
 _WORTH_SHARING = 2000
 # Once a page holds this much of prompts, it shows only the two ends of each long one.
 _PROMPTS_IN_FULL, _ENDS = 5_000_000, 1000
+_FILTERS = {"problems": "Problems", "again": "Retried or repaired", "other": "Another model replied", "tools": "Tools"}
 _PICTURES, _PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 2_000_000
 
 
@@ -39,6 +41,7 @@ class _View:
         self._history = history
         self._files = {path: number for number, path in enumerate(history.sources)}
         self._passages: dict[str, str] = {}
+        self._slots: dict[str, str] = {}
         self._room = _PROMPTS_IN_FULL
         self._length = max(history.clock, 1e-6)
 
@@ -117,12 +120,26 @@ class _View:
         if call.ruling and call.ruling.asked and not call.refused:
             yield "approved"
 
+    def kinds(self, call: CallRecord, culprits: Container[str | None]) -> list[str]:
+        """The filters that show a call."""
+        assert call.queued
+        slot = self._slots.setdefault(call.queued.slot, f"slot-{len(self._slots)}")
+        applies = {
+            "problems": call.id in culprits or call.state != "delivered" or call.refused,
+            "again": len(call.attempts) > 1 or bool(call.set_aside),
+            "other": any(other_model(self._history, attempt) for attempt in call.attempts),
+            "tools": self.arguments(call) is not None,
+        }
+        return [*(kind for kind in applies if applies[kind]), slot]
+
+    def filters(self, culprits: Container[str | None]) -> dict[str, str]:
+        counts = Counter(kind for call in self._history.root.descendants() for kind in self.kinds(call, culprits))
+        labels = _FILTERS | {kind: f"Slot {slot}" for slot, kind in self._slots.items()}
+        return {kind: f"{label} ({counts[kind]:,})" for kind, label in labels.items() if counts[kind]}
+
     def fitted(self, text: str) -> str:
         self._room -= len(text)
-        if self._room >= 0 or len(text) <= 3 * _ENDS:
-            return text
-        gap = f"[{len(text) - 2 * _ENDS:,} characters are left out of this page; the journal has them]"
-        return f"{text[:_ENDS]}\n\n{gap}\n\n{text[-_ENDS:]}"
+        return text if self._room >= 0 else both_ends(text, 2 * _ENDS)
 
     def gist(self, call: CallRecord) -> str:
         answer = call.attempts[-1].answer if call.attempts else None
@@ -151,5 +168,7 @@ def run_page(history: History) -> str:
         scripted=any(seat.kind == "stand-in" for seat in history.seats.values()),
         held_means=HELD_MEANS,
         question_parts=question_parts,
+        attempt_tags=attempt_tags,
+        other_model=other_model,
         view=_View(history),
     )

@@ -42,10 +42,10 @@ def table(rows: list[list[str]], indent: str = "") -> str:
 
 
 def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-    minutes = int(seconds // 60)
-    return f"{minutes} min {seconds % 60:.0f} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    if round(seconds, 1) < 60:
+        return f"{seconds * 1000:.0f} ms" if round(seconds, 3) < 1 else f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def percent(share: float | None) -> str:
@@ -55,4 +55,6 @@ def percent(share: float | None) -> str:
 def money(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
-    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.6f}".rstrip("0")
+    if 0 < cost < 1e-6:
+        return "under $0.000001"
+    return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.6f}"[:5] + f"{cost:.6f}"[4:].rstrip("0")

@@ -15,7 +15,7 @@ from ..ir.asks import Body, Delivery
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
-from ..ir.nodes import JUDGE_SLOT, Pattern
+from ..ir.nodes import JUDGE_SLOT, Clause, Pattern
 from ..ir.outcomes import ClauseOutcome
 from ..ir.source import Span
 from ..ir.values import Json
@@ -112,13 +112,13 @@ class Frame:
             what = f"the result of `{composite.name}` breaks its schema"
             await require_fit(run.sandbox, schema, result, Kind.ENSURES, what)
         judgements = (f"{self.prefix}j{number}" for number in itertools.count(1))
-        screens = self._screens + self._judge_screens
-        await self.contract.before_release(
-            lambda clause, values: judge_clause(run, next(judgements), clause, values, screens)
-        )
+        await self.contract.before_release(lambda clause, values: self.judge(next(judgements), clause, values))
         self._weigh_failures(result)
         run.journal.record(ev.CompositeFinished(call=self._id, result=result))
         return result
+
+    async def judge(self, id: str, clause: Clause, values: Json) -> tuple[bool, str, str]:
+        return await judge_clause(self._run, id, clause, values, self._screens + self._judge_screens)
 
     async def consult(self, id: str, slot: str, body: Body, span: Span) -> Json:
         call = self._equipped(self._router.route_for_clause(id, slot, body, span), lambda sink: sink == slot)

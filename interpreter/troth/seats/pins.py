@@ -22,9 +22,13 @@ def check_configured(spec: SeatSpec, pin: Located) -> None:
     raise error(Kind.PIN, message, pin.place, "give the seat the pinned model, or change the pin", *notes)
 
 
-def check_reported(seat: str, reported: str | None, pin: Located) -> None:
+def is_model(reported: str, wanted: str) -> bool:
     # Never by prefix: `gpt-5.6-sol-pro` is not `gpt-5.6-sol`.
-    if not re.fullmatch(re.escape(pin.value) + _DATE_SUFFIX, reported or ""):
+    return re.fullmatch(re.escape(wanted) + _DATE_SUFFIX, reported) is not None
+
+
+def check_reported(seat: str, reported: str | None, pin: Located) -> None:
+    if not is_model(reported or "", pin.value):
         found = f"`{excerpt(reported, 100)}`" if reported else "no model"
         message = f"a reply from seat `{seat}` reports {found}, but the slot is pinned to `{pin.value}`"
         raise error(Kind.PIN, message, pin.place, "turn off any router, fallback or alias on the way to the model")

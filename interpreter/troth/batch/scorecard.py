@@ -1,0 +1,170 @@
+"""The report that an eval's runs add up to."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from statistics import fmean
+
+from ..documents.evals import Eval
+from ..ir.codes import Kind
+from ..ir.outcomes import Usage
+from ..ir.values import Json, as_text, canonical, digest, preview
+from ..ir.wording import excerpt
+from .metrics import common_kind, counts_misses, kind_of, score, shortfall
+from .records import RowLine, errors_of
+from .report import Latency, Metric, MetricKind, Report, ScoredRow
+from .rows import Row, Rows
+from .statistics import confusion, estimate, quantile
+
+NO_ANSWER = "(no answer)"
+_MOST_LABELS = 50
+_CUT_SHORT = {kind.code for kind in (Kind.BUDGET, Kind.WAITING, Kind.UNKNOWN_EFFECT, Kind.EFFECT_IN_DOUBT)}
+_WANTED = {"rate": "true or false", "mean": "a number", "pooled": "`[hits, total]`, with hits from 0 to total"}
+
+
+def keyed(rows: Rows) -> Iterator[tuple[str, Row]]:
+    """Each row is known by its content, so that a baseline still matches after rows are reordered."""
+    seen = Counter[str]()
+    for row in rows:
+        seen[content := digest(canonical([row.own, row.extra]))] += 1
+        yield f"{content}-{seen[content]}", row
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    row: int
+    values: dict[str, Json]
+    labels: tuple[str, str]
+    threw: bool
+    cut_short: bool
+
+
+class Scorecard:
+    """Takes each run's line in order. It keeps the `lines` only if it is told to."""
+
+    def __init__(self, spec: Eval, rows: Rows, *, keep_lines: bool) -> None:
+        self.lines: list[RowLine] = []
+        self._spec, self._rows, self._keep_lines = spec, rows, keep_lines
+        self._asked = [*spec.questions, *spec.statements]
+        self._keys: dict[int, str] = {}
+        self._runs: list[_Run] = []
+        self._statuses = Counter[str]()
+        self._problems = Counter[str]()
+        self._models: dict[str, None] = {}
+        self._seconds: list[float] = []
+        self._usage = Usage()
+
+    def runs(self) -> Iterator[Row]:
+        for key, row in keyed(self._rows):
+            self._keys[row.number] = key
+            yield from [row] * self._spec.repeats
+
+    def add(self, line: RowLine) -> None:
+        values = dict.fromkeys(self._asked) | dict(zip(self._asked, line.get("answers", ()), strict=False))
+        labels = _label(line["columns"].get(self._spec.label_column or "")), _label(values.get("accuracy"))
+        values["ok"] = line["status"] == "ok"
+        if self._spec.label_column:
+            values["accuracy"] = labels[0] == labels[1] != NO_ANSWER if values["ok"] else None
+        cut_short = any(found["code"] in _CUT_SHORT for found in line["diagnostics"][:1])
+        self._runs.append(_Run(line["row"], values, labels, bool(line.get("errors")), cut_short))
+        self._statuses[line["status"]] += 1
+        self._usage += Usage(**line["usage"])
+        self._seconds += [line["seconds"]] if "seconds" in line else []
+        self._problems.update(excerpt(text) for text in (*errors_of(line)[:1], *map(": ".join, line.get("errors", ()))))
+        self._models |= dict.fromkeys(line["trace"]["models"] if "trace" in line else ())
+        self.lines += [line] if self._keep_lines else []
+
+    def unexcused(self, name: str, kind: MetricKind) -> int:
+        """The runs whose lack of a value could flatter a metric. A threshold on `ok` accounts for those that failed."""
+        if counts_misses(kind, self._spec.bounds(name)):
+            return 0
+        excuses = self._spec.bounds("ok").least is not None
+        return sum(kind_of(run.values[name]) != kind and (run.values["ok"] or not excuses) for run in self._runs)
+
+    def report(self, *, scripted: bool, stopped: str | None) -> Report:
+        """Runs that were `stopped` have not failed, and so are not scored."""
+        spec, by_row = self._spec, dict[int, list[_Run]]()
+        for run in (runs := [run for run in self._runs if not (stopped and run.cut_short)]):
+            by_row.setdefault(run.row, []).append(run)
+        rows: list[ScoredRow] = [{"row": number, "key": self._keys[number], "scores": {}} for number in by_row]
+        metrics, failures, problems = dict[str, Metric](), dict[str, str](), self._problems.copy()
+        for name in spec.metrics:
+            kind, bounds = common_kind(run.values[name] for run in runs), spec.bounds(name)
+            for row in rows:
+                score(row, name, kind, bounds, [run.values[name] for run in by_row[row["row"]]])
+            lacking = [run for run in runs if kind_of(run.values[name]) != kind]
+            problems.update(_odd(name, kind, run.values[name]) for run in lacking if run.values["ok"] and not run.threw)
+            metrics[name] = {
+                **estimate(kind, name, rows),
+                "kind": kind,
+                "judged": name in spec.statements,
+                "missing": len(lacking),
+                "threshold": bounds.least,
+                "max": bounds.most,
+                "met": None,
+                "passed": None,
+            }
+            if not stopped:
+                why_not = shortfall(metrics[name], self.unexcused(name, kind))
+                metrics[name]["met"] = metrics[name]["passed"] = why_not is None
+                failures |= {name: why_not} if why_not else {}
+        if not (stopped or self._statuses["ok"]):  # It has measured nothing, whatever its thresholds.
+            failures["ok"] = "no run gave a result"
+        return {
+            "eval": spec.path,
+            "subject": spec.written.value["subject"],
+            "description": spec.written.get("description", "").value,
+            "passed": not (stopped or failures),
+            "repeats": spec.repeats,
+            "statuses": dict(self._statuses),
+            "contract_breaks": self._statuses["broken"],
+            "metrics": metrics,
+            "confusion": confusion(_label_pairs(runs), NO_ANSWER) if spec.label_column else None,
+            "usage": self._usage.to_json(),
+            "latency": _latency(sorted(self._seconds)) if self._seconds else None,
+            "problems": dict(problems.most_common(10)),
+            "rows": rows,
+            "scripted": scripted,
+            "comparison": None,
+            "complete": not stopped,
+            "failures": failures,
+            "stopped": stopped,
+            "models": list(self._models),
+            "rows_file": self._rows.path,
+            "date": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+
+
+def _odd(name: str, kind: MetricKind, value: Json) -> str:
+    """Text is not quoted, since it may be a reply."""
+    found = preview(value, 30) if value is None or kind_of(value) else "something else"
+    return f"the metric `{name}` is {found}, not {_WANTED[kind]}"
+
+
+def _label_pairs(runs: list[_Run]) -> Counter[tuple[str, str]]:
+    pairs, predictions = Counter[tuple[str, str]](), set[str]()
+    for expected, predicted in (run.labels for run in runs):
+        if len(predictions) < _MOST_LABELS:  # Free text must not make the table endless.
+            predictions.add(predicted)
+        known = predicted in predictions or predicted in (expected, NO_ANSWER)
+        pairs["(no label)" if expected == NO_ANSWER else expected, predicted if known else "(other)"] += 1
+    return pairs
+
+
+def _label(value: Json) -> str:
+    """Spreadsheets change case, and add spaces and decimals."""
+    text = "" if value is None else as_text(value).strip().casefold()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text) or NO_ANSWER
+
+
+def _latency(ordered: list[float], bins: int = 30) -> Latency:
+    counts = Counter(min(int(value / (ordered[-1] or 1) * bins), bins - 1) for value in ordered)
+    return {
+        "mean": fmean(ordered),
+        "p50": quantile(ordered, 0.5),
+        "p95": quantile(ordered, 0.95),
+        "max": ordered[-1],
+        "histogram": [counts[index] for index in range(bins)],
+    }

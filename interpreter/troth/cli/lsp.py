@@ -1,0 +1,21 @@
+from importlib.util import find_spec
+
+import click
+
+from ..ir.codes import Kind
+from ..ir.errors import error
+
+
+@click.command()
+@click.option("--stdio", is_flag=True, hidden=True, help="Some editors pass this; there is no other way.")
+def command(stdio: bool) -> None:
+    """Serve an editor over standard input and output: diagnostics, completion, hover and go to definition.
+
+    Like `troth check`, it runs, imports and contacts nothing.
+    """
+    if not find_spec("pygls"):
+        help = 'install the extra: pip install ".[lsp]" in a checkout of troth'
+        raise error(Kind.USAGE, "the language server needs pygls, which is not installed", None, help)
+    from ..lsp.server import serve
+
+    serve()

@@ -1,0 +1,47 @@
+"""Reading on past a document's mistakes, so that one pass reports all that are independent."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import Faults, TrothError
+from ..ir.nodes import Document
+
+_NOT_ABOUT_A_NAME = (Kind.SYNTAX, Kind.STRUCTURE, Kind.UNSUPPORTED, Kind.JAVASCRIPT, Kind.TOO_LARGE)
+_WORD = re.compile(r"\w+(?:-\w+)*")
+
+
+class Damage:
+    """The mistakes so far, and the words of what had to be skipped: any of those may have been a declaration."""
+
+    def __init__(self) -> None:
+        self.faults = Faults()
+        self.loop_is_lost = False
+        self._skipped: set[str] = set()
+
+    def skip(self, text: str) -> None:
+        self._skipped.update(_WORD.findall(text))
+
+    @contextmanager
+    def skipping(self, text: str = "") -> Iterator[None]:
+        """Note what is raised, unless an earlier mistake explains it. `text` is what is then not read."""
+        try:
+            yield
+        except TrothError as fault:
+            self.faults += [found for found in fault.diagnostics if not self.explains(found)]
+            self.skip(text)
+
+    def explains(self, found: Diagnostic) -> bool:
+        """Whether it only misses something that was skipped."""
+        named = re.findall(r"`([^`]+)`", found.message)
+        return found.kind not in _NOT_ABOUT_A_NAME and not self._skipped.isdisjoint(_WORD.findall(" ".join(named)))
+
+
+class Damaged(TrothError):
+    """`document` is what could be read. It can be checked further, and must never run."""
+
+    def __init__(self, damage: Damage, document: Document | None) -> None:
+        super().__init__(*dict.fromkeys(damage.faults))
+        self.damage, self.document = damage, document

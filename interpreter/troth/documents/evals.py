@@ -1,0 +1,108 @@
+"""An eval file."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import Faults
+from ..ir.located import Located
+from ..ir.source import Code, Source
+from ..ir.wording import suggest
+from . import formats
+from .conform import conform
+from .yaml_reader import read_yaml
+
+
+class Bounds(NamedTuple):
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self.least is None and self.most is not None
+
+
+@dataclass(frozen=True)
+class Eval:
+    path: str
+    written: Located
+
+    @property
+    def rows(self) -> str | None:
+        named = self.written.get("rows").value
+        return named and os.path.normpath(os.path.join(os.path.dirname(self.path), named.replace("\\", "/")))
+
+    @property
+    def repeats(self) -> int:
+        return int(self.written.get("repeats", 1).value)
+
+    @property
+    def label_column(self) -> str | None:
+        column: str | None = self.written.get("labels").get("expected").value
+        return column
+
+    @property
+    def built_in(self) -> list[str]:
+        """`ok` is the share of runs that gave a result, and `accuracy` that of those with the expected label."""
+        return ["ok", "accuracy"] if self.label_column else ["ok"]
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys([*self.built_in, *self.written.get("metrics").entries()]))
+
+    @property
+    def questions(self) -> dict[str, Code]:
+        """The expression behind each metric that has one. That of `accuracy` gives the predicted label."""
+        named = self.written.get("metrics").entries()
+        if self.label_column:
+            named["accuracy"] = self.written.get("labels").get("predicted")
+        return {name: _code(part) for name, part in named.items() if isinstance(part.value, str)}
+
+    @property
+    def statements(self) -> dict[str, Code]:
+        """What a model is asked, for each judged metric."""
+        named = self.written.get("metrics").entries()
+        return {name: _code(part.get("judge")) for name, part in named.items() if isinstance(part.value, dict)}
+
+    @property
+    def definitions(self) -> Code | None:
+        written = self.written.get("definitions")
+        return _code(written) if written.value else None
+
+    @property
+    def regression(self) -> dict[str, float]:
+        return self.written.get("regression").value or {}
+
+    def bounds(self, metric: str) -> Bounds:
+        written = self.written.get("thresholds").get(metric).value
+        return Bounds(written.get("min"), written.get("max")) if isinstance(written, dict) else Bounds(written)
+
+
+def _code(part: Located) -> Code:
+    return Code(part.value.strip(), part.span)
+
+
+def parse_eval(source: Source) -> Eval:
+    conform(written := read_yaml(source), formats.EVAL, "the eval")
+    Faults(_mistakes(found := Eval(source.path, written))).raise_any()
+    return found
+
+
+def _mistakes(spec: Eval) -> Iterator[Diagnostic]:
+    for name, metric in spec.written.get("metrics").entries().items():
+        if name in spec.built_in:
+            yield Diagnostic(
+                Kind.STRUCTURE, f"`{name}` is a built-in metric", metric.key_place, "give yours another name"
+            )
+    for key in ("thresholds", "regression"):
+        for name, gate in spec.written.get(key).entries().items():
+            numbers = gate.value.values() if isinstance(gate.value, dict) else [gate.value]
+            if name not in spec.metrics:
+                yield Diagnostic(
+                    Kind.STRUCTURE, f"there is no metric `{name}`", gate.key_place, suggest(name, spec.metrics)
+                )
+            elif name in (*spec.built_in, *spec.statements) and not all(0 <= number <= 1 for number in numbers):
+                yield Diagnostic(Kind.STRUCTURE, f"`{name}` is a rate, from 0 to 1", gate.place, "write 2% as 0.02")

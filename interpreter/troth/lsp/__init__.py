@@ -1,0 +1,1 @@
+"""The language server. It reads and checks documents, and runs nothing."""

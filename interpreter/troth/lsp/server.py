@@ -1,0 +1,126 @@
+"""The protocol's side: what an editor sends, and what it gets."""
+
+import asyncio
+import os
+from importlib.metadata import version
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+from pygls.workspace import TextDocument
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from .completion import completions
+from .positions import Positions
+from .symbols import Symbol, symbol_at
+from .workspace import Context, Workspace
+
+# Keystrokes that arrive together are checked once. Other open files, which may name this one, wait for a pause.
+_SETTLE_SECONDS, _PAUSE_SECONDS = 0.002, 0.3
+_ITEM_KINDS = {
+    "slot": types.CompletionItemKind.Interface,
+    "input": types.CompletionItemKind.Field,
+    "template": types.CompletionItemKind.Text,
+    "definition": types.CompletionItemKind.Function,
+    "document": types.CompletionItemKind.Module,
+    "seat": types.CompletionItemKind.Value,
+    "keyword": types.CompletionItemKind.Keyword,
+}
+_Asked = types.HoverParams | types.DefinitionParams | types.CompletionParams
+
+
+class _Server(LanguageServer):
+    def __init__(self) -> None:
+        super().__init__("troth", version("troth"), text_document_sync_kind=types.TextDocumentSyncKind.Full)
+        self.files = Workspace()
+        self._due: dict[str, asyncio.TimerHandle] = {}
+
+    @property
+    def positions(self) -> Positions:
+        return Positions(types.PositionEncodingKind(self.workspace.position_encoding).value)
+
+    def changed(self, uri: str | None) -> None:
+        for other in self.workspace.text_documents.values():
+            if earlier := self._due.get(other.uri):
+                earlier.cancel()
+            delay = _SETTLE_SECONDS if other.uri == uri else _PAUSE_SECONDS
+            self._due[other.uri] = asyncio.get_running_loop().call_later(delay, self._publish, other)
+
+    def asked_at(self, asked: _Asked) -> tuple[Context, int, int] | None:
+        context = self.files.context(_path(asked.text_document.uri))
+        return context and (context, asked.position.line + 1, self.positions.offset(context.source, asked.position))
+
+    def symbol(self, asked: _Asked) -> Symbol | None:
+        place = self.asked_at(asked)
+        return place and symbol_at(*place)
+
+    def _publish(self, document: TextDocument) -> None:
+        path = _path(document.uri)
+        # Another file's mistake is shown here only if it keeps this one from running.
+        found = [one for one in self.files.diagnostics(path) if one.file in (path, None) or one.severity == "error"]
+        shown = [self._diagnostic(one, path) for one in found]
+        self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, shown, document.version))
+
+    def _diagnostic(self, found: Diagnostic, path: str) -> types.Diagnostic:
+        here = found.span if found.file == path and found.span else None
+        steps = [*found.steps, *([(found.span, found.message)] if found.span and not here else [])]
+        message = found.message if here or not found.span else f"{found.span}: {found.message}"
+        # A rule that is not proved still runs, and fails only `check --prove`.
+        is_error = found.severity == "error" and found.kind is not Kind.NOT_PROVED
+        return types.Diagnostic(
+            range=self.positions.range(here or self.files.buffers[path].find(1)),
+            message="\n".join(filter(None, [message, *found.notes, found.help])),
+            severity=types.DiagnosticSeverity.Error if is_error else types.DiagnosticSeverity.Warning,
+            code=found.code,
+            source="troth",
+            related_information=[
+                types.DiagnosticRelatedInformation(self.positions.location(span), text) for span, text in steps
+            ],
+        )
+
+
+def _path(uri: str) -> str:
+    return os.path.abspath(to_fs_path(uri) or uri)
+
+
+def serve() -> None:
+    server = _Server()
+
+    @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
+    @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
+    def edited(params: types.DidOpenTextDocumentParams | types.DidChangeTextDocumentParams) -> None:
+        uri = params.text_document.uri
+        server.files.update(_path(uri), server.workspace.get_text_document(uri).source)
+        server.changed(uri)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_SAVE)
+    def saved(params: types.DidSaveTextDocumentParams) -> None:
+        server.changed(None)
+
+    @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
+    def closed(params: types.DidCloseTextDocumentParams) -> None:
+        server.files.close(_path(params.text_document.uri))
+        server.text_document_publish_diagnostics(types.PublishDiagnosticsParams(params.text_document.uri, []))
+        server.changed(None)
+
+    @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[*".`\"'("]))
+    def complete(params: types.CompletionParams) -> list[types.CompletionItem]:
+        place = server.asked_at(params)
+        found = {one.name: one for one in reversed(list(completions(*place)))} if place else {}
+        return [
+            types.CompletionItem(name, kind=_ITEM_KINDS[one.kind], documentation=one.about or None)
+            for name, one in reversed(found.items())
+        ]
+
+    @server.feature(types.TEXT_DOCUMENT_HOVER)
+    def hover(params: types.HoverParams) -> types.Hover | None:
+        found = server.symbol(params)
+        return found and types.Hover(types.MarkupContent(types.MarkupKind.PlainText, found.about))
+
+    @server.feature(types.TEXT_DOCUMENT_DEFINITION)
+    def definition(params: types.DefinitionParams) -> types.Location | None:
+        found = server.symbol(params)
+        return server.positions.location(found.span) if found and found.span else None
+
+    server.start_io()
