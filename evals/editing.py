@@ -8,8 +8,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-ROOT = Path(__file__).parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from lsprotocol import types
 from test_lsp import editor
@@ -18,7 +17,7 @@ from test_lsp import editor
 async def measure():
     times = {}
     async with editor() as client:
-        for file in sorted((ROOT / "composites").glob("*.md")):
+        for file in sorted((Path(__file__).parent.parent / "composites").glob("*.md")):
             text, took = file.read_text(), []
             await client.type(file, text)
             for edit in range(9):  # In the loop, so that nothing about it is remembered from the last edit.

@@ -102,4 +102,4 @@ a repeated key in a fence:
     t: two   <- E102 appears twice
     ```
 a misspelt heading in rendered text:
-  a.txt: "name\tkind\na\tcomposite\n\nTitle\n\nInvariant   <- E103 did you mean `Invariants`\n"
+  a.txt: "name\tkind   <- E103 loop\na\tcomposite\n\nTitle\n\nInvariant   <- E103 did you mean `Invariants`\n"

@@ -10,7 +10,7 @@ a misspelt slot key:
   a.yaml: |
     slots:
       w: {ensure: [a]}   <- E103 did you mean `ensures`
-    loop: return 1
+    loop: "return rlm('a', null, {use: __compositeState.w})"
 a misspelt type:
   a.yaml: |
     config:

@@ -49,11 +49,13 @@ class _Server(LanguageServer):
 
     def asked_at(self, asked: _Asked) -> tuple[Context, int, int] | None:
         context = self.files.context(_path(asked.text_document.uri))
-        return context and (context, asked.position.line + 1, self.positions.offset(context.source, asked.position))
+        if not context:
+            return None
+        return context, asked.position.line + 1, self.positions.offset(context.source, asked.position)
 
     def symbol(self, asked: _Asked) -> Symbol | None:
         place = self.asked_at(asked)
-        return place and symbol_at(*place)
+        return symbol_at(*place) if place else None
 
     def _publish(self, document: TextDocument) -> None:
         path = _path(document.uri)
@@ -116,7 +118,7 @@ def serve() -> None:
     @server.feature(types.TEXT_DOCUMENT_HOVER)
     def hover(params: types.HoverParams) -> types.Hover | None:
         found = server.symbol(params)
-        return found and types.Hover(types.MarkupContent(types.MarkupKind.PlainText, found.about))
+        return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, found.about)) if found else None
 
     @server.feature(types.TEXT_DOCUMENT_DEFINITION)
     def definition(params: types.DefinitionParams) -> types.Location | None:
