@@ -24,8 +24,7 @@ class Lender:
         self._borrowed = [target for targets in borrowed.named.values() for target in targets]
         tools = (name for name in self.slots if plan.composite.slots[name].tool)
         self._standing = Loans(named=by_name([*self._borrowed, *self._with_roles(tools)]))
-        pinned = any(isinstance(one, SeatTarget) and one.pin for targets in self.slots.values() for one in targets)
-        self._lends = bool(self._with_roles(self.slots) or self._borrowed or pinned)
+        self._lends = bool(self._borrowed) or not all(_is_bare(one) for bound in self.slots.values() for one in bound)
 
     def loans(self, ask: Ask, part: str) -> Loans:
         """`part` is the one of the request whose paths are meant: `input` or `model`."""
@@ -37,3 +36,8 @@ class Lender:
 
     def _with_roles(self, slots: Iterable[str]) -> list[Target]:
         return [target for name in slots for target in self.slots.get(name, ()) if target.roles]
+
+
+def _is_bare(target: Target) -> bool:
+    """Its name says all there is to it, so the name is enough to hand on."""
+    return isinstance(target, SeatTarget) and not (target.roles or target.pin or target.service)
