@@ -107,7 +107,9 @@ def troth(folder, words, kill_after=None):
         command = [sys.executable, "-m", "troth", *words]
         process = subprocess.Popen(command, cwd=folder, stdout=out, stderr=subprocess.DEVNULL)
     if kill_after:
-        while not ((folder / words[-1]).exists() and b'"call_queued"' in (folder / words[-1]).read_bytes()):
+        journal, deadline = folder / words[-1], time.monotonic() + 60
+        while not (journal.exists() and b'"call_queued"' in journal.read_bytes()):
+            assert time.monotonic() < deadline, "the run asked nothing"
             time.sleep(0.005)
         time.sleep(kill_after)
         os.kill(process.pid, 9)

@@ -16,7 +16,9 @@ jobs:
       - uses: actions/setup-python@v6
         with: {python-version: "3.12"}
       - run: pip install .
-      - run: troth eval ../../evals/comparator/live-${{ matrix.eval }}.eval.yaml --limit calls=500 --html report.html
+      - run: >-
+          troth eval ../../evals/comparator/live-${{ matrix.eval }}.eval.yaml --limit calls=500
+          --html report.html --markdown "$GITHUB_STEP_SUMMARY"
         working-directory: examples/comparator
         env:
           OPENROUTER_API_KEY: ${{ secrets.OPENROUTER_API_KEY }}

@@ -4,3 +4,4 @@ seats:
   scanner-grok: {provider: openrouter, model: "${SCANNER_GROK_MODEL}"}
   scanner-gemini: {provider: openrouter, model: "${SCANNER_GEMINI_MODEL}"}
   judge-sol: {provider: openrouter, model: "${JUDGE_SOL_MODEL}"}
+privacy: {hosts: [openrouter.ai], retention: none, vouched: [ours]}
