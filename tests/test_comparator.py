@@ -328,6 +328,7 @@ def example(provider, seats, monkeypatch):
     for name, seat in project["seats"].items():
         seat["base_url"] = provider.url
         monkeypatch.setenv(seat["model"].strip("${}"), PINS[name])
+    project["privacy"]["hosts"] = ["127.0.0.1"]
     write("troth.yaml", project)
     shutil.copy(EXAMPLE / "input.json", ".")
 
