@@ -246,3 +246,22 @@ def test_cancelling_arun_records_it(folder):
 
     assert asyncio.run(interrupted())
     assert json.loads((folder / "run.jsonl").read_text().splitlines()[-1])["status"] == "cancelled"
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"), [({"approved": "no", "reason": "r"}, "failed"), ({"approved": False, "reason": "r"}, "ok")]
+)
+def test_the_types_in_a_slots_ensures_are_enforced_and_other_brackets_describe(reply, status):
+    slots = {"worker": {"ensures": "approved (boolean), reason (why, in a few words)"}}
+    assert attempt(composite(ASK, slots), seats=Recorder(reply).seats).status == status
+
+
+def test_two_bindings_of_one_composite_stay_apart_however_deep_they_are_handed():
+    composite("return Promise.all(both.map(use => rlm(null, null, { use })))", {"both": {"list": True}}, "child")
+    composite("return word", name="say", slots=(), config={"word": "string"})
+    composite("return rlm(null, null, { use: worker })", name="relay")
+    wrapped = "both.map(worker => ({ compose: 'relay', with: { worker } }))"
+    path = composite(
+        f"return rlm(null, null, {{ use: 'child', compositeState: {{ both: {wrapped} }} }})", {"both": {"list": True}}
+    )
+    assert troth.run(path, {"both": [{"compose": "say", "with": {"word": word}} for word in "ab"]}).result == ["a", "b"]

@@ -1,10 +1,6 @@
-"""These need the embedded model, a package index or Chromium. `make test-servers` runs them; none may skip."""
+"""These need the embedded model or a package index. `make test-servers` runs them; none may skip."""
 
 import asyncio
-import html
-import json
-import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,11 +8,8 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, Recorder, attempt, codes, composite, outcome
-from shop import ASK, REFUSE, Shop, agent, uses
 
 import troth
-from troth.journal.files import read_journal
-from troth.reports.run_page import run_page
 from troth.seats.local import local_server
 from troth.seats.spec import from_address
 
@@ -80,73 +73,3 @@ def test_a_wheel_holds_the_library_and_all_that_commands_read(folder):
     Path("script.yaml").write_text("{proposer: [A plan.], adversary: [A flaw.]}")
     commands = ["new mine", "test", "run proposer-adversary --set task_brief=Plan --script script.yaml", "view last"]
     assert [subprocess.run(["fresh/bin/troth", *command.split()]).returncode for command in commands] == [0] * 4
-
-
-def in_browser(page, script, fragment=""):
-    """What a script returns, run in a frame around the page, since the page's own policy admits no other script."""
-    Path("page.html").write_text(page)
-    probe = f"const page = this.contentDocument; document.title = JSON.stringify((() => {{ {script} }})())"
-    Path("frame.html").write_text(
-        f'<iframe src="page.html{fragment}" width=1100 height=800 onload="{html.escape(probe)}"></iframe>'
-    )
-    quiet = [
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-    ]
-    flags = [
-        "--headless",
-        "--allow-file-access-from-files",
-        "--user-data-dir=profile",
-        *quiet,
-        *(["--no-sandbox"] * (os.geteuid() == 0)),
-    ]
-    done = subprocess.run(
-        ["chromium", *flags, "--dump-dom", Path("frame.html").resolve().as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=90,
-    )
-    return json.loads(html.unescape(re.search(r"<title>(.*)</title>", done.stdout)[1]))
-
-
-def test_model_text_is_inert_in_the_page():
-    hostile = "</pre><script>document.title = 'owned'</script><img src=x onerror=alert(1)>"
-    path = composite("return rlm(text, [text], { use: worker, lane: text })", config={"text": "string"})
-    troth.run(path, {"text": hostile}, seats=Recorder(hostile).seats, journal="run.jsonl")
-    script = "return [page.title, page.scripts.length, page.images.length, page.querySelector('.result').textContent]"
-    assert in_browser(run_page(read_journal(Path("run.jsonl"))), script) == ["sample · troth", 1, 0, hostile]
-
-
-def test_a_broken_clause_leads_to_its_call_and_line_among_a_thousand():
-    loop = "await Promise.all(Array.from({ length: 1000 }, (_, n) => rlm(`Call ${n + 1}`, null, { use: worker })))"
-    clause = {"text": "None is the 700th", "check": "calls.worker.every(call => call.brief !== 'Call 700')"}
-    attempt(composite(loop, ensures=[clause]), seats=Recorder().seats, journal="run.jsonl")
-    script = """
-        const [line, call] = [...page.querySelectorAll('.clause[open] a')].map(link => page.querySelector(link.hash));
-        const opened = call.open && page.activeElement === call.firstElementChild;
-        page.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: 'ArrowDown', bubbles: true }));
-        return [page.querySelectorAll('.call').length, line.textContent, call.id, opened, page.activeElement.parentElement.id];
-    """
-    found = in_browser(run_page(read_journal(Path("run.jsonl"))), script, "#call-700")
-    assert found == [1000, "- text: None is the 700th", "call-700", True, "call-701"]
-
-
-def test_the_page_shows_turns_files_tools_refusals_and_approvals():
-    options = "tools: [pay], attach: [doc], messages: [{ role: 'user', content: 'Said <b>before</b>' }]"
-    rules = ASK, REFUSE | {"text": "Never a thousand", "allow": "pay if call.input.amount < 1000"}
-    loop, boss = f"return rlm('x', null, {{ use: agent, {options} }})", {"boss": {"default": "chief"}}
-    path, chief = agent(*rules, loop=loop, config={"doc": "file"}, slots=boss), Recorder({"approved": True})
-    Shop(uses(5, 500, 5000)).run(
-        path, {"doc": ROOT / "docs/run.png"}, seats={"chief": chief.answer}, journal="run.jsonl"
-    )
-    script = """
-        const tags = id => [...page.querySelectorAll(`#call-${id} > summary .tag`)].map(tag => tag.textContent);
-        return [[2, 3, 4, 'a3'].map(tags), page.images[0].naturalWidth > 0, page.querySelector('#call-1').textContent];
-    """
-    tags, pictured, first = in_browser(run_page(read_journal(Path("run.jsonl"))), script)
-    assert (tags, pictured) == ([["tool"], ["tool", "approved"], ["tool", "refused"], ["approval"]], True)
-    assert all(words in first for words in ("Said <b>before</b>", "run.png", "Pays out"))

@@ -131,3 +131,18 @@ def test_an_eval_with_a_reply_larger_than_a_payload(cluster, provider):
     path = write("a.eval.yaml", {"subject": "sample", "rows": "rows.csv", "metrics": {"huge": "result.length > 3e6"}})
     metrics = cli("eval", path, "--temporal", cluster.address, "--json").json["metrics"]
     assert (metrics["ok"]["rate"], metrics["huge"]["rate"]) == (7 / 8, 1 / 8)
+
+
+def test_an_eval_is_judged_and_traced_on_the_workers(cluster, provider):
+    provider.answer = lambda seen: {"reason": "Yes.", "verdict": "held"} if seen.schema else seen.prompt
+    cluster.worker("one")
+    metrics = {"size": "size(result)", "fine": {"judge": "It is fine"}}
+    spec = {
+        "subject": "sample",
+        "rows": "rows.csv",
+        "definitions": "const size = text => text.length",
+        "metrics": metrics,
+    }
+    done = cli("eval", write("a.eval.yaml", spec), "--temporal", cluster.address, "--json", "--html", "p.html")
+    assert {name: one["rate"] for name, one in done.json["metrics"].items()} == {"ok": 7 / 8, "size": 15, "fine": 7 / 8}
+    assert "3 second</pre>" in Path("p.html").read_text()

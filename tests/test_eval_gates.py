@@ -1,0 +1,181 @@
+"""What an eval measures, and when it lets a build through."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+from conftest import cli, composite, write
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from loopback import Raw
+from markdown_it import MarkdownIt
+from scipy import stats
+from test_ci_formats import junit_cases
+
+from troth.batch.statistics import mean, pooled
+from troth.reports.text import duration, money
+
+LABELS = {"labels": {"expected": "label", "predicted": "result"}}
+
+
+@pytest.fixture
+def models(provider):
+    """Each row's label is its text. A model named N says `wrong` of the first N rows; `down` fails on the first."""
+
+    def answer(seen):
+        if seen.model == "judge":
+            return {"reason": "It says so.", "verdict": "broken" if "wrong" in seen.prompt else "held"}
+        if seen.model == "down":
+            return Raw({}, 500) if seen.prompt == "0" else seen.prompt
+        return "wrong" if int(seen.prompt) < int(seen.model) else seen.prompt
+
+    seats = {"default": "0", "two": "2", "nine": "9", "down": "down", "clause-judge": "judge"}
+    write(
+        "troth.yaml",
+        {"seats": {name: provider.seat(model=model, retries=0, price={"call": 1}) for name, model in seats.items()}},
+    )
+    composite("return rlm(text, null, { use: worker })", config={"text": "string"})
+    write("rows.csv", "text,label\n" + "".join(f"{n},{n}\n" for n in range(10)))
+    provider.answer = answer
+    return provider
+
+
+def evaluate(*options, **spec):
+    return cli("eval", write("a.eval.yaml", {"subject": "sample", "rows": "rows.csv"} | spec), *options)
+
+
+@pytest.mark.parametrize(
+    ("model", "allowed", "why"),
+    [("two", 0.2, None), ("two", 0.19, "fell by 20 points.*chance could"), ("nine", 0.02, "chance is unlikely")],
+)
+def test_a_fall_from_the_baseline_fails_the_build(models, model, allowed, why):
+    spec = LABELS | {"regression": {"accuracy": allowed}}
+    assert "was not checked" in evaluate("--out", "base.json", **spec).err
+    done = evaluate("--model", model, "--baseline", "base.json", "--json", "--junit", "j.xml", **spec)
+    assert (done.status, done.json["passed"]) == (bool(why), not why)
+    assert re.search(why, junit_cases("j.xml")["accuracy"]) if why else done.json["failures"] == {}
+
+
+def test_where_lower_is_better_a_rise_is_the_regression(models):
+    spec = {"metrics": {"size": "result.length"}, "thresholds": {"size": {"max": 9}}, "regression": {"size": 0.5}}
+    evaluate("--model", "two", "--out", "base.json", **spec)
+    done = [evaluate("--model", model, "--baseline", "base.json", **spec) for model in ("default", "nine")]
+    assert ([one.status for one in done], "rose by 2.8" in done[1].out) == ([0, 1], True)
+
+
+@pytest.mark.parametrize("fault", ["was stopped", "has no metric `accuracy`", "shares no row"])
+def test_a_baseline_that_could_gate_nothing_is_refused_unpaid(models, fault):
+    evaluate(
+        "--out", "base.json", *["--limit", "calls=3"] * ("stopped" in fault), **({} if "metric" in fault else LABELS)
+    )
+    if "row" in fault:
+        write("rows.csv", "text,label\n50,50\n")
+    models.seen.clear()
+    done = evaluate("--baseline", "base.json", regression={"accuracy": 0.1}, **LABELS)
+    assert (done.status, fault in done.err, models.seen) == (2, True, [])
+
+
+def test_each_kind_of_metric_has_its_own_estimate(models):
+    metrics = {"size": "result.length", "digits": "[digits(result), result.length]", "cost": "usage.cost"}
+    definitions = "const digits = text => text.replace(/\\D/g, '').length;"
+    report = evaluate(
+        "--model", "two", "--json", metrics=metrics | {"fine": {"judge": "It is a number"}}, definitions=definitions
+    ).json
+    found = {name: (one["kind"], one["rate"], one["judged"]) for name, one in report["metrics"].items() if name != "ok"}
+    assert found == {
+        "size": ("mean", 1.8, False),
+        "digits": ("pooled", 8 / 18, False),
+        "cost": ("mean", 1, False),
+        "fine": ("rate", 0.8, True),
+    }
+    assert report["usage"]["cost"] == 20
+    journals = list(Path(".troth/evals").glob("*.last/*.jsonl"))
+    assert [cli("replay", one).status for one in journals] == [0] * 10
+
+
+@given(st.lists(st.integers(-1000, 1000), min_size=2, max_size=300))
+def test_the_interval_of_a_mean_agrees_with_scipy(scores):
+    assume(len(set(scores)) > 1)
+    assert mean(scores)["interval"] == pytest.approx(stats.ttest_1samp(scores, 0).confidence_interval(), abs=1e-5)
+
+
+@pytest.mark.parametrize("alike", [0.2, 50])
+def test_a_pooled_interval_covers_the_truth_however_alike_a_rows_items_are(alike):
+    chance = random.Random(1)
+
+    def row():
+        share, total = chance.betavariate(4 * alike, alike), chance.randint(1, 20)
+        return sum(chance.random() < share for _ in range(total)), total
+
+    intervals = [pooled([row() for _ in range(30)])["interval"] for _ in range(400)]
+    assert sum(low <= 0.8 <= high for low, high in intervals) >= 0.93 * 400
+
+
+@pytest.mark.parametrize(("more", "status"), [({}, 1), ({"ok": 0.9}, 0), ({"ok": 0.95}, 1)])
+@pytest.mark.parametrize("metric", ["result.length", "[0, 1]", "result === 'wrong'"])
+def test_runs_that_failed_cannot_flatter_a_metric(models, metric, more, status):
+    assert evaluate("--model", "down", metrics={"m": metric}, thresholds={"m": {"max": 1}} | more).status == status
+
+
+@pytest.mark.parametrize(
+    ("metric", "meant"),
+    [
+        ("reslt === row.label", "result"),
+        ("result === row.lable", "label"),
+        ("input.txet.length", "text"),
+        ("usage.cots", "cost"),
+        ("calls.wroker.length", "worker"),
+        ("result.lenght > 0", "length"),
+        ("result.inclueds('a')", "includes"),
+    ],
+)
+def test_a_misspelt_name_is_refused_unpaid(models, metric, meant):
+    done = evaluate(metrics={"m": metric})
+    assert (done.status, f"did you mean `{meant}`" in done.err, "a.eval.yaml:4" in done.err, models.seen) == (
+        2,
+        True,
+        True,
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "[...result].map((letter, at) => ({ letter, at })).every(one => one.at >= 0)",
+        "Math.abs(Number(result) - row.label) < 1",
+        "/(?<digit>\\d)/.exec(result).groups.digit === row['label']",
+        "new Set(result).size === calls.worker[0].reply.length",
+        'JSON.parse(`{"any": true}`).any',
+    ],
+)
+def test_a_right_name_is_not(models, metric):
+    assert evaluate(metrics={"m": metric}, thresholds={"m": 1}).status == 0
+
+
+def test_an_eval_that_was_stopped_has_no_verdict_in_any_form(models):
+    files = ["--out", "r.json", "--junit", "j.xml", "--markdown", "s.md", "--html", "p.html"]
+    done = evaluate("--limit", "calls=4", *files, thresholds={"accuracy": 0.9}, **LABELS)
+    report = json.loads(Path("r.json").read_text())
+    assert (done.status, report["passed"], report["metrics"]["accuracy"]["met"]) == (3, False, None)
+    assert junit_cases("j.xml")["accuracy"] == "skipped"
+    for text in done.out, Path("s.md").read_text(), Path("p.html").read_text():
+        assert ("no verdict" in text.lower(), re.search(r"(?i)\b(missed|met)\b", text)) == (True, None)
+
+
+def test_the_summary_keeps_text_as_text_and_counts_both_sides(models):
+    name = "<img src=x> | [link](x) `@all`\n# big"
+    evaluate("--compare", "two", "--markdown", "s.md", metrics={name: "false"}, thresholds={name: 1})
+    page = MarkdownIt().enable("table").render(Path("s.md").read_text())
+    assert set(re.findall(r"<(\w+)", page)) <= {
+        *["h3", "p", "code", "ul", "li", "strong", "table", "thead", "tbody", "tr", "th", "td"]
+    }
+    assert ("MISSED</td>" in page, "$20.00, for both sides" in page) == (True, True)
+
+
+@given(st.floats(0, 1e5) | st.sampled_from([0.9996, 59.96, 119.6, 3599.7]), st.floats(0, 1e4) | st.floats(0, 1e-5))
+def test_times_and_prices_read_as_people_write_them(seconds, cost):
+    assert not re.search(r"\b(60(\.0)? (s|min)|1000 ms)", duration(seconds))
+    assert re.fullmatch(r"(under )?\$[\d,]+\.\d{2,6}", money(cost))

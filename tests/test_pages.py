@@ -1,0 +1,169 @@
+"""The pages in a real browser: wide, narrow and by keyboard. `make test-servers` runs these; none may skip."""
+
+import json
+
+import pytest
+from browser import Browser
+from conftest import ROOT, Recorder, attempt, cli, composite, write
+from loopback import Raw, chat
+from shop import ASK, REFUSE, Shop, agent, uses
+from test_comparator import record
+
+import troth
+
+pytestmark = pytest.mark.servers
+
+HOSTILE = "</pre><script>document.title = 'owned'</script><img src=x onerror=alert(1)>"
+WIDTHS = pytest.mark.parametrize("width", [1100, 390])
+
+
+@pytest.fixture
+def browser(folder):
+    with Browser(folder / "profile") as opened:
+        yield opened
+        assert opened.errors == []
+
+
+def view(browser, fragment="", width=1100):
+    browser.open(cli("view", "run.jsonl").out.strip(), fragment, width)
+
+
+def test_model_text_is_inert_in_the_page(browser):
+    path = composite("return rlm(text, [text], { use: worker, lane: text })", config={"text": "string"})
+    troth.run(path, {"text": HOSTILE}, seats=Recorder(HOSTILE).seats, journal="run.jsonl")
+    view(browser)
+    assert browser.run("return [document.title, document.scripts.length, document.images.length]") == [
+        "sample · troth",
+        1,
+        0,
+    ]
+    assert browser.texts(".result") == [HOSTILE]
+
+
+def test_a_broken_clause_leads_to_its_call_and_line_among_a_thousand(browser):
+    loop = "await Promise.all(Array.from({ length: 1000 }, (_, n) => rlm(`Call ${n + 1}.`, null, { use: worker })))"
+    clause = {"text": "None is the 700th", "check": "calls.worker.every(call => call.brief !== 'Call 700.')"}
+    attempt(composite(loop, ensures=[clause]), seats=Recorder().seats, journal="run.jsonl")
+    view(browser, "#call-700")
+    linked = "return $$('.clause[open] a').map(link => document.querySelector(link.hash)).map(to => to.id === 'call-700' || to.textContent)"
+    assert browser.run(linked) == ["- text: None is the 700th", True]
+    browser.press("ArrowDown", "Enter")
+    assert (len(browser.ids(".call")), browser.ids(".call[open]")) == (1000, ["call-700", "call-701"])
+    browser.focus("input")
+    browser.type("call 432.")
+    assert (browser.ids(".call"), browser.texts("output")) == (["call-432"], ["1 of 1,000"])
+
+
+def test_the_page_shows_turns_files_tools_refusals_and_approvals(browser):
+    options = "tools: [pay], attach: [doc], messages: [{ role: 'user', content: 'Said <b>before</b>' }]"
+    rules = ASK, REFUSE | {"text": "Never a thousand", "allow": "pay if call.input.amount < 1000"}
+    loop, boss = f"return rlm('x', null, {{ use: agent, {options} }})", {"boss": {"default": "chief"}}
+    path, chief = agent(*rules, loop=loop, config={"doc": "file"}, slots=boss), Recorder({"approved": True})
+    Shop(uses(5, 500, 5000)).run(
+        path, {"doc": ROOT / "docs/run.png"}, seats={"chief": chief.answer}, journal="run.jsonl"
+    )
+    view(browser, "#call-1")
+    tags = [browser.texts(f"#call-{id} > summary .tag") for id in (2, 3, 4, "a3")]
+    assert tags == [["tool"], ["tool", "approved"], ["tool", "refused"], ["approval"]]
+    assert browser.run("return document.images[0].naturalWidth > 0")
+    first = browser.run("return document.querySelector('#call-1').textContent")
+    assert all(words in first for words in ("Said <b>before</b>", "run.png", "Pays out"))
+
+
+@WIDTHS
+def test_a_run_tells_retries_repairs_and_other_models_apart_and_folds(browser, provider, width):
+    write("troth.yaml", {"seats": {"default": provider.seat(model="asked-for")}})
+    provider.will(Raw({}, 503, {"retry-after": "0"}), "not JSON", Raw(chat('{"a": 1, "b": 2}', "another-model")))
+    composite("return rlm('line\\n'.repeat(300), null, { use: worker })", {"worker": {"ensures": ["a", "b"]}}, "inner")
+    troth.run(composite("return rlm(null, null, { use: 'inner' })", slots=()), journal="run.jsonl")
+    view(browser, width=width)
+    assert browser.texts(".call > summary .tag") == ["replied as another-model", "1 retry", "1 repair"]
+    assert (browser.cut_off(".call > summary .tag, h1 .pill, h2 .quiet"), browser.scrolls_sideways()) == ([], False)
+    browser.focus(".call > summary")
+    browser.press("ArrowLeft")
+    assert browser.ids(".call") == ["call-1"]
+    browser.press("ArrowRight", "ArrowDown", "Enter")
+    assert browser.texts(".unclip")[0].startswith("Show all 1,")
+    browser.focus(".unclip")
+    browser.press("Enter")
+    assert browser.run("return document.activeElement.scrollHeight - document.activeElement.clientHeight") <= 2
+
+
+def evaluate(rows):
+    """Row 5 is always wrong, and row 9 has got worse."""
+    composite("return text.endsWith('!') ? 'no' : rlm(text, null, { use: worker })", config={"text": "string"})
+    lines = [{"text": {5: HOSTILE + "!"}.get(n, f"Row {n}."), "label": "yes"} for n in range(1, rows + 1)]
+    write("rows.jsonl", "\n".join(map(json.dumps, lines)))
+    write(
+        "seats.py",
+        "async def old(request): return 'yes'\nasync def new(request): return 'no' if request.brief == 'Row 9.' else 'yes'",
+    )
+    write("troth.yaml", {"seats": {"default": {"function": "seats:new"}, "old": {"function": "seats:old"}}})
+    gates = {"thresholds": {"accuracy": 1}, "labels": {"expected": "label", "predicted": "result"}}
+    assert (
+        cli(
+            "eval",
+            write("a.eval.yaml", {"subject": "sample", "rows": "rows.jsonl"} | gates),
+            "--compare",
+            "old",
+            "--html",
+            "eval.html",
+        ).status
+        == 1
+    )
+
+
+@WIDTHS
+def test_an_eval_lists_what_needs_a_look_first_and_opens_its_calls(browser, width):
+    evaluate(150)
+    browser.open("eval.html", width=width)
+    assert (browser.ids(".row")[:3], len(browser.ids(".row"))) == (["row-9", "row-5", "row-1"], 100)
+    assert browser.run("return [document.title, document.images.length]") == ["sample eval · troth", 0]
+    assert (browser.cut_off("h2 .quiet, table .pill, #row-9 .pill"), browser.scrolls_sideways()) == ([], False)
+    assert "missed" in browser.texts("table .pill")
+    browser.focus("#row-9 > summary")
+    browser.press("Enter")
+    browser.focus("#row-9 .step > summary")
+    browser.press("Enter")
+    assert browser.texts("#row-9 .step[open] pre") == ["Row 9.", "no"]
+    browser.focus("input")
+    browser.press("Tab", "ArrowDown")
+    assert browser.ids(".row") == ["row-9"]
+    browser.press("ArrowUp")
+    browser.focus(".more")
+    browser.press("Enter")
+    assert len(browser.ids(".row")) == 150
+
+
+def test_an_eval_of_ten_thousand_rows_can_be_searched(browser, folder):
+    evaluate(10_000)
+    assert (folder / "eval.html").stat().st_size < 25_000_000
+    browser.open("eval.html")
+    browser.focus("input")
+    browser.type("row 9876.")
+    assert (browser.ids(".row"), browser.texts("output")) == (["row-9876"], ["1 of 10,000"])
+
+
+@WIDTHS
+def test_findings_stand_side_by_side_with_the_backlog_in_sight(browser, width):
+    sides = {"a": "opponent", "b": "opponent", "c": "client", "d": "client", "e": "neutral"}
+    pool = [record(id, HOSTILE + "w" * 200) | {"side": side, "meta": {"page": 3}} for id, side in sides.items()]
+    verdicts = [{"pair_id": id, "label": "contradiction", "confidence": 1} for id in ("p1", "p2")]
+    scan = {"$reply": {"pairs": [{"a": a, "b": b} for a, b in ("ab", "cd", "de")]}, "$repeat": 3}
+    script = write("replies.yaml", {"scanners": [scan], "judge": [{"verdicts": verdicts}]})
+    given = write("input.yaml", {"pool": pool, "judgment_budget": 2})
+    assert cli("run", "pool-comparator", "--input", given, "--script", script, "--report", "found.html").status == 0
+    browser.open("found.html", width=width)
+    assert browser.texts("header .finding b") == ["Backlog: 1."]
+    assert browser.texts(".group > summary b") == [
+        "Opponent inconsistency",
+        "Private consistency review",
+        "Over budget",
+    ]
+    assert browser.texts("blockquote") == [pool[0]["text"]] * 6
+    assert (browser.cut_off(".pill, blockquote"), browser.scrolls_sideways()) == ([], False)
+    first, second = browser.run("return $$('blockquote').slice(0, 2).map(one => one.getBoundingClientRect().top)")
+    assert (first == second) == (width > 390)
+    browser.focus("input")
+    browser.press("Tab", "ArrowDown", "ArrowDown")
+    assert (browser.texts(".entry .pill"), browser.texts("output")) == (["private"], ["1 of 3"])
