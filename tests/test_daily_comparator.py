@@ -238,3 +238,56 @@ def test_a_report_that_cannot_be_written_costs_no_result(matter):
 def test_a_function_that_leaves_a_pair_out_does_not_lose_it():
     run = compare(POOL, flags("ab"), seats={"ours": lambda request: {"admitted": []}}, admit="ours")
     assert (codes(run), run.result["complete"], run.result["candidates"][0]["reason"]) == ([], False, "undecided")
+
+
+def days(*pools_and_more, flagged=("az", "bz")):
+    """The pairs that are bought on each day, and on a last day when nothing changes. Only the first day flags any."""
+    bought, last = [], {}
+    for day, (pool, more) in enumerate([*pools_and_more, (pools_and_more[-1][0], {})]):
+        run = compare(pool, flags(*flagged * (day == 0)), tension, **last, **more)
+        bought, last = [*bought, ends(run.result["verdicts"])], carried(run)
+    assert run.result["complete"] and all(pair["label"] for pair in run.result["judged"])
+    return bought
+
+
+TWINS = {"a": record("a", "Same."), "b": record("b", "Same.") | {"twin_of": "a"}, "z": record("z")}
+
+
+@pytest.mark.parametrize(
+    ("changes", "rejudge", "bought"),
+    [
+        ({"a": {"text": "Corrected."}}, [], ["az"]),
+        ({"b": {"text": "Corrected."}}, [], ["bz"]),
+        ({"z": {"text": "Corrected."}}, [], ["az"]),
+        ({"a": {"text": "Corrected."}, "b": {"text": "Corrected."}}, [], ["az"]),
+        ({"a": {"text": "Corrected."}, "b": {"text": "Otherwise."}}, [], ["az", "bz"]),
+        ({"b": {"twin_of": None}}, [], ["bz"]),
+        ({"b": {"side": "neutral"}}, [], ["bz"]),
+        ({}, ["b"], ["bz"]),
+        ({}, [["z", "b"]], ["bz"]),
+        ({}, ["a", "b", "z"], ["az"]),
+    ],
+)
+def test_a_change_among_twins_buys_one_verdict_on_the_changed_text(changes, rejudge, bought):
+    changed = [one | changes.get(id, {}) for id, one in TWINS.items()]
+    assert days((list(TWINS.values()), {}), (changed, {"rejudge": rejudge})) == [["az"], bought, []]
+
+
+def test_a_due_pair_is_not_displaced_by_a_twin_that_sorts_first():
+    first = compare([TWINS["b"], TWINS["z"]], flags("bz"), tension)
+    pool = [TWINS["a"], TWINS["b"] | {"text": "Corrected."}, TWINS["z"]]
+    second = compare(pool, flags("az", "bz"), tension, **carried(first))
+    third = compare(pool, flags("az", "bz"), tension, **carried(second))
+    assert [ends(run.result["verdicts"]) for run in (second, third)] == [["bz"], []]
+    assert [twin["occurrence_id"] for twin in third.result["judged"][0]["twins"]] == ["a"]
+
+
+def test_a_waiting_pair_that_was_taken_for_a_twin_is_not_lost():
+    parted = [one | {"twin_of": None} for one in TWINS.values()]
+    assert days((list(TWINS.values()), {"judgment_budget": 0}), (parted, {})) == [[], ["az", "bz"], []]
+
+
+def test_a_function_that_buys_a_pair_again_is_warned_of():
+    seats = {"ours": lambda request: {"admitted": ["p1"]}}
+    run = compare(POOL, flags("ab"), tension, seats=seats, admit="ours", prior_pairs=[["a", "b"]])
+    assert "whose verdicts stand" in run.diagnostics[0].message

@@ -88,3 +88,9 @@ def test_a_file_that_cannot_be_read_is_not_quoted():
     write("troth.yaml", {"privacy": {"diagnostics": "bare"}})
     done = cli("run", "pool-comparator", "--set", f"pool=@{write('pool.jsonl', SECRET)}")
     assert ("pool.jsonl:1" in done.err, SECRET in done.err) == (True, False)
+
+
+def test_bare_diagnostics_leave_a_loops_logs_out():
+    write("troth.yaml", {"privacy": {"diagnostics": "bare"}})
+    done = cli("run", composite("console.log(text); return 1", (), config={"text": "string"}), "--set", "text=SECRET")
+    assert (done.status, "SECRET" in done.err) == (0, False)

@@ -1,7 +1,10 @@
 """Resuming a run whose clause was broken by a reply."""
 
+import shlex
+from pathlib import Path
+
 import pytest
-from conftest import Recorder, cli, codes, composite, outcome, serve, write
+from conftest import Recorder, cli, codes, composite, outcome, serve, until, write
 from shop import Shop, agent, uses
 
 TWICE = "const first = await rlm('one', null, { use: worker }); return rlm('two ' + first, null, { use: worker })"
@@ -78,3 +81,22 @@ def test_a_script_goes_on_to_its_next_reply():
     path = composite(TWICE, invariants=[{"text": "So", "check": NONE_BAD}])
     assert cli("run", path, "--script", write("s.yaml", {"worker": ["a", "bad", "good"]})).status == 1
     assert cli("resume", "last").out == "good\n"
+
+
+def test_replies_on_their_way_are_kept_and_a_resume_is_held_to_the_same_expectations(provider):
+    write("troth.yaml", {"seats": {"default": provider.seat()}})
+
+    def answer(seen):
+        if seen.prompt != "first":
+            until(lambda: b"call_cancelled" in Path("run.jsonl").read_bytes())
+            return "good"
+        until(lambda: len(provider.seen) >= 3)
+        return "bad" if len(provider.seen) == 3 else "good"
+
+    provider.answer = answer
+    loop = "return Promise.all(['first', 'b', 'c'].map(brief => rlm(brief, null, { use: worker })))"
+    path = composite(loop, invariants=[{"text": "So", "check": NONE_BAD}], report="return [{ title: 'T', rows: [] }]")
+    options = ["--expect", "result.length === 2", "--report", "r.html"]
+    assert shlex.join(["resume", "run.jsonl", *options]) in cli("run", path, "--journal", "run.jsonl", *options).err
+    assert [cli("resume", "run.jsonl", *options).status for _ in range(2)] == [4, 4]
+    assert (len(provider.seen), Path("r.html").exists(), cli("replay", "run.jsonl").status) == (4, True, 0)

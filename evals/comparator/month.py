@@ -39,7 +39,7 @@ class Matter:
             if one.get("side_checked") is False and (count == 0 or chance.random() < 0.5):
                 one["side_checked"] = True
         for one in chance.sample(self.pool, min(3, len(self.pool), count)):
-            one["text"] += " Corrected."
+            one["text"] += f" Corrected on day {self.day}."
         for number in range(len(self.pool), len(self.pool) + count):
             topic, amount = f"topic {chance.randrange(number // 2 + 9)}", chance.randrange(3)
             one = {

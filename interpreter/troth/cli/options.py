@@ -27,6 +27,7 @@ def _document_names(ctx: click.Context, parameter: click.Parameter, start: str) 
 
 
 name = click.argument("name", shell_complete=_document_names)
+expect = click.option("--expect", multiple=True, metavar="EXPR", help="Exit 4 unless this check is true of the run.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 settings = click.option(
     "--set",

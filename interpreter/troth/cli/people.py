@@ -58,12 +58,12 @@ def _value(text: str) -> Json:
 
 async def attend(engine: Engine, handle: RunHandle, journal: Path | None) -> Ending:
     """Watch a run. If it waits and there is a terminal, ask there, and go on."""
-    ending = await watch(handle)
+    ending = await watch(handle, engine.project.privacy)
     while ending.run.waiting and ending.prepared and sys.stdin.isatty() and sys.stderr.isatty():
         if not (replies := await _ask_all(ending.run.waiting)):
             break
         reopened = reopen_journal(journal) if journal else nullcontext(Journal(history=ending.history))
-        answered = await watch(engine.answer(ending, reopened, Consent(replies=replies)))
+        answered = await watch(engine.answer(ending, reopened, Consent(replies=replies)), engine.project.privacy)
         if not answered.refused:
             ending = answered
             continue

@@ -10,6 +10,7 @@ from ..ir.errors import TrothError
 from ..journal.files import find_journal, new_run_id, reopen_journal
 from ..linker.project import Project, find_project
 from . import options
+from .afterwards import Afterwards
 from .people import attend, read_replies
 from .session import conclude, foreground
 from .setup import configure
@@ -22,6 +23,8 @@ from .setup import configure
 @options.model
 @options.retry_unknown
 @click.option("--allow-changed-seats", is_flag=True, help="Keep the recorded replies of a seat that has changed.")
+@options.expect
+@options.report_files("--report", "Also write the composite's Report")
 @options.as_json
 def command(
     run: str,
@@ -30,12 +33,15 @@ def command(
     model: str | None,
     retry_unknown: bool,
     allow_changed_seats: bool,
+    expect: tuple[str, ...],
+    reports: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Continue RUN: an id, a journal's path, or `last`.
 
     Documents and input come from the journal, and seats from this project.
     """
+    afterwards = Afterwards(expect, reports)
 
     async def resume(project: Project, path: Path) -> Ending:
         consent = Consent(
@@ -43,7 +49,10 @@ def command(
         )
         async with open_engine(project, alone=True) as engine:
             adjust = partial(configure, model=model, limits=limits)
-            return await attend(engine, engine.resume(reopen_journal(path), new_run_id(), consent, adjust), path)
+            handle = engine.resume(reopen_journal(path), new_run_id(), consent, adjust, questions=afterwards.questions)
+            ending = await attend(engine, handle, path)
+            await afterwards.report(engine, ending)
+            return ending
 
     try:
         project = find_project()
@@ -51,4 +60,4 @@ def command(
         ending = foreground(resume(project, path))
     except TrothError as fault:
         conclude(Ending(refused(fault)), None, as_json=as_json)
-    conclude(ending, path, as_json=as_json)
+    afterwards.conclude(ending, path, project.privacy, as_json=as_json)

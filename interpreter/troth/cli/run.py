@@ -1,19 +1,15 @@
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from ..engine.discretion import discreet, discreetly
+from ..engine.discretion import discreetly
 from ..engine.ending import Ending, refused
 from ..engine.engine import Engine, open_engine
 from ..engine.job import Job
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
-from ..ir.errors import Faults, TrothError
-from ..ir.source import Code
+from ..ir.errors import TrothError
 from ..journal.files import create_journal, new_run_id, runs_folder
 from ..linker.names import outline
 from ..linker.project import Project
@@ -21,13 +17,11 @@ from ..reports.forecast import forecast_json, forecast_text
 from ..reports.terminal import render_diagnostics
 from ..testing.dry_run import DryRun, dry_run
 from . import options
+from .afterwards import Afterwards
 from .output import EXIT_STATUS, print_json, say
 from .people import attend
-from .report import write_reports
 from .session import conclude, foreground
 from .setup import configure, read_input, read_script
-
-_EXPECTATION_FALSE = 4
 
 
 @click.command()
@@ -36,7 +30,7 @@ _EXPECTATION_FALSE = 4
     "--input", "input_file", type=click.Path(allow_dash=True), metavar="FILE", help="YAML or JSON; - is standard input."
 )
 @options.running
-@click.option("--expect", multiple=True, metavar="EXPR", help="Exit 4 unless this check is true of the run.")
+@options.expect
 @click.option("--dry-run", "dry", is_flag=True, help="Send nothing: show the prompts and estimate the cost.")
 @click.option("--journal", type=click.Path(), metavar="FILE", help="Write the journal here, not in .troth/runs/.")
 @click.option("--no-journal", is_flag=True, help="Write no journal.")
@@ -65,8 +59,7 @@ def command(
     options.refuse_together(
         "--dry-run", dry, {"--script": script, "--journal": journal, "--expect": expect, "--report": reports}
     )
-    id, questions = new_run_id(), tuple(Code.standalone("--expect", text) for text in expect)
-    unwritten = Faults()
+    id, afterwards = new_run_id(), Afterwards(expect, reports)
     _refuse_overwriting(reports, settings)
 
     def job_for(engine: Engine) -> Job:
@@ -74,7 +67,11 @@ def command(
         with discreetly(engine.project.privacy):
             given = read_input(target, input_file, settings)
         return Job(
-            target=name, input=given, stand_in=read_script(script), questions=questions, required_sidecars=contracts
+            target=name,
+            input=given,
+            stand_in=read_script(script),
+            questions=afterwards.questions,
+            required_sidecars=contracts,
         )
 
     async def rehearse(project: Project) -> DryRun:
@@ -85,9 +82,7 @@ def command(
         async with open_engine(project, alone=True) as engine:
             handle = engine.start(job_for(engine), create_journal(path) if path else None, id)
             ending = await attend(engine, handle, path)
-            if reports and ending.run.status == "ok":
-                with unwritten.collected():
-                    await write_reports(engine, ending.history, reports)
+            await afterwards.report(engine, ending)
             return ending
 
     try:
@@ -98,19 +93,7 @@ def command(
         ending = foreground(run(project, path))
     except TrothError as fault:
         conclude(Ending(refused(fault)), None, as_json=as_json)
-    unmet = tuple(
-        Diagnostic(Kind.EXPECTATION, why_not[0], code.span, notes=tuple(why_not[1:]))
-        for code, answer in zip(questions, ending.answers, strict=False)
-        if (why_not := answer["why_not"])
-    )
-    run_ = replace(ending.run, diagnostics=(*unmet, *unwritten, *ending.run.diagnostics))
-    status = _EXPECTATION_FALSE if unmet else EXIT_STATUS["failed"] if unwritten else None
-    conclude(
-        replace(ending, run=discreet(project.privacy, run_, ending.history.sources)),
-        path,
-        as_json=as_json,
-        status=status,
-    )
+    afterwards.conclude(ending, path, project.privacy, as_json=as_json)
 
 
 def _refuse_overwriting(reports: Sequence[str], settings: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ from ..ir.codes import Kind
 from ..journal import events as ev
 from ..reports.questions import reply_option
 from ..reports.text import dim, inert
+from ..seats.privacy import Privacy
 from ..seats.spec import DEFAULT_LOCAL_MODEL
 from .output import EXIT_STATUS, print_run, say
 
@@ -43,7 +44,7 @@ def foreground(work: Awaitable[T], *, prints: bool = False) -> T:
         return asyncio.run(main())
 
 
-async def watch(handle: RunHandle) -> Ending:
+async def watch(handle: RunHandle, privacy: Privacy) -> Ending:
     """Wait for a run, showing its logs, and a live tree if there is a terminal. An interrupt cancels it."""
     async with AsyncExitStack() as stack:
         with suppress(asyncio.CancelledError):
@@ -55,7 +56,7 @@ async def watch(handle: RunHandle) -> Ending:
                         await stack.enter_async_context(live(lambda: call_tree(handle.history)))
                     case ev.SeatUsed():
                         warn_of_small_model([event.label])
-                    case ev.Logged():
+                    case ev.Logged() if privacy.diagnostics != "bare":
                         print("\n".join(f"log: {line}" for line in inert(event.text).split("\n")), file=sys.stderr)
         handle.cancel()
         return await handle
@@ -67,17 +68,21 @@ def warn_of_small_model(labels: Iterable[str]) -> None:
         say(dim("This small local model can answer simple prompts. It is no judge: do not ask it for verdicts."))
 
 
-def conclude(ending: Ending, journal: Path | None, *, as_json: bool, status: int | None = None) -> NoReturn:
+def conclude(
+    ending: Ending, journal: Path | None, *, as_json: bool, status: int | None = None, options: str = ""
+) -> NoReturn:
+    """`options` are those that a resume must be given again."""
     run = ending.run
     print_run(run, as_json=as_json)
     if journal and not ending.refused:
         name = run.id if journal.stem == run.id else shlex.quote(str(journal))
+        resume = inert(f"troth resume {name}{options}")
         if run.waiting:
-            say(f"{dim('waiting')}  troth resume {name} {' '.join(map(reply_option, run.waiting))}")
+            say(f"{dim('waiting')}  {resume} {' '.join(map(reply_option, run.waiting))}")
         elif bad := ending.history.bad_reply:
-            say(f"{dim('resume ')}  troth resume {name}  " + dim(f"# asks call {bad.id} again"))
+            say(f"{dim('resume ')}  {resume}  " + dim(f"# asks call {bad.id} again"))
         elif ending.history.resumable or run.cause is Kind.JOURNAL_WRITE:
-            say(f"{dim('resume ')}  troth resume {name}" + (" --limit NAME=N" if run.cause is Kind.BUDGET else ""))
+            say(f"{dim('resume ')}  {resume}" + (" --limit NAME=N" if run.cause is Kind.BUDGET else ""))
         else:
             say(f"{dim('journal')}  troth view {name}")
     elif run.waiting:

@@ -17,7 +17,7 @@ _PLAIN = (
     *(Kind.NO_SEAT, Kind.PRIVACY, Kind.PIN, Kind.SEAT_CHANGED, Kind.BUDGET, Kind.CANCELLED, Kind.WAITING),
     *(Kind.JOURNAL, Kind.JOURNAL_WRITE, Kind.WORKER, Kind.JAVASCRIPT, Kind.NEVER_CALLED, Kind.NEVER_SENT),
 )
-_WHY = "the details are left out, since `privacy` has `diagnostics: bare`"
+_WHY = "the details are left out, since `privacy` has `diagnostics: bare`; a run's journal has them"
 
 
 def discreet(privacy: Privacy, run: Run, documents: Container[str] = ()) -> Run:

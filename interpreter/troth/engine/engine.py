@@ -10,6 +10,7 @@ from ..checker.rules import findings
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
+from ..ir.source import Code
 from ..journal.files import new_run_id
 from ..journal.history import History
 from ..journal.writer import Journal
@@ -108,6 +109,7 @@ class Engine:
         adjust: Callable[[Project], Project] = lambda it: it,
         *,
         streams: bool = False,
+        questions: tuple[Code, ...] = (),
     ) -> RunHandle:
         """Go on with a journal's own documents and input, and today's seats. `adjust` has the last word on those."""
 
@@ -117,11 +119,16 @@ class Engine:
                 if (finished := history.run()) and finished.status == "ok":
                     if consent.replies:
                         raise error(Kind.USAGE, "the run has finished, and waits for no reply", None, "leave it out")
-                    return Ending(finished, history)
+                    return (
+                        await (await self._playback(history, questions)).run()
+                        if questions
+                        else Ending(finished, history)
+                    )
                 project = adjust(resumed_project(self.project, history))
                 engine = self.variant(project=project, catalog=recorded_catalog(history, disk=True))
                 (budget := Budget(project.limits)).carry(history.spending, history.clock)
-                prepared = await engine.prepare(replace(recorded_job(history, offline=False), streams=streams), budget)
+                job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
+                prepared = await engine.prepare(job, budget)
                 return await engine._go_on(handle, prepared, opened, consent)
 
         return self._launch(id, work)
@@ -204,9 +211,9 @@ class Engine:
             self._shared.exporter.follow(journal, prepared)
         return await Execution(id, prepared, self._sandbox(), journal, mode, reopened).run()
 
-    async def _playback(self, history: History) -> Execution:
+    async def _playback(self, history: History, questions: tuple[Code, ...] = ()) -> Execution:
         engine = self.variant(project=recorded_project(history), catalog=recorded_catalog(history, disk=False))
-        prepared = await engine.prepare(recorded_job(history, offline=True))
+        prepared = await engine.prepare(replace(recorded_job(history, offline=True), questions=questions))
         return engine._execution(prepared, Journal(history=history), Mode.REPLAY)
 
     async def _retraces(self, history: History) -> bool:

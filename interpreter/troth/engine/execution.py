@@ -185,7 +185,7 @@ class Execution:
 def _set_aside(history: History) -> Iterator[Diagnostic]:
     for call in history.calls.values():
         if call.set_aside and call.queued:
-            message = f"call {call.id} to `{call.slot_path}` was asked again, since its reply had broken a clause"
+            message = f"a reply to call {call.id} (`{call.slot_path}`) broke a clause, and was set aside"
             yield Diagnostic(Kind.SET_ASIDE, message, restore_place(call.queued.place, history.sources), plain=True)
 
 

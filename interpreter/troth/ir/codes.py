@@ -76,7 +76,7 @@ class Kind(Enum):
     GLANCE = "W114", "A composite's Glance or Report failed. The result stands without it."
     WAITING = "W115", "The run waits for a person. Answer with `troth resume RUN --reply CALL=JSON`."
     LOOP_WARNING = "W116", "The loop has a warning about its result."
-    SET_ASIDE = "W117", "A model's reply broke a clause, and a resume asked for another."
+    SET_ASIDE = "W117", "A model's reply broke a clause, and a resume set it aside."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

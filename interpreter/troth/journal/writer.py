@@ -30,6 +30,10 @@ class Journal:
         self._codec = codec or Codec()
         self._origin = time.monotonic() - self.history.clock
 
+    @property
+    def is_stored(self) -> bool:
+        return self._store is not None
+
     def record(self, event: Event) -> None:
         """Call this before the event takes effect."""
         if self.history.knows(event):

@@ -103,6 +103,9 @@ class Frame:
         try:
             step = await self._drive(loop)
             await self._let_pending_play_back()
+        except TrothError as fault:
+            run.scheduler.wants_replies |= any(found.reply for found in fault.diagnostics)
+            raise
         finally:
             loop.close()
             await self._cancel_pending()

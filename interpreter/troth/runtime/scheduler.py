@@ -22,6 +22,8 @@ class Scheduler:
     def __init__(self) -> None:
         self.cause: TrothError | None = None
         self.clauses: list[ClauseOutcome] = []
+        # A reply has broken a clause, and a resume will want the others that are on their way.
+        self.wants_replies = False
         self._ended = asyncio.Event()
         self._defect: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -48,12 +50,14 @@ class Scheduler:
             self.cause, self.clauses = cause, list(clauses)
             self._ended.set()
 
-    async def see_through(self, work: Coroutine[object, object, T]) -> T:
-        """If its caller is cancelled, the work still goes on to its end, since half an effect is worse than a wait."""
+    async def see_through(self, work: Coroutine[object, object, T], *, acts: bool) -> T:
+        """If its caller is cancelled, work that `acts` goes on to its end: half an effect is worse than a wait."""
         self._effects.add(task := asyncio.create_task(work))
         try:
             return await asyncio.shield(task)
         finally:
+            if not (acts or self.wants_replies):
+                task.cancel()
             while not task.done():
                 with suppress(asyncio.CancelledError):
                     await asyncio.wait([task])

@@ -54,7 +54,9 @@ class Privacy:
             url = urlsplit(address)
             proxy = proxy_for(url) if url.scheme == "http" else None
             reached = [url, urlsplit(proxy)] if proxy else [url]
-            unlisted = next((one.hostname or unlisted for one in reached if not self._lists(one)), None)
+            unlisted = next(
+                (one.netloc.rpartition("@")[2] or unlisted for one in reached if not self._lists(one)), None
+            )
         if unlisted:
             help = "use another seat, or add the host under `privacy` in troth.yaml"
             raise _refused(spec, f"would reach {unlisted}, which is not one of the project's `hosts`", help)

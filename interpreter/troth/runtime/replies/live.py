@@ -82,7 +82,8 @@ class LiveReplies:
             attempts.begin(turn, seat.spec, prompt, reserved)
             usage = UNKNOWN_USAGE
             work = self._send_and_record(seat, turn.call, prompt, seconds, attempts)
-            reply, failure = await (attempts.scheduler.see_through(work) if turn.call.acts else work)
+            may_outlast = turn.call.acts or attempts.journal.is_stored
+            reply, failure = await (attempts.scheduler.see_through(work, acts=turn.call.acts) if may_outlast else work)
             usage = reply.usage
         finally:
             self._budget.settle(reserved, usage)
