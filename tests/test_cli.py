@@ -190,3 +190,19 @@ def test_many_files_are_checked_in_several_processes_with_the_same_findings():
         composite("return 1" if number % 50 else "return (", slots=(), name=f"n{number}")
     found = spawn("check", "--format", "json").json["diagnostics"]
     assert (len(found), found) == (5, [one.to_json() for one in troth.check(".")])
+
+
+def test_check_follows_a_program_to_its_documents_and_says_what_it_skipped():
+    write("late.yaml", "loop: return rlm('x', null, {temprature:1})"), write("notes.md", "Hello")
+    done = cli("check", write("p.yaml", {"compose": "late"}), "notes.md")
+    assert (done.status, "late.yaml:1" in done.out, "Skipped notes.md" in done.err) == (1, True, True)
+
+
+def test_a_heading_without_its_space_still_holds_its_rules():
+    write("a.md", "###Invariants\n- Never\n  - check: `false`\n\n### Delegation Loop\n```js\nreturn 1\n```")
+    assert cli("run", "a.md").status == 1
+
+
+def test_a_line_separator_in_yaml_moves_no_diagnostic():
+    done = cli("check", "--format", "json", write("a.yaml", 'description: "a\u2028b"\nnmae: x\nloop: return 1'))
+    assert [(one["line"], one["column"]) for one in done.json["diagnostics"]] == [(2, 1)]

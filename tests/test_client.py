@@ -71,6 +71,8 @@ def test_a_cancelled_run_stops_its_calls_and_resumes(how):
         async for event in handle:
             if (event.type, event.call) == ("attempt_started", "2"):
                 break
+        while "2" not in asked:
+            await asyncio.sleep(0)
         if how == "handle":
             handle.cancel()
         elif how == "awaiter":

@@ -9,7 +9,7 @@ import pytest
 from conftest import cli, composite, write
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from loopback import Raw
+from loopback import Raw, chat
 from markdown_it import MarkdownIt
 from scipy import stats
 from test_ci_formats import junit_cases
@@ -52,7 +52,7 @@ def evaluate(*options, **spec):
 )
 def test_a_fall_from_the_baseline_fails_the_build(models, model, allowed, why):
     spec = LABELS | {"regression": {"accuracy": allowed}}
-    assert "was not checked" in evaluate("--out", "base.json", **spec).err
+    assert "was not checked" in evaluate("--out", "base.json", **spec).out
     done = evaluate("--model", model, "--baseline", "base.json", "--json", "--junit", "j.xml", **spec)
     assert (done.status, done.json["passed"]) == (bool(why), not why)
     assert re.search(why, junit_cases("j.xml")["accuracy"]) if why else done.json["failures"] == {}
@@ -129,6 +129,10 @@ def test_runs_that_failed_cannot_flatter_a_metric(models, metric, more, status):
         ("calls.wroker.length", "worker"),
         ("result.lenght > 0", "length"),
         ("result.inclueds('a')", "includes"),
+        ("calls.worker[0].replay", "reply"),
+        ("state.txet", "text"),
+        ("Result === row.label", "result"),
+        ("JSON.stringfy(result)", "stringify"),
     ],
 )
 def test_a_misspelt_name_is_refused_unpaid(models, metric, meant):
@@ -147,6 +151,7 @@ def test_a_misspelt_name_is_refused_unpaid(models, metric, meant):
         "[...result].map((letter, at) => ({ letter, at })).every(one => one.at >= 0)",
         "Math.abs(Number(result) - row.label) < 1",
         "/(?<digit>\\d)/.exec(result).groups.digit === row['label']",
+        "!('note' in row) || row.note === 'x'",
         "new Set(result).size === calls.worker[0].reply.length",
         'JSON.parse(`{"any": true}`).any',
     ],
@@ -179,3 +184,51 @@ def test_the_summary_keeps_text_as_text_and_counts_both_sides(models):
 def test_times_and_prices_read_as_people_write_them(seconds, cost):
     assert not re.search(r"\b(60(\.0)? (s|min)|1000 ms)", duration(seconds))
     assert re.fullmatch(r"(under )?\$[\d,]+\.\d{2,6}", money(cost))
+
+
+@pytest.mark.parametrize("metric", ["result['absent'].length > 0", "usage.cost < 1", "null"])
+def test_a_metric_that_measured_nothing_gates_nothing(models, metric):
+    write("troth.yaml", {"seats": {"default": models.seat(model="0")}})
+    spec = {"metrics": {"m": metric}, "regression": {"m": 0.1}}
+    first, second = evaluate("--out", "base.json", **spec), evaluate("--baseline", "base.json", **spec)
+    assert (first.status, "no run gave it a value" in first.out, second.status, len(models.seen)) == (1, True, 2, 10)
+
+
+def test_a_failing_eval_does_not_become_its_own_baseline(models):
+    spec = {"metrics": {"size": "result.length"}, "regression": {"size": {"rise": 0.5}}}
+    evaluate("--out", "base.json", **spec)
+    done = [evaluate("--model", "two", "--baseline", "base.json", "--out", "base.json", **spec) for _ in range(2)]
+    assert ([one.status for one in done], "a rise of 0.5 MISSED" in done[1].out) == ([1, 1], True)
+
+
+@pytest.mark.parametrize(
+    ("options", "spec"),
+    [
+        (["--baseline", ""], {}),
+        (["--out", "rows.csv"], {}),
+        ([], {"metrics": {"m": "result === 'a'"}, "thresholds": {"m": 90}}),
+    ],
+)
+def test_a_slip_in_the_gate_is_refused_unpaid(models, options, spec):
+    assert (evaluate(*options, **spec).status, models.seen) == (2, [])
+
+
+def test_the_page_ranks_rows_by_the_gates_and_shows_what_was_sent_and_who_replied(models):
+    composite("return rlm(text, null, { use: worker, system: 'Be brief.' })", config={"text": "string"})
+    models.answer = lambda seen: (
+        Raw(chat("7", "another")) if seen.prompt.endswith("7") else seen.prompt[-1] if seen.prompt[-1] != "3" else "x"
+    )
+    evaluate("--html", "p.html", metrics={"ungated": "false"}, thresholds={"accuracy": 0.5}, **LABELS)
+    page = Path("p.html").read_text()
+    assert re.findall(r'id="row-(\d+)" data-tags="(.*?)"', page)[:3] == [
+        ("4", "failed"),
+        ("8", "other-model passed"),
+        ("1", "passed"),
+    ]
+    assert "system: Be brief." in page and "openai:0 replied as another" in page
+
+
+def test_bare_diagnostics_keep_replies_out_of_the_labels(models):
+    write("troth.yaml", {"seats": {"default": models.seat(model="2")}, "privacy": {"diagnostics": "bare"}})
+    done = evaluate("--html", "p.html", **LABELS)
+    assert (done.status, "wrong" in done.out, ">wrong<" in Path("p.html").read_text()) == (0, False, False)

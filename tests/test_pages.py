@@ -160,7 +160,7 @@ def test_findings_stand_side_by_side_with_the_backlog_in_sight(browser, width):
         "Private consistency review",
         "Over budget",
     ]
-    assert browser.texts("blockquote") == [pool[0]["text"]] * 6
+    assert browser.run("return $$('blockquote').map(one => one.textContent)") == [pool[0]["text"]] * 6
     assert (browser.cut_off(".pill, blockquote"), browser.scrolls_sideways()) == ([], False)
     first, second = browser.run("return $$('blockquote').slice(0, 2).map(one => one.getBoundingClientRect().top)")
     assert (first == second) == (width > 390)

@@ -29,15 +29,20 @@ class Side:
     kinds: dict[str, MetricKind]
     models: list[str]
     complete: bool
+    # The metrics that no run gave a value.
+    blank: list[str]
     usage: UsageJson | None = None
 
     @classmethod
     def of(cls, name: str, report: Report, usage: UsageJson | None = None) -> "Side":
         """The first release's reports hold only rates, and name no models."""
         kinds: dict[str, MetricKind] = {metric: "rate" for row in report["rows"] for metric in row["scores"]}
-        kinds |= {metric: found.get("kind", "rate") for metric, found in report.get("metrics", {}).items()}
+        metrics = report.get("metrics", {})
+        kinds |= {metric: found.get("kind", "rate") for metric, found in metrics.items()}
         models = list(map(str, report.get("models", ())))
-        return cls(name, report["rows"], kinds, models, report.get("complete", True), usage)
+        dead = not any(row["scores"].get("ok", 1) for row in report["rows"])
+        blank = [metric for metric in kinds if dead or (metric in metrics and metrics[metric].get("blank"))]
+        return cls(name, report["rows"], kinds, models, report.get("complete", True), blank, usage)
 
 
 def read_baseline(path: str) -> Side:
@@ -64,6 +69,8 @@ def require_comparable(spec: Eval, baseline: Side, keys: Collection[str]) -> Non
             raise error(Kind.USAGE, f"{baseline.name} is of an eval that was stopped", gate.key_place, again)
         if name not in baseline.kinds:
             raise error(Kind.USAGE, f"{baseline.name} has no metric `{name}`", gate.key_place, again)
+        if name in baseline.blank:
+            raise error(Kind.USAGE, f"no run in {baseline.name} gave `{name}` a value", gate.key_place, again)
         if not any(row["key"] in keys for row in baseline.rows):
             help = f"a row matches only if all of its columns do; {again}"
             raise error(Kind.USAGE, f"{baseline.name} shares no row with this eval", gate.key_place, help)
@@ -75,7 +82,7 @@ def compare(spec: Eval, report: Report, other: Side) -> Comparison:
     shared = [(row, theirs[row["key"]]) for row in report["rows"] if row["key"] in theirs]
     metrics: dict[str, ComparedMetric] = {}
     for name, metric in report["metrics"].items():
-        kind, sign = metric["kind"], -1 if spec.bounds(name).lower_is_better else 1
+        kind, sign = metric["kind"], -1 if spec.lower_is_better(name) else 1
         pairs = [pair for pair in shared if all(name in {*row["scores"], *row.get("counts", ())} for row in pair)]
         ours, its = (estimate(kind, name, [pair[side] for pair in pairs]) for side in (0, 1))
         if other.kinds.get(name) != kind or ours["rate"] is None or its["rate"] is None:
@@ -103,16 +110,19 @@ def compare(spec: Eval, report: Report, other: Side) -> Comparison:
 
 
 def gate_regressions(spec: Eval, card: Scorecard, report: Report, comparison: Comparison) -> None:
+    report["unchecked"] = []
     for name, allowed in spec.regression.items():
         kind, compared = report["metrics"][name]["kind"], comparison["metrics"].get(name)
-        if unexcused := card.unexcused(name, kind):
-            why_not: str | None = without_a_value(unexcused)
+        if card.is_blank(name):
+            why_not: str | None = report["failures"][name]
+        elif unexcused := card.unexcused(name, kind):
+            why_not = without_a_value(unexcused)
         elif compared is None:
             why_not = "no row has a value of the same kind both here and in the baseline"
         elif kind != "mean" and allowed > 1:
             why_not = "it is a rate, so its `regression` must be from 0 to 1"
         else:
-            why_not = _regression(compared, kind, allowed, spec.bounds(name).lower_is_better)
+            why_not = _regression(compared, kind, allowed, spec.lower_is_better(name))
         if compared:
             compared["allowed"], compared["passed"] = allowed, why_not is None
         if why_not:

@@ -22,7 +22,7 @@ from .driver import Tally
 from .ledger import open_ledger
 from .records import RowLine
 from .report import Report
-from .rows import Rows
+from .rows import Row, Rows
 from .scorecard import Scorecard, keyed
 
 # Begins the labels of the runs on the seat that is compared.
@@ -33,6 +33,7 @@ _COMPARED = "c"
 class Runs:
     """Those of one side. `folder` holds its state, from which a stopped eval goes on."""
 
+    rows: list[Row]
     lines: list[RowLine]
     folder: Path
 
@@ -75,7 +76,7 @@ async def measure(spec: Eval, rows: Rows, batch: Batch, against: Side | str | No
     private_folder(state := batch.engine.project.root / ".troth")
     name = digest(f"{os.path.abspath(spec.path)} {os.path.abspath(rows.path)} {batch.model}")
     cards, tallies = [Scorecard(spec, rows, keep_lines=keep_lines) for _ in sides], [Tally(total) for _ in sides]
-    runs = [Runs(card.lines, state / "evals" / f"{name}-{number}") for number, card in enumerate(cards)]
+    runs = [Runs(card.rows, card.lines, state / "evals" / f"{name}-{number}") for number, card in enumerate(cards)]
     for side, card, tally, kept in zip(sides, cards, tallies, runs, strict=True):
         with open_ledger(kept.folder) as ledger:
             if side.fresh:
@@ -84,7 +85,8 @@ async def measure(spec: Eval, rows: Rows, batch: Batch, against: Side | str | No
 
     stopped_by = next(filter(None, map(_what_stopped, tallies)), None)
     stopped = stopped_by.cause.message if stopped_by else None
-    report, *others = [card.report(scripted=batch.job.stand_in is not None, stopped=stopped) for card in cards]
+    scripted, with_text = batch.job.stand_in is not None, batch.engine.project.privacy.diagnostics != "bare"
+    report, *others = [card.report(scripted=scripted, stopped=stopped, with_text=with_text) for card in cards]
     other = Side.of(against, others[0], others[0]["usage"]) if isinstance(against, str) else against
     if other and (others or not stopped):
         report["comparison"] = comparison = compare(spec, report, other)

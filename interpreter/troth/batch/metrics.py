@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from ..documents.evals import Bounds
+from ..documents.evals import Eval
 from ..ir.values import Json
 from ..ir.wording import counted, figure
 from .report import Metric, MetricKind, ScoredRow
@@ -33,15 +33,15 @@ def common_kind(values: Iterable[Json]) -> MetricKind:
     return next((kind for kind in order if kind in kinds), "rate")
 
 
-def counts_misses(kind: MetricKind, bounds: Bounds) -> bool:
-    """Whether a run without a value can count as `false`. Under a `max` that would be in its favour."""
-    return kind == "rate" and bounds.most is None
+def counts_misses(spec: Eval, name: str, kind: MetricKind) -> bool:
+    """Whether a run without a value can count as `false`. Where less is better, that would be in its favour."""
+    return kind == "rate" and spec.bounds(name).most is None and not spec.lower_is_better(name)
 
 
-def score(row: ScoredRow, name: str, kind: MetricKind, bounds: Bounds, values: Sequence[Json]) -> None:
+def score(spec: Eval, row: ScoredRow, name: str, kind: MetricKind, values: Sequence[Json]) -> None:
     """Give a row the mean of its repeats."""
     usable = [value for value in values if kind_of(value) == kind]
-    if counts_misses(kind, bounds):
+    if counts_misses(spec, name, kind):
         row["scores"][name] = sum(usable) / len(values)
     elif usable and kind == "pooled":
         hits, total = (fmean(part) for part in zip(*usable, strict=True))

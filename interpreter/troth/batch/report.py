@@ -16,13 +16,15 @@ class Rate(TypedDict):
 
 
 class Metric(Rate):
-    """`missing` counts the runs that gave it no value. It has `met` its threshold, and has `passed` if it has not
-    regressed either. Both are null if the eval was stopped.
+    """`missing` counts the runs that gave it no value, and it is `blank` if all did. It has `met` its threshold, and
+    has `passed` if it has not regressed either. Both are null if the eval was stopped.
     """
 
     kind: MetricKind
     judged: bool
     missing: int
+    blank: bool
+    lower_is_better: bool
     threshold: float | None
     max: float | None
     met: bool | None
@@ -98,6 +100,8 @@ class Report(TypedDict):
     # Why each metric that failed did, and why the eval has no verdict if it was stopped.
     failures: dict[str, str]
     stopped: str | None
+    # The metrics whose `regression` had no baseline to be checked against.
+    unchecked: list[str]
     models: list[str]
     rows_file: str
     date: str

@@ -37,15 +37,17 @@ class _Run:
     row: int
     values: dict[str, Json]
     labels: tuple[str, str]
+    unanswered: set[str]
     threw: bool
     cut_short: bool
 
 
 class Scorecard:
-    """Takes each run's line in order. It keeps the `lines` only if it is told to."""
+    """Takes each run's line in order. It keeps the `lines` and the `rows` only if it is told to."""
 
     def __init__(self, spec: Eval, rows: Rows, *, keep_lines: bool) -> None:
         self.lines: list[RowLine] = []
+        self.rows: list[Row] = []
         self._spec, self._rows, self._keep_lines = spec, rows, keep_lines
         self._asked = [*spec.questions, *spec.statements]
         self._keys: dict[int, str] = {}
@@ -59,16 +61,18 @@ class Scorecard:
     def runs(self) -> Iterator[Row]:
         for key, row in keyed(self._rows):
             self._keys[row.number] = key
+            self.rows += [row] if self._keep_lines else []
             yield from [row] * self._spec.repeats
 
     def add(self, line: RowLine) -> None:
         values = dict.fromkeys(self._asked) | dict(zip(self._asked, line.get("answers", ()), strict=False))
         labels = _label(line["columns"].get(self._spec.label_column or "")), _label(values.get("accuracy"))
+        unanswered = {name for name, value in values.items() if value is None}
         values["ok"] = line["status"] == "ok"
         if self._spec.label_column:
             values["accuracy"] = labels[0] == labels[1] != NO_ANSWER if values["ok"] else None
         cut_short = any(found["code"] in _CUT_SHORT for found in line["diagnostics"][:1])
-        self._runs.append(_Run(line["row"], values, labels, bool(line.get("errors")), cut_short))
+        self._runs.append(_Run(line["row"], values, labels, unanswered, bool(line.get("errors")), cut_short))
         self._statuses[line["status"]] += 1
         self._usage += Usage(**line["usage"])
         self._seconds += [line["seconds"]] if "seconds" in line else []
@@ -78,13 +82,20 @@ class Scorecard:
 
     def unexcused(self, name: str, kind: MetricKind) -> int:
         """The runs whose lack of a value could flatter a metric. A threshold on `ok` accounts for those that failed."""
-        if counts_misses(kind, self._spec.bounds(name)):
+        if counts_misses(self._spec, name, kind):
             return 0
         excuses = self._spec.bounds("ok").least is not None
         return sum(kind_of(run.values[name]) != kind and (run.values["ok"] or not excuses) for run in self._runs)
 
-    def report(self, *, scripted: bool, stopped: str | None) -> Report:
-        """Runs that were `stopped` have not failed, and so are not scored."""
+    def is_blank(self, name: str) -> bool:
+        """Whether it measured nothing, though there were results."""
+        results = [run for run in self._runs if run.values["ok"]]
+        return bool(results) and all(
+            name in run.unanswered and (run.threw or self._spec.is_gated(name)) for run in results
+        )
+
+    def report(self, *, scripted: bool, stopped: str | None, with_text: bool) -> Report:
+        """Runs that were `stopped` have not failed, and so are not scored. Labels are text."""
         spec, by_row = self._spec, dict[int, list[_Run]]()
         for run in (runs := [run for run in self._runs if not (stopped and run.cut_short)]):
             by_row.setdefault(run.row, []).append(run)
@@ -93,7 +104,7 @@ class Scorecard:
         for name in spec.metrics:
             kind, bounds = common_kind(run.values[name] for run in runs), spec.bounds(name)
             for row in rows:
-                score(row, name, kind, bounds, [run.values[name] for run in by_row[row["row"]]])
+                score(spec, row, name, kind, [run.values[name] for run in by_row[row["row"]]])
             lacking = [run for run in runs if kind_of(run.values[name]) != kind]
             problems.update(_odd(name, kind, run.values[name]) for run in lacking if run.values["ok"] and not run.threw)
             metrics[name] = {
@@ -101,13 +112,16 @@ class Scorecard:
                 "kind": kind,
                 "judged": name in spec.statements,
                 "missing": len(lacking),
+                "blank": self.is_blank(name),
+                "lower_is_better": spec.lower_is_better(name),
                 "threshold": bounds.least,
                 "max": bounds.most,
                 "met": None,
                 "passed": None,
             }
             if not stopped:
-                why_not = shortfall(metrics[name], self.unexcused(name, kind))
+                blank = "no run gave it a value; see the problems" if self.is_blank(name) else None
+                why_not = blank or shortfall(metrics[name], self.unexcused(name, kind))
                 metrics[name]["met"] = metrics[name]["passed"] = why_not is None
                 failures |= {name: why_not} if why_not else {}
         if not (stopped or self._statuses["ok"]):  # It has measured nothing, whatever its thresholds.
@@ -121,7 +135,7 @@ class Scorecard:
             "statuses": dict(self._statuses),
             "contract_breaks": self._statuses["broken"],
             "metrics": metrics,
-            "confusion": confusion(_label_pairs(runs), NO_ANSWER) if spec.label_column else None,
+            "confusion": confusion(_label_pairs(runs), NO_ANSWER) if spec.label_column and with_text else None,
             "usage": self._usage.to_json(),
             "latency": _latency(sorted(self._seconds)) if self._seconds else None,
             "problems": dict(problems.most_common(10)),
@@ -131,6 +145,7 @@ class Scorecard:
             "complete": not stopped,
             "failures": failures,
             "stopped": stopped,
+            "unchecked": list(spec.regression),
             "models": list(self._models),
             "rows_file": self._rows.path,
             "date": datetime.now(UTC).isoformat(timespec="seconds"),

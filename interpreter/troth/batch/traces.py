@@ -1,14 +1,15 @@
 """The gist of one run's calls, kept so that a row of an eval can be looked into."""
 
 from itertools import islice
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from ..engine.recorded import attempt_tags, first_message
+from ..engine.recorded import attempt_tags, earlier_turns, first_message, other_model
 from ..ir.asks import Content
 from ..ir.values import as_text, compact
 from ..ir.wording import both_ends
-from ..journal.history import METRIC_JUDGE, CallRecord, History
+from ..journal.history import METRIC_JUDGE, Attempt, CallRecord, History
 
+REPLIED_AS = " replied as "
 _MOST_CALLS, _MOST_CHARACTERS = 30, 3000
 
 
@@ -16,6 +17,8 @@ class TracedCall(TypedDict):
     id: str
     slot: str
     seat: str
+    # Its system prompt and earlier turns.
+    before: NotRequired[str]
     prompt: str
     reply: str | None
     error: str | None
@@ -35,14 +38,19 @@ class Trace(TypedDict):
 def trace_of(history: History, journal: str | None) -> Trace:
     made = [call for call in history.root.descendants() if call.attempts or (call.error and not call.composite)]
     answers = history.ending.answers if history.ending else []
-    seats = (history.seats[attempt.asked.seat] for call in made for attempt in call.attempts)
+    attempts = (one for call in made for one in call.attempts if history.seats[one.asked.seat].kind != "stand-in")
     return {
         "journal": journal,
-        "models": list(dict.fromkeys(seat.label for seat in seats if seat.kind != "stand-in")),
+        "models": list(dict.fromkeys(_model(history, attempt) for attempt in attempts)),
         "calls": [_traced(history, call) for call in islice(made, _MOST_CALLS)],
         "more": max(len(made) - _MOST_CALLS, 0),
         "why_not": [": ".join(one["why_not"]) for one in answers if one["value"] is False],
     }
+
+
+def _model(history: History, attempt: Attempt) -> str:
+    label, other = history.seats[attempt.asked.seat].label, other_model(history, attempt)
+    return f"{label}{REPLIED_AS}{other}" if other else label
 
 
 def seconds_of(history: History) -> float:
@@ -57,8 +65,14 @@ def _traced(history: History, call: CallRecord) -> TracedCall:
     prompt = (first_message(call) if call.attempts else "") or compact(Content.of(call.queued.request).to_json())
     asks = [f"asks for {name} {as_text(arguments)}" for _, name, arguments, _ in (answer.tool_calls if answer else ())]
     said = [as_text(answer.reply)] if answer and answer.reply is not None else []
+    system = call.attempts[0].asked.system if call.attempts else None
+    before = [
+        *([f"system: {system}"] if system else []),
+        *(f"{one['role']}: {as_text(one['content'])}" for one in earlier_turns(call)),
+    ]
     return {
         "id": call.id,
+        "before": both_ends("\n\n".join(before), _MOST_CHARACTERS),
         "slot": call.slot_path,
         "seat": history.seats[call.attempts[-1].asked.seat].label if call.attempts else "not sent",
         "prompt": both_ends(prompt, _MOST_CHARACTERS),

@@ -1,13 +1,17 @@
 """Rules about the calls that a loop makes."""
 
+import re
 from collections.abc import Iterator
 
 from ..ir.asks import RLM_OPTIONS
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.nodes import Composite
+from ..ir.nodes import IDENTIFIER, Composite
+from ..ir.types import BASE_TYPES
 from ..ir.wording import suggest
 from ..loops.summary import Summary
+
+_TYPED = re.compile(rf"\w+ *\((?:{'|'.join(BASE_TYPES)})[,)\[]")
 
 
 def uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
@@ -25,11 +29,23 @@ def uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagno
 
 def unknown_options(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     for call in summary.calls:
-        for name, value in (call.options or {}).items():
-            if name not in RLM_OPTIONS:
-                span = value.piece.span(composite.loop)
-                span = span.source.find(span.line, name) if name in span.source.line(span.line) else span
-                yield Diagnostic(Kind.UNKNOWN_OPTION, f"`rlm` has no option `{name}`", span, suggest(name, RLM_OPTIONS))
+        for key in call.option_keys:
+            if (name := key.text.strip("'\"")) not in RLM_OPTIONS:
+                message = f"`rlm` has no option `{name}`"
+                yield Diagnostic(Kind.UNKNOWN_OPTION, message, key.span(composite.loop), suggest(name, RLM_OPTIONS))
+        if piece := call.misplaced_options:
+            message = "the second argument of `rlm` is a list of records, not an object"
+            help = "write `rlm(brief, null, options)`, or `[record]` for one record"
+            yield Diagnostic(Kind.UNKNOWN_OPTION, message, piece.span(composite.loop), help)
+
+
+def types_ignored(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    for slot in composite.slots.values():
+        phrases = [port for port in slot.ensures if not IDENTIFIER.fullmatch(port.text)]
+        if phrases and not composite.reply_schema(slot) and any(_TYPED.match(str(port)) for port in slot.ensures):
+            message = f"the types of `{slot.name}` are not enforced, since this is a phrase and not a key"
+            help = "write each key as `name (type, description)`, with commas between them"
+            yield Diagnostic(Kind.TYPE_IGNORED, message, phrases[0].span, help)
 
 
 def offers_of_non_tools(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:

@@ -8,15 +8,34 @@ from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import JUDGE_SLOT, Allow, Clause, Composite, Endpoint
 from ..ir.source import Code, Span
 from ..ir.wording import suggest
-from ..loops.expressions import arguments_read, members_read
+from ..loops.expressions import arguments_read, free_variables, members_read, variables_bound
 from ..loops.summary import Summary
+from ..sandbox.syntax import built_in_names, syntax_fault
+
+CHECK_NAMES = (
+    "input",
+    "calls",
+    "state",
+    "result",
+    "identical",
+    "receives",
+    "concurrent",
+    "before",
+    "same",
+    "exactlyOnce",
+    "vouched",
+    "digest",
+    "render",
+)
 
 
 def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
     for clause in clauses:
         if not (clause.enforced or clause.promised_field) and clause.note is None and clause.waived is None:
             help = "add `check:`, `hide:`, `independent:` or `judge:` under it, or `note` if it cannot be checked"
-            if word := re.search(r"\b(never|isolate|allow):", clause.text):
+            if word := re.match(r"(never|isolate|allow): `.* `", clause.text):
+                help = f"`{word[1]}:` belongs under a clause: indent it by two spaces"
+            elif word := re.search(r"\b(never|isolate|allow):", clause.text):
                 help = f"in Markdown, `{word[1]}:` counts only with each of its parts in backticks of its own"
             yield Diagnostic(Kind.UNCHECKED, "nothing enforces this clause", clause.span, help)
 
@@ -49,6 +68,18 @@ def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic
                 if lanes is not None and end.lane is not None and not end.lane.isdigit():
                     yield from unknown_name(end.lane, lanes, "lane", hide.span)
             yield from _unknown_field(composite, hide.source, hide.span)
+
+
+def undefined_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    """Only a warning, since a program or a sidecar may define more."""
+    known = {*CHECK_NAMES, *built_in_names().globals, "call", "arguments"} | variables_bound(
+        "\n;".join(code.text for code in composite.definitions)
+    )
+    for code in (code for clause in composite.clauses for code in clause.expressions):
+        for name, piece in () if syntax_fault(code.text, expression=True) else free_variables(code.text):
+            if name not in known:
+                help = suggest(name, known, "define it under Definitions")
+                yield Diagnostic(Kind.UNDEFINED_NAME, f"nothing defines `{name}`", piece.span(code), help)
 
 
 def _unsound_guard(composite: Composite, rule: Allow) -> Iterator[Diagnostic]:

@@ -7,20 +7,21 @@ from dataclasses import dataclass, replace
 
 from ..documents import formats
 from ..documents.conform import conform
-from ..documents.damage import Damaged
+from ..documents.damage import Damage, Damaged
 from ..documents.evals import parse_eval
 from ..documents.files import read_source
-from ..documents.parse import SUFFIXES, companion_kind, is_document, opens_like_document, parse_sidecar
+from ..documents.parse import SUFFIXES, companion_kind, is_document, opens_like_document, parse_document, parse_sidecar
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located, written_at
-from ..ir.nodes import Service
-from ..ir.source import Code, Source, Span
+from ..ir.nodes import Composite, Document, Program, Service
+from ..ir.source import Source, Span
 from ..linker.catalog import Catalog, Entry
 from ..linker.inputs import input_names
+from ..linker.library import in_library
 from ..linker.names import Names, assumed_seat, outline
 from ..linker.packages import resolve_path
 from ..linker.planner import make_plan
@@ -28,10 +29,10 @@ from ..linker.programs import separate_services
 from ..linker.project import PROJECT_FILES, Project
 from ..linker.sidecars import apply_sidecar
 from ..linker.survey import Survey
+from .cases import case_findings
 from .metrics import metric_findings
 from .proofs import unproved_rules
 from .rules import findings, program_findings
-from .syntax import expression_syntax
 
 _FILES_WORTH_A_PROCESS = 100
 _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
@@ -41,6 +42,8 @@ _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
 class Checked:
     files: int
     diagnostics: list[Diagnostic]
+    # Files that were named, and are none of troth's.
+    skipped: list[str]
 
 
 def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
@@ -71,7 +74,7 @@ def check_paths(paths: Sequence[str], project: Project, processes: int = 1, *, p
     # A fault is met again through each document that names its own.
     distinct = {(found.code, found.span, found.message): found for share in shares for found in share.diagnostics}
     in_order = sorted(distinct.values(), key=lambda found: (found.file or "", found.line or 0, found.column or 0))
-    return Checked(sum(share.files for share in shares), in_order)
+    return Checked(sum(share.files for share in shares), in_order, [path for share in shares for path in share.skipped])
 
 
 def _check_files(files: list[tuple[str, bool]], project: Project, prove: bool) -> Checked:
@@ -79,7 +82,7 @@ def _check_files(files: list[tuple[str, bool]], project: Project, prove: bool) -
     chosen = [path for path, named in files if _is_ours(path, named)]
     for path in chosen:
         faults += check_file(path, catalog, project, prove=prove)
-    return Checked(len(chosen), faults)
+    return Checked(len(chosen), faults, sorted({path for path, named in files if named}.difference(chosen)))
 
 
 def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) -> list[Diagnostic]:
@@ -90,23 +93,50 @@ def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) ->
             _check_companion(path, kind, catalog, project)
         else:
             faults += _check_document(path, catalog, project, prove)
-    return [found if found.span else replace(found, span=Span(Source(path, ""))) for found in faults]
+    return [_placed(found, path) for found in faults]
+
+
+def _placed(found: Diagnostic, path: str) -> Diagnostic:
+    """The library's files are not the user's to open or to annotate."""
+    if found.span and not in_library(found.span.source.path):
+        return found
+    notes = (*found.notes, f"see {found.span}") if found.span else found.notes
+    return replace(found, span=Span(Source(path, "")), notes=notes)
 
 
 def _check_document(path: str, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
     try:
         entry = catalog.load(path)
-    except Damaged as damaged:
-        if damaged.document is None:
-            raise
-        entry, damage = Entry(damaged.document, (), ()), damaged.damage
-        further = findings(entry, has_loop=not damage.loop_is_lost) + _link(entry, catalog, project, prove=False)
-        # Its sidecar, which may enforce a clause or ignore a warning, has not been applied.
-        alone = not any(os.path.exists(f"{os.path.splitext(path)[0]}.contract.{end}") for end in ("yaml", "yml"))
-        further = [one for one in further if one.severity == "error" or (alone and not project.contracts)]
-        return [*damaged.diagnostics, *(one for one in further if not damage.explains(one))]
+    except Damaged as fault:
+        return [*fault.diagnostics, *_beyond(fault.document, fault.damage, catalog, project)]
+    except TrothError as fault:  # It cannot be read, which is raised again here, or a sidecar is at fault.
+        return [*fault.diagnostics, *_beyond(parse_document(catalog.read(path)).document, Damage(), catalog, project)]
     found = findings(entry)
-    return found + _link(entry, catalog, project, prove and not any(one.severity == "error" for one in found))
+    return found + _link(entry, catalog, project, prove and not any(_bars_proof(one, entry) for one in found))
+
+
+def _bars_proof(found: Diagnostic, entry: Entry) -> bool:
+    clauses = entry.document.clauses if isinstance(entry.document, Composite | Program) else ()
+    lines = [rule.span.line for clause in clauses for rule in clause.hides]
+    lines += (rule.span.line for clause in clauses for rule in clause.independents)
+    return found.kind in (Kind.JAVASCRIPT, Kind.UNKNOWN_SLOT) or (found.severity == "error" and found.line in lines)
+
+
+def _beyond(document: Document | None, damage: Damage, catalog: Catalog, project: Project) -> list[Diagnostic]:
+    """The other mistakes of a document that could not be loaded."""
+    if document is None:
+        return []
+    entry, composes_nothing = (
+        Entry(document, (), ()),
+        isinstance(document, Program) and not (document.compose or document.services),
+    )
+    further = findings(entry, has_loop=not damage.loop_is_lost)
+    further += [] if composes_nothing else _link(entry, catalog, project, prove=False)
+    # Its sidecars, which may enforce a clause, waive a promise or ignore a warning, have not been applied.
+    stem = os.path.splitext(document.path)[0]
+    if project.contracts or any(os.path.exists(f"{stem}.contract.{end}") for end in ("yaml", "yml")):
+        further = [one for one in further if one.severity == "error" and one.kind is not Kind.NEVER_ASSIGNED]
+    return [one for one in further if one.kind is not Kind.UNDEFINED_NAME and not damage.explains(one)]
 
 
 def _is_ours(path: str, named: bool) -> bool:
@@ -130,8 +160,7 @@ def _check_companion(path: str, kind: str, catalog: Catalog, project: Project) -
         catalog.open(subject := written.value["subject"], path, written.get("subject").span)
         if spec:
             Faults(metric_findings(spec, outline(catalog, project.seats, subject, path), None)).raise_any()
-        expected = [check for case in written.get("cases") for check in case.get("expect").get("checks")]
-        Faults(one for check in expected for one in expression_syntax(Code(check.value, check.span))).raise_any()
+        Faults(one for case in written.get("cases") for one in case_findings(case, path)).raise_any()
         return
     sidecar = parse_sidecar(source)
     # A sidecar may be for a document that is not here; where it is, the two must fit.
@@ -147,7 +176,13 @@ def _check_companion(path: str, kind: str, catalog: Catalog, project: Project) -
 def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
     document, faults = entry.document, Faults()
     seats = {"default": assumed_seat("default").spec, **project.seats}
-    names = Names(catalog, seats, checking=True)
+
+    def vet(named: Entry) -> None:
+        if named is not entry and not in_library(named.document.path):
+            faults.extend(found := [one for one in findings(named) if one.severity == "error"])
+            Faults(one for one in found if one.kind is Kind.JAVASCRIPT).raise_any()
+
+    names = Names(catalog, seats, checking=faults, vet=vet)
     if isinstance(document, Service):
         with faults.collected():
             names.seat(written_at(document.seat or "default", document.span), document)
@@ -155,9 +190,9 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
     for service in separate_services(document) or [""]:
         with faults.collected():
             target = names.root(entry, service)
+            faults += program_findings(target)
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
             plan = make_plan(names, target, Located({}), later=set(input_names(target)) - defaulted)
             survey = Survey(names, plan, project.limits.depth)
-            faults += program_findings(target)
             faults += (found for below in survey.plans if prove for found in unproved_rules(below))
     return faults

@@ -13,23 +13,16 @@ from ..ir.values import Json
 from ..ir.wording import closest, suggest
 from ..linker.inputs import input_names
 from ..linker.plan import CompositeTarget
-from ..loops.expressions import fields_read, free_variables, members_read, variables_bound
-from ..loops.proofs.prototypes import LIST_NAMES, PRIMITIVE_NAMES, words
+from ..loops.expressions import fields_read, free_variables, is_a_test, members_read, variables_bound
+from ..loops.proofs.prototypes import words
 from ..loops.summary import summarise
-from .clauses import unknown_name
+from ..sandbox.syntax import built_in_names
+from .clauses import CHECK_NAMES, unknown_name
 from .syntax import definition_syntax, expression_syntax
 
-_GLOBALS = words("""
-    input calls state result row usage identical receives concurrent before same exactlyOnce vouched digest render
-    globalThis undefined eval isFinite isNaN parseFloat parseInt escape unescape arguments
-    decodeURI decodeURIComponent encodeURI encodeURIComponent
-""")
-_METHODS = LIST_NAMES | PRIMITIVE_NAMES | words("toISOString toDateString toTimeString toUTCString")
-# Of lists, sets, regular expressions and their matches, and calls.
-_FIELDS = _METHODS | words("""
-    length size index groups source flags lastIndex name message done value
-    target lane model brief records input reply error messages system attach tools max_steps results tool
-""")
+_CALL_FIELDS = words(
+    "target lane model brief records input reply error messages system attach tools max_steps results tool"
+)
 
 
 def metric_findings(spec: Eval, target: CompositeTarget, columns: Collection[str] | None) -> list[Diagnostic]:
@@ -40,13 +33,17 @@ def metric_findings(spec: Eval, target: CompositeTarget, columns: Collection[str
         return faults
     owners = _closed_owners(target) | ({} if columns is None else {"row": columns})
     defined = variables_bound("\n;".join(code.text for code in (*target.definitions, *shared)))
+    known = {*CHECK_NAMES, *built_in_names().globals, "row", "usage", "arguments", *defined}
     for code in (*shared, *questions):
         for name, piece in free_variables(code.text):
-            faults += () if name[0].isupper() else unknown_name(name, _GLOBALS | defined, "name", piece.span(code))
+            faults += unknown_name(name, known, "name", piece.span(code))
+        # A name that is also written as a string is being tested for.
+        optional = {"hasOwnProperty", *re.findall(r"""["'](\w+)["'](?: +in |\))""", code.text)}
         for owner, name, piece in members_read(code.text):
-            if owner in owners.keys() - defined and name != "hasOwnProperty":
+            if owner in owners.keys() - defined and name not in optional:
                 faults += unknown_name(name, owners[owner], f"field of `{owner}` named", piece.span(code))
-    return faults
+    rates = [name for name, code in spec.questions.items() if name != "accuracy" and is_a_test(code.text)]
+    return [*faults, *spec.gates_beyond_rates(rates)]
 
 
 def _closed_owners(target: CompositeTarget) -> dict[str, Collection[str]]:
@@ -56,6 +53,8 @@ def _closed_owners(target: CompositeTarget) -> dict[str, Collection[str]]:
         "calls": summary.call_groups(composite),
         "usage": list(Usage().to_json()),
     }
+    if not summary.state_escapes:
+        owners["state"] = summary.state_fields(composite)
     result = composite.schemas["result"].value if "result" in composite.schemas and not target.take else {}
     if (
         result.get("additionalProperties") is False
@@ -77,20 +76,29 @@ def fields_from_nowhere(
         one for composite in composites for schema in composite.schemas.values() for one in _objects(schema.value)
     ]
     declared = {name for one in objects if isinstance(one.get("properties"), dict) for name in one["properties"]}
-    closed = only_models and all(one.get("additionalProperties") is False for one in objects)
-    closed = closed and not any({"parse", "schema"} & summarise(one.loop.text).words for one in composites)
     codes: list[Code] = [*filter(None, [spec.definitions]), *spec.questions.values()]
-    mentioned = set(re.findall(r"[\w$]+", "\n".join(texts))) | _FIELDS | Usage().to_json().keys()
-    own = "\n".join(code.text for code in codes)
+    own, loops = "\n".join(code.text for code in codes), "\n".join(one.loop.text for one in composites)
+    closed = only_models and all(one.get("additionalProperties") is False for one in objects)
+    closed = closed and not re.search(r"\b(parse|schema)\b", own + loops)
+    built_in = built_in_names().members
+    mentioned = {
+        *re.findall(r"[\w$]+", "\n".join(texts)),
+        *built_in,
+        *_CALL_FIELDS,
+        *Usage().to_json(),
+        "done",
+        "value",
+    }
+    near = {*declared, *re.findall(r"\w{4,}", loops), *_CALL_FIELDS, "length"}
     for code in codes:
         for name, called, piece in fields_read(code.text):
             # The metrics' own objects have fields too, which are written there without a dot.
-            if name in mentioned or re.search(rf"(?<![\w$.]){re.escape(name)}(?![\w$])", own):
+            if re.search(rf"(?<![\w$.]){re.escape(name)}(?![\w$])", own):
                 continue
-            choices = _METHODS if called else {*declared, "length"}
-            if closest(name, choices, 0.78) or (closed and not called):
+            # Data has no methods of its own.
+            if name not in mentioned and (called or closed or closest(name, near, 0.78)):
                 message = f"nothing in this run has a {'method' if called else 'field'} `{name}`"
-                help = suggest(name, choices, f'correct it, or write `["{name}"]` if it is right')
+                help = suggest(name, built_in if called else near, f'correct it, or write `["{name}"]` if it is right')
                 yield name, Diagnostic(Kind.CLAUSE_NAME, message, piece.span(code), help)
 
 

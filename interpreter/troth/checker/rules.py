@@ -14,6 +14,7 @@ from . import calls, clauses, state, syntax
 _LOOP_RULES = (
     calls.uses_of_non_slots,
     calls.unknown_options,
+    calls.types_ignored,
     calls.offers_of_non_tools,
     calls.slots_never_called,
     calls.slots_compared,
@@ -21,6 +22,7 @@ _LOOP_RULES = (
     state.promises_never_kept,
     state.undeclared_reads,
     clauses.unknown_names,
+    clauses.undefined_names,
 )
 
 

@@ -6,10 +6,11 @@ import click
 
 from ..checker.files import Checked, check_paths
 from ..ir.errors import TrothError
-from ..ir.wording import counted
+from ..ir.wording import counted, excerpt
 from ..linker.project import find_project
 from ..reports.findings import github_annotation, sarif
 from ..reports.terminal import render_diagnostics
+from ..reports.text import one_line
 from .output import print_json, say
 
 
@@ -29,7 +30,7 @@ def command(paths: tuple[str, ...], strict: bool, prove: bool, format_: str) -> 
     try:
         checked = check_paths(paths or ["."], find_project(), os.cpu_count() or 1, prove=prove)
     except TrothError as fault:
-        checked = Checked(0, list(fault.diagnostics))
+        checked = Checked(0, list(fault.diagnostics), [])
     found = checked.diagnostics
     if format_ in ("json", "sarif"):
         print_json(sarif(found) if format_ == "sarif" else {"diagnostics": [one.to_json() for one in found]})
@@ -40,6 +41,8 @@ def command(paths: tuple[str, ...], strict: bool, prove: bool, format_: str) -> 
         )
     if not checked.files:
         sys.exit(2)
+    if checked.skipped:
+        say(one_line(f"Skipped {excerpt(', '.join(checked.skipped), 200)}: no `kind` or loop of troth's."))
     errors, warnings = (sum(one.severity == level for one in found) for level in ("error", "warning"))
     say(f"Checked {counted(checked.files, 'file')}: {counted(errors, 'error')}, {counted(warnings, 'warning')}.")
     sys.exit(1 if errors or (strict and found) else 0)

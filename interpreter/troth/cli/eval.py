@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from typing import Unpack
 
@@ -23,6 +24,7 @@ from ..reports.eval_page import eval_page
 from ..reports.evaluation import eval_markdown, eval_text, eval_verdicts
 from ..reports.junit import junit as junit_xml
 from ..reports.terminal import render_diagnostics
+from ..reports.text import one_line
 from ..runtime.budget import Budget
 from . import options
 from .observer import Commentary
@@ -64,11 +66,16 @@ def command(
 ) -> None:
     """Run the eval in FILE (NAME.eval.yaml), and exit 1 if a metric misses its threshold or regresses."""
     options.refuse_together("--compare", compare, {"--baseline": baseline})
+    if baseline == "":
+        raise click.UsageError("--baseline is empty.")
     spec = parse_eval(read_source(file))
-    against = read_baseline(baseline) if baseline else compare
+    against = compare if baseline is None else read_baseline(baseline)
     project = configure(model=model, contracts=contracts, limits=limits)
     if (path := rows or spec.rows) is None:
         raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
+    for written in filter(None, (out, html, markdown, junit)):
+        if os.path.realpath(written) in map(os.path.realpath, (file, path)):
+            raise click.UsageError(f"{written} is an input of this eval, and would be overwritten.")
     subject = spec.written.get("subject")
     job = Job(
         target=subject.value,
@@ -81,7 +88,7 @@ def command(
         required_sidecars=contracts,
     )
 
-    async def run() -> tuple[Measurement, Rows]:
+    async def run() -> Measurement:
         async with open_engine(project) as engine:
             engine.catalog.open(subject.value, spec.path, subject.span)
             target = outline(engine.catalog, project.seats, subject.value, spec.path)
@@ -97,17 +104,18 @@ def command(
                 **many,
             )
             table = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
-            return await measure(spec, table, batch, against, keep_lines=bool(html)), table
+            return await measure(spec, table, batch, against, keep_lines=bool(html))
 
     with discreetly(project.privacy):
-        measured, table = foreground(run())
+        measured = foreground(run())
     if measured.stopped_by:
         say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
-    elif spec.regression and not baseline:
-        say("`regression` was not checked, since there is no --baseline.")
+    if out and baseline and os.path.realpath(out) == os.path.realpath(baseline) and not measured.report["passed"]:
+        say(one_line(f"{baseline} is left as it was, or the next eval would pass against this one."))
+        out = None
     _publish(measured.report, as_json=as_json, out=out, junit=junit, markdown=markdown)
     if html:
-        write_file(html, eval_page(spec, measured, table, with_text=project.privacy.diagnostics != "bare"))
+        write_file(html, eval_page(spec, measured, with_text=project.privacy.diagnostics != "bare"))
     if measured.stopped_by:
         sys.exit(EXIT_STATUS[measured.stopped_by.cause.kind.status])
     for runs in measured.runs:
@@ -125,4 +133,6 @@ def _publish(report: Report, *, as_json: bool, out: str | None, junit: str | Non
     if junit:
         write_file(junit, junit_xml(eval_verdicts(report)))
     if markdown:
-        write_file(markdown, eval_markdown(report))
+        # A job's summary is shared by the commands of a step.
+        is_shared = markdown == os.environ.get("GITHUB_STEP_SUMMARY")
+        write_file(markdown, "\n" * is_shared + eval_markdown(report), append=is_shared)

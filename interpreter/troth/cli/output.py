@@ -37,12 +37,16 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2).replace("##", "#\\u0023"))
 
 
-def write_file(path: str | Path, text: str, *, private: bool = False) -> None:
+def write_file(path: str | Path, text: str, *, private: bool = False, append: bool = False) -> None:
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         mode = 0o600 if private else 0o666
         with open(
-            path, "w", encoding="utf-8", errors="replace", opener=lambda name, flags: os.open(name, flags, mode)
+            path,
+            "a" if append else "w",
+            encoding="utf-8",
+            errors="replace",
+            opener=lambda name, flags: os.open(name, flags, mode),
         ) as file:
             file.write(text)
     except OSError as fault:

@@ -1,7 +1,7 @@
 """The YAML form of a document to IR."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -14,7 +14,6 @@ from ..ir.nodes import (
     Composite,
     Document,
     Field,
-    Port,
     Program,
     Schema,
     Service,
@@ -24,20 +23,18 @@ from ..ir.nodes import (
 )
 from ..ir.source import Code
 from ..ir.types import BASE_TYPES, alternatives, type_schema, unknown_part
-from ..ir.values import Json, as_text, compact
+from ..ir.values import Json, compact
 from ..ir.wording import suggest
 from ..sandbox.validation import schema_fault, violations
 from . import formats
 from .build_clauses import build_clause, build_clauses
 from .conform import conform, conformed
 from .damage import Damage
-from .phrases import split_commas, unticked
+from .phrases import unticked
+from .ports import phrases_in, ports_in, typed
 
 _Built = TypeVar("_Built")
 _READ_APART = ("requires", "ensures", "read-only", "parameters", "accept")
-_TYPED_PORT = re.compile(
-    r"`?(?P<name>[A-Za-z_]\w*)`?\s*\(\s*`?(?P<type>[\w\[\]| ]+?)`?(?P<optional>,\s*optional)?\s*\)", re.ASCII
-)
 _OBJECT_KEYWORDS = {"type", "properties", "required", "$ref"}
 _FOREIGN_KINDS = {
     "program-node": "use the same control written as `kind: composite`",
@@ -127,7 +124,7 @@ def _refuse_unknown_result_fields(root: Located, result: Schema | None) -> None:
 
 
 def _service(root: Located, head: Json, damage: Damage) -> Document:
-    lists: Json = {key: tuple(_phrases(root.get(key))) for key in ("requires", "ensures", "errors", "strategies")}
+    lists: Json = {key: tuple(phrases_in(root.get(key))) for key in ("requires", "ensures", "errors", "strategies")}
     schema = root.get("schema")
     return Service(**head, **lists, seat=root.get("seat").value, schema=_schema(schema) if schema.value else None)
 
@@ -189,29 +186,6 @@ def _definitions(root: Located) -> tuple[Code, ...]:
     return tuple(map(_loop, root.get("definitions")))
 
 
-def _phrases(part: Located) -> Iterator[str]:
-    for item in part:
-        if isinstance(item.value, dict):
-            yield from (f"{key}: {as_text(value)}" for key, value in item.value.items())
-        else:
-            yield item.value
-
-
-def _ports(part: Located) -> tuple[Port, ...]:
-    if isinstance(part.value, str):
-        part = part.holding(split_commas(part.value))
-    return tuple(Port(text=text, span=item.span.narrow(text)) for item in part for text in _phrases(item))
-
-
-def _typed(port: Port) -> Port:
-    """Anything in brackets that is not a type is a description, and leaves the port a phrase."""
-    written = _TYPED_PORT.fullmatch(port.text)
-    if written is None or unknown_part(written["type"].lower()):
-        return port
-    type_ = " | ".join(alternatives(written["type"].lower()))
-    return Port(text=written["name"], type=type_, optional=bool(written["optional"]), span=port.span)
-
-
 def _parameters(part: Located) -> Schema | None:
     if part.value is None:
         return None
@@ -220,9 +194,9 @@ def _parameters(part: Located) -> Schema | None:
             help = "write the JSON Schema of an object, or `name (type), name (type)`"
             raise error(Kind.SCHEMA, "`parameters` does not describe an object", part.span, help)
         return _schema(part.holding({"type": "object"} | part.value))
-    ports = [_typed(port) for port in _ports(part) if port.text.lower() != "none"]
-    for port in ports:
-        if not IDENTIFIER.fullmatch(port.text):
+    written = tuple(port for port in ports_in(part) if port.text.lower() != "none")
+    for port, read in zip(written, ports := typed(written), strict=True):
+        if not (read.type or IDENTIFIER.fullmatch(port.text)):
             help = suggest(port.text.partition("(")[2].strip(") "), BASE_TYPES, "write it as `name (string)`")
             raise error(Kind.STRUCTURE, f"cannot read the parameter `{port.text}`", port.span, help)
     return Schema(object_of(ports) | {"additionalProperties": False}, part.span)
@@ -234,8 +208,8 @@ def _slot(name: str, part: Located) -> Slot:
     slot = Slot(
         **given,
         name=name,
-        requires=_ports(part.get("requires")),
-        ensures=tuple(map(_typed, _ports(part.get("ensures")))),
+        requires=ports_in(part.get("requires")),
+        ensures=typed(ports_in(part.get("ensures"))),
         read_only=part.get("read-only", False).value,
         parameters=_parameters(part.get("parameters")),
         accept=tuple(Code(unticked(check.value.strip()), check.span) for check in part.get("accept")),

@@ -18,7 +18,7 @@ _MOST_ROUNDS = 20
 def conform(located: Located, schema: Json, subject: str, homes: Mapping[str, str] | None = None) -> None:
     """`homes` tells where a key belongs, for keys that people misplace."""
     if found := _mistakes(schema, located.value):
-        raise TrothError(*(_diagnostic(located, schema, violation, subject, homes or {}) for violation in found))
+        raise TrothError(*_diagnostics(located, schema, found, subject, homes or {}))
 
 
 def conformed(located: Located, schema: Json, subject: str, damage: Damage) -> Located:
@@ -29,10 +29,14 @@ def conformed(located: Located, schema: Json, subject: str, damage: Damage) -> L
             return located
         # Removing a part may leave the one around it incomplete, which is no further mistake.
         fresh = [one for one in found if not any(path[: len(one.path)] == one.path for path in noted)]
-        damage.faults += (_diagnostic(located, schema, one, subject, {}) for one in fresh)
+        damage.faults += _diagnostics(located, schema, fresh, subject, {})
         located = located.holding(deepcopy(located.value))
         for one in found:
             noted.append(path := (*one.path, one.key or "") if one.keyword == "additionalProperties" else one.path)
+            is_flag = one.keyword == "additionalProperties" and located.at(path).value is True
+            if is_flag and (meant := closest(one.key or "", one.choices)):  # What goes with that one is no mistake.
+                located.at(one.path).value.setdefault(meant, True)
+                noted.append((*one.path, meant))
             _remove(located, ("loop",) if (path, one.key) == ((), "loop") else path, damage)
     raise TrothError(*damage.faults)
 
@@ -65,6 +69,18 @@ def _mistakes(schema: Json, value: Json) -> list[Violation]:
     # A misspelt key is one mistake, though it also leaves a key missing.
     meant = {(v.path, closest(v.key or "", v.choices)) for v in found if v.keyword == "additionalProperties"}
     return [v for v in found if v.keyword != "required" or (v.path, v.key) not in meant]
+
+
+def _diagnostics(
+    located: Located, schema: Json, found: list[Violation], subject: str, homes: Mapping[str, str]
+) -> list[Diagnostic]:
+    """A key that has slipped out of its place may leave that empty, which is the same mistake."""
+    each = [_diagnostic(located, schema, one, subject, homes) for one in found]
+    advice = " ".join(one.help or "" for one in each)
+    emptied = (
+        one.path and located.at(one.path).value is None and f"belongs under `{one.path[-1]}`" in advice for one in found
+    )
+    return [one for one, is_emptied in zip(each, emptied, strict=True) if not is_emptied]
 
 
 def _diagnostic(

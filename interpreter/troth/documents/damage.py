@@ -11,6 +11,8 @@ from ..ir.nodes import Document
 
 _NOT_ABOUT_A_NAME = (Kind.SYNTAX, Kind.STRUCTURE, Kind.UNSUPPORTED, Kind.JAVASCRIPT, Kind.TOO_LARGE)
 _WORD = re.compile(r"\w+(?:-\w+)*")
+# A word that opens an item, is a key, or is quoted by itself. Any other is prose.
+_DECLARED = re.compile(r"""(?m)^[ \t*+-]*(\w[\w-]*)|[`"'](\w[\w-]*)(?=[`"'])|(?<![\w-])(\w[\w-]*):""")
 
 
 class Damage:
@@ -22,7 +24,7 @@ class Damage:
         self._skipped: set[str] = set()
 
     def skip(self, text: str) -> None:
-        self._skipped.update(_WORD.findall(text))
+        self._skipped.update(map("".join, _DECLARED.findall(text)))
 
     @contextmanager
     def skipping(self, text: str = "") -> Iterator[None]:

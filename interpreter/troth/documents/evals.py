@@ -1,7 +1,7 @@
 """An eval file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,10 +19,6 @@ from .yaml_reader import read_yaml
 class Bounds(NamedTuple):
     least: float | None = None
     most: float | None = None
-
-    @property
-    def lower_is_better(self) -> bool:
-        return self.least is None and self.most is not None
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,24 @@ class Eval:
 
     @property
     def regression(self) -> dict[str, float]:
-        return self.written.get("regression").value or {}
+        gates = self.written.get("regression").entries()
+        return {
+            name: gate.value["rise"] if isinstance(gate.value, dict) else gate.value for name, gate in gates.items()
+        }
+
+    def lower_is_better(self, metric: str) -> bool:
+        least, most = self.bounds(metric)
+        return isinstance(self.written.get("regression").get(metric).value, dict) or (most is not None and not least)
+
+    def is_gated(self, metric: str) -> bool:
+        return metric in self.regression or self.bounds(metric) != Bounds()
+
+    def gates_beyond_rates(self, rates: Collection[str]) -> Iterator[Diagnostic]:
+        for key in ("thresholds", "regression"):
+            for name, gate in self.written.get(key).entries().items():
+                numbers = gate.value.values() if isinstance(gate.value, dict) else [gate.value]
+                if name in rates and not all(0 <= number <= 1 for number in numbers):
+                    yield Diagnostic(Kind.STRUCTURE, f"`{name}` is a rate, from 0 to 1", gate.place, "write 2% as 0.02")
 
     def bounds(self, metric: str) -> Bounds:
         written = self.written.get("thresholds").get(metric).value
@@ -99,10 +112,8 @@ def _mistakes(spec: Eval) -> Iterator[Diagnostic]:
             )
     for key in ("thresholds", "regression"):
         for name, gate in spec.written.get(key).entries().items():
-            numbers = gate.value.values() if isinstance(gate.value, dict) else [gate.value]
             if name not in spec.metrics:
                 yield Diagnostic(
                     Kind.STRUCTURE, f"there is no metric `{name}`", gate.key_place, suggest(name, spec.metrics)
                 )
-            elif name in (*spec.built_in, *spec.statements) and not all(0 <= number <= 1 for number in numbers):
-                yield Diagnostic(Kind.STRUCTURE, f"`{name}` is a rate, from 0 to 1", gate.place, "write 2% as 0.02")
+    yield from spec.gates_beyond_rates([*spec.built_in, *spec.statements])

@@ -173,7 +173,7 @@ _THRESHOLD = either(_NUMBER, record({"min": _NUMBER, "max": _NUMBER}) | {"minPro
 EVAL = record(
     {"subject": WORD, "description": TEXT, "rows": WORD, "set": by_name({}), "repeats": POSITIVE_COUNT}
     | {"definitions": WORD, "metrics": by_name(either(WORD, record({"judge": WORD}, ["judge"])))}
-    | {"thresholds": by_name(_THRESHOLD), "regression": by_name(AMOUNT)}
+    | {"thresholds": by_name(_THRESHOLD), "regression": by_name(either(AMOUNT, record({"rise": AMOUNT}, ["rise"])))}
     | {"labels": record({"expected": WORD, "predicted": WORD}, ["expected", "predicted"])},
     ["subject"],
 )

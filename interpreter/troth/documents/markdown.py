@@ -21,6 +21,10 @@ from .yaml_reader import read_yaml
 
 _FENCE_LINE = re.compile(r"\s*(`{3,}|~{3,})")
 _LOWERCASE_BLOCK = re.compile(r"(requires|ensures|errors|strategies|invariants):\s*")
+# It lacks its space. Read as prose, it would drop its rules without a word.
+_TIGHT_HEADING = re.compile(
+    r"(#{2,3})(Slots|Config|Schemas|Templates|Invariants|Ensures|Delegation Loop)\s*", re.IGNORECASE
+)
 _COMPONENT = re.compile(r"`?[a-z][a-z0-9_-]*`?")
 _DOCUMENTATION = ("shape", "contract", "notes", "runtime", "examples")
 # Without its one fence of JavaScript, a section of such a name is documentation.
@@ -58,6 +62,8 @@ def _blocks_as_headings(text: str) -> Iterator[str]:
             fence = "" if fence else marker[1]
             yield "" if in_contract else line
             continue
+        if not fence and (tight := _TIGHT_HEADING.fullmatch(line)):
+            line = f"{tight[1]} {tight[2]}"
         if not fence and line.startswith("#"):
             in_contract = line.strip("# \t").lower() == "contract"
         block = _LOWERCASE_BLOCK.fullmatch(line) if in_contract or not fence else None

@@ -18,8 +18,9 @@ from .tree import Tree
 
 _NAME = re.compile(r"[*`]*([\w-]+)[*`]*\s*(.*)", re.DOTALL)
 _DASH = re.compile(r"^\s*(?::|--|[-\u2013\u2014])\s*")
-_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only")
-_SLOT_KEYS = ("requires", "ensures", "default", "pin", "repairs")
+SLOT_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only")
+_RESERVED = ("requires", "ensures", "default", "pin", "repairs")
+SLOT_KEYS = (*_RESERVED, "failure", "parameters", "accept")
 _TYPE = r"\w+(?:\[\])*(?: ?\| ?\w+(?:\[\])*)*"
 _DETAILS = re.compile(
     rf"(?P<type>(?!optional|default|required){_TYPE})?(?P<optional>,?\s*optional)?(?:,?\s*required)?"
@@ -55,19 +56,20 @@ def read_slots(tree: Tree, section: Section) -> None:
 
 def _read_slot(tree: Tree, item: Item) -> None:
     name, flags, description, span = _head(tree, item, "- `name` (primary)")
-    if name in _SLOT_KEYS and description:
+    # A slot may have the name of one of the other keys, but not its value for a description.
+    if (name in _RESERVED and description) or re.match(r"(accept|failure): (`[^`]*`|\{.*\})$", item.flat):
         raise error(Kind.STRUCTURE, f"`{name}:` is not under a slot", span, "indent it by two spaces")
-    if stray := re.search(rf"\n\s*(?:- )?({'|'.join(_SLOT_KEYS)}):", item.text):
+    if stray := re.search(rf"\n\s*(?:- )?({'|'.join(_RESERVED)}):", item.text):
         place = tree.source.find(item.line + item.text.count("\n", 0, stray.start(1)), stray[1])
         help = "write `- ` before it, indented by two spaces"
         raise error(Kind.STRUCTURE, f"`{stray[1]}:` is not a sub-item", place, help)
     slot: dict[str, Json] = {"description": description} if description else {}
     for flag in split_commas(flags):
-        if flag.lower() not in _FLAGS:
+        if flag.lower() not in SLOT_FLAGS:
             tree.damage.faults.append(
-                Diagnostic(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), suggest(flag, _FLAGS))
+                Diagnostic(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), suggest(flag, SLOT_FLAGS))
             )
-        if meant := closest(flag, _FLAGS):
+        if meant := closest(flag, SLOT_FLAGS):
             slot[meant] = True
     tree.add(("slots", name), slot, span)
     for detail in item.items:
@@ -78,7 +80,7 @@ def _read_slot(tree: Tree, item: Item) -> None:
 def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
     line = tree.source.find(item.line)
     if not (pair := labelled(item.flat)):
-        raise error(Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, suggest(item.flat, _SLOT_KEYS))
+        raise error(Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, suggest(item.flat, SLOT_KEYS))
     key, text = pair[0].lower(), pair[1]
     if key == "accept":  # Its spaces may be within a string.
         text = (labelled(item.text) or pair)[1]

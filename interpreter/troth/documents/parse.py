@@ -63,6 +63,7 @@ def _parse(tree: Tree) -> Parsed:
     source, damage, path = tree.source, tree.damage, tree.source.path.lower()
     if path.endswith((*YAML_SUFFIXES, ".json")):
         read_front_matter(tree, read_yaml(source, faults=damage.faults))
+        _mend_kind(tree)
         return Parsed(build(tree.located, {}, damage), ())
     if path.endswith(".txt"):
         body = rewrite(tree)
@@ -71,10 +72,19 @@ def _parse(tree: Tree) -> Parsed:
         if matter:
             _refuse_foreign_kind(source, matter.text, matter.line)
             read_front_matter(tree, _read_matter(source, matter, damage.faults))
+            _mend_kind(tree)
     assembly = assemble(tree, body)
     services = (build(component.located, {}, damage) for component in assembly.components)
     components = {service.name: service for service in services if isinstance(service, Service)}
     return Parsed(build(tree.located, components, damage), tuple(assembly.warnings))
+
+
+def _mend_kind(tree: Tree) -> None:
+    """A slip in it is reported, and the rest is read as what was meant."""
+    if meant := closest(str(tree.value.get("kind")), KINDS, 0.8):
+        with tree.damage.skipping():
+            kind_of(tree.located)
+        tree.value["kind"] = meant
 
 
 def _read_matter(source: Source, matter: Block, faults: Faults) -> Located:
@@ -84,7 +94,7 @@ def _read_matter(source: Source, matter: Block, faults: Faults) -> Located:
 
 def _refuse_foreign_kind(source: Source, matter: str, first_line: int) -> None:
     """Before the rest is parsed, since some kinds that troth does not run are not even YAML."""
-    if line := _KIND_LINE.search(matter):
+    if (line := _KIND_LINE.search(matter)) and not closest(line[1], KINDS, 0.8):
         kind_of(read_yaml(source, f"kind: {line[1]}", first_line + matter.count("\n", 0, line.start())))
 
 
@@ -97,14 +107,16 @@ def is_document(source: Source) -> bool:
     path, text = source.path.lower(), source.text
     if path.endswith(".txt"):
         return bool(TABLE_HEAD.search(text[:2000]))
+    if path.endswith(".json"):  # Most are other tools' files, and no name leads to one.
+        return bool(
+            re.search('"(loop|compose)"', text) and re.search('"(kind|slots|with)"|rlm[(]', text)
+        ) and _has_document_keys(text, lambda: read_data(source))
     if not path.endswith(".md"):
-        return _has_document_keys(
-            text, lambda: read_data(source) if path.endswith(".json") else read_yaml(source, faults=Faults())
-        )
+        return _has_document_keys(text, lambda: read_yaml(source, faults=Faults()))
     try:
         matter, body = split_front_matter(source)
     except TrothError:
-        return opens_like_document(text)
+        return opens_like_document(text) or "rlm(" in text
     if matter and _has_document_keys(matter.text, lambda: _read_matter(source, matter, Faults())):
         return True
     if not (matter or "rlm(" in text) or not re.search("(?i)delegat|loop", body):
@@ -121,22 +133,22 @@ def _has_document_keys(text: str, read: Callable[[], Located]) -> bool:
         keys = read().value
     except TrothError:
         return opens_like_document(text)
-    if not isinstance(keys, dict) or "apiVersion" in keys:
+    if not isinstance(keys, dict):  # Such as `kind:service`, which is one word.
+        return isinstance(keys, str) and opens_like_document(text)
+    if "apiVersion" in keys:
         return False
     if "slots" in keys and not keys.keys().isdisjoint({"loop", "invariants", "ensures"}):
         return True
-    return (
-        _is_kind(str(keys["kind"]))
-        if "kind" in keys
-        else any(isinstance(keys.get(key), str) for key in ("loop", "compose"))
-    )
+    if keys.get("kind") is None:
+        return "loop" in keys or "compose" in keys
+    return _is_kind(str(keys["kind"])) or bool(re.search(r"\b(rlm[(]|return )", str(keys.get("loop"))))
 
 
 def opens_like_document(text: str) -> bool:
     """For a text that does not parse, which leaves only its looks to go by."""
     if kind := _ANY_KIND.search(text):
         return "apiVersion" not in text and _is_kind(kind[1])
-    return bool(re.search(r"""(?m)^(?:[{ ]{0,4}["'])?(loop|compose)["']? *:""", text))
+    return bool(re.search(r"""(?m)(?:^|^[{ ]{0,4}["']|, *")(loop|compose)["']? *:""", text))
 
 
 def _is_kind(word: str) -> bool:

@@ -23,6 +23,7 @@ _WORDS: dict[str, Json] = {"": None, "~": None} | {
 # A leading zero marks an identifier such as 007, not a number.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,99})(\.\d*)?|(\.\d+))([eE][-+]?\d+)?", re.ASCII)
 _STATE_ANCHOR = re.compile(r"(?:^\s*|-\s+|:\s+)(&(?:composite|control)State)")
+_MORE_BREAKS = re.compile("[\x85\u2028\u2029]")
 _HELP = {
     "mapping values are not allowed": "check this line's indentation; quote a text that holds `: `",
     "cannot start any token": "indent with spaces, not tabs; quote a text that starts with ` @ or %",
@@ -85,6 +86,12 @@ class _Reader:
         self.text = text
         self.rows = text.split("\n")
         self.first_line = first_line
+        # The row and column where each of YAML's lines starts, if it sees more line breaks than an editor does.
+        self.starts = [
+            (row, found.end())
+            for row, line in enumerate(self.rows if _MORE_BREAKS.search(text) else ())
+            for found in re.finditer(f"^|{_MORE_BREAKS.pattern}", line)
+        ]
         self.marks: dict[Path, Span] = {(): source.find(first_line)}
         self.events: Iterator[yaml.Event] = yaml.parse(text, _LOADER)
         self.anchors: dict[str, tuple[Json, int, int]] = {}
@@ -183,11 +190,11 @@ class _Reader:
         return self.place(start.line, start.column, end.column - start.column if end.line == start.line else 1)
 
     def place(self, row: int, column: int, length: int) -> Span:
-        row = min(row, len(self.rows) - 1)
+        row, start = self.starts[min(row, len(self.starts) - 1)] if self.starts else (min(row, len(self.rows) - 1), 0)
         line = self.first_line + row
         # An indented fence loses its indentation before it gets here.
         indent = max(len(self.source.line(line)) - len(self.rows[row]), 0)
-        return Span(self.source, line, indent + column + 1, max(length, 1))
+        return Span(self.source, line, indent + start + column + 1, max(length, 1))
 
     def fault(self, event: yaml.Event, message: str, help: str) -> TrothError:
         return error(Kind.SYNTAX, message, self.span(event), help)

@@ -24,7 +24,9 @@ async def _to_questions(prepared: Prepared, frame: Frame, usage: Usage) -> list[
     def scope(text: str) -> str:
         return f"(() => {{ {job.definitions}\n; return ({text}\n); }})()" if job.definitions else text
 
-    expressions.context.define("usage", json.dumps(usage.to_json()))
+    # Null would pass for less than any price, so an unknown cost throws.
+    known = {name: amount for name, amount in usage.to_json().items() if amount is not None}
+    expressions.context.define("usage", json.dumps(known))
     scoped = [replace(code, text=scope(code.text)) for code in job.questions]
     for code, one in zip(job.questions, await expressions.evaluate(scoped, values=True), strict=True):
         failure = await expressions.failure(code, one, scope)

@@ -77,6 +77,8 @@ class Kind(Enum):
     WAITING = "W115", "The run waits for a person. Answer with `troth resume RUN --reply CALL=JSON`."
     LOOP_WARNING = "W116", "The loop has a warning about its result."
     SET_ASIDE = "W117", "A model's reply broke a clause, and a resume set it aside."
+    TYPE_IGNORED = "W118", "A slot's `ensures` gives a type, but is not a list of keys, so the type is not enforced."
+    UNDEFINED_NAME = "W119", "A check reads a name that nothing defines."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

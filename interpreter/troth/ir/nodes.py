@@ -27,15 +27,21 @@ class Port:
     text: str
     type: str | None = None
     optional: bool = False
+    description: str = ""
     span: Span = field(compare=False)
 
     def __str__(self) -> str:
-        return f"{self.text} ({self.type}{', optional' * self.optional})" if self.type else self.text
+        details = ", ".join(filter(None, [self.type, "optional" * self.optional, self.description]))
+        return f"{self.text} ({details})" if details else self.text
+
+    @property
+    def schema(self) -> Json:
+        return type_schema(self.type or "any") | ({"description": self.description} if self.description else {})
 
 
 def object_of(ports: Sequence[Port]) -> Json:
     """The schema of an object with these keys."""
-    properties = {port.text: type_schema(port.type or "any") for port in ports}
+    properties = {port.text: port.schema for port in ports}
     required = dict.fromkeys(port.text for port in ports if not port.optional)
     return {"type": "object", "properties": properties, "required": list(required)}
 

@@ -71,6 +71,12 @@ class Code:
         if indent < 0:
             indent = self.span.source.line(number).find(rows[row])
         if indent < 0:  # YAML folded or unescaped the text, so its rows are not the file's lines.
-            return self.span
+            piece = rows[row].encode()[byte:].decode(errors="ignore")[:length]
+            below = (
+                self.span.source.find(at, piece)
+                for at in range(self.span.line, self.span.line + 30)
+                if piece in self.span.source.line(at)
+            )
+            return next(below, self.span) if len(piece) > 2 else self.span
         column = len(rows[row].encode()[:byte].decode(errors="ignore"))
         return Span(self.span.source, number, indent + column + 1, length)

@@ -8,7 +8,7 @@ from ..documents import formats
 from ..documents.conform import conform
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import TrothError, error
+from ..ir.errors import Faults, TrothError, error
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service, Slot
 from ..ir.source import Source, Span
@@ -30,8 +30,8 @@ class Names:
     """One run's view of the catalog and the seats.
 
     With `assume_seats`, no seat is really called, so an undefined name may be taken for one;
-    `checking` allows that on pinned slots and tools alone, which each project fills for itself. `vet` sees each
-    document as it is first named, and may raise.
+    `checking` allows that on pinned slots and tools alone, which each project fills for itself, and collects the
+    faults that need not stop the rest. `vet` sees each document as it is first named, and may raise.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class Names:
         user_input: Json = None,
         trusted: Collection[Path] | None = None,
         assume_seats: bool = False,
-        checking: bool = False,
+        checking: Faults | None = None,
         vet: Callable[[Entry], None] = lambda entry: None,
     ) -> None:
         self.catalog = catalog
@@ -51,7 +51,7 @@ class Names:
         self.entries: dict[str, Entry] = {}
         self.assumed: dict[str, Diagnostic] = {}
         self.loans = Loans()
-        self._checking = checking
+        self._checking, self._faults = checking is not None, checking
         self._vet = vet
         self.provenance = Provenance(user_input, trusted, self.entries)
         self._targets: dict[tuple[str, str], Target] = {}
@@ -212,13 +212,16 @@ class Names:
                 return replace(assumed_seat(name), service=document)
             return SeatTarget(name, self.seat(written_at(document.seat, document.span), document).spec, document)
         assert isinstance(document, Program)
-        target = self._bound(
-            self._base(document.compose or entry_point(document), document), document.bindings, document
-        )
+        base, faults = self._base(document.compose or entry_point(document), document), Faults()
+        target = self._bound(base, document.bindings, document, faults)
         for slot, pin in document.pins.items():
             if slot not in target.composite.slots:
                 message = f"`{target.composite.name}` has no slot `{slot}` to pin"
-                raise error(Kind.INPUT, message, pin.key_place, suggest(slot, target.composite.slots))
+                faults.append(Diagnostic(Kind.INPUT, message, pin.key_place, suggest(slot, target.composite.slots)))
+        if self._faults is None or self._resolving:  # Below the root, what is left would seem to lack more.
+            faults.raise_any()
+        else:
+            self._faults += faults
         return replace(
             _taking(target, document.take) if document.take else target,
             name=name,
@@ -249,11 +252,16 @@ class Names:
                 message = f"`{base.name}` has no primary slot, so it cannot decorate a service"
                 raise error(Kind.CANNOT_SERVE, message, written.place, "bind its slots by name")
             bindings[primary.name] = written.get("wraps")
-        target = replace(self._bound(base, bindings, scope), name=name or base.name, span=written.place)
+        target = replace(
+            self._bound(base, bindings, scope, faults := Faults()), name=name or base.name, span=written.place
+        )
+        faults.raise_any()
         return _taking(target, written.get("take")) if "take" in written.value else target
 
-    def _bound(self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None) -> CompositeTarget:
-        faults = list(unknown_inputs(base, bindings))
+    def _bound(
+        self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None, faults: Faults
+    ) -> CompositeTarget:
+        faults += unknown_inputs(base, bindings)
         slots, values = dict(base.slots), dict(base.values)
         for key, value in bindings.items():
             if value.value is None:
@@ -268,8 +276,6 @@ class Names:
                 slots[key] = self.bind(slot, value, scope, pinned)
             except TrothError as fault:
                 faults += fault.diagnostics
-        if faults:
-            raise TrothError(*faults)
         return replace(base, slots=slots, values=values)
 
 

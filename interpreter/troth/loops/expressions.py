@@ -1,6 +1,5 @@
 """Check expressions: the names that they read, and the parts that they are made of."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,6 +10,24 @@ from .syntax import Piece
 
 _SELF_EVIDENT = ("string", "number", "true", "false", "null", "undefined", "regex", *js.FUNCTIONS)
 _LEAD_ANYWHERE = ("state", "this", "globalThis", "eval", "Function", "arguments")
+_TESTS = (
+    "!",
+    "==",
+    "===",
+    "!=",
+    "!==",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "in",
+    "includes",
+    "every",
+    "some",
+    "test",
+    "startsWith",
+    "endsWith",
+)
 _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
 
 
@@ -132,10 +149,19 @@ def free_variables(code: str) -> Iterator[tuple[str, Piece]]:
 
 
 def fields_read(code: str) -> Iterator[tuple[str, bool, Piece]]:
-    """Each name after a dot, and whether it is called. Those of `Math` and its like are left out."""
+    """Each name after a dot, and whether it is called."""
     for node in js.syntax(code).all("member_expression"):
-        if (name := js.field(node, "property")) and not re.fullmatch(r"[A-Z]\w*", js.text_of(js.field(node, "object"))):
+        if name := js.field(node, "property"):
             yield js.text_of(name), js.is_called(node), js.piece(name)
+
+
+def is_a_test(expression: str) -> bool:
+    """Whether it can only be true or false."""
+    node = js.unwrapped(js.syntax(f"({expression}\n)").root)
+    operator, method = js.text_of(js.field(node, "operator")), js.member(js.field(node, "function"))
+    if operator in ("&&", "||"):
+        return all(is_a_test(js.text_of(side)) for side in js.parts(node))
+    return operator in _TESTS or bool(method and method[1] in _TESTS)
 
 
 def data_read(*codes: str) -> frozenset[str]:

@@ -1,6 +1,7 @@
 """A loop's calls and its uses of the state, as nodes of its syntax tree."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -65,6 +66,24 @@ class LoopFacts:
     def list_of(self, node: Node | None) -> str | None:
         """The state field that an expression such as `stages[i]` is an item of."""
         return self.field_of(js.field(node, "object")) if node and node.type == "subscript_expression" else None
+
+    def option_keys(self, call: Call) -> list[Node]:
+        """Those that can be seen in the call, or in a constant that it passes or spreads."""
+        given = js.arguments(call.node)
+        spread = any(argument.type == "spread_element" for argument in given)
+        return [] if spread or len(given) < 3 else list(self._keys(given[2], set()))
+
+    def _keys(self, node: Node | None, followed: set[str]) -> Iterator[Node]:
+        if node and node.type == "identifier" and self.bound[name := js.text_of(node)] == 1 and name not in followed:
+            for declared in self.syntax.all("variable_declarator"):
+                if js.text_of(js.field(declared, "name")) == name:
+                    yield from self._keys(js.field(declared, "value"), followed | {name})
+        for part in js.parts(node) if node and node.type == "object" else ():
+            key = js.field(part, "key") or part
+            if part.type == "spread_element":
+                yield from self._keys(js.parts(part)[0], followed)
+            elif key.type in ("property_identifier", "shorthand_property_identifier", "string"):
+                yield key
 
     def altered_fields(self) -> frozenset[str]:
         targets = (js.field(node, "left") for node in self.syntax.all("assignment_expression"))

@@ -53,6 +53,9 @@ class CallSite:
     has_records: bool
     options: Mapping[str, Value] | None
     guards: tuple[Guard, ...]
+    # The names of options, as far as they can be seen; and an object that stands where the records should.
+    option_keys: tuple[Piece, ...]
+    misplaced_options: Piece | None
 
     def option(self, name: str) -> Value | None:
         return (self.options or {}).get(name)
@@ -160,7 +163,15 @@ def _call_site(facts: LoopFacts, call: Call) -> CallSite:
         Guard(facts.field_of(test), frozenset(filter(None, map(facts.field_of, js.descendants(test)))), in_else)
         for test, in_else in (() if targeted else js.tests_governing(call.node))
     )
-    return CallSite(js.piece(call.node), call.brief is not None, call.records is not None, options, guards)
+    return CallSite(
+        piece=js.piece(call.node),
+        has_brief=call.brief is not None,
+        has_records=call.records is not None,
+        options=options,
+        guards=guards,
+        option_keys=tuple(map(js.piece, facts.option_keys(call))),
+        misplaced_options=js.piece(call.records) if call.records and call.records.type == "object" else None,
+    )
 
 
 def _comparisons(facts: LoopFacts) -> Iterator[Comparison]:

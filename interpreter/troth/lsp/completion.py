@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ..checker.clauses import CHECK_NAMES
 from ..documents import formats
 from ..documents.conform import schemas_at
+from ..documents.md_fields import SLOT_FLAGS, SLOT_KEYS
 from ..documents.parse import companion_kind
 from ..ir.values import Path
 from ..linker.project import PROJECT_FILES
@@ -25,23 +27,6 @@ _HEADINGS = (
     "Glance",
     "Report",
 )
-_SLOT_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only")
-_SLOT_KEYS = ("requires", "ensures", "default", "pin", "repairs", "failure", "parameters", "accept")
-_CHECK_WORDS = (
-    "input",
-    "calls",
-    "state",
-    "result",
-    "identical",
-    "receives",
-    "concurrent",
-    "before",
-    "same",
-    "exactlyOnce",
-    "vouched",
-    "digest",
-    "render",
-)
 _YAML_KEY = re.compile(r"""(?P<indent> *)(?P<dash>- +)?(?:["']?(?P<key>[\w-]+)["']?:(?P<value>.*))?""")
 
 
@@ -61,10 +46,12 @@ def completions(context: Context, line: int, offset: int) -> Iterable[Symbol]:
         return [*slots, *inputs]
     if before.endswith("."):
         return []
+    if re.search(r"\bwith:\s*\{(?:[^{}]*,)?\s*$", before):
+        return [*slots, *inputs]
     if symbols.BEFORE_A_TARGET.search(before):
         return _targets(context)
     if re.search(r"\b(check|accept|judge|never):(?!.* to )|\ballow:.* if ", before):
-        return [*_words(_CHECK_WORDS), *symbols.definitions(context)]
+        return [*_words(CHECK_NAMES), *symbols.definitions(context)]
     if rule := re.search(r"\b(hide|isolate|independent|never|allow|otherwise):", before):
         return [*slots, *(inputs if rule[1] in ("hide", "isolate") and " from " not in before else ())]
     if context.source.path.lower().endswith(".md") and not _in_front_matter(context, line):
@@ -97,10 +84,10 @@ def _in_markdown(section: str, before: str, names: list[Symbol]) -> list[Symbol]
         return _words(_HEADINGS)
     if re.fullmatch(r"\s+[-*] +", before):
         return _words(
-            symbols.ENFORCEMENTS if section in ("invariants", "ensures") else _SLOT_KEYS if section == "slots" else ()
+            symbols.ENFORCEMENTS if section in ("invariants", "ensures") else SLOT_KEYS if section == "slots" else ()
         )
     if section == "slots" and re.fullmatch(r"[-*] +\S+ *\([^)]*", before):
-        return _words(_SLOT_FLAGS)
+        return _words(SLOT_FLAGS)
     return names if section in ("delegation", "delegation loop", "loop") or before.count("`") % 2 else []
 
 
@@ -110,7 +97,7 @@ def _in_yaml(context: Context, line: int, before: str, names: list[Symbol]) -> l
         return names
     if path[-1:] in (("with",), ("set",), ("input",), ("replies",)):
         return _targets(context) if ":" in before else names
-    if not re.fullmatch(r" *(- +)?", before):
+    if not re.fullmatch(r" *(- +(\{(?:[^{}]*,)? *)?)?", before):
         return []
     kind = (
         "project" if context.source.path.endswith(PROJECT_FILES) else companion_kind(context.source.path) or "document"

@@ -51,7 +51,8 @@ class _Server(LanguageServer):
         context = self.files.context(_path(asked.text_document.uri))
         if not context:
             return None
-        return context, asked.position.line + 1, self.positions.offset(context.source, asked.position)
+        place = asked.position.line + 1, self.positions.offset(context.source, asked.position)
+        return context.at(*place), *place
 
     def symbol(self, asked: _Asked) -> Symbol | None:
         place = self.asked_at(asked)

@@ -1,6 +1,7 @@
 """The files that an editor has open, read as `troth check` would read them once saved."""
 
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -40,23 +41,48 @@ class Context:
     catalog: Catalog
     composite: Composite | None
 
+    def at(self, line: int, offset: int) -> "Context":
+        """Under the `with` of a nested binding, the names are those of the composite that it binds."""
+        with suppress(TrothError):
+            if name := _bound_at([*self.source.lines[: line - 1], self.source.line(line)[:offset]]):
+                target = outline(self.catalog, self.project.seats, name, self.source.path)
+                return replace(self, composite=replace(target.composite, config=target.config))
+        return self
+
+
+def _bound_at(lines: list[str]) -> str | None:
+    """The nearest `compose` whose braces or indentation the last line is within."""
+    last, closed = lines[-1][-2000:], 1
+    while closed:
+        last, closed = re.subn(r"\{[^{}]*\}", "", last)
+    if found := re.findall(r"""\{ *compose: *["']?([\w./-]+)[^{]*with: *\{""", last):
+        return str(found[-1])
+    depth, under_with = len(last) - len(last.lstrip(" -")), False
+    for text in (text for text in reversed(lines[:-1]) if text.strip()):
+        indent, key = len(text) - len(text.lstrip(" -")), text.lstrip(" -")
+        if under_with and indent == depth and (name := re.match(r"""compose: *["']?([\w./-]+)""", key)):
+            return name[1] if indent else None
+        if indent < depth:
+            depth, under_with = indent, key.startswith("with:")
+    return None
+
 
 class Workspace:
     """Paths are absolute."""
 
     def __init__(self) -> None:
         self.buffers: dict[str, Source] = {}
-        # A file stays ours, and keeps its names, while an edit leaves it unreadable.
         self._ours: set[str] = set()
+        # A file keeps its names while an edit leaves it unreadable.
         self._composites: dict[str, Composite] = {}
 
     def update(self, path: str, text: str) -> None:
-        text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        text = text.encode(errors="replace").decode().removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.buffers[path] = source = Source(path, text)
-        if path not in self._ours and (
-            _is_project(path) or companion_kind(path) or is_document(replace(source, text=text[:DOCUMENT_BYTES]))
-        ):
+        if _is_project(path) or companion_kind(path) or is_document(replace(source, text=text[:DOCUMENT_BYTES])):
             self._ours.add(path)
+        else:
+            self._ours.discard(path)
 
     def close(self, path: str) -> None:
         self.buffers.pop(path, None)

@@ -9,7 +9,8 @@ from ..batch.measuring import Measurement, Runs
 from ..batch.metrics import shown
 from ..batch.records import RowLine, errors_of
 from ..batch.report import Report, ScoredRow
-from ..batch.rows import Row, Rows
+from ..batch.rows import Row
+from ..batch.traces import REPLIED_AS
 from ..documents.evals import Eval
 from ..ir.values import Json, as_text
 from ..ir.wording import both_ends, excerpt
@@ -19,7 +20,7 @@ from .html import pretty, render_page
 # Rows are shown in full, in order, until the page holds this many characters. Then come their values alone.
 _IN_FULL = 8_000_000
 _VALUE, _SHORT_VALUE, _GIST = 3000, 200, 120
-_ORDER = ("worse", "failed", "better", "stopped", "passed")
+_ORDER = ("worse", "failed", "other-model", "better", "stopped", "passed")
 
 
 @dataclass
@@ -29,6 +30,7 @@ class _Entry:
     row: Row
     sides: list[list[RowLine]]
     tags: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)
     scores: list[tuple[str, str, str | None, bool]] = field(default_factory=list)
 
 
@@ -65,7 +67,7 @@ class _View:
         return os.path.relpath((runs.folder / "rows" if self._measured.stopped_by else runs.journals) / name)
 
 
-def _entries(spec: Eval, measured: Measurement, rows: Rows) -> Iterator[_Entry]:
+def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
     report, sides = measured.report, [_by_row(runs) for runs in measured.runs]
     ours = {row["row"]: row for row in report["rows"]}
     theirs = {row["key"]: row for row in measured.other.rows} if measured.other and report["comparison"] else {}
@@ -74,13 +76,18 @@ def _entries(spec: Eval, measured: Measurement, rows: Rows) -> Iterator[_Entry]:
         "worse": {n for one in compared for n in one["worse"]},
         "better": {n for one in compared for n in one["better"]},
     }
-    for row in rows:
+    # A row has failed if it falls short of what the eval is about: its gates, else its labels, else any metric.
+    gates = [name for name in spec.metrics if name != "ok" and spec.is_gated(name)]
+    decisive = {"ok", *(gates or (spec.built_in if spec.label_column else spec.metrics))}
+    for row in measured.runs[0].rows:
         entry = _Entry(row, [side[row.number] for side in sides])
         if scored := ours.get(row.number):
             entry.scores = list(_scores(spec, report, scored, theirs.get(scored["key"])))
-            failed = any(missed for *_, missed in entry.scores)
+            entry.missed = [name for name, *_, missed in entry.scores if missed and name in decisive]
             entry.tags = [tag for tag, numbers in changed.items() if row.number in numbers]
-            entry.tags.append("failed" if failed else "passed")
+            entry.tags.append("failed" if entry.missed else "passed")
+            models = (model for line in entry.sides[0] if "trace" in line for model in line["trace"]["models"])
+            entry.tags += ["other-model"] * any(REPLIED_AS in model for model in models)
         entry.tags = sorted(entry.tags or ["stopped"], key=_ORDER.index)
         yield entry
 
@@ -90,8 +97,8 @@ def _scores(
 ) -> Iterator[tuple[str, str, str | None, bool]]:
     for name, metric in report["metrics"].items():
         value, was, (least, most) = row["scores"].get(name), old["scores"].get(name) if old else None, spec.bounds(name)
-        if metric["kind"] != "mean":  # A row falls short of a rate if it is not perfect.
-            least, most = (None, 0) if spec.bounds(name).lower_is_better else (1, None)
+        if metric["kind"] == "rate" or (metric["kind"] == "pooled" and least is None and most is None):
+            least, most = (None, 0) if metric["lower_is_better"] else (1, None)  # Whatever is not perfect falls short.
         if value is None:
             missed = name not in row.get("counts", ())
         else:
@@ -107,8 +114,8 @@ def _by_row(runs: Runs) -> dict[int, list[RowLine]]:
     return lines
 
 
-def eval_page(spec: Eval, measured: Measurement, rows: Rows, *, with_text: bool) -> str:
-    entries = sorted(_entries(spec, measured, rows), key=lambda entry: _ORDER.index(entry.tags[0]))
+def eval_page(spec: Eval, measured: Measurement, *, with_text: bool) -> str:
+    entries = sorted(_entries(spec, measured), key=lambda entry: _ORDER.index(entry.tags[0]))
     return render_page(
         "eval.html",
         report=measured.report,
@@ -118,4 +125,5 @@ def eval_page(spec: Eval, measured: Measurement, rows: Rows, *, with_text: bool)
         view=_View(spec, measured),
         words=evaluation,
         shown=shown,
+        replied_as=REPLIED_AS,
     )

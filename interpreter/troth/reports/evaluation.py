@@ -40,6 +40,16 @@ def difference(compared: ComparedMetric, kind: MetricKind) -> str:
     return "+" * (compared["difference"] >= 0) + shown(compared["difference"], kind)
 
 
+def allowed(compared: ComparedMetric, metric: Metric) -> str:
+    way = "rise" if metric["lower_is_better"] else "fall"
+    return "" if compared["allowed"] is None else f"a {way} of {shown(compared['allowed'], metric['kind'])}"
+
+
+def unchecked(report: Report) -> str:
+    is_so = report["unchecked"] and report["complete"]
+    return "`regression` was not checked, since there is no --baseline." if is_so else ""
+
+
 def total_usage(report: Report) -> Usage:
     theirs = report["comparison"] and report["comparison"]["usage"]
     return Usage(**report["usage"]) + (Usage(**theirs) if theirs else Usage())
@@ -74,7 +84,7 @@ def _compared(report: Report, comparison: Comparison, quote: _Quote) -> list[lis
     for name, one in comparison["metrics"].items():
         kind = report["metrics"][name]["kind"]
         changes = [difference(one, kind), rows_of(one["better"]), rows_of(one["worse"]), f"{one['p']:.3f}"]
-        gate = _gate("" if one["allowed"] is None else shown(one["allowed"], kind), one["passed"])
+        gate = _gate(allowed(one, report["metrics"][name]), one["passed"])
         rows.append([quote(name), shown(one["rate"], kind), *changes, gate])
     return [row if gated else row[:-1] for row in rows]
 
@@ -89,7 +99,8 @@ def _size(report: Report) -> str:
 
 
 def _facts(report: Report, quote: _Quote) -> Iterator[tuple[str, str]]:
-    yield "runs", ", ".join(f"{count:,} {status}" for status, count in report["statuses"].items())
+    names = {} if report["complete"] else {"failed": "stopped or failed"}
+    yield "runs", ", ".join(f"{count:,} {names.get(status, status)}" for status, count in report["statuses"].items())
     yield "breaks", f"{counted(report['contract_breaks'], 'run')} broke a clause or a pin"
     if report["models"]:
         yield "models", ", ".join(map(quote, report["models"]))
@@ -111,15 +122,21 @@ def eval_text(report: Report) -> Iterator[str]:
     yield headed(_metrics(report, one_line))
     if confusion := report["confusion"]:
         rows = [
-            [one_line(label), *map(str, row["counts"]), percent(row["precision"]), percent(row["recall"])]
+            [excerpt(one_line(label), 40), *map(str, row["counts"]), percent(row["precision"]), percent(row["recall"])]
             for label, row in confusion["labels"].items()
         ]
-        yield headed([["Expected \\ predicted", *confusion["columns"], "Precision", "Recall"], *rows])
+        yield headed(
+            [
+                ["Expected \\ predicted", *(excerpt(one, 40) for one in confusion["columns"]), "Precision", "Recall"],
+                *rows,
+            ]
+        )
     if comparison := report["comparison"]:
         yield _against(comparison, one_line)
         yield headed(_compared(report, comparison, one_line))
     yield from (f"{dim(f'{label:7}')}  {text}" for label, text in _facts(report, one_line))
     yield from (f"{bold('failure', 'red')}  {one_line(f'{name}: {why}')}" for name, why in report["failures"].items())
+    yield from filter(None, [unchecked(report)])
     last = {
         "failed": "FAILED",
         "no verdict": "No verdict: the eval was stopped. The figures are of the runs that ended.",
@@ -138,7 +155,7 @@ def eval_markdown(report: Report) -> str:
     def tabled(rows: list[list[str]]) -> str:
         return "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:]))
 
-    about = f"{_size(report)} of {_code_span(report['rows_file'])}, on {report['date'][:10]}."
+    about = f"{_code_span(report['rows_file'])}: {_size(report)}, on {report['date'][:10]}."
     parts = [
         f"### {_code_span(report['subject'])}: {verdict(report)}",
         f"{about} {SCRIPTED * report['scripted']}".strip(),
@@ -146,6 +163,7 @@ def eval_markdown(report: Report) -> str:
     if report["stopped"]:
         parts.append(f"It was stopped, so the figures are of the runs that ended: {_code_span(report['stopped'])}")
     parts.append("\n".join(f"- {_code_span(name)} **failed**: {why}" for name, why in report["failures"].items()))
+    parts.append(unchecked(report))
     parts.append(tabled(_metrics(report, _code_span)))
     if comparison := report["comparison"]:
         parts += [f"{_against(comparison, _code_span)}.", tabled(_compared(report, comparison, _code_span))]
@@ -158,3 +176,5 @@ def eval_verdicts(report: Report) -> Iterator[Verdict]:
         yield Verdict(report["eval"], "complete", f"no verdict: {report['stopped']}")
     for name in report["metrics"]:
         yield Verdict(report["eval"], name, report["failures"].get(name), skipped=not report["complete"])
+    if unchecked(report):
+        yield Verdict(report["eval"], "regression", None, skipped=True)

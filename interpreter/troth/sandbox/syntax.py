@@ -1,8 +1,9 @@
 """Compile JavaScript without running it."""
 
+import json
 import re
 import threading
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import _quickjs
@@ -19,6 +20,25 @@ class SyntaxFault(NamedTuple):
     message: str
     row: int
     byte: int
+
+
+class BuiltIn(NamedTuple):
+    """`members` are those of the globals and of their instances."""
+
+    globals: frozenset[str]
+    members: frozenset[str]
+
+
+@cache
+def built_in_names() -> BuiltIn:
+    script = """{
+        const own = value => (Object(value) === value ? Object.getOwnPropertyNames(value) : []);
+        const parts = one => [one, one?.prototype, Object.getPrototypeOf(one?.prototype ?? {})];
+        const iterator = Object.getPrototypeOf([].values());
+        const owners = [iterator, /(?:)/d.exec(""), /(?:)/, ...own(globalThis).flatMap(at => parts(globalThis[at]))];
+        JSON.stringify([own(globalThis), owners.flatMap(own)]);
+    }"""
+    return BuiltIn(*map(frozenset, json.loads(_quickjs.Context().eval(script))))
 
 
 @lru_cache(maxsize=1024)

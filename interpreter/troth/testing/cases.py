@@ -29,6 +29,7 @@ from ..ir.wording import counted, excerpt
 from ..journal.files import read_journal
 from ..linker.files import files_read
 from ..linker.names import outline
+from ..linker.packages import resolve_path
 from ..runtime.replies.script import Script
 from ..runtime.replies.scripted import ScriptedReplies
 
@@ -54,7 +55,7 @@ class Tried:
 
 def find_test_files(paths: Sequence[str]) -> list[str]:
     found = [path for path in dict(files_under(paths)) if companion_kind(path) == "test"]
-    beside = (f"{os.path.splitext(path)[0]}.test.yaml" for path in paths if os.path.isfile(path))
+    beside = (f"{os.path.splitext(path)[0]}.test.yaml" for path in map(resolve_path, paths) if os.path.isfile(path))
     if found := list(dict.fromkeys([*found, *filter(os.path.isfile, beside)])):
         return found
     raise error(
