@@ -221,3 +221,32 @@ def test_nothing_of_the_project_runs_and_other_files_are_left_alone(provider):
 
     asyncio.run(run())
     assert (os.path.exists("ran"), provider.seen) == (False, [])
+
+
+def test_a_nested_binding_has_the_names_of_its_own_composite():
+    async def run():
+        async with editor() as client:
+            write("a.yaml", YAML)
+            outer = "compose: a\nwith:\n  writer:"
+            found = await client.ask(
+                "definition", "p.yaml", outer + " {compose: worker-critic, with: {cri¦tic: helper}}"
+            )
+            assert found.uri.endswith("worker-critic.md")
+            for inner in " {compose: guard, with: {¦}}", "\n    compose: guard\n    with:\n      ¦":
+                assert (await client.ask("completion", "p.yaml", outer + inner))[:2] == ["guard", "target"]
+            assert (await client.ask("completion", "p.yaml", outer + " {compose: guard}\n  ¦"))[:2] == [
+                "writer",
+                "critic",
+            ]
+
+    asyncio.run(run())
+
+
+def test_the_proofs_of_a_long_loop_follow_its_other_diagnostics():
+    async def run():
+        async with editor() as client:
+            leaky = YAML.replace('return rlm("', f'// {"long " * 2000}\n  return rlm(secret + "')
+            assert await client.type("a.yaml", leaky) == []
+            assert [one.code for one in await client.diagnostics("a.yaml")] == ["E211"]
+
+    asyncio.run(run())

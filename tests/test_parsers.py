@@ -1,10 +1,11 @@
 """Whatever our parsers are given, they give a value or a diagnostic. TROTH_EXAMPLES sets how hard to try."""
 
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from io import BytesIO
 from pathlib import Path
 
+import pytest
 from conftest import FIXTURES, ROOT, composite
 from hypothesis import assume, given
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from troth.documents.phrases import typed_value
 from troth.documents.yaml_reader import read_yaml
 from troth.ir.located import Located
 from troth.ir.source import Source
-from troth.ir.values import audit
+from troth.ir.values import audit, require_shallow
 from troth.journal.lines import Codec
 from troth.linker.inputs import from_text
 from troth.linker.plan import CompositeTarget
@@ -107,3 +108,15 @@ def test_damaged_rows(text):
     with suppress(troth.TrothError):
         numbers = [row.number for row in Rows("rows.csv", CompositeTarget("a", document), Located({}))]
         assert numbers == list(range(1, len(numbers) + 1))
+
+
+@given(VALUES, st.text('[]{}"\\'), st.integers(60, 68))
+def test_nesting_is_counted_outside_strings_only(value, text, depth):
+    def nesting(part):
+        parts = part.values() if isinstance(part, dict) else part
+        return 1 + max(map(nesting, parts), default=0) if isinstance(part, dict | list) else 0
+
+    for _ in range(depth):
+        value = {text: value, "text": text}
+    with pytest.raises(ValueError, match="nest") if nesting(value) > 64 else nullcontext():
+        require_shallow(json.dumps(value))

@@ -154,6 +154,9 @@ def measure(days=30, assertions=5000):
     judged = {matter.classes(pair["a"], pair["b"]) for pair in result["judged"] if pair["label"]}
     clean = {day: round(seconds, 2) for day, seconds in times.items() if seconds}
     print(f"CPU seconds, by day without a slip: {clean}")
+    # A day with a slip counts as the next one without, which has the larger pool.
+    filled = [next((clean[later] for later in clean if later >= day), max(clean.values(), default=0)) for day in times]
+    print(f"CPU seconds a day: {sum(filled) / days:.1f} on average, {max(filled):.1f} at most")
     print(f"slips: {dict(matter.slips)}; backlog on the last day: {backlog}")
     return {
         "flagged": len(matter.flagged),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from ..documents.files import read_source
@@ -81,9 +82,12 @@ def _read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
     return key, read_data(source)
 
 
+_parsed_once = lru_cache(maxsize=1)(read_data)
+
+
 def _field_in(path: str, field: str, option: Located) -> Located:
     """Such as one field of an earlier result."""
-    found = read_data(read_source(path, DATA_BYTES))
+    found = _parsed_once(read_source(path, DATA_BYTES))
     for name in field.split("."):
         if not (isinstance(found.value, dict) and name in found.value):
             help = suggest(name, found.value) if isinstance(found.value, dict) else "it must hold a JSON object"

@@ -107,7 +107,6 @@ class Contract:
             changed.add("state")
         if step.result is not None:
             context.define("result", step.result)
-            self._reads.clear()
             changed.add("result")
         # A leak is the graver news. `never` comes first, since other evidence may quote what it protects.
         for watch in self._watches:

@@ -17,6 +17,7 @@ Path = tuple[str | int, ...]
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 _COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 _TOO_DEEP = f"values nest more than {NESTING} deep"
 
 
@@ -80,6 +81,17 @@ def _openers(text: str) -> int:
     return sum(map(text.count, ",[{"))
 
 
+def require_shallow(text: str) -> None:
+    """Raise ValueError if JSON text nests too deep. Each round removes the innermost brackets."""
+    unescaped = text.replace("\\\\", "").replace('\\"', "").encode(errors="replace")
+    marks = unescaped.translate(bytes.maketrans(b"{}", b"[]"), _NOT_MARKS).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(NESTING):
+        brackets = brackets.replace(b"[]", b"")
+    if brackets:
+        raise ValueError(_TOO_DEEP)
+
+
 def audit(value: Json) -> Json:
     """Return the value, or raise ValueError if a loop could not receive it unchanged."""
     level = [value]
@@ -88,11 +100,13 @@ def audit(value: Json) -> Json:
         # By identity, so that a Python caller's circular or shared containers cannot multiply.
         for item in {id(item): item for item in level if not isinstance(item, str)}.values():
             if isinstance(item, dict):
-                if not all(isinstance(key, str) for key in item):
-                    raise ValueError("an object has a key that is not a string")
-                below.extend(item.values())
-            elif isinstance(item, list | tuple):
-                below.extend(item)
+                try:
+                    "".join(item)
+                except TypeError:
+                    raise ValueError("an object has a key that is not a string") from None
+                below += item.values()
+            elif isinstance(item, (list, tuple)):
+                below += item
             else:
                 _audit_scalar(item)
         if not below:

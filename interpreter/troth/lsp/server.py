@@ -18,6 +18,8 @@ from .workspace import Context, Workspace
 
 # Keystrokes that arrive together are checked once. Other open files, which may name this one, wait for a pause.
 _SETTLE_SECONDS, _PAUSE_SECONDS = 0.002, 0.3
+# The proofs of a longer loop would hold up typing, so they wait for a pause too.
+_LONG_LOOP = 6000
 _ITEM_KINDS = {
     "slot": types.CompletionItemKind.Interface,
     "input": types.CompletionItemKind.Field,
@@ -42,10 +44,13 @@ class _Server(LanguageServer):
 
     def changed(self, uri: str | None) -> None:
         for other in self.workspace.text_documents.values():
-            if earlier := self._due.get(other.uri):
-                earlier.cancel()
-            delay = _SETTLE_SECONDS if other.uri == uri else _PAUSE_SECONDS
-            self._due[other.uri] = asyncio.get_running_loop().call_later(delay, self._publish, other)
+            self._schedule(other, is_paused=other.uri != uri)
+
+    def _schedule(self, document: TextDocument, *, is_paused: bool) -> None:
+        if earlier := self._due.get(document.uri):
+            earlier.cancel()
+        delay = _PAUSE_SECONDS if is_paused else _SETTLE_SECONDS
+        self._due[document.uri] = asyncio.get_running_loop().call_later(delay, self._publish, document, is_paused)
 
     def asked_at(self, asked: _Asked) -> tuple[Context, int, int] | None:
         context = self.files.context(_path(asked.text_document.uri))
@@ -58,10 +63,18 @@ class _Server(LanguageServer):
         place = self.asked_at(asked)
         return symbol_at(*place) if place else None
 
-    def _publish(self, document: TextDocument) -> None:
+    def _publish(self, document: TextDocument, is_paused: bool) -> None:
         path = _path(document.uri)
+        context = self.files.context(path)
+        prove = is_paused or not (context and context.composite and len(context.composite.loop.text) > _LONG_LOOP)
+        if not prove:
+            self._schedule(document, is_paused=True)
         # Another file's mistake is shown here only if it keeps this one from running.
-        found = [one for one in self.files.diagnostics(path) if one.file in (path, None) or one.severity == "error"]
+        found = [
+            one
+            for one in self.files.diagnostics(path, prove=prove)
+            if one.file in (path, None) or one.severity == "error"
+        ]
         shown = [self._diagnostic(one, path) for one in found]
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(document.uri, shown, document.version))
 

@@ -89,7 +89,7 @@ class Workspace:
         self._composites.pop(path, None)
         self._ours.discard(path)
 
-    def diagnostics(self, path: str) -> list[Diagnostic]:
+    def diagnostics(self, path: str, *, prove: bool) -> list[Diagnostic]:
         if path not in self._ours:
             return []
         if len(self.buffers[path].text) > DOCUMENT_BYTES and companion_kind(path) != "test":
@@ -104,8 +104,7 @@ class Workspace:
                 parse_project(self.buffers[path])
             return faults
         project = _project_of(path, faults)
-        faults += check_file(path, _Unsaved(project, self.buffers), project, prove=True)
-        self.context(path)
+        faults += check_file(path, _Unsaved(project, self.buffers), project, prove=prove)
         return list(dict.fromkeys(faults))
 
     def context(self, path: str) -> Context | None:

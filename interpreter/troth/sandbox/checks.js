@@ -2,7 +2,7 @@
 // Evaluates to a function that builds one, and hands the host the entry points at the foot.
 (function (renderInHost, digestInHost, fetchText) {
   "use strict";
-  const { parse, stringify } = JSON;
+  const { parse, stringify } = JSON, { hasOwn } = Object;
 
   // ---- Frozen data on which a misspelt name throws ----
 
@@ -50,7 +50,7 @@
       weight += value.length;
       if (room > weight) strings.set(value, value);
     } else if (value !== null && typeof value === "object") {
-      for (const key of Object.keys(value)) Object.defineProperty(value, key, { value: shared(value[key]) });
+      for (const key of Object.keys(value)) value[key] = shared(value[key]);
     }
     return value;
   }
@@ -82,7 +82,7 @@
 
   // ---- Calls. An expression is run again only after something that it read has changed ----
 
-  let reads = new Set(), clock = 0, meta;
+  let reads = new Set(), clock = 0, meta, isCall;
   // An expression may be tried as of an earlier tick. `heard` is the last call whose reply it has read.
   let asOf = Infinity, heard = null;
 
@@ -94,6 +94,7 @@
     #call;
     static {
       meta = call => call.#call;
+      isCall = value => #call in value; // `instanceof` is slow through the strict prototypes.
       for (const name of OCCASIONAL) Object.defineProperty(this.prototype, name, { get() { return this.#asked(name) ?? null; } });
     }
     constructor(call) { this.#call = call; Object.freeze(this); }
@@ -160,17 +161,19 @@
 
   function difference(x, y) {
     if (x === y) return null;
-    if (x instanceof Call) x = x.toJSON();
-    if (y instanceof Call) y = y.toJSON();
     if (!x || !y || typeof x !== "object" || typeof y !== "object" || Array.isArray(x) !== Array.isArray(y))
       return { path: "", x, y };
+    if (isCall(x)) x = x.toJSON();
+    if (isCall(y)) y = y.toJSON();
     const keys = Object.keys(x);
     if (Array.isArray(x) && x.length !== y.length) return { path: ".length", x: x.length, y: y.length };
     for (const key of keys) {
-      const found = Object.hasOwn(y, key) ? difference(x[key], y[key]) : { path: "", x: x[key], y: undefined };
+      const part = x[key], has = hasOwn(y, key);
+      if (has && part === y[key]) continue;
+      const found = has ? difference(part, y[key]) : { path: "", x: part, y: undefined };
       if (found) return { ...found, path: (Array.isArray(x) ? `[${key}]` : `.${key}`) + found.path };
     }
-    const extra = Object.keys(y).find(key => !Object.hasOwn(x, key));
+    const others = Object.keys(y), extra = others.length > keys.length ? others.find(key => !hasOwn(x, key)) : undefined;
     return extra === undefined ? null : { path: `.${extra}`, x: undefined, y: y[extra] };
   }
 
@@ -304,12 +307,20 @@
     Object.defineProperty(globalThis, name, { value, configurable: true });
   }
 
+  // A state or an input may hold far more than any check reads.
+  function hardenFieldsOnReading(data) {
+    if (data === null || typeof data !== "object" || Array.isArray(data)) return harden(data);
+    for (const [name, part] of Object.entries(data))
+      Object.defineProperty(data, name, { get: () => (Object.isFrozen(part) ? part : harden(part)) });
+    return Object.freeze(Object.setPrototypeOf(data, strictObject));
+  }
+
   // Parsed only if an expression reads it.
   function defineData(name, { key, long }, names = []) {
     let value;
     const get = () => {
       reads.add(name);
-      if (value === undefined) value = harden(parse(long ? fetchText(key) : key));
+      if (value === undefined) value = hardenFieldsOnReading(parse(long ? fetchText(key) : key));
       if (value && typeof value === "object") declared.set(value, names);
       return value;
     };
@@ -344,7 +355,7 @@
       for (const [name, json] of Object.entries(data)) defineData(name, { key: json }, fields[name]);
       const globals = { calls: Object.freeze(calls), identical, receives, concurrent, before, same, exactlyOnce, vouched, digest, render };
       for (const [name, value] of Object.entries(globals)) define(name, value);
-      define("result", undefined);
+      Object.defineProperty(globalThis, "result", { get: () => void reads.add("result"), configurable: true });
     },
 
     evaluate(updates, expressions) {

@@ -61,7 +61,7 @@
   function slotsIn(value, path = []) {
     if (handles.has(value)) return [[path, handles.get(value).slot, handles.get(value).index]];
     if (value === null || typeof value !== "object") return [];
-    return Object.keys(value).flatMap(key => slotsIn(value[key], [...path, Array.isArray(value) ? +key : key]));
+    return Object.keys(value).filter(key => typeof value[key] === "object").flatMap(key => slotsIn(value[key], [...path, Array.isArray(value) ? +key : key]));
   }
 
   const nameOf = Function.prototype.call.bind(String.prototype.valueOf);
@@ -81,6 +81,7 @@
   function reached(...values) {
     const found = new Set();
     stringify(values, (_, item) => {
+      if (typeof item === "string") return spelt.get(item)?.forEach(slot => found.add(slot));
       if (handles.has(item)) found.add(handles.get(item).slot);
       else spelt.get(unboxed(item))?.forEach(slot => found.add(slot));
       return typeof unboxed(item) === "string" ? null : item;
@@ -93,7 +94,7 @@
   function serialise(value, what, byReference = false) {
     sawSlot = false;
     return stringify(value, (key, item) => {
-      if (item instanceof String) [sawSlot, item] = [sawSlot || handles.has(item), nameOf(item)];
+      if (typeof item === "object" && item instanceof String) [sawSlot, item] = [sawSlot || handles.has(item), nameOf(item)];
       const type = typeof item;
       if (type === "string") return byReference && (item.length >= WORTH_A_PIECE || item[0] === "\0") ? reference(item) : item;
       if (type === "boolean" || item == null) return item;

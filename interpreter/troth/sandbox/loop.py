@@ -15,7 +15,7 @@ from ..ir.limits import DATA_BYTES, FIRST_LOOP_LINE, NESTING, STEP_REQUEST_BYTES
 from ..ir.nodes import Composite
 from ..ir.source import Code, Span
 from ..ir.texts import Texts
-from ..ir.values import Json, audit, compact
+from ..ir.values import Json, compact, require_shallow
 from ..ir.wording import excerpt
 from .client import Sandbox, Session
 from .worker import Operation, PastLimit
@@ -74,7 +74,7 @@ def _require_carriable(text: str) -> None:
     if len(text) > DATA_BYTES:
         raise PastLimit("size")
     if text.count("[") + text.count("{") > NESTING:
-        audit(json.loads(text, parse_int=float))
+        require_shallow(text)
 
 
 def _whole(body: str, pieces: list[str]) -> str:
