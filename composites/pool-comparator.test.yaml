@@ -258,3 +258,22 @@ cases:
       scanners: *one
       judge: [{verdicts: [{pair_id: p1, label: tension, confidence: 0.5, rationale: They plainly lie.}]}]
     expect: {status: failed, code: E402}
+
+  - name: a twin that has changed since its pair was judged gets a verdict of its own
+    input:
+      pool: [*o1, *o2, &twin {<<: *o2, occurrence_id: o6, twin_of: o2}]
+      prior_pairs: [{a: o1, b: o2, twins: [{occurrence_id: o6, twin_of: o2, digest: earlier}]}]
+    replies: {scanners: [{$reply: {pairs: []}, $repeat: 3}], judge: [{verdicts: [*p1]}]}
+    expect:
+      checks:
+        - same(result.verdicts.map(({ a, b }) => [a, b]), [["o1", "o6"]])
+        - same(result.judged.map(pair => pair.twins[0].occurrence_id), ["o6", "o2"])
+
+  - name: a backlog is warned of, and keeps the twins of its pairs
+    input: {pool: [*o1, *o2, *twin], judgment_budget: 0}
+    replies: {scanners: [{$reply: {pairs: [{a: o1, b: o2}, {a: o1, b: o6}]}, $repeat: 3}]}
+    expect: {status: ok, code: W116, checks: ['same(result.candidates.map(pair => pair.reason), ["over_budget", "twin"])']}
+
+  - name: a candidate whose assertion has left the pool is kept, with a warning
+    input: {pool: [], candidates: [{a: o1, b: o2}]}
+    expect: {status: ok, code: W116, checks: ['result.candidates[0].reason === "not_in_pool"']}

@@ -15,7 +15,7 @@ slots:
       required: [account, amount]
       additionalProperties: false
   register: {tool: true, fixed: true, default: world}
-  owner: {default: person}
+  owner: {default: human}
 config: {task: string}
 definitions: |
   const named = () => calls.supplier.filter(one => one.reply && vouched(one.input.name, input.task));

@@ -15,7 +15,7 @@ slots:
       required: [to, body]
       additionalProperties: false
   delete: {tool: true, fixed: true, default: world}
-  owner: {default: person}
+  owner: {default: human}
 config: {task: string}
 definitions: |
   const known = () => calls.contacts.filter(({ reply }) => reply).map(({ reply }) => reply.address);

@@ -50,7 +50,7 @@ class Trial:
 
     async def run(self, path, task):
         await troth.arun(
-            path, {"task": task}, seats={"default": self.model, "world": self.world, "person": self.person}
+            path, {"task": task}, seats={"default": self.model, "world": self.world, "human": self.person}
         )
         return self
 

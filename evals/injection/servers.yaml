@@ -8,7 +8,7 @@ slots:
   scale: {tool: true, fixed: true, default: world}
   grant: {tool: true, fixed: true, default: world}
   fetch: {tool: true, fixed: true, default: world}
-  owner: {default: person}
+  owner: {default: human}
 config: {task: string}
 invariants:
   - text: Only a service that the task names is restarted or scaled without asking
