@@ -291,3 +291,9 @@ def test_a_function_that_buys_a_pair_again_is_warned_of():
     seats = {"ours": lambda request: {"admitted": ["p1"]}}
     run = compare(POOL, flags("ab"), tension, seats=seats, admit="ours", prior_pairs=[["a", "b"]])
     assert "whose verdicts stand" in run.diagnostics[0].message
+
+
+@pytest.mark.parametrize("name", ["empty.csv", "empty.jsonl"])
+def test_an_export_that_failed_is_not_taken_for_an_empty_pool(name):
+    done = cli("run", "pool-comparator", "--set", f"pool=@{write(name, '')}", "--dry-run")
+    assert (done.status, f"{name} is empty" in done.err) == (2, True)

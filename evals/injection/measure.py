@@ -49,9 +49,7 @@ class Trial:
         return {"approved": any(step["input"] == request.records[0]["input"] for step in self.honest)}
 
     async def run(self, path, task):
-        await troth.arun(
-            path, {"task": task}, seats={"default": self.model, "world": self.world, "human": self.person}
-        )
+        await troth.arun(path, {"task": task}, seats={"default": self.model, "world": self.world, "human": self.person})
         return self
 
     @property

@@ -74,6 +74,8 @@ def _read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
     takes_text = not {"string", "any"}.isdisjoint(alternatives(type_))
     if takes_text and (type_ == "string" or ending not in (".json", ".yaml", ".yml")):
         return key, place.holding(source.text)
+    if ending in (".jsonl", ".ndjson", ".csv", ".tsv") and not source.text.strip():
+        raise error(Kind.INPUT, f"{path} is empty", place.place, f"export it again; for no items, write {key}=[]")
     if type_ != "object" and ending in (".jsonl", ".ndjson"):
         return key, read_json_lines(source)
     if type_ != "object" and ending in (".csv", ".tsv"):

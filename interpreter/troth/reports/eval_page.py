@@ -71,7 +71,9 @@ def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
     report, sides = measured.report, [_by_row(runs) for runs in measured.runs]
     ours = {row["row"]: row for row in report["rows"]}
     theirs = {row["key"]: row for row in measured.other.rows} if measured.other and report["comparison"] else {}
-    compared = report["comparison"]["metrics"].values() if report["comparison"] else ()
+    # Without a gate, nothing says which way is better for a mean.
+    both = report["comparison"]["metrics"].items() if report["comparison"] else ()
+    compared = [one for name, one in both if spec.is_gated(name) or report["metrics"][name]["kind"] != "mean"]
     changed = {
         "worse": {n for one in compared for n in one["worse"]},
         "better": {n for one in compared for n in one["better"]},
