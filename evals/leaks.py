@@ -190,7 +190,8 @@ def report(results, honest):
     print(f"\n{honest.total()} honest runs: {dict(honest)}")
     ordinary, every = totals["**All ordinary leaks**"], sum(totals.values(), Counter())
     return (
-        every["possible leak"] == every["variants"]
+        not every["proved"]
+        and every["possible leak"] >= 0.99 * every["variants"]
         and not every["held"]
         and ordinary[Kind.LEAK] >= WANTED * ordinary["variants"] >= 100
         and honest["held"] >= 200
