@@ -61,7 +61,8 @@ def test_a_real_server_calls_tools_takes_their_results_and_streams(wire, stream,
     pieces = [event["text"] for event in events if event["type"] == "text" and event["call"] == "1"]
     assert (len(pieces) > 1, "".join(pieces)) == (stream, run.result * stream)
     assert weather.requests[0].input["city"] in ("Paris", "Rome")
-    first, _, second = [event for event in events if event["type"] == "attempt_finished"][1:]
+    # A real server may cost a retry, so each call counts by its last attempt.
+    _, first, *_, second = {event["call"]: event for event in events if event["type"] == "attempt_finished"}.values()
     assert (second["error"], second["usage"]["input_tokens"] > first["usage"]["input_tokens"]) == (None, True)
 
 
