@@ -113,7 +113,7 @@ def gate_regressions(spec: Eval, card: Scorecard, report: Report, comparison: Co
     report["unchecked"] = []
     for name, allowed in spec.regression.items():
         kind, compared = report["metrics"][name]["kind"], comparison["metrics"].get(name)
-        if card.is_blank(name):
+        if report["metrics"][name]["blank"]:
             why_not: str | None = report["failures"][name]
         elif unexcused := card.unexcused(name, kind):
             why_not = without_a_value(unexcused)

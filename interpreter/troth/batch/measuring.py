@@ -85,7 +85,7 @@ async def measure(spec: Eval, rows: Rows, batch: Batch, against: Side | str | No
 
     stopped_by = next(filter(None, map(_what_stopped, tallies)), None)
     stopped = stopped_by.cause.message if stopped_by else None
-    scripted, with_text = batch.job.stand_in is not None, batch.engine.project.privacy.diagnostics != "bare"
+    scripted, with_text = batch.job.stand_in is not None, not batch.engine.project.privacy.is_bare
     report, *others = [card.report(scripted=scripted, stopped=stopped, with_text=with_text) for card in cards]
     other = Side.of(against, others[0], others[0]["usage"]) if isinstance(against, str) else against
     if other and (others or not stopped):

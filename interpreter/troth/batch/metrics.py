@@ -38,10 +38,10 @@ def counts_misses(spec: Eval, name: str, kind: MetricKind) -> bool:
     return kind == "rate" and spec.bounds(name).most is None and not spec.lower_is_better(name)
 
 
-def score(spec: Eval, row: ScoredRow, name: str, kind: MetricKind, values: Sequence[Json]) -> None:
+def score(row: ScoredRow, name: str, kind: MetricKind, values: Sequence[Json], *, misses_count: bool) -> None:
     """Give a row the mean of its repeats."""
     usable = [value for value in values if kind_of(value) == kind]
-    if counts_misses(spec, name, kind):
+    if misses_count:
         row["scores"][name] = sum(usable) / len(values)
     elif usable and kind == "pooled":
         hits, total = (fmean(part) for part in zip(*usable, strict=True))

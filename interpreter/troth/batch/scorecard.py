@@ -87,12 +87,10 @@ class Scorecard:
         excuses = self._spec.bounds("ok").least is not None
         return sum(kind_of(run.values[name]) != kind and (run.values["ok"] or not excuses) for run in self._runs)
 
-    def is_blank(self, name: str) -> bool:
+    def _is_blank(self, name: str) -> bool:
         """Whether it measured nothing, though there were results."""
-        results = [run for run in self._runs if run.values["ok"]]
-        return bool(results) and all(
-            name in run.unanswered and (run.threw or self._spec.is_gated(name)) for run in results
-        )
+        results, is_gated = [run for run in self._runs if run.values["ok"]], self._spec.is_gated(name)
+        return bool(results) and all(name in run.unanswered and (run.threw or is_gated) for run in results)
 
     def report(self, *, scripted: bool, stopped: str | None, with_text: bool) -> Report:
         """Runs that were `stopped` have not failed, and so are not scored. Labels are text."""
@@ -103,8 +101,9 @@ class Scorecard:
         metrics, failures, problems = dict[str, Metric](), dict[str, str](), self._problems.copy()
         for name in spec.metrics:
             kind, bounds = common_kind(run.values[name] for run in runs), spec.bounds(name)
+            misses_count = counts_misses(spec, name, kind)
             for row in rows:
-                score(spec, row, name, kind, [run.values[name] for run in by_row[row["row"]]])
+                score(row, name, kind, [run.values[name] for run in by_row[row["row"]]], misses_count=misses_count)
             lacking = [run for run in runs if kind_of(run.values[name]) != kind]
             problems.update(_odd(name, kind, run.values[name]) for run in lacking if run.values["ok"] and not run.threw)
             metrics[name] = {
@@ -112,7 +111,7 @@ class Scorecard:
                 "kind": kind,
                 "judged": name in spec.statements,
                 "missing": len(lacking),
-                "blank": self.is_blank(name),
+                "blank": self._is_blank(name),
                 "lower_is_better": spec.lower_is_better(name),
                 "threshold": bounds.least,
                 "max": bounds.most,
@@ -120,7 +119,7 @@ class Scorecard:
                 "passed": None,
             }
             if not stopped:
-                blank = "no run gave it a value; see the problems" if self.is_blank(name) else None
+                blank = "no run gave it a value; see the problems" if metrics[name]["blank"] else None
                 why_not = blank or shortfall(metrics[name], self.unexcused(name, kind))
                 metrics[name]["met"] = metrics[name]["passed"] = why_not is None
                 failures |= {name: why_not} if why_not else {}

@@ -8,25 +8,9 @@ from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import JUDGE_SLOT, Allow, Clause, Composite, Endpoint
 from ..ir.source import Code, Span
 from ..ir.wording import suggest
-from ..loops.expressions import arguments_read, free_variables, members_read, variables_bound
+from ..loops.expressions import CHECK_NAMES, arguments_read, free_variables, members_read, variables_bound
 from ..loops.summary import Summary
 from ..sandbox.syntax import built_in_names, syntax_fault
-
-CHECK_NAMES = (
-    "input",
-    "calls",
-    "state",
-    "result",
-    "identical",
-    "receives",
-    "concurrent",
-    "before",
-    "same",
-    "exactlyOnce",
-    "vouched",
-    "digest",
-    "render",
-)
 
 
 def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
@@ -72,13 +56,12 @@ def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic
 
 def undefined_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     """Only a warning, since a program or a sidecar may define more."""
-    known = {*CHECK_NAMES, *built_in_names().globals, "call", "arguments"} | variables_bound(
-        "\n;".join(code.text for code in composite.definitions)
-    )
+    known = {*CHECK_NAMES, "call", "arguments"}
+    known |= variables_bound("\n;".join(code.text for code in composite.definitions))
     for code in (code for clause in composite.clauses for code in clause.expressions):
         for name, piece in () if syntax_fault(code.text, expression=True) else free_variables(code.text):
-            if name not in known:
-                help = suggest(name, known, "define it under Definitions")
+            if name not in known and name not in built_in_names().globals:
+                help = suggest(name, known | built_in_names().globals, "define it under Definitions")
                 yield Diagnostic(Kind.UNDEFINED_NAME, f"nothing defines `{name}`", piece.span(code), help)
 
 

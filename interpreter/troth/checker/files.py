@@ -117,8 +117,7 @@ def _check_document(path: str, catalog: Catalog, project: Project, prove: bool) 
 
 def _bars_proof(found: Diagnostic, entry: Entry) -> bool:
     clauses = entry.document.clauses if isinstance(entry.document, Composite | Program) else ()
-    lines = [rule.span.line for clause in clauses for rule in clause.hides]
-    lines += (rule.span.line for clause in clauses for rule in clause.independents)
+    lines = [rule.span.line for clause in clauses for rule in clause.flow_rules]
     return found.kind in (Kind.JAVASCRIPT, Kind.UNKNOWN_SLOT) or (found.severity == "error" and found.line in lines)
 
 
@@ -126,12 +125,10 @@ def _beyond(document: Document | None, damage: Damage, catalog: Catalog, project
     """The other mistakes of a document that could not be loaded."""
     if document is None:
         return []
-    entry, composes_nothing = (
-        Entry(document, (), ()),
-        isinstance(document, Program) and not (document.compose or document.services),
-    )
+    entry = Entry(document, (), ())
     further = findings(entry, has_loop=not damage.loop_is_lost)
-    further += [] if composes_nothing else _link(entry, catalog, project, prove=False)
+    if not isinstance(document, Program) or document.compose or document.services:
+        further += _link(entry, catalog, project, prove=False)
     # Its sidecars, which may enforce a clause, waive a promise or ignore a warning, have not been applied.
     stem = os.path.splitext(document.path)[0]
     if project.contracts or any(os.path.exists(f"{stem}.contract.{end}") for end in ("yaml", "yml")):

@@ -13,11 +13,11 @@ from ..ir.values import Json
 from ..ir.wording import closest, suggest
 from ..linker.inputs import input_names
 from ..linker.plan import CompositeTarget
-from ..loops.expressions import fields_read, free_variables, is_a_test, members_read, variables_bound
+from ..loops.expressions import CHECK_NAMES, fields_read, free_variables, is_a_test, members_read, variables_bound
 from ..loops.proofs.prototypes import words
 from ..loops.summary import summarise
 from ..sandbox.syntax import built_in_names
-from .clauses import CHECK_NAMES, unknown_name
+from .clauses import unknown_name
 from .syntax import definition_syntax, expression_syntax
 
 _CALL_FIELDS = words(

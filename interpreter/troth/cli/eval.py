@@ -69,7 +69,7 @@ def command(
     if baseline == "":
         raise click.UsageError("--baseline is empty.")
     spec = parse_eval(read_source(file))
-    against = compare if baseline is None else read_baseline(baseline)
+    against = read_baseline(baseline) if baseline else compare
     project = configure(model=model, contracts=contracts, limits=limits)
     if (path := rows or spec.rows) is None:
         raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
@@ -115,7 +115,7 @@ def command(
         out = None
     _publish(measured.report, as_json=as_json, out=out, junit=junit, markdown=markdown)
     if html:
-        write_file(html, eval_page(spec, measured, with_text=project.privacy.diagnostics != "bare"))
+        write_file(html, eval_page(spec, measured, with_text=not project.privacy.is_bare))
     if measured.stopped_by:
         sys.exit(EXIT_STATUS[measured.stopped_by.cause.kind.status])
     for runs in measured.runs:

@@ -57,7 +57,7 @@ async def watch(handle: RunHandle, privacy: Privacy) -> Ending:
                         await stack.enter_async_context(live(lambda: call_tree(handle.history)))
                     case ev.SeatUsed():
                         warn_of_small_model([event.label])
-                    case ev.Logged() if privacy.diagnostics != "bare":
+                    case ev.Logged() if not privacy.is_bare:
                         print("\n".join(f"log: {line}" for line in inert(event.text).split("\n")), file=sys.stderr)
         handle.cancel()
         return await handle

@@ -22,7 +22,7 @@ _WHY = "the details are left out, since `privacy` has `diagnostics: bare`; a run
 
 def discreet(privacy: Privacy, run: Run, documents: Container[str] = ()) -> Run:
     """Lines of the `documents` may still be shown."""
-    if privacy.diagnostics != "bare":
+    if not privacy.is_bare:
         return run
     return replace(
         run,
@@ -37,7 +37,7 @@ def discreetly(privacy: Privacy) -> Iterator[None]:
     try:
         yield
     except TrothError as fault:
-        if privacy.diagnostics != "bare":
+        if not privacy.is_bare:
             raise
         raise TrothError(*(_bare(found, ()) for found in fault.diagnostics)) from None
 

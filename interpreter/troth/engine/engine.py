@@ -119,11 +119,9 @@ class Engine:
                 if (finished := history.run()) and finished.status == "ok":
                     if consent.replies:
                         raise error(Kind.USAGE, "the run has finished, and waits for no reply", None, "leave it out")
-                    return (
-                        await (await self._playback(history, questions)).run()
-                        if questions
-                        else Ending(finished, history)
-                    )
+                    if not questions:
+                        return Ending(finished, history)
+                    return await (await self._playback(history, questions)).run()
                 project = adjust(resumed_project(self.project, history))
                 engine = self.variant(project=project, catalog=recorded_catalog(history, disk=True))
                 (budget := Budget(project.limits)).carry(history.spending, history.clock)

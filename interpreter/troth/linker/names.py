@@ -51,7 +51,7 @@ class Names:
         self.entries: dict[str, Entry] = {}
         self.assumed: dict[str, Diagnostic] = {}
         self.loans = Loans()
-        self._checking, self._faults = checking is not None, checking
+        self._checking = checking
         self._vet = vet
         self.provenance = Provenance(user_input, trusted, self.entries)
         self._targets: dict[tuple[str, str], Target] = {}
@@ -184,12 +184,13 @@ class Names:
             return self.default("a slot is bound to `default`", value.place)
         if name == HUMAN.name:
             return SeatTarget(name, HUMAN)
+        is_checking = self._checking is not None
         if pinned:
-            return assumed_seat(name) if self._checking else self.seat(value, scope)
+            return assumed_seat(name) if is_checking else self.seat(value, scope)
         local = [*scope.components, *getattr(scope, "services", ())] if scope else []
         choices = {*self.seats, *local, *self.catalog.names(scope.path if scope else None)} - {name}
         bare = name.rpartition("/")[2]
-        if (self.assume_seats or (tool and self._checking)) and not closest(bare, choices, 0.85) and "/" not in name:
+        if (self.assume_seats or (tool and is_checking)) and not closest(bare, choices, 0.85) and "/" not in name:
             message = f"`{name}` is not defined; it is treated as a seat"
             self.assumed[name] = Diagnostic(Kind.STAND_IN, message, value.place, "define it before a real run")
             return assumed_seat(name)
@@ -218,10 +219,10 @@ class Names:
             if slot not in target.composite.slots:
                 message = f"`{target.composite.name}` has no slot `{slot}` to pin"
                 faults.append(Diagnostic(Kind.INPUT, message, pin.key_place, suggest(slot, target.composite.slots)))
-        if self._faults is None or self._resolving:  # Below the root, what is left would seem to lack more.
+        if self._checking is None or self._resolving:  # Below the root, what is left would seem to lack more.
             faults.raise_any()
         else:
-            self._faults += faults
+            self._checking += faults
         return replace(
             _taking(target, document.take) if document.take else target,
             name=name,

@@ -29,6 +29,7 @@ _TESTS = (
     "endsWith",
 )
 _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
+CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, "digest", "render")
 
 
 @dataclass(frozen=True, slots=True)

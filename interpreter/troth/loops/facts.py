@@ -75,9 +75,10 @@ class LoopFacts:
 
     def _keys(self, node: Node | None, followed: set[str]) -> Iterator[Node]:
         if node and node.type == "identifier" and self.bound[name := js.text_of(node)] == 1 and name not in followed:
+            followed.add(name)
             for declared in self.syntax.all("variable_declarator"):
                 if js.text_of(js.field(declared, "name")) == name:
-                    yield from self._keys(js.field(declared, "value"), followed | {name})
+                    yield from self._keys(js.field(declared, "value"), followed)
         for part in js.parts(node) if node and node.type == "object" else ():
             key = js.field(part, "key") or part
             if part.type == "spread_element":

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from ..checker.clauses import CHECK_NAMES
 from ..documents import formats
 from ..documents.conform import schemas_at
 from ..documents.md_fields import SLOT_FLAGS, SLOT_KEYS
 from ..documents.parse import companion_kind
 from ..ir.values import Path
 from ..linker.project import PROJECT_FILES
+from ..loops.expressions import CHECK_NAMES
 from ..loops.summary import summarise
 from . import symbols
 from .symbols import Symbol

@@ -45,8 +45,7 @@ class Context:
         """Under the `with` of a nested binding, the names are those of the composite that it binds."""
         with suppress(TrothError):
             if name := _bound_at([*self.source.lines[: line - 1], self.source.line(line)[:offset]]):
-                target = outline(self.catalog, self.project.seats, name, self.source.path)
-                return replace(self, composite=replace(target.composite, config=target.config))
+                return replace(self, composite=_named(name, self.source, self.project, self.catalog))
         return self
 
 
@@ -140,5 +139,9 @@ def _composite_of(source: Source, project: Project, catalog: Catalog) -> Composi
             return damaged.document if isinstance(damaged.document, Composite) else None
         if isinstance(document, Composite):
             return document
-    target = outline(catalog, project.seats, name, source.path)
+    return _named(name, source, project, catalog)
+
+
+def _named(name: str, beside: Source, project: Project, catalog: Catalog) -> Composite:
+    target = outline(catalog, project.seats, name, beside.path)
     return replace(target.composite, config=target.config)

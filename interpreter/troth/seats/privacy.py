@@ -23,6 +23,10 @@ class Privacy:
     def confines(self) -> bool:
         return self.hosts is not None or self.retention is not None
 
+    @property
+    def is_bare(self) -> bool:
+        return self.diagnostics == "bare"
+
     def admitted(self, spec: SeatSpec) -> SeatSpec:
         """The seat as it may be used. `spec` has its handles resolved."""
         if not self.confines or isinstance(spec, HumanSpec | NameOnlySpec):
