@@ -191,7 +191,7 @@ def report(results, honest):
     ordinary, every = totals["**All ordinary leaks**"], sum(totals.values(), Counter())
     return (
         not every["proved"]
-        and every["possible leak"] >= 0.99 * every["variants"]
+        and every["unknown"] <= 1  # One variant of `pool-comparator` takes the prover past its limit on steps.
         and not every["held"]
         and ordinary[Kind.LEAK] >= WANTED * ordinary["variants"] >= 100
         and honest["held"] >= 200
