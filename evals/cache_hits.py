@@ -53,7 +53,10 @@ class Cache:
 
 def hit_rate(provider, model, counts):
     """Of the records that an earlier request had sent, the share that was read from the cache."""
-    provider.answer, seats = Cache(model), {"default": provider.seat("openrouter" if "/" in model else "openai", model)}
+    provider.answer, seats = (
+        Cache(model),
+        {"default": provider.seat("openrouter" if "/" in model else "openai", model, cache="5m")},
+    )
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch, "scan.yaml")).write_text(json.dumps({"config": {"count": "integer"}, "loop": LOOP}))
         hits = [troth.run(path, {"count": count}, seats=seats).usage.cached_tokens for count in counts]

@@ -7,7 +7,7 @@ import sys
 import textwrap
 import time
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -18,6 +18,7 @@ from loopback import Provider
 
 import troth
 from troth.cli import troth as command
+from troth.seats.providers import PROVIDERS
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "fixtures"
@@ -54,6 +55,11 @@ def folder(tmp_path, monkeypatch):
 def provider():
     with Provider() as server:
         yield server
+
+
+def as_own_address(monkeypatch, server, name="openai"):
+    """Have troth take a loopback server for the provider's own."""
+    monkeypatch.setitem(PROVIDERS, name, replace(PROVIDERS[name], base_url=server.url))
 
 
 def write(path, content):

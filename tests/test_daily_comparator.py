@@ -231,7 +231,8 @@ def test_findings_and_the_backlog_come_out_as_text_and_no_model_sees_meta(provid
 
 
 def test_a_report_that_cannot_be_written_costs_no_result(matter):
-    done = run("--report", "pool.jsonl/out.csv", "--no-journal")
+    Path("out.csv").symlink_to("/dev/full")  # It can be opened, and then has no room.
+    done = run("--report", "out.csv", "--no-journal")
     assert (done.status, done.json["complete"], "cannot write" in done.err) == (3, True, True)
 
 

@@ -15,6 +15,7 @@ from scipy import stats
 from test_ci_formats import junit_cases
 
 from troth.batch.statistics import mean, pooled
+from troth.ir.outcomes import Usage
 from troth.reports.text import duration, money
 
 LABELS = {"labels": {"expected": "label", "predicted": "result"}}
@@ -183,7 +184,7 @@ def test_the_summary_keeps_text_as_text_and_counts_both_sides(models):
 @given(st.floats(0, 1e5) | st.sampled_from([0.9996, 59.96, 119.6, 3599.7]), st.floats(0, 1e4) | st.floats(0, 1e-5))
 def test_times_and_prices_read_as_people_write_them(seconds, cost):
     assert not re.search(r"\b(60(\.0)? (s|min)|1000 ms)", duration(seconds))
-    assert re.fullmatch(r"(under )?\$[\d,]+\.\d{2,6}", money(cost))
+    assert re.fullmatch(r"(under )?\$[\d,]+\.\d{2,6}", money(Usage(cost=cost)))
 
 
 @pytest.mark.parametrize("metric", ["result['absent'].length > 0", "usage.cost < 1", "null"])

@@ -21,7 +21,6 @@ from troth.journal.lines import Codec
 from troth.linker.inputs import from_text
 from troth.linker.plan import CompositeTarget
 from troth.reports.terminal import render_diagnostics
-from troth.runtime.reading import read_value
 
 SAMPLES = [path for path in sorted(FIXTURES.glob("*/**/*")) if path.suffix in (".md", ".yaml", ".txt")]
 SAMPLES += [ROOT / "examples/third-party/contrastive-probe.contract.yaml", ROOT / "examples/comparator/troth.yaml"]
@@ -84,13 +83,6 @@ def test_json_is_read_as_yaml_too(value):
 def test_types_and_defaults(text, type_):
     audit([typed_value(text, type_), from_text(text, type_)])
     assert from_text(text, "string") == text
-
-
-@given(st.dictionaries(st.text(), VALUES, max_size=3), st.text(st.characters(exclude_characters='{"[')), NOISE)
-def test_replies(value, prose, noise):
-    assert read_value(f"{prose} {json.dumps(value)} {prose}", {"type": "object"}, exact=False) == value
-    with suppress(ValueError):
-        audit(read_value(noise + json.dumps(value)[1:], {}, exact=False))
 
 
 @given(st.data())

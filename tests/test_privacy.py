@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import attempt, cli, codes, composite, write
+from conftest import as_own_address, attempt, cli, codes, composite, write
 from loopback import Raw
 
 SECRET = "privileged"
@@ -43,12 +43,16 @@ def test_no_other_way_in_gets_round_it(provider, monkeypatch):
     assert "not one of" in cli("seats", "--ping", "--model", "xai:m").out
     provider.seen.clear()
     monkeypatch.setenv("HTTP_PROXY", "http://proxy.invalid:1")
-    assert (codes(attempt(path, {"text": "x"}))[0], provider.seen) == ("E216", [])
+    elsewhere = project(
+        provider, {"hosts": ["model.invalid"]}, provider.seat() | {"base_url": "http://model.invalid/v1"}
+    )
+    assert "proxy.invalid" in attempt(elsewhere, {"text": "x"}).diagnostics[0].message
     write("troth.yaml", {"privacy": HERE, "telemetry": {"content": True}})
     assert "E216" in cli("run", path).err
 
 
-def test_the_switch_is_sent_and_no_seat_can_turn_it_off(provider):
+def test_the_switch_is_sent_and_no_seat_can_turn_it_off(provider, monkeypatch):
+    as_own_address(monkeypatch, provider)
     seat = provider.seat("openrouter", extra_body={"provider": {"zdr": False, "sort": "price"}})
     assert attempt(project(provider, HERE | {"retention": "none"}, seat), {"text": "x"}).status == "ok"
     assert provider.seen[1].body["provider"] == {"zdr": True, "data_collection": "deny", "sort": "price"}

@@ -9,7 +9,7 @@ import time
 from email.utils import formatdate
 
 import pytest
-from conftest import ROOT, attempt, cli, codes, composite, spawn, write
+from conftest import ROOT, as_own_address, attempt, cli, codes, composite, spawn, write
 from loopback import Provider, Raw, chat, message
 
 ASK = "return rlm('Go', null, { use: worker })"
@@ -22,6 +22,7 @@ SCHEMA = {
         "tags": {"type": "array", "items": {"oneOf": [{"type": "string", "maxLength": 3}]}, "maxItems": 2},
     },
     "required": ["n", "tags"],
+    "additionalProperties": False,
     "$defs": {"n": {"type": "integer", "minimum": 5}},
 }
 
@@ -44,6 +45,7 @@ def ask(provider, name="openai", loop=ASK, slots=("worker",), schemas=None, give
 )
 def test_requests(provider, monkeypatch, name, path, cap, header):
     monkeypatch.setenv("MY_KEY", KEY + "\n")
+    as_own_address(monkeypatch, provider, name)
     run = ask(provider, name, max_tokens=9, api_key_env="MY_KEY", extra_body={"user": "me"})
     [seen] = provider.seen
     assert (run.result, seen.path, seen.body[cap], seen.body["user"]) == ("fine", path, 9, "me")
@@ -222,15 +224,6 @@ def test_limits_are_shared_by_nested_runs_and_identical_requests_are_all_sent(pr
     began = time.monotonic()
     ask(provider, loop=loop, slots=(), requests_per_minute=600)
     assert provider.seen[-1].time - began >= 0.5
-
-
-def test_a_proxy_is_honoured(provider, monkeypatch):
-    with Provider() as proxy:
-        monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/v1"))
-        ask(provider)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        ask(provider)
-    assert ([seen.path for seen in proxy.seen], len(provider.seen)) == ([f"{provider.url}/chat/completions"], 1)
 
 
 def test_a_private_certificate_authority_is_honoured():

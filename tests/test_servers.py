@@ -1,6 +1,7 @@
 """These need the embedded model or a package index. `make test-servers` runs them; none may skip."""
 
 import asyncio
+import json
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, Recorder, attempt, codes, composite, outcome
+from test_native_schemas import EITHER_KEY
 
 import troth
 from troth.seats.local import local_server
@@ -33,6 +35,25 @@ def test_a_real_server_fails_closed():
     cut_off, too_long = troth.run(path, seats={"default": SMALLEST | {"max_tokens": 2}}).result
     assert ("token cap" in cut_off, "HTTP 400" in too_long) == (True, True)
     assert codes(attempt(path, seats={"default": "local:missing.gguf"})) == ["E203"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        (EITHER_KEY, {"ok": True, "value": 7}),
+        ({"type": "array", "contains": {"type": "object"}}, [{"a": 1}, {"a": 2}]),
+        ({"type": "object", "additionalProperties": {"type": "integer"}}, {"red": 1, "blue": 2}),
+        ({"type": "object", "required": ["it"]}, {"it": {"deep": [None]}}),
+        ({"type": "array", "items": {"type": "integer"}}, list(range(1, 10))),
+    ],
+    ids=str,
+)
+def test_a_real_grammar_lets_through_what_the_schema_does(schema, value):
+    """The model has only to say again what it has said three times."""
+    turns = [{"role": "user", "content": "Again."}, {"role": "assistant", "content": json.dumps(value)}] * 3
+    loop = f"return rlm('Again.', null, {{ use: worker, messages: {json.dumps(turns)} }})"
+    run = troth.run(composite(loop, schemas={"worker": schema}), seats={"default": SMALLEST | {"schemas": "native"}})
+    assert run.result == value
 
 
 @pytest.mark.parametrize("wire", [{}, {"wire": "responses"}, {"provider": "anthropic"}], ids=str)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..engine.ending import Ending
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
@@ -54,8 +55,8 @@ def _as_file(name: str, given: Path | bytes) -> File:
     return read_file(given) if isinstance(given, Path) else File(name, given)
 
 
-def require_ok(run: Run) -> Run:
+def require_ok(ending: Ending) -> Run:
     """A run that waits for a person has not gone wrong."""
-    if run.status not in ("ok", "waiting"):
-        raise TrothError(*run.errors, run=run)
+    if (run := ending.run).status not in ("ok", "waiting"):
+        raise TrothError(*run.errors, run=run) from ending.raised
     return run

@@ -55,7 +55,7 @@ class Handle:
                 yield Event(event, time, None, None)
 
     def __await__(self) -> Generator[object, None, Run]:
-        return require_ok((yield from self._run.__await__()).run)
+        return require_ok((yield from self._run.__await__()))
 
 
 class Client:

@@ -8,7 +8,7 @@ from contextvars import copy_context
 from pathlib import Path
 
 from ..checker.files import check_paths
-from ..engine.ending import refused
+from ..engine.ending import Ending, refused
 from ..engine.engine import open_engine
 from ..engine.job import Job
 from ..ir.diagnostics import Diagnostic
@@ -82,10 +82,10 @@ async def _run(
     try:
         project, job = configured(find_project(), seats, limits), Job(target=os.fspath(name), input=as_input(input))
     except TrothError as fault:
-        return require_ok(refused(fault))
+        return require_ok(Ending(refused(fault)))
     async with open_engine(project, gates=_GATES, alone=alone) as engine:
         ending = await engine.start(job, create_journal(Path(journal)) if journal else None)
-    return require_ok(ending.run)
+    return require_ok(ending)
 
 
 def _in_event_loop() -> bool:

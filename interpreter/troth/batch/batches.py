@@ -20,6 +20,7 @@ from ..runtime.budget import Budget
 from .driver import Driver, Tally
 from .executor import Executor, LocalExecutor
 from .ledger import Ledger, open_ledger
+from .open_files import rows_at_once
 from .output import open_output
 from .records import RowLine
 from .replies import replies_by_row
@@ -41,7 +42,7 @@ class Observer(Protocol):
     def waits(self, label: str, questions: Sequence[Question]) -> None: ...
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class Batch:
     """How to run one job on many rows. With `temporal`, that cluster's workers run them, on their seat `model`.
 
@@ -62,7 +63,7 @@ class Batch:
     traced: bool = False
 
     async def to_file(self, rows: Rows, out: str) -> Tally:
-        _require_plain_file(out, rows.path)
+        _require_plain_file(out)
         tally = Tally(self.count(rows))
         await self.preflight(rows)
         with open_ledger(Path(f"{out}.state")) as ledger:
@@ -97,6 +98,8 @@ class Batch:
                     continue
                 raise
             self.observer.ready(prepared)
+            if not self.temporal:
+                self._fit_open_files(prepared)
             return prepared
         return None
 
@@ -118,6 +121,8 @@ class Batch:
         )
         async with self.observer.progress(tally):
             await driver.run(rows, self.concurrency)
+        for warning in tally.warnings:
+            self.observer.note(warning)
         if tally.changed:
             self.observer.note(f"{counted(tally.changed, 'row')} ran again, since the documents or seats have changed.")
         if tally.stand:
@@ -129,6 +134,11 @@ class Batch:
         if tally.on_older_library:
             older = f"{counted(tally.on_older_library, 'row')} ran on an earlier version of troth's library"
             self.observer.note(f"{older}; --fresh runs every row again on this one.")
+
+    def _fit_open_files(self, first: Prepared) -> None:
+        if (fitting := rows_at_once(self.concurrency, first.replies.seats.values())) < self.concurrency:
+            self.observer.note(f"{fitting:,} rows run at once, to keep within the limit on open files (`ulimit -n`).")
+            self.concurrency = fitting
 
     async def _executor(self, ledger: Ledger) -> Executor:
         if not self.temporal:
@@ -145,9 +155,7 @@ def _at_fault(row: Row, rows: Rows, fault: TrothError) -> bool:
     return cause.file == rows.path or (cause.kind is Kind.INPUT and cause.file != "--set") or names_seats
 
 
-def _require_plain_file(out: str, rows: str) -> None:
-    if os.path.exists(out) and os.path.exists(rows) and os.path.samefile(out, rows):
-        raise error(Kind.USAGE, "--out would overwrite the rows", None, "give another file")
+def _require_plain_file(out: str) -> None:
     if os.path.exists(out) and (not os.path.isfile(out) or os.path.abspath(out).startswith("/dev/")):
         raise error(Kind.USAGE, f"{out} is not a plain file", None, "give --out a file; its state is kept beside it")
 

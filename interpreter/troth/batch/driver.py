@@ -30,6 +30,7 @@ from .rows import Row
 from .traces import seconds_of, trace_of
 
 _NO_FAULT_OF_ITS_OWN = (Kind.BUDGET, Kind.WAITING)
+_ABOUT_SEATS = (Kind.REDACTED.code, Kind.SEAT_DIFFERS.code)
 _IN_DOUBT = (Kind.UNKNOWN_EFFECT.code, Kind.EFFECT_IN_DOUBT.code)
 
 
@@ -48,6 +49,8 @@ class Tally:
     in_doubt: int = 0
     # Rows that stand as an earlier version of the built-in library did them.
     on_older_library: int = 0
+    # Those about a seat, which many rows may share.
+    warnings: dict[str, None] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     began: float = field(default_factory=time.monotonic)
     stopped_by: TrothError | None = None
@@ -116,7 +119,7 @@ class Driver:
     async def _settle(self, row: Row, label: str) -> RowRecord:
         if row.fault:
             return self._record(Run(id="", status="invalid", diagnostics=(row.fault,)))
-        job = replace(self.job, input=row.input, data={"row": row.extra} if self.job.is_scored else {})
+        job = replace(self.job, input=row.input, data={"row": row.for_checks} if self.job.is_scored else {})
         key = self.ledger.key_for(digest(canonical([job.input.value, job.data])))
         # It is the same row if its inputs are, or if its cells are and the document now reads other columns.
         cells = {folded(name): as_text(cell) for name, cell in (row.extra | row.own).items() if cell not in (None, "")}
@@ -196,6 +199,8 @@ class Driver:
             record["trace"] = trace_of(history, self.executor.journal_of(name))
         self._charge(key, setup, entry._replace(record=record), history)
         self.tally.usage += added
+        for found in (found for found in record["diagnostics"] if found["code"] in _ABOUT_SEATS):
+            self.tally.warnings[f"{found['code']} {found['message']}; {found['help']}"] = None
         if record["status"] == "ok":
             self.tally.on_older_library += self._on_older_library(record, prepared)
             if not self.traced:
@@ -225,7 +230,7 @@ class Driver:
         self.ledger.put(key, setup, entry._replace(counted=history.spending))
 
     def _full_record(self, history: History, added: Usage, known: set[str]) -> RowRecord:
-        run, acted, bare = history.run(), history.acted, self.engine.project.privacy.diagnostics == "bare"
+        run, acted, bare = history.run(), history.acted, self.engine.project.privacy.is_bare
         assert run and history.ending
         if history.cause is Kind.BUDGET and self.budget.exhausted:
             self.tally.stopped_by = self.tally.stopped_by or TrothError(run.diagnostics[0])

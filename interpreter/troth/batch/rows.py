@@ -1,11 +1,16 @@
-"""Rows from JSON Lines, CSV or TSV, as people and spreadsheets save them. One row is in memory at a time."""
+"""Rows from JSON, CSV or TSV, as people and spreadsheets save them."""
 
+import json
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import TextIO
 
-from ..documents.files import unreadable
+from ..documents.files import read_source, require_text, unreadable
+from ..documents.json_items import is_json_lines, json_items
 from ..documents.tables import folded, table_rows
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
@@ -13,11 +18,13 @@ from ..ir.errors import TrothError, error
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
-from ..ir.values import Json, parse_json, preview
-from ..ir.wording import closest, listed
+from ..ir.values import Json, audit, json_fault, parse_unaudited, require_shallow
+from ..ir.wording import closest, excerpt, listed
 from ..linker.files import file_values
 from ..linker.inputs import from_text, input_names, overlaid, type_of
 from ..linker.plan import CompositeTarget
+
+_JSON = re.compile(r"\s*(\[\s*)?\{")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +36,14 @@ class Row:
     own: dict[str, Json]
     extra: dict[str, Json]
     fault: Diagnostic | None = None
+
+    @property
+    def for_checks(self) -> dict[str, Json]:
+        """`extra`, with a whole number as text where JavaScript would round it."""
+        exact: dict[str, Json] = json.loads(
+            json.dumps(self.extra), parse_int=lambda digits: digits if abs(int(digits)) > 2**53 else int(digits)
+        )
+        return exact
 
 
 class Rows:
@@ -72,56 +87,73 @@ class Rows:
 
     def __iter__(self) -> Iterator[Row]:
         try:
-            with open(self.path, encoding="utf-8-sig", newline="") as file:
+            with open(self.path, encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
                 if not file.seekable():
                     raise error(
                         Kind.USAGE, f"{self.path} is a pipe", None, "save the rows to a file: they are read twice"
                     )
-                is_json = (
-                    self.path.lower().endswith((".jsonl", ".ndjson", ".json")) or file.read(200).lstrip()[:1] == "{"
-                )
-                file.seek(0)
+                is_json = self.path.lower().endswith((".jsonl", ".ndjson", ".json")) or _JSON.match(file.read(200))
                 yield from self._json_rows(file) if is_json else self._table_rows(file)
-        except (OSError, UnicodeError) as fault:
+        except OSError as fault:
             raise unreadable(self.path, fault) from None
 
     def _lines(self, file: TextIO) -> Iterator[str]:
-        while line := file.readline(DATA_BYTES + 1):
+        """From the start."""
+        file.seek(0)
+        for number, line in enumerate(iter(lambda: file.readline(DATA_BYTES + 1), ""), 1):
             if len(line) > DATA_BYTES:
                 raise error(
                     Kind.TOO_LARGE, f"{self.path} has a line longer than {DATA_BYTES // MB} MB", None, "split that row"
                 )
-            if "\0" in line:
-                raise unreadable(self.path, UnicodeError())
+            require_text(self.path, line, number)
             yield line
 
     def _json_rows(self, file: TextIO) -> Iterator[Row]:
-        lines = ((line, text) for line, text in enumerate(self._lines(file), 1) if text.strip())
-        for number, (line, text) in enumerate(lines, 1):
+        if is_json_lines([*islice(filter(str.strip, self._lines(file)), 2)]):
+            items: Iterator[tuple[int, str]] = (one for one in enumerate(self._lines(file), 1) if one[1].strip())
+        else:
+            items = json_items(read_source(self.path, DATA_BYTES))
+        for number, (line, text) in enumerate(items, 1):
             span = Span(self._source, line)
             try:
-                if not isinstance(cells := parse_json(text), dict):
-                    raise ValueError(f"it is {preview(cells, 40)}")
+                if not isinstance(cells := parse_unaudited(text.rstrip()), dict):
+                    raise ValueError(f"it is {excerpt(text.strip(), 40)}")
                 names = self._names(list(cells), span)
+                usable = {
+                    name: self._usable(name, cell, span) for name, cell in zip(names, cells.values(), strict=True)
+                }
             except ValueError as fault:
-                message = f"row {number} is not a JSON object: {getattr(fault, 'msg', fault)}"
+                message = f"row {number} is not a JSON object: {json_fault(fault)}"
                 yield self._faulty(
                     number, Diagnostic(Kind.SYNTAX, message, span, "write one whole object on each line")
                 )
             except TrothError as fault:
                 yield self._faulty(number, fault.cause)
             else:
-                yield self._row(number, span, dict(zip(names, cells.values(), strict=True)), typed=True)
+                yield self._row(number, span, usable, None)
+
+    def _usable(self, name: str, cell: Json, span: Span) -> Json:
+        """A column that is only carried along may hold what no loop could be given. There, NaN is an empty cell."""
+        try:
+            return audit(cell)
+        except ValueError as fault:
+            if name.partition(".")[0] in self._inputs.values():
+                raise error(
+                    Kind.INPUT, f"the input `{name}` cannot be used: {fault}", span, "correct the value"
+                ) from None
+        require_shallow(text := json.dumps(cell))
+        return json.loads(text, parse_constant=lambda _: None)
 
     def _table_rows(self, file: TextIO) -> Iterator[Row]:
         table = table_rows(self._source, self._lines(file), self._inputs.keys() | self._wanted.keys())
         header = next(table)
         names = self._names(header.cells, header.span)
-        for number, (span, cells, fault) in enumerate(table, 1):
+        typed = partial(from_text, decimal_comma=header.separator == ";")
+        for number, (span, cells, fault, _) in enumerate(table, 1):
             if fault:
                 yield self._faulty(number, fault)
             else:
-                yield self._row(number, span, dict(zip(names, cells, strict=True)), typed=False)
+                yield self._row(number, span, dict(zip(names, cells, strict=True)), typed)
 
     def _names(self, header: list[str], span: Span) -> list[str]:
         """Each column under the name of the input that it is, if it is one."""
@@ -136,14 +168,15 @@ class Rows:
             raise error(Kind.SYNTAX, f"two columns are both `{twice[0]}`", span, "rename or remove one")
         return names
 
-    def _row(self, number: int, span: Span, cells: dict[str, Json], *, typed: bool) -> Row:
+    def _row(self, number: int, span: Span, cells: dict[str, Json], typed: Callable[[str, str], Json] | None) -> Row:
+        """A table's cells are text, which is `typed`."""
         settings, extra = list[tuple[str, Located]](), {}
         for name, cell in cells.items():
             if name.partition(".")[0] in self._inputs.values():
                 self._columns.add(name.partition(".")[0])
-                if cell is not None and (typed or cell.strip()):  # An empty cell leaves the default.
+                if cell is not None and (not typed or cell.strip()):  # An empty cell leaves the default.
                     settings.append(
-                        (name, written_at(cell if typed else from_text(cell, type_of(self.target, name)), span))
+                        (name, written_at(typed(cell, type_of(self.target, name)) if typed else cell, span))
                     )
             elif cell or not name.startswith("#"):  # Spreadsheets save empty, unnamed columns.
                 extra[name] = cell

@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from importlib.util import find_spec
 from typing import NotRequired, TypedDict
 
@@ -55,10 +55,17 @@ class Address:
     server: str
     namespace: str = "default"
     queue: str = "troth"
+    _: KW_ONLY
+    tls: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Address":
-        return cls(*filter(None, text.rpartition("://")[2].split("/", 2)) if text.strip("/") else [""])
+        scheme, _, rest = text.strip().rpartition("://")
+        if scheme.lower() not in ("", "http", "grpc", "https", "grpcs"):
+            help = "write HOST:PORT, or https://HOST:PORT for TLS"
+            raise error(Kind.USAGE, f"Temporal cannot be reached over `{scheme}`", None, help)
+        server, *names = [*filter(None, rest.split("/", 2))] or [""]
+        return cls(server, *names, tls=scheme.lower().endswith("s"))
 
 
 def pack(data: bytes) -> str:

@@ -16,10 +16,13 @@ async def connect(address: Address) -> Client:
     """TEMPORAL_API_KEY, if set, is sent over TLS."""
     key = os.environ.get("TEMPORAL_API_KEY") or None
     try:
-        return await Client.connect(address.server, namespace=address.namespace, api_key=key, tls=bool(key))
+        tls = address.tls or bool(key)
+        return await Client.connect(address.server, namespace=address.namespace, api_key=key, tls=tls)
     except (RuntimeError, ValueError) as fault:
         help = "give HOST:PORT of a running server; `temporal server start-dev` starts one on 127.0.0.1:7233"
-        raise error(Kind.USAGE, f"cannot reach Temporal at {address.server}", None, help, str(fault)[:300]) from None
+        raise error(
+            Kind.USAGE, f"cannot reach Temporal at {address.server}{' over TLS' * tls}", None, help, str(fault)[:300]
+        ) from None
 
 
 @dataclass

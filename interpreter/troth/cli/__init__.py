@@ -1,7 +1,9 @@
 """The `troth` command. Each command is one file, which is imported only when it is used."""
 
 import io
+import resource
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -28,6 +30,7 @@ _COMMANDS = {
     "completion": "Print a shell's completion script.",
 }
 _RUN_LOOPS = ("run", "test", "resume", "replay", "report", "batch", "eval", "serve")
+_OPEN_FILES = 10_240
 
 
 class _Troth(click.Group):
@@ -60,6 +63,12 @@ class _Troth(click.Group):
             from .output import fail
 
             fail(fault)
+        except BrokenPipeError:
+            raise
+        except OSError as fault:
+            from .output import fail_on_system
+
+            fail_on_system(fault)
 
 
 @click.group(
@@ -83,4 +92,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
     troth(prog_name="troth")

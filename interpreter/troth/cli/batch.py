@@ -17,8 +17,9 @@ from ..reports.terminal import render_diagnostics, usage_line
 from ..reports.text import dim
 from ..runtime.budget import Budget
 from . import options
+from .destinations import files_set, require_writable
 from .observer import Commentary
-from .output import EXIT_STATUS, say
+from .output import EXIT_STATUS, say, spending
 from .people import read_replies
 from .session import foreground
 from .setup import configure, read_input, read_script
@@ -49,7 +50,9 @@ def command(
     The same command again does only the rows that are unfinished, failed or changed. A row that has called a tool
     is continued, and never begun again without --fresh.
     """
+    require_writable({"rows": [out]}, [rows, script, *contracts, *files_set(settings)])
     project = configure(model=model, contracts=contracts, limits=limits)
+    budget = Budget(project.limits)
 
     async def run() -> Tally:
         async with open_engine(project) as engine:
@@ -58,7 +61,7 @@ def command(
             batch = Batch(
                 engine=engine,
                 job=Job(target=name, input=Located({}), stand_in=read_script(script), required_sidecars=contracts),
-                budget=Budget(project.limits),
+                budget=budget,
                 observer=Commentary(),
                 model=model,
                 replies=read_replies(replies),
@@ -67,7 +70,7 @@ def command(
             return await batch.to_file(table, out)
 
     try:
-        with discreetly(project.privacy):
+        with spending(budget), discreetly(project.privacy):
             tally = foreground(run())
     except TrothError as fault:
         if fault.cause.kind is not Kind.CANCELLED:

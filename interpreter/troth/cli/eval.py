@@ -27,8 +27,9 @@ from ..reports.terminal import render_diagnostics
 from ..reports.text import one_line
 from ..runtime.budget import Budget
 from . import options
+from .destinations import files_set, require_writable
 from .observer import Commentary
-from .output import EXIT_STATUS, print_json, say, write_file
+from .output import EXIT_STATUS, print_json, say, spending, write_file
 from .people import read_replies
 from .session import foreground
 from .setup import configure, read_script, with_settings
@@ -73,9 +74,10 @@ def command(
     project = configure(model=model, contracts=contracts, limits=limits)
     if (path := rows or spec.rows) is None:
         raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
-    for written in filter(None, (out, html, markdown, junit)):
-        if os.path.realpath(written) in map(os.path.realpath, (file, path)):
-            raise click.UsageError(f"{written} is an input of this eval, and would be overwritten.")
+    is_renewed = bool(out and baseline and os.path.realpath(out) == os.path.realpath(baseline))
+    inputs = [file, path, script, None if is_renewed else baseline, *contracts, *files_set(settings)]
+    require_writable({"json": [out], "page": [html, markdown, junit]}, inputs)
+    budget = Budget(project.limits)
     subject = spec.written.get("subject")
     job = Job(
         target=subject.value,
@@ -96,7 +98,7 @@ def command(
             batch = Batch(
                 engine=engine,
                 job=job,
-                budget=Budget(project.limits),
+                budget=budget,
                 observer=Commentary(),
                 model=model,
                 replies=read_replies(replies),
@@ -106,16 +108,17 @@ def command(
             table = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
             return await measure(spec, table, batch, against, keep_lines=bool(html))
 
-    with discreetly(project.privacy):
-        measured = foreground(run())
-    if measured.stopped_by:
-        say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
-    if out and baseline and os.path.realpath(out) == os.path.realpath(baseline) and not measured.report["passed"]:
-        say(one_line(f"{baseline} is left as it was, or the next eval would pass against this one."))
-        out = None
-    _publish(measured.report, as_json=as_json, out=out, junit=junit, markdown=markdown)
-    if html:
-        write_file(html, eval_page(spec, measured, with_text=not project.privacy.is_bare))
+    with spending(budget):
+        with discreetly(project.privacy):
+            measured = foreground(run())
+        if measured.stopped_by:
+            say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
+        if is_renewed and not measured.report["passed"]:
+            say(one_line(f"{baseline} is left as it was, or the next eval would pass against this one."))
+            out = None
+        _publish(measured.report, as_json=as_json, out=out, junit=junit, markdown=markdown)
+        if html:
+            write_file(html, eval_page(spec, measured, with_text=not project.privacy.is_bare))
     if measured.stopped_by:
         sys.exit(EXIT_STATUS[measured.stopped_by.cause.kind.status])
     for runs in measured.runs:

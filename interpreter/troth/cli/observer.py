@@ -64,6 +64,6 @@ async def _log_progress(tally: Tally) -> None:
 
 def _progress_line(tally: Tally) -> str:
     done, left = tally.statuses.total(), tally.seconds_left
-    parts = [f"{done:,}/{tally.total:,} runs", counted(tally.usage.calls, "call"), money(tally.usage.cost)]
+    parts = [f"{done:,}/{tally.total:,} runs", counted(tally.usage.calls, "call"), money(tally.usage)]
     parts += [f"{done - tally.statuses['ok']:,} not ok"] if done > tally.statuses["ok"] else []
     return " · ".join(parts + ([f"{duration(left)} left"] if left else []))

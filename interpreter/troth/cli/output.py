@@ -1,23 +1,28 @@
 """Results go to standard output, and everything else to standard error."""
 
+import errno
 import json
 import os
 import shutil
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from ..documents.files import unwritable
 from ..ir.codes import Kind
-from ..ir.errors import TrothError
+from ..ir.errors import TrothError, error, shortage
 from ..ir.outcomes import Run
 from ..ir.values import Json
 from ..reports.questions import question_text
 from ..reports.terminal import HELD_MEANS, clause_counts, clause_list, glance_text, render_diagnostics, usage_line
 from ..reports.text import dim, inert, one_line
+
+if TYPE_CHECKING:
+    from ..runtime.budget import Budget
 
 EXIT_STATUS = {"ok": 0, "broken": 1, "invalid": 2, "failed": 3, "waiting": 5, "cancelled": 130}
 _RULINGS_SHOWN = 5
@@ -30,6 +35,29 @@ def say(text: str = "") -> None:
 def fail(fault: TrothError) -> NoReturn:
     say(render_diagnostics(fault.diagnostics))
     sys.exit(EXIT_STATUS[fault.cause.kind.status])
+
+
+def fail_on_system(fault: OSError) -> NoReturn:
+    """Such as a full disk under standard output. Work may have been paid for by now."""
+    what, help = fault.filename or "a file or a connection", shortage(fault)
+    if fault.filename is None and help is not None and fault.errno != errno.EMFILE:
+        what, help = "the output", f"{help}; `troth runs` lists the runs that can be replayed"
+    with suppress(OSError):  # What is left in the buffer would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    say(render_diagnostics(error(Kind.UNREADABLE, f"cannot use {what}: {fault.strerror}", None, help).diagnostics))
+    sys.exit(EXIT_STATUS["failed"])
+
+
+@contextmanager
+def spending(budget: "Budget") -> Iterator[None]:
+    """The status of `invalid` promises that nothing was sent."""
+    try:
+        yield
+    except TrothError as fault:
+        if fault.cause.kind.status != "invalid" or not budget.used.calls:
+            raise
+        say(render_diagnostics(fault.diagnostics))
+        sys.exit(EXIT_STATUS["failed"])
 
 
 def print_json(value: object) -> None:

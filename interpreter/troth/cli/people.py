@@ -18,7 +18,7 @@ from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.outcomes import Question
 from ..ir.source import Source, Span
-from ..ir.values import Json, parse_json
+from ..ir.values import Json, json_fault, parse_json
 from ..journal.files import reopen_journal
 from ..journal.writer import Journal
 from ..reports.questions import is_approval, question_text
@@ -42,7 +42,7 @@ def read_replies(options: Sequence[str]) -> dict[str, Json]:
             replies[key] = _value(text)
         except ValueError as fault:
             help = "put double quotes around keys and texts, and single quotes around the whole option"
-            raise error(Kind.SYNTAX, f"this reply is not JSON: {getattr(fault, 'msg', fault)}", span, help) from None
+            raise error(Kind.SYNTAX, f"this reply is not JSON: {json_fault(fault)}", span, help) from None
     return replies
 
 

@@ -8,6 +8,7 @@ from ..journal.files import find_journal, read_journal
 from ..journal.history import History
 from ..linker.project import find_project
 from . import options
+from .destinations import require_writable
 from .output import write_file
 from .session import foreground
 
@@ -17,6 +18,7 @@ from .session import foreground
 @options.report_files("--out", "Where to write it", required=True)
 def command(run: str, reports: tuple[str, ...]) -> None:
     """Write the result of RUN (an id, a journal's path, or `last`) as its composite's Report lays it out."""
+    require_writable({"report": reports}, [])
     project = find_project()
     history = read_journal(find_journal(project.root, run))
 

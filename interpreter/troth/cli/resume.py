@@ -11,6 +11,7 @@ from ..journal.files import find_journal, new_run_id, reopen_journal
 from ..linker.project import Project, find_project
 from . import options
 from .afterwards import Afterwards
+from .destinations import require_writable
 from .people import attend, read_replies
 from .session import conclude, foreground
 from .setup import configure
@@ -57,6 +58,7 @@ def command(
     try:
         project = find_project()
         path = find_journal(project.root, run)
+        require_writable({"report": reports}, [])
         ending = foreground(resume(project, path))
     except TrothError as fault:
         conclude(Ending(refused(fault)), None, as_json=as_json)

@@ -1,5 +1,4 @@
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,6 +17,7 @@ from ..reports.terminal import render_diagnostics
 from ..testing.dry_run import DryRun, dry_run
 from . import options
 from .afterwards import Afterwards
+from .destinations import files_set, require_writable
 from .output import EXIT_STATUS, print_json, say
 from .people import attend
 from .session import conclude, foreground
@@ -60,7 +60,6 @@ def command(
         "--dry-run", dry, {"--script": script, "--journal": journal, "--expect": expect, "--report": reports}
     )
     id, afterwards = new_run_id(), Afterwards(expect, reports)
-    _refuse_overwriting(reports, settings)
 
     def job_for(engine: Engine) -> Job:
         target = outline(engine.catalog, engine.project.seats, name)
@@ -86,6 +85,7 @@ def command(
             return ending
 
     try:
+        require_writable({"report": reports}, [input_file, script, journal, *contracts, *files_set(settings)])
         project = configure(model=model, contracts=contracts, limits=limits)
         if dry:
             _conclude_dry_run(foreground(rehearse(project)), as_json)
@@ -94,12 +94,6 @@ def command(
     except TrothError as fault:
         conclude(Ending(refused(fault)), None, as_json=as_json)
     afterwards.conclude(ending, path, project.privacy, as_json=as_json)
-
-
-def _refuse_overwriting(reports: Sequence[str], settings: Sequence[str]) -> None:
-    read = {Path(option.partition("=@")[2]).resolve() for option in settings if "=@" in option}
-    for path in (path for path in reports if Path(path).resolve() in read):
-        raise click.UsageError(f"--report would overwrite the input {path}.")
 
 
 def _conclude_dry_run(dry: DryRun, as_json: bool) -> NoReturn:

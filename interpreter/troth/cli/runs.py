@@ -39,7 +39,7 @@ def command(count: int, as_json: bool) -> None:
                 one_line(started.name),
                 status,
                 f"{usage.calls:,}",
-                money(usage.cost),
+                money(usage),
                 duration(history.clock),
             ]
         )

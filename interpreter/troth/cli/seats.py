@@ -10,7 +10,7 @@ from ..linker.names import outline
 from ..linker.plan import SeatTarget
 from ..linker.project import Project
 from ..reports.text import bold, one_line, table
-from ..seats.health import seat_health
+from ..seats.health import Needs, seat_health
 from . import options
 from .output import print_json, say
 from .session import foreground
@@ -24,9 +24,9 @@ from .setup import configure
 def command(ping: bool, model: str | None, as_json: bool) -> None:
     """Show each seat in troth.yaml, its model, and whether its key is set."""
     project = configure(model=model)
-    found = foreground(
-        seat_health(project.seats, project.privacy, set(_tool_seats(project)) if ping else (), ping=ping)
-    )
+    tools = set(_tool_seats(project)) if ping else ()
+    needs = Needs(privacy=project.privacy, prices=project.limits.cost is not None, tools=tools)
+    found = foreground(seat_health(project.seats, needs, ping=ping))
     if as_json:
         print_json([vars(seat) for seat in found])
     elif not found:

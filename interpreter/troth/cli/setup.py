@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..documents.files import read_source
-from ..documents.yaml_reader import read_data, read_yaml
+from ..documents.yaml_reader import read_data
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.limits import DATA_BYTES
@@ -37,7 +37,7 @@ def configure(
 
 
 def read_script(path: str | None) -> Script | None:
-    return None if path is None else Script(read_yaml(read_source(path, DATA_BYTES)))
+    return None if path is None else Script(read_data(read_source(path, DATA_BYTES)))
 
 
 def read_input(target: CompositeTarget, file: str | None, settings: Sequence[str]) -> Located:

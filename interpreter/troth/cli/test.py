@@ -16,6 +16,7 @@ from ..reports.text import bold, dim, duration, one_line
 from ..testing.cases import Tried, find_test_files, read_cases, try_case
 from ..testing.mutation import Mutation, mutations
 from . import options
+from .destinations import require_writable
 from .output import write_file
 from .session import foreground
 
@@ -39,6 +40,7 @@ def command(
     """
     floors = {"score": min_score, "clause score": min_clause_score}
     mutating = mutate or any(floor is not None for floor in floors.values())
+    require_writable({"junit": [junit]}, paths)
     verdicts = foreground(_test(find_test_files(paths or ["."]), floors if mutating else None), prints=True)
     if junit:
         write_file(junit, junit_xml(verdicts))

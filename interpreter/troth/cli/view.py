@@ -5,6 +5,7 @@ import click
 from ..journal.files import find_journal, read_journal
 from ..linker.project import project_root
 from ..reports.run_page import run_page
+from .destinations import require_writable
 from .output import write_file
 
 
@@ -15,7 +16,6 @@ def command(run: str, out: str | None) -> None:
     """Write RUN (an id, a journal's path, or `last`) as one self-contained page, and print its path."""
     journal = find_journal(project_root(), run)
     page = Path(out) if out else journal.with_suffix(".html")
-    if page.resolve() == journal.resolve():
-        raise click.UsageError("The page would overwrite the journal; give another --out.")
+    require_writable({"page": [str(page)]}, [str(journal)])
     write_file(page, run_page(read_journal(journal)), private=True)
     click.echo(page)

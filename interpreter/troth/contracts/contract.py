@@ -50,9 +50,15 @@ def _slot_watch(plan: Plan, *, proved: bool) -> SlotWatch:
 
 
 class Contract:
-    """`prefix` turns an ordinal into a call's id. `data` adds names for expressions to read."""
+    """`prefix` turns an ordinal into a call's id. `data` adds names for expressions to read.
 
-    def __init__(self, sandbox: Sandbox, plan: Plan, prefix: str, data: dict[str, Json]) -> None:
+    A run on placeholder replies gives a list for its `doubts`: invariants that fail on what was made up.
+    """
+
+    def __init__(
+        self, sandbox: Sandbox, plan: Plan, prefix: str, data: dict[str, Json], doubts: list[Diagnostic] | None
+    ) -> None:
+        self._doubts = doubts
         self.expressions = Expressions(sandbox, plan, data)
         self._plan = plan
         self._prefix = prefix
@@ -231,11 +237,16 @@ class Contract:
         self._reads |= {position: found.reads for position, found in zip(positions, evaluations, strict=False)}
         faults = []
         for (clause, code), found in zip(checks, evaluations, strict=True):
-            if failure := await self.expressions.failure(code, found):
-                fault = self._check_failed(kind, clause, code, replace(failure, call=failure.call or latest_call))
-                context, invariant = self.expressions.context, kind is Kind.INVARIANT
-                reply = self._latest and await reply_at_fault(context, code, self._latest, invariant=invariant)
-                faults.append(replace(fault, reply=reply))
+            if not (failure := await self.expressions.failure(code, found)):
+                continue
+            context, invariant = self.expressions.context, kind is Kind.INVARIANT
+            if self._doubts is not None and invariant and self._latest and (found.heard or "state" in found.reads):
+                message = f"a dry run cannot tell whether this holds: on placeholder replies, its check {failure.verb}"
+                self._doubts.append(Diagnostic(Kind.CANNOT_TELL, message, code.span, "try it with --script"))
+                continue
+            fault = self._check_failed(kind, clause, code, replace(failure, call=failure.call or latest_call))
+            reply = self._latest and await reply_at_fault(context, code, self._latest, invariant=invariant)
+            faults.append(replace(fault, reply=reply))
         return faults
 
     def _check_failed(self, kind: Kind, clause: Clause, code: Code, failure: Failure) -> Diagnostic:

@@ -114,7 +114,8 @@ _ANY_SEAT = {
     "timeout": POSITIVE_AMOUNT,
     "concurrency": POSITIVE_COUNT,
     "requests_per_minute": POSITIVE_AMOUNT,
-    "price": record(dict.fromkeys(("input", "output", "cached_input", "call"), AMOUNT)) | {"minProperties": 1},
+    "price": record(dict.fromkeys(("input", "output", "cached_input", "cache_write", "call"), AMOUNT))
+    | {"minProperties": 1},
 }
 _AS_TOOL = {"description": TEXT, "parameters": OBJECT}
 _COMMAND = {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}
@@ -130,6 +131,7 @@ SEATS = {
         | {"retries": COUNT, "extra_body": OBJECT, "wire": {"enum": ["chat", "responses", "messages"]}, "stream": FLAG}
         | {"files": {"type": "array", "items": {"enum": ["text", "image", "pdf"]}}}
         | {"cache": {"enum": ["5m", "1h", "off"]}, "retention": {"enum": ["none"]}}
+        | {"schemas": {"enum": ["auto", "native", "closed", "prompt"]}, "api_key_command": _COMMAND}
         | _ANY_SEAT,
         ["provider"],
     ),

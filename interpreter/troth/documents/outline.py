@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from ..ir.codes import Kind
 from ..ir.errors import error
@@ -14,6 +15,7 @@ _PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
 _OPENING = re.compile(
     r"\A(?:[ \t]*\n|# .*\n|<!--.*-->\n)*---[ \t]*\n(?=\s*(?:#.*\n\s*)*(?:[\w\"'-]+:|\"\w+\" :|\{|---))"
 )
+_HARD_MARKER = re.compile(r"[ \xa0]*+(?:#{1,6}|[-*+]|\d{1,9}[.)])[ \xa0]+")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
 
 
@@ -72,11 +74,24 @@ def split_front_matter(source: Source) -> tuple[Block | None, str]:
     return Block(source.text[opening.end() : closing.start()], line + 1), blanked + source.text[closing.end() :]
 
 
+def _tokens(text: str) -> list[Token]:
+    """Outside code, a no-break space beside a bullet or a heading's mark is read as the space that it looks like."""
+    tokens = _PARSER.parse(text)
+    if "\xa0" not in text:
+        return tokens
+    code = {line for token in tokens if token.type == "fence" and token.map for line in range(*token.map)}
+    lines = text.split("\n")
+    for number, line in enumerate(lines):
+        if number not in code and (marker := _HARD_MARKER.match(line)):
+            lines[number] = marker[0].replace("\xa0", " ") + line[marker.end() :]
+    return _PARSER.parse("\n".join(lines))
+
+
 def sections(text: str) -> list[Section]:
     """The first section has no heading: it is whatever comes before one."""
     found = [Section("", 0)]
     open_items: list[Item] = []
-    tokens = _PARSER.parse(text)
+    tokens = _tokens(text)
     for index, token in enumerate(tokens):
         line = token.map[0] + 1 if token.map else 0
         parent = open_items[-1] if open_items else found[-1]

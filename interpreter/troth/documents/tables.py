@@ -35,11 +35,12 @@ def folded(name: str) -> str:
 
 
 class TableRow(NamedTuple):
-    """It has a cell for each column, unless it has a `fault`."""
+    """It has a cell for each column, unless it has a `fault`. The header has the table's `separator`."""
 
     span: Span
     cells: list[str]
     fault: Diagnostic | None = None
+    separator: str = ""
 
 
 def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterator[TableRow]:
@@ -51,11 +52,15 @@ def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterato
     table = records(chain(opening[above:], lines), found.separator, strict=True)
     try:
         header = next(table, (0, []))[1]
-        yield TableRow(Span(source, found.line), header)
+        yield TableRow(Span(source, found.line), header, separator=found.separator)
         # Files that were joined together repeat their header.
         rows = ((line, cells) for line, cells in table if cells != header or len(header) == 1)
         for number, (line, cells) in enumerate(rows, 1):
             span, texts = Span(source, above + line), [cell.replace("\r\n", "\n") for cell in cells]
+            if found.separator == "\t" and _may_have_merged(texts, len(header)):
+                message = f"a cell of row {number} opens with a quote, and would take in the cells or rows after it"
+                help = "put quotes around that cell and double those inside it, or save the table as CSV"
+                raise error(Kind.SYNTAX, message, span, help)
             if len(cells) > len(header):
                 message = f"row {number} has {counted(len(cells), 'cell')}, and the header has {len(header)}"
                 help = f"quote a cell that holds {found.separator!r}, and give every column a name"
@@ -66,6 +71,11 @@ def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterato
         line, reason = fault.args
         help = "put quotes around a cell that starts with one, and double those inside it"
         raise error(Kind.SYNTAX, f"cannot read this row: {reason}", Span(source, above + line), help) from None
+
+
+def _may_have_merged(cells: list[str], width: int) -> bool:
+    """Most programs that write TSV do not quote, so a quote may be only a character of its cell."""
+    return any(cell.count("\t") >= width - 1 if "\n" in cell else "\t" in cell and len(cells) < width for cell in cells)
 
 
 def records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:

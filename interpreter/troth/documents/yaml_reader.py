@@ -1,5 +1,6 @@
 """YAML and JSON to located values. Scalars follow YAML 1.2, so `no` and dates stay strings."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +13,8 @@ from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES, NESTING, YAML_VALUES
 from ..ir.located import KEY, Located, written_at
 from ..ir.source import Source, Span
-from ..ir.values import Json, Path, audit, parse_json
+from ..ir.values import Json, Path, TooManyValues, audit, parse_json
+from .json_items import not_json
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS: dict[str, Json] = {"": None, "~": None} | {
@@ -24,6 +26,8 @@ _WORDS: dict[str, Json] = {"": None, "~": None} | {
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,99})(\.\d*)?|(\.\d+))([eE][-+]?\d+)?", re.ASCII)
 _STATE_ANCHOR = re.compile(r"(?:^\s*|-\s+|:\s+)(&(?:composite|control)State)")
 _MORE_BREAKS = re.compile("[\x85\u2028\u2029]")
+# Web pages and word processors put one where a space belongs, and YAML takes it for a letter.
+_HARD_SPACE = re.compile(r"""^[ -]*+(?:[\w"'.-]++ *+: *+)?([\xa0\u2007\u202f\u3000])""")
 _HELP = {
     "mapping values are not allowed": "check this line's indentation; quote a text that holds `: `",
     "cannot start any token": "indent with spaces, not tabs; quote a text that starts with ` @ or %",
@@ -47,17 +51,29 @@ def read_yaml(source: Source, text: str | None = None, first_line: int = 1, faul
             faults += reader.faults
         if faults is not None or not reader.faults:
             return located
+    if reader.text.lstrip().startswith(("{", "[")):
+        with suppress(ValueError):  # Not all JSON is YAML: a pair of surrogates is not, for one.
+            return written_at(parse_json(reader.text), source.find(first_line))
     raise TrothError(*reader.faults)
 
 
 def read_data(source: Source) -> Located:
     """Like `read_yaml`, but quick on large JSON: its places are worked out only if one is asked for."""
+    is_json = source.path.lower().endswith(".json")
     try:
         value = parse_json(source.text)
+    except TooManyValues as fault:
+        raise error(Kind.TOO_LARGE, f"cannot read {source.path}: {fault}", None, "split it") from None
+    except json.JSONDecodeError as fault:
+        try:
+            return read_yaml(source)
+        except TrothError as as_yaml:
+            raise not_json(source, fault) if is_json and as_yaml.cause.kind is Kind.SYNTAX else as_yaml from None
     except ValueError as fault:
-        if "holds more than" in str(fault):
-            raise error(Kind.TOO_LARGE, f"cannot read {source.path}: {fault}", None, "split it") from None
-        return read_yaml(source)
+        found = read_yaml(source)  # Which has a place for most of these, but takes NaN for a word.
+        if is_json or source.text.lstrip().startswith('{"'):
+            raise not_json(source, fault) from None
+        return found
 
     @cache
     def located() -> Located:
@@ -150,6 +166,7 @@ class _Reader:
             yield event
 
     def scalar(self, event: yaml.ScalarEvent, path: Path) -> Json:
+        self.refuse_hard_space(event)
         if event.style in ("|", ">"):
             self.marks[path] = self.source.find(self.span(event).line + 1, event.value)
         elif event.value:
@@ -166,6 +183,7 @@ class _Reader:
                 raise self.fault(event, "a key must be plain text", "quote a text that starts with `{` or `[`")
             if event.anchor in ("compositeState", "controlState"):
                 raise self.anchor_error(self.span(event).line)
+            self.refuse_hard_space(event)
             key = event.value
             if key in own:
                 first = self.marks[(*path, key, KEY)].line
@@ -176,6 +194,18 @@ class _Reader:
             if isinstance(earlier, dict) and isinstance(own[key], dict):  # So that no name seems to be missing.
                 own[key] = earlier | own[key]
         return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
+
+    def refuse_hard_space(self, event: yaml.ScalarEvent) -> None:
+        """Plain text that begins on a line with one may be what was meant as a key or an item."""
+        if not (event.style or event.value.isascii()) and (fault := self.hard_space(self.span(event).line)):
+            raise fault
+
+    def hard_space(self, line: int) -> TrothError | None:
+        if not (found := _HARD_SPACE.match(self.source.line(line))):
+            return None
+        name = "a wide" if found[1] == "\u3000" else "a no-break"
+        message = f"this is {name} space (U+{ord(found[1]):04X}), where YAML needs a plain one"
+        return error(Kind.SYNTAX, message, Span(self.source, line, found.end()), "type the space again")
 
     def count(self, event: yaml.Event, values: int, characters: int) -> None:
         self.values += values
@@ -210,6 +240,8 @@ class _Reader:
         span = self.place(mark.line, mark.column, 1) if mark else self.marks[()]
         if "nesting depth" in problem:
             return _too_deep(span)
+        if hard_space := next(filter(None, map(self.hard_space, range(span.line, self.first_line - 1, -1)[:3])), None):
+            return hard_space
         if _STATE_ANCHOR.search(self.source.line(span.line)):
             return self.anchor_error(span.line)
         usual = "check the indentation, quotes and brackets here"

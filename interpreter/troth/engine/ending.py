@@ -14,12 +14,16 @@ from .prepared import Prepared
 
 @dataclass(frozen=True)
 class Ending:
-    """A run's outcome, with all that led to it. One that was refused has an empty history."""
+    """A run's outcome, with all that led to it. One that was refused has an empty history.
+
+    `raised` is the exception of a function seat that ended it.
+    """
 
     run: Run
     history: History = field(default_factory=History)
     prepared: Prepared | None = None
     answers: list[Answer] = field(default_factory=list)
+    raised: BaseException | None = None
 
     @property
     def refused(self) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from ..ir.codes import Kind, Status
+from ..ir.codes import BY_CODE, Kind, Status
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.files import files_in, packed_files
@@ -62,6 +62,7 @@ class Execution:
             files={file["digest"]: file for file in files_in(prepared.job.input.value)},
             streams=prepared.job.streams,
             real_seats=prepared.job.real_seats,
+            dry=prepared.job.dry,
         )
         self._frame = Frame(self._run, prepared.plan, data=prepared.job.data)
         self._result: Json = None
@@ -155,7 +156,7 @@ class Execution:
     def _conclude(self) -> Ending:
         frame, journal, cause = self._frame, self._run.journal, self._run.scheduler.cause
         warnings = [*self._prepared.warnings, *self._run.names.assumed.values(), *self._run.warnings]
-        warnings += _set_aside(journal.history)
+        warnings += [*_set_aside(journal.history), *_notices(journal.history)]
         run = Run(
             id=self._id,
             status=self._status(cause),
@@ -168,7 +169,7 @@ class Execution:
             failure=in_words(frame.failure) if frame.failure and not cause else None,
             waiting=self._run.people.asked if cause and cause.cause.kind is Kind.WAITING else [],
         )
-        ending = Ending(run, journal.history, self._prepared, [] if cause else self._answers)
+        ending = Ending(run, journal.history, self._prepared, [] if cause else self._answers, cause and cause.__cause__)
         if self.past.mode.sends and journal.history.begun:
             with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
                 journal.record(ending.event())
@@ -187,6 +188,12 @@ def _set_aside(history: History) -> Iterator[Diagnostic]:
         if call.set_aside and call.queued:
             message = f"a reply to call {call.id} (`{call.slot_path}`) broke a clause, and was set aside"
             yield Diagnostic(Kind.SET_ASIDE, message, restore_place(call.queued.place, history.sources), plain=True)
+
+
+def _notices(history: History) -> Iterator[Diagnostic]:
+    answers = (attempt.answer for call in history.calls.values() for attempt in call.attempts)
+    for code, message, help in (notice for answer in answers if answer for notice in answer.notices):
+        yield Diagnostic(BY_CODE[code], message, None, help, plain=True)
 
 
 def _merged(outcomes: list[ClauseOutcome]) -> tuple[ClauseOutcome, ...]:

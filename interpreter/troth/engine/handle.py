@@ -72,7 +72,8 @@ class RunHandle:
             ending = Ending(refused(cancelled(), self.id))
         except TrothError as fault:
             ending = Ending(refused(fault, self.id))
-        ending = replace(ending, run=discreet(self._privacy, ending.run, ending.history.sources))
+        run = discreet(self._privacy, ending.run, ending.history.sources)
+        ending = replace(ending, run=run, raised=None if self._privacy.is_bare else ending.raised)
         if not (self._events and isinstance(self._events[-1][0], ev.RunFinished)):
             self._hear(ending.event(), self.history.clock)
         return ending

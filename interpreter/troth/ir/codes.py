@@ -79,6 +79,9 @@ class Kind(Enum):
     SET_ASIDE = "W117", "A model's reply broke a clause, and a resume set it aside."
     TYPE_IGNORED = "W118", "A slot's `ensures` gives a type, but is not a list of keys, so the type is not enforced."
     UNDEFINED_NAME = "W119", "A check reads a name that nothing defines."
+    REDACTED = "W120", "A reply held a key, or text that equals one, and that was replaced by `[key]`."
+    SEAT_DIFFERS = "W121", "A server refused a reply schema, or ignored the cap on a reply."
+    CANNOT_TELL = "W122", "In a dry run, a check failed on placeholder replies, which says nothing about real ones."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

@@ -1,5 +1,7 @@
 """Diagnostics as an exception."""
 
+import errno
+import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,6 +9,8 @@ from .codes import Kind
 from .diagnostics import Diagnostic
 from .outcomes import Run
 from .source import Span
+
+NO_DEFAULT_HELP = "pass --model PROVIDER:MODEL (or --model local), or set `seats: {default: ...}` in troth.yaml"
 
 
 class TrothError(Exception):
@@ -29,6 +33,14 @@ def error(kind: Kind, message: str, span: Span | None = None, help: str | None =
     return TrothError(Diagnostic(kind, message, span, help, notes))
 
 
+def shortage(fault: OSError) -> str | None:
+    """The way out, if the fault is that the machine has run out of something."""
+    if fault.errno in (errno.EMFILE, errno.ENFILE):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        return f"this process may open {most:,} files: raise that with `ulimit -n`, or run less at once"
+    return "free some space on the disk" if fault.errno in (errno.ENOSPC, errno.EDQUOT) else None
+
+
 class Faults(list[Diagnostic]):
     """Lets one pass report every mistake."""
 
@@ -41,6 +53,6 @@ class Faults(list[Diagnostic]):
 
     def raise_any(self) -> None:
         # One missing default seat is one mistake, however many slots want it.
-        distinct = {found.help if "no default seat" in found.message else found: found for found in reversed(self)}
+        distinct = {found.help if found.help == NO_DEFAULT_HELP else found: found for found in reversed(self)}
         if distinct:
             raise TrothError(*reversed(distinct.values()))

@@ -28,6 +28,10 @@ class UsageJson(TypedDict):
     output_tokens: int
     cached_tokens: int
     cost: float | None
+    cache_write_tokens: NotRequired[int]
+    known_cost: NotRequired[float]
+    estimated_cost: NotRequired[float | None]
+    unpriced_calls: NotRequired[int]
 
 
 class Question(TypedDict):
@@ -86,30 +90,55 @@ class GlanceSection:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Usage:
-    """`calls` counts every attempt. `cost` is in US dollars, and None if any part of it is unknown."""
+    """`calls` counts every attempt. `cost` is in US dollars, and None if any part of it is unknown.
+
+    `known_cost` is the part that is known. `estimated_cost` adds the price table's figures to that, if it gave any.
+    `unpriced_calls` are in neither.
+    """
 
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = 0.0
+    cache_write_tokens: int = 0
+    known_cost: float = 0.0
+    estimated_cost: float | None = None
+    unpriced_calls: int = 0
+
+    def __post_init__(self) -> None:
+        """`cost` alone is enough to give, as the first release stored it."""
+        if self.cost is not None:
+            object.__setattr__(self, "known_cost", self.cost)
+            object.__setattr__(self, "unpriced_calls", 0)
+        elif self.estimated_cost is None and not self.unpriced_calls:
+            object.__setattr__(self, "unpriced_calls", self.calls or 1)
+
+    @property
+    def subtotal(self) -> float:
+        """All that is known or estimated."""
+        return self.known_cost if self.estimated_cost is None else self.estimated_cost
 
     def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            calls=self.calls + other.calls,
-            input_tokens=self.input_tokens + other.input_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            cached_tokens=self.cached_tokens + other.cached_tokens,
-            cost=None if self.cost is None or other.cost is None else round(self.cost + other.cost, 12),
-        )
+        return self._plus(other, 1)
 
     def __sub__(self, earlier: "Usage") -> "Usage":
-        return self + Usage(
-            calls=-earlier.calls,
-            input_tokens=-earlier.input_tokens,
-            output_tokens=-earlier.output_tokens,
-            cached_tokens=-earlier.cached_tokens,
-            cost=earlier.cost and -earlier.cost,
+        return self._plus(earlier, -1)
+
+    def _plus(self, other: "Usage", times: int) -> "Usage":
+        known = round(self.known_cost + times * other.known_cost, 12)
+        unpriced = self.unpriced_calls + times * other.unpriced_calls
+        estimated = self.estimated_cost is not None or other.estimated_cost is not None
+        return Usage(
+            calls=self.calls + times * other.calls,
+            input_tokens=self.input_tokens + times * other.input_tokens,
+            output_tokens=self.output_tokens + times * other.output_tokens,
+            cached_tokens=self.cached_tokens + times * other.cached_tokens,
+            cost=None if unpriced or estimated else known,
+            cache_write_tokens=self.cache_write_tokens + times * other.cache_write_tokens,
+            known_cost=known,
+            estimated_cost=round(self.subtotal + times * other.subtotal, 12) if estimated else None,
+            unpriced_calls=unpriced,
         )
 
     def to_json(self) -> UsageJson:
@@ -119,6 +148,10 @@ class Usage:
             "output_tokens": self.output_tokens,
             "cached_tokens": self.cached_tokens,
             "cost": self.cost,
+            "cache_write_tokens": self.cache_write_tokens,
+            "known_cost": self.known_cost,
+            "estimated_cost": self.estimated_cost,
+            "unpriced_calls": self.unpriced_calls,
         }
 
 
@@ -138,9 +171,9 @@ class Spending(NamedTuple):
     def settled(self, usage: Usage) -> "Spending":
         """What this reservation comes to. Whatever a provider does not report stays as it was reserved."""
         tokens = usage.input_tokens + usage.output_tokens
-        if usage.cost is None:
+        if usage.unpriced_calls:
             return Spending(self.calls, tokens or self.tokens, self.cost)
-        return Spending(self.calls, tokens, usage.cost)
+        return Spending(self.calls, tokens, usage.subtotal)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -64,16 +64,39 @@ def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 
 
 _STRICT = json.JSONDecoder(object_pairs_hook=_unique_keys)
+_WITH_RAW_BREAKS = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
 
 
-def parse_json(text: str) -> Json:
-    """Raise ValueError unless the text is one JSON value that `audit` accepts."""
-    if _openers(text) > DATA_VALUES and _openers(_STRING.sub("", text)) > DATA_VALUES:
-        raise ValueError(f"it holds more than {DATA_VALUES:,} values")
+class TooManyValues(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"it holds more than {DATA_VALUES:,} values")
+
+
+def parse_json(text: str, *, raw_breaks: bool = False) -> Json:
+    """Raise ValueError unless the text is one JSON value that `audit` accepts. Models write `raw_breaks` in strings."""
+    return audit(parse_unaudited(text, raw_breaks=raw_breaks))
+
+
+def parse_unaudited(text: str, *, raw_breaks: bool = False) -> Json:
+    require_few_values(text)
     try:
-        return audit(_STRICT.decode(text))
+        return (_WITH_RAW_BREAKS if raw_breaks else _STRICT).decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+
+
+def require_few_values(text: str) -> None:
+    if _openers(text) > DATA_VALUES and _openers(_STRING.sub("", text)) > DATA_VALUES:
+        raise TooManyValues
+
+
+def json_fault(fault: Exception) -> str:
+    """What is wrong with JSON text, and where."""
+    if isinstance(fault, json.JSONDecodeError):
+        what = fault.msg.removesuffix(" at")
+        line = f"line {fault.lineno}, " if "\n" in fault.doc.rstrip() else ""
+        return f"{what[0].lower()}{what[1:]} at {line}column {fault.colno}"
+    return _TOO_DEEP if isinstance(fault, RecursionError) else str(fault)
 
 
 def _openers(text: str) -> int:

@@ -157,6 +157,8 @@ class AttemptFinished(Event):
     in_doubt: bool = False
     tool_calls: Sequence[Sequence[Json]] = ()
     echo: Json = None
+    # Each is a warning's code, message and help.
+    notices: Sequence[Sequence[str]] = ()
 
 
 class Text(Event):

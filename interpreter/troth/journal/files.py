@@ -4,13 +4,14 @@ import asyncio
 import fcntl
 import os
 import secrets
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..ir.codes import Kind
-from ..ir.errors import TrothError, error
+from ..ir.errors import TrothError, error, shortage
 from ..ir.wording import suggest
 from .history import History
 from .lines import Codec
@@ -112,7 +113,12 @@ def being_written(path: Path) -> bool:
 
 def list_journals(root: Path) -> list[Path]:
     """The most recently written first."""
-    return sorted(runs_folder(root).glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    written = {}
+    for path in runs_folder(root).glob("*.jsonl"):
+        with suppress(OSError):  # A link that leads nowhere, say.
+            if stat.S_ISREG((status := path.stat()).st_mode):
+                written[path] = status.st_mtime_ns
+    return sorted(written, key=written.__getitem__, reverse=True)
 
 
 def find_journal(root: Path, run: str) -> Path:
@@ -128,4 +134,4 @@ def find_journal(root: Path, run: str) -> Path:
 
 
 def _unopenable(path: Path, fault: OSError, help: str) -> TrothError:
-    return error(Kind.UNREADABLE, f"cannot open the journal {path}: {fault.strerror}", None, help)
+    return error(Kind.UNREADABLE, f"cannot open the journal {path}: {fault.strerror}", None, shortage(fault) or help)

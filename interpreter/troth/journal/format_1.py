@@ -9,6 +9,7 @@ from ..ir.values import Json
 
 _OPENERS = {"object": re.compile(r'\{\s*["}]'), "array": re.compile(r'\[\s*(?:[\]\[{"\d-]|true|false|null)')}
 _FENCED = re.compile(r"```\w*\n(.*)\n```", re.DOTALL)
+_REPAIR = re.compile(r"That reply was rejected: (.*)\. Send it again, corrected\.", re.DOTALL)
 
 
 class Upgrade:
@@ -30,11 +31,16 @@ class Upgrade:
             case "run_finished":
                 line["clauses"] = [clause | {"proved": False} for clause in line["clauses"]]
             case "attempt_started":
+                if line["turn"] > self._turns.get(call, 0):
+                    repair = _REPAIR.fullmatch(line["message"])
+                    problem = repair[1] if repair else "it was not usable"
+                    turn = self._turns[call]
+                    yield {"type": "reply_rejected", "t": line["t"], "call": call, "turn": turn, "problem": problem}
                 self._turns[call] = line["turn"]
             case "attempt_finished":
                 self._replies[call] = line["reply"]
             case "call_delivered" if not line["error"] and call in self._replies and self._schemas[call] is not None:
-                value = _value_in(self._replies[call], self._schemas[call])
+                value = value_in(self._replies[call], self._schemas[call])
                 yield {
                     "type": "reply_accepted",
                     "t": line["t"],
@@ -45,7 +51,7 @@ class Upgrade:
         yield line
 
 
-def _value_in(reply: Json, schema: Json) -> Json:
+def value_in(reply: Json, schema: Json) -> Json:
     """Format 1 kept only the raw reply. This is the value that its troth found in one that it accepted."""
     if not isinstance(reply, str):
         return reply

@@ -139,7 +139,8 @@ class History:
     @property
     def usage(self) -> Usage:
         """What an unanswered attempt cost is unknown, unless its seat is free."""
-        return replace(self._billed, calls=self.spending.calls, cost=None if self._unanswered else self._billed.cost)
+        unanswered = Usage(cost=None, unpriced_calls=self._unanswered) if self._unanswered else Usage()
+        return replace(self._billed + unanswered, calls=self.spending.calls)
 
     @property
     def acted(self) -> bool:

@@ -1,5 +1,6 @@
 """A composite's input: defaults, types, and text from a command line or a spreadsheet."""
 
+import re
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -16,6 +17,14 @@ from ..ir.wording import closest, suggest
 from ..loops.summary import summarise
 from ..sandbox.validation import Violation, violations
 from .plan import CompositeTarget
+
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
+# In a list, these would be taken for two numbers.
+_COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?=.*,0)(,\d{3})+")
+_COMMA_FRACTION = re.compile(r"[-+]?[\d.]+,\d+")
+# A spreadsheet writes a long id so, and its last digits are then gone.
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+_SEPARATED = re.compile(r"[-+]?\d+(?:([.,' \xa0\u202f])\d+)+")
 
 
 def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Iterator[Diagnostic]:
@@ -83,9 +92,20 @@ def misfit(name: str, value: Located, violation: Violation, declared: Span) -> D
         else part.place
     )
     help = f"correct the value; `{name}` is declared at {declared}"
+    if violation.keyword in ("type", "anyOf") and isinstance(part.value, str):
+        help = _number_help(part.value.strip()) or help
     if violation.choices:
         help = suggest(violation.key or str(part.value), violation.choices)
     return Diagnostic(Kind.INPUT, f"the input {violation.describe('', name)}", place or declared, help)
+
+
+def _number_help(text: str) -> str | None:
+    if _ROUNDED.fullmatch(text):
+        return "a spreadsheet has rounded this number: format the column as text, and save it again"
+    if found := _SEPARATED.fullmatch(text):
+        mark = f"`{found[1]}`" if found[1].strip() else "space"
+        return f"the separator {mark} can mean more than one thing: write thousands as 25000, and fractions as 0.25"
+    return None
 
 
 def type_of(target: CompositeTarget, key: str) -> str:
@@ -97,8 +117,11 @@ def type_of(target: CompositeTarget, key: str) -> str:
     return "string" if key.rpartition(".")[2] == "task_brief" else "any"
 
 
-def from_text(text: str, type_: str) -> Json:
-    """Text as a value of a type. Text that is no such value stays text, for validation to name."""
+def from_text(text: str, type_: str, *, decimal_comma: bool = False) -> Json:
+    """Text as a value of a type. Text that is no such value, or may be one of two, stays text for validation to name.
+
+    A table that is separated by semicolons comes from a place with a `decimal_comma`.
+    """
     types, bare = alternatives(type_), text.strip()
     if types in (["string"], ["file"]):
         return text
@@ -110,18 +133,22 @@ def from_text(text: str, type_: str) -> Json:
     if "string" in types:
         return text
     if listing := next((name for name in types if name == "array" or name.endswith("[]")), None):
-        return [from_text(item, listing[:-2] if listing != "array" else "any") for item in split_commas(bare)]
+        item_type = listing[:-2] if listing != "array" else "any"
+        is_one_number = _COMMA_THOUSANDS.fullmatch(bare) or (
+            decimal_comma and item_type != "integer" and _COMMA_FRACTION.fullmatch(bare)
+        )
+        items = [bare] if is_one_number and item_type != "string" else split_commas(bare)
+        return [from_text(item, item_type, decimal_comma=decimal_comma) for item in items]
     if "boolean" in types:
         return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(bare.lower(), text)
+    is_whole = types == ["integer"]
+    if (_THOUSANDS.fullmatch(bare) and (is_whole or decimal_comma)) or (is_whole and _ROUNDED.fullmatch(bare)):
+        return text
     with suppress(ValueError):
         # Where a number is wanted, 007 is seven.
         number = plain_scalar(bare if "any" in types or not bare.isdigit() else bare.lstrip("0") or "0")
         if not isinstance(number, str | None):
-            return (
-                int(number)
-                if types == ["integer"] and audit(number) == int(number) and number is not True
-                else audit(number)
-            )
+            return int(number) if is_whole and audit(number) == int(number) and number is not True else audit(number)
     return text
 
 

@@ -1,30 +1,31 @@
 """An input that is a list, from JSON Lines or from a table."""
 
 import io
+import json
 from collections import Counter
 
+from ..documents.json_items import is_json_lines, json_items
 from ..documents.tables import folded, table_rows
-from ..documents.yaml_reader import read_data
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.located import Located
 from ..ir.source import Source, Span
-from ..ir.values import Json, parse_json
+from ..ir.values import Json, json_fault, parse_json
 from .inputs import from_text, overlaid
 
 
 def read_json_lines(source: Source) -> Located:
-    if source.text.lstrip().startswith("[") and _is_json(source.text):
-        return read_data(source)
+    lines = [(number, line) for number, line in enumerate(source.text.split("\n"), 1) if line.strip()]
     items, spans = [], []
-    for number, line in enumerate(source.text.split("\n"), 1):
-        if line.strip():
-            spans.append(Span(source, number))
-            try:
-                items.append(parse_json(line))
-            except ValueError as fault:
-                message = f"this line is not JSON: {getattr(fault, 'msg', fault)}"
-                raise error(Kind.SYNTAX, message, spans[-1], "write one whole value on each line") from None
+    for number, text in lines if is_json_lines([line for _, line in lines[:2]]) else json_items(source):
+        spans.append(Span(source, number))
+        try:
+            items.append(parse_json(text))
+        except ValueError as fault:
+            is_json = not isinstance(fault, json.JSONDecodeError)
+            message = f"this {'item cannot be used' if is_json else 'line is not JSON'}: {json_fault(fault)}"
+            help = "correct the value" if is_json else "write one whole value on each line"
+            raise error(Kind.SYNTAX, message, spans[-1], help) from None
     return _by_row(source, items, spans)
 
 
@@ -41,35 +42,27 @@ def read_table(source: Source, schema: Json) -> Located:
     for name in (name for name, count in Counter(names).items() if name and count > 1):
         raise error(Kind.SYNTAX, f"two columns are both `{name}`", header.span, "rename or remove one")
     items = []
-    for span, cells, fault in rows:
+    for span, cells, fault, _ in rows:
         if fault:
             raise TrothError(fault)
         filled = [(name, cell) for name, cell in zip(names, cells, strict=True) if cell.strip()]
         if not all(name for name, _ in filled):
             raise error(Kind.SYNTAX, "this row has a value in a column with no name", span, "name it in the header")
-        values = [(name, Located(_typed(cell, fields.get(name, {})))) for name, cell in filled]
+        values = [(name, Located(_typed(cell, fields.get(name, {}), header.separator))) for name, cell in filled]
         items.append(overlaid(Located({}), values).value)
     return _by_row(source, items, [row.span for row in rows])
-
-
-def _is_json(text: str) -> bool:
-    try:
-        parse_json(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _by_row(source: Source, items: list[Json], spans: list[Span]) -> Located:
     return Located(items, lambda path: spans[int(path[0])] if path and spans else Span(source))
 
 
-def _typed(cell: str, schema: Json) -> Json:
+def _typed(cell: str, schema: Json, separator: str) -> Json:
     """Spreadsheets change the case of a choice."""
     for choice in schema.get("enum", ()):
         if str(choice).casefold() == cell.strip().casefold():
             return choice
-    return from_text(cell, _type_of(schema))
+    return from_text(cell, _type_of(schema), decimal_comma=separator == ";")
 
 
 def _type_of(schema: Json) -> str:

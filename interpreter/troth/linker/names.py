@@ -8,7 +8,7 @@ from ..documents import formats
 from ..documents.conform import conform
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import Faults, TrothError, error
+from ..ir.errors import NO_DEFAULT_HELP, Faults, TrothError, error
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service, Slot
 from ..ir.source import Source, Span
@@ -123,8 +123,7 @@ class Names:
                 return SeatTarget(choice, self.seats[choice])
         if self.assume_seats:
             return assumed_seat("default")
-        help = "pass --model PROVIDER:MODEL (or --model local), or set `seats: {default: ...}` in troth.yaml"
-        raise error(Kind.NO_SEAT, f"{need}, and there is no default seat", span, help)
+        raise error(Kind.NO_SEAT, f"{need}, and there is no default seat", span, NO_DEFAULT_HELP)
 
     def bind(self, slot: Slot, value: Located, scope: Document | None, pinned: bool) -> tuple[Target, ...]:
         if isinstance(value.value, list) and not slot.list:

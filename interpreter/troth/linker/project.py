@@ -200,10 +200,10 @@ def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
         raise error(Kind.STRUCTURE, message, entry.get(forms[1]).key_place, "keep one")
     form = next((key for key in (*forms, *formats.SEATS) if closest(key, value, 0.8)), "provider")
     function = {"function": "callable"} if callable(value.get("function")) else {}
-    for command in (entry.get("command"), entry.get("mcp").get("command")):
+    for command in (entry.get("command"), entry.get("mcp").get("command"), entry.get("api_key_command")):
         if isinstance(command.value, str):
             help = "write `[program, argument, ...]`; no shell is involved"
-            raise error(Kind.STRUCTURE, "`command` must be a list", command.place, help)
+            raise error(Kind.STRUCTURE, "a command must be a list", command.place, help)
     for key in (entry.get("api_key"), entry.get("mcp").get("api_key")):
         if key.value is not None:  # With no excerpt, which would print the key.
             message = f"seat `{name}` holds an `api_key`, which belongs {_HOMES['api_key']}"
@@ -217,6 +217,10 @@ def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
     options: dict[str, Json] = value | {"price": Price(**value["price"]) if "price" in value else None}
     if form == "provider":
         options["model"] = _checked_model(name, entry)
+        options["api_key_command"] = tuple(map(str, value.get("api_key_command", ())))
+        if "api_key_env" in value and "api_key_command" in value:
+            message = f"seat `{name}` has both `api_key_env` and `api_key_command`"
+            raise error(Kind.STRUCTURE, message, entry.get("api_key_command").key_place, "keep one")
         return ModelSpec(name=name, span=entry.key_place, **options)
     if form == "command":
         options["command"] = tuple(map(str, value["command"]))

@@ -29,13 +29,12 @@ def forecast_text(found: Forecast) -> Iterator[str]:
     totals = {one_line(seat.name): usage for seat, usage in found.by_seat.items()}
     totals["total"] = sum(totals.values(), Usage())
     rows = [
-        [name, f"{u.calls:,}", f"{u.input_tokens:,}", f"{u.output_tokens:,}", money(u.cost)]
-        for name, u in totals.items()
+        [name, f"{u.calls:,}", f"{u.input_tokens:,}", f"{u.output_tokens:,}", money(u)] for name, u in totals.items()
     ]
     yield table([list(map(bold, ("Seat", "Calls", "Tokens in", "Tokens out", "Cost"))), *rows])
     yield dim(
         f"Estimated: {ASSUMED_REPLY_TOKENS} tokens a reply; prompts that quote replies will be longer. "
-        "Cost needs a seat's `price`."
+        "Cost needs a seat's `price`, or the extra `prices`."
     )
     steps = [(slot, len(list(run))) for slot, run in groupby(found.longest_chain)]
     chain = " -> ".join(slot + (f" (x{times})" if times > 1 else "") for slot, times in steps)

@@ -92,4 +92,4 @@ def glance_text(sections: Iterable[GlanceSection], width: int) -> Iterator[str]:
 def usage_line(usage: Usage) -> str:
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
-    return f"{counted(usage.calls, 'call')}, {tokens}, {money(usage.cost)}"
+    return f"{counted(usage.calls, 'call')}, {tokens}, {money(usage)}"

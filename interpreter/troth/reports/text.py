@@ -4,6 +4,9 @@ import re
 
 import click
 
+from ..ir.outcomes import Usage, UsageJson
+from ..ir.wording import counted
+
 # Control characters drive terminals, and the others reorder or hide what is read.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CI_COMMAND = re.compile(r"^([^\S\n]*:)(?=:)|(#)(?=#(?:vso)?\[)", re.MULTILINE)
@@ -52,9 +55,16 @@ def percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.1%}"
 
 
-def money(cost: float | None) -> str:
-    if cost is None:
+def money(usage: Usage | UsageJson) -> str:
+    """With what is only estimated, and what is missing."""
+    usage = usage if isinstance(usage, Usage) else Usage(**usage)
+    if usage.unpriced_calls and not usage.subtotal:
         return "cost unknown"
+    sum_ = _dollars(usage.subtotal) + ("" if usage.estimated_cost is None else " (estimate)")
+    return f"{sum_} + {counted(usage.unpriced_calls, 'call')} of unknown cost" if usage.unpriced_calls else sum_
+
+
+def _dollars(cost: float) -> str:
     if 0 < cost < 1e-6:
         return "under $0.000001"
     return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.6f}"[:5] + f"{cost:.6f}"[4:].rstrip("0")

@@ -8,6 +8,7 @@ from ..ir.errors import TrothError, error
 from ..ir.limits import Limits
 from ..ir.outcomes import Spending, Usage
 from ..ir.wording import counted
+from ..seats.prices import priced, require_price
 from ..seats.prompt import Prompt
 from ..seats.spec import ModelSpec, SeatSpec
 
@@ -42,10 +43,8 @@ class Budget:
         return None if self.limits.seconds is None else self.limits.seconds - (time.monotonic() - self._start)
 
     def admit(self, spec: SeatSpec) -> None:
-        if self.limits.cost is not None and not (spec.price or spec.free):
-            example = "{input: 3, output: 15}` (dollars a million tokens)" if spec.kind == "model" else "{call: 0}`"
-            message = f"there is a cost limit, but seat `{spec.name}` has no price"
-            raise error(Kind.NO_SEAT, message, spec.span, f"give the seat `price: {example} in troth.yaml")
+        if self.limits.cost is not None:
+            require_price(spec)
 
     def require_calls(self, wanted: int, made_by_run: int) -> None:
         made, limit = made_by_run if self.limits.calls is None else self.used.calls, self.limits.calls_per_run
@@ -55,7 +54,7 @@ class Budget:
 
     def require_room(self, spec: SeatSpec, prompt: Prompt) -> None:
         """Raise if a call could not fit even alone."""
-        if self._metered and (excess := self._excess(_amount(spec, prompt, reply=0))):
+        if self._metered and (excess := self._excess(self._amount(spec, prompt, reply=0))):
             self.exhausted = True
             raise spent(excess[0], f"the next call could pass the limit of {excess[1]}")
 
@@ -63,7 +62,7 @@ class Budget:
         """Wait while calls in flight hold what this one may need."""
         if not self._metered:
             return Spending()
-        likely = _amount(spec, prompt, _LIKELY_REPLY)
+        likely = self._amount(spec, prompt, _LIKELY_REPLY)
         while self._holders and self._excess(self._held.plus(likely)):
             self._settled.clear()
             await self._settled.wait()
@@ -95,9 +94,10 @@ class Budget:
             return "cost", f"${limits.cost:g} (${self.used.cost:.4g} spent)"
         return None
 
-
-def _amount(spec: SeatSpec, prompt: Prompt, reply: int) -> Spending:
-    """`reply` is the length to assume where the seat sets no cap."""
-    sent, received = prompt.estimated_tokens, (isinstance(spec, ModelSpec) and spec.reply_cap) or reply
-    cost = spec.price.of(Usage(input_tokens=sent, output_tokens=received)) if spec.price else 0
-    return Spending(0, sent + received, cost)
+    def _amount(self, spec: SeatSpec, prompt: Prompt, reply: int) -> Spending:
+        """`reply` is the length to assume where the seat sets no cap."""
+        sent, received = prompt.estimated_tokens, (isinstance(spec, ModelSpec) and spec.reply_cap) or reply
+        likely = Usage(input_tokens=sent, output_tokens=received, cost=None)
+        return Spending(
+            0, sent + received, 0 if self.limits.cost is None and not spec.price else priced(spec, likely).subtotal
+        )

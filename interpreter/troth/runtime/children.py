@@ -6,7 +6,9 @@ from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.located import written_at
 from ..ir.nodes import Schema
+from ..ir.shapes import shape_of
 from ..ir.values import Json, as_text, preview
+from ..journal.format_1 import value_in
 from ..linker.inputs import misfit
 from ..linker.plan import CompositeTarget, Plan
 from ..linker.planner import make_plan
@@ -79,23 +81,24 @@ async def validate_input(sandbox: Sandbox, plan: Plan) -> None:
             raise TrothError(*(misfit(name, value, violation, schema.span) for violation in found[:5]))
 
 
-async def fitted(sandbox: Sandbox, call: Call, result: Json) -> Json:
+async def fitted(run: RunScope, call: Call, result: Json) -> Json:
     """A composite's result is held to the slot like a reply, but cannot be asked for again."""
-    result = await _shaped(sandbox, call, call.schema, result) if call.schema else result
+    result = await _shaped(run, call, call.schema, result) if call.schema else result
     if call.objection and (problem := await call.objection(call, result)):
         message = f"the result of `{call.target.name}` is not accepted by the slot `{call.slot}`: {problem}"
         raise error(Kind.REPLY_SHAPE, message, call.span, "bind a composite whose result passes `accept`")
     return result
 
 
-async def _shaped(sandbox: Sandbox, call: Call, schema: Schema, result: Json) -> Json:
-    if schema.value.get("type") == "string":
+async def _shaped(run: RunScope, call: Call, schema: Schema, result: Json) -> Json:
+    if shape_of(schema.value).is_free_text:
         result = as_text(result)
     elif isinstance(result, str):
         with suppress(ValueError):
-            result = read_value(result, schema.value, call.exact)
+            as_then = run.past.read_by_first_release(call.id)
+            result = value_in(result, schema.value) if as_then else read_value(result, schema.value, call.exact)
     what = f"the result of `{call.target.name}` does not fit the slot `{call.slot}`"
-    await require_fit(sandbox, schema, result, Kind.REPLY_SHAPE, what)
+    await require_fit(run.sandbox, schema, result, Kind.REPLY_SHAPE, what)
     return result
 
 

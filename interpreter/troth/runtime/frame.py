@@ -68,7 +68,7 @@ class Frame:
         self._id = id = call.id if call else ""
         self._screens = call.screens if call else ()
         self.prefix = f"{id}." if id else ""
-        self.contract = Contract(run.sandbox, plan, self.prefix, dict(data))
+        self.contract = Contract(run.sandbox, plan, self.prefix, dict(data), run.warnings if run.dry else None)
         self._judge_screens = (
             *(call.judge_screens if call else ()),
             *self.contract.screens(lambda to: to == JUDGE_SLOT),
@@ -250,7 +250,7 @@ class Frame:
         else:
             result, failure = await self._run_child(pending, target)
         answer = taken(target.name, self._answer_in(call, result, failure), target.take, target.take_span or call.span)
-        return await fitted(run.sandbox, call, answer)
+        return await fitted(run, call, answer)
 
     async def _run_child(self, pending: _Pending, target: CompositeTarget) -> tuple[Json, Pattern | None]:
         call = pending.call

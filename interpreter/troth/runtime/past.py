@@ -116,6 +116,9 @@ class Past:
         attempt = None if self.mode is Mode.RERUN else self._history.calls[call].reply_at(turn)
         return attempt if attempt and (attempt.accepted or attempt.rejected) else None
 
+    def read_by_first_release(self, call: str) -> bool:
+        return call in self.sent_by_first_release and self._history.calls[call].state == "delivered"
+
     def turns(self, call: str) -> int:
         return sum(attempt.replied for attempt in self._history.calls[call].attempts)
 

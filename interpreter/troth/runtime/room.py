@@ -6,6 +6,7 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.outcomes import Usage
+from ..seats.prices import priced
 from ..seats.spec import ModelSpec
 from .calls import Call, Turn
 
@@ -36,6 +37,6 @@ def too_long(calls: Sequence[Call]) -> dict[str, TrothError]:
 
 def _account(spec: ModelSpec, sizes: list[int]) -> str:
     room = f"room for {spec.room:,} a call" if spec.room else "no `context_tokens`"
-    cost = spec.price and sum(spec.price.of(Usage(input_tokens=size)) for size in sizes)
-    price = "no `price`" if cost is None else f"about ${cost:,.2f} for input"
+    usage = sum((priced(spec, Usage(input_tokens=size, cost=None)) for size in sizes), Usage())
+    price = "no `price`" if usage.unpriced_calls else f"about ${usage.subtotal:,.2f} for input"
     return f"this step has about {sum(sizes):,} tokens for `{spec.name}`: {room}, {price}"

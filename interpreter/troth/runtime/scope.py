@@ -53,6 +53,7 @@ class RunScope:
     streams: bool
     # Whether it is on real seats, or foretells a run that is.
     real_seats: bool
+    dry: bool
     owners: dict[str, Owner] = field(default_factory=dict)
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
     warnings: list[Diagnostic] = field(default_factory=list)

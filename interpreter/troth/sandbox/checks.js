@@ -338,7 +338,7 @@
       const json = want === "value" || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
       return { json, shown: show(value), reads: [...reads], heard, ...why };
     } catch (thrown) {
-      return { error: String(thrown?.message ?? thrown) };
+      return { error: String(thrown?.message ?? thrown), reads: [...reads], heard };
     }
   }
 

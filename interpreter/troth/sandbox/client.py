@@ -11,7 +11,7 @@ import signal
 from collections.abc import Callable
 
 from ..ir.codes import Kind
-from ..ir.errors import TrothError, error
+from ..ir.errors import TrothError, error, shortage
 from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB, STEP_REQUEST_BYTES, WORKER_MEMORY
 from ..ir.nodes import Schema
 from ..ir.source import Span
@@ -116,7 +116,7 @@ class Sandbox:
                 "await some calls before making more",
             ),
             "fault": ("tampered with the sandbox, which could not go on", "leave the built-in objects as they are"),
-        }[past.limit]
+        }[past.limit.removeprefix("some ")]
         return error(Kind.LOOP_LIMIT, f"{subject} {message}", span, help)
 
     def _join(self) -> Berth:
@@ -127,7 +127,7 @@ class Sandbox:
                 self._berth = self._pool.join(self._lane)
             except OSError as fault:
                 message = f"cannot start a sandbox worker: {fault.strerror}"
-                help = "raise the limits on processes and open files, or run less at once; then resume the run"
+                help = f"{shortage(fault) or 'raise the limit on processes, or run less at once'}; then resume the run"
                 raise error(Kind.WORKER, message, None, help) from None
         return self._berth
 
@@ -149,7 +149,9 @@ class Sandbox:
         """A run fails only for what it used itself, against its own limits."""
         if past.limit == "time" and self._rationed(berth):
             self._move(berth, Lane.SLOW)
-        elif past.limit == "worker memory" and berth.lane is not Lane.PRIVATE and not self._alone:
+        elif berth.lane is not Lane.PRIVATE and (
+            past.limit == "some memory" or (past.limit == "worker memory" and not self._alone)
+        ):
             berth.crowded = True
             self._move(berth, Lane.PRIVATE)
         else:
@@ -167,7 +169,7 @@ def _keeps_dying(status: int) -> TrothError:
     help = "see whether the system is short of memory or is stopping troth's processes; then resume the run"
     if status >= 0:
         help = "check troth's installation with `python -m troth.sandbox.server`"
-    elif status != -signal.SIGKILL:
+    elif -status in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS):
         help = "look for very deep recursion or nesting in the loop, its checks or its schemas"
     return error(Kind.WORKER, f"the sandbox worker {how}, {_MOST_DEATHS} times in the same step", None, help)
 

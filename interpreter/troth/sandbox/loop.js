@@ -6,7 +6,7 @@
   const { parse, stringify } = JSON;
   const NativePromise = Promise;
   const OPTIONS = ["use", "model", "compositeState", "schema", "lane", "messages", "system", "attach", "tools", "max_steps"];
-  const MOST_STEPS = 1000;
+  const MOST_STEPS = 1000, MOST_WARNINGS = 20, MOST_LOG_LINES = 10000, MOST_LOG_CHARACTERS = 1000000;
 
   const handles = new WeakMap(); // a slot's boxed string -> its slot and position
   const failures = new WeakMap(); // an error thrown at the loop -> the call that failed
@@ -228,7 +228,8 @@
   };
 
   globalThis.warn = function warn(message) {
-    warnings.push({ message: String(message), stack: new Error().stack });
+    const text = String(message);
+    if (warnings.length < MOST_WARNINGS) warnings.push({ message: text, stack: new Error().stack });
   };
 
   globalThis.refuse = function refuse(message) {
@@ -236,9 +237,15 @@
     throw refusal;
   };
 
+  let logRoom = { lines: MOST_LOG_LINES, characters: MOST_LOG_CHARACTERS };
+  const logged = value => (value instanceof Error || typeof value !== "object" ? String(value) : stringify(value));
   const log = (...values) => {
-    const show = value => (value instanceof Error || typeof value !== "object" ? String(value) : stringify(value));
-    logs.push(values.map(show).join(" "));
+    const line = values.map(logged).join(" ");
+    if (!logRoom) return;
+    logs.push(line.slice(0, logRoom.characters));
+    if (--logRoom.lines > 0 && (logRoom.characters -= line.length) > 0) return;
+    logs.push("this loop has logged 10,000 lines or a million characters, and the rest is left out");
+    logRoom = null;
   };
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
@@ -251,9 +258,10 @@
     if (thrown instanceof Error) {
       const message = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
       const call = failures.get(thrown) ?? failures.get(thrown.errors?.[0]);
-      return { message: String(message), stack: String(thrown.stack), call, refused: thrown === refusal };
+      const native = thrown instanceof InternalError || thrown instanceof RangeError;
+      return { message: String(message), stack: String(thrown.stack), call, native, refused: thrown === refusal };
     }
-    return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "" };
+    return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "", empty: thrown === null };
   }
 
   const driver = {

@@ -8,8 +8,15 @@ import sys
 from contextlib import suppress
 from weakref import WeakSet
 
-_INHERITED = ("PATH", "HOME", "PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
+_INHERITED = ("PATH", "HOME", "PYTHONHOME", "PYTHONUSERBASE", "LD_LIBRARY_PATH")
 _LOW_PRIORITY = 10
+
+
+def import_path() -> str:
+    """Where this process finds troth and what that needs, less the working directory, which may be a stranger's."""
+    home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    folders = [folder for folder in map(os.path.abspath, sys.path) if folder == home or folder != os.getcwd()]
+    return os.pathsep.join(folders if home in folders else [home, *folders])
 
 
 class Process:
@@ -17,13 +24,13 @@ class Process:
         self.socket, theirs = socket.socketpair()
         with theirs:
             self._child = subprocess.Popen(
-                # -P keeps the working directory, which may be a stranger's, off the import path.
-                [sys.executable, "-P", "-m", f"{__package__}.server", str(theirs.fileno())],
+                [sys.executable, "-P", "-S", "-m", f"{__package__}.server", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
-                env={name: os.environ[name] for name in _INHERITED if name in os.environ} | {"TZ": "UTC"},
+                env={name: os.environ[name] for name in _INHERITED if name in os.environ}
+                | {"TZ": "UTC", "PYTHONPATH": import_path()},
                 start_new_session=True,  # Ctrl-C is the host's to handle.
             )
 

@@ -25,13 +25,14 @@ from ..ir.values import digest
 # Below this, any one loop can still grow to its own limit, and hand over all that it made.
 _CROWDED = WORKER_MEMORY - 2 * LOOP_MEMORY
 _LONGEST_GRACE = 1.0
-_STACK_OVERFLOW = "RangeError: Maximum call stack size exceeded"
-_OUT_OF_MEMORY = (
-    "InternalError: out of memory",
-    "InternalError: string too long",
-    "RangeError: invalid string length",
-    "null",  # What the engine throws when it has no room even for an error.
-)
+# The engine has one class for several of its limits, and so these are all that tells them apart.
+_ENGINE_LIMITS = {
+    "InternalError: interrupted": "time",
+    "InternalError: out of memory": "memory",
+    "InternalError: string too long": "memory",
+    "RangeError: invalid string length": "memory",
+    "RangeError: Maximum call stack size exceeded": "stack",
+}
 # Whether any pattern finds anything, in any case and wherever it starts.
 _MATCH = """given => {
   const [patterns, texts] = JSON.parse(given);
@@ -98,10 +99,11 @@ class _Loop(_Script):
         if len(step) > STEP_BYTES:
             raise _PastLimit("size")
         if '"failure":{' in step and (failure := json.loads(step).get("failure")):
-            if failure["message"] in _OUT_OF_MEMORY:
-                raise _PastLimit(_which_memory(), failure["stack"])
-            if failure["message"] == _STACK_OVERFLOW:
-                raise _PastLimit("stack", failure["stack"])
+            if failure.get("native") and (limit := _ENGINE_LIMITS.get(failure["message"], "time")) != "time":
+                raise _PastLimit(_which_memory() if limit == "memory" else limit, failure["stack"])
+            # The engine throws null when it has no room even for an error. So may a loop.
+            if failure.get("empty") and _has_been_full():
+                raise _PastLimit("worker memory" if _which_memory() == "worker memory" else "some memory")
         return step
 
 
@@ -169,6 +171,14 @@ def _address_space() -> int:
     return 0 if _SIZES is None else int(os.pread(_SIZES, 20, 0).split()[0]) * resource.getpagesize()
 
 
+def _has_been_full() -> bool:
+    """Whether this process was ever as large as a loop may grow."""
+    if _SIZES is None:  # macOS counts this in bytes.
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > LOOP_MEMORY // 2
+    with open("/proc/self/status", "rb") as status:
+        return any(int(line.split()[1]) * 1024 > LOOP_MEMORY for line in status if line.startswith(b"VmPeak"))
+
+
 def _which_memory() -> str:
     """The engine says only that it is out of memory. Far from the worker's limit, that can only be the loop's own."""
     return "worker memory" if _address_space() > WORKER_MEMORY - LOOP_MEMORY else "memory"
@@ -194,8 +204,9 @@ def _answer(runs: dict[int, _Run], line: bytes) -> str | None:
     except (MemoryError, RecursionError) as fault:
         limit = ("worker memory" if isinstance(fault, MemoryError) else "stack",)
     except _quickjs.JSException as thrown:
-        text = str(thrown)
-        limit = ("time" if "interrupted" in text else "stack" if "call stack" in text else _which_memory(), text)
+        first_line = str(thrown).partition("\n")[0]
+        found = _ENGINE_LIMITS.get(first_line, "memory" if _has_been_full() else "fault")
+        limit = (_which_memory() if found == "memory" else found, str(thrown))
     except (KeyError, UnicodeError):  # An earlier operation lost the context, or a loop has tampered with its driver.
         limit = ("fault",)
     signal.setitimer(signal.ITIMER_PROF, 0)

@@ -12,7 +12,10 @@ Operation = dict[str, Json]
 
 
 class PastLimit(Exception):
-    """An operation used too much `time`, `memory`, `worker memory`, `stack`, `size` or `total size`."""
+    """An operation used too much `time`, `memory`, `worker memory`, `stack`, `size` or `total size`.
+
+    It is `some memory` if an earlier run may be the one that filled the worker.
+    """
 
     def __init__(self, limit: str, stack: str = "") -> None:
         self.limit = limit

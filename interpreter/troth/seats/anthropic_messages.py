@@ -12,7 +12,7 @@ from .native_schema import native_schema
 from .prompt import Message, Prompt, ToolResult
 from .protocol import Reply
 from .providers import Provider
-from .wire import Marks, accepted, answer_text, content_of, tool_call, whole_number, with_ids
+from .wire import Marks, accepted, answer_text, content_of, stated_cost, tool_call, whole_number, with_ids
 
 PATH = "/messages"
 STREAMING: Mapping[str, Json] = {"stream": True}
@@ -73,7 +73,8 @@ def decode(body: Json, with_tools: bool) -> Reply:
         input_tokens=whole_number(counts, "input_tokens") + read + written,
         output_tokens=whole_number(counts, "output_tokens"),
         cached_tokens=read,
-        cost=None,
+        cache_write_tokens=written,
+        cost=stated_cost(counts),
     )
     asked = [one for one in blocks if one.get("type") == "tool_use"] if with_tools and isinstance(blocks, list) else []
     calls = tuple(tool_call(one["id"], one.get("name"), one.setdefault("input", {})) for one in with_ids(asked, "id"))
@@ -81,8 +82,7 @@ def decode(body: Json, with_tools: bool) -> Reply:
     reply = Reply(answer_text(blocks), model, usage, calls, {"messages": blocks} if calls else None)
     if fault := body.get("error"):
         raise body_failure(fault, reply)
-    normal = ("end_turn", "stop_sequence", *(["tool_use"] if calls else []))
-    return accepted(reply, body.get("stop_reason"), normal=normal, capped="max_tokens")
+    return accepted(reply, body.get("stop_reason"))
 
 
 class _Assembly:

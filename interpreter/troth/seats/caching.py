@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ..ir.values import Json
-from .providers import MARKED_GPT, PROVIDERS
+from .providers import MARKED_GPT
 from .spec import ModelSpec
 
 _REMEMBERED = 256
@@ -16,7 +16,7 @@ _EXACT_MARKS = 64
 
 
 def marker_for(spec: ModelSpec) -> Mapping[str, Json] | None:
-    provider = PROVIDERS[spec.provider]
+    provider = spec.dialect
     marker = provider.cache_marker
     if not marker or spec.cache == "off" or not re.match(provider.cache_marker_models, spec.model):
         return None

@@ -8,7 +8,7 @@ import signal
 from contextlib import suppress
 
 from ..ir.codes import Kind
-from ..ir.errors import error
+from ..ir.errors import error, shortage
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import parse_json
 from .prompt import Prompt
@@ -65,7 +65,8 @@ class CommandSeat:
                 _Output, *self._spec.command, cwd=self._spec.directory, start_new_session=True
             )
         except OSError as fault:
-            raise SeatError(f"could not be started: {fault.strerror}", "check the seat's `command`") from None
+            help = shortage(fault) or "check the seat's `command`"
+            raise SeatError(f"could not be started: {fault.strerror}", help) from None
 
 
 async def _stop(transport: asyncio.SubprocessTransport, output: _Output) -> None:

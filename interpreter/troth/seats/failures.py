@@ -2,73 +2,124 @@
 
 import json
 import math
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 from ..ir.values import Json, as_text
 from .protocol import Reply, SeatError
 
+FILTER_HELP = "the provider's filter objects to the text: reword it, change the filter's settings, or use another model"
+CONTEXT_HELP = "send less, or use a model with a larger context"
 _LATER = "try again later, or raise the seat's `retries`"
-_HELP = {
-    400: "correct what the provider names; if the prompt is too long, use a model with a larger context",
-    401: "check the seat's key; `troth seats` shows which variable holds it",
+_QUOTA = "the account's quota is spent: raise it, then resume the run"
+_BY_STATUS = {
+    400: "correct what the provider names; a field set to null in the seat's `extra_body` is left out",
+    401: "check the seat's key; `troth seats` shows where it comes from",
     402: "add credit to the account, then resume the run",
     403: "check that the key may use this model",
     404: "check the seat's `model` and `base_url`",
-    413: "send less, or use a model with a larger context",
+    407: "give the proxy's name and password in its address",
+    413: CONTEXT_HELP,
     429: "lower the seat's `concurrency` or set `requests_per_minute`, then resume the run",
+}
+# No other attempt would get past these.
+_BY_CODE = {
+    **dict.fromkeys(("insufficient_quota", "enforced_spend_limit_reached"), _QUOTA),
+    **dict.fromkeys(("context_length_exceeded", "exceed_context_size_error", "request_too_large"), CONTEXT_HELP),
+    **dict.fromkeys(("content_filter", "content_policy_violation", "ResponsibleAIPolicyViolation"), FILTER_HELP),
 }
 
 
-def status_failure(status: int, headers: Mapping[str, str], body: bytes) -> SeatError:
+class Refusal(SeatError):
+    """A provider's own error. `words` are those of its message, which may name a field of the request.
+
+    It is `explained` if its code says what is wrong.
+    """
+
+    status = 0
+    words: frozenset[str] = frozenset()
+    explained = False
+
+
+def status_failure(status: int, headers: Mapping[str, str], body: bytes, route: str) -> Refusal:
     fault: Json = body.decode(errors="replace").strip()
     with suppress(ValueError, RecursionError):
-        fault = json.loads(body)
-        fault = fault[0] if isinstance(fault, list) and fault else fault
-        fault = _dig(fault, "error") or fault
-    wait = _retry_after(headers)
-    override = {"true": True, "false": False}.get(headers.get("x-should-retry", "").lower())
-    retry = _transient(status) or (status == 402 and wait is not None)
-    return _failure(f"answered HTTP {status}", status, fault, retry, override, wait=wait)
+        fault = _unwrapped(json.loads(body))
+    failure = _failure(f"answered HTTP {status}{route}", status, fault)
+    if (wait := _retry_after(headers)) is not None:
+        failure.wait, failure.retry = wait, failure.retry or (status == 402 and not failure.explained)
+    if not failure.explained:
+        failure.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", "").lower(), failure.retry)
+    return failure
 
 
-def body_failure(fault: Json, reply: Reply) -> SeatError:
+def body_failure(fault: Json, reply: Reply) -> Refusal:
     """An error inside an HTTP 200."""
-    code = _dig(fault, "code")
-    status = code if isinstance(code, int) else 529 if _dig(fault, "type") == "overloaded_error" else 0
-    return _failure("reported an error", status, fault, _transient(status), None, reply=reply)
+    code = dig(fault, "code")
+    status = code if isinstance(code, int) else 529 if dig(fault, "type") == "overloaded_error" else 0
+    failure = _failure("reported an error", status, fault)
+    failure.reply = reply
+    return failure
 
 
-def _failure(
-    what: str,
-    status: int,
-    fault: Json,
-    retry: bool,
-    override: bool | None,
-    *,
-    wait: float | None = None,
-    reply: Reply | None = None,
-) -> SeatError:
-    said = as_text(_dig(fault, "message") or fault)
-    help = _HELP.get(status, _LATER if retry else "check the seat in troth.yaml against the provider's message")
-    for verdict in (_dig(fault, "availability", "retryable"), override):
-        retry = verdict if isinstance(verdict, bool) else retry
-    signs = (_dig(fault, "type"), _dig(fault, "code"), _dig(fault, "details", "error_code"))
-    if "insufficient_quota" in signs or "enforced_spend_limit_reached" in signs:
-        retry, help = False, "the account's quota is spent: raise it, then resume the run"
-    return SeatError(f"{what}: {said}" if said else what, help, retry=retry, wait=wait, reply=reply)
-
-
-def _transient(status: int) -> bool:
-    return status in (408, 409, 429) or status >= 500
-
-
-def _dig(value: Json, *keys: str) -> Json:
+def dig(value: Json, *keys: str) -> Json:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _unwrapped(body: Json) -> Json:
+    body = body[0] if isinstance(body, list) and body else body
+    return dig(body, "error") or body
+
+
+def _failure(what: str, status: int, fault: Json) -> Refusal:
+    """A router passes on the error of the provider behind it."""
+    faults = [fault]
+    if upstream := dig(fault, "metadata", "raw"):
+        with suppress(ValueError, TypeError, RecursionError):
+            upstream = json.loads(upstream)
+        faults.append(_unwrapped(upstream))
+    said = ": ".join(filter(None, (as_text(dig(one, "message") or one) for one in faults)))
+    known = next(filter(None, map(_known_help, faults)), None)
+    retry = dig(fault, "availability", "retryable")
+    retry = not known and (retry if isinstance(retry, bool) else status in (408, 409, 429) or status >= 500)
+    otherwise = _LATER if retry else "check the seat in troth.yaml against the provider's message"
+    wait = next((wait for one in faults for wait in _retry_delays(one)), None)
+    failure = Refusal(
+        f"{what}: {said}" if said else what, known or _BY_STATUS.get(status, otherwise), retry=retry, wait=wait
+    )
+    failure.status, failure.explained = status, bool(known)
+    failure.words = frozenset(re.findall(r"\w+", f"{dig(fault, 'param')} {said[:2000]}"))
+    return failure
+
+
+def _known_help(fault: Json) -> str | None:
+    quotas = (dig(one, "quotaId") for detail in _listed(fault, "details") for one in _listed(detail, "violations"))
+    if any("PerDay" in str(quota) for quota in quotas):
+        return "the day's quota is spent: raise it, or resume the run when it renews"
+    if dig(fault, "metadata", "flagged_input"):
+        return FILTER_HELP
+    codes = (
+        dig(fault, "type"),
+        dig(fault, "code"),
+        dig(fault, "details", "error_code"),
+        dig(fault, "innererror", "code"),
+    )
+    return next((_BY_CODE[code] for code in map(str, codes) if code in _BY_CODE), None)
+
+
+def _listed(value: Json, key: str) -> list[Json]:
+    return found if isinstance(found := dig(value, key), list) else []
+
+
+def _retry_delays(fault: Json) -> Iterator[float]:
+    for detail in _listed(fault, "details"):
+        if delay := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)s", str(dig(detail, "retryDelay"))):
+            yield float(delay[1])
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -7,6 +7,7 @@ import os
 import pkgutil
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from .spec import FunctionSpec
 from .threads import in_thread
 
 _ALWAYS = 5
+_NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
 _LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
 
 
@@ -122,7 +124,9 @@ def _unusable(message: str, help: str) -> SeatError:
 
 def _raised(fault: BaseException) -> SeatError:
     message = f"raised {type(fault).__name__}: {fault}"
-    return SeatError(message, "correct the function", reply=Reply(None), in_doubt=_lost_touch(fault, set()))
+    frames = (one for one in traceback.extract_tb(fault.__traceback__) if not one.filename.startswith(_NOT_THE_USERS))
+    place = next((f"; it raised at {frame.filename}:{frame.lineno}" for frame in frames), "")
+    return SeatError(message, f"correct the function{place}", reply=Reply(None), in_doubt=_lost_touch(fault, set()))
 
 
 def _lost_touch(fault: BaseException | None, seen: set[int]) -> bool:

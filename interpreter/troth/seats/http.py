@@ -1,6 +1,8 @@
 """A model behind an HTTP address."""
 
 import json
+import socket
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import SplitResult, urlsplit
@@ -8,89 +10,126 @@ from urllib.parse import SplitResult, urlsplit
 import aiohttp
 
 from ..ir.codes import Kind
-from ..ir.errors import error
+from ..ir.errors import error, shortage
 from ..ir.limits import REPLY_BYTES
 from ..ir.values import Json, digest
 from . import anthropic_messages, openai_chat, openai_responses
 from .caching import Breakpoints, marker_for
-from .failures import status_failure
-from .privacy import proxy_for
-from .prompt import Prompt
+from .concessions import cap_notice, next_concession, schema_notice
+from .failures import Refusal, status_failure
+from .keys import Key
+from .prompt import Concession, Prompt
 from .protocol import Reply, SeatError
 from .providers import PROVIDERS
+from .proxies import proxy_for, through
 from .spec import ModelSpec
 from .streams import assemble, too_long
 from .wire import Marks, Wire
 
 _WIRES: dict[str, Wire] = {"chat": openai_chat, "messages": anthropic_messages, "responses": openai_responses}
+_QUIET_SECONDS = 60
 
 
 def open_session() -> aiohttp.ClientSession:
     """Seats set their own concurrency and deadlines. TLS trusts SSL_CERT_FILE and SSL_CERT_DIR."""
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
         timeout=aiohttp.ClientTimeout(sock_connect=30),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    """A router may drop a connection that is silent while a model thinks."""
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # Each system has two of these.
+        if hasattr(socket, name):
+            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _QUIET_SECONDS)
+    return connection
+
+
 class HttpSeat:
-    def __init__(self, spec: ModelSpec, key: str | None, session: aiohttp.ClientSession) -> None:
+    """A concession that has led to a reply is made from then on."""
+
+    def __init__(self, spec: ModelSpec, key: Key, session: aiohttp.ClientSession) -> None:
         self._spec = spec
-        self._provider = provider = PROVIDERS[spec.provider]
         self._key = key
         self._session = session
-        self._url, self._host, self._proxy = _address(spec, spec.base_url or provider.base_url)
+        self._url, self._host, self._proxy = _address(spec, spec.base_url or PROVIDERS[spec.provider].base_url)
         self._marker = marker_for(spec)
         self._breakpoints = Breakpoints(spec.model)
-        options = {provider.cap_field: spec.max_tokens or provider.max_tokens, "temperature": spec.temperature}
-        self._options = {"model": spec.model, **provider.body} | {k: v for k, v in options.items() if v is not None}
+        self._conceded = frozenset[Concession]()
 
     async def send(self, prompt: Prompt) -> Reply:
         self._refuse_overflow(prompt)
-        wire = _WIRES[self._spec.wire_for(tools=bool(prompt.tools))]
-        headers, data = self._request(wire, prompt)
+        spec, key, conceded = self._spec, await self._key.current(), self._conceded | prompt.concessions
+        wire = _WIRES[spec.wire_for(tools=bool(prompt.tools))]
+        headers, body = self._request(wire, prompt, conceded)
+        try:
+            reply = await self._post(wire, headers | wire.headers(key), body, prompt)
+        except Refusal as refusal:
+            refusal.concession = next_concession(spec, body, refusal, conceded)
+            if refusal.concession is Concession.NEW_KEY:
+                self._key.refused(key)
+            raise
+        self._conceded |= conceded - {Concession.NEW_KEY}
+        notices = [schema_notice(spec)] if Concession.NO_SCHEMA in conceded and prompt.schema else []
+        if spec.provider == "openai" and spec.reply_cap and reply.usage.output_tokens > spec.reply_cap:
+            notices.append(cap_notice(spec))
+        return replace(reply, notices=tuple(notices)) if notices else reply
+
+    async def _post(self, wire: Wire, headers: dict[str, str], body: Json, prompt: Prompt) -> Reply:
         url = self._url._replace(path=self._url.path + wire.PATH).geturl()
         try:
             async with self._session.post(
-                url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
+                url, data=json.dumps(body).encode(), headers=headers, proxy=self._proxy, allow_redirects=False
             ) as response:
                 streamed = response.status == 200 and response.content_type == "text/event-stream"
                 content = b"" if streamed else await _read_capped(response)
                 if response.status != 200:
-                    raise status_failure(response.status, response.headers, content)
+                    raise status_failure(response.status, response.headers, content, through(self._proxy))
                 try:
-                    body = (
+                    whole = (
                         await assemble(response, wire.assembly(), prompt.on_text) if streamed else json.loads(content)
                     )
-                    return wire.decode(body, bool(prompt.tools))
+                    return wire.decode(whole, bool(prompt.tools))
                 except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-                    raise _not_a_reply(content.decode(errors="replace").strip() or "a stream") from None
+                    raise _not_a_reply(content.decode(errors="replace").strip() or "a stream", self._proxy) from None
         except (aiohttp.ClientError, OSError) as fault:
             raise self._unreachable(fault) from None
 
-    def _request(self, wire: Wire, prompt: Prompt) -> tuple[dict[str, str], bytes]:
-        spec, provider, lines = self._spec, self._provider, prompt.request.lines
-        headers = {"Content-Type": "application/json", "User-Agent": "troth"} | wire.headers(self._key)
+    def _request(self, wire: Wire, prompt: Prompt, conceded: frozenset[Concession]) -> tuple[dict[str, str], Json]:
+        spec, dialect, lines = self._spec, self._spec.dialect, prompt.request.lines
+        headers = {"Content-Type": "application/json", "User-Agent": "troth"}
         marks = Marks(self._marker, self._breakpoints.choose(lines) if self._marker and lines else set())
-        if prompt.tools and (spec.base_url or not provider.schema_with_tools):
-            prompt = replace(prompt, schema=None)  # Elsewhere it is refused, or keeps the model from calling a tool.
+        # Beside tools, most servers refuse a schema, or let it keep the model from calling one.
+        hinders = prompt.tools and (spec.is_elsewhere or not dialect.schema_with_tools)
+        if hinders or spec.schemas == "prompt" or Concession.NO_SCHEMA in conceded:
+            prompt = replace(prompt, schema=None)
+        cap_field = "max_completion_tokens" if Concession.OTHER_CAP in conceded else dialect.cap_field
+        options = {
+            "model": spec.model,
+            cap_field: spec.max_tokens or dialect.max_tokens,
+            "temperature": spec.temperature,
+        }
         respelt = openai_responses.respelt if wire is openai_responses else dict[str, Json]
-        body = respelt(self._options) | wire.encode(provider, prompt, marks)
+        body = _merged(dialect.body, respelt(options)) | wire.encode(dialect, prompt, marks)
         if spec.streams(wanted=prompt.on_text is not None):
-            body |= wire.STREAMING
-        if lines:
+            body |= {"stream": True} if Concession.NO_STREAM_OPTIONS in conceded else wire.STREAMING
+        if lines and (dialect.cache_key_field or dialect.cache_key_header):
             affinity = digest(f"{prompt.system}{lines[0]}")  # Stays the same as the list grows.
-            if provider.cache_key_field:
-                body[provider.cache_key_field] = affinity
-            if provider.cache_key_header:
-                headers[provider.cache_key_header] = affinity
-        unretained = provider.unretained if spec.retention == "none" else {}
-        for key, value in (*respelt(spec.extra_body).items(), *unretained.items()):
-            if key == "tools" and prompt.tools and isinstance(value, list):
-                value = body[key] + value
-            body[key] = body[key] | value if isinstance(body.get(key), dict) and isinstance(value, dict) else value
-        return headers, json.dumps(body).encode()
+            if dialect.cache_key_field:
+                body[dialect.cache_key_field] = affinity
+            if dialect.cache_key_header:
+                headers[dialect.cache_key_header] = affinity
+        extra = respelt(spec.extra_body)
+        if prompt.tools and isinstance(extra.get("tools"), list):
+            extra["tools"] = body["tools"] + extra["tools"]
+        body = _merged(body, extra)
+        if spec.retention == "none" and (dialect.unretained or "store" in body or wire is openai_responses):
+            body = _merged(body, PROVIDERS[spec.provider].unretained)
+        return headers, body
 
     def _refuse_overflow(self, prompt: Prompt) -> None:
         if (room := self._spec.room) and prompt.estimated_tokens > room:
@@ -98,22 +137,39 @@ class HttpSeat:
             raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
 
     def _unreachable(self, fault: Exception) -> SeatError:
+        route = self._host + through(self._proxy)
         if isinstance(fault, aiohttp.ClientSSLError):
             help = "point SSL_CERT_FILE at the certificate authority that signs it"
-            return SeatError(f"could not verify {self._host}: {fault}", help)
+            return SeatError(f"could not verify {route}: {fault}", help)
+        if isinstance(fault, OSError) and (way_out := shortage(fault)):
+            return SeatError(f"could not open a connection: {fault.strerror}", way_out, retry=True)
         connected = not isinstance(fault, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
         # A proxy's refusal prints its address, which may hold a password.
         reason = f"HTTP {fault.status} {fault.message}" if isinstance(fault, aiohttp.ClientResponseError) else fault
         return SeatError(
-            f"{'lost its connection to' if connected else 'could not reach'} {self._host}: {reason}",
-            "check the seat's address, the server and any proxy",
+            f"{'lost its connection to' if connected else 'could not reach'} {route}: {reason}",
+            "check the proxy, or add the host to NO_PROXY"
+            if self._proxy
+            else "check the seat's address and the server",
             retry=True,
             reply=Reply(None) if connected else None,  # The provider may have billed it.
         )
 
 
-def _not_a_reply(text: str) -> SeatError:
-    message = f"answered with something that is not a model's reply: {text}"
+def _merged(body: Mapping[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
+    """As in a JSON merge patch: objects are merged, and null removes a field."""
+    merged = dict(body)
+    for key, value in changes.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            is_both = isinstance(merged.get(key), dict) and isinstance(value, dict)
+            merged[key] = _merged(merged[key], value) if is_both else value
+    return merged
+
+
+def _not_a_reply(text: str, proxy: str | None) -> SeatError:
+    message = f"answered{through(proxy)} with something that is not a model's reply: {text}"
     return SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None))
 
 
@@ -122,7 +178,7 @@ def _address(spec: ModelSpec, base_url: str) -> tuple[SplitResult, str, str | No
     with suppress(ValueError):
         url = urlsplit(base_url)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username:
-            proxy = None if spec.provider == "local" else proxy_for(url)
+            proxy = proxy_for(url, spec.span)
             path = url.path.rstrip("/").removesuffix(_WIRES[spec.wire_for(tools=False)].PATH)
             return url._replace(path=path), url.netloc, proxy
     help = "write it like http://127.0.0.1:8000/v1, and name any key with `api_key_env`"

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import secrets
 import sys
 from collections.abc import AsyncIterator
@@ -10,6 +11,7 @@ from importlib.util import find_spec
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..sandbox.process import import_path
 from .spec import ModelSpec
 
 
@@ -24,6 +26,7 @@ async def local_server(spec: ModelSpec) -> AsyncIterator[tuple[str, str]]:
         *(sys.executable, "-P", "-m", f"{__package__}.local_server"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": import_path()},
         start_new_session=True,
     )
     assert server.stdin and server.stdout

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TextIO
+from urllib.parse import urlsplit
 
 import httpx2
 import mcp
@@ -21,6 +22,7 @@ from ..ir.values import Json, audit, compact, parse_json
 from ..ir.wording import excerpt, suggest
 from .prompt import Prompt, Tool
 from .protocol import Reply, SeatError
+from .proxies import proxy_for, through
 from .spec import McpSpec
 
 _START_SECONDS = 60
@@ -39,6 +41,9 @@ class McpSeat:
         self.tools: dict[str, Tool] = {}
         self._spec = spec
         self._key = key
+        self._proxy = None
+        with suppress(ValueError):  # Connecting will say what is wrong with the address.
+            self._proxy = proxy_for(urlsplit(spec.url), spec.span) if spec.url else None
         self._connecting = asyncio.Lock()
         self._client: mcp.Client | None = None
         self._holders: set[asyncio.Task[None]] = set()
@@ -114,7 +119,8 @@ class McpSeat:
         async with AsyncExitStack() as stack:
             if spec.url:
                 headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-                http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=30))
+                route = httpx2.AsyncHTTPTransport(proxy=self._proxy)
+                http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=30), transport=route)
                 await stack.enter_async_context(http)
                 transport = streamable_http_client(spec.url, http_client=http, max_sse_event_size=4 * REPLY_BYTES)
             else:
@@ -128,7 +134,8 @@ class McpSeat:
     def _not_started(self, fault: Exception, log: TextIO) -> SeatError:
         reason = "it did not answer in time" if isinstance(fault, TimeoutError) else _reason(fault)
         if self._spec.url:
-            return SeatError(f"could not reach its MCP server: {reason}", "check the seat's `url` and `api_key_env`")
+            message = f"could not reach its MCP server{through(self._proxy)}: {reason}"
+            return SeatError(message, "check the seat's `url` and `api_key_env`")
         log.seek(max(os.fstat(log.fileno()).st_size - 2000, 0))
         said = "".join(f"\n{line}" for line in log.read().strip().splitlines()[-1:])
         return SeatError(

@@ -1,86 +1,135 @@
-"""Fitting a reply schema to what a provider accepts. The full schema is still enforced locally."""
+"""Fitting a reply schema to what a provider accepts: whatever fits the real one fits the one that is sent."""
 
+import json
 from collections.abc import Iterator
 from itertools import count
 
+from ..ir.shapes import kind_of, listed_types, referenced, shape_of
 from ..ir.values import Json
 from .providers import SchemaRules
 
 _MOST_LEVELS, _MOST_PARTS, _MOST_CHOICES = 10, 2000, 1000
 _SHORT_TEXT, _SHORT_LIST = 160, 6
-# Asked for where the document names a field but not its type.
-_UNTYPED = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}, {"type": "array", "items": {"type": "string"}}]
+_TYPES = ("object", "array", "string", "number", "boolean", "null")
+_NUMBER_BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+_BOUNDS = {
+    "number": _NUMBER_BOUNDS,
+    "integer": _NUMBER_BOUNDS,
+    "string": ("minLength", "maxLength"),
+    "array": ("minItems", "maxItems"),
+}
+# What a seat with `schemas: closed` asks for where the document gives no type.
+_PLAIN = {"type": ["string", "number", "boolean", "array"], "items": {"type": "string"}}
 
 
-class _Inexpressible(Exception):
+class _TooLarge(Exception):
     pass
 
 
 def native_schema(schema: Json, rules: SchemaRules) -> tuple[Json, bool] | None:
     """The schema to send and whether it is strict, or None to rely on the prompt alone."""
-    if schema is None or schema.get("type") == "string":
+    if schema is None or shape_of(schema).is_free_text:
+        return None
+    if json.dumps(schema).count('"$id"') > ("$id" in schema):  # Each one gives references another meaning.
         return None
     try:
-        fitted = _Fitter(schema, rules, count()).fit(schema, 1)
-    except _Inexpressible:
-        return (schema, False) if rules.loose_fallback and schema.get("type") == "object" else None
-    return (fitted, True) if fitted.get("type") == "object" or not rules.closed_objects else None
+        fitted = _Fitter(schema, rules).fit(schema, ())
+    except _TooLarge:
+        return None
+    if rules.strict == "anything":
+        return fitted, True
+    strict = _is_strict(fitted, rules)
+    return (fitted, strict) if fitted.get("type") == "object" and (strict or rules.takes_loose) else None
 
 
 class _Fitter:
-    def __init__(self, root: Json, rules: SchemaRules, parts: Iterator[int]) -> None:
-        self.root, self.rules, self.parts = root, rules, parts
+    """It only leaves things out, and spells the rest one type at a time, since that is all that every server reads."""
 
-    def fit(self, schema: Json, level: int) -> Json:
-        # References are written out, so a recursive schema ends here too.
-        if level > _MOST_LEVELS or next(self.parts) > _MOST_PARTS or schema is False:
-            raise _Inexpressible
-        schema = {} if schema is True else schema
+    def __init__(self, root: Json, rules: SchemaRules) -> None:
+        self._root = root
+        self._rules = rules
+        self._parts = count()
+
+    def fit(self, schema: Json, within: tuple[int, ...]) -> Json:
+        """References are written out. Where one leads back `within` itself, anything may stand."""
+        if next(self._parts) > _MOST_PARTS:
+            raise _TooLarge
+        if not isinstance(schema, dict) or id(schema) in within or len(within) >= _MOST_LEVELS:
+            schema = {}
+        options = self._options(schema, (*within, id(schema)))
+        described = {"description": schema["description"]} if "description" in schema else {}
+        return (options[0] if len(options) == 1 else {"anyOf": options}) | described
+
+    def _options(self, schema: Json, within: tuple[int, ...]) -> list[Json]:
         if "$ref" in schema:
-            return self.fit(referenced(self.root, schema["$ref"]), level + 1)
-        if "allOf" in schema or "prefixItems" in schema or len(schema.get("enum", ())) > _MOST_CHOICES:
-            raise _Inexpressible
-        fitted = {key: schema[key] for key in schema if key in ("type", "enum", "description", *self.rules.keywords)}
-        if "const" in schema:
-            fitted["enum"] = [schema["const"]]
-        if "type" not in fitted and (implied := _implied_type(schema, fitted)):
-            fitted["type"] = implied
-        if "type" not in fitted and "enum" not in fitted:
-            options = schema.get("anyOf") or schema.get("oneOf") or _UNTYPED
-            return fitted | {"anyOf": [self.fit(option, level + 1) for option in options]}
-        types = fitted.get("type", ())
-        if "object" in types:
-            fitted |= self.fit_object(schema, level)
-        if "array" in types:
-            fitted["items"] = self.fit(schema.get("items", {}), level + 1)
-        if self.rules.bounded and "array" in types:
-            fitted.setdefault("maxItems", max(_SHORT_LIST, schema.get("minItems", 0)))
-        if self.rules.bounded and "string" in types and "enum" not in fitted:
-            fitted["maxLength"] = max(
-                min(_SHORT_TEXT, schema.get("maxLength", _SHORT_TEXT)), schema.get("minLength", 0)
-            )
+            return self._union([referenced(self._root, schema["$ref"])], within)
+        choices = [schema["const"]] if "const" in schema else schema.get("enum", ())
+        if 0 < len(choices) <= _MOST_CHOICES and not any(isinstance(one, dict | list) for one in choices):
+            return _by_type(choices)
+        if "type" not in schema:
+            if branches := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf", [])[:1]:
+                return self._union(branches, within)
+            if self._rules.tightens:
+                schema = {"type": "object"} | schema if schema.keys() & {"properties", "required"} else _PLAIN | schema
+        types = listed_types(schema) if "type" in schema else _TYPES
+        return [self._typed(name, schema, within) for name in types]
+
+    def _union(self, branches: list[Json], within: tuple[int, ...]) -> list[Json]:
+        fitted = (self.fit(branch, within) for branch in branches)
+        return [option for one in fitted for option in one.get("anyOf", [one])]
+
+    def _typed(self, name: str, schema: Json, within: tuple[int, ...]) -> Json:
+        fitted: Json = {"type": name}
+        for key in _BOUNDS.get(name, ()):
+            # A grammar cuts a fraction off a bound, and spells out each repetition.
+            usable = type(schema.get(key)) is int and (key in _NUMBER_BOUNDS or schema[key] <= _MOST_CHOICES)
+            if key in self._rules.keywords and (usable or (name == "number" and type(schema.get(key)) is float)):
+                fitted[key] = schema[key]
+        if name == "object":
+            return fitted | self._members(schema, within)
+        if name == "array" and isinstance(schema.get("items"), dict) and "prefixItems" not in schema:
+            fitted["items"] = self.fit(schema["items"], within)
+        elif name == "array" and self._rules.needs_items:
+            fitted["items"] = {}
+        if self._rules.tightens and self._rules.shortens and name in ("string", "array"):
+            (least, most), short = _BOUNDS[name], _SHORT_TEXT if name == "string" else _SHORT_LIST
+            fitted.setdefault(most, max(short, fitted.get(least, 0)))
         return fitted
 
-    def fit_object(self, schema: Json, level: int) -> Json:
+    def _members(self, schema: Json, within: tuple[int, ...]) -> Json:
+        """Some servers close an object that does not say that it is open."""
         required = schema.get("required", [])
+        others = True if "patternProperties" in schema else schema.get("additionalProperties", True)
         named = schema.get("properties", {})
-        properties = named | {name: {} for name in required if name not in named}
-        if not properties and not self.rules.closed_objects:
-            return {}
-        if not properties or (self.rules.all_required and len(required) < len(properties)):
-            raise _Inexpressible
-        fitted = {name: self.fit(part, level + 1) for name, part in properties.items()}
-        return {"properties": fitted, "required": required, "additionalProperties": False}
+        named = named | {name: others for name in required if name not in named}
+        properties = {name: self.fit(part, within) for name, part in named.items()}
+        if self._rules.tightens and properties and "additionalProperties" not in schema:
+            others = bool(schema.keys() & {"patternProperties", "anyOf", "oneOf", "allOf"})
+        others = self.fit(others, within) if others and isinstance(others, dict) else others is not False
+        return {"properties": properties, "required": required, "additionalProperties": others}
 
 
-def referenced(root: Json, pointer: str) -> Json:
-    """The schema that a `$ref` points to by a plain path, else the one that nothing fits."""
-    for step in pointer.split("/")[1:]:
-        root = root.get(step, False) if isinstance(root, dict) else False
-    return root
+def _by_type(choices: list[Json]) -> list[Json]:
+    kinds: dict[str, list[Json]] = {}
+    for choice in choices:
+        kinds.setdefault(kind_of(choice), []).append(choice)
+    return [{"type": kind} | ({} if kind == "null" else {"enum": values}) for kind, values in kinds.items()]
 
 
-def _implied_type(schema: Json, fitted: Json) -> str | None:
-    if "enum" in fitted:
-        return "string" if all(isinstance(choice, str) for choice in fitted["enum"]) else None
-    return "object" if "properties" in schema or "required" in schema else "array" if "items" in schema else None
+def _is_strict(fitted: Json, rules: SchemaRules) -> bool:
+    optional = unions = 0
+    for part in _parts(fitted):
+        unions += "anyOf" in part
+        if part.get("type") == "array" and not part.get("items"):
+            return False
+        if part.get("type") == "object":
+            optional += len(part["properties"].keys() - set(part["required"]))
+            if part["additionalProperties"] is not False:
+                return False
+    return optional <= rules.most_optional and unions <= rules.most_unions
+
+
+def _parts(fitted: Json) -> Iterator[Json]:
+    yield fitted
+    for part in (*fitted.get("anyOf", ()), *fitted.get("properties", {}).values(), fitted.get("items")):
+        yield from _parts(part) if part else ()

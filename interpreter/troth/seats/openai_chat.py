@@ -1,7 +1,6 @@
 """OpenAI's chat completions format, which most providers and local servers speak."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -13,7 +12,7 @@ from .native_schema import native_schema
 from .prompt import Message, Prompt
 from .protocol import Reply
 from .providers import Provider
-from .wire import Marks, accepted, answer_text, content_of, tool_call, whole_number, with_ids
+from .wire import Marks, accepted, answer_text, content_of, stated_cost, tool_call, whole_number, with_ids
 
 PATH = "/chat/completions"
 STREAMING: Mapping[str, Json] = {"stream": True, "stream_options": {"include_usage": True}}
@@ -70,19 +69,19 @@ def decode(body: Json, with_tools: bool) -> Reply:
     )
     if fault := body.get("error") or choice.get("error"):
         raise body_failure(fault, reply)
-    normal = ("stop", "tool_calls") if calls else ("stop",)
-    return accepted(reply, choice.get("finish_reason"), normal=normal, capped="length", refusal=message.get("refusal"))
+    return accepted(reply, choice.get("finish_reason"), message.get("refusal"))
 
 
 def _usage(usage: Json) -> Usage:
     usage = usage if isinstance(usage, dict) else {}
-    cost, sent = usage.get("cost"), whole_number(usage, "prompt_tokens")
+    sent = whole_number(usage, "prompt_tokens")
     return Usage(
         input_tokens=sent,
         # Some providers leave reasoning out of the completion's count, but not out of the total.
         output_tokens=max(whole_number(usage, "completion_tokens"), whole_number(usage, "total_tokens") - sent),
         cached_tokens=whole_number(usage.get("prompt_tokens_details"), "cached_tokens"),
-        cost=cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
+        cache_write_tokens=whole_number(usage.get("prompt_tokens_details"), "cache_write_tokens"),
+        cost=stated_cost(usage),
     )
 
 

@@ -12,7 +12,7 @@ from .native_schema import native_schema
 from .prompt import Message, Prompt
 from .protocol import Reply
 from .providers import Provider
-from .wire import Marks, accepted, answer_text, content_of, tool_call, whole_number, with_ids
+from .wire import Marks, accepted, answer_text, content_of, stated_cost, tool_call, whole_number, with_ids
 
 PATH = "/responses"
 STREAMING: Mapping[str, Json] = {"stream": True}
@@ -75,7 +75,8 @@ def decode(body: Json, with_tools: bool) -> Reply:
         input_tokens=whole_number(counts, "input_tokens"),
         output_tokens=whole_number(counts, "output_tokens"),
         cached_tokens=whole_number(counts.get("input_tokens_details"), "cached_tokens"),
-        cost=None,
+        cache_write_tokens=whole_number(counts.get("input_tokens_details"), "cache_write_tokens"),
+        cost=stated_cost(counts),
     )
     text = answer_text("".join(part["text"] for part in parts if part.get("type") == "output_text"))
     reply = Reply(text, str(body.get("model") or "") or None, usage, calls, {"responses": output} if calls else None)
@@ -84,7 +85,7 @@ def decode(body: Json, with_tools: bool) -> Reply:
     ending = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     refusal = next((part.get("refusal") for part in parts if part.get("type") == "refusal"), None)
     ending = "function_call" if calls and not with_tools else ending
-    return accepted(reply, ending, normal=("completed",), capped="max_output_tokens", refusal=refusal)
+    return accepted(reply, ending, refusal)
 
 
 class _Assembly:

@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from .providers import PROVIDERS
+from .proxies import proxy_for
 from .spec import HumanSpec, McpSpec, ModelSpec, NameOnlySpec, SeatSpec
 
 
@@ -56,7 +57,7 @@ class Privacy:
         unlisted: str | None = "an address that cannot be read"
         with suppress(ValueError):
             url = urlsplit(address)
-            proxy = proxy_for(url) if url.scheme == "http" else None
+            proxy = proxy_for(url, spec.span) if url.scheme == "http" else None
             reached = [url, urlsplit(proxy)] if proxy else [url]
             unlisted = next(
                 (one.netloc.rpartition("@")[2] or unlisted for one in reached if not self._lists(one)), None
@@ -73,12 +74,3 @@ class Privacy:
 
 def _refused(spec: SeatSpec, fault: str, help: str) -> TrothError:
     return error(Kind.PRIVACY, f"seat `{spec.name}` {fault}", spec.span, help)
-
-
-def proxy_for(url: SplitResult) -> str | None:
-    """The one that the environment sets."""
-    import urllib.request  # It is slow to import, and a run without HTTP does not need it.
-
-    proxies = urllib.request.getproxies()
-    proxy = None if urllib.request.proxy_bypass(url.netloc) else proxies.get(url.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -2,14 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from ..ir.codes import Kind
 from ..ir.outcomes import Usage
 from ..ir.values import Json
-from .prompt import Prompt, ToolCall
+from .prompt import Concession, Prompt, ToolCall
 
 UNKNOWN_USAGE = Usage(cost=None)
+
+
+class Notice(NamedTuple):
+    """A warning about a reply, which is journalled with it."""
+
+    code: str
+    message: str
+    help: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +29,17 @@ class Reply:
     usage: Usage = UNKNOWN_USAGE
     calls: tuple[ToolCall, ...] = ()
     echo: Mapping[str, Json] | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 class SeatError(Exception):
     """A failed attempt. `reply` is whatever was paid for all the same; `wait` is the provider's Retry-After.
 
     It is `in_doubt` unless the seat itself reported the failure, or was never reached: it may have done its work.
+    With a `concession`, another attempt is worth making at once.
     """
+
+    concession: Concession | None = None
 
     def __init__(
         self,

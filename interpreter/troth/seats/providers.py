@@ -1,7 +1,8 @@
 """How each provider differs. One that speaks a known wire needs only a row here, and its name in the formats."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..ir.values import Json
@@ -12,17 +13,23 @@ class SchemaRules:
     """What a provider's native structured output accepts, beyond types, properties, items and enums."""
 
     keywords: frozenset[str] = frozenset()
-    closed_objects: bool = True
-    all_required: bool = False
-    # Whether a schema that breaks these rules may be sent whole, marked as not strict.
-    loose_fallback: bool = False
-    # A small model ends a string or a list only when it is made to.
-    bounded: bool = False
+    # What its strict mode takes. If that is closed objects, the root must be one.
+    strict: Literal["anything", "closed"] = "anything"
+    most_optional: float = math.inf
+    most_unions: float = math.inf
+    # Whether any other schema may be sent, marked as not strict.
+    takes_loose: bool = False
+    needs_items: bool = False
+    # For a seat with `schemas: closed`: a small model ends an object, a string or a list only when it is made to.
+    tightens: bool = False
+    shortens: bool = False
 
 
 _NUMBERS = frozenset({"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"})
 _LISTS = frozenset({"minItems", "maxItems"})
-_OPEN = SchemaRules(keywords=_NUMBERS | _LISTS, closed_objects=False)
+_OPEN = SchemaRules(keywords=_NUMBERS | _LISTS)
+_GPT = replace(_OPEN, strict="closed", most_optional=0, takes_loose=True)
+_CLAUDE = SchemaRules(strict="closed", most_optional=24, most_unions=16)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,7 +69,7 @@ PROVIDERS = {
         tool_wire="responses",
         schema_with_tools=True,
         cap_field="max_completion_tokens",
-        schemas=SchemaRules(keywords=_NUMBERS | _LISTS, all_required=True, loose_fallback=True),
+        schemas=replace(_GPT, needs_items=True),
         cache_marker={"prompt_cache_breakpoint": {"mode": "explicit"}},
         cache_marker_models=MARKED_GPT,
         cache_key_field="prompt_cache_key",
@@ -73,14 +80,14 @@ PROVIDERS = {
         key_variable="ANTHROPIC_API_KEY",
         wire="messages",
         schema_with_tools=True,
-        schemas=SchemaRules(),
+        schemas=_CLAUDE,
         cache_marker=_EPHEMERAL,
         max_tokens=16_000,
     ),
     "openrouter": Provider(
         base_url="https://openrouter.ai/api/v1",
         key_variable="OPENROUTER_API_KEY",
-        schemas=SchemaRules(all_required=True),  # What every provider behind it accepts.
+        schemas=replace(_CLAUDE, most_optional=0),  # What every provider behind it accepts.
         cache_marker=_EPHEMERAL,
         cache_key_field="prompt_cache_key",
         body={"plugins": [{"id": "context-compression", "enabled": False}]},
@@ -93,11 +100,13 @@ PROVIDERS = {
         key_variable="XAI_API_KEY",
         files=("text", "image"),
         cap_field="max_completion_tokens",
-        schemas=SchemaRules(keywords=_NUMBERS, closed_objects=False),
+        schemas=SchemaRules(keywords=_NUMBERS),
         cache_key_header="x-grok-conv-id",
     ),
     "gemini": Provider(
-        base_url="https://generativelanguage.googleapis.com/v1beta/openai", key_variable="GEMINI_API_KEY"
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variable="GEMINI_API_KEY",
+        schemas=replace(_OPEN, needs_items=True),
     ),
     "ollama": Provider(
         base_url="http://localhost:11434/v1", key_variable=None, files=("text", "image"), context_tokens=4096
@@ -106,9 +115,9 @@ PROVIDERS = {
         base_url="",
         files=("text",),
         key_variable=None,
-        schemas=SchemaRules(
-            keywords=_NUMBERS | _LISTS | {"minLength", "maxLength"}, closed_objects=False, bounded=True
-        ),
+        schemas=SchemaRules(keywords=_NUMBERS | _LISTS | {"minLength", "maxLength"}, shortens=True),
         max_tokens=1024,
     ),
 }
+# `provider: openai` at another address. It is sent nothing that only OpenAI knows.
+COMPATIBLE = Provider(base_url="", key_variable=None, schemas=_GPT)

@@ -13,7 +13,7 @@ from ..ir.errors import error
 from ..ir.outcomes import Usage
 from ..ir.source import Span
 from ..ir.values import Json, canonical, digest
-from .providers import PROVIDERS
+from .providers import COMPATIBLE, PROVIDERS, Provider
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LOCAL_SLOTS = 4
@@ -28,13 +28,16 @@ class Price:
     input: float = 0
     output: float = 0
     cached_input: float | None = None
+    cache_write: float | None = None
     call: float = 0
 
-    def of(self, usage: Usage) -> float:
-        cached_rate = self.input if self.cached_input is None else self.cached_input
-        fresh = usage.input_tokens - usage.cached_tokens
-        tokens = fresh * self.input + usage.cached_tokens * cached_rate + usage.output_tokens * self.output
-        return self.call + tokens / 1e6
+    def of(self, usage: Usage, *, kept_long: bool) -> float:
+        """Providers that count writes to their cache charge a quarter more for them, or double for an hour."""
+        read_rate = self.input if self.cached_input is None else self.cached_input
+        write_rate = self.input * (2 if kept_long else 1.25) if self.cache_write is None else self.cache_write
+        fresh = max(usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens, 0)
+        sent = fresh * self.input + usage.cached_tokens * read_rate + usage.cache_write_tokens * write_rate
+        return self.call + (sent + usage.output_tokens * self.output) / 1e6
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,6 +54,8 @@ class _Spec(ABC):
     price: Price | None = None
     directory: str = "."
     span: Span | None = None
+    # Once it is resolved, the variables that it was filled from.
+    handles: tuple[str, ...] = ()
 
     @property
     @abstractmethod
@@ -70,15 +75,6 @@ class _Spec(ABC):
         """Covers what shapes a reply, and not how fast or how long it may be. Journals and batches store it."""
         return digest(canonical([self.label, *self._shaping()]))
 
-    def cost_of(self, usage: Usage) -> float | None:
-        """The provider's own figure wins."""
-        if usage.cost is not None:
-            return usage.cost
-        metered = self.price and (self.price.input or self.price.output)
-        if self.price and (usage.input_tokens or not metered):
-            return self.price.of(usage)
-        return 0.0 if self.free else None
-
     def resolved(self) -> Self:
         """With each `${HANDLE}` replaced from the environment."""
         return self
@@ -96,6 +92,10 @@ class _Spec(ABC):
         return HANDLE.sub(value, text)
 
 
+def _handles(*texts: str) -> tuple[str, ...]:
+    return tuple(name for text in texts for name in HANDLE.findall(text))
+
+
 class _Shaping(NamedTuple):
     base_url: str | None = None
     temperature: float | None = None
@@ -111,6 +111,7 @@ class ModelSpec(_Spec):
     model: str
     base_url: str | None = None
     api_key_env: str | None = None
+    api_key_command: Sequence[str] = ()
     temperature: float | None = None
     max_tokens: int | None = None
     context_tokens: int | None = None
@@ -119,7 +120,8 @@ class ModelSpec(_Spec):
     wire: str | None = None
     stream: bool | None = None
     files: Sequence[str] | None = None
-    cache: str = "5m"
+    schemas: str = "auto"
+    cache: str | None = None
     retention: str | None = None
 
     @property
@@ -139,13 +141,28 @@ class ModelSpec(_Spec):
         """The longest prompt that may be sent, in tokens. The embedded server counts for itself."""
         return None if self.provider == "local" else self.context_tokens or PROVIDERS[self.provider].context_tokens
 
+    @property
+    def is_elsewhere(self) -> bool:
+        """At an address that is not its provider's own."""
+        return self.base_url is not None and not f"{self.base_url}/".startswith(f"{PROVIDERS[self.provider].base_url}/")
+
+    @cached_property
+    def dialect(self) -> Provider:
+        """What its server takes. To choose a `cache` is to say that it takes OpenAI's fields for that."""
+        provider = PROVIDERS[self.provider]
+        if self.provider == "openai" and self.is_elsewhere and self.cache in (None, "off"):
+            provider = COMPATIBLE
+        elif self.provider == "openai" and self.is_elsewhere:
+            provider = replace(provider, cap_field=COMPATIBLE.cap_field, schemas=COMPATIBLE.schemas)
+        return replace(provider, schemas=replace(provider.schemas, tightens=self.schemas == "closed"))
+
     def wire_for(self, *, tools: bool) -> str:
         provider = PROVIDERS[self.provider]
-        return self.wire or (provider.tool_wire if tools and not self.base_url else None) or provider.wire
+        return self.wire or (provider.tool_wire if tools and not self.is_elsewhere else None) or provider.wire
 
     def streams(self, *, wanted: bool) -> bool:
         """A long reply on Anthropic's wire is streamed too, since a silent connection may be dropped."""
-        long = self.provider == "anthropic" and not self.base_url and (self.reply_cap or 0) > _LONG_REPLY
+        long = self.provider == "anthropic" and not self.is_elsewhere and (self.reply_cap or 0) > _LONG_REPLY
         return wanted or long if self.stream is None else self.stream
 
     @property
@@ -160,10 +177,18 @@ class ModelSpec(_Spec):
     @property
     def key_variable(self) -> str | None:
         """A provider's key goes only to that provider's own address."""
-        return self.api_key_env or (None if self.base_url else PROVIDERS[self.provider].key_variable)
+        return self.api_key_env or (
+            None if self.base_url or self.api_key_command else PROVIDERS[self.provider].key_variable
+        )
 
     def resolved(self) -> Self:
-        return replace(self, model=self._filled(self.model), base_url=self._filled(self.base_url or "") or None)
+        return replace(
+            self,
+            model=self._filled(self.model),
+            base_url=self._filled(self.base_url or "") or None,
+            api_key_command=tuple(map(self._filled, self.api_key_command)),
+            handles=_handles(self.base_url or "", *self.api_key_command[1:]),
+        )
 
     def _shaping(self) -> _Shaping:
         return _Shaping(self.base_url, self.temperature, self.extra_body)
@@ -193,7 +218,7 @@ class CommandSpec(ProgramSpec):
         return ("text",)
 
     def resolved(self) -> Self:
-        return replace(self, command=tuple(map(self._filled, self.command)))
+        return replace(self, command=tuple(map(self._filled, self.command)), handles=_handles(*self.command[1:]))
 
     def _shaping(self) -> _Shaping:
         return _Shaping(command=self.command)
@@ -228,9 +253,8 @@ class McpSpec(_Spec):
 
     @property
     def label(self) -> str:
-        return (
-            f"MCP server {self.command[0] if self.command else (self.url or '').partition('?')[0].rpartition('@')[2]}"
-        )
+        host = re.split("[/?#]", (self.url or "").split("://", 1)[-1])[0].rpartition("@")[2]  # The rest may be a key.
+        return f"MCP server {self.command[0] if self.command else host}"
 
     @property
     def takes_files(self) -> Sequence[str]:
@@ -243,7 +267,11 @@ class McpSpec(_Spec):
     def resolved(self) -> Self:
         env = {name: self._filled(value) for name, value in self.env.items()}
         return replace(
-            self, command=tuple(map(self._filled, self.command)), env=env, url=self.url and self._filled(self.url)
+            self,
+            command=tuple(map(self._filled, self.command)),
+            env=env,
+            url=self.url and self._filled(self.url),
+            handles=_handles(*self.command[1:], *self.env.values(), self.url or ""),
         )
 
     def _shaping(self) -> _Shaping:

@@ -1,18 +1,23 @@
 """What the wire formats share: messages going out, and the ways in which a reply is not one."""
 
-import re
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Set
 from typing import NamedTuple, Protocol
 
 from ..ir.codes import Kind
 from ..ir.files import File
-from ..ir.values import Json, audit, parse_json
+from ..ir.values import Json, audit, json_fault, parse_json
+from .failures import CONTEXT_HELP, FILTER_HELP, dig
 from .prompt import Message, Prompt, ToolCall
 from .protocol import Reply, SeatError
 from .providers import Provider
+from .reasoning import without_reasoning
 
-_THINKING = re.compile(r"\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)", re.DOTALL)
+_NORMAL = {"stop", "end_turn", "stop_sequence", "completed", "complete", "end", "eos", "eos_token", "eot", "normal"}
+_WANTS_TOOLS = {"tool_calls", "tool_call", "tool_use"}
+_CAPPED = {"length", "max_tokens", "max_output_tokens", "max_length"}
+_CONTEXT_FULL = {"model_length", "model_context_window_exceeded"}
+_FILTERED = {"content_filter", "content_filtered", "guardrail_intervened", "safety", "recitation", "prohibited_content"}
 
 
 class Marks(NamedTuple):
@@ -77,7 +82,7 @@ def tool_call(id: str, name: Json, arguments: Json) -> ToolCall:
     try:
         input = parse_json(arguments.strip() or "{}") if isinstance(arguments, str) else audit(arguments)
     except ValueError as fault:
-        return ToolCall(id, str(name or ""), str(arguments), f"they are not valid JSON: {getattr(fault, 'msg', fault)}")
+        return ToolCall(id, str(name or ""), str(arguments), f"they are not valid JSON: {json_fault(fault)}")
     return ToolCall(id, str(name or ""), {} if arguments is None else input)
 
 
@@ -85,22 +90,42 @@ def answer_text(content: Json) -> str:
     """The text blocks alone, without reasoning."""
     if isinstance(content, list):
         content = "".join(block["text"] for block in content if block.get("type") == "text")
-    text: str = content or ""
-    return text[thinking.end() :] if (thinking := _THINKING.match(text)) else text
+    return without_reasoning(content or "")
 
 
 def whole_number(mapping: Json, key: str) -> int:
-    value = mapping.get(key) if isinstance(mapping, dict) else None
+    value = dig(mapping, key)
     return value if isinstance(value, int) and 0 <= value < 2**53 else 0
 
 
-def accepted(reply: Reply, ending: Json, *, normal: tuple[str, ...], capped: str, refusal: Json = None) -> Reply:
-    if refusal or ending in ("refusal", "content_filter"):
+def stated_cost(usage: Json) -> float | None:
+    """With the user's own key, OpenRouter's `cost` is only its fee. xAI counts in ticks."""
+    usage = usage if isinstance(usage, dict) else {}
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append(dig(usage, "cost_details", "upstream_inference_cost"))
+    elif parts == [None] and isinstance(ticks := usage.get("cost_in_usd_ticks"), int):
+        parts = [ticks / 1e10]
+    known = all(type(part) in (int, float) and 0 <= part < 2**53 for part in parts)
+    return float(sum(parts)) if known else None
+
+
+def accepted(reply: Reply, ending: Json, refusal: Json = None) -> Reply:
+    """Servers have many words for how a reply ended. One that is not known here is not taken for a normal end."""
+    word = str(ending).partition(":")[0].strip().lower()
+    if word in _FILTERED:
+        raise SeatError(f"had its reply stopped by a content filter (`{ending}`)", FILTER_HELP, reply=reply)
+    if refusal or word == "refusal":
         raise SeatError(f"refused: {refusal or ending}", "reword the brief, or use another model", reply=reply)
-    if ending == capped:
+    if word in _CAPPED:
         help = "raise the seat's `max_tokens` (reasoning spends it too), or ask for less"
         raise SeatError("had its reply cut off by the token cap", help, kind=Kind.CUT_OFF, reply=reply)
-    if ending not in normal:
+    if word in _CONTEXT_FULL:
+        raise SeatError("had its reply cut off by the model's context", CONTEXT_HELP, kind=Kind.CUT_OFF, reply=reply)
+    if word == "schema_enforcement_failed":
+        message = f"could not hold its reply to the schema (`{ending}`)"
+        raise SeatError(message, "simplify the schema, or give the seat `schemas: prompt`", reply=reply)
+    if word not in _NORMAL and not (reply.calls and word in _WANTS_TOOLS):
         message = f"ended its reply with `{ending}`" if ending else "did not say that its reply was complete"
         raise SeatError(message, "try again, shorten the prompt, or use another model", reply=reply)
     if not (reply.content.strip() or reply.calls):

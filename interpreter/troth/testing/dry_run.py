@@ -18,6 +18,7 @@ from ..journal.stored import restore_place
 from ..loops.flows import forks
 from ..runtime.replies.placeholder import Placeholder
 from ..runtime.replies.scripted import ScriptedReplies
+from ..seats.prices import priced
 from ..seats.spec import ModelSpec, NameOnlySpec, SeatSpec
 
 ASSUMED_REPLY_TOKENS = 300
@@ -38,7 +39,7 @@ class PlannedCall:
         tokens = Usage(
             calls=1, input_tokens=len(self.prompt) // _CHARACTERS_A_TOKEN + 1, output_tokens=reply, cost=None
         )
-        return tokens if isinstance(self.seat, NameOnlySpec) else replace(tokens, cost=self.seat.cost_of(tokens))
+        return tokens if isinstance(self.seat, NameOnlySpec) else priced(self.seat, tokens)
 
 
 @dataclass(frozen=True, slots=True)

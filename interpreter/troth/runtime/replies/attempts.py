@@ -74,6 +74,7 @@ class Attempts:
                 in_doubt=bool(failure and failure.in_doubt and call.acts),
                 tool_calls=reply.calls,
                 echo=reply.echo,
+                notices=reply.notices,
             )
         )
 

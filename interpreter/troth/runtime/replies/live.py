@@ -5,12 +5,15 @@ import time
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...ir.codes import Kind
 from ...ir.values import Json
 from ...ir.wording import excerpt
 from ...linker.plan import SeatTarget
+from ...seats.keys import Secrets
 from ...seats.pins import check_configured
+from ...seats.prices import priced
 from ...seats.prompt import Prompt, Tool, ToolCall
-from ...seats.protocol import UNKNOWN_USAGE, Reply, SeatError
+from ...seats.protocol import UNKNOWN_USAGE, Notice, Reply, SeatError
 from ...seats.roster import OpenSeat, Roster
 from ...seats.spec import HumanSpec, McpSpec, SeatSpec
 from ..budget import Budget
@@ -52,7 +55,7 @@ class LiveReplies:
         return False
 
     def redacted(self, value: Json) -> Json:
-        return self._roster.redacted(value)
+        return self._roster.secrets.redacted(value)
 
     async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
         if isinstance(turn.call.seat.spec, HumanSpec):
@@ -67,8 +70,11 @@ class LiveReplies:
                 if failure is None:
                     return reply
                 time_left, tried = time_left - took, tried + 1
-                if (wait := seat.retry_wait(failure, tried, time_left)) is None:
-                    raise gave_up(turn.call, failure, tried)
+                if failure.concession:
+                    prompt = replace(prompt, concessions=prompt.concessions | {failure.concession})
+                    continue
+                if (wait := seat.retry_wait(failure, tried - len(prompt.concessions), time_left)) is None:
+                    raise gave_up(turn.call, failure, tried) from failure.__cause__
                 time_left -= wait
                 await asyncio.sleep(wait)
 
@@ -95,13 +101,13 @@ class LiveReplies:
         self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
     ) -> tuple[Reply, SeatError | None]:
         await attempts.journal.flush(to_disk=call.acts)
-        stream = _Stream(self._roster, call, attempts) if attempts.streams and not call.acts else None
+        stream = _Stream(self._roster.secrets, call, attempts) if attempts.streams and not call.acts else None
         reply, failure = await self._send(seat, replace(prompt, on_text=stream.hear) if stream else prompt, seconds)
         if stream and not failure:
             stream.close(reply.content)
         attempts.finish(call, reply, failure)
         if failure and failure.in_doubt and call.acts:
-            raise in_doubt(call, str(failure), failure.help)
+            raise in_doubt(call, str(failure), failure.help) from failure.__cause__
         return reply, failure
 
     async def _send(self, seat: OpenSeat, prompt: Prompt, seconds: float) -> tuple[Reply, SeatError | None]:
@@ -115,26 +121,34 @@ class LiveReplies:
             failure = SeatError(message, "raise the seat's `timeout`", in_doubt=True)
         except SeatError as fault:
             # Keys come out before the text is cut, or half of one could stay.
-            reply, failure = fault.reply, fault
-            failure.args = (excerpt(self.redacted(str(fault)), _LONGEST_ERROR),)
-        usage = replace(reply.usage, cost=seat.spec.cost_of(reply.usage))
-        content, model, echo = self.redacted([reply.content, reply.model, reply.echo])
-        calls = tuple(ToolCall(*self.redacted(list(call))) for call in reply.calls)
-        return Reply(content, model, usage, calls, echo), failure
+            reply, failure, redacted = fault.reply, fault, self._roster.secrets.redacted_error
+            failure.args = (excerpt(redacted(str(fault)), _LONGEST_ERROR),)
+            if isinstance(reply.content, str):
+                reply = replace(reply, content=redacted(reply.content))
+        said = [reply.content, *map(list, reply.calls)]
+        (content, *calls), model, echo = self.redacted([said, reply.model, reply.echo])
+        notices = reply.notices if [content, *calls] == said else (*reply.notices, _redaction(seat.spec))
+        usage = priced(seat.spec, reply.usage, reply.model)
+        return Reply(content, model, usage, tuple(ToolCall(*call) for call in calls), echo, notices), failure
+
+
+def _redaction(spec: SeatSpec) -> Notice:
+    message = f"a reply from seat `{spec.name}` held the text of a key, which was replaced by `[key]`"
+    return Notice(Kind.REDACTED.code, message, "if the key is only a placeholder, unset it or make it under 8 letters")
 
 
 class _Stream:
     """Passes a reply's text on as it arrives, holding back what may be the start of a key."""
 
-    def __init__(self, roster: Roster, call: Call, attempts: Attempts) -> None:
-        self._roster = roster
+    def __init__(self, secrets: Secrets, call: Call, attempts: Attempts) -> None:
+        self._secrets = secrets
         self._call = call
         self._attempts = attempts
         self._held: str | None = None
 
     def hear(self, text: str) -> None:
-        text = self._roster.redacted((self._held or "") + text)
-        settled = len(text) - self._roster.unsettled_end(text)
+        text = self._secrets.redacted((self._held or "") + text)
+        settled = len(text) - self._secrets.unsettled_end(text)
         self._held = text[settled:]
         self._attempts.announce(self._call, text[:settled])
 

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
+from ...ir.shapes import referenced
 from ...ir.values import Json
-from ...seats.native_schema import referenced
 from ..calls import Call
 from .scripted import Line
 

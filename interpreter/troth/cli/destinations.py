@@ -1,0 +1,72 @@
+"""Refusing, before anything is sent, an output that cannot be written or that would replace the user's work."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ..documents.files import read_source, unwritable
+from ..documents.parse import is_document
+from ..ir.codes import Kind
+from ..ir.errors import TrothError, error
+
+_JOURNAL_START = b'{"type":"run_started"'
+_SOURCES = (".jsonl", ".ndjson", ".csv", ".tsv", ".json", ".yaml", ".yml", ".py", ".js", ".pdf", ".docx", ".xlsx")
+# The endings among those that an option's own files may have.
+_OWN_ENDINGS = {"report": (".csv",), "rows": (".jsonl", ".ndjson", ".csv", ".tsv", ".json"), "json": (".json",)}
+
+
+def require_writable(outputs: Mapping[str, Iterable[str | None]], inputs: Iterable[str | None]) -> None:
+    """`outputs` are listed by what they hold."""
+    taken = {_identity(path): "an input of this command" for path in inputs if path and path != "-"}
+    for form, path in ((form, path) for form, paths in outputs.items() for path in paths if path):
+        if _is_stream(path):
+            continue
+        if what := taken.get(_identity(path)) or _work_at(path, form):
+            raise error(Kind.USAGE, f"{path} is {what}, and would be overwritten", None, "give another file")
+        taken[_identity(path)] = "another output of this command"
+        try:
+            _try_writing(Path(os.path.realpath(path)))
+        except OSError as fault:
+            raise unwritable(path, fault) from None
+
+
+def files_set(settings: Iterable[str]) -> Iterator[str]:
+    """Those that `--set` options read."""
+    for listed in (option.partition("=@")[2] for option in settings):
+        for path in map(os.path.expanduser, listed.split(",@")):
+            yield from (path, path.rpartition("#")[0])
+
+
+def _identity(path: str) -> object:
+    with suppress(OSError, ValueError):
+        return (status := os.stat(path)).st_dev, status.st_ino
+    return os.path.realpath(path)
+
+
+def _is_stream(path: str) -> bool:
+    is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+    return is_special or os.path.abspath(path).startswith(("/dev/std", "/dev/fd/"))
+
+
+def _work_at(path: str, form: str) -> str | None:
+    ending = Path(path).suffix.lower()
+    with suppress(OSError, TrothError), open(path, "rb") as file:
+        if (start := file.read(len(_JOURNAL_START))) == _JOURNAL_START:
+            return "a journal"
+        if start and ending in _SOURCES and ending not in _OWN_ENDINGS.get(form, ()):
+            return f"a {ending} file that this option did not write"
+        if ending in (".md", ".json", ".txt") and is_document(read_source(path)):
+            return "a document"
+    return None
+
+
+def _try_writing(path: Path) -> None:
+    """Without changing what is there. Missing folders will be made."""
+    if os.path.lexists(path):
+        os.close(os.open(path, os.O_WRONLY))
+    else:
+        with suppress(FileNotFoundError):
+            path.stat()  # Which objects to a name that is too long.
+        tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()
