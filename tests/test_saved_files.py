@@ -77,11 +77,8 @@ def test_rows_and_lists_in_each_form_of_json(name, text):
 
 
 def test_json_is_read_as_json_wherever_it_stands():
-    write("script.json", json.dumps({"worker": "\U0001f600"}))
-    write(
-        "a.test.yaml",
-        json.dumps({"subject": composite(ASK), "cases": [{"name": "\U0001f600", "script": {"worker": "x"}}]}),
-    )
+    write("script.json", json.dumps({"worker": ["\U0001f600"]}))
+    write("a.test.yaml", json.dumps({"subject": composite(ASK), "cases": [{"name": "\U0001f600"}]}))
     assert cli("run", "sample.yaml", "--script", "script.json").out == "\U0001f600\n"
     assert "invalid YAML" not in cli("test", "a.test.yaml").out
 

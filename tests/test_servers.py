@@ -23,7 +23,7 @@ SMALLEST = {"provider": "local", "model": "HuggingFaceTB/SmolLM2-135M-Instruct",
 def test_a_composite_on_a_real_model_has_the_promised_structure():
     candidate = {"task_brief": "What is the capital of France? Answer in one word.", "sample_size": 2}
     given = {"dimension": "determinism", "candidate_a": candidate, "candidate_b": candidate}
-    run = troth.run("contrastive-probe", given, seats={"default": SMALLEST})
+    run = troth.run("contrastive-probe", given, seats={"default": SMALLEST | {"schemas": "closed"}})
     assert run.result["verdict"] in ("A", "B", "tie")
     assert {clause.outcome for clause in run.clauses} == {"held"}
     assert (run.usage.calls >= 7, run.usage.output_tokens > 0, run.usage.cost) == (True, True, 0)
@@ -42,7 +42,7 @@ def test_a_real_server_fails_closed():
     [
         (EITHER_KEY, {"ok": True, "value": 7}),
         ({"type": "array", "contains": {"type": "object"}}, [{"a": 1}, {"a": 2}]),
-        ({"type": "object", "additionalProperties": {"type": "integer"}}, {"red": 1, "blue": 2}),
+        ({"type": "object", "additionalProperties": {"type": "integer"}, "required": ["red"]}, {"red": 1, "blue": 2}),
         ({"type": "object", "required": ["it"]}, {"it": {"deep": [None]}}),
         ({"type": "array", "items": {"type": "integer"}}, list(range(1, 10))),
     ],

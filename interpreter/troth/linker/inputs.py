@@ -102,7 +102,8 @@ def misfit(name: str, value: Located, violation: Violation, declared: Span) -> D
 def _number_help(text: str) -> str | None:
     if _ROUNDED.fullmatch(text):
         return "a spreadsheet has rounded this number: format the column as text, and save it again"
-    if found := _SEPARATED.fullmatch(text):
+    is_plain = re.fullmatch(r"[-+]?\d+\.\d+", text) and not _THOUSANDS.fullmatch(text)
+    if not is_plain and (found := _SEPARATED.fullmatch(text)):
         mark = f"`{found[1]}`" if found[1].strip() else "space"
         return f"the separator {mark} can mean more than one thing: write thousands as 25000, and fractions as 0.25"
     return None

@@ -73,6 +73,10 @@ class HttpSeat:
             if refusal.concession is Concession.NEW_KEY:
                 self._key.refused(key)
             raise
+        except SeatError as failure:
+            if failure.kind is Kind.CUT_OFF and prompt.schema and spec.dialect.schemas.shortens:
+                failure.help += "; a small model may end its JSON only with `schemas: closed`"
+            raise
         self._conceded |= conceded - {Concession.NEW_KEY}
         notices = [schema_notice(spec)] if Concession.NO_SCHEMA in conceded and prompt.schema else []
         if spec.provider == "openai" and spec.reply_cap and reply.usage.output_tokens > spec.reply_cap:
