@@ -21,7 +21,7 @@ from markdown_it import MarkdownIt
 
 from troth.cli import troth
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 VARYING = re.compile(r"\d{8}-\d{6}-\w{6}|\d[\d.]* m?s\b")
 
 
