@@ -21,6 +21,7 @@ import _quickjs
 from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, STEP_BYTES, WORKER_MEMORY
 from ..ir.pieces import Piece, Pieces
 from ..ir.values import digest
+from .bytecode import Compiled
 
 # Below this, any one loop can still grow to its own limit, and hand over all that it made.
 _CROWDED = WORKER_MEMORY - 2 * LOOP_MEMORY
@@ -41,6 +42,13 @@ _MATCH = """given => {
     return texts.some(text => text.matchAll(pattern).some(([found]) => found));
   });
 }"""
+# Hands the host's functions to a prelude, and its `entry` to the host, and leaves none of them in reach.
+_OPENING = """globalThis.takeEntry = () => {
+  const { host, hostDigest, fetchText } = globalThis;
+  for (const name of ["host", "hostDigest", "fetchText", "takeEntry"]) delete globalThis[name];
+  const noTemplates = () => JSON.stringify({ error: "render: this composite has no Templates section" });
+  return (PRELUDE)(host ?? noTemplates, hostDigest, fetchText);
+}"""
 _USES_DIGEST = re.compile(r"(?<![.\w])digest\b")
 
 
@@ -55,14 +63,13 @@ class _Script:
         self.context = _quickjs.Context()
         self.context.set_memory_limit(LOOP_MEMORY)
         self.context.set_max_stack_size(2 * MB)
-        self.context.add_callable("host", lambda request: _render(templates, request))
         self.context.add_callable("hostDigest", lambda text: digest(json.loads(text)))
+        if templates:
+            self.context.add_callable("host", lambda request: _render(templates, request))
         if fetch:
             self.context.add_callable("fetchText", fetch)
-        no_templates = "() => JSON.stringify({error: 'render: this composite has no Templates section'})"
-        render = "host" if templates else no_templates
-        self.entry = self.context.eval(f"{_PRELUDES[prelude]}({render}, hostDigest, globalThis.fetchText)")
-        self.context.eval("delete globalThis.host; delete globalThis.hostDigest; delete globalThis.fetchText")
+        _PRELUDES[prelude].run_in(self.context)
+        self.entry = self.context.eval("takeEntry()")
 
 
 class _Checks(_Script):
@@ -228,9 +235,9 @@ def serve(descriptor: int) -> None:
                 host.sendall(answer.encode() + b"\n")
 
 
-def _prelude(name: str) -> str:
+def _prelude(name: str) -> Compiled:
     with open(os.path.join(os.path.dirname(__file__), f"{name}.js"), encoding="utf-8") as file:
-        return file.read()
+        return Compiled(_OPENING.replace("PRELUDE", file.read()))
 
 
 _PRELUDES = {name: _prelude(name) for name in ("loop", "checks")}
