@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ..documents.evals import Eval
 from ..documents.files import read_source
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES
 from ..ir.outcomes import UsageJson
 from ..ir.values import parse_json
@@ -20,7 +20,7 @@ from .statistics import estimate, sign_test
 _SIGNIFICANT = 0.05
 
 
-@dataclass(frozen=True)
+@frozen()
 class Side:
     """What is compared with. `usage` is known if it ran just now."""
 

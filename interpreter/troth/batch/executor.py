@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -12,13 +11,14 @@ from ..engine.prepared import Prepared
 from ..engine.resuming import Consent
 from ..ir.codes import Kind
 from ..ir.errors import TrothError
+from ..ir.frozen import frozen
 from ..ir.outcomes import Spending, Usage
 from ..journal.files import create_journal, read_journal, reopen_journal
 from ..journal.history import History
 from ..journal.writer import Journal
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Task:
     """One row to run."""
 

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..checker.metrics import fields_from_nowhere, metric_findings
@@ -11,6 +11,7 @@ from ..documents.evals import Eval
 from ..engine.prepared import Prepared
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
+from ..ir.frozen import frozen
 from ..ir.nodes import JUDGE_SLOT, Composite
 from ..ir.values import compact, digest
 from ..ir.wording import counted
@@ -29,7 +30,7 @@ from .scorecard import Scorecard, keyed
 _COMPARED = "c"
 
 
-@dataclass(frozen=True)
+@frozen()
 class Runs:
     """Those of one side. `folder` holds its state, from which a stopped eval goes on."""
 
@@ -50,7 +51,7 @@ class Runs:
         shutil.rmtree(self.folder)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Measurement:
     """`runs` has a second side under `--compare`. `other` is that side's scores, or the baseline's."""
 

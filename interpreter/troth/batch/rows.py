@@ -4,7 +4,6 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import TextIO
@@ -15,6 +14,7 @@ from ..documents.tables import folded, table_rows
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
+from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
@@ -27,7 +27,7 @@ from ..linker.plan import CompositeTarget
 _JSON = re.compile(r"\s*(\[\s*)?\{")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Row:
     """`number` counts rows from 1. `own` is its part of `input`, and `extra` the columns that are no input."""
 

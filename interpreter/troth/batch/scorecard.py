@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from statistics import fmean
 
 from ..documents.evals import Eval
 from ..ir.codes import Kind
+from ..ir.frozen import frozen
 from ..ir.outcomes import Usage
 from ..ir.values import Json, as_text, canonical, digest, preview
 from ..ir.wording import excerpt
@@ -32,7 +32,7 @@ def keyed(rows: Rows) -> Iterator[tuple[str, Row]]:
         yield f"{content}-{seen[content]}", row
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Run:
     row: int
     values: dict[str, Json]

@@ -3,12 +3,13 @@
 import base64
 import json
 import zlib
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from importlib.util import find_spec
 from typing import NotRequired, TypedDict
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.frozen import frozen
 from ..ir.limits import MB, LimitsJson
 from ..ir.values import Json
 
@@ -50,7 +51,7 @@ def require_sdk() -> None:
         raise error(Kind.USAGE, "Temporal's SDK is not installed", None, help)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Address:
     server: str
     namespace: str = "default"

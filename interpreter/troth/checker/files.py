@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..documents import formats
 from ..documents.conform import conform
@@ -15,6 +15,7 @@ from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError, error
+from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
@@ -38,7 +39,7 @@ _FILES_WORTH_A_PROCESS = 100
 _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Checked:
     files: int
     diagnostics: list[Diagnostic]

@@ -1,7 +1,7 @@
 """`--expect` and `--report`: what `run` and `resume` do once a run has a result."""
 
 import shlex
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,6 +11,7 @@ from ..engine.engine import Engine
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults
+from ..ir.frozen import frozen
 from ..ir.source import Code
 from ..seats.privacy import Privacy
 from .output import EXIT_STATUS
@@ -20,7 +21,7 @@ from .session import conclude
 _EXPECTATION_FALSE = 4
 
 
-@dataclass(frozen=True)
+@frozen()
 class Afterwards:
     expect: tuple[str, ...]
     reports: tuple[str, ...]

@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from ..ir.frozen import frozen
 from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import excerpt
@@ -16,7 +16,7 @@ from ..sandbox.worker import PastLimit
 from .evidence import Evidence, Scope
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Failure:
     """Why a check is not `true`."""
 

@@ -11,6 +11,7 @@ from os.path import commonprefix
 from typing import Literal
 
 from ..ir.asks import Ask, Delivery
+from ..ir.frozen import frozen
 from ..ir.nodes import Endpoint, FlowRule, Hide, Independent
 from ..ir.values import as_text
 from ..linker.plan import Plan
@@ -22,7 +23,7 @@ from .shadow import Secret, Shadow, Turn
 _IDLE_SECONDS = 0.05
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Finding:
     """What the shadows made of one request, short of all agreeing with it."""
 

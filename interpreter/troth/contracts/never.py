@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from ..ir.frozen import frozen
 from ..ir.nodes import Clause, Never
 from ..ir.values import Json, as_text
 from ..sandbox.client import Sandbox
@@ -94,7 +95,7 @@ def _holds_any(text: str, strings: frozenset[str]) -> bool:
     return False
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Sought:
     strings: frozenset[str] = frozenset()
     patterns: frozenset[tuple[str, str]] = frozenset()
@@ -108,7 +109,7 @@ class Watch:
     rule: Never
     sandbox: Sandbox
     reads: Sequence[str] | None = None
-    _sought: _Sought = _Sought()
+    _sought: _Sought = field(default_factory=_Sought)
     _covered: list[Outgoing] = field(default_factory=list)
 
     def __post_init__(self) -> None:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import attrgetter
 
 from ..ir.asks import Ask, Delivery
 from ..ir.errors import TrothError
+from ..ir.frozen import frozen
 from ..ir.texts import Texts
 from ..ir.values import strings_in
 from ..linker.plan import Plan
@@ -16,7 +17,7 @@ from ..sandbox.loop import Loop, SlotWatch, Step
 from .perturb import Perturbation, has_field
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Turn:
     """One step of the real loop: the call that was answered, unless it is the first, and what it then asked."""
 
@@ -24,7 +25,7 @@ class Turn:
     requests: list[Ask]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Secret:
     """What is perturbed: an input, or the replies to some calls; all of it, or the field at `path`.
 

@@ -1,10 +1,10 @@
 """What has become of each clause in one run of its composite."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.frozen import frozen
 from ..ir.nodes import Clause, FlowRule
 from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.source import Span
@@ -13,7 +13,7 @@ from ..linker.proofs import Proof
 from .fields import Fields
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Stop:
     """A clause that ended the run: because it was broken, or because that could not be ruled out."""
 

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults
+from ..ir.frozen import frozen
 from ..ir.located import Located
 from ..ir.source import Code, Source
 from ..ir.wording import suggest
@@ -21,7 +21,7 @@ class Bounds(NamedTuple):
     most: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen()
 class Eval:
     path: str
     written: Located

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
+from ..ir.frozen import frozen
 from ..ir.source import Span
 from ..ir.types import is_first_release_type, type_schema, unknown_part
 from ..ir.values import Json, Path
@@ -129,7 +129,7 @@ def _read_field(tree: Tree, item: Item) -> None:
         tree.put(("config", name, "default"), typed_value(default, type_), span.narrow(default))
 
 
-@dataclass(frozen=True)
+@frozen()
 class _Requirement:
     name: str
     type: str | None

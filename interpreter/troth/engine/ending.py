@@ -1,9 +1,10 @@
 """How a run ended."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
+from ..ir.frozen import frozen
 from ..ir.outcomes import Run
 from ..journal import events as ev
 from ..journal.files import new_run_id
@@ -12,7 +13,7 @@ from ..journal.stored import Answer, StoredSection, store_clause, store_diagnost
 from .prepared import Prepared
 
 
-@dataclass(frozen=True)
+@frozen()
 class Ending:
     """A run's outcome, with all that led to it. One that was refused has an empty history.
 

@@ -4,17 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field, replace
-from weakref import WeakKeyDictionary
 
-from ..checker.rules import findings
 from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
+from ..ir.frozen import frozen
 from ..ir.source import Code
 from ..journal.files import new_run_id
 from ..journal.history import History
 from ..journal.writer import Journal
-from ..linker.catalog import Catalog, Entry
+from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..runtime.budget import Budget
 from ..runtime.past import Mode
@@ -48,15 +46,9 @@ class _Shared:
     exporter: Exporter
     alone: bool
     runs: set[RunHandle] = field(default_factory=set)
-    _findings: WeakKeyDictionary[Entry, list[Diagnostic]] = field(default_factory=WeakKeyDictionary)
-
-    def findings(self, entry: Entry) -> list[Diagnostic]:
-        if entry not in self._findings:
-            self._findings[entry] = findings(entry)
-        return self._findings[entry]
 
 
-@dataclass(frozen=True)
+@frozen()
 class Engine:
     """Starts, resumes and replays runs. Get one from `open_engine`."""
 
@@ -76,7 +68,7 @@ class Engine:
             message = "a Temporal cluster stores each row's text, and its workers do not know this project's `privacy`"
             raise error(Kind.PRIVACY, message, None, "leave --temporal out")
         replies = ScriptedReplies(job.stand_in, privacy) if job.stand_in else LiveReplies(shared.roster, budget)
-        prepared, survey = link(job, self.project, self.catalog, shared.findings, budget, replies)
+        prepared, survey = link(job, self.project, self.catalog, budget, replies)
         with closing(self._sandbox()) as sandbox:
             await check_input(sandbox, survey)
         if not job.remote:

@@ -1,8 +1,9 @@
 """What to run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from ..ir.frozen import frozen
 from ..ir.located import Located
 from ..ir.source import Code
 from ..ir.values import Json
@@ -10,7 +11,7 @@ from ..runtime.replies.script import Script
 from ..runtime.replies.scripted import StandIn
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Job:
     """A document to run, with its input."""
 

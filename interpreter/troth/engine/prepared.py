@@ -1,14 +1,14 @@
 """All that can be known and refused before a run's first request."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import lru_cache
 
-from ..checker.rules import program_findings
+from ..checker.rules import findings, program_findings
 from ..checker.syntax import expression_syntax
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, error
+from ..ir.frozen import frozen
 from ..ir.nodes import JUDGE_SLOT, Slot
 from ..ir.source import Source
 from ..ir.values import canonical, digest, preview
@@ -31,10 +31,10 @@ from ..sandbox.validation import is_plain
 from ..seats.spec import McpSpec
 from .job import Job
 
-Findings = Callable[[Entry], list[Diagnostic]]
+_findings = lru_cache(maxsize=256)(findings)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Prepared:
     """A job that is ready to run, once. `target` is its document's path, and `warnings` grows as others are met."""
 
@@ -61,9 +61,7 @@ class Prepared:
         return digest(canonical([self.plan.target.name, documents, seats, self.job.script, questions]))
 
 
-def link(
-    job: Job, project: Project, catalog: Catalog, findings: Findings, budget: Budget, replies: ReplySource
-) -> tuple[Prepared, Survey]:
+def link(job: Job, project: Project, catalog: Catalog, budget: Budget, replies: ReplySource) -> tuple[Prepared, Survey]:
     """Resolve a job's names, and refuse it for whatever its documents and input show."""
     Faults(fault for code in job.questions for fault in expression_syntax(code)).raise_any()
     if not isinstance(job.input.value, dict):
@@ -72,7 +70,7 @@ def link(
     warnings: list[Diagnostic] = []
 
     def vet(entry: Entry) -> None:
-        found = findings(entry)
+        found = _findings(entry)
         warnings.extend(one for one in found if one.severity == "warning" and one.kind is not Kind.UNCHECKED)
         # A call with an unknown option throws when it is made, which may be never.
         errors = (one for one in found if one.severity == "error" and one.kind is not Kind.UNKNOWN_OPTION)

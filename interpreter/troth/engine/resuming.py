@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults
+from ..ir.frozen import frozen
 from ..ir.values import Json, preview
 from ..journal import events as ev
 from ..journal.history import CallRecord, History
@@ -26,7 +27,7 @@ Retraces = Callable[[History], Awaitable[bool]]
 _FAILED_CALL = (Kind.SEAT_FAILED, Kind.CUT_OFF, Kind.REPLY_SHAPE, Kind.NO_ANSWER, Kind.LOOP)
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Consent:
     """What the user allows a resumed run to do, which it would otherwise refuse."""
 
@@ -36,7 +37,7 @@ class Consent:
     replies: Mapping[str, Json] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Reopened:
     """The seats that must stay as they were, and people's answers by call."""
 

@@ -1,8 +1,8 @@
 """What a loop asks for with `rlm`, and what it is given."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from .frozen import frozen
 from .texts import Held
 from .values import Json, Path
 
@@ -37,7 +37,7 @@ class Content(NamedTuple):
         return {name: part for at, (name, part) in enumerate(self._asdict().items()) if at < 3 or part is not None}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Body:
     """The arguments of one `rlm` call. `held` has them all, and the small ones that routing needs stand beside it."""
 
@@ -75,7 +75,7 @@ class Handing(NamedTuple):
     position: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Ask:
     """One `rlm` call as it was when made.
 
@@ -98,7 +98,7 @@ class Ask:
         return slot == self.slot or slot in self.reaches
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Delivery:
     """A reply, or an error. A reply that is a declared failure comes with an error too.
 

@@ -1,8 +1,9 @@
 """A JSON value that knows where each of its parts was written."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from .frozen import frozen
 from .source import Span
 from .values import Json, Path
 
@@ -12,7 +13,7 @@ Marks = Callable[[Path], Span | None]
 KEY = -1
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Located:
     value: Json
     marks: Marks = field(default=lambda path: None, compare=False, repr=False)

@@ -6,8 +6,9 @@ adds. It makes no difference whether the loop passes that as records or writes i
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from .frozen import frozen
 from .pieces import Piece, Pieces
 from .values import Json, compact, digest
 
@@ -17,7 +18,7 @@ _WORTH_CUTTING = 2048
 _MARK = 64
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Held:
     """A JSON text, put together only when it is read. `key` is the text if that is short, and else its digest."""
 

@@ -4,8 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ..documents.files import read_source
@@ -13,6 +12,7 @@ from ..documents.parse import SUFFIXES, companion_kind, is_document, parse_docum
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
+from ..ir.frozen import frozen
 from ..ir.limits import DOCUMENT_BYTES
 from ..ir.nodes import Document, Sidecar
 from ..ir.source import Source, Span
@@ -35,7 +35,7 @@ def absolute(path: str) -> str:
     return path if in_library(path) else os.path.abspath(path)
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Entry:
     """`sources` are the files that went into the document."""
 
@@ -102,13 +102,11 @@ class Catalog:
     def load(self, path: str) -> Entry:
         if path not in self.entries:
             source = self.read(path)
-            document, warnings = parse_document(source)
+            document, _ = parse_document(source)
             sidecars = [sidecar for sidecar in self.sidecars if is_about(sidecar, document)]
             sidecars = [*self._own_sidecar(document, sidecars), *sidecars]
-            for sidecar in sidecars:
-                document = apply_sidecar(sidecar, document)
-            sources = (source, *(sidecar.span.source for sidecar in (*sidecars, *self.sidecars)))
-            self.entries[path] = Entry(document, warnings, sources)
+            applied, listed = (tuple(one.span.source for one in some) for some in (sidecars, self.sidecars))
+            self.entries[path] = _entry(source, applied, listed)
         return self.entries[path]
 
     def digest_of(self, path: str) -> str | None:
@@ -160,6 +158,15 @@ class Catalog:
         if not path.startswith(self._readable):
             raise error(Kind.JOURNAL, f"the journal does not hold {path}", None, "nothing was sent; run it again")
         return read_source(on_disk(path), limit, shown_as=path)
+
+
+@lru_cache(maxsize=256)
+def _entry(source: Source, applied: tuple[Source, ...], listed: tuple[Source, ...]) -> Entry:
+    """The same files give the same object, so that what is worked out from it serves every catalog."""
+    document, warnings = parse_document(source)
+    for sidecar in applied:
+        document = apply_sidecar(parse_sidecar(sidecar), document)
+    return Entry(document, warnings, (source, *applied, *listed))
 
 
 def _inside(path: str, folder: str) -> bool:

@@ -1,17 +1,18 @@
 """The slots that a loop has handed down. They arrive as names, and must keep their roles."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.frozen import frozen
 from ..ir.located import Located
 from ..ir.values import Path
 from ..ir.wording import listed
 from .plan import Target
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Loans:
     """`at` holds those whose own values stand at a path of an input. Any other is known only by its name."""
 

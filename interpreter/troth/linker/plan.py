@@ -1,9 +1,10 @@
 """What linking makes: targets for slots, and the plan for one run of one composite."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from ..ir.frozen import frozen
 from ..ir.located import Located
 from ..ir.nodes import Clause, Composite, Field, Service, Slot
 from ..ir.source import Code, Span
@@ -18,7 +19,7 @@ class Role(NamedTuple):
     slot: Slot
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class SeatTarget:
     """`name` is what the slot was bound to: the seat's name, an alias, or the service's."""
 
@@ -43,7 +44,7 @@ class SeatTarget:
         return "\n\n".join(filter(None, [service.description, *parts])) or None
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class CompositeTarget:
     """A composite, with whatever programs have bound so far."""
 
@@ -99,7 +100,7 @@ class CompositeTarget:
 Target = SeatTarget | CompositeTarget
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Plan:
     """`values` has defaults applied. `named` holds the targets that the loop names by a literal."""
 

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from ..documents import formats
@@ -12,6 +13,7 @@ from ..documents.files import read_source
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
+from ..ir.frozen import frozen
 from ..ir.limits import Limits
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
@@ -48,14 +50,14 @@ _RESERVED = ("model", "models", "route", "messages", "system", "stream", "n")
 _RESERVED_FOR_RESPONSES = ("input", "instructions", "previous_response_id", "conversation")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Telemetry:
     """That runs are exported as spans, and whether these hold prompts and replies."""
 
     content: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Project:
     """Paths are relative to the working directory. `aliases` are the names in `seats` that stand for other names."""
 
@@ -147,6 +149,7 @@ def find_project(start: Path = Path()) -> Project:
     return Project(root=start, paths=(str(start / "composites"),))
 
 
+@lru_cache(maxsize=16)
 def parse_project(source: Source) -> Project:
     written = read_yaml(source)
     written = written.holding({} if written.value is None else written.value)

@@ -1,10 +1,10 @@
 """Changes to the text of a loop or a guard, for mutation. Each keeps every line where it was."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tree_sitter import Node
 
+from ..ir.frozen import frozen
 from ..ir.wording import excerpt
 from . import syntax as js
 from .facts import LoopFacts, loop_facts
@@ -13,7 +13,7 @@ from .syntax import Piece
 _SHIFTS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Edit:
     """`prelude` goes before the whole loop, on its first line."""
 

@@ -1,10 +1,10 @@
 """Check expressions: the names that they read, and the parts that they are made of."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tree_sitter import Node
 
+from ..ir.frozen import frozen
 from . import syntax as js
 from .syntax import Piece
 
@@ -32,7 +32,7 @@ _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnc
 CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, "digest", "render")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Junction:
     """Two sides that must `both` hold, or of which either may."""
 
@@ -40,14 +40,14 @@ class Junction:
     sides: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Choice:
     test: str
     then: str
     otherwise: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Callback:
     """`body` is None unless it is one expression."""
 
@@ -56,13 +56,13 @@ class Callback:
     body: str | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Every:
     items: str
     test: Callback
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Applied:
     """A function that is called where it is written. `arguments` includes the brackets."""
 
@@ -70,12 +70,12 @@ class Applied:
     arguments: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class HelperCall:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Plain:
     """Anything else, with the operands whose values are worth showing."""
 

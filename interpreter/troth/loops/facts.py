@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 from tree_sitter import Node
 
+from ..ir.frozen import frozen
 from . import syntax as js
 
 STATE = ("__compositeState", "__controlState")
@@ -23,7 +23,7 @@ _BINDERS = {
 }
 
 
-@dataclass(frozen=True)
+@frozen()
 class Call:
     """One `rlm(...)`. `options` is None when they are not written out in the call."""
 

@@ -1,9 +1,9 @@
 """Where replies go within a loop, and what the loop looks for in them."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 
+from ..ir.frozen import frozen
 from . import syntax as js
 from .facts import loop_facts
 from .summary import summarise
@@ -13,7 +13,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _SEARCHES = ("includes", "startsWith", "endsWith", "indexOf", "lastIndexOf", "match", "split", "has")
 
 
-@dataclass(frozen=True)
+@frozen()
 class Vocabulary:
     """What a loop looks for in text: the words of its patterns, and the literals that it compares.
 

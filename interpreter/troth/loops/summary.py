@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
 from tree_sitter import Node
 
+from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from . import syntax as js
 from .facts import Call, LoopFacts, loop_facts
 from .syntax import Piece
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Value:
     """An expression, with whatever it certainly is.
 
@@ -35,7 +35,7 @@ class Value:
         return self.field or self.item_of
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Guard:
     """A condition around a call, or of an `if` before it. `field` is set if the condition is just that field."""
 
@@ -44,7 +44,7 @@ class Guard:
     in_else: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class CallSite:
     """One `rlm(...)`. `options` is None when they are not written out. Only a call with no target has `guards`."""
 
@@ -65,13 +65,13 @@ class CallSite:
         return self.options is not None and not self.options.keys() & {"use", "model"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Access:
     field: str
     piece: Piece
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Comparison:
     """A `===` or `!==` between a field of the state and anything but null or undefined."""
 
@@ -79,7 +79,7 @@ class Comparison:
     sides: tuple[Value, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@frozen(slots=True, kw_only=True)
 class Summary:
     """If the state `escapes`, by being passed somewhere or indexed by a computed name, its accesses are partial."""
 

@@ -3,19 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
+from ..ir.frozen import frozen
 from ..ir.source import Code, Span
 
 FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Piece:
     """A stretch of code. `row` and `byte` say where it begins, and `start` and `end` are its UTF-8 offsets."""
 

@@ -1,17 +1,17 @@
 """Between troth's places, which count characters from 1, and an editor's, which count code units from 0."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from lsprotocol import types
 
+from ..ir.frozen import frozen
 from ..ir.source import Source, Span
 from ..linker.library import on_disk
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
-@dataclass(frozen=True)
+@frozen()
 class Positions:
     encoding: str
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Literal
 
 from ..ir.errors import TrothError
+from ..ir.frozen import frozen
 from ..ir.nodes import Composite, Slot
 from ..ir.source import Span
 from ..ir.values import preview
@@ -33,7 +33,7 @@ ENFORCEMENTS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Symbol:
     name: str
     kind: Literal["slot", "input", "template", "definition", "document", "seat", "keyword"]

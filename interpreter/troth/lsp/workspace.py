@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..checker.files import check_file
@@ -14,6 +14,7 @@ from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError
+from ..ir.frozen import frozen
 from ..ir.limits import DOCUMENT_BYTES, MB
 from ..ir.nodes import Composite
 from ..ir.source import Source
@@ -32,7 +33,7 @@ class _Unsaved(Catalog):
         return source if source and len(source.text) <= limit else super().read(path, limit)
 
 
-@dataclass(frozen=True)
+@frozen()
 class Context:
     """What the names in one file can mean. `composite` is the one that it is, binds, or is about."""
 

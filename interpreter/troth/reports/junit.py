@@ -1,14 +1,14 @@
 """JUnit XML, which every CI system shows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import groupby
 from xml.etree import ElementTree as xml
 
+from ..ir.frozen import frozen
 from .text import visible
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Verdict:
     suite: str
     name: str

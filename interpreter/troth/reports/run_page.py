@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..engine.recorded import attempt_tags, earlier_turns, first_message, other_model
 from ..ir.asks import Content
 from ..ir.files import files_in, with_files
+from ..ir.frozen import frozen
 from ..ir.outcomes import OUTCOMES, Usage
 from ..ir.source import Span
 from ..ir.values import Json, as_text, digest
@@ -26,7 +27,7 @@ _FILTERS = {"problems": "Problems", "again": "Retried or repaired", "other": "An
 _PICTURES, _PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 2_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Passage:
     """Text, or the call under which the same text stands."""
 

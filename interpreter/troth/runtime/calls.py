@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..contracts.never import Outgoing, Screen
 from ..ir.asks import Body
 from ..ir.files import File
+from ..ir.frozen import frozen
 from ..ir.nodes import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import Json, Path, digest
@@ -21,7 +22,7 @@ from ..seats.spec import HumanSpec, McpSpec, ModelSpec
 from .reservations import Reservation
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Custody:
     """What holds for a call and for all the calls below it.
 
@@ -47,7 +48,7 @@ class Exchange:
     messages: list[Message] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@frozen(slots=True, kw_only=True)
 class Call:
     """One request with its target.
 

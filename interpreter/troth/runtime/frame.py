@@ -5,7 +5,7 @@ import itertools
 import json
 import sys
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -37,6 +37,8 @@ from .scheduler import Signal
 from .scope import RunScope
 from .tools import ToolUse
 
+_MOST_AT_ONCE, _SHORT_REPLY = 32, 10_000
+
 
 @dataclass(slots=True)
 class _Pending:
@@ -48,6 +50,12 @@ class _Pending:
     reply: Json = None
     failure: TrothError | None = None
     clauses: list[ClauseOutcome] = field(default_factory=list)
+
+
+def _is_simple(pending: _Pending) -> bool:
+    """A short reply, of which nobody need be told but the loop."""
+    is_short = isinstance(pending.reply, str) and len(pending.reply) <= _SHORT_REPLY
+    return is_short and not (pending.failure or pending.call.target.roles)
 
 
 class _Handed(NamedTuple):
@@ -155,8 +163,34 @@ class Frame:
             async with self._checking:
                 await contract.before_sending(delivery, step, [call.target.name for call in calls])
             await self._send(self._ready(calls))
-            delivery = await self._deliver(await self._next_settled())
-            step = await loop.deliver(delivery)
+            delivery, step = await self._step_on(loop)
+
+    async def _step_on(self, loop: Loop) -> tuple[Delivery, Step]:
+        """Most replies of a fan-out make the loop do nothing, so those that are ready go to the worker together."""
+        first = await self._next_settled()
+        ready = [first, *self._ready_behind(first)]
+        if len(ready) > 1 and (
+            stepped := await loop.deliver_until_it_moves([Delivery(one.ordinal, one.reply) for one in ready])
+        ):
+            count, step = stepped
+            for pending in ready[1:count]:
+                del self._settled[pending.call.id]
+            for pending in ready[: count - 1]:
+                delivery = await self._deliver(pending)
+                async with self._checking:
+                    await self.contract.before_sending(delivery, Step([], []), [])
+            return await self._deliver(ready[count - 1]), step
+        delivery = await self._deliver(first)
+        return delivery, await loop.deliver(delivery)
+
+    def _ready_behind(self, first: _Pending) -> Iterable[_Pending]:
+        """Only while no recorded order is left to follow, and no clause reads the state between them."""
+        if (
+            not (self._settled and self._run.past.is_live(self._id) and _is_simple(first))
+            or self.contract.watches_state
+        ):
+            return ()
+        return itertools.takewhile(_is_simple, itertools.islice(self._settled.values(), _MOST_AT_ONCE))
 
     def _as_recorded(self, step: Step) -> Step:
         """The first release did not see that a call reaches the slots that it hands on. What it sent stays sent."""
@@ -331,7 +365,8 @@ class Frame:
             await self._run.scheduler.hold(rank=sys.maxsize)
 
     async def _cancel_pending(self) -> None:
-        tasks = [pending.task for pending in self._pending.values() if pending.task and pending.task.cancel()]
+        cancel = self._run.scheduler.cancel
+        tasks = [pending.task for pending in self._pending.values() if pending.task and cancel(pending.task)]
         with suppress(TrothError):  # If the disk is full, the next event will say so.
             for id in self._pending:
                 self._run.journal.record(ev.CallCancelled(call=id))

@@ -61,6 +61,10 @@ class Past:
         order = self._order.get(frame)
         return order.popleft() if order else None
 
+    def is_live(self, frame: str) -> bool:
+        """Whether replies reach it in the order in which they come."""
+        return self.mode is Mode.NEW or (self.played_out.is_set and not self._order.get(frame))
+
     def was_abandoned(self, call: str) -> bool:
         """Its loop ended without it. How far it had got by then was a race, so it is not run again."""
         return call in self._abandoned

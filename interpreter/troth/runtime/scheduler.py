@@ -27,6 +27,8 @@ class Scheduler:
         self._ended = asyncio.Event()
         self._defect: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
+        # The tasks that wait for a reply, and whether each is due to be cancelled.
+        self._asking: dict[asyncio.Task[None], bool] = {}
         self._effects: set[asyncio.Task[object]] = set()
         self._moving = 0
         self._held: dict[tuple[float, int], asyncio.Future[None]] = {}
@@ -50,14 +52,12 @@ class Scheduler:
             self.cause, self.clauses = cause, list(clauses)
             self._ended.set()
 
-    async def see_through(self, work: Coroutine[object, object, T], *, acts: bool) -> T:
-        """If its caller is cancelled, work that `acts` goes on to its end: half an effect is worse than a wait."""
+    async def see_through(self, work: Coroutine[object, object, T]) -> T:
+        """If its caller is cancelled, the work goes on to its end: half an effect is worse than a wait."""
         self._effects.add(task := asyncio.create_task(work))
         try:
             return await asyncio.shield(task)
         finally:
-            if not (acts or self.wants_replies):
-                task.cancel()
             while not task.done():
                 with suppress(asyncio.CancelledError):
                     await asyncio.wait([task])
@@ -65,9 +65,27 @@ class Scheduler:
             if not task.cancelled() and isinstance(fault := task.exception(), TrothError):
                 self.end(fault)
 
+    async def keep_if_wanted(self, request: Coroutine[object, object, T]) -> T:
+        """While the run `wants_replies`, its task is cancelled only once this is answered."""
+        task = asyncio.current_task()
+        assert task
+        self._asking[task] = False
+        try:
+            return await request
+        finally:
+            if self._asking.pop(task):
+                raise asyncio.CancelledError
+
+    def cancel(self, task: asyncio.Task[None]) -> bool:
+        """Whether it had not ended yet."""
+        if self.wants_replies and task in self._asking:
+            self._asking[task] = True
+            return True
+        return task.cancel()
+
     def hurry(self) -> None:
         """Cancel even the work that is being seen through."""
-        for task in self._effects:
+        for task in (*self._effects, *(task for task, is_due in self._asking.items() if is_due)):
             task.cancel()
 
     async def until_ended(self) -> None:
@@ -76,7 +94,7 @@ class Scheduler:
     async def close(self) -> None:
         """Stop every task and wait for it, even if cancelled meanwhile, so that nothing outlives the run."""
         for task in self._tasks:
-            task.cancel()
+            self.cancel(task)
         while self._tasks:
             try:
                 await asyncio.wait(self._tasks)

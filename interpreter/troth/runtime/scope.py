@@ -3,13 +3,14 @@
 import asyncio
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Protocol
 
 from ..contracts.contract import Contract
 from ..ir.asks import Body
 from ..ir.diagnostics import Diagnostic
 from ..ir.files import File
+from ..ir.frozen import frozen
 from ..ir.source import Span
 from ..ir.values import Json
 from ..journal import events as ev
@@ -34,7 +35,7 @@ class Owner(Protocol):
         """Call one of its slots for a clause."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@frozen(slots=True, kw_only=True)
 class RunScope:
     """`files` are the input's, by digest. `owners` are the running composites that follow a slot, by id.
 

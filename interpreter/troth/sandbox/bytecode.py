@@ -1,6 +1,6 @@
 """Compiling troth's own scripts once. Parsing them anew would take ten times as long as making the context.
 
-The engine can save and load bytecode, but its Python binding does not offer that, so its C functions are called directly.
+The engine can save and load bytecode, but its Python binding does not offer that, so its C functions are called.
 No document's code comes this way.
 """
 

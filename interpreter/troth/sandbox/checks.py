@@ -3,9 +3,9 @@
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
 from ..ir.texts import Held, Texts
@@ -14,7 +14,7 @@ from .client import Sandbox, Session
 from .worker import Operation, PastLimit
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Evaluation:
     """`reads` names what the value depends on: `state`, `queued:SLOT`, `settled:SLOT`.
 

@@ -3,14 +3,13 @@
 import asyncio
 import json
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ..ir.asks import Ask, Body, Delivery, Handing
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import error
+from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, FIRST_LOOP_LINE, NESTING, STEP_REQUEST_BYTES
 from ..ir.nodes import Composite
 from ..ir.source import Code, Span
@@ -27,7 +26,7 @@ _REPETITION = re.compile(rb"\b(?:while|for) *\(|\bdo *\{")
 _REFERENCE = re.compile(r'"\\u0000(?<=[:,\[]"\\u0000)([\d,]+)"(?!:)')
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Step:
     """`result` and `state` are JSON text. `failed_call` is set if the failure is a call's, left uncaught."""
 
@@ -112,6 +111,7 @@ class Loop:
         self._texts = texts
         self._session = Session(sandbox)
         self._last_body: Body | None = None
+        self._is_slow = False
 
     async def start(
         self, input: Json, slots: Collection[str], watch: SlotWatch | None = None, *, watch_state: bool = False
@@ -129,19 +129,37 @@ class Loop:
     async def deliver(self, delivery: Delivery) -> Step:
         return await self._step({"op": "deliver", "delivery": json.dumps(delivery.to_json())})
 
+    async def deliver_until_it_moves(self, deliveries: Sequence[Delivery]) -> tuple[int, Step] | None:
+        """How many it took, one at a time, and its step on the last. None if it took none, having passed a limit."""
+        if self._is_slow:
+            return None
+        texts = [json.dumps(delivery.to_json()) for delivery in deliveries]
+        try:
+            count, answer = await self._session.ask({"op": "deliver_until_it_moves", "deliveries": texts})
+        except PastLimit:
+            self._is_slow = True
+            return None
+        return count, await self._step_of(answer)
+
     def close(self) -> None:
         self._session.close()
 
     async def _step(self, operation: Operation) -> Step:
-        code = self._composite.loop
         try:
-            return await self._decode(await self._session.ask(operation))
+            return await self._step_of(await self._session.ask(operation))
         except PastLimit as past:
-            place = (_place_of_spin if past.limit == "time" else place_in)(code, past.stack)
+            place = (_place_of_spin if past.limit == "time" else place_in)(self._composite.loop, past.stack)
             raise self._sandbox.limit_error("the loop", past, place) from None
+
+    async def _step_of(self, answer: Json) -> Step:
+        """A value that cannot be carried is the step's failure."""
+        try:
+            return await self._decode(answer)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as fault:
             message = f"the loop made a value that cannot be carried: {excerpt(str(fault))}"
-            raise error(Kind.LOOP, message, code.span, "use plain JSON values") from None
+            return Step(
+                [], [], failure=Diagnostic(Kind.LOOP, message, self._composite.loop.span, "use plain JSON values")
+            )
 
     async def _decode(self, answer: Json) -> Step:
         if failure := answer.get("failure"):

@@ -49,6 +49,7 @@ _OPENING = """globalThis.takeEntry = () => {
   const noTemplates = () => JSON.stringify({ error: "render: this composite has no Templates section" });
   return (PRELUDE)(host ?? noTemplates, hostDigest, fetchText);
 }"""
+_IDLE_STEP = '{"requests":[],"pieces":[],"logs":[],"warnings":[]}'
 _USES_DIGEST = re.compile(r"(?<![.\w])digest\b")
 
 
@@ -143,6 +144,15 @@ class _Run:
     def deliver(self, id: int, seconds: float, delivery: str) -> str:
         loop = self.loops[id]
         return loop.step(seconds, lambda: loop.deliver(delivery))
+
+    def deliver_until_it_moves(self, id: int, seconds: float, deliveries: list[str]) -> str:
+        """The last delivery that it takes is the first that makes it do anything. None starts after one step's time."""
+        deadline, count, step = time.process_time() + seconds, 0, _IDLE_STEP
+        while step == _IDLE_STEP and count < len(deliveries):
+            if time.process_time() > deadline:
+                raise _PastLimit("time")
+            step, count = self.deliver(id, seconds, deliveries[count]), count + 1
+        return f"[{count},{step}]"
 
     def open_checks(self, id: int, seconds: float, templates: dict[str, str], setup: str) -> str:
         self.checks[id] = _Checks(templates)

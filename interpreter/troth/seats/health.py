@@ -4,10 +4,11 @@ import asyncio
 import os
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..ir.asks import Content
 from ..ir.errors import TrothError
+from ..ir.frozen import frozen
 from ..ir.wording import counted, excerpt
 from .gates import Gates
 from .keys import Key, key_of
@@ -31,7 +32,7 @@ _TOOL_PING = replace(_PING, tools=(Tool("note", "Takes a note.", _OBJECT),))
 _PING_SECONDS = 60
 
 
-@dataclass(frozen=True)
+@frozen()
 class Health:
     name: str
     model: str
@@ -40,7 +41,7 @@ class Health:
     status: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@frozen(kw_only=True)
 class Needs:
     """What the project's runs will ask of its seats. `tools` name the seats that may have an effect."""
 

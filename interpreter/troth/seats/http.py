@@ -42,6 +42,8 @@ def open_session() -> aiohttp.ClientSession:
 def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
     """A router may drop a connection that is silent while a model thinks."""
     connection = socket.socket(*address[:3])
+    if address[4][0] in ("127.0.0.1", "::1"):
+        return connection
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # Each system has two of these.
         if hasattr(socket, name):

@@ -5,12 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from urllib.parse import urlsplit
 
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.outcomes import Usage
-from .proxies import is_loopback
 from .spec import ModelSpec, SeatSpec
 
 _OPENAI_MODEL = re.compile(r"(ft:|chat)?gpt-|o\d")
@@ -54,8 +52,9 @@ def _has_table() -> bool:
 
 def _may_be_listed(spec: ModelSpec) -> bool:
     """The table is slow to load, and has nothing to say of a model on this machine."""
-    at_home = spec.base_url and spec.provider == "openai" and is_loopback(urlsplit(spec.base_url).hostname)
-    return bool(_OPENAI_MODEL.match(spec.model)) if at_home else spec.provider != "ollama"
+    if spec.provider == "openai" and spec.is_on_this_machine:
+        return bool(_OPENAI_MODEL.match(spec.model))
+    return spec.provider != "ollama"
 
 
 def _estimate(spec: ModelSpec, usage: Usage, answered_as: str | None) -> float | None:

@@ -1,17 +1,18 @@
 """Where a project's text may go. Whatever cannot be told is refused."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import SplitResult, urlsplit
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
+from ..ir.frozen import frozen
 from .providers import PROVIDERS
 from .proxies import proxy_for
 from .spec import HumanSpec, McpSpec, ModelSpec, NameOnlySpec, SeatSpec
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@frozen(slots=True, kw_only=True)
 class Privacy:
     """As under `privacy` in troth.yaml. `vouched` are the seats, other than models, that the project answers for."""
 

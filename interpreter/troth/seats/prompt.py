@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Self
 
 from ..ir.asks import TOOLS, Content
 from ..ir.files import File
+from ..ir.frozen import frozen
 from ..ir.shapes import shape_of
 from ..ir.values import Json, as_text, canonical
 
@@ -18,7 +18,7 @@ _TURNS_NOTE = "The conversation so far, one JSON turn a line:"
 _PAGE_TOKENS, _PDF_BYTES_A_TOKEN = 2000, 50
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Records:
     """Data, one JSON value a line. A longer list extends a shorter one byte for byte."""
 
@@ -34,12 +34,12 @@ class Records:
         return f"\n{_RECORDS_NOTE}" if self.lines else ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Brief:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Input:
     """What the loop passed as `compositeState`."""
 
@@ -50,14 +50,14 @@ class Input:
         return f"Input:\n{canonical(self.value)}"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Text:
     """Words that are not the loop's: troth's own instructions, or a model's earlier reply."""
 
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Attached:
     """A text file. As JSON, nothing in it can pass for the end of it."""
 
@@ -102,7 +102,7 @@ class ToolResult(NamedTuple):
         return {"name": self.call.name, "input": self.call.input, **self.outcome}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Message:
     """Its records come first, so that a provider can cache them. `media` are images and PDFs.
 
@@ -155,7 +155,7 @@ class Rejection(NamedTuple):
         return Message("assistant", (Text(self.reply),)), Message("user", (Text(repair),))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@frozen(slots=True, kw_only=True)
 class Prompt:
     """The `request` stands between the `earlier` turns, which the loop gave, and those that have come `since`.
 

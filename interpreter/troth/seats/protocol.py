@@ -1,10 +1,10 @@
 """What every seat takes and gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from ..ir.codes import Kind
+from ..ir.frozen import frozen
 from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .prompt import Concession, Prompt, ToolCall
@@ -20,7 +20,7 @@ class Notice(NamedTuple):
     help: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Reply:
     """`content` is text, or a function's JSON value. One that `calls` tools has an `echo`, as a `Message` does."""
 

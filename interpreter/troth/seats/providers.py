@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
+from ..ir.frozen import frozen
 from ..ir.values import Json
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@frozen(slots=True, kw_only=True)
 class SchemaRules:
     """What a provider's native structured output accepts, beyond types, properties, items and enums."""
 
@@ -32,7 +33,7 @@ _GPT = replace(_OPEN, strict="closed", most_optional=0, takes_loose=True)
 _CLAUDE = SchemaRules(strict="closed", most_optional=24, most_unions=16)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@frozen(slots=True, kw_only=True)
 class Provider:
     base_url: str
     key_variable: str | None

@@ -4,12 +4,13 @@ import asyncio
 import random
 from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.frozen import frozen
 from .function import FunctionSeat
 from .gates import Gate, Gates
 from .keys import Key, Secrets, key_of
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _LONGEST_WAIT = 120
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class OpenSeat:
     """A seat with its resolved spec, and the gate that keeps its concurrency and rate."""
 

@@ -4,16 +4,20 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
+from urllib.parse import urlsplit
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.frozen import frozen
 from ..ir.outcomes import Usage
 from ..ir.source import Span
 from ..ir.values import Json, canonical, digest
 from .providers import COMPATIBLE, PROVIDERS, Provider
+from .proxies import is_loopback
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LOCAL_SLOTS = 4
@@ -21,7 +25,7 @@ _LONG_REPLY = 21_333
 HANDLE = re.compile(r"\$\{(\w+)\}")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Price:
     """US dollars for a million tokens, and for a call."""
 
@@ -40,7 +44,7 @@ class Price:
         return self.call + (sent + usage.output_tokens * self.output) / 1e6
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class _Spec(ABC):
     """What every kind of seat has."""
 
@@ -103,7 +107,7 @@ class _Shaping(NamedTuple):
     command: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class ModelSpec(_Spec):
     kind = "model"
 
@@ -141,7 +145,13 @@ class ModelSpec(_Spec):
         """The longest prompt that may be sent, in tokens. The embedded server counts for itself."""
         return None if self.provider == "local" else self.context_tokens or PROVIDERS[self.provider].context_tokens
 
-    @property
+    @cached_property
+    def is_on_this_machine(self) -> bool:
+        with suppress(ValueError):
+            return is_loopback(urlsplit(self.base_url or PROVIDERS[self.provider].base_url).hostname)
+        return False
+
+    @cached_property
     def is_elsewhere(self) -> bool:
         """At an address that is not its provider's own."""
         return self.base_url is not None and not f"{self.base_url}/".startswith(f"{PROVIDERS[self.provider].base_url}/")
@@ -165,7 +175,7 @@ class ModelSpec(_Spec):
         long = self.provider == "anthropic" and not self.is_elsewhere and (self.reply_cap or 0) > _LONG_REPLY
         return wanted or long if self.stream is None else self.stream
 
-    @property
+    @cached_property
     def reply_cap(self) -> int | None:
         """A server that wants the cap under another name is given it in `extra_body`."""
         caps = (
@@ -194,7 +204,7 @@ class ModelSpec(_Spec):
         return _Shaping(self.base_url, self.temperature, self.extra_body)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class ProgramSpec(_Spec):
     """The user's own code. It may say what a model is told of it as a tool."""
 
@@ -202,7 +212,7 @@ class ProgramSpec(_Spec):
     parameters: Json = None
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class CommandSpec(ProgramSpec):
     kind = "command"
     takes_tools = False
@@ -224,7 +234,7 @@ class CommandSpec(ProgramSpec):
         return _Shaping(command=self.command)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class FunctionSpec(ProgramSpec):
     """`function` is a callable, or the name to import one by."""
 
@@ -239,7 +249,7 @@ class FunctionSpec(ProgramSpec):
         return f"function {getattr(self.function, '__qualname__', type(self.function).__name__)}"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class McpSpec(_Spec):
     """A server that is started with a `command`, or reached at a `url`. With `tool`, the seat is that one tool."""
 
@@ -278,7 +288,7 @@ class McpSpec(_Spec):
         return _Shaping(self.url, command=self.command)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class HumanSpec(_Spec):
     kind = "human"
     takes_tools = False
@@ -292,7 +302,7 @@ class HumanSpec(_Spec):
         return True
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@frozen(kw_only=True, eq=False)
 class NameOnlySpec(_Spec):
     """A seat of which only the name is known, which is enough for a run that calls none."""
 

@@ -3,7 +3,7 @@
 import base64
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from ..engine.engine import Engine
@@ -11,6 +11,7 @@ from ..engine.job import Job
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
+from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located
 from ..ir.types import takes_files
@@ -28,7 +29,7 @@ _FILE = {
 }
 
 
-@dataclass(frozen=True)
+@frozen()
 class Offer:
     """`job` has the operator's own input, which callers can neither see nor change."""
 

@@ -5,7 +5,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from difflib import unified_diff
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from ..engine.job import Job
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
+from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES
 from ..ir.located import Located
 from ..ir.source import Code
@@ -34,7 +35,7 @@ from ..runtime.replies.script import Script
 from ..runtime.replies.scripted import ScriptedReplies
 
 
-@dataclass(frozen=True, eq=False)
+@frozen(eq=False)
 class Case:
     file: str
     subject: Located
@@ -45,7 +46,7 @@ class Case:
         return str(self.written.value["name"])
 
 
-@dataclass(frozen=True)
+@frozen()
 class Tried:
     case: Case
     ending: Ending

@@ -1,6 +1,6 @@
 """What a run on placeholder replies says about a real one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..engine.ending import Ending
 from ..engine.engine import Engine
@@ -9,6 +9,7 @@ from ..engine.recorded import earlier_turns, first_message
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.files import TEXT
+from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.outcomes import Run, Usage
 from ..ir.source import Span
@@ -25,7 +26,7 @@ ASSUMED_REPLY_TOKENS = 300
 _CHARACTERS_A_TOKEN = 4
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class PlannedCall:
     id: str
     slot: str
@@ -42,7 +43,7 @@ class PlannedCall:
         return tokens if isinstance(self.seat, NameOnlySpec) else priced(self.seat, tokens)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Forecast:
     """`forks` are the places where a real reply could send a loop another way."""
 
@@ -58,7 +59,7 @@ class Forecast:
         return totals
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class DryRun:
     """A job that was refused has no `forecast`."""
 

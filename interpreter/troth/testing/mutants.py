@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from ..ir.asks import Content
+from ..ir.frozen import frozen
 from ..ir.nodes import Composite, Document
 from ..ir.source import Code, Span
 from ..ir.values import Json, strings_in
@@ -22,7 +23,7 @@ _RECORDER = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Mutant:
     operator: str
     description: str

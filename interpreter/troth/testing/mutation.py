@@ -1,11 +1,12 @@
 """Would the contract notice? Run each composite's cases against broken copies of its loop and guards."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from ..engine.engine import Engine
 from ..ir.codes import Kind
+from ..ir.frozen import frozen
 from ..ir.nodes import Clause, Composite, Document
 from ..ir.outcomes import Run
 from ..linker.catalog import Catalog
@@ -19,7 +20,7 @@ _STEP_SECONDS = 0.5
 _RESULT_SCHEMA = "the schema of the result"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Fate:
     """`clauses` are the texts of those that caught the mutant; `case` is the first case that failed."""
 
@@ -32,7 +33,7 @@ class Fate:
         return "clause" if self.clauses else "test" if self.case else "nothing"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Mutation:
     composite: Composite
     fates: list[Fate]

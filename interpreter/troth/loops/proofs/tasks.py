@@ -10,6 +10,7 @@ from enum import Enum, auto
 
 from tree_sitter import Node as Syntax
 
+from ...ir.frozen import frozen
 from .contents import Contents
 from .control import THROW, Catcher, Dead, Path
 from .heap import Object, Part, Sort
@@ -21,7 +22,7 @@ class Awaited(Enum):
     AT_ONCE = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Joined:
     """It joins a group that is awaited as a whole. If `listed`, the value is a list, and its items do.
 

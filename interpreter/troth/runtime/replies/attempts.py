@@ -1,11 +1,12 @@
 """Counting and journalling each attempt at a reply."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ...ir.codes import Kind
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import TrothError
+from ...ir.frozen import frozen
 from ...ir.outcomes import Question, Spending
 from ...ir.values import Json
 from ...ir.wording import counted
@@ -19,7 +20,7 @@ from ..calls import Call, Turn
 from ..scheduler import Scheduler
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class People:
     """`answers` are those given for this resume, by call. `asked` is filled when the run ends `waiting`."""
 
@@ -28,7 +29,7 @@ class People:
     asked: list[Question] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class Attempts:
     """If it `streams`, listeners are told of each reply's text as it arrives."""
 

@@ -88,8 +88,11 @@ class LiveReplies:
             attempts.begin(turn, seat.spec, prompt, reserved)
             usage = UNKNOWN_USAGE
             work = self._send_and_record(seat, turn.call, prompt, seconds, attempts)
-            may_outlast = turn.call.acts or attempts.journal.is_stored
-            reply, failure = await (attempts.scheduler.see_through(work, acts=turn.call.acts) if may_outlast else work)
+            if turn.call.acts:
+                work = attempts.scheduler.see_through(work)
+            elif attempts.journal.is_stored:
+                work = attempts.scheduler.keep_if_wanted(work)
+            reply, failure = await work
             usage = reply.usage
         finally:
             self._budget.settle(reserved, usage)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from math import inf
 
 from ...documents import formats
@@ -11,6 +10,7 @@ from ...ir.asks import TOOLS
 from ...ir.codes import Kind
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import error
+from ...ir.frozen import frozen
 from ...ir.located import Located
 from ...ir.values import Json
 from ...ir.wording import counted, suggest
@@ -18,7 +18,7 @@ from ..calls import Call
 from .scripted import Line
 
 
-@dataclass(frozen=True, slots=True)
+@frozen(slots=True)
 class _Entry:
     special: dict[str, Json]
     times: float
