@@ -21,6 +21,19 @@ def fitting(schema):
     return {"string": "an answer", "boolean": True, "array": []}.get(schema.get("type"), 0)
 
 
+def tool_call(request):
+    """A model that is offered tools takes `tool_turns` turns with them, and then answers. DSPy answers with a tool."""
+    offered = [tool["function"]["name"] for tool in request.get("tools", ())]
+    turn = sum(message["role"] == "tool" for message in request["messages"])
+    if offered and turn < request.get("tool_turns", 5):
+        name, arguments = ("refund", {"order": "A-1", "amount": 8}) if turn % 2 else ("look_up", {"order": "A-1"})
+    elif "submit" in offered:
+        name, arguments = "submit", {"answer": "Settled."}
+    else:
+        return None
+    return {"id": f"call_{turn}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+
+
 class Connection(asyncio.Protocol):
     calls, first, delay = 0, None, 0
 
@@ -42,6 +55,9 @@ class Connection(asyncio.Protocol):
         if "<answer>" in str(request["messages"][0]):  # DSPy asks for its own framing.
             text = f"<answer>{text}</answer>"
         choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}
+        if call := tool_call(request):
+            message = {"role": "assistant", "content": None, "tool_calls": [call]}
+            choice |= {"finish_reason": "tool_calls", "message": message}
         usage = {"prompt_tokens": 9, "completion_tokens": 2, "total_tokens": 11}
         reply = {
             "id": "1",

@@ -16,10 +16,19 @@ def compile_troth():
     subprocess.run([sys.executable, "-m", "compileall", "-q", Path(__file__).parent.parent / "interpreter"], check=True)
 
 
+def peak_megabytes():
+    """This process's, with its children's."""
+    return _peak_of("self") + workers_megabytes()
+
+
+def _peak_of(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
+
+
 def workers_megabytes():
     """The peak memory of this process's living children."""
     children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
-    return sum(int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) for pid in children) / 1024
+    return sum(map(_peak_of, children))
 
 
 @dataclass(frozen=True)

@@ -1,74 +1,88 @@
-"""troth beside bare aiohttp and any peers, on contrastive-probe over stochastic-probe: 2N + 3 calls, three deep.
+"""troth beside bare aiohttp and three frameworks: `python evals/speed.py [NAME ...]`.
 
-    python evals/speed.py [NAME=COMMAND ...]
-
-A peer's COMMAND takes the arguments and prints the line that contestant.py describes. A loopback server answers
-in 200 ms, so no job can take less than 0.6 s. Each figure is the best of three rounds, taken in turns.
+Each framework is installed on first use, in an environment of its own under .venv/peers. The programs are in peers/.
+A loopback server answers in 200 ms. Each figure is the best of three rounds, taken in turns.
 """
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from mock_provider import running
-from processes import TROTH, compile_troth, cost
+from processes import compile_troth
 
-ROUNDS, DELAY_MS, LIMIT = 3, 200, 0.6
+HERE = Path(__file__).resolve().parent
+ROUNDS, DELAY_MS, THREE_REPLIES = 3, 200, 0.6
+PACKAGES = {
+    "aiohttp": [],
+    "troth": [],
+    "dspy": ["dspy==3.5.1"],
+    "langgraph": ["langgraph==1.3.6", "langchain-openai==1.8.11", "openai[aiohttp]==3.76.1"],
+    "pydantic_ai": ["pydantic-ai-slim[openai]==2.82.0", "openai[aiohttp]==3.76.1"],
+}
+COLUMNS = [
+    "Start to first request",
+    "17 calls, against 0.6 s",
+    "1,003 calls with start-up",
+    "Against aiohttp",
+    "Memory",
+]
 
 
-def once(command, samples, repeats, folder):
-    with running() as port:
+class Timing(NamedTuple):
+    start: float
+    wall: float
+    megabytes: float
+
+
+def python_for(name):
+    if not PACKAGES[name]:
+        return sys.executable
+    python = HERE.parent / ".venv/peers" / name / "bin/python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", *PACKAGES[name]], check=True)
+    return python
+
+
+def once(command, job, size, repeats):
+    with running() as port, tempfile.TemporaryDirectory() as folder:
         began = time.time()
-        arguments = [*shlex.split(command), str(samples), str(DELAY_MS), str(repeats)]
-        output = subprocess.run(
-            arguments,
-            cwd=folder,
-            env=os.environ | {"MOCK_PORT": str(port)},
-            stdout=subprocess.PIPE,
-            check=True,
-            timeout=300,
+        arguments, environment = (
+            [*command, job, *map(str, (size, DELAY_MS, repeats))],
+            os.environ | {"MOCK_PORT": str(port)},
         )
+        output = subprocess.run(arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True, timeout=300)
     found = json.loads(output.stdout.splitlines()[-1])
-    return found["first"] - began, found["wall"], found["rss"]
+    return Timing(found["first"] - began, found["wall"], found["rss"])
 
 
-def main():
-    own = shlex.join([sys.executable, str(Path(__file__).resolve().with_name("contestant.py"))])
-    commands = {name: f"{own} {name}" for name in ("aiohttp", "troth")} | dict(
-        peer.split("=", 1) for peer in sys.argv[1:]
-    )
+def one_round(command):
+    small, wide, agents = once(command, "probe", 7, 2), once(command, "probe", 500, 1), once(command, "agent", 200, 1)
+    return min(small.start, wide.start), small.wall, wide.wall, wide.megabytes, agents.wall, agents.megabytes
+
+
+def main(names):
     compile_troth()
-    rounds = {name: [] for name in commands}
-    with tempfile.TemporaryDirectory() as folder:
-        for _ in range(ROUNDS):
-            for name, command in commands.items():
-                (start, small, _), (again, wide, megabytes) = once(command, 7, 2, folder), once(command, 500, 1, folder)
-                rounds[name].append((min(start, again), small, wide, megabytes))
-        help_, bare = (
-            cost(command, folder, 15).wall for command in ([TROTH, "--help"], [sys.executable, "-c", "pass"])
-        )
-    best = {name: list(map(min, zip(*found, strict=True))) for name, found in rounds.items()}
+    commands = {name: [python_for(name), HERE / f"peers/with_{name}.py"] for name in dict.fromkeys(["aiohttp", *names])}
+    rounds = [{name: one_round(command) for name, command in commands.items()} for _ in range(ROUNDS)]
+    best = {name: list(map(min, zip(*(found[name] for found in rounds), strict=True))) for name in commands}
     floor = best["aiohttp"][0] + best["aiohttp"][2]
-    print(
-        "| | Start to first request | 17 calls, against 0.6 s | 1,003 calls with start-up | Against aiohttp | Memory |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
-    for name, (start, small, wide, megabytes) in best.items():
+    print("| |", " | ".join([*COLUMNS, "200 agents", "Their memory"]), "|\n|---|" + "--:|" * 7)
+    for name, (start, small, wide, megabytes, agents, theirs) in best.items():
         cells = [
-            name,
             f"{start:.2f} s",
-            f"{small / LIMIT:.2f}",
+            f"{small / THREE_REPLIES:.2f}",
             f"{start + wide:.2f} s",
             f"{(start + wide) / floor:.2f}",
         ]
-        print("|", " | ".join(cells), f"| {megabytes:.0f} MB |")
-    print(f"\n`troth --help` takes {(help_ - bare) * 1000:.0f} ms more than `python -c pass`.")
+        print("|", " | ".join([name, *cells, f"{megabytes:.0f} MB", f"{agents:.2f} s", f"{theirs:.0f} MB"]), "|")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or PACKAGES)
