@@ -66,9 +66,15 @@ def test_a_cap_that_is_ignored_is_remarked(provider):
     assert warnings(ask(provider, max_tokens=10)) == ["W121"]
 
 
+def test_a_passing_refusal_does_not_cost_later_calls_their_schema(provider):
+    provider.will(Raw({"error": {"message": "loading"}}, 400), {"a": 1, "b": 2})
+    assert ask(provider, loop=TWICE, slots=PAIR).status == "ok"
+    assert [bool(seen.schema) for seen in provider.seen] == [True, False, True]
+
+
 def test_a_refused_schema_falls_back_to_the_prompt_once_with_a_warning(provider):
-    provider.answer = refusing("response_format", {"a": 1, "b": 2})
-    write("troth.yaml", {"seats": {"default": provider.seat(retries=0)}})
+    provider.answer = refusing("response_format", {"a": 1, "b": 2}, "no response_format in {temperature: 0}")
+    write("troth.yaml", {"seats": {"default": provider.seat(retries=0, temperature=0)}})
     run = cli("run", composite(TWICE, slots=PAIR), "--json").json
     assert (run["result"], run["usage"]["calls"], [one["code"] for one in run["diagnostics"]]) == (
         {"a": 1, "b": 2},
@@ -140,7 +146,9 @@ def test_a_key_from_a_command_is_fetched_again_when_it_has_expired(provider):
     assert ask(provider, api_key_command=TOKENS).usage.calls == 2
 
 
-@pytest.mark.parametrize("script", ["echo not logged in >&2; exit 1", "echo first-line; echo second-line"])
+@pytest.mark.parametrize(
+    "script", ["echo first-line; echo no first-line >&2; exit 1", "echo first-line; echo second-line"]
+)
 def test_a_command_that_gives_no_key_stops_the_run_before_it_sends(provider, script):
     run = ask(provider, api_key_command=["sh", "-c", script])
     assert (codes(run), provider.seen, "first-line" in str(run.diagnostics[0])) == (["E203"], [], False)

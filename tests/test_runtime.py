@@ -2,7 +2,7 @@ import asyncio
 import json
 
 import pytest
-from conftest import Recorder, attempt, codes, composite, write
+from conftest import Recorder, attempt, cli, codes, composite, echoing, write
 
 import troth
 
@@ -195,6 +195,20 @@ def test_a_bad_reply_is_repaired_once_and_then_fails(reply, problem):
     assert problem in model.requests[1].prompt
     run = attempt(path, seats=Recorder(reply).seats)
     assert (codes(run), run.usage.calls, run.result) == (["E402"], 2, None)
+
+
+@pytest.mark.parametrize("after", ["return replies", "for (;;);"])
+def test_replies_that_are_ready_together_are_still_taken_one_at_a_time(after):
+    loop = f"""
+        const replies = await Promise.all(Array.from({{ length: 80 }}, async (_, n) => {{
+          const reply = await rlm(`${{n}}`, null, {{ use: worker }});
+          return n % 30 ? reply : rlm(`${{reply}}!`, null, {{ use: worker }});
+        }}));
+        {after}"""
+    run = attempt(composite(loop), seats={"default": echoing}, limits={"step_seconds": 0.3}, journal="j.jsonl")
+    wanted = [str(n) + "!" * (n % 30 == 0) for n in range(80)]
+    assert (run.result, codes(run)) == ((wanted, []) if "return" in after else (None, ["E405"]))
+    assert cli("replay", "j.jsonl", "--json").json == run.to_json()
 
 
 def test_an_exact_slot_takes_no_prose():

@@ -32,6 +32,8 @@ def batch(name, content, type_="string"):
         ("id;q\na;0,25", "number", "separator `,`"),
         ("id;q\na;0,25", "number[]", "separator `,`"),
         ('id,q\na,"25,000"', "integer[]", "separator `,`"),
+        ("id\tq\na\t0,25", "number[]", "separator `,`"),
+        ('id,q\na,"12,500"', "integer[]", "separator `,`"),
         ("id;q\na;25\xa0000", "integer", "separator space"),
         ("id,q\na,1.23457E+11", "integer", "has rounded"),
     ],
@@ -49,14 +51,24 @@ def test_a_number_that_means_one_thing_is_read(table, type_, value):
     assert batch("rows.csv", table, type_)[1][0]["result"] == value
 
 
-@pytest.mark.parametrize("table", ['id\tq\n1\t"a\n2\tb\n3\tc"\n', 'q\n"a\nb"\n', 'id\tq\tr\n1\t"a\tb"\n'])
+@pytest.mark.parametrize(
+    "table", ['id\tq\n1\t"a\n2\tb\n3\tc"\n', 'q\n"a\nb"\n', 'n\tq\tx\n1\t"a\n2\tb"\n', 'id\tq\tr\n1\t"a\tb"\n']
+)
 def test_a_stray_quote_merges_nothing_in_a_tsv(table):
     done, rows = batch("rows.tsv", table)
     assert (done.status, rows, "opens with a quote" in done.err, "rows.tsv:2" in done.err) == (2, [], True, True)
 
 
 def test_a_spreadsheets_cell_of_several_lines_is_still_one():
-    assert batch("rows.tsv", 'id\tq\r\n1\t"a\nb"\r\n')[1][0]["result"] == "a\nb"
+    assert batch("rows.tsv", 'id\tq\r\n1\t"a\n\tb"\r\n')[1][0]["result"] == "a\n\tb"
+
+
+def test_one_decimal_comma_puts_the_points_in_doubt():
+    assert [row["status"] for row in batch("rows.tsv", "q\tr\n25.000\n0,25\n3", "number")[1]] == [
+        "invalid",
+        "invalid",
+        "ok",
+    ]
 
 
 def test_a_column_that_is_no_input_may_hold_any_number():
@@ -99,6 +111,9 @@ def test_a_fault_in_json_is_named_as_one(text, says):
         ("q:\n  -\xa0a\n  -\xa0b", "2:4"),
         ("q:\n\xa0 a: 1", "2:1"),
         ("q: \xa05", "1:4"),
+        ("q:\n  on\xa0: true", "2:5"),
+        ("q: true\xa0", "1:8"),
+        ("q: {on:\xa0true}", "1:8"),
     ],
 )
 def test_a_no_break_space_in_yaml_is_named_with_its_place(text, place):
@@ -109,6 +124,7 @@ def test_a_no_break_space_in_yaml_is_named_with_its_place(text, place):
 def test_a_no_break_space_in_text_stays_and_after_a_bullet_is_a_space():
     path = composite("return q", slots=(), config={"q": None})
     assert cli("run", path, "--input", write("in.yaml", "q: Note\xa0:\xa0oui")).out == "Note\xa0:\xa0oui\n"
+    assert cli("run", path, "--input", write("in.yaml", "q:\n- \u3000猫")).json == ["\u3000猫"]
     cli("new", "pasted")
     [path] = Path().rglob("pasted.md")
     clean = cli("show", path).out
@@ -138,6 +154,9 @@ def test_another_encoding_is_named_with_its_place(content, says):
         "eval e.eval.yaml --html t.csv/page.html",
         "eval e.eval.yaml --html .git",
         "view A.jsonl --out B.jsonl",
+        "view A.jsonl --out notes.md",
+        "report A.jsonl --out t.csv",
+        "eval e.eval.yaml --out package.json",
         "batch sample.yaml t.csv --out B.jsonl --fresh",
         "batch sample.yaml t.csv --out sample.yaml --fresh",
         "run sample.yaml --set task_brief=@t.csv --report t.csv",
@@ -150,6 +169,7 @@ def test_an_output_that_would_cost_something_is_refused_before_anything_is_sent(
     write("t.csv", "task_brief\nx")
     write("doc.md", "---\nname: doc\nkind: service\n---\nBe brief.")
     write("e.eval.yaml", {"subject": composite(ASK), "rows": "t.csv", "metrics": {"m": "true"}})
+    write("notes.md", "Mine."), write("package.json", "{}")
     Path("link").hardlink_to("t.csv")
     assert [cli("run", "sample.yaml", "--journal", f"{name}.jsonl").status for name in "AB"] == [0, 0]
     before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}

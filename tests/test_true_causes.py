@@ -70,7 +70,9 @@ def test_temporal_over_https_has_tls():
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
-@pytest.mark.parametrize("arguments", [("run", "sample.yaml"), ("run", "sample.yaml", "--json"), ("list",)])
+@pytest.mark.parametrize(
+    "arguments", [("run", "sample.yaml"), ("run", "sample.yaml", "--json"), ("list",), ("--help",)]
+)
 def test_a_full_disk_under_standard_output(arguments):
     composite("return 'done'", slots=())
     with open("/dev/full", "w") as full:
@@ -106,6 +108,12 @@ def test_a_reply_that_is_redacted_says_so(provider, monkeypatch):
     provider.will("A placeholder stands in.")
     run = ask(provider)
     assert (run.result, [found.code for found in run.diagnostics]) == ("A [key] stands in.", ["W120"])
+
+
+@pytest.mark.parametrize(("variable", "result"), [("AUTHOR", "some-words"), ("GH_PAT", "[key]")])
+def test_only_a_variable_named_like_a_secret_is_taken_out_of_a_good_reply(monkeypatch, variable, result):
+    monkeypatch.setenv(variable, "some-words")
+    assert troth.run(composite(ASK), seats={"default": {"command": ["echo", f"${{{variable}}}"]}}).result == result
 
 
 @pytest.mark.parametrize("variable", ["TOKEN", "ACCOUNT"])

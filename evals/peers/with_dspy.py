@@ -12,7 +12,13 @@ dspy.configure_cache(enable_disk_cache=False, enable_memory_cache=False)
 config = dspy.lm15.RouterConfig(
     api_keys={"openai-chat": "mock"}, base_urls={"openai-chat": h.URL}, max_connections=1000
 )
-lm = dspy.LM("openai-chat:mock", engine=None, async_engine=AsyncLM15Engine(config), cache=False)
+
+
+class WithTools(dspy.LM):
+    supports_function_calling = True  # It cannot know that of a mock.
+
+
+lm = WithTools("openai-chat:mock", engine=None, async_engine=AsyncLM15Engine(config), cache=False)
 dspy.configure(lm=lm, disable_history=True, max_trace_size=0)
 
 sample = dspy.Predict("task_brief, material -> answer")
@@ -31,4 +37,9 @@ async def probe(samples):
     await ranker.acall(profile_a=a, profile_b=b)
 
 
-h.measure(probe, lambda: support.acall(ticket=h.TICKET))
+async def agent():
+    with dspy.context(adapter=dspy.ChatAdapter(use_native_function_calling=True)):
+        await support.acall(ticket=h.TICKET)
+
+
+h.measure(probe, agent)

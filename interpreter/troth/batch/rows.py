@@ -3,8 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TextIO
 
@@ -21,7 +20,7 @@ from ..ir.source import Source, Span
 from ..ir.values import Json, audit, json_fault, parse_unaudited, require_shallow
 from ..ir.wording import closest, excerpt, listed
 from ..linker.files import file_values
-from ..linker.inputs import from_text, input_names, overlaid, type_of
+from ..linker.inputs import COMMA_FRACTION, from_text, input_names, overlaid, type_of
 from ..linker.plan import CompositeTarget
 
 _JSON = re.compile(r"\s*(\[\s*)?\{")
@@ -58,6 +57,7 @@ class Rows:
         self._wanted = {folded(name): name for name in wanted}
         self._source = Source(path, "")
         self._columns: set[str] = set()
+        self._decimal_comma = False
 
     def survey(self) -> int:
         """Read it through once, so that a file that cannot be used is refused before any row is bought."""
@@ -130,7 +130,7 @@ class Rows:
             except TrothError as fault:
                 yield self._faulty(number, fault.cause)
             else:
-                yield self._row(number, span, usable, None)
+                yield self._row(number, span, usable, is_table=False)
 
     def _usable(self, name: str, cell: Json, span: Span) -> Json:
         """A column that is only carried along may hold what no loop could be given. There, NaN is an empty cell."""
@@ -148,12 +148,18 @@ class Rows:
         table = table_rows(self._source, self._lines(file), self._inputs.keys() | self._wanted.keys())
         header = next(table)
         names = self._names(header.cells, header.span)
-        typed = partial(from_text, decimal_comma=header.separator == ";")
+        self._decimal_comma |= header.separator == ";"
         for number, (span, cells, fault, _) in enumerate(table, 1):
             if fault:
                 yield self._faulty(number, fault)
             else:
-                yield self._row(number, span, dict(zip(names, cells, strict=True)), typed)
+                yield self._row(number, span, dict(zip(names, cells, strict=True)), is_table=True)
+
+    def _typed(self, name: str, cell: str) -> Json:
+        """One number with a comma, which the survey will have met, puts every point in the file in doubt."""
+        type_ = type_of(self.target, name)
+        self._decimal_comma |= type_ == "number" and bool(COMMA_FRACTION.fullmatch(cell.strip()))
+        return from_text(cell, type_, in_table=True, decimal_comma=self._decimal_comma)
 
     def _names(self, header: list[str], span: Span) -> list[str]:
         """Each column under the name of the input that it is, if it is one."""
@@ -168,16 +174,13 @@ class Rows:
             raise error(Kind.SYNTAX, f"two columns are both `{twice[0]}`", span, "rename or remove one")
         return names
 
-    def _row(self, number: int, span: Span, cells: dict[str, Json], typed: Callable[[str, str], Json] | None) -> Row:
-        """A table's cells are text, which is `typed`."""
+    def _row(self, number: int, span: Span, cells: dict[str, Json], *, is_table: bool) -> Row:
         settings, extra = list[tuple[str, Located]](), {}
         for name, cell in cells.items():
             if name.partition(".")[0] in self._inputs.values():
                 self._columns.add(name.partition(".")[0])
-                if cell is not None and (not typed or cell.strip()):  # An empty cell leaves the default.
-                    settings.append(
-                        (name, written_at(typed(cell, type_of(self.target, name)) if typed else cell, span))
-                    )
+                if cell is not None and (not is_table or cell.strip()):  # An empty cell leaves the default.
+                    settings.append((name, written_at(self._typed(name, cell) if is_table else cell, span)))
             elif cell or not name.startswith("#"):  # Spreadsheets save empty, unnamed columns.
                 extra[name] = cell
                 self.carried[name] = None

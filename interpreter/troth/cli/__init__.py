@@ -63,12 +63,6 @@ class _Troth(click.Group):
             from .output import fail
 
             fail(fault)
-        except BrokenPipeError:
-            raise
-        except OSError as fault:
-            from .output import fail_on_system
-
-            fail_on_system(fault)
 
 
 @click.group(
@@ -96,4 +90,12 @@ def main() -> None:
     with suppress(ValueError, OSError):
         most = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _OPEN_FILES)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, most), hard))
-    troth(prog_name="troth")
+    if sys.stdout is None:
+        print("troth: standard output is closed; to drop it, send it to /dev/null", file=sys.stderr)
+        sys.exit(2)
+    try:
+        troth(prog_name="troth")
+    except OSError as fault:
+        from .output import fail_on_system
+
+        fail_on_system(fault)

@@ -1,6 +1,7 @@
 """Refusing, before anything is sent, an output that cannot be written or that would replace the user's work."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -12,9 +13,17 @@ from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 
 _JOURNAL_START = b'{"type":"run_started"'
-_SOURCES = (".jsonl", ".ndjson", ".csv", ".tsv", ".json", ".yaml", ".yml", ".py", ".js", ".pdf", ".docx", ".xlsx")
-# The endings among those that an option's own files may have.
-_OWN_ENDINGS = {"report": (".csv",), "rows": (".jsonl", ".ndjson", ".csv", ".tsv", ".json"), "json": (".json",)}
+# How each form that troth writes begins, and the endings of files that can only be earlier outputs of it.
+_FORMS = {
+    "report": (rb'\xef\xbb\xbf"section"', (".html",)),
+    "page": (rb"(?i)<!doctype html", (".html", ".htm")),
+    "junit": (rb"<\?xml|<testsuite", (".xml",)),
+    "eval": (rb'(?s)\{.*"passed": ', ()),
+    "markdown": (rb"### `", (".md", ".markdown", ".txt", "")),
+    # The ledger beside it knows whether it is a batch's own.
+    "rows": (rb'\{"row": ', (".jsonl", ".ndjson", ".csv", ".tsv", ".json", ".txt", ".out", "")),
+}
+_START_BYTES = 1 << 20
 
 
 def require_writable(outputs: Mapping[str, Iterable[str | None]], inputs: Iterable[str | None]) -> None:
@@ -24,7 +33,9 @@ def require_writable(outputs: Mapping[str, Iterable[str | None]], inputs: Iterab
         if _is_stream(path):
             continue
         if what := taken.get(_identity(path)) or _work_at(path, form):
-            raise error(Kind.USAGE, f"{path} is {what}, and would be overwritten", None, "give another file")
+            raise error(
+                Kind.USAGE, f"{path} is {what}, and would be overwritten", None, "give another file, or remove this one"
+            )
         taken[_identity(path)] = "another output of this command"
         try:
             _try_writing(Path(os.path.realpath(path)))
@@ -51,12 +62,12 @@ def _is_stream(path: str) -> bool:
 
 
 def _work_at(path: str, form: str) -> str | None:
-    ending = Path(path).suffix.lower()
+    (own_start, own_endings), ending = _FORMS[form], Path(path).suffix.lower()
     with suppress(OSError, TrothError), open(path, "rb") as file:
-        if (start := file.read(len(_JOURNAL_START))) == _JOURNAL_START:
+        if (start := file.read(_START_BYTES)).startswith(_JOURNAL_START):
             return "a journal"
-        if start and ending in _SOURCES and ending not in _OWN_ENDINGS.get(form, ()):
-            return f"a {ending} file that this option did not write"
+        if start.strip() and ending not in own_endings and not re.match(own_start, start):
+            return "a file that this option did not write"
         if ending in (".md", ".json", ".txt") and is_document(read_source(path)):
             return "a document"
     return None

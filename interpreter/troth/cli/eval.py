@@ -75,8 +75,8 @@ def command(
     if (path := rows or spec.rows) is None:
         raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
     is_renewed = bool(out and baseline and os.path.realpath(out) == os.path.realpath(baseline))
-    inputs = [file, path, script, None if is_renewed else baseline, *contracts, *files_set(settings)]
-    require_writable({"json": [out], "page": [html, markdown, junit]}, inputs)
+    inputs = [file, path, spec.rows, script, None if is_renewed else baseline, *contracts, *files_set(settings)]
+    require_writable({"eval": [out], "page": [html], "markdown": [markdown], "junit": [junit]}, inputs)
     budget = Budget(project.limits)
     subject = spec.written.get("subject")
     job = Job(

@@ -17,6 +17,7 @@ from ..ir.wording import counted
 
 HEADER_WITHIN = 30
 MOST_COLUMNS = 5000
+_TAB_WITHIN_LINE = re.compile(r"[^\t\n]\t")
 _SEPARATORS = ",;\t|"
 
 
@@ -58,8 +59,10 @@ def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterato
         for number, (line, cells) in enumerate(rows, 1):
             span, texts = Span(source, above + line), [cell.replace("\r\n", "\n") for cell in cells]
             if found.separator == "\t" and _may_have_merged(texts, len(header)):
-                message = f"a cell of row {number} opens with a quote, and would take in the cells or rows after it"
-                help = "put quotes around that cell and double those inside it, or save the table as CSV"
+                message = f"a cell of row {number} opens with a quote, and may take in the cells or rows after it"
+                help = (
+                    "if the quote is text, put quotes around the cell and double it; if the cell is meant so, use CSV"
+                )
                 raise error(Kind.SYNTAX, message, span, help)
             if len(cells) > len(header):
                 message = f"row {number} has {counted(len(cells), 'cell')}, and the header has {len(header)}"
@@ -75,7 +78,9 @@ def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterato
 
 def _may_have_merged(cells: list[str], width: int) -> bool:
     """Most programs that write TSV do not quote, so a quote may be only a character of its cell."""
-    return any(cell.count("\t") >= width - 1 if "\n" in cell else "\t" in cell and len(cells) < width for cell in cells)
+    if any("\n" in cell and (width == 1 or _TAB_WITHIN_LINE.search(cell)) for cell in cells):
+        return True
+    return len(cells) < width and any(map(_TAB_WITHIN_LINE.search, cells))
 
 
 def records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:

@@ -27,7 +27,8 @@ _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,99})(\.\d*)?|(\.\d+))([eE][-+]?\d+
 _STATE_ANCHOR = re.compile(r"(?:^\s*|-\s+|:\s+)(&(?:composite|control)State)")
 _MORE_BREAKS = re.compile("[\x85\u2028\u2029]")
 # Web pages and word processors put one where a space belongs, and YAML takes it for a letter.
-_HARD_SPACE = re.compile(r"""^[ -]*+(?:[\w"'.-]++ *+: *+)?([\xa0\u2007\u202f\u3000])""")
+_NO_BREAK = "\xa0\u2007\u202f"
+_HARD_SPACE = re.compile(rf"""^[ -]*+(?:[\w"'.-]++ *+: *+)?[{_NO_BREAK}]|^ *+(?:-|[\w"'.-]++:)\u3000""")
 _HELP = {
     "mapping values are not allowed": "check this line's indentation; quote a text that holds `: `",
     "cannot start any token": "indent with spaces, not tabs; quote a text that starts with ` @ or %",
@@ -94,6 +95,12 @@ def plain_scalar(text: str) -> Json:
 
 def _too_deep(span: Span) -> TrothError:
     return error(Kind.TOO_LARGE, f"values nest more than {NESTING} deep", span, "flatten them")
+
+
+def _hard_space(span: Span, space: str) -> TrothError:
+    name = "a no-break" if space in _NO_BREAK else "a wide"
+    message = f"this is {name} space (U+{ord(space):04X}), which YAML takes for a letter"
+    return error(Kind.SYNTAX, message, span, "type a plain space in its place")
 
 
 class _Reader:
@@ -183,7 +190,7 @@ class _Reader:
                 raise self.fault(event, "a key must be plain text", "quote a text that starts with `{` or `[`")
             if event.anchor in ("compositeState", "controlState"):
                 raise self.anchor_error(self.span(event).line)
-            self.refuse_hard_space(event)
+            self.refuse_hard_space(event, is_key=True)
             key = event.value
             if key in own:
                 first = self.marks[(*path, key, KEY)].line
@@ -195,17 +202,20 @@ class _Reader:
                 own[key] = earlier | own[key]
         return own.pop("<<") | own if isinstance(own.get("<<"), dict) else own
 
-    def refuse_hard_space(self, event: yaml.ScalarEvent) -> None:
-        """Plain text that begins on a line with one may be what was meant as a key or an item."""
-        if not (event.style or event.value.isascii()) and (fault := self.hard_space(self.span(event).line)):
+    def refuse_hard_space(self, event: yaml.ScalarEvent, *, is_key: bool = False) -> None:
+        """Plain text with one may be what was meant as a key, an item, a number or a truth value."""
+        if event.style or (text := event.value).isascii():
+            return
+        span, bare = self.span(event), text.strip(_NO_BREAK)
+        if fault := self.hard_space(span.line):
             raise fault
+        odd = re.search(f"^[{_NO_BREAK}]|[{_NO_BREAK}]$|(?<=:)[{_NO_BREAK}]", text)
+        if odd and (is_key or not isinstance(plain_scalar(bare), str)):
+            raise _hard_space(Span(self.source, span.line, span.column + odd.start()), odd[0])
 
     def hard_space(self, line: int) -> TrothError | None:
-        if not (found := _HARD_SPACE.match(self.source.line(line))):
-            return None
-        name = "a wide" if found[1] == "\u3000" else "a no-break"
-        message = f"this is {name} space (U+{ord(found[1]):04X}), where YAML needs a plain one"
-        return error(Kind.SYNTAX, message, Span(self.source, line, found.end()), "type the space again")
+        found = _HARD_SPACE.match(self.source.line(line))
+        return _hard_space(Span(self.source, line, found.end()), found[0][-1]) if found else None
 
     def count(self, event: yaml.Event, values: int, characters: int) -> None:
         self.values += values

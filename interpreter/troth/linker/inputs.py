@@ -20,8 +20,8 @@ from .plan import CompositeTarget
 
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 # In a list, these would be taken for two numbers.
-_COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?=.*,0)(,\d{3})+")
-_COMMA_FRACTION = re.compile(r"[-+]?[\d.]+,\d+")
+_COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+COMMA_FRACTION = re.compile(r"[-+]?[\d.]+,\d+")
 # A spreadsheet writes a long id so, and its last digits are then gone.
 _ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _SEPARATED = re.compile(r"[-+]?\d+(?:([.,' \xa0\u202f])\d+)+")
@@ -118,10 +118,10 @@ def type_of(target: CompositeTarget, key: str) -> str:
     return "string" if key.rpartition(".")[2] == "task_brief" else "any"
 
 
-def from_text(text: str, type_: str, *, decimal_comma: bool = False) -> Json:
+def from_text(text: str, type_: str, *, in_table: bool = False, decimal_comma: bool = False) -> Json:
     """Text as a value of a type. Text that is no such value, or may be one of two, stays text for validation to name.
 
-    A table that is separated by semicolons comes from a place with a `decimal_comma`.
+    A table may come from a place with a `decimal_comma`.
     """
     types, bare = alternatives(type_), text.strip()
     if types in (["string"], ["file"]):
@@ -135,8 +135,8 @@ def from_text(text: str, type_: str, *, decimal_comma: bool = False) -> Json:
         return text
     if listing := next((name for name in types if name == "array" or name.endswith("[]")), None):
         item_type = listing[:-2] if listing != "array" else "any"
-        is_one_number = _COMMA_THOUSANDS.fullmatch(bare) or (
-            decimal_comma and item_type != "integer" and _COMMA_FRACTION.fullmatch(bare)
+        is_one_number = (_COMMA_THOUSANDS.fullmatch(bare) and (in_table or ",0" in bare)) or (
+            in_table and item_type != "integer" and COMMA_FRACTION.fullmatch(bare)
         )
         items = [bare] if is_one_number and item_type != "string" else split_commas(bare)
         return [from_text(item, item_type, decimal_comma=decimal_comma) for item in items]

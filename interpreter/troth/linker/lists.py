@@ -62,7 +62,7 @@ def _typed(cell: str, schema: Json, separator: str) -> Json:
     for choice in schema.get("enum", ()):
         if str(choice).casefold() == cell.strip().casefold():
             return choice
-    return from_text(cell, _type_of(schema), decimal_comma=separator == ";")
+    return from_text(cell, _type_of(schema), in_table=True, decimal_comma=separator == ";")
 
 
 def _type_of(schema: Json) -> str:

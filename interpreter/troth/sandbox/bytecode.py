@@ -9,7 +9,7 @@ from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_void_p
 
 import _quickjs
 
-_COMPILE_ONLY, _AS_BYTECODE, _EXCEPTION = 1 << 5, 1, 6
+_COMPILE_ONLY, _AS_BYTECODE, _WITHOUT_SOURCE, _EXCEPTION = 1 << 5, 1, 1 << 4, 6
 _ENGINE = ctypes.PyDLL(_quickjs.__file__)
 _NEEDED = ("JS_Eval", "JS_WriteObject", "JS_ReadObject", "JS_EvalFunction", "JS_FreeValue", "js_free")
 # A build may hide them, and one for 32 bits packs its values in another way.
@@ -56,7 +56,7 @@ def _bytecode_of(source: bytes) -> bytes:
     context, size = _quickjs.Context(), c_size_t()
     address = _Binding.from_address(id(context)).context
     function = _compile(address, source, len(source), b"<input>", _COMPILE_ONLY)
-    written = _write(address, size, function, _AS_BYTECODE)
+    written = _write(address, size, function, _AS_BYTECODE | _WITHOUT_SOURCE)
     bytecode = ctypes.string_at(written, size.value)
     _free(address, written)
     _free_value(address, function)

@@ -10,6 +10,7 @@ from .protocol import Notice
 from .spec import ModelSpec
 
 _SAMPLING = ("temperature", "top_p", "top_k")
+SCHEMA_FIELDS = frozenset({"response_format", "json_schema", "output_config"})
 
 
 def next_concession(spec: ModelSpec, sent: Json, refusal: Refusal, made: Set[Concession]) -> Concession | None:
@@ -20,18 +21,18 @@ def next_concession(spec: ModelSpec, sent: Json, refusal: Refusal, made: Set[Con
     is_about_request = refusal.status in (400, 422, 501) or (refusal.status == 404 and spec.dialect.body_with_schema)
     if refusal.explained or not is_about_request:
         return None
-    named = refusal.words & sent.keys()
-    for field in (field for field in _SAMPLING if field in named):
-        refusal.help = f"this model does not take that `{field}`: remove it from the seat"
-        return None
     wanted = {
         Concession.OTHER_CAP: spec.max_tokens and "max_tokens" in sent and "max_completion_tokens" in refusal.words,
-        Concession.NO_STREAM_OPTIONS: "stream_options" in named,
-        Concession.NO_SCHEMA: spec.schemas != "native" and has_schema(sent) and not named & _own_fields(spec),
+        Concession.NO_STREAM_OPTIONS: "stream_options" in refusal.words & sent.keys(),
+        Concession.NO_SCHEMA: spec.schemas != "native" and has_schema(sent),
     }
-    if spec.schemas == "native" and has_schema(sent):
+    if concession := next((one for one, may_help in wanted.items() if may_help and one not in made), None):
+        return concession
+    for field in [field for field in _SAMPLING if field in refusal.words & sent.keys()][:1]:
+        refusal.help = f"if this model does not take that `{field}`, remove it from the seat"
+    if has_schema(sent):
         refusal.help += "; if it takes no reply schema, give the seat `schemas: prompt`"
-    return next((concession for concession, helps in wanted.items() if helps and concession not in made), None)
+    return None
 
 
 def has_schema(sent: Json) -> bool:
@@ -40,7 +41,7 @@ def has_schema(sent: Json) -> bool:
 
 
 def schema_notice(spec: ModelSpec) -> Notice:
-    message = f"seat `{spec.name}` refused a reply schema, so it was given only in the prompt"
+    message = f"seat `{spec.name}` refused a request with a reply schema, and answered when that was only in the prompt"
     return Notice(
         Kind.SEAT_DIFFERS.code, message, "replies are still checked; `schemas: prompt` saves the refused request"
     )
@@ -50,7 +51,3 @@ def cap_notice(spec: ModelSpec) -> Notice:
     message = f"seat `{spec.name}` sent a reply longer than its cap of {spec.reply_cap:,} tokens"
     help = "its server ignores the cap: set the field that it reads in `extra_body`, such as `max_completion_tokens`"
     return Notice(Kind.SEAT_DIFFERS.code, message, help)
-
-
-def _own_fields(spec: ModelSpec) -> set[str]:
-    return set(spec.extra_body) - {"text", "output_config", "provider"}

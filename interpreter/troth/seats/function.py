@@ -152,5 +152,7 @@ def _imported(spec: FunctionSpec, name: str) -> Callable[..., object]:
             raise TypeError("it is not callable")
     except Exception as fault:  # Importing runs the user's code.
         message = f"seat `{spec.name}` cannot load `{name}`: {fault}"
-        raise error(Kind.NO_SEAT, message, spec.span, "write it as `package.module:function`") from None
+        found = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None)
+        help = f"the module that Python found is {found}" if found else "write it as `package.module:function`"
+        raise error(Kind.NO_SEAT, message, spec.span, help) from None
     return function

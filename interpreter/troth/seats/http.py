@@ -15,7 +15,7 @@ from ..ir.limits import REPLY_BYTES
 from ..ir.values import Json, digest
 from . import anthropic_messages, openai_chat, openai_responses
 from .caching import Breakpoints, marker_for
-from .concessions import cap_notice, next_concession, schema_notice
+from .concessions import SCHEMA_FIELDS, cap_notice, next_concession, schema_notice
 from .failures import Refusal, status_failure
 from .keys import Key
 from .prompt import Concession, Prompt
@@ -52,7 +52,10 @@ def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
 
 
 class HttpSeat:
-    """A concession that has led to a reply is made from then on."""
+    """A concession that has led to a reply is made from then on.
+
+    Any refusal may be a passing one, so the schema is given up for good only if it was named, or the second time.
+    """
 
     def __init__(self, spec: ModelSpec, key: Key, session: aiohttp.ClientSession) -> None:
         self._spec = spec
@@ -62,6 +65,7 @@ class HttpSeat:
         self._marker = marker_for(spec)
         self._breakpoints = Breakpoints(spec.model)
         self._conceded = frozenset[Concession]()
+        self._not_to_keep = {Concession.NEW_KEY, Concession.NO_SCHEMA}
 
     async def send(self, prompt: Prompt) -> Reply:
         self._refuse_overflow(prompt)
@@ -74,12 +78,15 @@ class HttpSeat:
             refusal.concession = next_concession(spec, body, refusal, conceded)
             if refusal.concession is Concession.NEW_KEY:
                 self._key.refused(key)
+            if refusal.words & SCHEMA_FIELDS:
+                self._not_to_keep.discard(Concession.NO_SCHEMA)
             raise
         except SeatError as failure:
             if failure.kind is Kind.CUT_OFF and prompt.schema and spec.dialect.schemas.shortens:
                 failure.help += "; a small model may end its JSON only with `schemas: closed`"
             raise
-        self._conceded |= conceded - {Concession.NEW_KEY}
+        self._conceded |= conceded - self._not_to_keep
+        self._not_to_keep -= conceded & {Concession.NO_SCHEMA}
         notices = [schema_notice(spec)] if Concession.NO_SCHEMA in conceded and prompt.schema else []
         if spec.provider == "openai" and spec.reply_cap and reply.usage.output_tokens > spec.reply_cap:
             notices.append(cap_notice(spec))

@@ -15,7 +15,7 @@ from .spec import CommandSpec, McpSpec, ModelSpec
 
 # Anything shorter is a placeholder such as `none`, and may well be a word of a reply.
 _SHORTEST_KEY, _SHORTEST_IN_ERRORS = 8, 4
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"(?<![a-z])((API)?KEY|TOKEN|SECRET|PASS(W(OR)?D)?|PAT|CREDENTIALS?|AUTH)(?![a-z])", re.I)
 _COMMAND_SECONDS = 60
 
 
@@ -95,8 +95,9 @@ class Key:
         try:
             reply = await asyncio.wait_for(self._command.send(Prompt.of(Content(""))), _COMMAND_SECONDS)
         except (SeatError, TimeoutError) as fault:
+            self._secrets.learn(*str(fault.reply.content or "").split() if isinstance(fault, SeatError) else ())
             raise SeatError(f"got no key: its command {str(fault) or 'did not end in time'}", help) from None
-        self._secrets.learn(key := str(reply.content))
+        self._secrets.learn(*(key := str(reply.content)).split(), key)
         if not _is_key(key):
             raise SeatError("got no key: its command printed more than one line, or a character that no key has", help)
         return key
