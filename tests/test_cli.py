@@ -156,9 +156,7 @@ def test_check_formats_and_exit_statuses():
 def test_help_imports_nothing_heavy():
     done = subprocess.run([sys.executable, "-X", "importtime", "-m", "troth", "--help"], capture_output=True, text=True)
     assert "resume" in done.stdout
-    assert not {"yaml", "asyncio", "rich", "aiohttp"} & {
-        line.split("|")[-1].strip() for line in done.stderr.split("\n")
-    }
+    assert not {"yaml", "asyncio", "rich", "pycurl"} & {line.split("|")[-1].strip() for line in done.stderr.split("\n")}
 
 
 def test_completion_offers_document_names():

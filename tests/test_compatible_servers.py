@@ -1,5 +1,7 @@
 """Servers that speak a provider's format without being that provider; clouds' keys; and proxies."""
 
+import gzip
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -169,3 +171,25 @@ def test_a_socks_proxy_is_refused(provider, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{provider.server_port}")
     run = ask(provider, base_url="http://model.invalid/v1")
     assert (run.status, provider.seen, "ALL_PROXY names a SOCKS" in run.diagnostics[0].message) == ("invalid", [], True)
+
+
+def test_a_request_whose_kept_connection_dies_is_counted_before_it_is_sent_again(provider):
+    provider.RequestHandlerClass = type("Kept", (provider.RequestHandlerClass,), {"protocol_version": "HTTP/1.1"})
+    whole = json.dumps(chat("fine")).encode()
+    provider.answer = lambda seen: 1 / (len(provider.seen) != 2) and Raw(whole, 200, {"Content-Length": len(whole)})
+    run = ask(provider, loop=TWICE, price={"input": 1})
+    assert (run.status, len(provider.seen), run.usage.calls, run.usage.unpriced_calls) == ("ok", 3, 3, 1)
+
+
+def test_a_stream_that_is_held_open_after_its_end_is_not_waited_for(provider):
+    whole = {"choices": [{"delta": {"content": "fine"}, "finish_reason": "stop"}]}
+    stream = events(whole, "[DONE]")
+    stream.body = itertools.chain(stream.body, (provider.hang().encode() for _ in "x"))
+    provider.will(stream)
+    assert ask(provider, stream=True, timeout=10).result == "fine"
+
+
+def test_a_compressed_reply_is_read_and_held_to_the_limit(provider):
+    bodies = [json.dumps(chat("fine")).encode(), b" " * 2**25]
+    provider.will(*(Raw(gzip.compress(body), 200, {"Content-Encoding": "gzip"}) for body in bodies))
+    assert (ask(provider).result, "8 MB" in ask(provider).diagnostics[0].message) == ("fine", True)

@@ -176,9 +176,10 @@ class Driver:
         if self.tally.stopped_by:
             return record_of(refused(self.tally.stopped_by))
         self.tally.changed += changed
-        self.ledger.put(key, setup, entry)
-        self.ledger.note_latest(own, key, setup)
-        self.ledger.note_latest(whole, key, setup)
+        with self.ledger.together():
+            self.ledger.put(key, setup, entry)
+            self.ledger.note_latest(own, key, setup)
+            self.ledger.note_latest(whole, key, setup)
         replies = self.replies.pop(own, {}) if goes_on else {}
         try:
             return await self._run(key, entry, prepared, replies)
@@ -226,8 +227,9 @@ class Driver:
         return any(self.engine.catalog.digest_of(path) != was for path, was in record.get("library", first).items())
 
     def _charge(self, key: str, setup: str, entry: Entry, history: History) -> None:
-        self.ledger.spending = self.ledger.spending.plus(history.spending.minus(entry.counted))
-        self.ledger.put(key, setup, entry._replace(counted=history.spending))
+        with self.ledger.together():
+            self.ledger.spending = self.ledger.spending.plus(history.spending.minus(entry.counted))
+            self.ledger.put(key, setup, entry._replace(counted=history.spending))
 
     def _full_record(self, history: History, added: Usage, known: set[str]) -> RowRecord:
         run, acted, bare = history.run(), history.acted, self.engine.project.privacy.is_bare

@@ -40,6 +40,13 @@ class Ledger:
         self.folder = folder
         self._database = database
 
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """For changes with no wait between them: all are kept or none, at the cost of one."""
+        with self._database:
+            self._database.execute("BEGIN")
+            yield
+
     @property
     def id(self) -> str | None:
         id: str | None = self._fact("id")

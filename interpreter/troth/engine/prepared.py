@@ -1,7 +1,7 @@
 """All that can be known and refused before a run's first request."""
 
 import os
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ..checker.rules import findings, program_findings
 from ..checker.syntax import expression_syntax
@@ -51,7 +51,7 @@ class Prepared:
     def sources(self) -> list[Source]:
         return self.names.sources
 
-    @property
+    @cached_property
     def setup_digest(self) -> str:
         """Stands for all but the input that the outcome depends on. Batches store it."""
         specs = self.project.seats if self.job.remote else self.replies.seats

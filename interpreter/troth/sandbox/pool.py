@@ -55,7 +55,7 @@ class Pool:
     def close(self) -> None:
         """An idle worker is kept for the next pool."""
         for berth in self._berths:
-            if berth.worker.alive and berth.lane is Lane.QUICK and not berth.worker.busy:
+            if berth.worker.alive and berth.lane is Lane.QUICK and berth.worker.settle():
                 process.park(berth.worker.detach())
             berth.worker.end()
         self._berths.clear()

@@ -70,7 +70,7 @@ class _Script:
         if fetch:
             self.context.add_callable("fetchText", fetch)
         _PRELUDES[prelude].run_in(self.context)
-        self.entry = self.context.eval("takeEntry()")
+        self.entry = self.context.get("takeEntry")()
 
 
 class _Checks(_Script):
@@ -202,7 +202,7 @@ def _which_memory() -> str:
 
 
 def _answer(runs: dict[int, _Run], line: bytes) -> str | None:
-    arguments = json.loads(line)
+    arguments = json.loads(line.decode())
     name, run_id = arguments.pop("op"), arguments.pop("run")
     if name == "leave":
         runs.pop(run_id, None)

@@ -48,9 +48,10 @@ class Worker:
         process.socket.setblocking(False)
         self._loop.add_reader(process.socket, self._read)
 
-    @property
-    def busy(self) -> bool:
-        return bool(self._waiting or self._outgoing)
+    def settle(self) -> bool:
+        """Send what is left, and say whether it is then idle."""
+        self._send_all()
+        return not (self._waiting or self._outgoing)
 
     def ask(self, operation: Operation) -> asyncio.Future[Json]:
         answer = self._loop.create_future()
@@ -62,12 +63,9 @@ class Worker:
         """Send an operation that has no answer."""
         if not self.alive:
             return
-        backlog = bool(self._outgoing)
+        if not self._outgoing:
+            self._loop.call_soon(self._send_all)  # One write, and one waking of the worker, for all of this turn's.
         self._outgoing += json.dumps(operation).encode() + b"\n"
-        if not backlog:
-            self._send()
-            if self._outgoing:
-                self._loop.add_writer(self.process.socket, self._drain)
 
     def detach(self) -> Process:
         """Stop using the process, and leave it running."""
@@ -84,6 +82,12 @@ class Worker:
     def _send(self) -> None:
         with suppress(BlockingIOError, ConnectionError):  # The reader is the one to notice a death.
             del self._outgoing[: self.process.socket.send(self._outgoing)]
+
+    def _send_all(self) -> None:
+        if self.alive and self._outgoing:
+            self._send()
+            if self._outgoing:
+                self._loop.add_writer(self.process.socket, self._drain)
 
     def _drain(self) -> None:
         self._send()

@@ -1,21 +1,18 @@
 """A model behind an HTTP address."""
 
 import json
-import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from urllib.parse import SplitResult, urlsplit
-
-import aiohttp
+from urllib.parse import SplitResult, quote, urlsplit
 
 from ..ir.codes import Kind
-from ..ir.errors import error, shortage
-from ..ir.limits import REPLY_BYTES
+from ..ir.errors import error
 from ..ir.values import Json, digest
 from . import anthropic_messages, openai_chat, openai_responses
 from .caching import Breakpoints, marker_for
 from .concessions import SCHEMA_FIELDS, cap_notice, next_concession, schema_notice
+from .connections import Connections, Response
 from .failures import Refusal, status_failure
 from .keys import Key
 from .prompt import Concession, Prompt
@@ -23,32 +20,11 @@ from .protocol import Reply, SeatError
 from .providers import PROVIDERS
 from .proxies import proxy_for, through
 from .spec import ModelSpec
-from .streams import assemble, too_long
+from .streams import Stream
 from .wire import Marks, Wire
 
 _WIRES: dict[str, Wire] = {"chat": openai_chat, "messages": anthropic_messages, "responses": openai_responses}
-_QUIET_SECONDS = 60
-
-
-def open_session() -> aiohttp.ClientSession:
-    """Seats set their own concurrency and deadlines. TLS trusts SSL_CERT_FILE and SSL_CERT_DIR."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, socket_factory=_kept_alive),
-        timeout=aiohttp.ClientTimeout(sock_connect=30),
-        cookie_jar=aiohttp.DummyCookieJar(),
-    )
-
-
-def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
-    """A router may drop a connection that is silent while a model thinks."""
-    connection = socket.socket(*address[:3])
-    if address[4][0] in ("127.0.0.1", "::1"):
-        return connection
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # Each system has two of these.
-        if hasattr(socket, name):
-            connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _QUIET_SECONDS)
-    return connection
+_KEPT = "%/:@=&?+,;"
 
 
 class HttpSeat:
@@ -57,11 +33,11 @@ class HttpSeat:
     Any refusal may be a passing one, so the schema is given up for good only if it was named, or the second time.
     """
 
-    def __init__(self, spec: ModelSpec, key: Key, session: aiohttp.ClientSession) -> None:
+    def __init__(self, spec: ModelSpec, key: Key, connections: Connections) -> None:
         self._spec = spec
         self._key = key
-        self._session = session
-        self._url, self._host, self._proxy = _address(spec, spec.base_url or PROVIDERS[spec.provider].base_url)
+        self._connections = connections
+        self._url, self._proxy = _address(spec, spec.base_url or PROVIDERS[spec.provider].base_url)
         self._marker = marker_for(spec)
         self._breakpoints = Breakpoints(spec.model)
         self._conceded = frozenset[Concession]()
@@ -93,28 +69,20 @@ class HttpSeat:
         return replace(reply, notices=tuple(notices)) if notices else reply
 
     async def _post(self, wire: Wire, headers: dict[str, str], body: Json, prompt: Prompt) -> Reply:
-        url = self._url._replace(path=self._url.path + wire.PATH).geturl()
+        url, stream = self._url._replace(path=self._url.path + wire.PATH), Stream(wire.assembly(), prompt.on_text)
+        response = Response(stream.take)
+        await self._connections.post(url, headers, json.dumps(body).encode(), self._proxy, response)
+        if response.status != 200:
+            raise status_failure(response.status, response.headers, bytes(response.content), through(self._proxy))
         try:
-            async with self._session.post(
-                url, data=json.dumps(body).encode(), headers=headers, proxy=self._proxy, allow_redirects=False
-            ) as response:
-                streamed = response.status == 200 and response.content_type == "text/event-stream"
-                content = b"" if streamed else await _read_capped(response)
-                if response.status != 200:
-                    raise status_failure(response.status, response.headers, content, through(self._proxy))
-                try:
-                    whole = (
-                        await assemble(response, wire.assembly(), prompt.on_text) if streamed else json.loads(content)
-                    )
-                    return wire.decode(whole, bool(prompt.tools))
-                except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-                    raise _not_a_reply(content.decode(errors="replace").strip() or "a stream", self._proxy) from None
-        except (aiohttp.ClientError, OSError) as fault:
-            raise self._unreachable(fault) from None
+            whole = stream.body(response.broken) if response.is_stream else json.loads(response.content)
+            return wire.decode(whole, bool(prompt.tools))
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            raise _not_a_reply(response.content.decode(errors="replace").strip() or "a stream", self._proxy) from None
 
     def _request(self, wire: Wire, prompt: Prompt, conceded: frozenset[Concession]) -> tuple[dict[str, str], Json]:
         spec, dialect, lines = self._spec, self._spec.dialect, prompt.request.lines
-        headers = {"Content-Type": "application/json", "User-Agent": "troth"}
+        headers = {"Content-Type": "application/json"}
         marks = Marks(self._marker, self._breakpoints.choose(lines) if self._marker and lines else set())
         # Beside tools, most servers refuse a schema, or let it keep the model from calling one.
         hinders = prompt.tools and (spec.is_elsewhere or not dialect.schema_with_tools)
@@ -149,25 +117,6 @@ class HttpSeat:
             message = f"has room for {room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
             raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
 
-    def _unreachable(self, fault: Exception) -> SeatError:
-        route = self._host + through(self._proxy)
-        if isinstance(fault, aiohttp.ClientSSLError):
-            help = "point SSL_CERT_FILE at the certificate authority that signs it"
-            return SeatError(f"could not verify {route}: {fault}", help)
-        if isinstance(fault, OSError) and (way_out := shortage(fault)):
-            return SeatError(f"could not open a connection: {fault.strerror}", way_out, retry=True)
-        connected = not isinstance(fault, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
-        # A proxy's refusal prints its address, which may hold a password.
-        reason = f"HTTP {fault.status} {fault.message}" if isinstance(fault, aiohttp.ClientResponseError) else fault
-        return SeatError(
-            f"{'lost its connection to' if connected else 'could not reach'} {route}: {reason}",
-            "check the proxy, or add the host to NO_PROXY"
-            if self._proxy
-            else "check the seat's address and the server",
-            retry=True,
-            reply=Reply(None) if connected else None,  # The provider may have billed it.
-        )
-
 
 def _merged(body: Mapping[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
     """As in a JSON merge patch: objects are merged, and null removes a field."""
@@ -186,22 +135,13 @@ def _not_a_reply(text: str, proxy: str | None) -> SeatError:
     return SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None))
 
 
-def _address(spec: ModelSpec, base_url: str) -> tuple[SplitResult, str, str | None]:
-    """The URL to which a wire adds its path, its host, and the proxy that the environment sets for it."""
+def _address(spec: ModelSpec, base_url: str) -> tuple[SplitResult, str | None]:
+    """The URL to which a wire adds its path, and the proxy that the environment sets for it."""
     with suppress(ValueError):
         url = urlsplit(base_url)
         if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username:
             proxy = proxy_for(url, spec.span)
             path = url.path.rstrip("/").removesuffix(_WIRES[spec.wire_for(tools=False)].PATH)
-            return url._replace(path=path), url.netloc, proxy
+            return url._replace(path=quote(path, _KEPT), query=quote(url.query, _KEPT)), proxy
     help = "write it like http://127.0.0.1:8000/v1, and name any key with `api_key_env`"
     raise error(Kind.NO_SEAT, f"the `base_url` of seat `{spec.name}` is not a plain HTTP address", spec.span, help)
-
-
-async def _read_capped(response: aiohttp.ClientResponse) -> bytes:
-    content = bytearray()
-    while chunk := await response.content.readany():
-        content += chunk
-        if len(content) > REPLY_BYTES:
-            raise too_long()
-    return bytes(content)

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from importlib.util import find_spec
@@ -21,8 +21,7 @@ from .providers import PROVIDERS
 from .spec import CommandSpec, FunctionSpec, McpSpec, ModelSpec, SeatSpec
 
 if TYPE_CHECKING:
-    from aiohttp import ClientSession
-
+    from .connections import Connections
     from .mcp import McpSeat
 
 _LONGEST_WAIT = 120
@@ -49,7 +48,7 @@ class OpenSeat:
 
 
 class Roster(AsyncExitStack):
-    def __init__(self, specs: Iterable[SeatSpec], gates: Gates, privacy: Privacy) -> None:
+    def __init__(self, specs: Collection[SeatSpec], gates: Gates, privacy: Privacy) -> None:
         super().__init__()
         self._privacy = privacy
         self._gates = gates
@@ -57,7 +56,7 @@ class Roster(AsyncExitStack):
         self._open: dict[str, OpenSeat] = {}
         self._starting_server = asyncio.Lock()
         self._mcp_servers: dict[str, McpSeat] = {}
-        self._session: ClientSession | None = None
+        self._connections: Connections | None = None
         self._servers: dict[str, tuple[str, str]] = {}
         self.secrets.learn_variables(provider.key_variable for provider in PROVIDERS.values())
         self.secrets.learn_variables(spec.api_key_env for spec in specs if isinstance(spec, ModelSpec | McpSpec))
@@ -76,7 +75,7 @@ class Roster(AsyncExitStack):
         return self._open[spec.name]
 
     async def _connect(self, spec: SeatSpec) -> Seat:
-        """Each kind imports what it needs, since aiohttp alone is a good part of start-up."""
+        """Each kind imports what it needs, so that a run does not wait for the others."""
         match spec:
             case CommandSpec():
                 from .command import CommandSeat
@@ -104,7 +103,8 @@ class Roster(AsyncExitStack):
         return self._mcp_servers[spec.name]
 
     async def _connect_model(self, spec: ModelSpec) -> Seat:
-        from .http import HttpSeat, open_session
+        from .connections import Connections
+        from .http import HttpSeat
 
         key = Key(spec, self.secrets)
         self.secrets.learn_variables([spec.key_variable])
@@ -121,7 +121,7 @@ class Roster(AsyncExitStack):
                     self._servers[spec.model] = await self.enter_async_context(local_server(spec))
             address, key.value = self._servers[spec.model]
             spec = replace(spec, base_url=address)
-        if self._session is None:
-            self._session = open_session()
-            self.push_async_callback(self._session.close)
-        return HttpSeat(spec, key, self._session)
+        if self._connections is None:
+            self._connections = Connections()
+            self.push_async_callback(self._connections.aclose)
+        return HttpSeat(spec, key, self._connections)

@@ -1,12 +1,11 @@
 """Reading a reply that arrives as server-sent events."""
 
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 
-import aiohttp
-
-from ..ir.limits import MB, REPLY_BYTES
+from ..ir.limits import REPLY_BYTES
 from ..ir.values import Json
+from .connections import too_long
 from .protocol import Reply, SeatError
 from .wire import Assembly
 
@@ -14,48 +13,53 @@ from .wire import Assembly
 _STREAM_BYTES = 16 * REPLY_BYTES
 
 
-async def assemble(response: aiohttp.ClientResponse, assembly: Assembly, on_text: Callable[[str], None] | None) -> Json:
-    """The body that the events add up to. A stream that breaks once the reply is whole has lost only its usage."""
-    said, reason = list[str](), "the server closed it"
-    try:
-        async for data in _events(response):
-            if data == b"[DONE]":
-                break
-            if text := assembly.take(json.loads(data)):
-                said.append(text)
-                if on_text:
-                    on_text(text)
-    except (aiohttp.ClientError, OSError) as fault:
-        reason = str(fault)
-    except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
-        reason = "an event could not be read"
-    if not assembly.complete:
-        message = f"broke off its stream before the reply was whole: {reason}"
-        raise SeatError(message, "try again, or check any proxy on the way", retry=True, reply=Reply("".join(said)))
-    if sum(map(len, said)) > REPLY_BYTES:
-        raise too_long()
-    return assembly.body()
+class Stream:
+    def __init__(self, assembly: Assembly, on_text: Callable[[str], None] | None) -> None:
+        self._assembly = assembly
+        self._on_text = on_text
+        self._said: list[str] = []
+        self._unread = bytearray()
+        self._data: list[bytes] = []
+        self._received = 0
+        self._ended: str | None = None
 
-
-def too_long() -> SeatError:
-    return SeatError(f"sent more than {REPLY_BYTES // MB} MB", "set the seat's `max_tokens`", reply=Reply(None))
-
-
-async def _events(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-    """The data of each event."""
-    unread, data, received = bytearray(), list[bytes](), 0
-    while chunk := await response.content.readany():
-        unread += chunk
-        if (received := received + len(chunk)) > _STREAM_BYTES or len(unread) > REPLY_BYTES:
+    def take(self, chunk: bytes) -> bool:
+        """Whether there is nothing more to hear."""
+        self._unread += chunk
+        self._received += len(chunk)
+        if self._received > _STREAM_BYTES or len(self._unread) > REPLY_BYTES:
             raise too_long()
-        if b"\n" not in chunk:
-            continue
-        *lines, unread = unread.split(b"\n")
-        for line in lines:
-            if line.startswith(b"data:"):
-                data.append(bytes(line[5:].strip()))
-            elif not line.strip() and data:
-                yield b"\n".join(data)
-                data = []
-    if rest := [*data, *([bytes(unread[5:].strip())] if unread.startswith(b"data:") else [])]:
-        yield b"\n".join(rest)
+        if b"\n" in chunk:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:"):
+                    self._data.append(bytes(line[5:].strip()))
+                elif self._data and not line.strip():
+                    self._take_event(b"\n".join(self._data))
+                    self._data = []
+        return self._ended is not None
+
+    def body(self, broken: str | None) -> Json:
+        """What the events add up to. A stream that breaks once the reply is whole has lost only its usage."""
+        if not broken:
+            self.take(b"\n\n")
+        if not self._assembly.complete:
+            reason = self._ended or broken or "the server closed it"
+            message, reply = f"broke off its stream before the reply was whole: {reason}", Reply("".join(self._said))
+            raise SeatError(message, "try again, or check any proxy on the way", retry=True, reply=reply)
+        if sum(map(len, self._said)) > REPLY_BYTES:
+            raise too_long()
+        return self._assembly.body()
+
+    def _take_event(self, data: bytes) -> None:
+        if self._ended or data == b"[DONE]":
+            self._ended = self._ended or "the server closed it"
+            return
+        try:
+            text = self._assembly.take(json.loads(data))
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            self._ended, text = "an event could not be read", ""
+        if text:
+            self._said.append(text)
+            if self._on_text:
+                self._on_text(text)
