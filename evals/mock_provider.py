@@ -22,10 +22,10 @@ def fitting(schema):
 
 
 def tool_call(request):
-    """A model that is offered tools takes `tool_turns` turns with them, and then answers. DSPy answers with a tool."""
+    """A model that is offered tools takes five turns with them, and then answers. DSPy answers with a tool."""
     offered = [tool["function"]["name"] for tool in request.get("tools", ())]
     turn = sum(message["role"] == "tool" for message in request["messages"])
-    if offered and turn < request.get("tool_turns", 5):
+    if offered and turn < 5:
         name, arguments = ("refund", {"order": "A-1", "amount": 8}) if turn % 2 else ("look_up", {"order": "A-1"})
     elif "submit" in offered:
         name, arguments = "submit", {"answer": "Settled."}

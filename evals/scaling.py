@@ -13,6 +13,8 @@ from mock_provider import running
 from processes import TROTH, compile_troth, cost
 
 LIBRARY = Path(__file__).parent.parent / "composites"
+AGENT = Path(__file__).resolve().parent / "peers/support-agent.md"
+REFUND = {"name": "refund", "input": {"order": "A-1", "amount": 8}}
 NO_LIMIT = ["--limit", "calls=100000"]
 
 
@@ -75,12 +77,37 @@ def batch(folder, rows):
     return ["batch", "proposer-adversary", path, "--out", "out.jsonl", "--fresh"]
 
 
+def turns(folder, count):
+    script = {
+        "agent": [{"$tools": [REFUND], "$repeat": count}, "Settled."],
+        "refund": [{"$reply": "paid", "$repeat": count}],
+    }
+    return ["run", str(AGENT), "--set", "ticket=Go", "--script", save(folder / "script.json", script), *NO_LIMIT]
+
+
+def tool_calls(folder, count):
+    each = -(-count // 10)
+    script = {
+        "agent": [{"$tools": [REFUND] * each, "$repeat": 10}, "Settled."],
+        "refund": [{"$reply": "paid", "$repeat": 10 * each}],
+    }
+    return ["run", str(AGENT), "--set", "ticket=Go", "--script", save(folder / "script.json", script), *NO_LIMIT]
+
+
+def files(folder, count):
+    paths = [save(folder / f"file-{n}.txt", f"Line {n} of a long letter.\n" * 10_000) for n in range(count)]
+    return ["run", "agent", "--set", "task_brief=Go", "--set", "attach=@" + ",@".join(paths)]
+
+
 JOBS = {
     "Calls at once": (wide, 1000),
     "Calls one after another": (in_sequence, 500),
     "Pool records, with a judged pair for every 25": (pool, 500),
     "Clauses and loop lines in one document": (document, 500),
     "Documents checked": (check, 100),
+    "An agent's turns, each with a guarded tool call": (turns, 99),
+    "Guarded tool calls, over ten turns": (tool_calls, 120),
+    "Attached files of 250 kB": (files, 10),
     "Batch rows of two calls": (batch, 1000),
 }
 

@@ -13,7 +13,7 @@ from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located
 from ..ir.outcomes import Run
 from ..ir.values import audit
-from ..linker.files import read_file, require_few
+from ..linker.files import read_file, require_few, within_limit
 from ..linker.project import Project
 
 StrPath = str | os.PathLike[str]
@@ -47,7 +47,7 @@ def _as_files(name: str, value: object) -> File | list[File] | None:
         return _as_file(name, value)
     if isinstance(value, list | tuple) and all(isinstance(item, Path | bytes) for item in value):
         require_few(len(value), None)
-        return [_as_file(f"{name}-{number}", item) for number, item in enumerate(value, 1)]
+        return within_limit(_as_file(f"{name}-{number}", item) for number, item in enumerate(value, 1))
     return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
-from ..ir.limits import Limits
+from ..ir.budgets import Limits
 from ..ir.outcomes import Spending
 from ..journal.history import History
 from ..runtime.budget import Budget

@@ -7,10 +7,11 @@ from dataclasses import KW_ONLY
 from importlib.util import find_spec
 from typing import NotRequired, TypedDict
 
+from ..ir.budgets import LimitsJson
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.frozen import frozen
-from ..ir.limits import MB, LimitsJson
+from ..ir.limits import MB
 from ..ir.values import Json
 
 WORKFLOW = "troth-row"

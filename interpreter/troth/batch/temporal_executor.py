@@ -12,10 +12,10 @@ from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
 from ..engine.resuming import Consent
+from ..ir.budgets import Limits
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import packed_files
-from ..ir.limits import Limits
 from ..ir.outcomes import Usage
 from ..journal.history import History
 from ..journal.lines import Codec

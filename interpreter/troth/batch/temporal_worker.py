@@ -14,9 +14,9 @@ from temporalio.worker import Worker
 from ..engine.engine import Engine, open_engine
 from ..engine.job import Job
 from ..engine.resuming import Consent
+from ..ir.budgets import Limits
 from ..ir.errors import TrothError
 from ..ir.files import with_files
-from ..ir.limits import Limits
 from ..ir.located import Located
 from ..ir.source import Code, Source
 from ..journal.lines import Codec

@@ -14,7 +14,7 @@ from ..ir.located import KEY, Located
 from ..ir.source import Source, Span
 from ..ir.types import alternatives, takes_files
 from ..ir.wording import suggest
-from ..linker.files import file_values, files_read, read_file
+from ..linker.files import file_values, files_read, read_file, within_limit
 from ..linker.inputs import from_text, overlaid, type_of
 from ..linker.lists import read_json_lines, read_table
 from ..linker.plan import CompositeTarget
@@ -52,7 +52,7 @@ def with_settings(target: CompositeTarget, base: Located, options: Sequence[str]
     settings: list[tuple[str, Located]] = []
     for key, value in (_read_setting(target, option) for option in options):
         if "file[]" in alternatives(type_of(target, key)) and (earlier := dict(settings).get(key)):
-            value = value.holding([one.value for one in (*earlier, *value)])
+            value = value.holding(within_limit(one.value for one in (*earlier, *value)))
         settings.append((key, value))
     return overlaid(base, settings)
 
@@ -64,7 +64,7 @@ def _read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
         return key, file_values(type_, place.holding(from_text(text.removeprefix("@"), type_)), None)
     if takes_files(type_):
         paths = text.split(",@") if "file[]" in alternatives(type_) else [text]
-        files = [read_file(Path(os.path.expanduser(path.removeprefix("@"))), place.place) for path in paths]
+        files = within_limit(read_file(Path(os.path.expanduser(one.removeprefix("@"))), place.place) for one in paths)
         return key, place.holding(files[0] if len(files) == 1 and "file" in alternatives(type_) else files)
     path = os.path.expanduser(text[1:])
     if "#" in path and not os.path.exists(path):

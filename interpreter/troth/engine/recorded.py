@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from ..ir.asks import Content
+from ..ir.budgets import Limits
 from ..ir.codes import RESUMABLE, Kind
 from ..ir.files import with_files
-from ..ir.limits import Limits
 from ..ir.located import Located
 from ..ir.outcomes import Run
 from ..ir.source import Code

@@ -1,7 +1,4 @@
-"""What a run may spend, and the fixed bounds on what troth accepts."""
-
-from dataclasses import asdict, dataclass, replace
-from typing import TypedDict, cast
+"""The fixed bounds on what troth accepts."""
 
 MB = 1024 * 1024
 DOCUMENT_BYTES = 1 * MB
@@ -24,36 +21,5 @@ LOOP_MEMORY = 256 * MB
 WORKER_MEMORY = 900 * MB
 # Every script in the sandbox is named `<input>`, so a loop's frames are told from the prelude's by their line.
 FIRST_LOOP_LINE = 1001
-
-
-class LimitsJson(TypedDict, total=False):
-    calls: int | None
-    tokens: int | None
-    cost: float | None
-    seconds: float | None
-    depth: int
-    step_seconds: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Limits:
-    """None means that the user set no limit."""
-
-    calls: int | None = None
-    tokens: int | None = None
-    cost: float | None = None
-    seconds: float | None = None
-    depth: int = 16
-    step_seconds: float = 3
-
-    def to_json(self) -> LimitsJson:
-        return cast(LimitsJson, asdict(self))
-
-    def without_spending(self) -> "Limits":
-        """For runs that spend nothing, whose outcome must not depend on a budget or on the clock."""
-        return replace(self, tokens=None, cost=None, seconds=None)
-
-    @property
-    def calls_per_run(self) -> int:
-        """Even with no limit set, one runaway loop must stop; a batch of many runs need not."""
-        return 2000 if self.calls is None else self.calls
+# Of MCP or of an editor. It has room for the largest input, and its envelope.
+MESSAGE_BYTES = 40 * MB

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .limits import DATA_VALUES, NESTING
+from .limits import DATA_VALUES, MB, MESSAGE_BYTES, NESTING
 from .wording import excerpt
 
 # A user's or a model's value, which may have any shape. troth's own records have types of their own.
@@ -83,6 +83,17 @@ def parse_unaudited(text: str, *, raw_breaks: bool = False) -> Json:
         return (_WITH_RAW_BREAKS if raw_breaks else _STRICT).decode(text)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+
+
+def oversize(message: bytes | str) -> str | None:
+    """Why a protocol's message may not be parsed, if it may not."""
+    if len(message) > MESSAGE_BYTES:
+        return f"a message larger than the limit of {MESSAGE_BYTES // MB} MB"
+    try:
+        require_few_values(message if isinstance(message, str) else message.decode("latin-1"))
+    except TooManyValues:
+        return f"a message of more than {DATA_VALUES:,} values"
+    return None
 
 
 def require_few_values(text: str) -> None:

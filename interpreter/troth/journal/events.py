@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, dataclass_transform
 
+from ..ir.budgets import LimitsJson
 from ..ir.codes import Status
-from ..ir.limits import LimitsJson
 from ..ir.outcomes import Question, UsageJson
 from ..ir.texts import Held
 from ..ir.values import Json

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
 from ..ir.asks import Content
+from ..ir.budgets import LimitsJson
 from ..ir.codes import BY_CODE, RESUMABLE, Kind
-from ..ir.limits import LimitsJson
 from ..ir.outcomes import GlanceSection, Question, Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.texts import Texts

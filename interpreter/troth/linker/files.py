@@ -1,6 +1,7 @@
 """Reading the files that an input names. Only the command line, a file of the user's own, or a `Path` may name one."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..documents.files import unreadable
@@ -41,7 +42,7 @@ def file_values(type_: str, given: Located, beside: str | None, *, confined: boo
     if not takes_files(type_) or "string" in alternatives(type_) or given.value is None:
         return given
     require_few(len(list(given)), given.place)
-    files = [_named(item, Path(os.path.dirname(beside or "")), confined) for item in given]
+    files = within_limit(_named(item, Path(os.path.dirname(beside or "")), confined) for item in given)
     return given.holding(files if isinstance(given.value, list) or "file" not in alternatives(type_) else files[0])
 
 
@@ -68,11 +69,19 @@ def require_real_files(target: CompositeTarget, input: Located) -> None:
                 help = f"give it with --set {name}=@PATH, or from Python as a Path or bytes"
                 message = f"the input `{name}` must be a file, not {preview(item.value, 60)}"
                 raise error(Kind.INPUT, message, item.place or target.config[name].span, help)
-    files = list(files_in(input.value))
-    require_few(len(files), input.place)
-    if sum(len(file.data) for file in files) > FILES_BYTES:
-        message = f"the files together are larger than the limit of {FILES_BYTES // MB} MB"
-        raise error(Kind.TOO_LARGE, message, None, "split them among several runs")
+    require_few(len(within_limit(files_in(input.value))), input.place)
+
+
+def within_limit(files: Iterable[Json]) -> list[Json]:
+    """It takes no more of them once they are too large together."""
+    taken, size = [], 0
+    for file in files:
+        taken.append(file)
+        size += len(file.data) if isinstance(file, File) else 0
+        if size > FILES_BYTES:
+            message = f"the files together are larger than the limit of {FILES_BYTES // MB} MB"
+            raise error(Kind.TOO_LARGE, message, None, "split them among several runs")
+    return taken
 
 
 def require_few(count: int, place: Span | None) -> None:

@@ -11,10 +11,10 @@ from ..documents import formats
 from ..documents.conform import conform
 from ..documents.files import read_source
 from ..documents.yaml_reader import read_yaml
+from ..ir.budgets import Limits
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.frozen import frozen
-from ..ir.limits import Limits
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json

@@ -11,7 +11,9 @@ from pygls.workspace import TextDocument
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.errors import error
 from .completion import completions
+from .input import BoundedInput
 from .positions import Positions
 from .symbols import Symbol, symbol_at
 from .workspace import Context, Workspace
@@ -139,4 +141,6 @@ def serve() -> None:
         found = server.symbol(params)
         return server.positions.location(found.span) if found and found.span else None
 
-    server.start_io()
+    server.start_io(given := BoundedInput())
+    if given.refused:
+        raise error(Kind.TOO_LARGE, f"the editor sent {given.refused}", None, "have it send only troth's documents")

@@ -3,9 +3,9 @@
 import asyncio
 import time
 
+from ..ir.budgets import Limits
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
-from ..ir.limits import Limits
 from ..ir.outcomes import Spending, Usage
 from ..ir.wording import counted
 from ..seats.prices import priced, require_price

@@ -20,7 +20,6 @@ import _quickjs
 
 from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, STEP_BYTES, WORKER_MEMORY
 from ..ir.pieces import Piece, Pieces
-from ..ir.values import digest
 from .bytecode import Compiled
 
 # Below this, any one loop can still grow to its own limit, and hand over all that it made.
@@ -64,7 +63,7 @@ class _Script:
         self.context = _quickjs.Context()
         self.context.set_memory_limit(LOOP_MEMORY)
         self.context.set_max_stack_size(2 * MB)
-        self.context.add_callable("hostDigest", lambda text: digest(json.loads(text)))
+        self.context.add_callable("hostDigest", _digest)
         if templates:
             self.context.add_callable("host", lambda request: _render(templates, request))
         if fetch:
@@ -113,6 +112,12 @@ class _Loop(_Script):
             if failure.get("empty") and _has_been_full():
                 raise _PastLimit("worker memory" if _which_memory() == "worker memory" else "some memory")
         return step
+
+
+def _digest(text: str) -> str:
+    from ..ir.values import digest  # Few loops need OpenSSL, which is a sixth of a worker's memory.
+
+    return digest(json.loads(text))
 
 
 def _render(templates: dict[str, str], request: str) -> str:

@@ -4,22 +4,19 @@ import asyncio
 import logging
 import os
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import suppress
 from typing import TextIO
 from urllib.parse import urlsplit
 
-import httpx2
 import mcp
 from mcp import types
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
 
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import Json, audit, compact, parse_json
 from ..ir.wording import excerpt, suggest
+from .mcp_transports import over_http, over_pipes
 from .prompt import Prompt, Tool
 from .protocol import Reply, SeatError
 from .proxies import proxy_for, through
@@ -41,6 +38,7 @@ class McpSeat:
         self.tools: dict[str, Tool] = {}
         self._spec = spec
         self._key = key
+        self._oversize: str | None = None
         self._proxy = None
         with suppress(ValueError):  # Connecting will say what is wrong with the address.
             self._proxy = proxy_for(urlsplit(spec.url), spec.span) if spec.url else None
@@ -71,7 +69,7 @@ class McpSeat:
                 raise SeatError(f"refused the call: {fault.message}", "correct the arguments") from None
             if client is self._client and not self._is_answer(fault):
                 self._disconnect()
-            message = f"gave no result: {_reason(fault)}"
+            message = f"gave no result: {self._oversize or _reason(fault)}"
             raise SeatError(message, "see the server's own log", reply=Reply(None), in_doubt=True) from None
         return _reply(result)
 
@@ -113,26 +111,19 @@ class McpSeat:
                 if leave is self._leave:
                     self._client = None
 
-    @asynccontextmanager
-    async def _session(self, log: TextIO) -> AsyncIterator[mcp.Client]:
-        spec = self._spec
-        async with AsyncExitStack() as stack:
-            if spec.url:
-                headers = {"Authorization": f"Bearer {self._key}"} if self._key else {}
-                route = httpx2.AsyncHTTPTransport(proxy=self._proxy)
-                http = httpx2.AsyncClient(headers=headers, timeout=httpx2.Timeout(None, connect=30), transport=route)
-                await stack.enter_async_context(http)
-                transport = streamable_http_client(spec.url, http_client=http, max_sse_event_size=4 * REPLY_BYTES)
-            else:
-                program, *arguments = spec.command
-                server = mcp.StdioServerParameters(
-                    command=program, args=arguments, env=dict(spec.env), cwd=os.path.abspath(spec.directory)
-                )
-                transport = stdio_client(server, errlog=log)
-            yield await stack.enter_async_context(mcp.Client(transport, validate_tool_results=False))
+    def _session(self, log: TextIO) -> mcp.Client:
+        self._oversize = None
+        if self._spec.url:
+            transport = over_http(self._spec.url, self._key, self._proxy, self._complain)
+        else:
+            transport = over_pipes(self._spec, log, self._complain)
+        return mcp.Client(transport, validate_tool_results=False)
+
+    def _complain(self, oversize: str) -> None:
+        self._oversize = f"it sent {oversize}"
 
     def _not_started(self, fault: Exception, log: TextIO) -> SeatError:
-        reason = "it did not answer in time" if isinstance(fault, TimeoutError) else _reason(fault)
+        reason = self._oversize or ("it did not answer in time" if isinstance(fault, TimeoutError) else _reason(fault))
         if self._spec.url:
             message = f"could not reach its MCP server{through(self._proxy)}: {reason}"
             return SeatError(message, "check the seat's `url` and `api_key_env`")
