@@ -142,7 +142,7 @@ SEATS = {
 }
 
 
-PRIVACY = record(
+_PRIVACY = record(
     {"hosts": {"type": "array", "items": WORD}, "retention": {"enum": ["none"]}}
     | {"vouched": {"type": "array", "items": WORD}, "diagnostics": {"enum": ["full", "bare"]}}
 )
@@ -151,7 +151,7 @@ TELEMETRY = either(FLAG, record({"content": FLAG}))
 
 def _project(seat: Json) -> Json:
     lists = {"paths": list_of(WORD), "contracts": list_of(WORD)}
-    return record(lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY, "privacy": PRIVACY})
+    return record(lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY, "privacy": _PRIVACY})
 
 
 # Each seat is then validated as its own kind, which gives better messages than a choice among all.

@@ -25,8 +25,8 @@ from .services import quote_decorators
 from .tree import Tree
 from .yaml_reader import read_data, read_yaml
 
-YAML_SUFFIXES = (".yaml", ".yml")
-SUFFIXES = (".md", *YAML_SUFFIXES, ".txt")
+_YAML_SUFFIXES = (".yaml", ".yml")
+SUFFIXES = (".md", *_YAML_SUFFIXES, ".txt")
 _COMPANION = re.compile(r"\.(contract|test|eval)\.ya?ml$", re.IGNORECASE)
 _KIND_LINE = re.compile(r"^kind: *[\"']?([\w-]+)", re.MULTILINE)
 _ANY_KIND = re.compile(r"""(?m)(?:^|["'{])kind["']? *: *["']?([\w-]+)""")
@@ -61,7 +61,7 @@ def parse_document(source: Source) -> Parsed:
 
 def _parse(tree: Tree) -> Parsed:
     source, damage, path = tree.source, tree.damage, tree.source.path.lower()
-    if path.endswith((*YAML_SUFFIXES, ".json")):
+    if path.endswith((*_YAML_SUFFIXES, ".json")):
         read_front_matter(tree, read_yaml(source, faults=damage.faults))
         _mend_kind(tree)
         return Parsed(build(tree.located, {}, damage), ())

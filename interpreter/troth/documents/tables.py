@@ -15,13 +15,13 @@ from ..ir.source import Source, Span
 from ..ir.values import Json, as_text
 from ..ir.wording import counted
 
-HEADER_WITHIN = 30
-MOST_COLUMNS = 5000
+_HEADER_WITHIN = 30
+_MOST_COLUMNS = 5000
 _TAB_WITHIN_LINE = re.compile(r"[^\t\n]\t")
 _SEPARATORS = ",;\t|"
 
 
-class Header(NamedTuple):
+class _Header(NamedTuple):
     """`named` holds the known names among its cells, and `width` counts the cells that are not empty."""
 
     line: int
@@ -47,10 +47,10 @@ class TableRow(NamedTuple):
 def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterator[TableRow]:
     """The header, and then each row. `known` are the folded names of the columns that it may have."""
     csv.field_size_limit(DATA_BYTES)
-    opening = list(islice(lines, HEADER_WITHIN))
-    found = find_header(source, [line[:100_000] for line in opening], known)
+    opening = list(islice(lines, _HEADER_WITHIN))
+    found = _find_header(source, [line[:100_000] for line in opening], known)
     above = found.line - 1
-    table = records(chain(opening[above:], lines), found.separator, strict=True)
+    table = _records(chain(opening[above:], lines), found.separator, strict=True)
     try:
         header = next(table, (0, []))[1]
         yield TableRow(Span(source, found.line), header, separator=found.separator)
@@ -83,14 +83,14 @@ def _may_have_merged(cells: list[str], width: int) -> bool:
     return len(cells) < width and any(map(_TAB_WITHIN_LINE.search, cells))
 
 
-def records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """Each record that is not blank, with the number of its first line. Its empty last cells are dropped."""
     reader = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=separator != "\t")
     first = 1
     try:
         for cells in reader:
-            if len(cells) > MOST_COLUMNS:
-                raise csv.Error(f"it has more than {MOST_COLUMNS:,} cells")
+            if len(cells) > _MOST_COLUMNS:
+                raise csv.Error(f"it has more than {_MOST_COLUMNS:,} cells")
             while cells and not cells[-1].strip():
                 cells.pop()
             if cells and cells != ["```"]:  # The end of a table pasted from a chat.
@@ -100,7 +100,7 @@ def records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[t
         raise csv.Error(first, str(fault)) from None
 
 
-def find_header(source: Source, opening: list[str], known: Set[str]) -> Header:
+def _find_header(source: Source, opening: list[str], known: Set[str]) -> _Header:
     """The first record that names a known column, unless it is only a title."""
     separators = "\t" + _SEPARATORS if source.path.lower().endswith(".tsv") else _SEPARATORS
     readings = [_candidates(opening, separator, known) for separator in separators]
@@ -116,14 +116,14 @@ def find_header(source: Source, opening: list[str], known: Set[str]) -> Header:
     return first
 
 
-def _candidates(opening: list[str], separator: str, known: Set[str]) -> list[Header]:
+def _candidates(opening: list[str], separator: str, known: Set[str]) -> list[_Header]:
     """The records that name a known column; failing that, the first."""
     found = []
     with suppress(csv.Error):
-        for line, cells in records(opening, separator, strict=False):
+        for line, cells in _records(opening, separator, strict=False):
             named = {folded(cell[:200]).partition(".")[0] for cell in cells} & known
-            found.append(Header(line, separator, named, sum(bool(cell.strip()) for cell in cells)))
-    return [one for one in found if one.named] or found[:1] or [Header(1, separator, set(), 0)]
+            found.append(_Header(line, separator, named, sum(bool(cell.strip()) for cell in cells)))
+    return [one for one in found if one.named] or found[:1] or [_Header(1, separator, set(), 0)]
 
 
 def safe_cell(value: Json) -> str | float:

@@ -21,7 +21,7 @@ from .validation import Violation, is_plain, violations
 from .worker import Crowded, Died, Lost, Operation, PastLimit
 
 # The CPU time that one step may take on the worker that quick runs share.
-QUICK_SECONDS = 0.1
+_QUICK_SECONDS = 0.1
 _SMALL_VALUE = 50_000
 # So that a run with many loops cannot queue many slow steps ahead of its neighbours.
 _OPERATIONS_AT_ONCE = 4
@@ -132,10 +132,10 @@ class Sandbox:
         return self._berth
 
     def _rationed(self, berth: Berth) -> bool:
-        return berth.lane is Lane.QUICK and not self._alone and self._step_seconds > QUICK_SECONDS
+        return berth.lane is Lane.QUICK and not self._alone and self._step_seconds > _QUICK_SECONDS
 
     async def _send(self, berth: Berth, operations: list[Operation]) -> Json:
-        seconds = QUICK_SECONDS if self._rationed(berth) else self._step_seconds
+        seconds = _QUICK_SECONDS if self._rationed(berth) else self._step_seconds
         terms = {"run": self._id, "seconds": seconds, "shared": berth.runs > 1}
         answers = [berth.worker.ask(operation | terms) for operation in operations]
         if len(answers) == 1:

@@ -45,7 +45,7 @@ def _position(stack: str) -> tuple[int, int]:
     return next((frame for frame in frames if frame[0] >= 0), (0, 0))
 
 
-def place_in(code: Code, stack: str) -> Span:
+def _place_in(code: Code, stack: str) -> Span:
     return code.at(*_position(stack)) if stack else code.span
 
 
@@ -57,7 +57,7 @@ def _place_of_spin(code: Code, stack: str) -> Span:
         for number, line in enumerate(rows[row:], row):
             if found := _REPETITION.search(line, byte if number == row else 0):
                 return code.at(number, found.start())
-    return place_in(code, stack)
+    return _place_in(code, stack)
 
 
 def call_site(code: Code, request: Ask) -> Span:
@@ -148,7 +148,7 @@ class Loop:
         try:
             return await self._step_of(await self._session.ask(operation))
         except PastLimit as past:
-            place = (_place_of_spin if past.limit == "time" else place_in)(self._composite.loop, past.stack)
+            place = (_place_of_spin if past.limit == "time" else _place_in)(self._composite.loop, past.stack)
             raise self._sandbox.limit_error("the loop", past, place) from None
 
     async def _step_of(self, answer: Json) -> Step:
@@ -208,10 +208,10 @@ class Loop:
 
     def _warning(self, warning: Json) -> Diagnostic:
         message = f"`{self._composite.name}` warns: {excerpt(str(warning['message']), 1000)}"
-        return Diagnostic(Kind.LOOP_WARNING, message, place_in(self._composite.loop, warning["stack"]))
+        return Diagnostic(Kind.LOOP_WARNING, message, _place_in(self._composite.loop, warning["stack"]))
 
     def _failure(self, failure: Json) -> Diagnostic:
-        message, span = failure["message"], place_in(self._composite.loop, failure["stack"])
+        message, span = failure["message"], _place_in(self._composite.loop, failure["stack"])
         name = self._composite.name
         if failure.get("refused"):
             return Diagnostic(Kind.INPUT, f"`{name}` refused its input: {excerpt(message, 500)}", span)

@@ -10,7 +10,7 @@ from . import process
 from .worker import Worker
 
 # Past this many, runs with slow steps share workers with each other.
-SLOW_WORKERS = 8
+_SLOW_WORKERS = 8
 
 
 class Lane(Enum):
@@ -37,7 +37,7 @@ class Pool:
         """Raises OSError if a worker is needed and cannot be started."""
         self._berths = [berth for berth in self._berths if berth.worker.alive]
         open_ = [berth for berth in self._berths if berth.lane is lane and not berth.crowded]
-        if lane is Lane.PRIVATE or len(open_) < (SLOW_WORKERS if lane is Lane.SLOW else 1):
+        if lane is Lane.PRIVATE or len(open_) < (_SLOW_WORKERS if lane is Lane.SLOW else 1):
             berth = Berth(Worker(process.take()), lane)
             self._berths.append(berth)
             if lane is Lane.SLOW:

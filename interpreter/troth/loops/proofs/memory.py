@@ -16,7 +16,7 @@ from .core import Unknown
 from .heap import Object, Part, Sort, State, join_objects
 from .values import CLEAN, Label, Labels, Listing, Value, join, marked, reference
 
-MOST_STEPS = 100_000
+_MOST_STEPS = 100_000
 # A site's addresses: one for a single object, one for many that are made at once, and one for each depth of loop.
 _ADDRESSES = 8
 
@@ -72,8 +72,8 @@ class Memory:
 
     def spend(self, at: Syntax, steps: int) -> None:
         self.steps += steps
-        if self.steps > MOST_STEPS:
-            raise Unknown(at, f"a loop that takes it more than {MOST_STEPS:,} steps")
+        if self.steps > _MOST_STEPS:
+            raise Unknown(at, f"a loop that takes it more than {_MOST_STEPS:,} steps")
 
     def number(self, *key: Hashable) -> int:
         """The same for the same key in the same chain of calls."""

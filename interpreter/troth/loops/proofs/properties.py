@@ -52,7 +52,7 @@ def names_of(key: Value) -> list[str] | None:
     return sorted(one if isinstance(one, str) else str(int(one)) for one in key.constants)
 
 
-def present(value: Value) -> Value:
+def _present(value: Value) -> Value:
     """What reading a field gives."""
     return join(value.without(IS_ABSENT), UNDEFINED) if value.kinds & IS_ABSENT else value
 
@@ -115,9 +115,9 @@ class Properties(Control):
         if owner.sort in LISTS and _UNQUOTED.fullmatch(name):
             if owner.elements is not None and _INDEX.fullmatch(name):
                 return Listing(owner.elements, None, owner.shape).at(int(name))
-            return join_all([owner.part(Part.ITEMS), present(owner.field(name))]).labelled(owner.shape | owner.letters)
+            return join_all([owner.part(Part.ITEMS), _present(owner.field(name))]).labelled(owner.shape | owner.letters)
         if owner.sort in LISTS and name == "length":
-            length = NUMBER if owner.sort is Sort.LIST else join(NUMBER, present(owner.field(name)))
+            length = NUMBER if owner.sort is Sort.LIST else join(NUMBER, _present(owner.field(name)))
             return length.labelled(owner.shape | owner.letters)
         if not (own := owner.field(name)).kinds & IS_ABSENT:
             return own
@@ -125,7 +125,7 @@ class Properties(Control):
             own = join(own, self.get_named(prototype, name, seen))
         if name in (OBJECT_NAMES if owner.sort is Sort.PLAIN else LIST_NAMES):
             own = join(own, _ANYTHING_BUILT_IN if name in FAR_NAMES else _BUILT_IN)
-        return present(own)
+        return _present(own)
 
     def _get_any(self, subject: Value, *, numeric: bool, seen: frozenset[int] = frozenset()) -> Value:
         found = join(UNDEFINED, STRING) if subject.may_be_string else UNDEFINED
@@ -139,7 +139,7 @@ class Properties(Control):
                 if (prototype := owner.part(Part.PROTOTYPE)).objects:
                     inherited = self._get_any(prototype, numeric=numeric, seen=seen | {address})
                     inner += [inherited, NOTHING if numeric else prototype]
-                found = join(found, present(join_all(inner)))
+                found = join(found, _present(join_all(inner)))
             if not numeric:
                 # What a plain object inherits has no method that changes anything.
                 harmless = owner.sort is Sort.PLAIN and owner.detail != IS_ERROR
@@ -186,7 +186,7 @@ class Properties(Control):
             changes = {name: value for name in owner.named() if _UNQUOTED.fullmatch(name)}
         if owner.sort in LISTS and (names is None or any(map(_is_position, names))):
             changes = {key: one for key, one in changes.items() if not _is_position(key) or owner.sort is not Sort.LIST}
-            changes[Part.ITEMS] = join(present(value), UNDEFINED)
+            changes[Part.ITEMS] = join(_present(value), UNDEFINED)
         if (any_name or "__proto__" in (names or ())) and (value.objects or value.kinds & IS_INHERITED):
             if any(found.sort not in _SAFE_PROTOTYPES for _, found in self.objects(value)):
                 raise Unknown(at, "storing such an object under a computed key, which may make it a prototype")

@@ -43,7 +43,7 @@ Fate = Awaited | Joined | None
 AWAITED = Awaited.AT_ONCE
 
 
-def of_promise(fate: Fate) -> Fate:
+def _of_promise(fate: Fate) -> Fate:
     return None if isinstance(fate, Joined) and fate.listed else fate
 
 
@@ -97,7 +97,7 @@ class Tasks(Contents):
 
     def promise(self, at: Syntax, settlement: Settlement, fate: Fate, sinks: set[int] | None = None) -> Value:
         """One that is awaited at once needs no object. Unless `sinks` is None, it is pending and may call those."""
-        if (fate := of_promise(fate)) is AWAITED:
+        if (fate := _of_promise(fate)) is AWAITED:
             return self.wait(at, settlement)
         if sinks is not None:
             group = fate.group if isinstance(fate, Joined) else None
@@ -112,7 +112,7 @@ class Tasks(Contents):
             self.note_waiting()  # Even if the body only throws.
             return self.wait(at, self.settlement(body()))
 
-        if (fate := of_promise(fate)) is AWAITED:
+        if (fate := _of_promise(fate)) is AWAITED:
             return resolved()
         entry, parent = self.state, self.task
         entry.counts = frozenset()
@@ -140,7 +140,7 @@ class Tasks(Contents):
 
     def open_group(self, at: Syntax, fate: Fate, *, tolerant: bool, prompt: bool) -> Joined | None:
         """The fate of the promises that another is made from. It is `prompt` if no `await` comes between."""
-        if isinstance(fate := of_promise(fate), Joined):
+        if isinstance(fate := _of_promise(fate), Joined):
             return replace(fate, tolerant=fate.tolerant or tolerant, fatal=fate.fatal and prompt and not tolerant)
         if fate is None:
             return None

@@ -32,7 +32,7 @@ from .invocation import Cell, Invocation, Row, Table, rows
 _ITERABLE = (Sort.LIST, Sort.MAP, Sort.SET, Sort.ITERATOR, Sort.SLOT)
 
 
-def any_order(items: Listing, shape: Labels = CLEAN) -> Listing:
+def _any_order(items: Listing, shape: Labels = CLEAN) -> Listing:
     return Listing((), items.item, items.shape | shape)
 
 
@@ -40,7 +40,7 @@ def _called_back(call: Invocation, item: Value, index: Value, fate: Fate = None)
     return call.back(call[0], item, index, call.this, this=call[1], fate=fate)
 
 
-def collected(call: Invocation, source: Callable[[], Listing], turn: Callable[[Value, Value], Listing]) -> Value:
+def _collected(call: Invocation, source: Callable[[], Listing], turn: Callable[[Value, Value], Listing]) -> Value:
     """A new list of what each turn gives."""
     cell, parts = Cell(call), list[Listing]()
 
@@ -52,18 +52,18 @@ def collected(call: Invocation, source: Callable[[], Listing], turn: Callable[[V
     one_by_one = call.machine.for_each(call.at, source, keep, cell.address)
     if one_by_one and all(part.tail is None for part in parts):
         return call.new_list(Listing(tuple(one for part in parts for one in part.head), None, cell.get().shape))
-    return call.new_list(any_order(cell.get(), source().shape))
+    return call.new_list(_any_order(cell.get(), source().shape))
 
 
 def _map(call: Invocation) -> Value:
     fate = of_items(call.fate)
     call.require_function(call[0])
-    return collected(call, call.elements, lambda item, index: Listing((_called_back(call, item, index, fate),)))
+    return _collected(call, call.elements, lambda item, index: Listing((_called_back(call, item, index, fate),)))
 
 
 def _flat_map(call: Invocation) -> Value:
     call.require_function(call[0])
-    return collected(call, call.elements, lambda *turn: _opened(call, _called_back(call, *turn)))
+    return _collected(call, call.elements, lambda *turn: _opened(call, _called_back(call, *turn)))
 
 
 def _filter(call: Invocation) -> Value:
@@ -72,7 +72,7 @@ def _filter(call: Invocation) -> Value:
         return Listing((), item, traced(kept, call.at, "it decides which items are kept"))
 
     call.require_function(call[0])
-    return collected(call, call.elements, turn)
+    return _collected(call, call.elements, turn)
 
 
 def _for_each(call: Invocation) -> Value:
@@ -93,7 +93,7 @@ def _search(result: Value | None, *, backwards: bool = False) -> Row:
             return NOTHING
 
         def search() -> Value:
-            machine.for_each(call.at, lambda: any_order(call.elements()) if backwards else call.elements(), turn)
+            machine.for_each(call.at, lambda: _any_order(call.elements()) if backwards else call.elements(), turn)
             return result or UNDEFINED
 
         call.require_function(call[0])
@@ -114,7 +114,7 @@ def _reduce(call: Invocation, *, backwards: bool = False) -> Value:
         return NOTHING
 
     call.machine.for_each(
-        call.at, call.elements if seeded and not backwards else lambda: any_order(call.elements()), turn
+        call.at, call.elements if seeded and not backwards else lambda: _any_order(call.elements()), turn
     )
     return total.get().item
 
@@ -122,7 +122,7 @@ def _reduce(call: Invocation, *, backwards: bool = False) -> Value:
 def _sort(call: Invocation) -> Value:
     machine, compare = call.machine, call[0]
     # What is written back is what was there at the start.
-    first = any_order(call.elements())
+    first = _any_order(call.elements())
 
     def turn(item: Value, _: Value) -> Value:
         order = machine.text(call.at, call.back(compare, item, item))
@@ -138,7 +138,7 @@ def _sort(call: Invocation) -> Value:
     def by_function() -> Value:
         call.require_function(compare.without(IS_UNDEFINED))
         call.change(shape=machine.identity(first.item) if first.item.kinds & IS_UNDEFINED else CLEAN)
-        machine.for_each(call.at, lambda: any_order(call.elements()), turn)
+        machine.for_each(call.at, lambda: _any_order(call.elements()), turn)
         return NOTHING
 
     ways = [by_text] * bool(compare.kinds & IS_UNDEFINED) + [by_function] * compare.without(IS_UNDEFINED).possible
@@ -148,7 +148,7 @@ def _sort(call: Invocation) -> Value:
 
 def _on_copy(row: Row) -> Row:
     def changed_copy(call: Invocation) -> Value:
-        call.this = call.new_list(any_order(call.elements()), "copy")
+        call.this = call.new_list(_any_order(call.elements()), "copy")
         row(call)
         return call.this
 
@@ -168,9 +168,9 @@ def _opened(call: Invocation, value: Value) -> Listing:
 
 
 def _flat(call: Invocation) -> Value:
-    items = any_order(call.elements(), call.text())
-    opened = any_order(_opened(call, items.item), items.shape)
-    while call.given(0) and (deeper := any_order(items.plus(_opened(call, items.item)))) != items:
+    items = _any_order(call.elements(), call.text())
+    opened = _any_order(_opened(call, items.item), items.shape)
+    while call.given(0) and (deeper := _any_order(items.plus(_opened(call, items.item)))) != items:
         items = opened = deeper
     return call.new_list(items if call.given(0) else opened)
 
@@ -180,7 +180,7 @@ def _concat(call: Invocation) -> Value:
     for value in call.arguments.head:
         items = items.plus(_opened(call, value))
     if call.arguments.tail is not None:
-        items = items.plus(any_order(_opened(call, call.arguments.tail)))
+        items = items.plus(_any_order(_opened(call, call.arguments.tail)))
     return call.new_list(items._replace(shape=items.shape | call.arguments.shape))
 
 
@@ -210,7 +210,7 @@ def _add(call: Invocation) -> Value:
 
 def _splice(call: Invocation) -> Value:
     shape = call.machine.text(call.at, call[0], call[1])
-    removed = any_order(call.elements(), shape)
+    removed = _any_order(call.elements(), shape)
     call.change(call.arguments.after(2).item, shape)
     return call.new_list(removed)
 
@@ -242,7 +242,7 @@ def _from(call: Invocation) -> Value:
 
     def mapped() -> Value:
         call.require_function(mapper)
-        return collected(call, partial(_listed, call), turn)
+        return _collected(call, partial(_listed, call), turn)
 
     ways = [lambda: call.new_list(_listed(call), "unmapped")] * bool(call[1].kinds & IS_UNDEFINED) + [
         mapped
@@ -302,7 +302,7 @@ METHODS: Table = {
     **rows("push unshift", _add),
     **rows("pop shift", _take_one),
     "at": _one_item,
-    "slice": lambda call: call.new_list(any_order(call.elements(), call.text())),
+    "slice": lambda call: call.new_list(_any_order(call.elements(), call.text())),
     "concat": _concat,
     "flat": _flat,
     "includes": _looked_for(BOOLEAN),

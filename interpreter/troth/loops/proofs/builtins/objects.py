@@ -67,7 +67,7 @@ def _assign(call: Invocation) -> Value:
     return target
 
 
-def has(call: Invocation, subject: Value, key: Value) -> Value:
+def _has(call: Invocation, subject: Value, key: Value) -> Value:
     return BOOLEAN.labelled(call.machine.presence(call.at, subject, key))
 
 
@@ -127,7 +127,7 @@ def _log(call: Invocation) -> Value:
 
 
 METHODS: Table = {
-    "hasOwnProperty": lambda call: has(call, call.this, call[0]),
+    "hasOwnProperty": lambda call: _has(call, call.this, call[0]),
     "toString": lambda call: STRING.labelled(call.machine.text(call.at, call.this)),
 }
 CONSTRUCTORS: Table = rows("Error TypeError RangeError SyntaxError", _error)
@@ -137,7 +137,7 @@ FUNCTIONS: Table = {
     "Object.entries": _entries,
     "Object.fromEntries": _from_entries,
     "Object.assign": _assign,
-    "Object.hasOwn": lambda call: has(call, _subject(call), call[1]),
+    "Object.hasOwn": lambda call: _has(call, _subject(call), call[1]),
     "JSON.stringify": _stringify,
     "JSON.parse": _parse,
     **rows("log info warn error debug", _log, "console."),

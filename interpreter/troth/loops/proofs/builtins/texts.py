@@ -68,7 +68,7 @@ def _match(call: Invocation) -> Value:
 
 def _require_global(call: Invocation) -> None:
     if any(
-        regex.detail == ANY_FLAGS or "g" not in str(regex.detail)
+        regex.detail == _ANY_FLAGS or "g" not in str(regex.detail)
         for _, regex in call.machine.objects(call[0], Sort.REGEX)
     ):
         call.may_throw(call.machine.gather(call[0]))
@@ -121,15 +121,15 @@ def _tried(found: Row) -> Row:
 
 
 # Those of a pattern that is made at run time.
-ANY_FLAGS = "gy?"
+_ANY_FLAGS = "gy?"
 
 
 def _regex(call: Invocation) -> Value:
     labels, flags = call.text(), call[1]
     call.may_throw(labels)
     plain = not call[0].objects and not call.given(1)
-    known = "" if plain else flags.only if isinstance(flags.only, str) else ANY_FLAGS
-    if "d" in known or (known == ANY_FLAGS and flags.may_be_string):
+    known = "" if plain else flags.only if isinstance(flags.only, str) else _ANY_FLAGS
+    if "d" in known or (known == _ANY_FLAGS and flags.may_be_string):
         raise Unknown(call.at, "a pattern whose flags are computed, or include `d`")
     return call.new(Sort.REGEX, {Part.SHAPE: marked(labels)}, known)
 
