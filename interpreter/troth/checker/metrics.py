@@ -49,7 +49,7 @@ def metric_findings(spec: Eval, target: CompositeTarget, columns: Collection[str
 def _closed_owners(target: CompositeTarget) -> dict[str, Collection[str]]:
     composite, summary = target.composite, summarise(target.composite.loop.text)
     owners: dict[str, Collection[str]] = {
-        "input": {*input_names(target), "task_brief"},
+        "input": set(input_names(target)),
         "calls": summary.call_groups(composite),
         "usage": list(Usage().to_json()),
     }

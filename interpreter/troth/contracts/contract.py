@@ -97,13 +97,16 @@ class Contract:
         """Take one step of the loop. Raises if its requests may not leave. Those that are guarded `enter` later."""
         context, changed, answered = self.expressions.context, set(), None
         if delivery:
-            answered = self._requests[id := f"{self._prefix}{delivery.ordinal}"], delivery
-            self._fields.look_in(*answered)
+            id = self._call_id(delivery)
+            asked = self._requests[id]
+            answered = asked, delivery
+            self._fields.look_in(asked, delivery)
             self._latest = None if delivery.error else Latest(id, delivery.reply)
-            changed.add(self._settle(id, answered[0].slot, delivery))
+            changed.add(self._settle(id, asked.slot, delivery))
         requests = list(map(self._with_indirect_readers, step.requests))
         for request, target in zip(requests, targets, strict=True):
-            self._requests[id := f"{self._prefix}{request.ordinal}"] = request
+            id = self._call_id(request)
+            self._requests[id] = request
             if request.slot not in self.guards:
                 context.queued(Seen(id, request.slot, request.lane, target, request.body.held))
                 changed.add(f"queued:{request.slot}")
@@ -121,7 +124,7 @@ class Contract:
         for finding in await self._flow.check(answered, requests):
             self._weigh(finding)
         latest = step.requests[0] if step.requests else delivery
-        await self._check_invariants(changed, f"{self._prefix}{latest.ordinal}" if latest else None)
+        await self._check_invariants(changed, self._call_id(latest) if latest else None)
 
     async def enter(self, call: Seen) -> None:
         """Take a call that its guards have admitted, or that is not the loop's own. Raises if it may not leave."""
@@ -165,6 +168,9 @@ class Contract:
         self._flow.close()
         self.expressions.context.close()
 
+    def _call_id(self, call: Ask | Delivery) -> str:
+        return f"{self._prefix}{call.ordinal}"
+
     def _with_indirect_readers(self, request: Ask) -> Ask:
         """What a call holds may go on to the tools that it offers, and to whoever is asked to approve it or them."""
         if not (self._proofs and (request.body.tools or self.guards)):
@@ -203,7 +209,7 @@ class Contract:
     async def _screen_step(self, watch: Watch, step: Step) -> None:
         for request in step.requests:
             if any(map(request.goes_to, watch.rule.sinks)):
-                call = f"{self._prefix}{request.ordinal}"
+                call = self._call_id(request)
                 await self._screen(watch, Outgoing(f"a request to `{request.slot}`", call, request.body.parts))
         if (result := step.result) is not None and "result" in watch.rule.sinks:
             await self._screen(watch, Outgoing("the result", None, lambda: {"": json.loads(result)}))
@@ -275,7 +281,7 @@ class Contract:
                 self.verdicts.note_gaps(clause, finding.evidence)
             return
         secret = f"`{rule.source}`" if isinstance(rule, Hide) else "another lane's reply"
-        request, call = f"a request to `{finding.request.slot}`", f"{self._prefix}{finding.request.ordinal}"
+        request, call = f"a request to `{finding.request.slot}`", self._call_id(finding.request)
         if finding.request.slot != rule.sink.name:
             request += f", which hands on `{rule.sink.name}`,"
         if finding.verdict == "leak":

@@ -1,12 +1,13 @@
 """The JSON Schema of each file that users write. `troth schema` prints them."""
 
 from collections.abc import Iterable
+from typing import get_args
 
+from ..ir.codes import Status
 from ..ir.values import Json
 
 KINDS = ("composite", "service", "program")
 PROVIDERS = ("openai", "anthropic", "openrouter", "xai", "gemini", "ollama", "local")
-STATUSES = ("ok", "broken", "invalid", "failed", "cancelled", "waiting")
 
 TEXT = {"type": "string"}
 WORD = {"type": "string", "minLength": 1}
@@ -165,7 +166,7 @@ SPECIAL_REPLY = record(
     | {"$repeat": either(POSITIVE_COUNT, {"type": "string", "enum": ["always"]})}
 )
 _EXPECT = record(
-    {"status": {"enum": list(STATUSES)}, "result": {}, "checks": list_of(WORD), "broken": WORD, "code": WORD}
+    {"status": {"enum": list(get_args(Status))}, "result": {}, "checks": list_of(WORD), "broken": WORD, "code": WORD}
 )
 _CASE = record({"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"])
 TESTS = record({"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"])

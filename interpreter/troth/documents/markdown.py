@@ -33,14 +33,13 @@ _CODE_SECTIONS = {"composite": ("glance", "report", "definitions"), "program": (
 
 @dataclass
 class Assembly:
-    tree: Tree
     components: list[Tree] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 
 
 def assemble(tree: Tree, text: str) -> Assembly:
     """Add the sections of `text` to a tree that holds the front matter."""
-    assembly = Assembly(tree)
+    assembly = Assembly()
     groups: list[tuple[Tree, list[Section]]] = [(tree, [])]
     for section in sections("\n".join(_blocks_as_headings(text))):
         if section.level == 2 and _COMPONENT.fullmatch(section.text) and not is_known_heading(section.name):

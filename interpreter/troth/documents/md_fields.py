@@ -91,16 +91,17 @@ def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
         check = unticked(text) or "".join(fence.text for fence in item.fences).strip()
         tree.append((*slot, key), check, line.narrow(check))
         return
+    path, span, key_span = (*slot, key), line.narrow(text), line.narrow(pair[0])
     if key == "tool":  # The flag may have set it already.
-        return tree.put((*slot, key), typed_value(text), line.narrow(text), line.narrow(pair[0]))
+        return tree.put(path, typed_value(text), span, key_span)
     if key == "parameters" and unticked(text).startswith("{"):
-        return tree.add((*slot, key), typed_value(text), line.narrow(text), line.narrow(pair[0]))
+        return tree.add(path, typed_value(text), span, key_span)
     words = [*map(unticked, split_commas(text)), *(unticked(sub.flat) for sub in item.items)]
     if key == "failure":
-        return tree.add((*slot, key), list(map(typed_value, words)), line.narrow(text), line.narrow(pair[0]))
+        return tree.add(path, list(map(typed_value, words)), span, key_span)
     single = key in ("repairs", "description") or (key == "default" and len(words) == 1)
     value = typed_value(text, "integer" if key == "repairs" else "string") if single else words
-    tree.add((*slot, key), value, line.narrow(text), line.narrow(pair[0]))
+    tree.add(path, value, span, key_span)
 
 
 def read_config(tree: Tree, section: Section) -> None:

@@ -24,6 +24,7 @@ _WORDS: dict[str, Json] = {"": None, "~": None} | {
 }
 # A leading zero marks an identifier such as 007, not a number.
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,99})(\.\d*)?|(\.\d+))([eE][-+]?\d+)?", re.ASCII)
+_STATE_NAMES = ("compositeState", "controlState")
 _STATE_ANCHOR = re.compile(r"(?:^\s*|-\s+|:\s+)(&(?:composite|control)State)")
 _MORE_BREAKS = re.compile("[\x85\u2028\u2029]")
 # Web pages and word processors put one where a space belongs, and YAML takes it for a letter.
@@ -142,7 +143,7 @@ class _Reader:
     def value(self, event: yaml.Event, path: Path) -> Json:
         self.marks.setdefault(path, self.span(event))
         anchor = getattr(event, "anchor", None)
-        if anchor in ("compositeState", "controlState"):
+        if anchor in _STATE_NAMES:
             raise self.anchor_error(self.span(event).line)
         before = self.values, self.characters
         if isinstance(event, yaml.AliasEvent):
@@ -188,7 +189,7 @@ class _Reader:
         for event in self.until_end():
             if not isinstance(event, yaml.ScalarEvent):
                 raise self.fault(event, "a key must be plain text", "quote a text that starts with `{` or `[`")
-            if event.anchor in ("compositeState", "controlState"):
+            if event.anchor in _STATE_NAMES:
                 raise self.anchor_error(self.span(event).line)
             self.refuse_hard_space(event, is_key=True)
             key = event.value

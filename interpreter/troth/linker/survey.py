@@ -125,9 +125,10 @@ def _calls_to(slot: str, summary: Summary) -> list[CallSite | None]:
     """The calls that certainly go to a slot; failing that, one about which nothing is known."""
     named = [(call, use.source_field or use.literal) for call in summary.calls if (use := call.option("use"))]
     certain = [call for call, name in named if name == slot]
+    if certain:
+        return [*certain]
     computed = [call for call, name in named if not name]
-    all_in_sight = not summary.rlm_escapes and all(call.options is not None for call in summary.calls)
-    return [*(certain or (computed if len(computed) == 1 and all_in_sight else []))] or [None]
+    return [computed[0] if len(computed) == 1 and summary.options_in_sight else None]
 
 
 def _child_input(parent: Plan, target: CompositeTarget, call: CallSite | None, span: Span) -> tuple[Located, set[str]]:

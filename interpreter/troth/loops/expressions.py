@@ -87,7 +87,7 @@ Form = Junction | Choice | Every | Applied | HelperCall | Plain
 
 def form_of(expression: str) -> Form:
     """The outermost construct of an expression, with its parts as text."""
-    node = js.unwrapped(js.syntax(f"({expression}\n)").root)
+    node = _outermost(expression)
     operator, called = js.text_of(js.field(node, "operator")), js.field(node, "function")
     if operator in ("&&", "||"):
         return Junction(operator == "&&", tuple(map(js.text_of, js.parts(node))))
@@ -100,6 +100,10 @@ def form_of(expression: str) -> Form:
     if js.text_of(called) in _HELPERS:
         return HelperCall(js.text_of(node))
     return Plain(tuple(map(js.text_of, _operands(js.unwrapped(js.parts(node)[0]) if operator == "!" else node))))
+
+
+def _outermost(expression: str) -> Node:
+    return js.unwrapped(js.syntax(f"({expression}\n)").root)
 
 
 def _callback(function: Node) -> Callback:
@@ -158,7 +162,7 @@ def fields_read(code: str) -> Iterator[tuple[str, bool, Piece]]:
 
 def is_a_test(expression: str) -> bool:
     """Whether it can only be true or false."""
-    node = js.unwrapped(js.syntax(f"({expression}\n)").root)
+    node = _outermost(expression)
     operator, method = js.text_of(js.field(node, "operator")), js.member(js.field(node, "function"))
     if operator in ("&&", "||"):
         return all(is_a_test(js.text_of(side)) for side in js.parts(node))

@@ -98,6 +98,11 @@ class Summary:
     strings: frozenset[str]
     words: frozenset[str]
 
+    @property
+    def options_in_sight(self) -> bool:
+        """Whether `rlm` is only ever called by its name, with its options written out."""
+        return not self.rlm_escapes and all(call.options is not None for call in self.calls)
+
     def options(self, name: str) -> list[Value]:
         """One option, from each call that gives it."""
         return [value for call in self.calls if (value := call.option(name))]
@@ -112,16 +117,14 @@ class Summary:
 
     def computes_use(self, composite: Composite) -> bool:
         """Whether some `use` may be other than a literal or a slot."""
-        unread = self.rlm_escapes or any(call.options is None for call in self.calls)
-        return unread or any(
+        return not self.options_in_sight or any(
             use.literal is None and use.source_field not in composite.slots for use in self.options("use")
         )
 
     def lane_names(self) -> set[str] | None:
         """Every lane that calls name; None unless all are written out."""
         named = [lane.literal for lane in self.options("lane")]
-        unknown = self.rlm_escapes or None in named or any(call.options is None for call in self.calls)
-        return None if unknown else set(filter(None, named))
+        return set(filter(None, named)) if self.options_in_sight and None not in named else None
 
 
 @lru_cache(maxsize=256)

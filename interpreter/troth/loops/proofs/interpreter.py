@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from .. import syntax as js
+from ..facts import STATE
 from . import core, variables
 from .binding import Binding
 from .builtins import table, texts
@@ -83,7 +84,7 @@ class Interpreter(Binding):
         return variables.read(self, node.at, node.variable, frame)
 
     def _on_global(self, node: core.Global, frame: Frame, fate: Fate) -> Value:
-        if node.name in ("__compositeState", "__controlState"):
+        if node.name in STATE:
             return self._composite_state
         if node.name.startswith("Promise.") and not js.is_called(node.at):
             raise Unknown(node.at, f"`{node.name}`, except where it is called")
