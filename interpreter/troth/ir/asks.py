@@ -9,6 +9,7 @@ from .values import Json, Path
 RLM_OPTIONS = ("use", "model", "compositeState", "schema", "lane", "messages", "system", "attach", "tools", "max_steps")
 # The key of a reply that asks for tools.
 TOOLS = "$tools"
+_ALWAYS_WRITTEN = ("brief", "records", "input")
 
 
 class Content(NamedTuple):
@@ -33,8 +34,8 @@ class Content(NamedTuple):
         return cls(*map(request.value.get, cls._fields))
 
     def to_json(self) -> dict[str, Json]:
-        """The later parts are left out when unset, so that a request without them is as it always was."""
-        return {name: part for at, (name, part) in enumerate(self._asdict().items()) if at < 3 or part is not None}
+        """Most parts are left out when unset, so that a request without them matches one in an older journal."""
+        return {name: part for name, part in self._asdict().items() if part is not None or name in _ALWAYS_WRITTEN}
 
 
 @frozen(slots=True)

@@ -83,5 +83,9 @@ def _either(one: Shape, other: Shape) -> Shape:
 
 
 def _both(one: Shape, other: Shape) -> Shape:
-    words = one.words if other.words is None else other.words if one.words is None else one.words & other.words
-    return Shape((one.kinds & other.kinds) - ({"string"} if words == frozenset() else set()), words)
+    if one.words is None or other.words is None:
+        words = other.words if one.words is None else one.words
+    else:
+        words = one.words & other.words
+    kinds = one.kinds & other.kinds
+    return Shape(kinds - {"string"} if words == frozenset() else kinds, words)

@@ -91,14 +91,11 @@ class CallRecord:
         """What a person is shown of it."""
         assert self.queued
         content = Content.of(self.queued.request)
-        problem = self.attempts[-1].rejected if self.attempts else None
-        more = {name: getattr(content, name) for name in ("input", "messages", "system", "attach")} | {
-            "problem": problem
-        }
+        more = {name: getattr(content, name) for name in ("input", "messages", "system", "attach")}
+        more["problem"] = self.attempts[-1].rejected if self.attempts else None
         shown = {"call": self.id, "slot": self.queued.slot, "brief": content.brief, "records": content.records}
-        return cast(
-            Question, shown | {"schema": self.queued.schema} | {key: part for key, part in more.items() if part}
-        )
+        shown["schema"] = self.queued.schema
+        return cast(Question, shown | {key: part for key, part in more.items() if part})
 
     def made_after(self) -> list["CallRecord"]:
         """The calls that its caller made once it had this one's answer."""
@@ -230,9 +227,11 @@ class History:
                 self.spending = self.spending.plus(Spending(1, *event.reserved))
                 self._unanswered += not self.seats[event.seat].free
             case ev.AttemptFinished():
-                attempt = self.calls[event.call].attempts[-1]
-                attempt.answer, attempt.end, self.calls[event.call].waits = event, time, None
-                self._billed += (usage := Usage(**event.usage))
+                call = self.calls[event.call]
+                attempt = call.attempts[-1]
+                attempt.answer, attempt.end, call.waits = event, time, None
+                usage = Usage(**event.usage)
+                self._billed += usage
                 reserved = Spending(0, *attempt.asked.reserved)
                 self.spending = self.spending.minus(reserved).plus(reserved.settled(usage))
                 self._unanswered -= not self.seats[attempt.asked.seat].free

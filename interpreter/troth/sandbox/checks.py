@@ -117,6 +117,7 @@ class CheckContext:
             self._updates.append({"name": name, "data": self._by_key(self._data_texts.hold(text))})
         texts: dict[str, Sequence[Piece]] = {}
         for held in self._unsent:
-            texts |= held.texts.needed_for(held.key, self._known_texts) if held.texts else {}
+            if held.texts:
+                texts |= held.texts.needed_for(held.key, self._known_texts)
         updates, self._updates, self._data, self._unsent = self._updates, [], {}, []
         return {"op": "evaluate", "texts": texts, "updates": json.dumps(updates)}

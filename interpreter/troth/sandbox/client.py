@@ -55,7 +55,8 @@ class Sandbox:
                 except Lost:
                     continue
                 except Crowded:
-                    berth.crowded, self._crowdings = True, self._crowdings + 1
+                    berth.crowded = True
+                    self._crowdings += 1
                     self._move(berth, Lane.PRIVATE if self._crowdings > _MOST_CROWDINGS else berth.lane)
                 except PastLimit as past:
                     self._move_or_raise(berth, past)

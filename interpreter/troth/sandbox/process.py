@@ -63,7 +63,8 @@ def take() -> Process:
         while not (idle := _idle.pop()).alive:
             idle.end()
         process = idle
-    _in_use.add(process := process or Process())
+    process = process or Process()
+    _in_use.add(process)
     return process
 
 

@@ -89,7 +89,8 @@ class _Loop(_Script):
         self.deliver, self.collect = self.entry("deliver"), self.entry("collect")
 
     def step(self, seconds: float, action: Callable[[], object]) -> str:
-        signal.setitimer(signal.ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE) * self.timed)
+        grace = min(seconds, _LONGEST_GRACE) if self.timed else 0
+        signal.setitimer(signal.ITIMER_PROF, seconds + grace)
         if self.timed:
             self.context.set_time_limit(seconds)
         deadline = time.process_time() + seconds
@@ -106,7 +107,8 @@ class _Loop(_Script):
         if len(step) > STEP_BYTES:
             raise _PastLimit("size")
         if '"failure":{' in step and (failure := json.loads(step).get("failure")):
-            if failure.get("native") and (limit := _ENGINE_LIMITS.get(failure["message"], "time")) != "time":
+            limit = _ENGINE_LIMITS.get(failure["message"]) if failure.get("native") else None
+            if limit in ("memory", "stack"):
                 raise _PastLimit(_which_memory() if limit == "memory" else limit, failure["stack"])
             # The engine throws null when it has no room even for an error. So may a loop.
             if failure.get("empty") and _has_been_full():
@@ -151,7 +153,7 @@ class _Run:
         return loop.step(seconds, lambda: loop.deliver(delivery))
 
     def deliver_until_it_moves(self, id: int, seconds: float, deliveries: list[str]) -> str:
-        """The last delivery that it takes is the first that makes it do anything. None starts after one step's time."""
+        """Stops at the first delivery that makes the loop do anything. All must start within one step's time."""
         deadline, count, step = time.process_time() + seconds, 0, _IDLE_STEP
         while step == _IDLE_STEP and count < len(deliveries):
             if time.process_time() > deadline:

@@ -14,7 +14,7 @@ Operation = dict[str, Json]
 class PastLimit(Exception):
     """An operation used too much `time`, `memory`, `worker memory`, `stack`, `size` or `total size`.
 
-    It is `some memory` if an earlier run may be the one that filled the worker.
+    It is `some memory` if an earlier run may be the one that filled the worker, and `fault` if the context is broken.
     """
 
     def __init__(self, limit: str, stack: str = "") -> None:
