@@ -99,12 +99,12 @@ def _composite(root: Located, head: Json, damage: Damage) -> Document:
         templates={name: Code(part.value, part.span) for name, part in root.get("templates").entries().items()},
         clauses=build_clauses(root, damage.faults),
         definitions=_definitions(root),
-        loop=_loop(root.get("loop")),
+        loop=_code(root.get("loop")),
         answer=root.get("answer").value,
         failure=tuple(pattern.value for pattern in root.get("failure")),
         on_failure=root.get("on_failure").value,
-        glance=_loop(root.get("glance")) if "glance" in root.value else None,
-        report=_loop(root.get("report")) if "report" in root.value else None,
+        glance=_code(root.get("glance")) if "glance" in root.value else None,
+        report=_code(root.get("report")) if "report" in root.value else None,
     )
 
 
@@ -176,14 +176,14 @@ def refuse_unknown_schemas(schemas: Mapping[str, Schema], names: list[str]) -> N
     ).raise_any()
 
 
-def _loop(part: Located) -> Code:
+def _code(part: Located) -> Code:
     blank_rows = part.value[: len(part.value) - len(part.value.lstrip())].count("\n")
     text = part.value.split("\n", blank_rows)[-1].rstrip() + "\n"
     return Code(text, part.span.source.find(part.span.line + blank_rows, text) if blank_rows else part.span)
 
 
 def _definitions(root: Located) -> tuple[Code, ...]:
-    return tuple(map(_loop, root.get("definitions")))
+    return tuple(map(_code, root.get("definitions")))
 
 
 def _parameters(part: Located) -> Schema | None:
@@ -195,7 +195,8 @@ def _parameters(part: Located) -> Schema | None:
             raise error(Kind.SCHEMA, "`parameters` does not describe an object", part.span, help)
         return _schema(part.holding({"type": "object"} | part.value))
     written = tuple(port for port in ports_in(part) if port.text.lower() != "none")
-    for port, read in zip(written, ports := typed(written), strict=True):
+    ports = typed(written)
+    for port, read in zip(written, ports, strict=True):
         if not (read.type or IDENTIFIER.fullmatch(port.text)):
             help = suggest(port.text.partition("(")[2].strip(") "), BASE_TYPES, "write it as `name (string)`")
             raise error(Kind.STRUCTURE, f"cannot read the parameter `{port.text}`", port.span, help)

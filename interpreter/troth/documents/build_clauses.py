@@ -26,7 +26,8 @@ def build_clauses(root: Located, faults: Faults) -> tuple[Clause, ...]:
 
 def build_clause(section: Section, part: Located, text: Located, faults: Faults) -> Clause:
     """A rule that cannot be read goes to `faults`, and leaves a note so that its clause is not called unchecked."""
-    earlier, hides, nevers, allows = len(faults), list[Hide](), list[Never](), list[Allow]()
+    earlier = len(faults)
+    hides, nevers, allows = list[Hide](), list[Never](), list[Allow]()
     for key in ("hide", "isolate"):
         for item in part.get(key):
             with faults.collected():
@@ -37,6 +38,7 @@ def build_clause(section: Section, part: Located, text: Located, faults: Faults)
     with faults.collected():
         allows += _allows(part)
     noted = (isinstance(part.value, dict) and "note" in part.value) or len(faults) > earlier
+    note = part.get("note").value
     clause = Clause(
         section=section,
         text=" ".join(text.value.split()),
@@ -50,7 +52,7 @@ def build_clause(section: Section, part: Located, text: Located, faults: Faults)
         nevers=tuple(nevers),
         allows=tuple(allows),
         judges=tuple(Code(judge.value.strip(), judge.span) for judge in part.get("judge")),
-        note=(part.get("note").value if isinstance(part.get("note").value, str) else "") if noted else None,
+        note=(note if isinstance(note, str) else "") if noted else None,
         waived=part.get("waive").value,
         span=text.span,
     )
@@ -89,7 +91,7 @@ def _never(item: Located) -> Never:
 def _allows(clause: Located) -> Iterator[Allow]:
     """One `otherwise` serves every `allow` of its clause. Several go with them in order."""
     rules, otherwise = list(clause.get("allow")), list(clause.get("otherwise"))
-    if otherwise and len(otherwise) not in ((1, len(rules)) if rules else ()):
+    if otherwise and (not rules or len(otherwise) not in (1, len(rules))):
         help = "give one `otherwise` for all of a clause's `allow` rules, or one for each"
         raise error(Kind.STRUCTURE, "this `otherwise` has no `allow` of its own", otherwise[-1].span, help)
     for position, item in enumerate(rules):

@@ -32,8 +32,10 @@ def conformed(located: Located, schema: Json, subject: str, damage: Damage) -> L
         damage.faults += _diagnostics(located, schema, fresh, subject, {})
         located = located.holding(deepcopy(located.value))
         for one in found:
-            noted.append(path := (*one.path, one.key or "") if one.keyword == "additionalProperties" else one.path)
-            is_flag = one.keyword == "additionalProperties" and located.at(path).value is True
+            is_unknown_key = one.keyword == "additionalProperties"
+            path = (*one.path, one.key or "") if is_unknown_key else one.path
+            noted.append(path)
+            is_flag = is_unknown_key and located.at(path).value is True
             if is_flag and (meant := closest(one.key or "", one.choices)):  # What goes with that one is no mistake.
                 located.at(one.path).value.setdefault(meant, True)
                 noted.append((*one.path, meant))
@@ -97,9 +99,8 @@ def _diagnostic(
             help = "a text that holds `: ` needs quotes around it"
         else:
             misspelt = closest(key, violation.choices) is not None
-            help = _deeper_home(located, schema, (*violation.path, key), by_name=not misspelt) or suggest(
-                key, violation.choices
-            )
+            home = _deeper_home(located, schema, (*violation.path, key), by_name=not misspelt)
+            help = home or suggest(key, violation.choices)
     elif violation.keyword == "required":
         help = f"add `{key}`"
     elif violation.keyword == "enum":
@@ -139,7 +140,8 @@ def _homes_above(located: Located, parent: Path, earlier: list[str]) -> Iterator
             while isinstance(home.value, dict | list) and home.value:
                 yield home
                 home = home.get(len(home.value) - 1 if isinstance(home.value, list) else next(reversed(home.value)))
-            yield from [] if home.value else [home]
+            if not home.value:
+                yield home
             return
 
 
@@ -150,5 +152,6 @@ def schemas_at(schema: Json, path: Path) -> Iterator[Json]:
         yield schema
         return
     named = schema.get("properties", {}).get(path[0], schema.get("additionalProperties"))
-    if isinstance(below := schema.get("items") if isinstance(path[0], int) else named, dict):
+    below = schema.get("items") if isinstance(path[0], int) else named
+    if isinstance(below, dict):
         yield from schemas_at(below, path[1:])

@@ -99,9 +99,10 @@ def _code(part: Located) -> Code:
 
 
 def parse_eval(source: Source) -> Eval:
-    conform(written := read_yaml(source), formats.EVAL, "the eval")
-    Faults(_mistakes(found := Eval(source.path, written))).raise_any()
-    return found
+    spec = Eval(source.path, read_yaml(source))
+    conform(spec.written, formats.EVAL, "the eval")
+    Faults(_mistakes(spec)).raise_any()
+    return spec
 
 
 def _mistakes(spec: Eval) -> Iterator[Diagnostic]:

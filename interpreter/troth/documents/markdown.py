@@ -105,19 +105,23 @@ def _read_sections(tree: Tree, found: list[Section]) -> list[Diagnostic]:
         with tree.damage.skipping(section.prose):
             readers[name](tree, section)
     if kind == "composite" and "loop" not in tree.value:
-        loops = [name for name, reader in readers.items() if reader is _read_loop]
-        if (
-            not any(one.level > 1 and (one.name == name or one_slip(one.name, name)) for one in found for name in loops)
-            or not tree.damage.faults
-        ):
-            help = "add a `### Delegation Loop` section that holds a `javascript` code fence"
-            tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, "this composite has no loop", tree.located.span, help))
-        tree.value["loop"], tree.damage.loop_is_lost = "return null", True
+        _stand_in_for_loop(tree, found)
     if requires is None:
         return []
     # Requires amends the slots and config, so they must be sound first.
     tree.value = conformed(tree.located, DOCUMENTS[kind], f"the {kind}", tree.damage).value
     return list(read_requires(tree, requires))
+
+
+def _stand_in_for_loop(tree: Tree, found: list[Section]) -> None:
+    """The loop is reported as missing, unless it has a section and an earlier mistake may be what lost it."""
+    names = [name for name, reader in _READERS["composite"].items() if reader is _read_loop]
+    headings = (section.name for section in found if section.level > 1)
+    has_section = any(heading == name or one_slip(heading, name) for heading in headings for name in names)
+    if not (has_section and tree.damage.faults):
+        help = "add a `### Delegation Loop` section that holds a `javascript` code fence"
+        tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, "this composite has no loop", tree.located.span, help))
+    tree.value["loop"], tree.damage.loop_is_lost = "return null", True
 
 
 def _holds_code(section: Section) -> bool:

@@ -53,6 +53,5 @@ def _named(port: Port) -> Port:
 
 def _type(text: str) -> str | None:
     options = [_SPELLINGS.get(one, one) for one in alternatives(unticked(text).lower())]
-    return (
-        None if unknown_part(" | ".join(one for one in options if one != "null")) is not None else " | ".join(options)
-    )
+    without_null = " | ".join(one for one in options if one != "null")
+    return " | ".join(options) if unknown_part(without_null) is None else None

@@ -251,8 +251,9 @@ class _Reader:
         span = self.place(mark.line, mark.column, 1) if mark else self.marks[()]
         if "nesting depth" in problem:
             return _too_deep(span)
-        if hard_space := next(filter(None, map(self.hard_space, range(span.line, self.first_line - 1, -1)[:3])), None):
-            return hard_space
+        for line in range(span.line, self.first_line - 1, -1)[:3]:
+            if hard_space := self.hard_space(line):
+                return hard_space
         if _STATE_ANCHOR.search(self.source.line(span.line)):
             return self.anchor_error(span.line)
         usual = "check the indentation, quotes and brackets here"
