@@ -60,6 +60,7 @@ class Catalog:
         self.contracts = list(contracts)
         self.entries: dict[str, Entry] = {}
         self._embedded = embedded or {}
+        # The prefixes of the paths that may be read from disk. Every path has the empty one.
         self._readable = ("",) if disk else (LIBRARY,) if library else ()
         self._digests: dict[str, str | None] = {}
         self._found: dict[tuple[str, str | None], str] = {}
@@ -83,8 +84,10 @@ class Catalog:
             return self.load(os.path.normpath(os.path.join(folder, target)))
         found = self.find(target, beside)
         nearby = filter(self._exists, (os.path.normpath(os.path.join(folder, form.format(target))) for form in _FORMS))
-        if path := (next(nearby, found) if found is None or is_later_addition(found) else found):
-            return self.load(path)
+        if found is None or is_later_addition(found):
+            found = next(nearby, found)
+        if found:
+            return self.load(found)
         help = suggest(target, self.names(beside), "`troth list` shows what there is")
         raise error(Kind.UNRESOLVED, f"no document named `{target}`", span, help)
 

@@ -53,7 +53,8 @@ def input_schema(target: CompositeTarget, file_schema: Json = None) -> Json:
             schema = file_schema if "file" in alternatives(field.type) else {"type": "array", "items": file_schema}
         notes = {"description": field.description or None, "default": field.default}
         properties[name] = schema | {key: note for key, note in notes.items() if note is not None}
-        required += [name] * field.required
+        if field.required:
+            required.append(name)
     reads_brief = "task_brief" in summarise(target.composite.loop.text).words
     if reads_brief and "task_brief" not in (*target.config, *target.values):
         properties["task_brief"] = {"type": "string", "description": "The task"}
@@ -166,7 +167,8 @@ def overlaid(base: Located, settings: Sequence[tuple[str, Located]]) -> Located:
                 raise error(
                     Kind.INPUT, f"`{parent}` is not an object, so `{key}` cannot be set", setting.place, "set it whole"
                 )
-            holder[parent] = holder = dict(inner)
+            holder[parent] = dict(inner)
+            holder = holder[parent]
         holder[last] = setting.value
         placed[path] = setting
 

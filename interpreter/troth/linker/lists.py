@@ -39,8 +39,9 @@ def read_table(source: Source, schema: Json) -> Located:
     header, *rows = table_rows(source, io.StringIO(source.text), known.keys())
     parts = (written.strip().partition(".") for written in header.cells)
     names = [known.get(folded(first), first) + dot + rest for first, dot, rest in parts]
-    for name in (name for name, count in Counter(names).items() if name and count > 1):
-        raise error(Kind.SYNTAX, f"two columns are both `{name}`", header.span, "rename or remove one")
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            raise error(Kind.SYNTAX, f"two columns are both `{name}`", header.span, "rename or remove one")
     items = []
     for span, cells, fault, _ in rows:
         if fault:

@@ -133,7 +133,8 @@ class Names:
         return tuple(self.resolve(item, scope, pinned=pinned, tool=bool(slot.tool)) for item in value)
 
     def _lent(self, value: Located, scope: Document | None) -> Target | None:
-        if lent := None if scope else self.loans.find(value):
+        lent = None if scope else self.loans.find(value)
+        if lent:
             self.provenance.refuse_untrusted(value)
         return lent
 
@@ -148,16 +149,17 @@ class Names:
 
     def _document(self, value: Located, scope: Document | None) -> Target | None:
         name = value.value
-        if scope and name in scope.components and not self._composition(scope, name):
+        if scope and name in scope.components and not self._is_composition(scope, name):
             return self._from_document(name, scope.components[name])
-        if isinstance(scope, Program) and self._composition(scope, name):
+        if isinstance(scope, Program) and self._is_composition(scope, name):
             return self._once((scope.path, name), value, lambda: self._compose(scope.services[name], scope, name))
         if name != "default" and (path := self.catalog.find(name, scope.path if scope else None)):
             document = self._admit(self.catalog.load(path))
+            # The `=` keeps a program apart from a composition of the same name within it.
             return self._once((path, f"={name}"), value, lambda: self._from_document(name, document))
         return None
 
-    def _composition(self, scope: Document, name: str) -> bool:
+    def _is_composition(self, scope: Document, name: str) -> bool:
         """Within a decorated service, its name means the service underneath."""
         written = scope.services.get(name) if isinstance(scope, Program) else None
         if written is None or written.value is None:
@@ -252,9 +254,8 @@ class Names:
                 message = f"`{base.name}` has no primary slot, so it cannot decorate a service"
                 raise error(Kind.CANNOT_SERVE, message, written.place, "bind its slots by name")
             bindings[primary.name] = written.get("wraps")
-        target = replace(
-            self._bound(base, bindings, scope, faults := Faults()), name=name or base.name, span=written.place
-        )
+        faults = Faults()
+        target = replace(self._bound(base, bindings, scope, faults), name=name or base.name, span=written.place)
         faults.raise_any()
         return _taking(target, written.get("take")) if "take" in written.value else target
 

@@ -85,10 +85,11 @@ def _fallback(
             names.resolve(one, target.composite, pinned=pin is not None, tool=bool(slot.tool)) for one in written
         )
     fixed = target.is_fixed(slot)
-    if not (sort := "fixed" if fixed else "tool" if slot.tool else "pinned" if pin is not None else None):
+    if not (fixed or slot.tool or pin is not None):
         return (default or names.default(f"the slot `{slot.name}` is not bound", slot.span),)
     if names.assume_seats:
         return tuple(assumed_seat(slot.name) for _ in pin or [None])
+    sort = "fixed" if fixed else "tool" if slot.tool else "pinned"
     how = "give it a `default`, or bind it in a program" if fixed else f"bind it with --set {slot.name}=SEAT"
     help = f"a {sort} slot never falls back to the default seat: {how}"
     raise error(Kind.NO_SEAT, f"the {sort} slot `{slot.name}` is not bound", slot.span, help)

@@ -253,7 +253,8 @@ def _checked_model(name: str, entry: Located) -> str:
     is_responses = entry.get("wire").value == "responses" or (
         "base_url" not in entry.value and PROVIDERS[entry.value["provider"]].tool_wire == "responses"
     )
-    for key in _RESERVED + _RESERVED_FOR_RESPONSES * is_responses:
+    reserved = (*_RESERVED, *_RESERVED_FOR_RESPONSES) if is_responses else _RESERVED
+    for key in reserved:
         if key in entry.get("extra_body", {}).value:
             place = entry.get("extra_body").get(key).key_place
             raise error(Kind.STRUCTURE, f"`extra_body` may not set `{key}`", place, "remove it; troth sets this itself")
