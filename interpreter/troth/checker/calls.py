@@ -56,8 +56,10 @@ def offers_of_non_tools(composite: Composite, summary: Summary) -> Iterator[Diag
 
 
 def slots_never_called(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    if summary.state_escapes:
+        return
     approvers = {rule.approver for clause in composite.clauses for rule in clause.allows}
-    for name, slot in () if summary.state_escapes else composite.slots.items():
+    for name, slot in composite.slots.items():
         # A fixed slot may be there for a program's clauses to ask.
         if name not in {*summary.used, *summary.strings, *approvers} and (slot.tool or not slot.fixed):
             help = f"call it with `rlm(brief, null, {{ use: {name} }})`, or remove it"

@@ -59,7 +59,9 @@ def undefined_names(composite: Composite, summary: Summary) -> Iterator[Diagnost
     known = {*CHECK_NAMES, "call", "arguments"}
     known |= variables_bound("\n;".join(code.text for code in composite.definitions))
     for code in (code for clause in composite.clauses for code in clause.expressions):
-        for name, piece in () if syntax_fault(code.text, expression=True) else free_variables(code.text):
+        if syntax_fault(code.text, expression=True):
+            continue
+        for name, piece in free_variables(code.text):
             if name not in known and name not in built_in_names().globals:
                 help = suggest(name, known | built_in_names().globals, "define it under Definitions")
                 yield Diagnostic(Kind.UNDEFINED_NAME, f"nothing defines `{name}`", piece.span(code), help)

@@ -90,8 +90,11 @@ def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) ->
     """A fault of the file as a whole is placed at its start."""
     faults = Faults()
     with faults.collected():
-        if kind := companion_kind(path):
-            _check_companion(path, kind, catalog, project)
+        kind = companion_kind(path)
+        if kind == "contract":
+            _check_sidecar(path, catalog)
+        elif kind:
+            _check_test_or_eval(path, kind, catalog, project)
         else:
             faults += _check_document(path, catalog, project, prove)
     return [_placed(found, path) for found in faults]
@@ -150,16 +153,20 @@ def _is_ours(path: str, named: bool) -> bool:
     return named
 
 
-def _check_companion(path: str, kind: str, catalog: Catalog, project: Project) -> None:
+def _check_test_or_eval(path: str, kind: str, catalog: Catalog, project: Project) -> None:
     source = catalog.read(path, DATA_BYTES if kind == "test" else DOCUMENT_BYTES)
-    if kind != "contract":
-        spec = parse_eval(source) if kind == "eval" else None
-        conform(written := read_yaml(source), formats.PUBLISHED[kind], f"the {kind} file")
-        catalog.open(subject := written.value["subject"], path, written.get("subject").span)
-        if spec:
-            Faults(metric_findings(spec, outline(catalog, project.seats, subject, path), None)).raise_any()
-        Faults(one for case in written.get("cases") for one in case_findings(case, path)).raise_any()
-        return
+    spec = parse_eval(source) if kind == "eval" else None
+    written = read_yaml(source)
+    conform(written, formats.PUBLISHED[kind], f"the {kind} file")
+    subject = written.get("subject")
+    catalog.open(subject.value, path, subject.span)
+    if spec:
+        Faults(metric_findings(spec, outline(catalog, project.seats, subject.value, path), None)).raise_any()
+    Faults(one for case in written.get("cases") for one in case_findings(case, path)).raise_any()
+
+
+def _check_sidecar(path: str, catalog: Catalog) -> None:
+    source = catalog.read(path)
     sidecar = parse_sidecar(source)
     # A sidecar may be for a document that is not here; where it is, the two must fit.
     if found := catalog.find(sidecar.subject, path):
@@ -177,7 +184,8 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
 
     def vet(named: Entry) -> None:
         if named is not entry and not in_library(named.document.path):
-            faults.extend(found := [one for one in findings(named) if one.severity == "error"])
+            found = [one for one in findings(named) if one.severity == "error"]
+            faults.extend(found)
             Faults(one for one in found if one.kind is Kind.JAVASCRIPT).raise_any()
 
     names = Names(catalog, seats, checking=faults, vet=vet)
@@ -192,5 +200,6 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
             plan = make_plan(names, target, Located({}), later=set(input_names(target)) - defaulted)
             survey = Survey(names, plan, project.limits.depth)
-            faults += (found for below in survey.plans if prove for found in unproved_rules(below))
+            if prove:
+                faults += (found for below in survey.plans for found in unproved_rules(below))
     return faults

@@ -106,5 +106,6 @@ def _objects(schema: Json) -> Iterator[dict[str, Json]]:
     """The parts of a schema that describe an object."""
     if isinstance(schema, dict) and ("properties" in schema or "object" in str(schema.get("type"))):
         yield schema
-    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
-        yield from _objects(part)
+    if isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            yield from _objects(part)

@@ -35,6 +35,7 @@ def findings(entry: Entry, *, has_loop: bool = True) -> list[Diagnostic]:
     if isinstance(document, Composite):
         found += syntax.template_syntax(document)
         found += syntax.glance_syntax(document)
+        found += syntax.report_syntax(document)
         found += (one for code in _accepts(document) for one in syntax.expression_syntax(code))
         summary = summarise(document.loop.text)
         if (unreadable := list(syntax.loop_syntax(document))) or not has_loop:

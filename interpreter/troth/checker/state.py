@@ -10,8 +10,10 @@ from ..loops.summary import Summary
 
 
 def promises_never_kept(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    if summary.state_escapes:
+        return
     settable = summary.state_fields(composite)
-    for clause in () if summary.state_escapes else composite.clauses:
+    for clause in composite.clauses:
         if (name := clause.promised_field) and name not in settable:
             usual = f"assign `__compositeState.{name}`, or waive the clause in a sidecar"
             message = f"the loop never assigns the promised field `{name}`"
@@ -19,11 +21,13 @@ def promises_never_kept(composite: Composite, summary: Summary) -> Iterator[Diag
 
 
 def undeclared_reads(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    if summary.state_escapes:
+        return
     known = summary.state_fields(composite)
     unread = known - {access.field for access in (*summary.reads, *summary.writes)}
     called = {use.field for use in summary.options("use")}
     for name, piece in {access.field: access.piece for access in reversed(summary.reads)}.items():
-        if name in known or name in called or name.startswith("_") or name == "hasOwnProperty" or summary.state_escapes:
+        if name in known or name in called or name.startswith("_") or name == "hasOwnProperty":
             continue
         span, message = piece.span(composite.loop), f"the loop reads `{name}`, which is not declared"
         if meant := closest(name, unread, 0.8):

@@ -20,7 +20,10 @@ def glance_syntax(composite: Composite) -> Iterator[Diagnostic]:
     if composite.glance and (fault := syntax_fault(composite.glance.text)):
         span, help = composite.glance.at(fault.row, fault.byte), "a glance is the body of a function"
         yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the glance: {fault.message}", span, help)
-    # Only a warning, since a section of that name may have been written as documentation.
+
+
+def report_syntax(composite: Composite) -> Iterator[Diagnostic]:
+    """Only a warning, since a section of that name may have been written as documentation."""
     if composite.report and (fault := syntax_fault(composite.report.text)):
         span, help = composite.report.at(fault.row, fault.byte), "a report is the body of a function"
         yield Diagnostic(Kind.GLANCE, f"syntax error in the report: {fault.message}", span, help)

@@ -224,7 +224,8 @@ class Contract:
     def _sighted(self, watch: Watch, sighting: Sighting, fate: str) -> TrothError:
         outgoing, part, is_pattern = sighting
         found = "a match for a pattern" if is_pattern else "a value"
-        verdict = f"{outgoing.what} holds {found} that `never` forbids{f', in its {part}' if part else ''}; {fate}"
+        where = f", in its {part}" if part else ""
+        verdict = f"{outgoing.what} holds {found} that `never` forbids{where}; {fate}"
         return TrothError(self._break(Kind.LEAK, watch.clause, (verdict,), outgoing.call, "take it out beforehand"))
 
     async def _check_invariants(self, changed: set[str], latest_call: str | None) -> None:
@@ -304,7 +305,8 @@ class Contract:
         held, reason, call = await judge(
             clause, {code.text: found.value for code, found in zip(named, values, strict=True)}
         )
-        self.verdicts.note_judgement(clause, words := f"the judge says: {reason}")
+        words = f"the judge says: {reason}"
+        self.verdicts.note_judgement(clause, words)
         help = "correct the loop or its prompts, or word the clause more exactly"
         latest = self._latest
         reply = latest.call if latest and any(latest.shows_in(found.value) for found in values) else None

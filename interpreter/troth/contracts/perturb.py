@@ -83,14 +83,12 @@ class Perturbation:
         pieces = list(_pieces(text))
         if len(pieces) == 1:
             return self._prose(text)
-        return "".join(
-            _spelt_like(piece, self.apply(value, path))
-            if value is not None
-            else piece
-            if path or not piece.strip()
-            else self._prose(piece)
-            for piece, value in pieces
-        )
+        return "".join(self._piece(piece, value, path) for piece, value in pieces)
+
+    def _piece(self, text: str, value: Json, path: tuple[str, ...]) -> str:
+        if value is not None:
+            return _spelt_like(text, self.apply(value, path))
+        return text if path or not text.strip() else self._prose(text)
 
     def _prose(self, text: str) -> str:
         if self._style == "scramble":
