@@ -187,7 +187,9 @@ def arguments_read(expression: str) -> Iterator[tuple[str, Piece]]:
     own = {piece.start for owner, name, piece in members_read(expression) if (owner, name) == ("call", "input")}
     for node in js.syntax(expression).all("member_expression"):
         if (access := js.member(node)) and js.text_of(access[0]) == "call.input" and node.start_byte in own:
-            yield from [(access[1], js.piece(node))] if access[1] != "hasOwnProperty" else ()
+            name = access[1]
+            if name != "hasOwnProperty":
+                yield name, js.piece(node)
 
 
 def comma_separated(expressions: str) -> list[str]:

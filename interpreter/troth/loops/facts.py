@@ -47,12 +47,12 @@ class LoopFacts:
         self.state_escapes = False
         self.calls = [self._call(node) for node in self.syntax.calls("rlm")]
         self._variables: dict[str, str] = {}
-        mentions = Counter[str]()
+        self.mentions = Counter[str]()
         for node in self.syntax.all(*_NAMES):
-            mentions[name := js.text_of(node)] += 1
+            name = js.text_of(node)
+            self.mentions[name] += 1
             if name in STATE:
                 self._use_of_state(node)
-        self.mentions = mentions
         self.bound = self._times_bound()
         self._variables = {name: field for name, field in self._variables.items() if self.bound[name] == 1}
 

@@ -119,9 +119,7 @@ def properties(node: Node | None) -> dict[str, Node] | None:
 def tests_governing(node: Node) -> Iterator[tuple[Node, bool]]:
     """The conditions around a node and of the `if`s before it, and whether it is in the `else` of each."""
     while parent := node.parent:
-        if test := field(parent, "condition") or (
-            field(parent, "left") if parent.type == "binary_expression" else None
-        ):
+        if test := field(parent, "left" if parent.type == "binary_expression" else "condition"):
             yield unwrapped(test), node == field(parent, "alternative")
         earlier = (field(one, "condition") for one in parts(parent) if one.end_byte <= node.start_byte)
         yield from ((unwrapped(test), False) for test in earlier if test)

@@ -55,8 +55,9 @@ def overlaid(base: Object, extra: Object) -> Object:
 class Contents(Properties):
     def own_fields(self, source: Value, dropped: Collection[str] = ()) -> Object:
         """A plain object with what spreading the value would copy."""
-        copies = [Object(Sort.PLAIN, {Part.OTHER: STRING}) if source.may_be_string else EMPTY]
-        copies = copies if source.kinds or source.constants else []
+        copies = []
+        if source.kinds or source.constants:
+            copies.append(Object(Sort.PLAIN, {Part.OTHER: STRING}) if source.may_be_string else EMPTY)
         for _, owner in self.objects(source):
             self.steps += len(owner.fields) >> 2
             fields: dict[Hashable, Value] = dict(owner.named().items())

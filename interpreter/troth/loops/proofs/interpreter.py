@@ -104,9 +104,8 @@ class Interpreter(Binding):
     def _on_optional(self, node: core.Optional, frame: Frame, fate: Fate) -> Value:
         subject = self.evaluate(node.subject, frame)
         frame.homes[node.held] = given = subject.without(IS_NULLISH)
-        ways = [lambda: UNDEFINED] * (given is not subject) + [
-            lambda: self.evaluate(node.body, frame, fate)
-        ] * given.possible
+        ways = [lambda: UNDEFINED] * (given is not subject)
+        ways += [lambda: self.evaluate(node.body, frame, fate)] * given.possible
         return self.branch(node.at, subject.labels, *ways, why="it decides whether this chain goes on")
 
     def _on_operation(self, node: core.Operation, frame: Frame, fate: Fate) -> Value:

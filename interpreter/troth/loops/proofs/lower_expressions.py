@@ -177,15 +177,11 @@ class ExpressionLowering(ABC):
         return core.Unsupported(node, "this `delete`")
 
     def _binary_expression(self, node: Syntax) -> Node:
-        operator, left, right = (
-            part(node, "operator").type,
-            *(self.lower(part(node, side)) for side in ("left", "right")),
-        )
-        return (
-            core.Logical(node, operator, left, right)
-            if operator in _LOGICAL
-            else core.Operation(node, operator, [left, right])
-        )
+        operator = part(node, "operator").type
+        left, right = self.lower(part(node, "left")), self.lower(part(node, "right"))
+        if operator in _LOGICAL:
+            return core.Logical(node, operator, left, right)
+        return core.Operation(node, operator, [left, right])
 
     def _assignment_expression(self, node: Syntax) -> Node:
         return core.Assign(node, self.target(part(node, "left"), first=False), self.lower(part(node, "right")))
@@ -227,12 +223,12 @@ class ExpressionLowering(ABC):
             start = part(start, "function" if start.type == "call_expression" else "object")
         return core.Await(node, chain) if self._is_await(start) else chain
 
+    _subscript_expression = _call_expression = _member_expression
+
     def _is_await(self, node: Syntax) -> bool:
         """The parser takes `await (a).b` to begin with a call."""
         calls = js.text_of(js.field(node, "function")) == "await" and len(js.arguments(node)) == 1
         return calls and self.names.function.is_async
-
-    _subscript_expression = _call_expression = _member_expression
 
     def _link(self, node: Syntax, guards: list[tuple[Node, core.Held]]) -> Node:
         if self._is_await(node):
@@ -243,13 +239,15 @@ class ExpressionLowering(ABC):
         if has_token(node, "optional_chain", "?."):
             if calls and isinstance(subject, core.Get):
                 return core.Unsupported(node, "an optional call of a method")
-            guards.append((subject, subject := core.Held(inner)))
+            held = core.Held(inner)
+            guards.append((subject, held))
+            subject = held
         if calls:
             if part(node, "arguments").type != "arguments":
                 return core.Unsupported(node, "a tagged template")
             return core.Call(node, subject, [*map(self.lower, js.arguments(node))])
         key = self.key(js.field(node, "property") or part(node, "index"))
-        if isinstance(subject, core.Global) and subject.name[0].isupper() | (subject.name == "console"):
+        if isinstance(subject, core.Global) and (subject.name[0].isupper() or subject.name == "console"):
             if not isinstance(key, core.Constant):
                 return core.Unsupported(node, f"a computed part of `{subject.name}`")
             return core.Global(node, f"{subject.name}.{key.value}")

@@ -26,8 +26,8 @@ def lower(loop: str) -> core.Function:
         raise Unknown(next(broken, syntax.root), "syntax that the prover cannot read")
     if _ODD_BREAK.search(loop):
         texts = ("string_fragment", "regex_pattern")
-        outside = sum(len(_ODD_BREAK.findall(js.text_of(node))) for node in syntax.all(*texts))
-        if outside < len(_ODD_BREAK.findall(loop)):
+        in_texts = sum(len(_ODD_BREAK.findall(js.text_of(node))) for node in syntax.all(*texts))
+        if in_texts < len(_ODD_BREAK.findall(loop)):
             raise Unknown(syntax.root, "an unusual line break or an HTML comment")
     return _Lowering(syntax).function(syntax.root, None, syntax.root, is_async=True)
 
@@ -152,10 +152,8 @@ class _Lowering(ExpressionLowering):
     def _field(self, member: Syntax) -> Node:
         if member.type != "field_definition" or not (this := self.names.resolve("this")):
             return core.Undefined(member)
-        place, value = (
-            core.Get(member, core.Read(member, this), self.key(part(member, "property"))),
-            js.field(member, "value"),
-        )
+        place = core.Get(member, core.Read(member, this), self.key(part(member, "property")))
+        value = js.field(member, "value")
         return core.Assign(member, place, self.lower(value) if value else core.Undefined(member))
 
     def _if_statement(self, node: Syntax) -> Node:
@@ -216,13 +214,10 @@ class _Lowering(ExpressionLowering):
         labels, self._labels, end = self._labels, [], Exit()
         start, test, step = (js.field(node, name) for name in ("initializer", "condition", "increment"))
         with self.names.within_block():
-            lexical = start is not None and start.type == "lexical_declaration"
-            self._declare([start] if start and lexical else [], nested=True)
-            counters = [
-                one for name in (declared_by(start) if start and lexical else ()) if (one := self.names.resolve(name))
-            ]
-            for counter in counters:
-                counter.per_turn = True
+            if start and start.type == "lexical_declaration":
+                self._declare([start], nested=True)
+                for counter in filter(None, map(self.names.resolve, declared_by(start))):
+                    counter.per_turn = True
             first = [self.lower(start)] if start else []
             with self.names.within_turn() as scope:
                 turn = [self._turn(node, end, labels), *([self.lower(step)] if step else [])]

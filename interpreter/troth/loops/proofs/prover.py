@@ -57,9 +57,9 @@ def prove(subject: Subject) -> Mapping[FlowRule, Finding]:
     def verdict(number: int, rule: FlowRule) -> Finding:
         if trail := machine.leaks.get(number):
             steps = tuple(dict.fromkeys(_steps(trail)))[::-1]
-            return Finding(
-                "possible leak", steps[:-_STEPS_AT_EACH_END][:_STEPS_AT_EACH_END] + steps[-_STEPS_AT_EACH_END:]
-            )
+            if len(steps) > 2 * _STEPS_AT_EACH_END:
+                steps = steps[:_STEPS_AT_EACH_END] + steps[-_STEPS_AT_EACH_END:]
+            return Finding("possible leak", steps)
         if reason := obstacle or next(_unheard_of(rule, machine), None):
             return Finding("unknown", (reason,))
         return Finding("proved", cuts_short=number in machine.cut_short)

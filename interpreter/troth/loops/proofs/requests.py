@@ -195,13 +195,15 @@ class Requests(Tasks):
     def _read_by_checks(self, at: Syntax, role: Role) -> Labels:
         read = role.checks_read or frozenset()
         slots = [slot for slot in self._targets if not read.isdisjoint(("calls", f"calls.{slot}"))]
+        # The empty name stands for calls whose target is not known, which may be any of these.
+        sent_to = [*slots, ""] if slots else []
         numbers = (
             number
             for number, rule in enumerate(self.subject.rules)
             if "state" in read
             or rule.source.name in slots
             or (rule.source.name in self._inputs and not read.isdisjoint(("input", f"input.{rule.source.name}")))
-            or any(number in self._in_calls.get(slot, ()) for slot in (*slots, *[""] * bool(slots)))
+            or any(number in self._in_calls.get(slot, ()) for slot in sent_to)
         )
         labels = frozenset().union(*(self._source(number, None, None) for number in numbers))
         return traced(labels, at, f"an `allow` or `accept` on `{role.name}` may read it")

@@ -244,9 +244,8 @@ def _from(call: Invocation) -> Value:
         call.require_function(mapper)
         return _collected(call, partial(_listed, call), turn)
 
-    ways = [lambda: call.new_list(_listed(call), "unmapped")] * bool(call[1].kinds & IS_UNDEFINED) + [
-        mapped
-    ] * mapper.possible
+    ways = [lambda: call.new_list(_listed(call), "unmapped")] * bool(call[1].kinds & IS_UNDEFINED)
+    ways += [mapped] * mapper.possible
     return call.machine.branch(call.at, call[1].labels, *ways)
 
 
