@@ -38,3 +38,17 @@ def test_case(why):
     for name in {one.file for one in found if one.severity == "error"} & {"a.md", "a.yaml"}:
         model = Recorder()
         assert (attempt(name, seats=model.seats).status, model.requests) in (("invalid", []), ("broken", []))
+
+
+def test_a_loop_variable_may_be_called_state():
+    definitions = "function named(all) { for (const state of all) if (!state.name) return false; return true; }"
+    path = composite(
+        "return []", slots=(), definitions=definitions, ensures=[{"text": "Named", "check": "named(result)"}]
+    )
+    assert troth.check(path) == []
+
+
+def test_a_misspelt_slot_is_found_beside_a_loop_that_does_not_parse():
+    rule = {"text": "Kept", "hide": "topic from planer"}
+    path = composite("return (;", slots=("planner",), config={"topic": None}, invariants=[rule])
+    assert {found.code for found in troth.check(path)} == {"E105", "E209"}

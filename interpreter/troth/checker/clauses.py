@@ -24,9 +24,9 @@ def unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
             yield Diagnostic(Kind.UNCHECKED, "nothing enforces this clause", clause.span, help)
 
 
-def unknown_names(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+def unknown_names(composite: Composite, summary: Summary, *, knows_lanes: bool = True) -> Iterator[Diagnostic]:
     slots, inputs = summary.call_groups(composite), {*composite.config, *composite.slots, "task_brief"}
-    lanes = summary.lane_names()
+    lanes = summary.lane_names() if knows_lanes else None
     namespaces = {"calls": slots, "input": inputs}
     if not summary.state_escapes:
         namespaces["state"] = summary.state_fields(composite)

@@ -40,10 +40,10 @@ def findings(entry: Entry, *, has_loop: bool = True) -> list[Diagnostic]:
         summary = summarise(document.loop.text)
         if (unreadable := list(syntax.loop_syntax(document))) or not has_loop:
             # Only the loop could have made a name that it mentions, or any field of the state.
-            names = clauses.unknown_names(document, replace(summary, state_escapes=True))
+            names = clauses.unknown_names(document, replace(summary, state_escapes=True), knows_lanes=False)
             found += [
                 *unreadable,
-                *(one for one in names if _named(one) not in document.loop.text and "lane" not in one.message),
+                *(one for one in names if _named(one) not in document.loop.text),
             ]
         else:
             found += (one for rule in _LOOP_RULES for one in rule(document, summary))

@@ -128,10 +128,7 @@ def _operands(node: Node) -> list[Node]:
 
 def members_read(expression: str) -> Iterator[tuple[str, str, Piece]]:
     """Each `owner.name`, unless the owner may be a parameter or a variable."""
-    syntax = js.syntax(expression)
-    bound = [js.field(node, "parameter") or js.field(node, "parameters") for node in syntax.all(*js.FUNCTIONS)]
-    bound += (js.field(node, "name") for node in syntax.all("variable_declarator"))
-    shadowed = {js.text_of(name) for node in bound if node for name in js.descendants(node)}
+    syntax, shadowed = js.syntax(expression), variables_bound(expression)
     for node in syntax.all("member_expression", "subscript_expression"):
         access = js.member(node)
         if access and access[0].type == "identifier" and (owner := js.text_of(access[0])) not in shadowed:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ..ir.frozen import frozen
 from . import syntax as js
-from .facts import loop_facts
+from .facts import STATE, loop_facts
 from .summary import summarise
 from .syntax import Piece
 
@@ -64,5 +64,5 @@ def forks(loop: str) -> list[Piece]:
     while grown := {name for targets, sources in named if sources & tainted for name in targets} - tainted:
         tainted |= grown
     repetitions = filter(None, (js.field(node, "right") for node in syntax.all("for_in_statement")))
-    tests = [test for test in (*facts.conditions(), *repetitions) if js.names_in(test) & tainted - {"__compositeState"}]
+    tests = [test for test in (*facts.conditions(), *repetitions) if js.names_in(test) & tainted - {*STATE}]
     return sorted(map(js.piece, tests), key=lambda piece: piece.row)
