@@ -8,7 +8,6 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from ..contracts.contract import Contract
 from ..ir.asks import Body, Delivery
@@ -22,12 +21,12 @@ from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.stored import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
-from ..loops.summary import summarise
 from ..sandbox.loop import Loop, Step
-from .answers import NoAnswer, in_words, matching, no_answer, taken
+from .answers import NoAnswer, matching, taken
 from .asking import ask, catchable
 from .calls import Call
 from .children import fitted, plan_child, require_fit
+from .failures import Failures
 from .guards import admit, report_back
 from .judging import judge_clause
 from .past import diverged
@@ -58,15 +57,6 @@ def _is_simple(pending: _Pending) -> bool:
     return is_short and not (pending.failure or pending.call.target.roles)
 
 
-class _Handed(NamedTuple):
-    """A failure that the loop was given: as a reply, or `thrown`, as an error's `result`."""
-
-    call: Call
-    reply: Json
-    pattern: Pattern
-    thrown: bool
-
-
 class Frame:
     """`call` is the one that it answers, unless it is the root. `data` adds names for its expressions to read."""
 
@@ -95,7 +85,7 @@ class Frame:
         self._errors: dict[int, TrothError] = {}
         self._child_clauses: list[ClauseOutcome] = []
         self._logs = itertools.count()
-        self._handed: list[_Handed] = []
+        self._failures = Failures(run, plan.composite)
 
     def clauses(self) -> list[ClauseOutcome]:
         """Its own, and those of the children whose answers it was given."""
@@ -124,7 +114,7 @@ class Frame:
             await require_fit(run.sandbox, schema, result, Kind.ENSURES, what)
         judgements = (f"{self.prefix}j{number}" for number in itertools.count(1))
         await self.contract.before_release(lambda clause, values: self.judge(next(judgements), clause, values))
-        self._weigh_failures(result)
+        self.failure = self._failures.weigh(result)
         run.journal.record(ev.CompositeFinished(call=self._id, result=result))
         return result
 
@@ -277,14 +267,14 @@ class Frame:
         if target.roles:
             await admit(run, call, self)
         if isinstance(target, SeatTarget):
-            return self._answer_in(call, await ask(run, call), None)
+            return self._failures.answer_in(call, await ask(run, call), None)
         if run.replies.answers_for(call.slot_path):
             result = await ask(run, replace(call, schema=None if target.take else call.schema, objection=None))
             failure = matching(target.composite.failure, result)
         else:
             result, failure = await self._run_child(pending, target)
-        answer = taken(target.name, self._answer_in(call, result, failure), target.take, target.take_span or call.span)
-        return await fitted(run, call, answer)
+        answer = self._failures.answer_in(call, result, failure)
+        return await fitted(run, call, taken(target.name, answer, target.take, target.take_span or call.span))
 
     async def _run_child(self, pending: _Pending, target: CompositeTarget) -> tuple[Json, Pattern | None]:
         call = pending.call
@@ -299,29 +289,6 @@ class Frame:
             if self._run.scheduler.ended:  # A call far below may have broken one of them.
                 self._run.scheduler.clauses += (clause for clause in pending.clauses if clause.outcome == "broken")
         return result, child.failure
-
-    def _answer_in(self, call: Call, reply: Json, declared: Pattern | None) -> Json:
-        """The reply, unless it is a failure and the call needs an answer."""
-        own = call.declared.failure if call.declared else ()
-        if failure := declared or matching(own, reply):
-            takes = isinstance(call.target, CompositeTarget) and call.target.take
-            thrown = bool(own or takes or self._plan.composite.on_failure == "throw")
-            self._handed.append(_Handed(call, reply, failure, thrown))
-            if thrown:
-                raise no_answer(call.target.name, reply, failure, self._run.journal.history.calls[call.id], call.span)
-        return reply
-
-    def _weigh_failures(self, result: Json) -> None:
-        """A failure that is returned unchanged is still one. One that the loop never looks at earns a warning."""
-        composite = self._plan.composite
-        self.failure = matching(composite.failure, result)
-        for call, reply, pattern, thrown in self._handed:
-            if reply == result:
-                self.failure = self.failure or pattern
-            elif not (thrown or composite.on_failure) and summarise(composite.loop.text).words.isdisjoint(pattern):
-                message = f"`{call.target.name}` gave no answer ({in_words(pattern)}), and the loop went on with that"
-                help = f"add `on_failure: throw` to `{composite.name}`, or `on_failure: return` if this is meant"
-                self._run.warnings.append(Diagnostic(Kind.FAILURE_IGNORED, message, call.span, help))
 
     async def _next_settled(self) -> _Pending:
         loop = self._plan.composite.loop
