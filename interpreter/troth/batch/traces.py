@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import NotRequired, TypedDict
 
-from ..engine.recorded import attempt_tags, earlier_turns, first_message, other_model
+from ..engine.transcript import attempt_tags, earlier_turns, first_message, other_model
 from ..ir.asks import Content
 from ..ir.values import as_text, compact
 from ..ir.wording import both_ends

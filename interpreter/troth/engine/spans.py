@@ -15,7 +15,7 @@ from ..journal.history import Attempt, CallRecord, History
 from ..journal.stored import StoredDiagnostic
 from ..seats.spec import ModelSpec
 from .prepared import Prepared
-from .recorded import earlier_turns, first_message
+from .transcript import earlier_turns, first_message
 
 Attribute = tuple[str, str | int | float | list[str] | None]
 

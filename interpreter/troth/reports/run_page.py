@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
-from ..engine.recorded import attempt_tags, earlier_turns, first_message, other_model
+from ..engine.transcript import attempt_tags, earlier_turns, first_message, other_model
 from ..ir.asks import Content
 from ..ir.files import files_in, with_files
 from ..ir.frozen import frozen

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ..engine.ending import Ending
 from ..engine.engine import Engine
 from ..engine.job import Job
-from ..engine.recorded import earlier_turns, first_message
+from ..engine.transcript import earlier_turns, first_message
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.files import TEXT
