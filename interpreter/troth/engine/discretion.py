@@ -14,8 +14,19 @@ from ..seats.privacy import Privacy
 
 # These speak only of seats, limits, paths and documents.
 _PLAIN = (
-    *(Kind.NO_SEAT, Kind.PRIVACY, Kind.PIN, Kind.SEAT_CHANGED, Kind.BUDGET, Kind.CANCELLED, Kind.WAITING),
-    *(Kind.JOURNAL, Kind.JOURNAL_WRITE, Kind.WORKER, Kind.JAVASCRIPT, Kind.NEVER_CALLED, Kind.NEVER_SENT),
+    Kind.NO_SEAT,
+    Kind.PRIVACY,
+    Kind.PIN,
+    Kind.SEAT_CHANGED,
+    Kind.BUDGET,
+    Kind.CANCELLED,
+    Kind.WAITING,
+    Kind.JOURNAL,
+    Kind.JOURNAL_WRITE,
+    Kind.WORKER,
+    Kind.JAVASCRIPT,
+    Kind.NEVER_CALLED,
+    Kind.NEVER_SENT,
 )
 _WHY = "the details are left out, since `privacy` has `diagnostics: bare`; a run's journal has them"
 

@@ -116,7 +116,8 @@ class Engine:
                     return await (await self._playback(history, questions)).run()
                 project = adjust(resumed_project(self.project, history))
                 engine = self.variant(project=project, catalog=recorded_catalog(history, disk=True))
-                (budget := Budget(project.limits)).carry(history.spending, history.clock)
+                budget = Budget(project.limits)
+                budget.carry(history.spending, history.clock)
                 job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
                 prepared = await engine.prepare(job, budget)
                 return await engine._go_on(handle, prepared, opened, consent)
@@ -131,7 +132,8 @@ class Engine:
             assert earlier
             engine = self.variant(project=earlier.project, catalog=earlier.names.catalog)
             with journal as opened:
-                (budget := Budget(earlier.project.limits)).carry(opened.history.spending, opened.history.clock)
+                budget = Budget(earlier.project.limits)
+                budget.carry(opened.history.spending, opened.history.clock)
                 prepared = await engine.prepare(replace(earlier.job, streams=streams), budget)
                 return await engine._go_on(handle, prepared, opened, consent)
 
@@ -182,7 +184,8 @@ class Engine:
             return await report_of(sandbox, prepared, history)
 
     def _launch(self, id: str, work: Callable[[RunHandle], Awaitable[Ending]]) -> RunHandle:
-        self._shared.runs.add(handle := RunHandle(id, work, self.project.privacy))
+        handle = RunHandle(id, work, self.project.privacy)
+        self._shared.runs.add(handle)
         handle.task.add_done_callback(lambda task: self._shared.runs.discard(handle))
         return handle
 

@@ -100,8 +100,9 @@ class Execution:
         if self.past.mode is Mode.NEW:
             run.journal.record(self._started())
         run.record_documents()
-        for spec in run.replies.seats.values() if self.past.mode.sends else ():
-            run.attempts.record_seat(spec)
+        if self.past.mode.sends:
+            for spec in run.replies.seats.values():
+                run.attempts.record_seat(spec)
         self._result = self._taken(await self._frame.run())
         if self._prepared.job.is_scored:
             self._answers = await answers(self._prepared, self._frame, self._result, run.journal.history.usage)

@@ -126,10 +126,11 @@ async def open_seats(replies: ReplySource, survey: Survey) -> None:
     for seat in survey.seats:
         with faults.collected():
             await replies.open(seat)
-    for plan in () if faults else survey.plans:
-        for name, targets in plan.slots.items():
-            with faults.collected():
-                await _require_tools(replies, plan.composite.slots[name], targets)
+    if not faults:
+        for plan in survey.plans:
+            for name, targets in plan.slots.items():
+                with faults.collected():
+                    await _require_tools(replies, plan.composite.slots[name], targets)
     Faults(dict.fromkeys(faults)).raise_any()
 
 
@@ -137,7 +138,8 @@ async def _require_tools(replies: ReplySource, slot: Slot, targets: tuple[Target
     """A slot that is no tool may only be handing a server on to one that is."""
     for target in targets:
         if isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec):
-            name = target.spec.tool or (None if slot.list else slot.name if slot.tool is True else slot.tool)
+            named_by_slot = slot.name if slot.tool is True else slot.tool
+            name = target.spec.tool or (None if slot.list else named_by_slot)
             if name and (served := await replies.tools_of(target)) is not None:
                 require_served(target, name, served)
 

@@ -30,8 +30,9 @@ class Section(TypedDict):
 
 async def report_of(sandbox: Sandbox, prepared: Prepared, history: History) -> list[Section]:
     composite, input, result = _reporter(prepared, history)
-    code, shared = composite.report, "\n;\n".join(one.text for one in composite.definitions) + "\n"
+    code = composite.report
     assert code
+    shared = "\n;\n".join(one.text for one in composite.definitions) + "\n"
     fields = {"input": [*composite.config, *composite.slots], "state": []}
     with closing(CheckContext(sandbox, composite, (), fields, {"input": input}, shared)) as context:
         context.define("result", compact(result))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import field, replace
+from itertools import dropwhile
 
 from ..ir.asks import Content
 from ..ir.codes import Kind
@@ -60,15 +61,16 @@ async def reopen(
     if isinstance(prepared.replies, ScriptedReplies):
         answered = (call for call in history.calls.values() for one in (*call.set_aside, *call.attempts) if one.answer)
         prepared.replies.used = Counter(call.slot_path for call in answered)
-    restarted = list(_to_restart(history.root, {*forgotten, *([""] if _gave_no_answer(history, history.root) else [])}))
-    again, limits = _tools_to_ask_again(history, forgotten), prepared.budget.limits.to_json()
+    may_restart = set(forgotten)
+    if _gave_no_answer(history, history.root):
+        may_restart.add(history.root.id)
     journal.record(
         ev.RunResumed(
             forgotten=forgotten,
-            restarted=restarted,
-            asked_again=again,
+            restarted=list(_to_restart(history.root, may_restart)),
+            asked_again=_tools_to_ask_again(history, forgotten),
             set_aside=[bad.id] if bad else [],
-            limits=limits,
+            limits=prepared.budget.limits.to_json(),
         )
     )
     # The id of a call that was restarted may come to stand for another.
@@ -128,7 +130,7 @@ def _last_failures(history: History, frame: CallRecord) -> Iterator[str]:
         return
     last_asked = max((child.queued_after for child in frame.children if child.by_loop), default=0)
     tail = [call for call in frame.deliveries[last_asked:] if call.by_loop]
-    forgotten = tail[next((index for index, call in enumerate(tail) if call.error), len(tail)) :]
+    forgotten = list(dropwhile(lambda call: not call.error, tail))
     yield from (call.id for call in forgotten)
     for child in (*forgotten, *(child for child in frame.children if child.state in ("pending", "cancelled"))):
         yield from _last_failures(history, child)
@@ -194,8 +196,9 @@ def _refuse_unknown_effects(history: History, calls: list[CallRecord]) -> None:
 
 def _unanswered(history: History, frame: CallRecord, forgotten: set[str]) -> Iterator[CallRecord]:
     """The calls that were sent, have no usable answer, and would be sent again."""
-    stands = frame.finished and not _gave_no_answer(history, frame)
-    for child in () if stands else frame.children:
+    if frame.finished and not _gave_no_answer(history, frame):
+        return
+    for child in frame.children:
         if child.state in ("pending", "cancelled") or child.id in forgotten:
             if child.attempts and child.attempts[-1].in_doubt:
                 yield child

@@ -107,7 +107,8 @@ class Spans:
         if self._history.seats[last.asked.seat].kind == "model":
             cut_off = call.error is not None and call.error["code"] == Kind.CUT_OFF.code
             reason = "tool_call" if last.answer and last.answer.tool_calls else "stop"
-            yield "gen_ai.response.finish_reasons", ["length"] if cut_off else [reason] if last.replied else None
+            if cut_off or last.replied:
+                yield "gen_ai.response.finish_reasons", ["length" if cut_off else reason]
             yield "gen_ai.response.model", last.answer.model if last.answer else None
             if usage.input_tokens or usage.output_tokens:
                 yield "gen_ai.usage.input_tokens", usage.input_tokens
@@ -116,10 +117,8 @@ class Spans:
         if self._content:
             yield "gen_ai.system_instructions", last.asked.system and json.dumps(_parts(last.asked.system))
             turns = [*earlier_turns(call), {"role": "user", "content": first_message(call)}]
-            yield (
-                "gen_ai.input.messages",
-                json.dumps([{"role": t["role"], "parts": _parts(t["content"])} for t in turns]),
-            )
+            messages = [{"role": turn["role"], "parts": _parts(turn["content"])} for turn in turns]
+            yield "gen_ai.input.messages", json.dumps(messages)
             if last.answer and last.answer.reply is not None:
                 yield "gen_ai.output.messages", json.dumps([{"role": "assistant", "parts": _parts(last.answer.reply)}])
 

@@ -24,8 +24,15 @@ from .tools import offer_tools, use_tools
 
 # A loop may catch these, as the failure of one call. Anything else ends the whole run.
 _CATCHABLE = (
-    *(Kind.SEAT_FAILED, Kind.REPLY_SHAPE, Kind.CUT_OFF, Kind.NO_ANSWER, Kind.LOOP, Kind.ENSURES, Kind.INPUT),
-    *(Kind.REFUSED, Kind.TOO_MANY_STEPS),
+    Kind.SEAT_FAILED,
+    Kind.REPLY_SHAPE,
+    Kind.CUT_OFF,
+    Kind.NO_ANSWER,
+    Kind.LOOP,
+    Kind.ENSURES,
+    Kind.INPUT,
+    Kind.REFUSED,
+    Kind.TOO_MANY_STEPS,
 )
 # These are worked out again, from a reply or a ruling that is recorded too.
 _DERIVED = (Kind.NO_ANSWER, Kind.REFUSED, Kind.TOO_MANY_STEPS)

@@ -47,7 +47,8 @@ class Budget:
             require_price(spec)
 
     def require_calls(self, wanted: int, made_by_run: int) -> None:
-        made, limit = made_by_run if self.limits.calls is None else self.used.calls, self.limits.calls_per_run
+        made = made_by_run if self.limits.calls is None else self.used.calls
+        limit = self.limits.calls_per_run
         if made + wanted > limit:
             self.exhausted |= self.limits.calls is not None
             raise spent("calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)")
@@ -98,6 +99,5 @@ class Budget:
         """`reply` is the length to assume where the seat sets no cap."""
         sent, received = prompt.estimated_tokens, (isinstance(spec, ModelSpec) and spec.reply_cap) or reply
         likely = Usage(input_tokens=sent, output_tokens=received, cost=None)
-        return Spending(
-            0, sent + received, 0 if self.limits.cost is None and not spec.price else priced(spec, likely).subtotal
-        )
+        cost = 0 if self.limits.cost is None and not spec.price else priced(spec, likely).subtotal
+        return Spending(tokens=sent + received, cost=cost)

@@ -142,9 +142,11 @@ def tool_slots(target: Target) -> list[Slot]:
 
 
 def tool_name(target: Target) -> str | None:
-    for slot in tool_slots(target):
-        return target.name if slot.list else slot.tool if isinstance(slot.tool, str) else slot.name
-    return None
+    if not (slots := tool_slots(target)):
+        return None
+    if (first := slots[0]).list:
+        return target.name
+    return first.tool if isinstance(first.tool, str) else first.name
 
 
 class Turn(NamedTuple):

@@ -36,7 +36,8 @@ from .scheduler import Signal
 from .scope import RunScope
 from .tools import ToolUse
 
-_MOST_AT_ONCE, _SHORT_REPLY = 32, 10_000
+_MOST_AT_ONCE = 32
+_SHORT_REPLY = 10_000
 
 
 @dataclass(slots=True)
@@ -175,10 +176,9 @@ class Frame:
 
     def _ready_behind(self, first: _Pending) -> Iterable[_Pending]:
         """Only while no recorded order is left to follow, and no clause reads the state between them."""
-        if (
-            not (self._settled and self._run.past.is_live(self._id) and _is_simple(first))
-            or self.contract.watches_state
-        ):
+        if not self._settled or self.contract.watches_state:
+            return ()
+        if not (self._run.past.is_live(self._id) and _is_simple(first)):
             return ()
         return itertools.takewhile(_is_simple, itertools.islice(self._settled.values(), _MOST_AT_ONCE))
 
@@ -220,14 +220,18 @@ class Frame:
         run = self._run
         fresh = {call.id: call for call in calls if run.real_seats and run.past.is_open(call.id)}
         for id, fault in too_long(list(fresh.values())).items():
-            self._pending[id].failure, self._settled[id] = fault, self._pending[id]
+            self._pending[id].failure = fault
+            self._settled[id] = self._pending[id]
             self._too_long.add(id)
         if not (self._too_long or self._unsent):
             return calls
         self._unsent += (call for call in fresh.values() if call.id not in self._too_long)
         self._too_long &= self._pending.keys()
-        released, self._unsent = ([], self._unsent) if self._too_long else (self._unsent, [])
-        return [call for call in calls if call.id not in fresh] + released
+        ready = [call for call in calls if call.id not in fresh]
+        if not self._too_long:
+            ready += self._unsent
+            self._unsent = []
+        return ready
 
     async def _send(self, calls: list[Call]) -> None:
         run = self._run
@@ -237,8 +241,10 @@ class Frame:
             run.budget.require_calls(len(seats), run.journal.history.spending.calls)
             for target in dict.fromkeys(seats):
                 await run.replies.open(target)
-        for pending in (self._pending[call.id] for call in calls if not run.past.was_abandoned(call.id)):
-            pending.task = run.scheduler.spawn(self._settle_for_loop(pending))
+        for call in calls:
+            if not run.past.was_abandoned(call.id):
+                pending = self._pending[call.id]
+                pending.task = run.scheduler.spawn(self._settle_for_loop(pending))
 
     async def _settle_for_loop(self, pending: _Pending) -> None:
         try:
@@ -298,7 +304,7 @@ class Frame:
         if not self._pending:
             message = f"the loop of `{self._plan.composite.name}` waits for something that can never happen"
             raise error(Kind.LOOP, message, loop.span, "only the promises of `rlm` ever settle; there are no timers")
-        while recorded not in self._settled if recorded else not self._settled:
+        while not (recorded in self._settled if recorded else self._settled):
             self._news.clear()
             await self._news.wait()
         return self._settled.pop(recorded or next(iter(self._settled)))

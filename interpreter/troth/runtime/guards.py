@@ -83,7 +83,8 @@ class _Admission:
             for guard in owner.contract.guards.get(slot, ()):
                 asks = sum(one.owner is owner and one.guard.rule.approver is not None for one in self.rules)
                 within = call.id.removeprefix(owner.prefix).replace(".", "-")
-                self.rules.append(_Rule(owner, guard, f"{owner.prefix}a{within}" + f"r{asks + 1}" * bool(asks)))
+                further = f"r{asks + 1}" if asks else ""
+                self.rules.append(_Rule(owner, guard, f"{owner.prefix}a{within}{further}"))
 
     async def enter(self) -> None:
         """The caller's own contract has it already, unless that guards it."""

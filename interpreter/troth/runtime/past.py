@@ -107,9 +107,10 @@ class Past:
 
     def reported_error(self, call: str) -> str | None:
         """A tool's own word that it failed. It is not called again just because the run was resumed."""
-        for last in self._history.calls[call].attempts[-1:]:
-            if last.asked.acts and last.answer and not (last.in_doubt or last.asked_again):
-                return last.answer.error
+        attempts = self._history.calls[call].attempts
+        last = attempts[-1] if attempts else None
+        if last and last.asked.acts and last.answer and not (last.in_doubt or last.asked_again):
+            return last.answer.error
         return None
 
     def ruling(self, call: str) -> ev.CallRuled | None:
@@ -137,7 +138,7 @@ class Past:
             return error(Kind.CANCELLED, "the journal ends before its run does", None, "finish it with `troth resume`")
         if recorded.status == "ok":
             return diverged("the run makes a call that was not recorded", None)
-        return TrothError(*recorded.errors or recorded.diagnostics[:1])
+        return TrothError(*(recorded.errors or recorded.diagnostics[:1]))
 
     def _change(self, recorded: ev.CallQueued, call: Call) -> str | None:
         """On the recorded documents, only what the loop decides is compared: another release may word the rest anew."""

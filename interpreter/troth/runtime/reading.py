@@ -56,7 +56,9 @@ def _whole(text: str, shape: Shape) -> Json:
         raise
     if kind_of(value) in shape.kinds:
         return value
-    return bare if bare in (shape.words or ()) else text if _is_plain_text(text, shape) else value
+    if bare in (shape.words or ()):
+        return bare
+    return text if _is_plain_text(text, shape) else value
 
 
 def _is_plain_text(text: str, shape: Shape) -> bool:

@@ -22,13 +22,7 @@ def reservations(slots: Mapping[str, Sequence[Target]], guarded: Collection[str]
     for target in (target for name in guarded for target in slots.get(name, ())):
         slot = target.roles[-1].slot
         if slot.tool and (code := _code(target)) is not None:
-            tool = None
-            if not isinstance(target, CompositeTarget) and isinstance(target.spec, McpSpec):
-                first = next(role.slot for role in target.roles if role.slot.tool)
-                tool = target.spec.tool or (
-                    None if first.list else first.tool if isinstance(first.tool, str) else first.name
-                )
-            yield Reservation(target.roles[-1], code, tool)
+            yield Reservation(target.roles[-1], code, _one_tool(target))
 
 
 def bypassed(reserved: Sequence[Reservation], target: Target, tool: str | None) -> Role | None:
@@ -47,6 +41,18 @@ def require_unreserved(reserved: Sequence[Reservation], target: Target, tool: st
         )
         help = "bind another seat; if one seat is meant to serve several tools, mark their slots `(tool, fixed)`"
         raise error(Kind.FIXED, message, span, help)
+
+
+def _one_tool(target: Target) -> str | None:
+    """Which of an MCP server's tools it stands for. In a list slot, a server stands for all of them."""
+    if isinstance(target, CompositeTarget) or not isinstance(target.spec, McpSpec):
+        return None
+    if target.spec.tool:
+        return target.spec.tool
+    first = next(role.slot for role in target.roles if role.slot.tool)
+    if first.list:
+        return None
+    return first.tool if isinstance(first.tool, str) else first.name
 
 
 def _code(target: Target) -> object:

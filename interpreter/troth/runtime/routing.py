@@ -192,7 +192,8 @@ def _refuse_default(target: Target, approver: str | None, span: Span) -> None:
     """Whoever starts a run chooses the default seat, which is often the very model that asks."""
     if not (approver and isinstance(target, SeatTarget)):
         return
-    if (target.service.seat or "default" if target.service else target.name) == "default":
+    seat = (target.service.seat or "default") if target.service else target.name
+    if seat == "default":
         message = f"the approver `{approver}` would be answered by the default seat"
         raise error(Kind.FIXED, message, span, "name a seat of its own, in the service or for each slot")
 
@@ -207,10 +208,12 @@ def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, files: tuple
         )
     if ask.body.is_empty and isinstance(target.spec, ModelSpec):
         raise error(Kind.LOOP, f"this call gives the model `{target.name}` nothing to read", span, "pass a brief")
-    for file in (file for file in files if file.kind not in target.spec.takes_files):
-        message = (
-            f"`{excerpt(file['name'], 80)}` is {_FILE_KINDS[file.kind]}, which seat `{target.spec.name}` cannot take"
-        )
-        option = f", or list `{file.kind}` under the seat's `files` if it can" * isinstance(target.spec, ModelSpec)
-        raise error(Kind.FILE, message, span, f"bind `{ask.slot}` to another seat{option}")
+    for file in files:
+        if file.kind not in target.spec.takes_files:
+            name = excerpt(file["name"], 80)
+            message = f"`{name}` is {_FILE_KINDS[file.kind]}, which seat `{target.spec.name}` cannot take"
+            help = f"bind `{ask.slot}` to another seat"
+            if isinstance(target.spec, ModelSpec):
+                help += f", or list `{file.kind}` under the seat's `files` if it can"
+            raise error(Kind.FILE, message, span, help)
     return target

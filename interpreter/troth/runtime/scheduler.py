@@ -121,7 +121,8 @@ class Scheduler:
         try:
             await turn
         finally:
-            self._moving += turn.cancelled()
+            if turn.cancelled():  # Otherwise `wake` has counted it.
+                self._moving += 1
 
     def wake(self, turn: asyncio.Future[None]) -> None:
         """The task counts as moving from now, though the event loop runs it later."""
@@ -136,7 +137,8 @@ class Scheduler:
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        if isinstance(fault := None if task.cancelled() else task.exception(), TrothError):
+        fault = None if task.cancelled() else task.exception()
+        if isinstance(fault, TrothError):
             self.end(fault)
         elif fault:
             self._defect = self._defect or fault
