@@ -1,1 +1,1 @@
-"""What answers a request: models, commands, and functions."""
+"""What answers a request: models, commands, functions and MCP servers."""

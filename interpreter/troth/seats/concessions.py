@@ -28,8 +28,8 @@ def next_concession(spec: ModelSpec, sent: Json, refusal: Refusal, made: Set[Con
     }
     if concession := next((one for one, may_help in wanted.items() if may_help and one not in made), None):
         return concession
-    for field in [field for field in _SAMPLING if field in refusal.words & sent.keys()][:1]:
-        refusal.help = f"if this model does not take that `{field}`, remove it from the seat"
+    if named := [field for field in _SAMPLING if field in refusal.words and field in sent]:
+        refusal.help = f"if this model does not take that `{named[0]}`, remove it from the seat"
     if has_schema(sent):
         refusal.help += "; if it takes no reply schema, give the seat `schemas: prompt`"
     return None

@@ -59,8 +59,8 @@ def status_failure(status: int, headers: Mapping[str, str], body: bytes, route: 
 def body_failure(fault: Json, reply: Reply) -> Refusal:
     """An error inside an HTTP 200."""
     code = dig(fault, "code")
-    status = code if isinstance(code, int) else 529 if dig(fault, "type") == "overloaded_error" else 0
-    failure = _failure("reported an error", status, fault)
+    implied = 529 if dig(fault, "type") == "overloaded_error" else 0
+    failure = _failure("reported an error", code if isinstance(code, int) else implied, fault)
     failure.reply = reply
     return failure
 
@@ -85,8 +85,10 @@ def _failure(what: str, status: int, fault: Json) -> Refusal:
         faults.append(_unwrapped(upstream))
     said = ": ".join(filter(None, (as_text(dig(one, "message") or one) for one in faults)))
     known = next(filter(None, map(_known_help, faults)), None)
-    retry = dig(fault, "availability", "retryable")
-    retry = not known and (retry if isinstance(retry, bool) else status in (408, 409, 429) or status >= 500)
+    retryable = dig(fault, "availability", "retryable")
+    if not isinstance(retryable, bool):
+        retryable = status in (408, 409, 429) or status >= 500
+    retry = retryable and not known
     otherwise = _LATER if retry else "check the seat in troth.yaml against the provider's message"
     wait = next((wait for one in faults for wait in _retry_delays(one)), None)
     failure = Refusal(

@@ -25,6 +25,7 @@ from .protocol import Reply, SeatError, asked_for
 from .spec import FunctionSpec
 from .threads import in_thread
 
+# How many of the first fields of a `Request` are keys even when they are None.
 _ALWAYS = 5
 _NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
 _LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
@@ -138,9 +139,9 @@ def _lost_touch(fault: BaseException | None, seen: set[int]) -> bool:
         return False
     seen.add(id(fault))
     names = " ".join(kind.__name__ for kind in type(fault).__mro__)
-    inner = [*getattr(fault, "exceptions", ())] if isinstance(fault, BaseExceptionGroup) else []
-    inner += [fault.__cause__ or (None if fault.__suppress_context__ else fault.__context__)]
-    return bool(_LOST.search(names)) or any(_lost_touch(one, seen) for one in inner)
+    grouped = fault.exceptions if isinstance(fault, BaseExceptionGroup) else ()
+    cause = fault.__cause__ or (None if fault.__suppress_context__ else fault.__context__)
+    return bool(_LOST.search(names)) or any(_lost_touch(one, seen) for one in (*grouped, cause))
 
 
 def _imported(spec: FunctionSpec, name: str) -> Callable[..., object]:

@@ -34,20 +34,24 @@ class Gate:
 
     def for_nested_runs(self) -> "Gate":
         """A function's call may wait for a run that it has started, so each depth has places of its own."""
+        if not (depth := nesting.get()):
+            return self
         with self._lock:
-            return self._nested.setdefault(depth, Gate(self._places, None)) if (depth := nesting.get()) else self
+            return self._nested.setdefault(depth, Gate(self._places, None))
 
     async def __aenter__(self) -> None:
         with self._lock:
             if self._free:
                 self._free -= 1
                 return
-            self._queue[turn := asyncio.get_running_loop().create_future()] = None
+            turn = asyncio.get_running_loop().create_future()
+            self._queue[turn] = None
         try:
             await turn
         except asyncio.CancelledError:
             with self._lock:
-                given_a_place = self._queue.pop(turn, True)
+                given_a_place = turn not in self._queue
+                self._queue.pop(turn, None)
             if given_a_place:
                 self._pass_on()
             raise

@@ -95,9 +95,11 @@ class Key:
         try:
             reply = await asyncio.wait_for(self._command.send(Prompt.of(Content(""))), _COMMAND_SECONDS)
         except (SeatError, TimeoutError) as fault:
-            self._secrets.learn(*str(fault.reply.content or "").split() if isinstance(fault, SeatError) else ())
+            if isinstance(fault, SeatError):
+                self._secrets.learn(*str(fault.reply.content or "").split())
             raise SeatError(f"got no key: its command {str(fault) or 'did not end in time'}", help) from None
-        self._secrets.learn(*(key := str(reply.content)).split(), key)
+        key = str(reply.content)
+        self._secrets.learn(*key.split(), key)
         if not _is_key(key):
             raise SeatError("got no key: its command printed more than one line, or a character that no key has", help)
         return key

@@ -64,13 +64,14 @@ async def _hear(
 ) -> None:
     with heard, suppress(anyio.BrokenResourceError):
         try:
-            while (line := await pipe.readline()) and not (fault := oversize(line)):
+            while line := await pipe.readline():
+                if fault := oversize(line):
+                    complain(fault)
+                    return
                 with suppress(ValueError):  # Servers do print other things there.
                     await heard.send(
                         SessionMessage(jsonrpc_message_adapter.validate_json(line.decode(errors="replace")))
                     )
-            if line and fault:
-                complain(fault)
         except ValueError:
             complain(f"a message larger than the limit of {MESSAGE_BYTES // MB} MB")
 

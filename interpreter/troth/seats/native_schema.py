@@ -30,7 +30,8 @@ def native_schema(schema: Json, rules: SchemaRules) -> tuple[Json, bool] | None:
     """The schema to send and whether it is strict, or None to rely on the prompt alone."""
     if schema is None or shape_of(schema).is_free_text:
         return None
-    if json.dumps(schema).count('"$id"') > ("$id" in schema):  # Each one gives references another meaning.
+    ids_at_root = 1 if "$id" in schema else 0
+    if json.dumps(schema).count('"$id"') > ids_at_root:  # Each further one gives references another meaning.
         return None
     try:
         fitted = _Fitter(schema, rules).fit(schema, ())
@@ -132,4 +133,5 @@ def _is_strict(fitted: Json, rules: SchemaRules) -> bool:
 def _parts(fitted: Json) -> Iterator[Json]:
     yield fitted
     for part in (*fitted.get("anyOf", ()), *fitted.get("properties", {}).values(), fitted.get("items")):
-        yield from _parts(part) if part else ()
+        if part:
+            yield from _parts(part)

@@ -48,7 +48,8 @@ def _items(message: Message, marks: Marks) -> Iterator[Json]:
     elif message.echo and "responses" in message.echo:
         yield from message.echo["responses"]
     elif message.calls:
-        yield from [{"role": "assistant", "content": message.said}] if message.said else ()
+        if message.said:
+            yield {"role": "assistant", "content": message.said}
         for call in message.calls:
             yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": json.dumps(call.input)}
     else:

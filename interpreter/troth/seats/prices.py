@@ -32,10 +32,8 @@ def require_price(spec: SeatSpec) -> None:
     """For a run with a cost limit."""
     if not priced(spec, Usage(input_tokens=1, cost=None)).unpriced_calls:
         return
-    message, help = (
-        f"there is a cost limit, but seat `{spec.name}` has no price",
-        "give the seat `price: {call: 0}` in troth.yaml",
-    )
+    message = f"there is a cost limit, but seat `{spec.name}` has no price"
+    help = "give the seat `price: {call: 0}` in troth.yaml"
     if isinstance(spec, ModelSpec):
         help = "give the seat `price: {input: 2, output: 10}` (dollars a million tokens) in troth.yaml"
         if _has_table():

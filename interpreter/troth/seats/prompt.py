@@ -207,10 +207,12 @@ class Prompt:
     def estimated_tokens(self) -> int:
         """On the high side for English, so that limits err towards stopping."""
         text = self.text + (json.dumps(self.tools) if self.tools else "")
-        media = (
-            max(file["size"] // _PDF_BYTES_A_TOKEN * (file.kind == "pdf"), _PAGE_TOKENS) for file in self.request.media
-        )
-        return len(text.encode(errors="replace")) // 3 + 1 + sum(media)
+        return len(text.encode(errors="replace")) // 3 + 1 + sum(map(_media_tokens, self.request.media))
+
+
+def _media_tokens(file: File) -> int:
+    size: int = file["size"]
+    return max(size // _PDF_BYTES_A_TOKEN, _PAGE_TOKENS) if file.kind == "pdf" else _PAGE_TOKENS
 
 
 def _parts(content: Content) -> Iterator[Part]:

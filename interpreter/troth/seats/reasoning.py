@@ -28,7 +28,9 @@ def without_reasoning(text: str) -> str:
         return text[start:]
     opened = False
     for tag in _tags(text, _IN_TEXT):
-        start, opened = tag.end() if tag["closes"] and not opened else start, bool(tag["opens"])
+        if tag["closes"] and not opened:
+            start = tag.end()
+        opened = bool(tag["opens"])
     return text[start:].lstrip() if start else text
 
 

@@ -44,6 +44,15 @@ class Price:
         return self.call + (sent + usage.output_tokens * self.output) / 1e6
 
 
+class _Shaping(NamedTuple):
+    """What a fingerprint covers besides the label, in the order in which it is hashed."""
+
+    base_url: str | None = None
+    temperature: float | None = None
+    extra_body: Mapping[str, Json] = {}
+    command: tuple[str, ...] = ()
+
+
 @frozen(kw_only=True, eq=False)
 class _Spec(ABC):
     """What every kind of seat has."""
@@ -83,7 +92,7 @@ class _Spec(ABC):
         """With each `${HANDLE}` replaced from the environment."""
         return self
 
-    def _shaping(self) -> "_Shaping":
+    def _shaping(self) -> _Shaping:
         return _Shaping()
 
     def _filled(self, text: str) -> str:
@@ -98,13 +107,6 @@ class _Spec(ABC):
 
 def _handles(*texts: str) -> tuple[str, ...]:
     return tuple(name for text in texts for name in HANDLE.findall(text))
-
-
-class _Shaping(NamedTuple):
-    base_url: str | None = None
-    temperature: float | None = None
-    extra_body: Mapping[str, Json] = {}
-    command: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True, eq=False)
@@ -171,9 +173,11 @@ class ModelSpec(_Spec):
         return self.wire or (provider.tool_wire if tools and not self.is_elsewhere else None) or provider.wire
 
     def streams(self, *, wanted: bool) -> bool:
-        """A long reply on Anthropic's wire is streamed too, since a silent connection may be dropped."""
+        """A long reply from Anthropic's own address is streamed too, since a silent connection may be dropped."""
+        if self.stream is not None:
+            return self.stream
         long = self.provider == "anthropic" and not self.is_elsewhere and (self.reply_cap or 0) > _LONG_REPLY
-        return wanted or long if self.stream is None else self.stream
+        return wanted or long
 
     @cached_property
     def reply_cap(self) -> int | None:

@@ -56,15 +56,19 @@ class Wire(Protocol):
 
 def content_of(message: Message, marks: Marks, block_of: Callable[[File], Json], text_type: str = "text") -> Json:
     """Where caching is explicit, each record is a block of its own, so earlier blocks never change."""
-    marked = marks.marker and message.lines
-    if not (marked or message.media):
+    marker = marks.marker
+    if not (message.media or (marker and message.lines)):
         return message.text
-    lines = [
-        {"type": text_type, "text": text, **(marks.marker or {} if marked and count in marks.breakpoints else {})}
-        for count, text in enumerate(message.lines if marked else filter(None, ["".join(message.lines)]), 1)
-    ]
+    lines = message.lines
+    if marker:
+        records = [
+            {"type": text_type, "text": text, **(marker if count in marks.breakpoints else {})}
+            for count, text in enumerate(lines, 1)
+        ]
+    else:
+        records = [{"type": text_type, "text": "".join(lines)}] if lines else []
     words = [{"type": text_type, "text": message.words}] if message.words else []
-    return [*lines, *map(block_of, message.media), *words]
+    return [*records, *map(block_of, message.media), *words]
 
 
 def with_ids(calls: list[Json], key: str) -> Iterator[Json]:
