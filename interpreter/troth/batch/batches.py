@@ -88,7 +88,9 @@ class Batch:
 
     async def preflight(self, rows: Rows) -> Prepared | None:
         """Refuse what would fail every row, by preparing the first one that is not at fault itself."""
-        for row in (row for row in rows if not row.fault):
+        for row in rows:
+            if row.fault:
+                continue
             try:
                 prepared = await self.engine.prepare(
                     replace(self.job, input=row.input, remote=bool(self.temporal)), self.budget

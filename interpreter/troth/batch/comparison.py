@@ -126,7 +126,8 @@ def gate_regressions(spec: Eval, card: Scorecard, report: Report, comparison: Co
         if compared:
             compared["allowed"], compared["passed"] = allowed, why_not is None
         if why_not:
-            report["failures"][name] = "; ".join(dict.fromkeys(filter(None, [report["failures"].get(name), why_not])))
+            earlier = report["failures"].get(name)
+            report["failures"][name] = f"{earlier}; {why_not}" if earlier and earlier != why_not else why_not
             report["metrics"][name]["passed"] = report["passed"] = False
 
 

@@ -146,18 +146,16 @@ class Driver:
         entry = self.ledger.entries(latest[0])[latest[1]]
         record = entry.record
         unchanged = latest == (key, prepared.setup_digest) and not self._documents_changed(record)
-        ended = record is not None and not record.get("resumable")
-        if unchanged and not (record and ended and record["status"] != "ok"):
-            return None  # It is reused or resumed, like any row.
-        acted = (
-            record.get("acted") if record and ended else (await self.executor.history(self._name(*latest, entry))).acted
-        )
+        final = record if record and not record.get("resumable") else None
+        if unchanged and (final is None or final["status"] == "ok"):
+            return None  # It is resumed or reused, like any row.
+        acted = final.get("acted") if final else (await self.executor.history(self._name(*latest, entry))).acted
         if not acted:
             return None
-        if record and ended and (unchanged or not self.job.is_scored):  # An eval's old scores would be wrong.
+        if final and (unchanged or not self.job.is_scored):  # An eval's old scores would be wrong.
             self.tally.stand += 1
             self.tally.reused += 1
-            return record
+            return final
         message = "this row has called a tool, and its columns, documents, seats, metrics or --set values have changed"
         help = "restore them to finish the row; --fresh begins every row anew, and repeats the calls"
         raise TrothError(Diagnostic(Kind.UNKNOWN_EFFECT, message, None, help, plain=True))
@@ -200,8 +198,9 @@ class Driver:
             record["trace"] = trace_of(history, self.executor.journal_of(name))
         self._charge(key, setup, entry._replace(record=record), history)
         self.tally.usage += added
-        for found in (found for found in record["diagnostics"] if found["code"] in _ABOUT_SEATS):
-            self.tally.warnings[f"{found['code']} {found['message']}; {found['help']}"] = None
+        for found in record["diagnostics"]:
+            if found["code"] in _ABOUT_SEATS:
+                self.tally.warnings[f"{found['code']} {found['message']}; {found['help']}"] = None
         if record["status"] == "ok":
             self.tally.on_older_library += self._on_older_library(record, prepared)
             if not self.traced:

@@ -74,7 +74,8 @@ async def measure(spec: Eval, rows: Rows, batch: Batch, against: Side | str | No
     if isinstance(against, str) and firsts[-1] and not batch.temporal:
         _require_default_used(firsts[-1])
 
-    private_folder(state := batch.engine.project.root / ".troth")
+    state = batch.engine.project.root / ".troth"
+    private_folder(state)
     name = digest(f"{os.path.abspath(spec.path)} {os.path.abspath(rows.path)} {batch.model}")
     cards, tallies = [Scorecard(spec, rows, keep_lines=keep_lines) for _ in sides], [Tally(total) for _ in sides]
     runs = [Runs(card.rows, card.lines, state / "evals" / f"{name}-{number}") for number, card in enumerate(cards)]
@@ -121,7 +122,9 @@ def _refuse_misspelt_fields(spec: Eval, rows: Rows, first: Prepared) -> None:
         isinstance(one, ModelSpec | NameOnlySpec) for one in first.replies.seats.values()
     )
     suspects = list(fields_from_nowhere(spec, composites, texts, only_models=models))
-    for row in rows if suspects else ():
+    if not suspects:
+        return
+    for row in rows:
         cells = compact([row.own, row.extra])
         suspects = [
             (name, fault) for name, fault in suspects if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", cells)

@@ -46,13 +46,16 @@ def score(row: ScoredRow, name: str, kind: MetricKind, values: Sequence[Json], *
     elif usable and kind == "pooled":
         hits, total = (fmean(part) for part in zip(*usable, strict=True))
         row.setdefault("counts", {})[name] = [hits, total]
-        row["scores"] |= {name: hits / total} if total else {}
+        if total:
+            row["scores"][name] = hits / total
     elif usable:
         row["scores"][name] = fmean(usable)
 
 
 def shown(value: float | None, kind: MetricKind) -> str:
-    return "n/a" if value is None else figure(value) if kind == "mean" else f"{value:.1%}"
+    if value is None:
+        return "n/a"
+    return figure(value) if kind == "mean" else f"{value:.1%}"
 
 
 def without_a_value(runs: int) -> str:

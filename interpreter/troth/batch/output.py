@@ -19,25 +19,24 @@ def open_output(path: str, carried: Sequence[str]) -> Iterator[Callable[[RowLine
     separator = {".csv": ",", ".tsv": "\t"}.get(path[-4:].lower())
     try:
         # The byte order mark is how a spreadsheet knows that a table is UTF-8.
-        with open(path, "w", 1, "utf-8-sig" if separator else "utf-8", "backslashreplace", newline="") as file:
+        encoding = "utf-8-sig" if separator else "utf-8"
+        with open(path, "w", buffering=1, encoding=encoding, errors="backslashreplace", newline="") as file:
             if separator is None:
                 yield lambda line: print(json.dumps(_public(line)), file=file)
                 return
             # Quoted, a cell stays whole in a spreadsheet that expects another separator.
             table = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_NONNUMERIC)
-            table.writerow(
-                map(
-                    safe_cell,
-                    [*_OWN_COLUMNS, *(f"columns.{name}" if name in _OWN_COLUMNS else name for name in carried)],
-                )
-            )
+            others = (f"columns.{name}" if name in _OWN_COLUMNS else name for name in carried)
+            table.writerow(map(safe_cell, [*_OWN_COLUMNS, *others]))
             yield lambda line: table.writerow(map(safe_cell, _cells(line, carried)))
     except OSError as fault:
         raise unwritable(path, fault) from None
 
 
 def _public(line: RowLine) -> dict[str, object]:
-    keys = ("row", "status", "result", "usage", "diagnostics", "columns", *["waiting"] * ("waiting" in line))
+    keys = ["row", "status", "result", "usage", "diagnostics", "columns"]
+    if "waiting" in line:
+        keys.append("waiting")
     return {key: line.get(key) for key in keys}
 
 

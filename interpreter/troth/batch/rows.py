@@ -64,7 +64,10 @@ class Rows:
         rows = faults = 0
         first_fault = None
         for row in self:
-            rows, faults, first_fault = rows + 1, faults + bool(row.fault), first_fault or row.fault
+            rows += 1
+            if row.fault:
+                faults += 1
+                first_fault = first_fault or row.fault
         if first_fault and faults == rows:
             raise TrothError(first_fault)
         if not rows:
@@ -73,7 +76,9 @@ class Rows:
             )
         given = self._columns | self.shared.value.keys() | self.target.values.keys()
         needed = [name for name, field in self.target.config.items() if field.required and name not in given]
-        for name in (*needed, *(name for name in self._wanted.values() if name not in self._columns)):
+        needed += (name for name in self._wanted.values() if name not in self._columns)
+        if needed:
+            name = needed[0]
             near = closest(name, self.carried)
             help = (
                 f"rename `{near}` to `{name}`"
@@ -166,8 +171,10 @@ class Rows:
         names = []
         for position, written in enumerate(header, 1):
             first, dot, rest = written.strip().partition(".")
-            if first in self._inputs.values() or folded(first) in self._inputs:
-                names.append((first if first in self._inputs.values() else self._inputs[folded(first)]) + dot + rest)
+            if first in self._inputs.values():
+                names.append(first + dot + rest)
+            elif folded(first) in self._inputs:
+                names.append(self._inputs[folded(first)] + dot + rest)
             else:
                 names.append(self._wanted.get(folded(written), written.strip() or f"#{position}"))
         if twice := [name for name, count in Counter(names).items() if count > 1]:

@@ -28,7 +28,8 @@ def keyed(rows: Rows) -> Iterator[tuple[str, Row]]:
     """Each row is known by its content, so that a baseline still matches after rows are reordered."""
     seen = Counter[str]()
     for row in rows:
-        seen[content := digest(canonical([row.own, row.extra]))] += 1
+        content = digest(canonical([row.own, row.extra]))
+        seen[content] += 1
         yield f"{content}-{seen[content]}", row
 
 
@@ -61,7 +62,8 @@ class Scorecard:
     def runs(self) -> Iterator[Row]:
         for key, row in keyed(self._rows):
             self._keys[row.number] = key
-            self.rows += [row] if self._keep_lines else []
+            if self._keep_lines:
+                self.rows.append(row)
             yield from [row] * self._spec.repeats
 
     def add(self, line: RowLine) -> None:
@@ -75,10 +77,13 @@ class Scorecard:
         self._runs.append(_Run(line["row"], values, labels, unanswered, bool(line.get("errors")), cut_short))
         self._statuses[line["status"]] += 1
         self._usage += Usage(**line["usage"])
-        self._seconds += [line["seconds"]] if "seconds" in line else []
+        if "seconds" in line:
+            self._seconds.append(line["seconds"])
         self._problems.update(excerpt(text) for text in (*errors_of(line)[:1], *map(": ".join, line.get("errors", ()))))
-        self._models |= dict.fromkeys(line["trace"]["models"] if "trace" in line else ())
-        self.lines += [line] if self._keep_lines else []
+        if "trace" in line:
+            self._models |= dict.fromkeys(line["trace"]["models"])
+        if self._keep_lines:
+            self.lines.append(line)
 
     def unexcused(self, name: str, kind: MetricKind) -> int:
         """The runs whose lack of a value could flatter a metric. A threshold on `ok` accounts for those that failed."""
@@ -95,7 +100,8 @@ class Scorecard:
     def report(self, *, scripted: bool, stopped: str | None, with_text: bool) -> Report:
         """Runs that were `stopped` have not failed, and so are not scored. Labels are text."""
         spec, by_row = self._spec, dict[int, list[_Run]]()
-        for run in (runs := [run for run in self._runs if not (stopped and run.cut_short)]):
+        runs = [run for run in self._runs if not (stopped and run.cut_short)]
+        for run in runs:
             by_row.setdefault(run.row, []).append(run)
         rows: list[ScoredRow] = [{"row": number, "key": self._keys[number], "scores": {}} for number in by_row]
         metrics, failures, problems = dict[str, Metric](), dict[str, str](), self._problems.copy()
@@ -122,7 +128,8 @@ class Scorecard:
                 blank = "no run gave it a value; see the problems" if metrics[name]["blank"] else None
                 why_not = blank or shortfall(metrics[name], self.unexcused(name, kind))
                 metrics[name]["met"] = metrics[name]["passed"] = why_not is None
-                failures |= {name: why_not} if why_not else {}
+                if why_not:
+                    failures[name] = why_not
         if not (stopped or self._statuses["ok"]):  # It has measured nothing, whatever its thresholds.
             failures["ok"] = "no run gave a result"
         return {

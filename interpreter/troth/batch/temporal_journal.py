@@ -15,14 +15,13 @@ from .temporal import CHUNK_BYTES, HISTORY_BYTES, HISTORY_SIGNALS, SIGNAL, Addre
 async def connect(address: Address) -> Client:
     """TEMPORAL_API_KEY, if set, is sent over TLS."""
     key = os.environ.get("TEMPORAL_API_KEY") or None
+    tls = address.tls or bool(key)
     try:
-        tls = address.tls or bool(key)
         return await Client.connect(address.server, namespace=address.namespace, api_key=key, tls=tls)
     except (RuntimeError, ValueError) as fault:
         help = "give HOST:PORT of a running server; `temporal server start-dev` starts one on 127.0.0.1:7233"
-        raise error(
-            Kind.USAGE, f"cannot reach Temporal at {address.server}{' over TLS' * tls}", None, help, str(fault)[:300]
-        ) from None
+        message = f"cannot reach Temporal at {address.server}" + (" over TLS" if tls else "")
+        raise error(Kind.USAGE, message, None, help, str(fault)[:300]) from None
 
 
 @dataclass

@@ -81,7 +81,8 @@ async def _run_row(client: Client, engine: Engine, order: Order) -> None:
     )
     journal = Journal(store, history, codec)
     engine = _engine_for(engine, order)
-    (budget := Budget(engine.project.limits)).carry(journal.history.spending)
+    budget = Budget(engine.project.limits)
+    budget.carry(journal.history.spending)
     consent = Consent(retry_unknown=order["retry_unknown"], replies=order.get("replies", {}))
     if log.signals:  # A lost worker has used it. The user has seen none of the calls that it made since.
         consent = Consent(retry_unknown=consent.retry_unknown and not journal.history.acted)

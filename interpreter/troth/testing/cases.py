@@ -71,12 +71,10 @@ def read_cases(path: str) -> list[Case]:
     written = read_yaml(read_source(path, DATA_BYTES))
     conform(written, formats.TESTS, "the test file")
     for case in written.get("cases"):
-        if "journal" in case.value and (
-            other := next((key for key in ("input", "replies") if key in case.value), None)
-        ):
-            raise error(
-                Kind.STRUCTURE, f"a case with a `journal` takes no `{other}`", case.get(other).key_place, "remove one"
-            )
+        for other in ("input", "replies"):
+            if "journal" in case.value and other in case.value:
+                message = f"a case with a `journal` takes no `{other}`"
+                raise error(Kind.STRUCTURE, message, case.get(other).key_place, "remove one")
     return [Case(path, written.get("subject"), case) for case in written.get("cases")]
 
 
@@ -87,7 +85,8 @@ async def try_case(engine: Engine, case: Case, *, vetted: bool = True) -> Tried:
     engine = engine.variant(project=replace(engine.project, limits=engine.project.limits.without_spending()))
     checks = tuple(Code(check.value.strip(), check.span) for check in written.get("expect").get("checks"))
     job = Job(target=case.subject.value, beside=case.file, input=_input(engine, case), questions=checks, vetted=vetted)
-    ending, leftovers = await (_try_journal if "journal" in written.value else _try_script)(engine, case, job)
+    attempt = _try_journal if "journal" in written.value else _try_script
+    ending, leftovers = await attempt(engine, case, job)
     return Tried(case, ending, list(_unmet(written, ending, checks)) or leftovers, time.monotonic() - began)
 
 
