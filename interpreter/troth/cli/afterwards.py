@@ -45,10 +45,11 @@ class Afterwards:
         ]
         run = replace(ending.run, diagnostics=(*unmet, *self._unwritten, *ending.run.diagnostics))
         given = {"--expect": self.expect, "--report": self.reports}
+        status = EXIT_STATUS["failed"] if self._unwritten else None
         conclude(
             replace(ending, run=discreet(privacy, run, ending.history.sources)),
             journal,
             as_json=as_json,
-            status=_EXPECTATION_FALSE if unmet else EXIT_STATUS["failed"] if self._unwritten else None,
+            status=_EXPECTATION_FALSE if unmet else status,
             options="".join(f" {option} {shlex.quote(text)}" for option in given for text in given[option]),
         )

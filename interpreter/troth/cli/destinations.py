@@ -52,7 +52,8 @@ def files_set(settings: Iterable[str]) -> Iterator[str]:
 
 def _identity(path: str) -> object:
     with suppress(OSError, ValueError):
-        return (status := os.stat(path)).st_dev, status.st_ino
+        status = os.stat(path)
+        return status.st_dev, status.st_ino
     return os.path.realpath(path)
 
 
@@ -62,7 +63,8 @@ def _is_stream(path: str) -> bool:
 
 
 def _work_at(path: str, form: str) -> str | None:
-    (own_start, own_endings), ending = _FORMS[form], Path(path).suffix.lower()
+    own_start, own_endings = _FORMS[form]
+    ending = Path(path).suffix.lower()
     with suppress(OSError, TrothError), open(path, "rb") as file:
         if (start := file.read(_START_BYTES)).startswith(_JOURNAL_START):
             return "a journal"

@@ -138,4 +138,5 @@ def _publish(report: Report, *, as_json: bool, out: str | None, junit: str | Non
     if markdown:
         # A job's summary is shared by the commands of a step.
         is_shared = markdown == os.environ.get("GITHUB_STEP_SUMMARY")
-        write_file(markdown, "\n" * is_shared + eval_markdown(report), append=is_shared)
+        text = eval_markdown(report)
+        write_file(markdown, f"\n{text}" if is_shared else text, append=is_shared)

@@ -8,24 +8,16 @@ from ..ir.errors import error
 from ..linker.project import find_project
 from .output import write_file
 
+_RESERVED = ("true", "false", "null", "default", "local")
+
 
 @click.command()
 @click.argument("name")
 def command(name: str) -> None:
     """Write a small composite called NAME, and its test, in the project's first path (composites/)."""
-    if not re.fullmatch(r"[A-Za-z][\w-]{0,99}", name, re.ASCII) or name.lower() in (
-        "true",
-        "false",
-        "null",
-        "default",
-        "local",
-    ):
-        raise error(
-            Kind.USAGE,
-            f"`{name}` cannot be a composite's name",
-            None,
-            "use letters, digits and hyphens, like my-review",
-        )
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,99}", name, re.ASCII) or name.lower() in _RESERVED:
+        help = "use letters, digits and hyphens, like my-review"
+        raise error(Kind.USAGE, f"`{name}` cannot be a composite's name", None, help)
     folder = Path(next(iter(find_project().paths), "."))
     files = {
         folder / f"{name}{suffix}": Path(__file__).with_name(f"starter{suffix}") for suffix in (".md", ".test.yaml")

@@ -65,5 +65,8 @@ async def _log_progress(tally: Tally) -> None:
 def _progress_line(tally: Tally) -> str:
     done, left = tally.statuses.total(), tally.seconds_left
     parts = [f"{done:,}/{tally.total:,} runs", counted(tally.usage.calls, "call"), money(tally.usage)]
-    parts += [f"{done - tally.statuses['ok']:,} not ok"] if done > tally.statuses["ok"] else []
-    return " · ".join(parts + ([f"{duration(left)} left"] if left else []))
+    if not_ok := done - tally.statuses["ok"]:
+        parts.append(f"{not_ok:,} not ok")
+    if left:
+        parts.append(f"{duration(left)} left")
+    return " · ".join(parts)

@@ -14,8 +14,9 @@ F = TypeVar("F", bound=Callable[..., object])
 
 
 def refuse_together(flag: str, value: object, others: Mapping[str, object]) -> None:
-    for other in (other for other, given in others.items() if value and given):
-        raise click.UsageError(f"{flag} and {other} cannot go together.")
+    for other, given in others.items():
+        if value and given:
+            raise click.UsageError(f"{flag} and {other} cannot go together.")
 
 
 def _document_names(ctx: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
@@ -70,8 +71,9 @@ _row_replies = click.option(
 
 def report_files(flag: str, help: str, *, required: bool = False) -> Callable[[F], F]:
     def checked(ctx: click.Context, parameter: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
-        for path in (path for path in paths if not path.lower().endswith((".html", ".csv"))):
-            raise click.BadParameter(f"{path} must end in .html or .csv.")
+        for path in paths:
+            if not path.lower().endswith((".html", ".csv")):
+                raise click.BadParameter(f"{path} must end in .html or .csv.")
         return paths
 
     help = f"{help}: a page (.html) or a table (.csv). May be repeated."

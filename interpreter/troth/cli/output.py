@@ -115,8 +115,9 @@ def _footer(run: Run, width: int, at_a_glance: bool) -> Iterator[str]:
 
 def _rulings(run: Run) -> list[str]:
     rulings = [ruling for clause in run.clauses for ruling in clause.rulings]
-    rest = len(rulings) - _RULINGS_SHOWN
-    return rulings[:_RULINGS_SHOWN] + [f"and {rest:,} more, which --json lists"] * (rest > 0)
+    if (rest := len(rulings) - _RULINGS_SHOWN) > 0:
+        return [*rulings[:_RULINGS_SHOWN], f"and {rest:,} more, which --json lists"]
+    return rulings
 
 
 def _print_result(result: Json) -> None:

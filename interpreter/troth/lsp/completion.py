@@ -83,9 +83,9 @@ def _in_markdown(section: str, before: str, names: list[Symbol]) -> list[Symbol]
     if re.fullmatch("#+ ", before):
         return _words(_HEADINGS)
     if re.fullmatch(r"\s+[-*] +", before):
-        return _words(
-            symbols.ENFORCEMENTS if section in ("invariants", "ensures") else SLOT_KEYS if section == "slots" else ()
-        )
+        if section in ("invariants", "ensures"):
+            return _words(symbols.ENFORCEMENTS)
+        return _words(SLOT_KEYS) if section == "slots" else []
     if section == "slots" and re.fullmatch(r"[-*] +\S+ *\([^)]*", before):
         return _words(SLOT_FLAGS)
     return names if section in ("delegation", "delegation loop", "loop") or before.count("`") % 2 else []

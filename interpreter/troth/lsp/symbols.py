@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..ir.errors import TrothError
 from ..ir.frozen import frozen
-from ..ir.nodes import Composite, Slot
+from ..ir.nodes import Composite, Field, Slot
 from ..ir.source import Span
 from ..ir.values import preview
 from ..ir.wording import excerpt
@@ -61,16 +61,16 @@ def _about_slot(slot: Slot) -> str:
 
 def inputs(context: Context) -> Iterator[Symbol]:
     for field in context.composite.config.values() if context.composite else ():
-        more = (
-            ", optional"
-            if field.optional
-            else ""
-            if field.default is None
-            else f", default: {preview(field.default, 60)}"
-        )
-        yield Symbol(
-            field.name, "input", f"input {field.name} ({field.type}{more})\n{field.description}".strip(), field.span
-        )
+        yield Symbol(field.name, "input", _about_input(field), field.span)
+
+
+def _about_input(field: Field) -> str:
+    terms = field.type
+    if field.optional:
+        terms += ", optional"
+    elif field.default is not None:
+        terms += f", default: {preview(field.default, 60)}"
+    return f"input {field.name} ({terms})\n{field.description}".strip()
 
 
 def templates(context: Context) -> Iterator[Symbol]:

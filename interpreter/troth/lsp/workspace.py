@@ -93,11 +93,8 @@ class Workspace:
         if path not in self._ours:
             return []
         if len(self.buffers[path].text) > DOCUMENT_BYTES and companion_kind(path) != "test":
-            return [
-                Diagnostic(
-                    Kind.TOO_LARGE, f"this file is larger than the limit of {DOCUMENT_BYTES // MB} MB", None, "split it"
-                )
-            ]
+            message = f"this file is larger than the limit of {DOCUMENT_BYTES // MB} MB"
+            return [Diagnostic(Kind.TOO_LARGE, message, None, "split it")]
         faults = Faults()
         if _is_project(path):
             with faults.collected():
@@ -113,7 +110,7 @@ class Workspace:
         source, project = self.buffers[path], _project_of(path, Faults())
         catalog = _Unsaved(project, self.buffers)
         with suppress(TrothError):
-            if composite := None if _is_project(path) else _composite_of(source, project, catalog):
+            if not _is_project(path) and (composite := _composite_of(source, project, catalog)):
                 self._composites[path] = composite
         return Context(source, project, catalog, self._composites.get(path))
 

@@ -89,7 +89,8 @@ def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
             entry.tags = [tag for tag, numbers in changed.items() if row.number in numbers]
             entry.tags.append("failed" if entry.missed else "passed")
             models = (model for line in entry.sides[0] if "trace" in line for model in line["trace"]["models"])
-            entry.tags += ["other-model"] * any(REPLIED_AS in model for model in models)
+            if any(REPLIED_AS in model for model in models):
+                entry.tags.append("other-model")
         entry.tags = sorted(entry.tags or ["stopped"], key=_ORDER.index)
         yield entry
 
@@ -98,7 +99,9 @@ def _scores(
     spec: Eval, report: Report, row: ScoredRow, old: ScoredRow | None
 ) -> Iterator[tuple[str, str, str | None, bool]]:
     for name, metric in report["metrics"].items():
-        value, was, (least, most) = row["scores"].get(name), old["scores"].get(name) if old else None, spec.bounds(name)
+        value = row["scores"].get(name)
+        was = old["scores"].get(name) if old else None
+        least, most = spec.bounds(name)
         if metric["kind"] == "rate" or (metric["kind"] == "pooled" and least is None and most is None):
             least, most = (None, 0) if metric["lower_is_better"] else (1, None)  # Whatever is not perfect falls short.
         if value is None:

@@ -20,7 +20,9 @@ _Quote = Callable[[str], str]
 
 
 def verdict(report: Report) -> str:
-    return "passed" if report["passed"] else "failed" if report["complete"] else "no verdict"
+    if report["passed"]:
+        return "passed"
+    return "failed" if report["complete"] else "no verdict"
 
 
 def interval(metric: Rate, kind: MetricKind) -> str:
@@ -29,15 +31,19 @@ def interval(metric: Rate, kind: MetricKind) -> str:
 
 def bounds(metric: Metric) -> str:
     least, most = (None if end is None else shown(end, metric["kind"]) for end in (metric["threshold"], metric["max"]))
-    return f"{least} to {most}" if least and most else f"at most {most}" if most else least or ""
+    if not most:
+        return least or ""
+    return f"{least} to {most}" if least else f"at most {most}"
 
 
 def marks(metric: Metric) -> list[str]:
-    return [metric["kind"]] * (metric["kind"] != "rate") + ["judged by a model"] * metric["judged"]
+    found: list[str] = [] if metric["kind"] == "rate" else [metric["kind"]]
+    return [*found, "judged by a model"] if metric["judged"] else found
 
 
 def difference(compared: ComparedMetric, kind: MetricKind) -> str:
-    return "+" * (compared["difference"] >= 0) + shown(compared["difference"], kind)
+    sign = "+" if compared["difference"] >= 0 else ""
+    return sign + shown(compared["difference"], kind)
 
 
 def allowed(compared: ComparedMetric, metric: Metric) -> str:
@@ -76,11 +82,11 @@ def _metrics(report: Report, quote: _Quote) -> list[list[str]]:
 
 def _compared(report: Report, comparison: Comparison, quote: _Quote) -> list[list[str]]:
     def rows_of(numbers: list[int]) -> str:
-        some = dim(f" (row {', '.join(map(str, numbers[:5]))}{', …' * (len(numbers) > 5)})")
+        some = dim(f" (row {', '.join(map(str, numbers[:5]))}{', …' if len(numbers) > 5 else ''})")
         return f"{len(numbers)}{some if numbers else ''}"
 
     gated = any(one["allowed"] is not None for one in comparison["metrics"].values())
-    rows = [["Metric", "Its rate", "Difference", "Rows better", "Rows worse", "p", "Allowed" * gated]]
+    rows = [["Metric", "Its rate", "Difference", "Rows better", "Rows worse", "p", "Allowed"]]
     for name, one in comparison["metrics"].items():
         kind = report["metrics"][name]["kind"]
         changes = [difference(one, kind), rows_of(one["better"]), rows_of(one["worse"]), f"{one['p']:.3f}"]
@@ -136,7 +142,8 @@ def eval_text(report: Report) -> Iterator[str]:
         yield headed(_compared(report, comparison, one_line))
     yield from (f"{dim(f'{label:7}')}  {text}" for label, text in _facts(report, one_line))
     yield from (f"{bold('failure', 'red')}  {one_line(f'{name}: {why}')}" for name, why in report["failures"].items())
-    yield from filter(None, [unchecked(report)])
+    if warning := unchecked(report):
+        yield warning
     last = {
         "failed": "FAILED",
         "no verdict": "No verdict: the eval was stopped. The figures are of the runs that ended.",
@@ -158,7 +165,7 @@ def eval_markdown(report: Report) -> str:
     about = f"{_code_span(report['rows_file'])}: {_size(report)}, on {report['date'][:10]}."
     parts = [
         f"### {_code_span(report['subject'])}: {verdict(report)}",
-        f"{about} {SCRIPTED * report['scripted']}".strip(),
+        f"{about} {SCRIPTED}" if report["scripted"] else about,
     ]
     if report["stopped"]:
         parts.append(f"It was stopped, so the figures are of the runs that ended: {_code_span(report['stopped'])}")

@@ -45,8 +45,8 @@ def render_page(template: str, **data: object) -> str:
         "money": money,
         "counted": counted,
         "grouped": "{:,}".format,
+        "percent": percent,
     }
-    environment.filters["percent"] = percent
     style, script = (Markup((_HERE / name).read_text("utf-8")) for name in ("page.css", "page.js"))
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     return environment.get_template(template).render(style=style, script=script, script_hash=script_hash, **data)

@@ -60,15 +60,19 @@ def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
     slot = replace(slot, fixed=target.is_fixed(slot))
     flags = [flag.replace("_", "-") for flag in _FLAGS if getattr(slot, flag)]
     pin = target.pins[slot.name].value if slot.name in target.pins else slot.pin
-    unbound = "" if slot.optional or pin else "must be bound" if slot.tool or slot.fixed else "default seat"
     details = [
-        slot.description + "." * slot.description[-1:].isalnum(),
+        f"{slot.description}." if slot.description[-1:].isalnum() else slot.description,
         f"Takes {{{', '.join(slot.parameters.value.get('properties', ()))}}}." if slot.parameters else "",
         f"Replies with {_shape(target, slot)}." if not slot.tool or slot.ensures else "",
         *(f"Accepts a reply if `{code.text}`." for code in slot.accept),
         f"Pinned to {', '.join(pin)}." if pin else "",
     ]
-    binding = f"= {', '.join(names)}" if names else unbound
+    if names:
+        binding = f"= {', '.join(names)}"
+    elif slot.optional or pin:
+        binding = ""
+    else:
+        binding = "must be bound" if slot.tool or slot.fixed else "default seat"
     return [one_line(slot.name), dim(", ".join(flags)), one_line(binding), one_line(" ".join(filter(None, details)))]
 
 

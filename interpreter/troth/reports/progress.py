@@ -63,7 +63,10 @@ def _rows(calls: list[CallRecord]) -> Iterator[list[CallRecord]]:
     """Neighbouring calls to one target share a row, unless they are a few composites."""
     for _, group in groupby(calls, key=lambda call: call.queued and (call.queued.slot, call.queued.target)):
         alike = list(group)
-        yield from ([call] for call in alike) if alike[0].composite and len(alike) <= 4 else [alike]
+        if alike[0].composite and len(alike) <= 4:
+            yield from ([call] for call in alike)
+        else:
+            yield alike
 
 
 def _label(calls: list[CallRecord]) -> Text:

@@ -30,8 +30,12 @@ def question_text(question: Question) -> str:
 
 def reply_option(question: Question, row: str = "") -> str:
     """The option that answers it, to be copied and changed."""
-    example = '{"approved": true}' if is_approval(question) else "TEXT" if question["schema"] is None else "JSON"
-    return "--reply " + shlex.quote(f"{row}{row and ':'}{question['call']}={example}")
+    if is_approval(question):
+        example = '{"approved": true}'
+    else:
+        example = "TEXT" if question["schema"] is None else "JSON"
+    key = f"{row}:{question['call']}" if row else question["call"]
+    return "--reply " + shlex.quote(f"{key}={example}")
 
 
 def question_parts(question: Question) -> Iterator[str]:

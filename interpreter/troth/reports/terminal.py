@@ -70,7 +70,8 @@ def clause_list(clauses: Iterable[ClauseOutcome], width: int) -> Iterator[str]:
     composite = None
     for clause in clauses:
         if clause.composite != composite:
-            yield bold(one_line(composite := clause.composite))
+            composite = clause.composite
+            yield bold(one_line(composite))
         outcome = click.style(clause.outcome.ljust(9), fg=COLOURS[clause.outcome])
         text = excerpt(one_line(clause.text), max(width - (22 if clause.proved else 13), 40))
         yield f"  {outcome} {text}" + (dim(" (proved)") if clause.proved else "")

@@ -67,4 +67,8 @@ def money(usage: Usage | UsageJson) -> str:
 def _dollars(cost: float) -> str:
     if 0 < cost < 1e-6:
         return "under $0.000001"
-    return f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.6f}"[:5] + f"{cost:.6f}"[4:].rstrip("0")
+    if cost >= 0.1:
+        return f"${cost:,.2f}"
+    digits = f"{cost:.6f}"
+    to_cents, below_a_cent = digits[:4], digits[4:]
+    return f"${to_cents}{below_a_cent.rstrip('0')}"

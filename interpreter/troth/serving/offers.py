@@ -57,15 +57,16 @@ class Offer:
         except ValueError as fault:
             raise error(Kind.INPUT, f"the arguments cannot be used: {fault}") from None
         known = self.parameters["properties"]
-        for name in (name for name in arguments if name not in known):
-            raise error(Kind.INPUT, f"there is no parameter `{excerpt(name, 80)}`", None, suggest(name, known))
+        for name in arguments:
+            if name not in known:
+                raise error(Kind.INPUT, f"there is no parameter `{excerpt(name, 80)}`", None, suggest(name, known))
         given = [(name, Located(self._with_files(name, value))) for name, value in arguments.items()]
         return replace(self.job, input=overlaid(self.job.input, given), trusted=tuple(self.job.input.value))
 
     async def require_runnable(self, engine: Engine) -> None:
         """Raises what would fail every call, by preparing one with made-up arguments."""
         arguments = Placeholder(items=1).instance(self.parameters, "text")
-        for name in (name for name in arguments if self._takes_files(name)):
+        for name in filter(self._takes_files, arguments):
             file = File("text", b"text")
             arguments[name] = [file] if isinstance(arguments[name], list) else file
         needed = [(name, Located(arguments[name])) for name in self.parameters["required"]]

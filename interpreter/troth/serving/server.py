@@ -132,7 +132,8 @@ class Service:
         try:
             async for event, _ in handle.events():
                 if isinstance(event, ev.CallDelivered) and (call := handle.history.calls.get(event.call)):
-                    await context.session.report_progress(replies := replies + 1, None, call.slot_path)
+                    replies += 1
+                    await context.session.report_progress(replies, None, call.slot_path)
             return await handle
         finally:
             handle.cancel()

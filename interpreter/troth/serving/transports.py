@@ -56,7 +56,7 @@ async def serve_http(
     with _listener(address, has_token=bool(token)) as listener:
         host, port = listener.getsockname()[:2]
         host = f"[{host}]" if ":" in host else host
-        hosts = [f"{name}{port}" for name in (*_LOOPBACK, host) for port in ("", ":*")]
+        hosts = [f"{name}{ports}" for name in (*_LOOPBACK, host) for ports in ("", ":*")]
         checks = TransportSecuritySettings(
             allowed_hosts=hosts, allowed_origins=[f"http://{one}" for one in hosts], validate_host=not token
         )
