@@ -18,7 +18,7 @@ from .report import Latency, Metric, MetricKind, Report, ScoredRow
 from .rows import Row, Rows
 from .statistics import confusion, estimate, quantile
 
-NO_ANSWER = "(no answer)"
+_NO_ANSWER = "(no answer)"
 _MOST_LABELS = 50
 _CUT_SHORT = {kind.code for kind in (Kind.BUDGET, Kind.WAITING, Kind.UNKNOWN_EFFECT, Kind.EFFECT_IN_DOUBT)}
 _WANTED = {"rate": "true or false", "mean": "a number", "pooled": "`[hits, total]`, with hits from 0 to total"}
@@ -72,7 +72,7 @@ class Scorecard:
         unanswered = {name for name, value in values.items() if value is None}
         values["ok"] = line["status"] == "ok"
         if self._spec.label_column:
-            values["accuracy"] = labels[0] == labels[1] != NO_ANSWER if values["ok"] else None
+            values["accuracy"] = labels[0] == labels[1] != _NO_ANSWER if values["ok"] else None
         cut_short = any(found["code"] in _CUT_SHORT for found in line["diagnostics"][:1])
         self._runs.append(_Run(line["row"], values, labels, unanswered, bool(line.get("errors")), cut_short))
         self._statuses[line["status"]] += 1
@@ -141,7 +141,7 @@ class Scorecard:
             "statuses": dict(self._statuses),
             "contract_breaks": self._statuses["broken"],
             "metrics": metrics,
-            "confusion": confusion(_label_pairs(runs), NO_ANSWER) if spec.label_column and with_text else None,
+            "confusion": confusion(_label_pairs(runs), _NO_ANSWER) if spec.label_column and with_text else None,
             "usage": self._usage.to_json(),
             "latency": _latency(sorted(self._seconds)) if self._seconds else None,
             "problems": dict(problems.most_common(10)),
@@ -169,15 +169,15 @@ def _label_pairs(runs: list[_Run]) -> Counter[tuple[str, str]]:
     for expected, predicted in (run.labels for run in runs):
         if len(predictions) < _MOST_LABELS:  # Free text must not make the table endless.
             predictions.add(predicted)
-        known = predicted in predictions or predicted in (expected, NO_ANSWER)
-        pairs["(no label)" if expected == NO_ANSWER else expected, predicted if known else "(other)"] += 1
+        known = predicted in predictions or predicted in (expected, _NO_ANSWER)
+        pairs["(no label)" if expected == _NO_ANSWER else expected, predicted if known else "(other)"] += 1
     return pairs
 
 
 def _label(value: Json) -> str:
     """Spreadsheets change case, and add spaces and decimals."""
     text = "" if value is None else as_text(value).strip().casefold()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text) or NO_ANSWER
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text) or _NO_ANSWER
 
 
 def _latency(ordered: list[float], bins: int = 30) -> Latency:

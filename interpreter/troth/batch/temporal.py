@@ -19,7 +19,7 @@ ACTIVITY = "troth-run-row"
 SIGNAL = "journal"
 
 # Temporal allows 2 MB a payload, and 50 MB, 51,200 events and 10,000 signals a history.
-PAYLOAD_BYTES = int(1.5 * MB)
+_PAYLOAD_BYTES = int(1.5 * MB)
 CHUNK_BYTES = 1 * MB
 HISTORY_BYTES = 40 * MB
 HISTORY_SIGNALS = 9000
@@ -80,7 +80,7 @@ def unpack(text: str) -> bytes:
 
 def pack_order(order: Order) -> str:
     packed = pack(json.dumps(order).encode())
-    if len(packed) > PAYLOAD_BYTES:
+    if len(packed) > _PAYLOAD_BYTES:
         message = "this row's input and documents, compressed, are past the 1.5 MB that Temporal can carry"
         raise error(Kind.TOO_LARGE, message, None, "run this row without --temporal")
     return packed

@@ -30,7 +30,7 @@ def _document_names(ctx: click.Context, parameter: click.Parameter, start: str) 
 name = click.argument("name", shell_complete=_document_names)
 expect = click.option("--expect", multiple=True, metavar="EXPR", help="Exit 4 unless this check is true of the run.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-settings = click.option(
+_settings = click.option(
     "--set",
     "settings",
     multiple=True,
@@ -48,7 +48,7 @@ limits = click.option(
     metavar="NAME=N",
     help="Set calls, tokens, cost, seconds, depth or step_seconds.",
 )
-script = click.option("--script", type=click.Path(), metavar="FILE", help="Answer every call from scripted replies.")
+_script = click.option("--script", type=click.Path(), metavar="FILE", help="Answer every call from scripted replies.")
 junit = click.option("--junit", type=click.Path(), metavar="FILE", help="Also write JUnit XML.")
 retry_unknown = click.option(
     "--retry-unknown", is_flag=True, help="Repeat tool, command and function calls that were left unanswered."
@@ -58,8 +58,6 @@ concurrency = click.option(
 )
 _temporal = click.option("--temporal", metavar="ADDRESS", help="Run the rows on a Temporal cluster's workers.")
 _fresh = click.option("--fresh", is_flag=True, help="Forget what earlier commands did, tool calls included.")
-
-
 _row_replies = click.option(
     "--reply",
     "replies",
@@ -90,7 +88,7 @@ class ManyRuns(TypedDict):
 
 
 def running(command: F) -> F:
-    return settings(model(script(contracts(limits(command)))))
+    return _settings(model(_script(contracts(limits(command)))))
 
 
 def many_runs(command: F) -> F:

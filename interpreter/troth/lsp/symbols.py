@@ -91,7 +91,7 @@ def seats(context: Context) -> list[Symbol]:
     ]
 
 
-def keywords() -> list[Symbol]:
+def _keywords() -> list[Symbol]:
     return [Symbol(name, "keyword", about) for name, about in ENFORCEMENTS.items()]
 
 
@@ -124,7 +124,7 @@ def symbol_at(context: Context, line: int, offset: int) -> Symbol | None:
         and text.startswith(":", word.end())
         and _in_clauses(context, line)
     ):
-        candidates = keywords()
+        candidates = _keywords()
     elif re.search(r"""render\(\s*["'`]$""", before):
         candidates = list(templates(context))
     else:

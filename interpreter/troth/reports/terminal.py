@@ -14,13 +14,13 @@ from ..ir.source import Span
 from ..ir.wording import counted, excerpt
 from .text import bold, dim, inert, money, one_line
 
-COLOURS = {"held": "green", "partial": "cyan", "unchecked": "yellow", "broken": "red"}
+_COLOURS = {"held": "green", "partial": "cyan", "unchecked": "yellow", "broken": "red"}
 HELD_MEANS = "Held means the loop kept a promise, not that an answer is right."
 _WIDTH = 120
 _LABEL_WIDTH = 24
 
 
-def render_diagnostic(found: Diagnostic) -> str:
+def _render_diagnostic(found: Diagnostic) -> str:
     colour = "red" if found.severity == "error" else "yellow"
     gutter = " " * max(len(str(line or 1)) for line in (found.line, *(step.span.line for step in found.steps)))
     message = inert(found.message).replace("\n", f"\n{gutter} | ")
@@ -56,13 +56,13 @@ def _cells(text: str) -> int:
 
 
 def render_diagnostics(diagnostics: Iterable[Diagnostic]) -> str:
-    return "\n\n".join(map(render_diagnostic, diagnostics))
+    return "\n\n".join(map(_render_diagnostic, diagnostics))
 
 
 def clause_counts(clauses: Iterable[ClauseOutcome]) -> str:
     counts = Counter(clause.outcome for clause in clauses)
     return ", ".join(
-        click.style(f"{counts[name]} {name}", fg=COLOURS[name] if counts[name] else None) for name in OUTCOMES
+        click.style(f"{counts[name]} {name}", fg=_COLOURS[name] if counts[name] else None) for name in OUTCOMES
     )
 
 
@@ -72,7 +72,7 @@ def clause_list(clauses: Iterable[ClauseOutcome], width: int) -> Iterator[str]:
         if clause.composite != composite:
             composite = clause.composite
             yield bold(one_line(composite))
-        outcome = click.style(clause.outcome.ljust(9), fg=COLOURS[clause.outcome])
+        outcome = click.style(clause.outcome.ljust(9), fg=_COLOURS[clause.outcome])
         text = excerpt(one_line(clause.text), max(width - (22 if clause.proved else 13), 40))
         yield f"  {outcome} {text}" + (dim(" (proved)") if clause.proved else "")
 

@@ -24,18 +24,18 @@ def next_concession(spec: ModelSpec, sent: Json, refusal: Refusal, made: Set[Con
     wanted = {
         Concession.OTHER_CAP: spec.max_tokens and "max_tokens" in sent and "max_completion_tokens" in refusal.words,
         Concession.NO_STREAM_OPTIONS: "stream_options" in refusal.words & sent.keys(),
-        Concession.NO_SCHEMA: spec.schemas != "native" and has_schema(sent),
+        Concession.NO_SCHEMA: spec.schemas != "native" and _has_schema(sent),
     }
     if concession := next((one for one, may_help in wanted.items() if may_help and one not in made), None):
         return concession
     if named := [field for field in _SAMPLING if field in refusal.words and field in sent]:
         refusal.help = f"if this model does not take that `{named[0]}`, remove it from the seat"
-    if has_schema(sent):
+    if _has_schema(sent):
         refusal.help += "; if it takes no reply schema, give the seat `schemas: prompt`"
     return None
 
 
-def has_schema(sent: Json) -> bool:
+def _has_schema(sent: Json) -> bool:
     formats = dig(sent, "response_format"), dig(sent, "text", "format"), dig(sent, "output_config", "format")
     return any(dig(one, "type") == "json_schema" for one in formats)
 
