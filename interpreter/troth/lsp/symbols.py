@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
+from ..documents.md_fields import SLOT_FLAGS
 from ..ir.errors import TrothError
 from ..ir.frozen import frozen
 from ..ir.nodes import Composite, Field, Slot
@@ -47,11 +48,7 @@ def slots(context: Context) -> list[Symbol]:
 
 
 def _about_slot(slot: Slot) -> str:
-    flags = [
-        flag.replace("_", "-")
-        for flag in ("primary", "list", "optional", "exact", "tool", "fixed", "read_only")
-        if getattr(slot, flag)
-    ]
+    flags = [flag for flag in SLOT_FLAGS if getattr(slot, flag.replace("-", "_"))]
     ports = {"requires": slot.requires, "ensures": slot.ensures}
     lines = [f"{key}: {', '.join(port.text for port in found)}" for key, found in ports.items() if found]
     lines += [f"default: {', '.join(slot.default)}"] if slot.default else []

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import click
 
+from ..documents.md_fields import SLOT_FLAGS
 from ..ir.nodes import Clause, Field, FlowRule, Slot
 from ..ir.values import Json, preview
 from ..linker.plan import CompositeTarget, SeatTarget
 from ..linker.proofs import proofs_of
 from ..runtime.answers import in_words
 from .text import bold, dim, inert, one_line, table
-
-_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read_only")
 
 
 def describe_service(target: SeatTarget) -> str:
@@ -58,7 +57,7 @@ def _field(target: CompositeTarget, field: Field) -> list[str]:
 def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
     names = [bound.name for bound in target.slots.get(slot.name, ())] or slot.default
     slot = replace(slot, fixed=target.is_fixed(slot))
-    flags = [flag.replace("_", "-") for flag in _FLAGS if getattr(slot, flag)]
+    flags = [flag for flag in SLOT_FLAGS if getattr(slot, flag.replace("-", "_"))]
     pin = target.pins[slot.name].value if slot.name in target.pins else slot.pin
     details = [
         f"{slot.description}." if slot.description[-1:].isalnum() else slot.description,

@@ -30,10 +30,8 @@ def question_text(question: Question) -> str:
 
 def reply_option(question: Question, row: str = "") -> str:
     """The option that answers it, to be copied and changed."""
-    if is_approval(question):
-        example = '{"approved": true}'
-    else:
-        example = "TEXT" if question["schema"] is None else "JSON"
+    form = "TEXT" if question["schema"] is None else "JSON"
+    example = '{"approved": true}' if is_approval(question) else form
     key = f"{row}:{question['call']}" if row else question["call"]
     return "--reply " + shlex.quote(f"{key}={example}")
 

@@ -20,10 +20,10 @@ def guard_mutants(targets: Iterable[CompositeTarget]) -> Iterator[Mutant]:
         )
         guards |= {_place(code): (name, code) for name, code in (*allows, *accepts)}
     for name, code in guards.values():
-        yield Mutant("remove guard", f"{name} is removed", code.span, partial(_with_text, code, "true"))
+        yield Mutant(f"{name} is removed", code.span, partial(_with_text, code, "true"))
         for edit in loosening_edits(code.text):
             change = partial(_with_text, code, edit.applied_to(code.text))
-            yield Mutant(edit.operator, f"{name}: {edit.description}", code.span, change)
+            yield Mutant(f"{name}: {edit.description}", code.span, change)
 
 
 def _place(code: Code) -> str:

@@ -25,7 +25,6 @@ _RECORDER = (
 
 @frozen(slots=True)
 class Mutant:
-    operator: str
     description: str
     span: Span
     # Given any document, and changes only the one that it is about.
@@ -41,9 +40,7 @@ def mutants(composite: Composite, frames: Sequence[tuple[Json, CallRecord]]) -> 
         made = [(input, call) for input, frame in frames for call in frame.children if _made_at(call, span)]
         edits.append(Edit("drop call", "the call is never made", site.piece, 'Promise.resolve("")'))
         edits += (*_swapped_slot(composite, site, made), *_leaks(composite, site, made))
-    found = [
-        Mutant(edit.operator, edit.description, edit.piece.span(loop), partial(_edited, loop, edit)) for edit in edits
-    ]
+    found = [Mutant(edit.description, edit.piece.span(loop), partial(_edited, loop, edit)) for edit in edits]
     return sorted(found, key=lambda mutant: (mutant.span.line, mutant.span.column))
 
 
