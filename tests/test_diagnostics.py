@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import Recorder, attempt, write
+from conftest import Recorder, attempt, composite, write
 
 import troth
 

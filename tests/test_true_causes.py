@@ -137,3 +137,14 @@ def test_a_dry_run_cannot_tell_what_depends_on_a_placeholder(check, status, code
     done = cli("run", path, "--dry-run", "--json")
     assert (done.status, [found["code"] for found in done.json["diagnostics"]]) == (status, [code])
     assert len(done.json["dry_run"]["calls"]) == 2 - status
+
+
+@pytest.mark.parametrize("bounds", [{"exclusiveMinimum": 0, "exclusiveMaximum": 1}, {"exclusiveMaximum": 0}])
+def test_a_placeholder_keeps_within_open_bounds(bounds):
+    path = composite(ASK, schemas={"worker": {"type": "number"} | bounds})
+    assert cli("run", path, "--dry-run", "--json").json["diagnostics"] == []
+
+
+def test_a_part_that_a_request_lacks_is_no_key_of_it():
+    seats = {"default": lambda request: ["tools" in request, request.get("tools", []), request["input"]]}
+    assert troth.run(composite(ASK), seats=seats).result == [False, [], None]

@@ -13,6 +13,7 @@ from ..ir.errors import error
 from ..ir.frozen import frozen
 from ..ir.limits import MB
 from ..ir.values import Json
+from ..ir.wording import how_to_install
 
 WORKFLOW = "troth-row"
 ACTIVITY = "troth-run-row"
@@ -48,7 +49,7 @@ class Order(TypedDict):
 
 def require_sdk() -> None:
     if not find_spec("temporalio"):
-        help = 'install the extra: pip install ".[temporal]" in a checkout of troth'
+        help = how_to_install("temporal")
         raise error(Kind.USAGE, "Temporal's SDK is not installed", None, help)
 
 

@@ -4,6 +4,7 @@ import click
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.wording import how_to_install
 
 
 @click.command()
@@ -14,7 +15,7 @@ def command(stdio: bool) -> None:
     Like `troth check`, it runs, imports and contacts nothing.
     """
     if not find_spec("pygls"):
-        help = 'install the extra: pip install ".[lsp]" in a checkout of troth'
+        help = how_to_install("lsp")
         raise error(Kind.USAGE, "the language server needs pygls, which is not installed", None, help)
     from ..lsp.server import serve
 

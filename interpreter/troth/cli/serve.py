@@ -11,7 +11,7 @@ from ..engine.job import Job
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.located import Located
-from ..ir.wording import suggest
+from ..ir.wording import how_to_install, suggest
 from ..linker.inputs import input_names
 from ..linker.names import outline
 from ..reports.questions import question_text, reply_option
@@ -51,7 +51,7 @@ def command(
     if token_env and not address:
         raise click.UsageError("--token-env needs --http.")
     if not find_spec("mcp"):
-        help = 'install the extra: pip install ".[mcp]" in a checkout of troth'
+        help = how_to_install("mcp")
         raise error(Kind.USAGE, "`troth serve` needs the `mcp` package", None, help)
     from ..serving.server import Service
     from ..serving.transports import serve_http, serve_stdio

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.wording import how_to_install
 from ..journal.writer import Journal
 from .prepared import Prepared
 
@@ -28,7 +29,7 @@ class Exporter:
             try:
                 self._tracer = self._new_tracer()
             except ImportError:
-                help = 'install the extra: pip install ".[otel]" in a checkout of troth'
+                help = how_to_install("otel")
                 raise error(Kind.USAGE, "`telemetry` needs packages that are not installed", None, help) from None
         return self._tracer
 

@@ -42,3 +42,7 @@ def both_ends(text: str, most: int) -> str:
 def figure(number: float) -> str:
     """To four significant digits, but with every digit before the point."""
     return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def how_to_install(extra: str) -> str:
+    return f'install the extra: pip install ".[{extra}]" in a checkout of troth'

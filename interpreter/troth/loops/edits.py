@@ -17,7 +17,6 @@ _SHIFTS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 class Edit:
     """`prelude` goes before the whole loop, on its first line."""
 
-    operator: str
     description: str
     piece: Piece
     replacement: str
@@ -42,10 +41,10 @@ def loosening_edits(expression: str) -> Iterator[Edit]:
         operator, (left, right) = js.text_of(js.field(node, "operator")), js.parts(node)
         if operator == "&&":
             for side in (side for side in (left, right) if js.text_of(js.field(side, "operator")) != "&&"):
-                yield Edit("loosen guard", f"`{_short(side)}` is left out", js.piece(side), "true")
+                yield Edit(f"`{_short(side)}` is left out", js.piece(side), "true")
         elif operator in _SHIFTS:
             wider = f"({js.text_of(right)}) {'+' if '<' in operator else '-'} 1"
-            yield Edit("loosen guard", f"`{_short(node)}` allows one more", js.piece(right), wider)
+            yield Edit(f"`{_short(node)}` allows one more", js.piece(right), wider)
 
 
 def brief_of(loop: str, call: Piece) -> Piece | None:
@@ -56,7 +55,7 @@ def brief_of(loop: str, call: Piece) -> Piece | None:
 def new_target(loop: str, call: Piece, target: str, description: str) -> Edit:
     """Give a call's `use`, which must be written out, another expression."""
     use = (js.properties(js.arguments(_call_at(loop, call))[2]) or {})["use"]
-    return Edit("swap slots", description, js.piece(use), _as_property("use", use, target))
+    return Edit(description, js.piece(use), _as_property("use", use, target))
 
 
 def _call_at(loop: str, call: Piece) -> Node:
@@ -72,26 +71,26 @@ def _dropped_writes(facts: LoopFacts) -> Iterator[Edit]:
         if field.startswith("_") or not node.parent:
             continue
         if node.parent.type.endswith("assignment_expression"):
-            yield Edit("drop write", f"`{field}` is not set", js.piece(node), "__compositeState._dropped")
+            yield Edit(f"`{field}` is not set", js.piece(node), "__compositeState._dropped")
         elif node.parent.type in ("pair", "object"):
             unset = "undefined" if node.parent.type == "pair" else f"{field}: undefined"
-            yield Edit("drop write", f"`{field}` is not set", js.piece(node), unset)
+            yield Edit(f"`{field}` is not set", js.piece(node), unset)
 
 
 def _negations(facts: LoopFacts) -> Iterator[Edit]:
     for test in facts.conditions():
-        yield Edit("negate", f"`{_short(test)}` is negated", js.piece(test), f"!({js.text_of(test)})")
+        yield Edit(f"`{_short(test)}` is negated", js.piece(test), f"!({js.text_of(test)})")
 
 
 def _shifted_bounds(facts: LoopFacts) -> Iterator[Edit]:
     for node in facts.syntax.all("binary_expression"):
         operator = js.field(node, "operator")
         if operator and (shifted := _SHIFTS.get(js.text_of(operator))):
-            yield Edit("shift bound", f"`{_short(node)}` uses `{shifted}`", js.piece(operator), shifted)
+            yield Edit(f"`{_short(node)}` uses `{shifted}`", js.piece(operator), shifted)
     for call in facts.syntax.calls("Array.from"):
         if length := (js.properties(next(iter(js.arguments(call)), None)) or {}).get("length"):
             shorter = _as_property("length", length, f"({js.text_of(length)}) - 1")
-            yield Edit("shift bound", f"`{_short(length)}` is one less", js.piece(length), shorter)
+            yield Edit(f"`{_short(length)}` is one less", js.piece(length), shorter)
 
 
 def _short(node: Node) -> str:

@@ -26,11 +26,9 @@ def forecast_text(found: Forecast) -> Iterator[str]:
         which = f"call {ids[0]}" if len(ids) == 1 else f"calls {ids[0]} to {ids[-1]}, {len(ids)} identical"
         yield f"{bold(one_line(slot))} {dim(one_line(f'{which}, seat {seat}'))}"
         yield "\n".join(f"{dim('│')} {line}".rstrip() for line in inert(prompt).split("\n")) + "\n"
-    totals = {one_line(seat.name): usage for seat, usage in found.by_seat.items()}
-    totals["total"] = sum(totals.values(), Usage())
-    rows = [
-        [name, f"{u.calls:,}", f"{u.input_tokens:,}", f"{u.output_tokens:,}", money(u)] for name, u in totals.items()
-    ]
+    totals = [(one_line(seat.name), usage) for seat, usage in found.by_seat.items()]
+    totals.append(("total", sum((usage for _, usage in totals), Usage())))
+    rows = [[name, f"{u.calls:,}", f"{u.input_tokens:,}", f"{u.output_tokens:,}", money(u)] for name, u in totals]
     yield table([list(map(bold, ("Seat", "Calls", "Tokens in", "Tokens out", "Cost"))), *rows])
     yield dim(
         f"Estimated: {ASSUMED_REPLY_TOKENS} tokens a reply; prompts that quote replies will be longer. "

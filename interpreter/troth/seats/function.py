@@ -53,6 +53,8 @@ class Request(Mapping[str, Json]):
     tool: str | None = None
 
     def __getitem__(self, key: str) -> Json:
+        if key not in iter(self):
+            raise KeyError(key)
         return vars(self)[key]
 
     def __iter__(self) -> Iterator[str]:

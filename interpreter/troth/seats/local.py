@@ -11,6 +11,7 @@ from importlib.util import find_spec
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.wording import how_to_install
 from ..sandbox.process import import_path
 from .spec import ModelSpec
 
@@ -19,7 +20,7 @@ from .spec import ModelSpec
 async def local_server(spec: ModelSpec) -> AsyncIterator[tuple[str, str]]:
     """The server's address and the key that it demands."""
     if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub"))):
-        help = 'install the extra: pip install ".[local]" in a checkout of troth'
+        help = how_to_install("local")
         raise error(Kind.NO_SEAT, "the seat `local` needs packages that are not installed", spec.span, help)
     key = secrets.token_hex(16)
     server = await asyncio.create_subprocess_exec(

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.outcomes import Usage
+from ..ir.wording import how_to_install
 from .spec import ModelSpec, SeatSpec
 
 _OPENAI_MODEL = re.compile(r"(ft:|chat)?gpt-|o\d")
@@ -39,7 +40,7 @@ def require_price(spec: SeatSpec) -> None:
         if _has_table():
             message += f", and the price table does not list `{spec.model}`"
         elif _may_be_listed(spec):
-            help = f'install the price table (pip install ".[prices]" in a checkout of troth), or {help}'
+            help = f"{how_to_install('prices')}; or {help}"
     raise error(Kind.NO_SEAT, message, spec.span, help)
 
 

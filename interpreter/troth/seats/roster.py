@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.frozen import frozen
+from ..ir.wording import how_to_install
 from .function import FunctionSeat
 from .gates import Gate, Gates
 from .keys import Key, Secrets, key_of
@@ -91,7 +92,7 @@ class Roster(AsyncExitStack):
 
     async def _connect_mcp(self, spec: McpSpec) -> Seat:
         if not find_spec("mcp"):
-            help = 'install the extra: pip install ".[mcp]" in a checkout of troth'
+            help = how_to_install("mcp")
             raise error(Kind.NO_SEAT, f"seat `{spec.name}` needs the `mcp` package", spec.span, help)
         from .mcp import McpSeat
 

@@ -38,7 +38,7 @@ def mutants(composite: Composite, frames: Sequence[tuple[Json, CallRecord]]) -> 
     for site in summarise(loop.text).calls:
         span = site.piece.span(loop)
         made = [(input, call) for input, frame in frames for call in frame.children if _made_at(call, span)]
-        edits.append(Edit("drop call", "the call is never made", site.piece, 'Promise.resolve("")'))
+        edits.append(Edit("the call is never made", site.piece, 'Promise.resolve("")'))
         edits += (*_swapped_slot(composite, site, made), *_leaks(composite, site, made))
     found = [Mutant(edit.description, edit.piece.span(loop), partial(_edited, loop, edit)) for edit in edits]
     return sorted(found, key=lambda mutant: (mutant.span.line, mutant.span.column))
@@ -81,7 +81,7 @@ def _leaks(composite: Composite, site: CallSite, made: list[tuple[Json, CallReco
             value = holder + "".join(f"?.[{json.dumps(key)}]" for key in keys)
             extended = f"(brief ?? '') + '\\n' + JSON.stringify({value})"
             leaky = f"(brief => {value} === undefined ? brief : {extended})({brief.text})"
-            yield Edit("leak", f"{what} `{'.'.join(keys)}` is added to the brief", brief, leaky, _RECORDER)
+            yield Edit(f"{what} `{'.'.join(keys)}` is added to the brief", brief, leaky, _RECORDER)
 
 
 def _at_hand(composite: Composite, input: Json, made: CallRecord) -> Iterator[tuple[tuple[str, ...], Json]]:

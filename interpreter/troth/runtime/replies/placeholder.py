@@ -52,7 +52,11 @@ class Placeholder:
                 return [self._instance(schema.get("items"), root, f"{text} {n + 1}", depth + 1) for n in range(length)]
             case "integer" | "number":
                 least = schema.get("minimum", schema.get("exclusiveMinimum", -1) + 1)
-                return min(math.ceil(least), schema.get("maximum", math.inf))
+                number, below = min(math.ceil(least), schema.get("maximum", math.inf)), schema.get("exclusiveMaximum")
+                if below is None or number < below:
+                    return number
+                above = schema.get("minimum", schema.get("exclusiveMinimum"))
+                return math.ceil(below) - 1 if above is None else (above + below) / 2
             case "boolean":
                 return True
             case "null":
