@@ -1,5 +1,6 @@
 """Servers that speak a provider's format without being that provider; clouds' keys; and proxies."""
 
+import base64
 import gzip
 import itertools
 import json
@@ -158,11 +159,12 @@ def test_a_command_that_gives_no_key_stops_the_run_before_it_sends(provider, scr
 
 def test_a_proxy_is_used_and_named_but_not_for_this_machine(provider, monkeypatch):
     with Provider() as proxy:
-        monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/v1").replace("//", "//me:hidden@"))
+        monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/v1").replace("//", "//me@corp:hid dén@"))
         proxy.will(Raw(b"no route", 403))
         assert ask(provider).status == "ok"
         message = ask(provider, base_url="http://model.invalid/v1").diagnostics[0].message
     assert [seen.path for seen in proxy.seen] == ["http://model.invalid/v1/chat/completions"]
+    assert base64.b64decode(proxy.seen[0].headers["proxy-authorization"].split()[1]) == "me@corp:hid dén".encode()
     assert f"through the proxy 127.0.0.1:{proxy.server_port}" in message
     assert "through the proxy" in ask(provider, base_url="http://model.invalid/v1", retries=0).diagnostics[0].message
 

@@ -46,6 +46,27 @@ def test_files(provider):
     assert "50 MB" in refusal(*run, "--input", write("in.yaml", {"attach": many}))
 
 
+def test_a_file_that_would_swell_when_it_is_escaped():
+    Path("odd.txt").write_bytes(b"\x01" * 16 * MB)
+    assert "control characters" in refusal(*AGENT[:4], "--set", "attach=@odd.txt")
+
+
+def test_one_event_of_a_stream(provider):
+    write("troth.yaml", {"seats": {"default": provider.seat()}})
+    provider.will(
+        Raw((b"data: " + b"{}," * 300_000 + b"\n" for _ in range(100)), 200, {"Content-Type": "text/event-stream"})
+    )
+    assert "8 MB" in refusal(*AGENT[:4])
+
+
+def test_many_values_to_look_for(provider):
+    write("troth.yaml", {"seats": {"default": provider.seat()}})
+    rule = {"text": "They are kept back.", "never": "`Array.from({ length: 1e5 }, (_, n) => 'secret' + n)` to worker"}
+    assert "E405" in refusal(
+        "run", composite("return rlm('a b '.repeat(1e6), null, { use: worker })", invariants=[rule])
+    )
+
+
 def test_files_from_python():
     many = [sized(f"{n}.pdf", 19) for n in range(100)]
     code = f"import troth, pathlib; troth.run('agent', {{'task_brief': 'Go', 'attach': [*map(pathlib.Path, {many})]}})"
@@ -89,7 +110,7 @@ def test_tools(provider, answer, tool, says):
     assert says in said + json.dumps(provider.seen[-1].body["messages"][-1])
 
 
-@pytest.mark.parametrize(("flood", "says"), [("/dev/zero", "40 MB"), ("values.json", "2,000,000 values")])
+@pytest.mark.parametrize(("flood", "says"), [("/dev/zero", "40 MB"), ("values.json", "500,000 values")])
 def test_an_mcp_servers_messages(provider, flood, says):
     Path("values.json").write_bytes(MANY_VALUES)
     write("troth.yaml", {"seats": {"default": provider.seat(), "tool": {"mcp": {"command": ["cat", flood]}}}})
@@ -108,9 +129,10 @@ def test_an_mcp_servers_messages(provider, flood, says):
         ("serve sample.yaml", MANY_VALUES, "/dev/null", "2,000,000 values"),
         ("lsp", b"", "/dev/zero", "not the language server protocol"),
         ("lsp", b"Content-Length: 4000000000\r\n\r\n", "/dev/zero", "40 MB"),
-        ("lsp", b"Content-Length: %d\r\n\r\n%s" % (len(MANY_VALUES), MANY_VALUES), "/dev/null", "2,000,000 values"),
+        ("lsp", b"Content-Length: %d\r\n\r\n%s" % (len(MANY_VALUES), MANY_VALUES), "/dev/null", "20,000 values"),
+        ("lsp", b"Content-Length: 9000\r\n\r\n" + b"[" * 9000, "/dev/null", "nest more"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_callers_or_an_editors_messages(command, head, rest, says):
     composite("return 1", slots=())

@@ -3,10 +3,13 @@
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import ROOT, codes, outcome, serve
 from shop import REFUSE, Shop, agent, paid, uses
+
+import troth
 
 SERVER = [sys.executable, str(ROOT / "tests/mcp_shop.py")]
 OWN_PARAMETERS = {"pay": {"tool": True, "default": "payments"}}
@@ -80,3 +83,14 @@ def test_a_gated_tool_is_not_also_offered_with_the_rest_of_its_server():
         "waiting",
         [],
     )
+
+
+def test_a_message_that_cannot_be_read_is_not_waited_out_and_the_server_may_tidy_up():
+    script = """trap 'touch tidied; exit' TERM; echo starting; echo '{"jsonrpc": "2.0", "id": 1, "result": '; sleep 60 & wait"""
+    with pytest.raises(troth.TrothError, match="a message that cannot be read"):
+        troth.run(
+            "agent",
+            {"task_brief": "Go.", "tools": ["shop"]},
+            seats={"default": print, "shop": {"mcp": {"command": ["sh", "-c", script]}}},
+        )
+    assert Path("tidied").exists()

@@ -235,7 +235,9 @@ def test_a_private_certificate_authority_is_honoured():
     write("troth.yaml", {"seats": {"default": server.seat()}})
     with server:
         assert "SSL_CERT_FILE" in cli("run", composite(ASK)).err
-        assert spawn("run", "sample.yaml", env=os.environ | {"SSL_CERT_FILE": "ca.pem"}).out == "fine\n"
+        subprocess.run("mkdir café && cp ca.pem café && openssl rehash café", shell=True, check=True)
+        for trusted in ({"SSL_CERT_FILE": "café/ca.pem"}, {"SSL_CERT_DIR": "nowhere:café"}):
+            assert spawn("run", "sample.yaml", env=os.environ | trusted).out == "fine\n"
 
 
 def test_keys_never_appear_even_when_echoed(provider, monkeypatch, folder):

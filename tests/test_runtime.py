@@ -1,5 +1,6 @@
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 from conftest import Recorder, attempt, cli, codes, composite, echoing, write
@@ -197,7 +198,9 @@ def test_a_bad_reply_is_repaired_once_and_then_fails(reply, problem):
     assert (codes(run), run.usage.calls, run.result) == (["E402"], 2, None)
 
 
-@pytest.mark.parametrize("after", ["return replies", "for (;;);"])
+@pytest.mark.parametrize(
+    "after", ["return replies", "for (;;);", "rlm('x'.repeat(33 * 2 ** 20), null, { use: worker })"]
+)
 def test_replies_that_are_ready_together_are_still_taken_one_at_a_time(after):
     loop = f"""
         const replies = await Promise.all(Array.from({{ length: 80 }}, async (_, n) => {{
@@ -209,6 +212,14 @@ def test_replies_that_are_ready_together_are_still_taken_one_at_a_time(after):
     wanted = [str(n) + "!" * (n % 30 == 0) for n in range(80)]
     assert (run.result, codes(run)) == ((wanted, []) if "return" in after else (None, ["E405"]))
     assert cli("replay", "j.jsonl", "--json").json == run.to_json()
+
+
+def test_a_folder_of_the_project_that_has_gone_is_noticed():
+    write("troth.yaml", {"paths": ["lib"]})
+    composite("return 1", slots=(), name="lib/own")
+    assert attempt(composite("return 2", slots=())).result == 2
+    Path("lib").rename("gone")
+    assert codes(attempt("sample.yaml")) == ["E101"]
 
 
 def test_an_exact_slot_takes_no_prose():

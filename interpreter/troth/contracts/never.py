@@ -6,6 +6,7 @@ depend on which came first.
 
 import json
 import re
+import time
 import unicodedata
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -84,10 +85,12 @@ def _evened(text: str) -> str:
     return " ".join(plain.split())
 
 
-def _holds_any(text: str, strings: frozenset[str]) -> bool:
+def _holds_any(text: str, strings: frozenset[str], deadline: float) -> bool:
     spaced = text.casefold()
     unspaced = spaced.replace(" ", "")
     for string in strings:
+        if time.thread_time() > deadline:
+            raise PastLimit("time")
         if (letters := string.replace(" ", "")) in unspaced:
             as_words = rf"(?<!\w){' ?'.join(map(re.escape, letters))}(?!\w)"
             if len(letters) >= _LONG_ENOUGH or string in spaced or letters in spaced or re.search(as_words, spaced):
@@ -137,11 +140,19 @@ class Watch:
             return None
         for part, value in outgoing.parts().items():
             texts = list(dict.fromkeys(one for leaf in _leaves(value, keys=True) for one in _spellings(leaf)))
-            if sought.strings and _holds_any(_evened("\0".join(texts)), sought.strings):
+            if sought.strings and self._holds(texts, sought):
                 return Sighting(outgoing, part, is_pattern=False)
             if texts and sought.patterns and await self._matches(sought, texts):
                 return Sighting(outgoing, part, is_pattern=True)
         return None
+
+    def _holds(self, texts: list[str], sought: _Sought) -> bool:
+        deadline = time.thread_time() + self.sandbox.step_seconds
+        try:
+            return _holds_any(_evened("\0".join(texts)), sought.strings, deadline)
+        except PastLimit as past:
+            subject = f"looking for these {len(sought.strings):,} values"
+            raise self.sandbox.limit_error(subject, past, self.rule.code.span) from None
 
     async def _matches(self, sought: _Sought, texts: list[str]) -> bool:
         evened = list(map(_evened, texts))

@@ -13,6 +13,7 @@ from .values import Json
 from .wording import excerpt
 
 TEXT, PDF = "text/plain", "application/pdf"
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -63,6 +64,8 @@ def _type_of(name: str, data: bytes, place: Span | None) -> str:
         fault = f"is not the {name.rpartition('.')[2].upper()} file that its name says"
     elif b"\0" in data or data.decode(errors="ignore").encode() != data:
         fault = "is not an image, a PDF or UTF-8 text"
+    elif len(data) - len(data.translate(None, _CONTROLS)) > max(len(data) // 10, 1000):
+        fault = "is full of control characters, and so is not text"
     else:
         return TEXT
     help = "give a PNG, JPEG, GIF, WebP or PDF file, or text saved as UTF-8"

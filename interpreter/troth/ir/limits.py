@@ -23,3 +23,6 @@ WORKER_MEMORY = 900 * MB
 FIRST_LOOP_LINE = 1001
 # Of MCP or of an editor. It has room for the largest input, and its envelope.
 MESSAGE_BYTES = 40 * MB
+# Their packages make a large object of each value.
+MCP_SERVER_VALUES = 500_000
+EDITOR_VALUES = 20_000

@@ -68,8 +68,7 @@ _WITH_RAW_BREAKS = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False
 
 
 class TooManyValues(ValueError):
-    def __init__(self) -> None:
-        super().__init__(f"it holds more than {DATA_VALUES:,} values")
+    pass
 
 
 def parse_json(text: str, *, raw_breaks: bool = False) -> Json:
@@ -85,20 +84,20 @@ def parse_unaudited(text: str, *, raw_breaks: bool = False) -> Json:
         raise ValueError(_TOO_DEEP) from None
 
 
-def oversize(message: bytes | str) -> str | None:
+def oversize(message: bytes | str, most_values: int = DATA_VALUES) -> str | None:
     """Why a protocol's message may not be parsed, if it may not."""
     if len(message) > MESSAGE_BYTES:
         return f"a message larger than the limit of {MESSAGE_BYTES // MB} MB"
     try:
-        require_few_values(message if isinstance(message, str) else message.decode("latin-1"))
+        require_few_values(message if isinstance(message, str) else message.decode("latin-1"), most_values)
     except TooManyValues:
-        return f"a message of more than {DATA_VALUES:,} values"
+        return f"a message of more than {most_values:,} values"
     return None
 
 
-def require_few_values(text: str) -> None:
-    if _openers(text) > DATA_VALUES and _openers(_STRING.sub("", text)) > DATA_VALUES:
-        raise TooManyValues
+def require_few_values(text: str, most: int = DATA_VALUES) -> None:
+    if _openers(text) > most and _openers(_STRING.sub("", text)) > most:
+        raise TooManyValues(f"it holds more than {most:,} values")
 
 
 def json_fault(fault: Exception) -> str:

@@ -150,11 +150,15 @@ def find_project(start: Path = Path()) -> Project:
 
 
 @lru_cache(maxsize=16)
-def parse_project(source: Source) -> Project:
+def _conforming(source: Source) -> Located:
     written = read_yaml(source)
     written = written.holding({} if written.value is None else written.value)
     conform(written, formats.PROJECT, "troth.yaml", _HOMES)
-    root = Path(source.path).parent
+    return written
+
+
+def parse_project(source: Source) -> Project:
+    written, root = _conforming(source), Path(source.path).parent
 
     def beside(entry: Located) -> str:
         found: str = os.path.normpath(root / entry.value.replace("\\", "/"))

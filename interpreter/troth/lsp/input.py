@@ -3,8 +3,8 @@
 import io
 import os
 
-from ..ir.limits import MB, MESSAGE_BYTES
-from ..ir.values import oversize
+from ..ir.limits import EDITOR_VALUES, MB, MESSAGE_BYTES
+from ..ir.values import oversize, require_shallow
 
 _LONGEST_HEADER = 4096
 
@@ -24,5 +24,9 @@ class BoundedInput(io.BufferedReader):
         if size is None or size > MESSAGE_BYTES:
             self.refused = f"a message larger than the limit of {MESSAGE_BYTES // MB} MB"
             return b""
-        self.refused = oversize(body := super().read(size))
+        self.refused = oversize(body := super().read(size), EDITOR_VALUES)
+        try:
+            require_shallow(body.decode("latin-1"))
+        except ValueError as fault:
+            self.refused = self.refused or f"a message in which {fault}"
         return b"" if self.refused else body

@@ -36,7 +36,7 @@ class Sandbox:
         # Changes whenever the run leaves a worker, and with it the contexts there.
         self.generation = 0
         self._pool = pool
-        self._step_seconds = step_seconds
+        self.step_seconds = step_seconds
         self._alone = alone
         self._id = next(_ids)
         self._berth: Berth | None = None
@@ -102,7 +102,7 @@ class Sandbox:
     def limit_error(self, subject: str, past: PastLimit, span: Span) -> TrothError:
         message, help = {
             "time": (
-                f"took more than {self._step_seconds:g} s of CPU in one step",
+                f"took more than {self.step_seconds:g} s of CPU in one step",
                 "look for an endless loop or a slow regular expression, or raise `limits.step_seconds`",
             ),
             "memory": (f"ran out of memory ({LOOP_MEMORY // MB} MB)", "look for a value that keeps growing"),
@@ -133,10 +133,10 @@ class Sandbox:
         return self._berth
 
     def _rationed(self, berth: Berth) -> bool:
-        return berth.lane is Lane.QUICK and not self._alone and self._step_seconds > _QUICK_SECONDS
+        return berth.lane is Lane.QUICK and not self._alone and self.step_seconds > _QUICK_SECONDS
 
     async def _send(self, berth: Berth, operations: list[Operation]) -> Json:
-        seconds = _QUICK_SECONDS if self._rationed(berth) else self._step_seconds
+        seconds = _QUICK_SECONDS if self._rationed(berth) else self.step_seconds
         terms = {"run": self._id, "seconds": seconds, "shared": berth.runs > 1}
         answers = [berth.worker.ask(operation | terms) for operation in operations]
         if len(answers) == 1:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..ir.asks import Ask, Body, Delivery, Handing
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
 from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, FIRST_LOOP_LINE, NESTING, STEP_REQUEST_BYTES
 from ..ir.nodes import Composite
@@ -148,18 +149,22 @@ class Loop:
         try:
             return await self._step_of(await self._session.ask(operation))
         except PastLimit as past:
-            place = (_place_of_spin if past.limit == "time" else _place_in)(self._composite.loop, past.stack)
-            raise self._sandbox.limit_error("the loop", past, place) from None
+            raise self._limit_error(past) from None
 
     async def _step_of(self, answer: Json) -> Step:
         """A value that cannot be carried is the step's failure."""
         try:
             return await self._decode(answer)
+        except PastLimit as past:
+            failure = self._limit_error(past).cause
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as fault:
             message = f"the loop made a value that cannot be carried: {excerpt(str(fault))}"
-            return Step(
-                [], [], failure=Diagnostic(Kind.LOOP, message, self._composite.loop.span, "use plain JSON values")
-            )
+            failure = Diagnostic(Kind.LOOP, message, self._composite.loop.span, "use plain JSON values")
+        return Step([], [], failure=failure)
+
+    def _limit_error(self, past: PastLimit) -> TrothError:
+        place = (_place_of_spin if past.limit == "time" else _place_in)(self._composite.loop, past.stack)
+        return self._sandbox.limit_error("the loop", past, place)
 
     async def _decode(self, answer: Json) -> Step:
         if failure := answer.get("failure"):

@@ -5,7 +5,7 @@ import os
 import re
 import ssl
 from collections.abc import Callable, Mapping
-from urllib.parse import SplitResult
+from urllib.parse import SplitResult, unquote, urlsplit
 
 import pycurl
 
@@ -27,6 +27,7 @@ _EVERY_REQUEST = {
     pycurl.TCP_KEEPALIVE: 1,  # A router may drop a connection that is silent while a model thinks.
 }
 _STATUS_LINE = re.compile(rb"HTTP/[\d.]+ +(\d{3})")
+_BUNDLE_BYTES = 100_000
 _UNTRUSTED = (pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CACERT_BADFILE)
 
 
@@ -97,14 +98,13 @@ class Connections:
         request = pycurl.Curl()
         options = {
             pycurl.URL: url.geturl().encode(),
-            pycurl.PROXY: proxy or "",
             pycurl.HTTPHEADER: ["Expect:", *(f"{name}: {value}" for name, value in headers.items())],
             pycurl.POSTFIELDS: body,
             pycurl.PREREQFUNCTION: response.allow_sending,
             pycurl.HEADERFUNCTION: response.take_header,
             pycurl.WRITEFUNCTION: response.take,
         }
-        for option, value in (self._options | options).items():
+        for option, value in (self._options | options | _through(proxy)).items():
             request.setopt(option, value)
         transfer = self._transfers.add_handle(request)
         # A stream's last bytes come with its last event, as a rule. If they do, the connection serves again.
@@ -131,28 +131,40 @@ def _end(transfer: asyncio.Future[pycurl.Curl], request: pycurl.Curl) -> None:
         transfer.set_result(request)
 
 
-def _authorities() -> dict[int, str]:
-    """Those that Python trusts, and so SSL_CERT_FILE and SSL_CERT_DIR. Without a folder, the file is read once."""
+def _through(proxy: str | None) -> dict[int, bytes]:
+    """The name and password go apart from the address, which libcurl may repeat in an error."""
+    url = urlsplit(proxy or "")
+    options = {pycurl.PROXY: f"{url.scheme}://{url.netloc.rpartition('@')[2]}" if proxy else ""}
+    if url.username is not None:
+        options |= {pycurl.PROXYUSERNAME: unquote(url.username), pycurl.PROXYPASSWORD: unquote(url.password or "")}
+    return {option: os.fsencode(value) for option, value in options.items()}
+
+
+def _authorities() -> dict[int, bytes]:
+    """Those that Python trusts. Beside a folder the file is read for each connection, so a whole bundle goes alone."""
     paths, options = ssl.get_default_verify_paths(), dict[int, str]()
+    is_bundle = paths.cafile and os.path.getsize(paths.cafile) > _BUNDLE_BYTES
     if paths.cafile:
-        options |= {pycurl.CAINFO: paths.cafile, pycurl.PROXY_CAINFO: paths.cafile}
-    if paths.capath and (paths.openssl_capath_env in os.environ or not paths.cafile):
-        options |= {pycurl.CAPATH: paths.capath, pycurl.PROXY_CAPATH: paths.capath}
-    return options
+        options |= dict.fromkeys((pycurl.CAINFO, pycurl.PROXY_CAINFO), paths.cafile)
+    if folders := os.environ.get(paths.openssl_capath_env) or (None if is_bundle else paths.capath):
+        options |= dict.fromkeys((pycurl.CAPATH, pycurl.PROXY_CAPATH), folders)
+    return {option: os.fsencode(path) for option, path in options.items()}
 
 
 def _failure(fault: pycurl.error, request: pycurl.Curl, route: str, proxy: str | None, *, sent: bool) -> SeatError:
     code, reason = fault.args[0], fault.args[-1]
+    usual = "check the proxy, or add the host to NO_PROXY" if proxy else "check the seat's address and the server"
     if code in _UNTRUSTED:
         return SeatError(f"could not verify {route}: {reason}", "point SSL_CERT_FILE at the authority that signs it")
-    if number := request.getinfo(pycurl.OS_ERRNO):
-        reason = os.strerror(number)
+    if code == pycurl.E_BAD_CONTENT_ENCODING:
+        return SeatError(f"got a reply from {route} that cannot be unpacked: {reason}", usual, reply=Reply(None))
+    if code == pycurl.E_COULDNT_CONNECT and (number := request.getinfo(pycurl.OS_ERRNO)):
+        reason, usual = os.strerror(number), shortage(OSError(number, "")) or usual
     elif code == pycurl.E_ABORTED_BY_CALLBACK:
         reason = "the server closed it"
-    usual = "check the proxy, or add the host to NO_PROXY" if proxy else "check the seat's address and the server"
     return SeatError(
         f"{'lost its connection to' if sent else 'could not reach'} {route}: {reason}",
-        shortage(OSError(number, reason)) or usual,
+        usual,
         retry=True,
         reply=Reply(None) if sent else None,  # The provider may have billed it.
     )

@@ -135,9 +135,11 @@ class McpSeat:
 
 
 async def _listed(client: mcp.Client) -> dict[str, Tool]:
-    tools, cursor = dict[str, Tool](), None
+    tools, cursor, size = dict[str, Tool](), None, 0
     for _ in range(_MOST_PAGES):
         page = await client.list_tools(cursor=cursor)
+        if (size := size + len(page.model_dump_json())) > REPLY_BYTES:
+            raise ValueError(f"its list of tools is larger than the limit of {REPLY_BYTES // MB} MB")
         tools |= {one.name: Tool(one.name, one.description or "", one.input_schema) for one in page.tools}
         if not (cursor := page.next_cursor):
             break

@@ -16,8 +16,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from ..ir.limits import MB, MESSAGE_BYTES
-from ..ir.values import oversize
+from ..ir.limits import MB, MCP_SERVER_VALUES, MESSAGE_BYTES
+from ..ir.values import oversize, parse_unaudited
 from .spec import McpSpec
 
 _GRACE_SECONDS = 2
@@ -52,11 +52,18 @@ async def over_pipes(spec: McpSpec, log: TextIO, complain: Complaint) -> AsyncIt
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(server.wait(), _GRACE_SECONDS)
+            _signal(server, signal.SIGTERM)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(server.wait(), _GRACE_SECONDS)
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(server.pid, signal.SIGKILL)
+            _signal(server, signal.SIGKILL)
         with suppress(TimeoutError):  # Its pipe is closed only once it has been read to the end.
             await asyncio.wait_for(server.stdout.read(), _GRACE_SECONDS)
+
+
+def _signal(server: asyncio.subprocess.Process, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(server.pid, number)
 
 
 async def _hear(
@@ -65,15 +72,21 @@ async def _hear(
     with heard, suppress(anyio.BrokenResourceError):
         try:
             while line := await pipe.readline():
-                if fault := oversize(line):
+                if fault := oversize(line, MCP_SERVER_VALUES) or await _passed_on(line, heard):
                     complain(fault)
                     return
-                with suppress(ValueError):  # Servers do print other things there.
-                    await heard.send(
-                        SessionMessage(jsonrpc_message_adapter.validate_json(line.decode(errors="replace")))
-                    )
         except ValueError:
             complain(f"a message larger than the limit of {MESSAGE_BYTES // MB} MB")
+
+
+async def _passed_on(line: bytes, heard: MemoryObjectSendStream[SessionMessage | Exception]) -> str | None:
+    """What is wrong with it, if it was meant as a message. Servers do print other things there."""
+    try:
+        message = jsonrpc_message_adapter.validate_python(parse_unaudited(line.decode(errors="replace")))
+    except ValueError:
+        return "a message that cannot be read" if line.lstrip().startswith(b"{") and b'"jsonrpc"' in line else None
+    await heard.send(SessionMessage(message))
+    return None
 
 
 async def _say(said: MemoryObjectReceiveStream[SessionMessage], pipe: asyncio.StreamWriter) -> None:
@@ -115,7 +128,7 @@ class _Bounded(httpx2.AsyncByteStream):
             body += chunk
             if len(body) > MESSAGE_BYTES:
                 break
-        if fault := oversize(whole := bytes(body)):
+        if fault := oversize(whole := bytes(body), MCP_SERVER_VALUES):
             self._complain(fault)
             raise httpx2.ReadError(fault)
         yield whole

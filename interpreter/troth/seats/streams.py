@@ -19,7 +19,7 @@ class Stream:
         self._on_text = on_text
         self._said: list[str] = []
         self._unread = bytearray()
-        self._data: list[bytes] = []
+        self._data = bytearray()
         self._received = 0
         self._ended: str | None = None
 
@@ -27,16 +27,16 @@ class Stream:
         """Whether there is nothing more to hear."""
         self._unread += chunk
         self._received += len(chunk)
-        if self._received > _STREAM_BYTES or len(self._unread) > REPLY_BYTES:
+        if self._received > _STREAM_BYTES or len(self._unread) + len(self._data) > REPLY_BYTES:
             raise too_long()
         if b"\n" in chunk:
             *lines, self._unread = self._unread.split(b"\n")
             for line in lines:
                 if line.startswith(b"data:"):
-                    self._data.append(bytes(line[5:].strip()))
+                    self._data += line[5:].strip() + b"\n"
                 elif self._data and not line.strip():
-                    self._take_event(b"\n".join(self._data))
-                    self._data = []
+                    self._take_event(bytes(self._data[:-1]))
+                    self._data.clear()
         return self._ended is not None
 
     def body(self, broken: str | None) -> Json:
