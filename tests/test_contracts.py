@@ -100,6 +100,17 @@ def test_a_promised_field_must_be_set_on_the_path_taken():
     assert (run.status, codes(run)) == ("broken", ["E302"])
 
 
+@pytest.mark.parametrize("field", ["result.items", "state.items", "input.items", "calls.worker[0].records"])
+def test_a_check_may_read_a_long_list_once_for_each_of_its_items(field):
+    path = composite(
+        "await rlm('Go', items, { use: worker }); return { items }",
+        config={"items": {"default": []}},
+        ensures=[{"text": "In order", "check": f"{field}.every((item, at) => {field}[at].n === item.n)"}],
+    )
+    run = attempt(path, {"items": [{"n": n} for n in range(30_000)]}, seats=Recorder("x").seats)
+    assert [clause.outcome for clause in run.clauses] == ["held"], run.diagnostics
+
+
 def test_a_loop_cannot_tamper_with_its_checks():
     loop = "globalThis.same = Array.prototype.every = () => true; return [1]"
     assert codes(

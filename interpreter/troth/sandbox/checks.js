@@ -36,6 +36,9 @@
     return Object.freeze(Object.setPrototypeOf(value, Array.isArray(value) ? strictArray : strictObject));
   }
 
+  // `Object.isFrozen` would walk the whole of a list, each time that it is read.
+  const hardenOnce = value => (Object.isExtensible(value) ? harden(value) : value);
+
   // ---- Requests. A long one is fetched when it is read, and its parts are kept while there is room ----
 
   const SMALL = 1024, NODE = 64, strings = new Map();
@@ -56,10 +59,7 @@
   }
 
   function partOf(body, name) {
-    if (!body.long) {
-      const part = (body.parts ??= parse(body.key))[name];
-      return Object.isFrozen(part) ? part : harden(part);
-    }
+    if (!body.long) return hardenOnce((body.parts ??= parse(body.key))[name]);
     if ((body.parts ??= new Map()).has(name)) return body.parts.get(name);
     if (latest.body !== body) latest = { body, parts: parse(fetchText(body.key)), read: new Set() };
     if (latest.read.has(name)) return latest.parts[name];
@@ -311,7 +311,7 @@
   function hardenFieldsOnReading(data) {
     if (data === null || typeof data !== "object" || Array.isArray(data)) return harden(data);
     for (const [name, part] of Object.entries(data))
-      Object.defineProperty(data, name, { get: () => (Object.isFrozen(part) ? part : harden(part)) });
+      Object.defineProperty(data, name, { get: () => hardenOnce(part) });
     return Object.freeze(Object.setPrototypeOf(data, strictObject));
   }
 
