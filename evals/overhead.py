@@ -45,7 +45,7 @@ asyncio.run(main())
 def one_round(python, folder):
     warm = subprocess.run([python, "-c", WARM], cwd=folder, stdout=subprocess.PIPE, check=True).stdout.split()
     batch = [python, "-m", "troth", "batch", "proposer-adversary", "rows.csv", "--out", "out.jsonl", "--fresh"]
-    return cost(batch, folder, 1).cpu, *map(float, warm)
+    return cost(batch, folder).cpu, *map(float, warm)
 
 
 def main(others):

@@ -5,8 +5,8 @@ import re
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 TROTH = str(Path(sys.executable).with_name("troth"))
 
@@ -31,21 +31,17 @@ def workers_megabytes():
     return sum(map(_peak_of, children))
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(NamedTuple):
     wall: float
     cpu: float
     megabytes: float
 
 
-def cost(command, folder, times=3):
-    """The best of several runs. CPU includes the children; memory is that of the largest process."""
-    found = []
-    for _ in range(times):
-        began = time.perf_counter()
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-            errors = process.stderr.read()
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0, errors.decode()
-        found.append((time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
-    return Cost(*map(min, zip(*found, strict=True)))
+def cost(command, folder):
+    """CPU includes the children; memory is that of the largest process."""
+    began = time.perf_counter()
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        errors = process.stderr.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, errors.decode()
+    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)

@@ -8,10 +8,12 @@ import json
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from mock_provider import running
-from processes import TROTH, compile_troth, cost
+from processes import TROTH, Cost, compile_troth, cost
 
+ROUNDS = 5
 LIBRARY = Path(__file__).parent.parent / "composites"
 AGENT = Path(__file__).resolve().parent / "peers/support-agent.md"
 REFUND = {"name": "refund", "input": {"order": "A-1", "amount": 8}}
@@ -112,6 +114,13 @@ JOBS = {
 }
 
 
+def median_costs(job, sizes, folder):
+    """The sizes take turns, so that a change in the machine's speed falls on all of them."""
+    commands = [[TROTH, *job(Path(tempfile.mkdtemp(dir=folder)), size)] for size in sizes]
+    rounds = [[cost(command, folder) for command in commands] for _ in range(ROUNDS)]
+    return [Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+
+
 def main(word=""):
     compile_troth()
     print("| Job | Sizes | CPU | Ratio | Without start-up | Wall time | Memory |\n|---|--:|--:|--:|--:|--:|--:|")
@@ -121,7 +130,7 @@ def main(word=""):
         save(folder / "troth.yaml", {"seats": {"default": seat}})
         for name, (job, size) in JOBS.items():
             if word in name:
-                least, small, large = (cost([TROTH, *job(folder, n)], folder) for n in (1, size, 10 * size))
+                least, small, large = median_costs(job, (1, size, 10 * size), folder)
                 cells = [name, f"{size:,} → {10 * size:,}", f"{small.cpu:.2f} → {large.cpu:.2f} s"]
                 cells += (f"{(large.cpu - base) / (small.cpu - base):.1f}" for base in (0, least.cpu))
                 cells += [f"{small.wall:.2f} → {large.wall:.2f} s", f"{small.megabytes:.0f} → {large.megabytes:.0f} MB"]
