@@ -111,6 +111,26 @@ def test_a_check_may_read_a_long_list_once_for_each_of_its_items(field):
     assert [clause.outcome for clause in run.clauses] == ["held"], run.diagnostics
 
 
+@pytest.mark.parametrize(
+    "check",
+    [
+        "receives(calls.worker, ...input.items, ...calls.worker[0].records, 'Go', 'item 77', 77)",
+        "!receives(calls.worker, ...input.items, 'absent') && !receives(calls.worker, ...input.items, null)",
+        "!receives(calls.worker, ...input.items, { item: 'the item 1', more: 1 })",
+        "vouched(input.items, [[input.items.map(item => item)]]) && !vouched([...input.items, 'absent'], input.items)",
+        "input.items.every(item => vouched(item, input.items)) && !vouched('', ['']) && vouched(77, input.items)",
+    ],
+)
+def test_helpers_look_up_many_values_at_once(check):
+    path = composite(
+        "return rlm('Go', items.map(item => ({ item })), { use: worker })",
+        config={"items": {"default": []}},
+        ensures=[{"text": "All there", "check": check}],
+    )
+    run = attempt(path, {"items": [f"the item {n}" for n in range(10_000)]}, seats=Recorder("x").seats)
+    assert [clause.outcome for clause in run.clauses] == ["held"], run.diagnostics
+
+
 def test_a_loop_cannot_tamper_with_its_checks():
     loop = "globalThis.same = Array.prototype.every = () => true; return [1]"
     assert codes(

@@ -32,6 +32,8 @@ _GATHER = """(given => {
 })([%s\n])"""
 # A shorter string turns up by chance across the ends of words, as `Ann` does in `plan now`.
 _LONG_ENOUGH = 8
+# A text of this length is searched in less time than it takes to read the clock.
+_QUICKER_THAN_THE_CLOCK = 1000
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _ESCAPE_DEPTH = 4
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
@@ -85,13 +87,15 @@ def _evened(text: str) -> str:
     return " ".join(plain.split())
 
 
-def _holds_any(text: str, strings: frozenset[str], deadline: float) -> bool:
+def _holds_any(text: str, strings: frozenset[tuple[str, str]], deadline: float) -> bool:
     spaced = text.casefold()
     unspaced = spaced.replace(" ", "")
-    for string in strings:
+    if len(unspaced) <= _QUICKER_THAN_THE_CLOCK:
+        strings = frozenset(pair for pair in strings if pair[1] in unspaced)
+    for string, letters in strings:
         if time.thread_time() > deadline:
             raise PastLimit("time")
-        if (letters := string.replace(" ", "")) in unspaced:
+        if letters in unspaced:
             as_words = rf"(?<!\w){' ?'.join(map(re.escape, letters))}(?!\w)"
             if len(letters) >= _LONG_ENOUGH or string in spaced or letters in spaced or re.search(as_words, spaced):
                 return True
@@ -100,7 +104,9 @@ def _holds_any(text: str, strings: frozenset[str], deadline: float) -> bool:
 
 @frozen()
 class _Sought:
-    strings: frozenset[str] = frozenset()
+    """Each string is there with its spaces and without, and each pattern with its flags."""
+
+    strings: frozenset[tuple[str, str]] = frozenset()
     patterns: frozenset[tuple[str, str]] = frozenset()
 
 
@@ -121,7 +127,8 @@ class Watch:
     async def learn(self, gathered: Json) -> Sighting | None:
         """Take the value of `code`. What is new in it may have been sent already."""
         values = _leaves(json.loads(gathered["values"]), keys=False)
-        strings = frozenset(filter(None, (_evened(value).casefold() for value in values)))
+        evened = (_evened(value).casefold() for value in values)
+        strings = frozenset((string, string.replace(" ", "")) for string in evened if string)
         patterns = frozenset((source, flags) for source, flags in gathered["patterns"])
         known = self._sought
         new = _Sought(strings - known.strings, patterns - known.patterns)
@@ -140,7 +147,7 @@ class Watch:
             return None
         for part, value in outgoing.parts().items():
             texts = list(dict.fromkeys(one for leaf in _leaves(value, keys=True) for one in _spellings(leaf)))
-            if sought.strings and self._holds(texts, sought):
+            if texts and sought.strings and self._holds(texts, sought):
                 return Sighting(outgoing, part, is_pattern=False)
             if texts and sought.patterns and await self._matches(sought, texts):
                 return Sighting(outgoing, part, is_pattern=True)

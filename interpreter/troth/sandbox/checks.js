@@ -217,14 +217,33 @@
     return part !== null && typeof part === "object" && Object.values(part).some(item => holds(item, value, needle));
   }
 
+  const SENT = ["records", "input", "brief", "messages", "system", "attach", "results"], FEW_VALUES = 8;
+
+  // Those of the values that a request holds whole, found in one walk over it.
+  function passedWhole(call, values) {
+    const isObject = value => value !== null && typeof value === "object", wantsObjects = values.some(isObject);
+    const keyOf = value => (wantsObjects && isObject(value) ? stringify(value) : value);
+    const wanted = Map.groupBy(values, keyOf), found = new Set();
+    const waiting = SENT.map(part => call[part]).filter(part => part !== null);
+    while (waiting.length) {
+      const part = waiting.pop(), key = keyOf(part);
+      for (const value of wanted.get(key) ?? []) if (!difference(part, value)) found.add(value);
+      wanted.delete(key);
+      if (isObject(part)) for (const item of Object.values(part)) waiting.push(item);
+    }
+    return found;
+  }
+
   function receives(given, ...values) {
     const list = listOf(given, "receives");
     if (!values.length) throw new TypeError("receives() needs a value to look for");
+    const whole = list.length === 1 && values.length > FEW_VALUES ? passedWhole(list[0], values) : null;
     return values.every(value => {
       if (value === undefined && list.length) throw new TypeError("receives() was given undefined");
+      if (whole?.has(value)) return true;
       let text;
       const needle = () => (text ??= plain(typeof value === "string" ? value : stringify(value)));
-      const has = call => ["records", "input", "brief", "messages", "system", "attach", "results"].some(part => call[part] !== null && holds(call[part], value, needle));
+      const has = call => SENT.some(part => call[part] !== null && holds(call[part], value, needle));
       let known; // A body that has it, for the calls that share that body.
       const lacking = firstFailing(list, value, call => meta(call).body === known || (has(call) && (known = meta(call).body)));
       return !lacking || blame(lacking, `${show(lacking)} does not hold ${show(value)}`);
@@ -273,7 +292,17 @@
     return token.slice(0, end).replace(OPENING, "");
   }
 
+  const itemsOfData = new WeakMap();
+
+  // A list's items as a set. That of frozen data serves again.
+  function itemsOf(list) {
+    const items = itemsOfData.get(list) ?? new Set(list.flat(Infinity));
+    if (!Object.isExtensible(list)) itemsOfData.set(list, items);
+    return items;
+  }
+
   function vouched(value, ...sources) {
+    const listed = sources.filter(Array.isArray).map(itemsOf);
     const isEmpty = item => item == null || (typeof item === "object" ? !Object.keys(item).length : !String(item).trim());
     const hasText = item => typeof item === "string" || typeof item === "number";
     const vouches = (source, item) => {
@@ -283,7 +312,8 @@
       return text?.includes(token) && text.split(/\s+/).some(word => word === token || bare(word) === token);
     };
     for (const item of Array.isArray(value) && value.length ? value : [value])
-      if (isEmpty(item) || !sources.some(source => vouches(source, item))) return blame(null, `nothing vouches for ${show(item)}`);
+      if (isEmpty(item) || !(listed.some(items => items.has(item)) || sources.some(source => vouches(source, item))))
+        return blame(null, `nothing vouches for ${show(item)}`);
     return true;
   }
 

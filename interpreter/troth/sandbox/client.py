@@ -103,7 +103,7 @@ class Sandbox:
         message, help = {
             "time": (
                 f"took more than {self.step_seconds:g} s of CPU in one step",
-                "look for an endless loop or a slow regular expression, or raise `limits.step_seconds`",
+                "look for an endless loop, nested searches or a slow pattern, or raise `limits.step_seconds`",
             ),
             "memory": (f"ran out of memory ({LOOP_MEMORY // MB} MB)", "look for a value that keeps growing"),
             "worker memory": (
