@@ -147,9 +147,11 @@ class Watch:
             return None
         for part, value in outgoing.parts().items():
             texts = list(dict.fromkeys(one for leaf in _leaves(value, keys=True) for one in _spellings(leaf)))
-            if texts and sought.strings and self._holds(texts, sought):
+            if not texts:
+                continue
+            if sought.strings and self._holds(texts, sought):
                 return Sighting(outgoing, part, is_pattern=False)
-            if texts and sought.patterns and await self._matches(sought, texts):
+            if sought.patterns and await self._matches(sought, texts):
                 return Sighting(outgoing, part, is_pattern=True)
         return None
 

@@ -41,12 +41,13 @@ _MATCH = """given => {
     return texts.some(text => text.matchAll(pattern).some(([found]) => found));
   });
 }"""
-# Hands the host's functions to a prelude, and its `entry` to the host, and leaves none of them in reach.
+# Hands the host's functions and its own parts to a prelude, and its `entry` to the host, and leaves none in reach.
 _OPENING = """globalThis.takeEntry = () => {
   const { host, hostDigest, fetchText } = globalThis;
   for (const name of ["host", "hostDigest", "fetchText", "takeEntry"]) delete globalThis[name];
   const noTemplates = () => JSON.stringify({ error: "render: this composite has no Templates section" });
-  return (PRELUDE)(host ?? noTemplates, hostDigest, fetchText);
+  const [prelude, ...parts] = [SCRIPTS];
+  return prelude(host ?? noTemplates, hostDigest, fetchText, ...parts);
 }"""
 _IDLE_STEP = '{"requests":[],"pieces":[],"logs":[],"warnings":[]}'
 _USES_DIGEST = re.compile(r"(?<![.\w])digest\b")
@@ -252,12 +253,16 @@ def serve(descriptor: int) -> None:
                 host.sendall(answer.encode() + b"\n")
 
 
-def _prelude(name: str) -> Compiled:
+def _prelude(*names: str) -> Compiled:
+    return Compiled(_OPENING.replace("SCRIPTS", ",".join(map(_source_of, names))))
+
+
+def _source_of(name: str) -> str:
     with open(os.path.join(os.path.dirname(__file__), f"{name}.js"), encoding="utf-8") as file:
-        return Compiled(_OPENING.replace("PRELUDE", file.read()))
+        return file.read()
 
 
-_PRELUDES = {name: _prelude(name) for name in ("loop", "checks")}
+_PRELUDES = {"loop": _prelude("loop"), "checks": _prelude("checks", "helpers")}
 _SIZES = os.open("/proc/self/statm", os.O_RDONLY) if os.path.exists("/proc/self/statm") else None
 
 if __name__ == "__main__" and sys.argv[1:]:
