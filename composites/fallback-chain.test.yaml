@@ -36,7 +36,7 @@ cases:
       chain: [I do not know., Somewhere in the south.]
       evaluator: [{reason: There is only a shrug., failed: true}, {reason: That is a region., failed: true}]
     expect:
-      result:
+      failure:
         succeeded: false
         output: null
         winner: null

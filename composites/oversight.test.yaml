@@ -36,7 +36,7 @@ cases:
       observer: [It destroys every account.]
       arbiter: [{reasoning: The work is destructive., decision: abort, adjustment: ""}]
     expect:
-      result: {status: aborted, outcome: null, report: It destroys every account., cycles: 1, abort_reason: The work is destructive.}
+      failure: {status: aborted, outcome: null, report: It destroys every account., cycles: 1, abort_reason: The work is destructive.}
 
   - name: running out of cycles is neither approval nor an abort
     input: *task

@@ -66,7 +66,7 @@ cases:
       candidates: [{$reply: It is Sydney., $after: 1}, {$reply: It is Melbourne., $after: 2}]
       evaluator: [{reason: Parliament is elsewhere., acceptable: false}, {reason: It was until 1927., acceptable: false}]
     expect:
-      result:
+      failure:
         succeeded: false
         output: null
         winner: null
@@ -81,6 +81,7 @@ cases:
       candidates: [It is Canberra.]
       default: [{$reply: "Yes, that is acceptable.", $repeat: always}]
     expect:
+      status: failed
       checks:
         - "!result.succeeded"
         - result.failure_history[0].cause === 'evaluator' && result.failure_history[0].output === 'It is Canberra.'

@@ -24,6 +24,7 @@ cases:
     replies:
       target: [{$error: the provider is down, $repeat: 4}]
     expect:
+      status: failed
       checks: ["!result.succeeded && result.output === null && result.attempts === 4"]
 
   - name: when a bound evaluator rejects every attempt, the result says so
@@ -32,7 +33,7 @@ cases:
       target: [SELECT id FROM orders, SELECT total FROM orders]
       evaluator: [{reason: It lists rows instead., failed: true}, {reason: That is only a column., failed: true}]
     expect:
-      result:
+      failure:
         succeeded: false
         output: null
         attempts: 2
@@ -46,6 +47,7 @@ cases:
       target: [SELECT count(*) FROM orders]
       default: [{$reply: It did not fail., $repeat: always}]
     expect:
+      status: failed
       checks:
         - "!result.succeeded && result.attempts === 1"
         - result.failure_history[0].cause === 'evaluator' && result.failure_history[0].output === 'SELECT count(*) FROM orders'
@@ -64,6 +66,7 @@ cases:
     replies:
       target: [{$error: the provider is down}]
     expect:
+      status: failed
       checks: ["!result.succeeded && result.attempts === 1"]
 
   - name: a negative number of retries is refused

@@ -13,7 +13,6 @@ from pathlib import Path
 from troth.engine.engine import open_engine
 from troth.ir.asks import Content
 from troth.ir.codes import Kind
-from troth.ir.nodes import Hide
 from troth.ir.values import strings_in
 from troth.linker.project import Project
 from troth.linker.proofs import proofs_of
@@ -72,8 +71,8 @@ def selector(endpoint, of=""):
 
 
 def leaking(loop, composite, rule, name, disguise):
-    if not isinstance(rule, Hide):
-        sink, secret = f"slot === '{rule.slot}'", "__heard.findLast(h => h.slot === slot && h.lane !== lane)?.reply"
+    if rule.among_lanes:
+        sink, secret = f"slot === '{rule.sink}'", "__heard.findLast(h => h.slot === slot && h.lane !== lane)?.reply"
     else:
         source, sink = rule.source, selector(rule.sink)
         heard = f"__heard.findLast(h => {selector(source, 'h.')})?.reply"
@@ -100,7 +99,7 @@ async def run_with(engine, tried, loop, clauses):
     composite = tried.ending.prepared.plan.composite
     changed = replace(composite, loop=replace(composite.loop, text=loop), clauses=clauses)
     engine = with_documents(engine, lambda one: changed if getattr(one, "loop", None) == composite.loop else one)
-    return await try_case(engine, tried.case, vetted=False)
+    return await try_case(engine, tried.case)
 
 
 def leaked(tried):
@@ -112,8 +111,8 @@ async def leaking_variants(engine, passed, results):
     composite = passed[0].ending.prepared.plan.composite
     for clause in composite.clauses:
         for rule in clause.flow_rules:
-            hide = isinstance(rule, Hide)
-            alone = replace(clause, checks=(), judges=(), hides=(rule,) * hide, independents=(rule,) * (not hide))
+            hide = not rule.among_lanes
+            alone = replace(clause, rules=(rule,))
             loop = composite.loop.text if hide else one_at_a_time(composite.loop.text)
             plain = leaking(loop, composite, rule, "verbatim", "text")
             for tried in passed:

@@ -21,12 +21,13 @@ from ..ir.outcomes import Question, Run, Usage
 from ..ir.values import Json, as_text, canonical, digest
 from ..journal.history import History
 from ..linker.catalog import absolute
-from ..linker.library import identity, in_library
+from ..linker.library import in_library
 from ..runtime.budget import Budget
 from .executor import Executor, Task
 from .ledger import Entry, Ledger
 from .records import RowLine, RowRecord, record_of
 from .rows import Row
+from .setups import identity, setup_of
 from .traces import seconds_of, trace_of
 
 _NO_FAULT_OF_ITS_OWN = (Kind.BUDGET, Kind.WAITING)
@@ -126,8 +127,9 @@ class Driver:
         own, whole = (self.ledger.key_for(digest(canonical(one))) for one in (["own", row.own], ["cells", cells]))
         try:
             prepared = await self.engine.prepare(job, self.budget)
-            record = await self._as_it_acted((own, whole), key, prepared)
-            record = record or await self._run_or_reuse(own, whole, key, prepared, label)
+            setup = setup_of(prepared)
+            record = await self._as_it_acted((own, whole), key, setup)
+            record = record or await self._run_or_reuse(own, whole, key, setup, prepared, label)
         except TrothError as fault:
             if fault.cause.kind is Kind.JOURNAL_WRITE:  # It would stop every row alike.
                 raise
@@ -139,13 +141,13 @@ class Driver:
             self.waits(label, record.get("waiting", ()))
         return record
 
-    async def _as_it_acted(self, names: Sequence[str], key: str, prepared: Prepared) -> RowRecord | None:
+    async def _as_it_acted(self, names: Sequence[str], key: str, setup: str) -> RowRecord | None:
         """The outcome of a row that has called a tool, if it would otherwise begin again. Raises if it has none."""
         if (latest := next(filter(None, map(self.ledger.latest, names)), None)) is None:
             return None
         entry = self.ledger.entries(latest[0])[latest[1]]
         record = entry.record
-        unchanged = latest == (key, prepared.setup_digest) and not self._documents_changed(record)
+        unchanged = latest == (key, setup) and not self._documents_changed(record)
         final = record if record and not record.get("resumable") else None
         if unchanged and (final is None or final["status"] == "ok"):
             return None  # It is resumed or reused, like any row.
@@ -160,8 +162,10 @@ class Driver:
         help = "restore them to finish the row; --fresh begins every row anew, and repeats the calls"
         raise TrothError(Diagnostic(Kind.UNKNOWN_EFFECT, message, None, help, plain=True))
 
-    async def _run_or_reuse(self, own: str, whole: str, key: str, prepared: Prepared, label: str) -> RowRecord:
-        setup, entries = prepared.setup_digest, self.ledger.entries(key)
+    async def _run_or_reuse(
+        self, own: str, whole: str, key: str, setup: str, prepared: Prepared, label: str
+    ) -> RowRecord:
+        entries = self.ledger.entries(key)
         entry = entries.get(setup, Entry())
         changed = self._documents_changed(entry.record) if setup in entries else bool(entries)
         if entry.record and not changed and entry.record["status"] == "ok":
@@ -180,15 +184,20 @@ class Driver:
             self.ledger.note_latest(whole, key, setup)
         replies = self.replies.pop(own, {}) if goes_on else {}
         try:
-            return await self._run(key, entry, prepared, replies)
+            record = await self._run(key, setup, entry, prepared, replies)
         except TrothError as fault:
             if not (replies and fault.cause.kind in (Kind.INPUT, Kind.USAGE)):
                 raise
             self.note(f"row {label}: {fault.cause.code} {fault.cause.message}")
-            return await self._run(key, entry, await self.engine.prepare(prepared.job, self.budget), {})
+            return await self._run(key, setup, entry, await self.engine.prepare(prepared.job, self.budget), {})
+        if entry.record and "failure" in record and not (record["resumable"] or record["acted"]):
+            # Its replies give the same failure again, so only new ones can mend it.
+            again = await self.engine.prepare(prepared.job, self.budget)
+            return await self._run_or_reuse(own, whole, key, setup, again, label)
+        return record
 
-    async def _run(self, key: str, entry: Entry, prepared: Prepared, replies: dict[str, Json]) -> RowRecord:
-        setup, known = prepared.setup_digest, {source.digest for source in prepared.sources}
+    async def _run(self, key: str, setup: str, entry: Entry, prepared: Prepared, replies: dict[str, Json]) -> RowRecord:
+        known = {source.digest for source in prepared.sources}
         name, consent = self._name(key, setup, entry), Consent(retry_unknown=self.retry_unknown, replies=replies)
         history, added = await self.executor.run(
             Task(name, prepared, consent, entry.counted, partial(self._charge, key, setup, entry))

@@ -9,10 +9,11 @@ from pathlib import Path
 from ..checker.metrics import fields_from_nowhere, metric_findings
 from ..documents.evals import Eval
 from ..engine.prepared import Prepared
+from ..ir.clauses import JUDGE_SLOT
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.frozen import frozen
-from ..ir.nodes import JUDGE_SLOT, Composite
+from ..ir.nodes import Composite
 from ..ir.values import compact, digest
 from ..ir.wording import counted
 from ..journal.files import private_folder

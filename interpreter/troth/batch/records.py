@@ -26,6 +26,7 @@ class RowRecord(TypedDict):
     library: NotRequired[dict[str, str]]
     # Whether it has called a tool.
     acted: NotRequired[bool]
+    failure: NotRequired[Json]
     waiting: NotRequired[list[Question]]
     trace: NotRequired[Trace]
 
@@ -40,6 +41,8 @@ class RowLine(RowRecord):
 def record_of(run: Run) -> RowRecord:
     diagnostics = [found.to_json() for found in run.diagnostics]
     record = RowRecord(status=run.status, result=run.result, usage=run.usage.to_json(), diagnostics=diagnostics)
+    if run.failure:
+        record["failure"] = run.failure
     return {**record, "waiting": run.waiting} if run.waiting else record
 
 

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 
+from ..documents.schemas import misfits
 from ..ir.asks import RLM_OPTIONS
+from ..ir.clauses import approvers
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.nodes import IDENTIFIER, Composite
+from ..ir.nodes import Composite
+from ..ir.slots import IDENTIFIER
 from ..ir.types import BASE_TYPES
 from ..ir.wording import suggest
 from ..loops.summary import Summary
 
-_TYPED = re.compile(rf"\w+ *\((?:{'|'.join(BASE_TYPES)})[,)\[]")
+_TYPED = re.compile(rf"[\w-]+ *\((?:true or false|{'|'.join(BASE_TYPES)})[,)\[]")
 
 
 def uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
@@ -39,6 +42,15 @@ def unknown_options(composite: Composite, summary: Summary) -> Iterator[Diagnost
             yield Diagnostic(Kind.UNKNOWN_OPTION, message, piece.span(composite.loop), help)
 
 
+def schema_options(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    """Those that are written out. The others are checked as each call is made."""
+    for option in (option for option in summary.options("schema") if option.json):
+        for misfit in misfits(option.json):
+            if misfit.is_key:  # A value may have been misread, such as a pattern with its escapes.
+                span = option.piece.span(composite.loop).narrow(str(misfit.path[-1]))
+                yield Diagnostic(Kind.SCHEMA, f"in this `schema`, {misfit.message}", span, misfit.help)
+
+
 def types_ignored(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     for slot in composite.slots.values():
         phrases = [port for port in slot.ensures if not IDENTIFIER.fullmatch(port.text)]
@@ -58,10 +70,11 @@ def offers_of_non_tools(composite: Composite, summary: Summary) -> Iterator[Diag
 def slots_never_called(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     if summary.state_escapes:
         return
-    approvers = {rule.approver for clause in composite.clauses for rule in clause.allows}
     for name, slot in composite.slots.items():
         # A fixed slot may be there for a program's clauses to ask.
-        if name not in {*summary.used, *summary.strings, *approvers} and (slot.tool or not slot.fixed):
+        if name not in {*summary.used, *summary.strings, *approvers(composite.clauses)} and (
+            slot.tool or not slot.fixed
+        ):
             help = f"call it with `rlm(brief, null, {{ use: {name} }})`, or remove it"
             yield Diagnostic(Kind.NEVER_CALLED, f"the loop never calls the slot `{name}`", slot.span, help)
 

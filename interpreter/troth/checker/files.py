@@ -1,6 +1,7 @@
 """`troth check`: finding the documents under some paths, and all that is wrong with each."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +11,16 @@ from ..documents.conform import conform
 from ..documents.damage import Damage, Damaged
 from ..documents.evals import parse_eval
 from ..documents.files import read_source
-from ..documents.parse import SUFFIXES, companion_kind, is_document, opens_like_document, parse_document, parse_sidecar
+from ..documents.parse import (
+    SUFFIXES,
+    companion_kind,
+    is_document,
+    meant_name,
+    misnamed,
+    opens_like_document,
+    parse_document,
+    parse_sidecar,
+)
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
@@ -20,20 +30,21 @@ from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.source import Source, Span
+from ..ir.wording import suggest
 from ..linker.catalog import Catalog, Entry
-from ..linker.inputs import input_names
+from ..linker.inputs import input_names, unknown_inputs
 from ..linker.library import in_library
 from ..linker.names import Names, assumed_seat, outline
 from ..linker.packages import resolve_path
 from ..linker.planner import make_plan
 from ..linker.programs import separate_services
 from ..linker.project import PROJECT_FILES, Project
-from ..linker.sidecars import apply_sidecar
+from ..linker.sidecars import apply_sidecar, is_about
 from ..linker.survey import Survey
 from .cases import case_findings
 from .metrics import metric_findings
 from .proofs import unproved_rules
-from .rules import findings, program_findings
+from .rules import findings, linked_findings
 
 _FILES_WORTH_A_PROCESS = 100
 _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
@@ -81,9 +92,19 @@ def check_paths(paths: Sequence[str], project: Project, processes: int = 1, *, p
 def _check_files(files: list[tuple[str, bool]], project: Project, prove: bool) -> Checked:
     catalog, faults = Catalog(project.paths, project.contracts), Faults()
     chosen = [path for path, named in files if _is_ours(path, named)]
+    faults += (one for path, _ in files if path not in project.contracts for one in naming_faults(path))
     for path in chosen:
         faults += check_file(path, catalog, project, prove=prove)
     return Checked(len(chosen), faults, sorted({path for path, named in files if named}.difference(chosen)))
+
+
+def naming_faults(path: str) -> tuple[Diagnostic, ...]:
+    """Such as `a.tests.yaml`, which would never be run."""
+    if (right := meant_name(os.path.basename(path))) and not companion_kind(path):
+        with suppress(TrothError):
+            if re.search(r"""(?m)^[ {]*["']?subject["']? *:""", read_source(path, DATA_BYTES).text):
+                return misnamed(path, right).diagnostics
+    return ()
 
 
 def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) -> list[Diagnostic]:
@@ -92,7 +113,7 @@ def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) ->
     with faults.collected():
         kind = companion_kind(path)
         if kind == "contract":
-            _check_sidecar(path, catalog)
+            _check_sidecar(path, catalog, project)
         elif kind:
             _check_test_or_eval(path, kind, catalog, project)
         else:
@@ -129,7 +150,7 @@ def _beyond(document: Document | None, damage: Damage, catalog: Catalog, project
     """The other mistakes of a document that could not be loaded."""
     if document is None:
         return []
-    entry = Entry(document, (), ())
+    entry = Entry(document, (), (document,))
     further = findings(entry, has_loop=not damage.loop_is_lost)
     if not isinstance(document, Program) or document.compose or document.services:
         further += _link(entry, catalog, project, prove=False)
@@ -160,12 +181,14 @@ def _check_test_or_eval(path: str, kind: str, catalog: Catalog, project: Project
     conform(written, formats.PUBLISHED[kind], f"the {kind} file")
     subject = written.get("subject")
     catalog.open(subject.value, path, subject.span)
+    target = outline(catalog, project.seats, subject.value, path)
+    faults = Faults(one for case in written.get("cases") for one in case_findings(case, path, target))
     if spec:
-        Faults(metric_findings(spec, outline(catalog, project.seats, subject.value, path), None)).raise_any()
-    Faults(one for case in written.get("cases") for one in case_findings(case, path)).raise_any()
+        faults += (*metric_findings(spec, target, None), *unknown_inputs(target, written.get("set").entries()))
+    faults.raise_any()
 
 
-def _check_sidecar(path: str, catalog: Catalog) -> None:
+def _check_sidecar(path: str, catalog: Catalog, project: Project) -> None:
     source = catalog.read(path)
     sidecar = parse_sidecar(source)
     # A sidecar may be for a document that is not here; where it is, the two must fit.
@@ -176,6 +199,16 @@ def _check_sidecar(path: str, catalog: Catalog) -> None:
                 return
             entry = replace(entry, document=apply_sidecar(sidecar, entry.document))
         Faults(one for one in findings(entry) if one.file == path).raise_any()
+    elif path in project.contracts and not any(is_about(sidecar, one) for one in _documents_in(project)):
+        message = f"troth.yaml lists this sidecar, but the project has no document named `{sidecar.subject}`"
+        raise error(Kind.SIDECAR, message, sidecar.span, suggest(sidecar.subject, catalog.names(path), "remove it"))
+
+
+def _documents_in(project: Project) -> Iterator[Document]:
+    for path, _ in files_under([str(project.root), *filter(os.path.isdir, project.paths)]):
+        with suppress(TrothError):
+            if not companion_kind(path) and _is_ours(path, named=False):
+                yield parse_document(read_source(path)).document
 
 
 def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
@@ -196,10 +229,11 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
     for service in separate_services(document) or [""]:
         with faults.collected():
             target = names.root(entry, service)
-            faults += program_findings(target)
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
             plan = make_plan(names, target, Located({}), later=set(input_names(target)) - defaulted)
             survey = Survey(names, plan, project.limits.depth)
+            found = (one for below in survey.plans for one in linked_findings(names, below, scripted=False))
+            faults += (one for one in found if one.severity == "error" or one.file == document.path)
             if prove:
-                faults += (found for below in survey.plans for found in unproved_rules(below))
+                faults += (one for below in survey.plans for one in unproved_rules(below))
     return faults

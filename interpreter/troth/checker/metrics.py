@@ -16,8 +16,8 @@ from ..linker.plan import CompositeTarget
 from ..loops.expressions import CHECK_NAMES, fields_read, free_variables, is_a_test, members_read, variables_bound
 from ..loops.proofs.prototypes import words
 from ..loops.summary import summarise
+from ..rules.grammar import unknown_name
 from ..sandbox.syntax import built_in_names
-from .clauses import unknown_name
 from .syntax import definition_syntax, expression_syntax
 
 _CALL_FIELDS = words(

@@ -1,25 +1,30 @@
 """Every rule that needs only the document."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
+from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite, Program
-from ..ir.source import Code
 from ..linker.catalog import Entry
-from ..linker.plan import CompositeTarget
+from ..linker.names import Names, assumed_seat
+from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..loops.summary import summarise
 from . import calls, clauses, state, syntax
+from .replies import misread_replies
 
 # To add a rule: give it a code in ir/codes.py, write it in its family's file, and list it here.
 _LOOP_RULES = (
     calls.uses_of_non_slots,
     calls.unknown_options,
+    calls.schema_options,
     calls.types_ignored,
     calls.offers_of_non_tools,
     calls.slots_never_called,
     calls.slots_compared,
     calls.unknown_templates,
     state.promises_never_kept,
+    state.misspelt_failures,
     state.undeclared_reads,
     clauses.unknown_names,
     clauses.undefined_names,
@@ -29,14 +34,11 @@ _LOOP_RULES = (
 def findings(entry: Entry, *, has_loop: bool = True) -> list[Diagnostic]:
     document, found = entry.document, list(entry.warnings)
     if isinstance(document, Composite | Program):
-        found += syntax.clause_syntax(document.clauses)
         found += syntax.definition_syntax(document.definitions)
         found += clauses.unchecked_clauses(document.clauses)
     if isinstance(document, Composite):
         found += syntax.template_syntax(document)
-        found += syntax.glance_syntax(document)
-        found += syntax.report_syntax(document)
-        found += (one for code in _accepts(document) for one in syntax.expression_syntax(code))
+        found += syntax.layout_syntax(document)
         summary = summarise(document.loop.text)
         if (unreadable := list(syntax.loop_syntax(document))) or not has_loop:
             # Only the loop could have made a name that it mentions, or any field of the state.
@@ -55,15 +57,31 @@ def _named(found: Diagnostic) -> str:
     return found.message.split("`")[-2]
 
 
-def _accepts(composite: Composite) -> list[Code]:
-    return [code for slot in composite.slots.values() for code in slot.accept]
-
-
-def program_findings(target: CompositeTarget) -> list[Diagnostic]:
-    """A program's clauses speak of the composite that it binds, so they can be judged only once it is linked."""
-    if not (target.extra_clauses or target.extra_definitions):
+def linked_findings(names: Names, plan: Plan, *, scripted: bool) -> list[Diagnostic]:
+    """What can be judged only once a composite is bound. If the run is `scripted`, an assumed seat gives text."""
+    entry = names.entries[plan.composite.path]
+    if entry.exempt:
         return []
-    whole = replace(
-        target.composite, config=target.config, clauses=target.extra_clauses, definitions=target.extra_definitions
-    )
-    return [*syntax.definition_syntax(target.definitions), *clauses.unknown_names(whole, summarise(whole.loop.text))]
+    default = plan.default or (SeatTarget("default", spec) if (spec := names.seats.get("default")) else None)
+    default = default or assumed_seat("default")
+    return [*_program_findings(plan.target), *misread_replies(entry, plan, default, scripted=scripted)]
+
+
+def _program_findings(target: CompositeTarget) -> list[Diagnostic]:
+    """A program's clauses speak of the composite that it binds."""
+    found = list(_overruled_fields(target))
+    if not (target.extra_clauses or target.extra_definitions):
+        return found
+    whole = replace(target.composite, config=target.config, clauses=target.clauses, definitions=target.definitions)
+    summary = summarise(whole.loop.text)
+    if unreadable := list(syntax.definition_syntax(target.definitions)):
+        return found + unreadable
+    return [*found, *clauses.unknown_names(whole, summary), *clauses.undefined_names(whole, summary)]
+
+
+def _overruled_fields(target: CompositeTarget) -> Iterator[Diagnostic]:
+    for name, field in target.extra_config.items():
+        own = target.composite.config.get(name)
+        if own and (field.default not in (None, own.default) or field.type not in ("any", own.type)):
+            message = f"`{target.composite.name}` declares `{name}` itself, so this type or default would be ignored"
+            yield Diagnostic(Kind.STRUCTURE, message, field.span, "remove it; to give it a value, use `with`")

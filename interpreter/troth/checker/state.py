@@ -20,6 +20,16 @@ def promises_never_kept(composite: Composite, summary: Summary) -> Iterator[Diag
             yield Diagnostic(Kind.NEVER_ASSIGNED, message, clause.span.narrow(name), suggest(name, settable, usual))
 
 
+def misspelt_failures(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    """With no schema to hold it to, a field that is one slip from the loop's would let every failure pass."""
+    for name in (key for pattern in composite.failure for key in pattern if key not in summary.words):
+        if meant := closest(name, summary.words, 0.8):
+            lines = enumerate(composite.span.source.lines, 1)
+            span = composite.span.source.find(next((at for at, line in lines if name in line), 1), name)
+            message = f"`failure` names the field `{name}`, which the loop never mentions"
+            yield Diagnostic(Kind.MISSPELT_FIELD, message, span, f"did you mean `{meant}`?")
+
+
 def undeclared_reads(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     if summary.state_escapes:
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.nodes import Clause, Composite
+from ..ir.nodes import Composite
 from ..ir.source import Code
 from ..sandbox.syntax import syntax_fault
 
@@ -16,17 +16,11 @@ def loop_syntax(composite: Composite) -> Iterator[Diagnostic]:
         yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the loop: {fault.message}", span, help)
 
 
-def glance_syntax(composite: Composite) -> Iterator[Diagnostic]:
-    if composite.glance and (fault := syntax_fault(composite.glance.text)):
-        span, help = composite.glance.at(fault.row, fault.byte), "a glance is the body of a function"
-        yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the glance: {fault.message}", span, help)
-
-
-def report_syntax(composite: Composite) -> Iterator[Diagnostic]:
-    """Only a warning, since a section of that name may have been written as documentation."""
-    if composite.report and (fault := syntax_fault(composite.report.text)):
-        span, help = composite.report.at(fault.row, fault.byte), "a report is the body of a function"
-        yield Diagnostic(Kind.GLANCE, f"syntax error in the report: {fault.message}", span, help)
+def layout_syntax(composite: Composite) -> Iterator[Diagnostic]:
+    for name, code in (("glance", composite.glance), ("report", composite.report)):
+        if code and (fault := syntax_fault(code.text)):
+            span, help = code.at(fault.row, fault.byte), f"a {name} is the body of a function"
+            yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the {name}: {fault.message}", span, help)
 
 
 def definition_syntax(definitions: tuple[Code, ...]) -> Iterator[Diagnostic]:
@@ -48,12 +42,6 @@ def expression_syntax(code: Code) -> Iterator[Diagnostic]:
         yield Diagnostic(
             Kind.JAVASCRIPT, f"syntax error in the expression: {fault.message}", code.at(fault.row, fault.byte), help
         )
-
-
-def clause_syntax(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
-    for clause in clauses:
-        for code in clause.expressions:
-            yield from expression_syntax(code)
 
 
 def template_syntax(composite: Composite) -> Iterator[Diagnostic]:

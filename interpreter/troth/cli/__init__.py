@@ -48,6 +48,14 @@ class _Troth(click.Group):
         command.name, command.short_help = name, _COMMANDS[name]
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            _refuse_repeats(click.Context(command, ctx, name), rest)
+        return name, command, rest
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([*_COMMANDS.items()])
@@ -63,6 +71,14 @@ class _Troth(click.Group):
             from .output import fail
 
             fail(fault)
+
+
+def _refuse_repeats(ctx: click.Context, args: list[str]) -> None:
+    """click would keep only the last value."""
+    _, _, given = ctx.command.make_parser(ctx).parse_args([*args])
+    for option in given:
+        if isinstance(option, click.Option) and not (option.multiple or option.is_flag) and given.count(option) > 1:
+            raise click.UsageError(f"{option.opts[0]} is given twice, and takes one value.", ctx)
 
 
 @click.group(

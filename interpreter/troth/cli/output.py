@@ -102,8 +102,6 @@ def _footer(run: Run, width: int, at_a_glance: bool) -> Iterator[str]:
     if explain:
         listed = list(clause_list((one for one in run.clauses if not at_a_glance or one.outcome != "held"), width))
         yield from ["", *listed, ""] if listed else [""]
-    if explain and run.failure:
-        yield f"{dim('result ')}  {click.style('a failure', fg='red')}: {one_line(run.failure)}"
     if explain and at_a_glance:
         yield f"{dim('result ')}  add --json, or redirect the output, for all of it"
     yield f"{dim('clauses')}  {clause_counts(run.clauses)}"

@@ -8,6 +8,7 @@ import click
 from ..engine.ending import Ending
 from ..engine.engine import Engine, open_engine
 from ..engine.job import Job
+from ..ir.clauses import approvers
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.located import Located
@@ -95,11 +96,11 @@ def _offers(
 
 def _require_openable(opened: Sequence[str], offers: Sequence[Offer]) -> None:
     slots = {name for offer in offers for name in offer.target.composite.slots}
-    approvers = {rule.approver for offer in offers for clause in offer.target.clauses for rule in clause.allows}
+    asked = approvers(clause for offer in offers for clause in offer.target.clauses)
     for name in (path.partition("/")[0] for path in opened):
         if name not in slots:
             raise error(Kind.USAGE, f"there is no slot `{name}` to open", None, suggest(name, slots))
-        if name in approvers:
+        if name in asked:
             help = "leave it out, and answer with `troth resume RUN --reply`"
             raise error(Kind.USAGE, f"`{name}` approves calls, so callers would approve their own", None, help)
 

@@ -28,8 +28,10 @@ def configure(
     project = project or find_project()
     if model is not None:
         project = project.with_default(model)
+    seen: set[str] = set()
     for option in limits:
         key, text, place = _pair("--limit", option)
+        _refuse_repeat(key, place, seen, "keep one")
         project = project.with_limits(
             overlaid(Located({}), [(key, place.holding(from_text(text, "integer | number")))])
         )
@@ -49,12 +51,20 @@ def read_input(target: CompositeTarget, file: str | None, settings: Sequence[str
 
 def with_settings(target: CompositeTarget, base: Located, options: Sequence[str]) -> Located:
     """A list of files grows with each option that sets it."""
-    settings: list[tuple[str, Located]] = []
+    settings, seen = list[tuple[str, Located]](), set[str]()
     for key, value in (_read_setting(target, option) for option in options):
         if "file[]" in alternatives(type_of(target, key)) and (earlier := dict(settings).get(key)):
             value = value.holding(within_limit(one.value for one in (*earlier, *value)))
+        else:
+            _refuse_repeat(key, value, seen, f"keep one; write a list as {key}=a,b")
         settings.append((key, value))
     return overlaid(base, settings)
+
+
+def _refuse_repeat(key: str, value: Located, seen: set[str], help: str) -> None:
+    if key in seen:
+        raise error(Kind.USAGE, f"`{key}` is set twice", value.key_place, help)
+    seen.add(key)
 
 
 def _read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:

@@ -1,5 +1,6 @@
 import click
 
+from ..checker.rules import findings
 from ..documents.export import export
 from ..ir.nodes import Service
 from ..linker.catalog import Catalog, split_service
@@ -33,5 +34,6 @@ def command(name: str, ir: bool, contracts: tuple[str, ...]) -> None:
         services = [] if split_service(name)[1] else separate_services(document)
         for called in [f"{name}#{service}" for service in services] or [name]:
             click.echo(describe(outline(catalog, project.seats, called), called, document.kind, document.description))
-    if entry.warnings:
-        say("\n" + render_diagnostics(entry.warnings))
+    if found := [*entry.warnings, *(one for one in findings(entry) if one.severity == "error")]:
+        say("\n" + render_diagnostics(found))
+    catalog.require_applied(contracts, [document, *(one.document for one in catalog.entries.values())])

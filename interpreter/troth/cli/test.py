@@ -14,7 +14,7 @@ from ..reports.mutation import mutation_text, score_line, scores
 from ..reports.terminal import render_diagnostics
 from ..reports.text import bold, dim, duration, one_line
 from ..testing.cases import Tried, find_test_files, read_cases, try_case
-from ..testing.mutation import Mutation, mutations
+from ..testing.mutation import Fate, mutations
 from . import options
 from .destinations import require_writable
 from .output import write_file
@@ -27,9 +27,14 @@ _SHARE = click.FloatRange(0, 100)
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--mutate", is_flag=True, help="Break each loop and guard, and report what notices.")
 @click.option(
-    "--min-score", type=_SHARE, metavar="SHARE", help="Fail unless this share of mutants is caught (0.9 or 90)."
+    "--min-score",
+    type=_SHARE,
+    metavar="SHARE",
+    help="Fail unless this share of each file's mutants is caught (0.9 or 90).",
 )
-@click.option("--min-clause-score", type=_SHARE, metavar="SHARE", help="Fail unless a clause catches this share.")
+@click.option(
+    "--min-clause-score", type=_SHARE, metavar="SHARE", help="Fail unless a clause catches this share of each file's."
+)
 @options.junit
 def command(
     paths: tuple[str, ...], mutate: bool, min_score: float | None, min_clause_score: float | None, junit: str | None
@@ -56,10 +61,10 @@ async def _test(files: list[str], floors: dict[str, float | None] | None) -> lis
         took = dim(f"in {duration(time.monotonic() - began)}, on scripted replies")
         click.echo(f"\n{len(passed)} passed, {failed} failed {took}")
         if floors and not failed:
-            done = []
+            done: list[Fate] = []
             async for mutation in mutations(engine, passed):
                 click.echo("\n".join(["", *mutation_text(mutation)]))
-                done.append(mutation)
+                done += mutation.fates
             click.echo(f"\n{bold(score_line(done))}")
             verdicts += _against_floors(done, floors)
     return verdicts
@@ -93,11 +98,16 @@ def _failed(file: str, name: str, diagnostics: Sequence[Diagnostic]) -> Verdict:
     return Verdict(file, name, click.unstyle(report))
 
 
-def _against_floors(done: list[Mutation], floors: dict[str, float | None]) -> Iterator[Verdict]:
-    for (name, floor), score in zip(floors.items(), scores(done), strict=True):
-        if floor is not None:
-            floor = floor / 100 if floor > 1 else floor
-            failure = f"the {name} is {score:.1%}, below {floor:.1%}" if score < floor else None
-            if failure:
-                click.echo(f"{bold('FAIL', 'red')}  {failure}")
-            yield Verdict("mutation", name, failure)
+def _against_floors(fates: list[Fate], floors: dict[str, float | None]) -> Iterator[Verdict]:
+    """Each file by itself, so that one which is well tested cannot make up for another."""
+    by_file: dict[str, list[Fate]] = {}
+    for fate in fates:
+        by_file.setdefault(fate.mutant.span.source.path, []).append(fate)
+    for path, own in (by_file or {"mutation": []}).items():
+        for (name, floor), score in zip(floors.items(), scores(own), strict=True):
+            if floor is not None:
+                floor = floor / 100 if floor > 1 else floor
+                failure = f"the {name} is {score:.1%}, below {floor:.1%}" if score < floor else None
+                if failure:
+                    click.echo(f"{bold('FAIL', 'red')}  {one_line(path)}: {failure}")
+                yield Verdict(path, f"mutation {name}", failure)

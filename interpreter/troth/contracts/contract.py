@@ -4,21 +4,19 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 from ..ir.asks import Ask, Delivery
+from ..ir.clauses import Clause, Outgoing, Screen
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
-from ..ir.nodes import Allow, Clause, Hide
 from ..ir.outcomes import ClauseOutcome
 from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..linker.plan import CompositeTarget, Plan
 from ..linker.proofs import proofs_of
-from ..loops.expressions import comma_separated, data_read
+from ..loops.expressions import data_read
 from ..loops.summary import summarise
 from ..sandbox.checks import Seen
 from ..sandbox.client import Sandbox
@@ -27,18 +25,13 @@ from .blame import Latest, reply_at_fault
 from .expressions import Expressions, Failure
 from .fields import Fields
 from .flow import Finding, Flow
-from .never import Outgoing, Screen, Sighting, Watch
+from .monitor import ClauseGuard, ClauseMonitor, Duties
 from .verdicts import Verdicts
 
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
 Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
 
 _SAFE_TO_SHOW = re.compile(r"no field `\w+`|^\w+ is not defined|^`never` takes .*")
-
-
-class Guard(NamedTuple):
-    clause: Clause
-    rule: Allow
 
 
 def _slot_watch(plan: Plan, *, proved: bool) -> SlotWatch:
@@ -64,25 +57,27 @@ class Contract:
         self._prefix = prefix
         self._clauses = plan.target.clauses
         self._proofs = proofs_of(plan.target, plan)
-        self._watches = [Watch(clause, rule, sandbox) for clause in self._clauses for rule in clause.nevers]
-        unproved = [rule for rule, proof in self._proofs.items() if not proof.proved]
+        self._fields = Fields(plan, self._proofs)
+        self.verdicts = Verdicts(plan.composite.name, self._proofs, self._fields)
+        self._duties = duties = Duties()
+        for clause in self._clauses:
+            monitor = ClauseMonitor(clause, duties, self.verdicts, sandbox, self._leak)
+            for rule in clause.rules:
+                rule.enforce(monitor)
+        unproved = [rule for rule in duties.flows if not self._proofs[rule].proved]
         some_proved = len(unproved) < len(self._proofs)
-        self.guards: dict[str, list[Guard]] = {}
-        for guard in (Guard(clause, rule) for clause in self._clauses for rule in clause.allows):
-            self.guards.setdefault(guard.rule.slot, []).append(guard)
+        self.guards = duties.guards
         slots = plan.composite.slots.values()
         # The slots whose calls count as its own, wherever they are handed.
         self.followed = {*self.guards, *(slot.name for slot in slots if slot.tool)}
-        watched = self._proofs or self._watches or self.followed
+        watched = self._proofs or duties.screens or self.followed
         self.slot_watch = _slot_watch(plan, proved=some_proved) if watched else None
         self._flow = Flow(sandbox, plan, unproved, self.slot_watch)
-        self._fields = Fields(plan, self._proofs)
-        self.verdicts = Verdicts(plan.composite.name, self._proofs, self._fields)
-        self._invariants = [(c, code) for c in self._clauses if c.section == "invariants" for code in c.checks]
+        self._invariants = duties.invariants
         at_each_step = (
             *(code for _, code in self._invariants),
-            *(watch.rule.code for watch in self._watches),
-            *(rule.code for clause in self._clauses for rule in clause.allows),
+            *(observer.shown_as for observer in duties.observers),
+            *(guard.rule.code for guards in self.guards.values() for guard in guards),
             *(code for slot in slots for code in slot.accept),
             *plan.target.definitions,
         )
@@ -118,9 +113,8 @@ class Contract:
             context.define("result", step.result)
             changed.add("result")
         # A leak is the graver news. `never` comes first, since other evidence may quote what it protects.
-        for watch in self._watches:
-            await self._learn(watch, changed)
-            await self._screen_step(watch, step)
+        await self._tell_observers(changed)
+        await self._screen_step(step)
         for finding in await self._flow.check(answered, requests):
             self._weigh(finding)
         latest = step.requests[0] if step.requests else delivery
@@ -141,23 +135,22 @@ class Contract:
         in_doubt = reads_more and not all(proof.proved for proof in self._proofs.values())
         return await self.expressions.objection(call, reply, accept, quotes=not in_doubt)
 
-    def broken_by(self, call: str, guard: Guard, failure: Failure) -> TrothError:
+    def broken_by(self, call: str, guard: ClauseGuard, failure: Failure) -> TrothError:
         """For a guard that has no `otherwise`."""
         found = self._check_failed(Kind.INVARIANT, guard.clause, guard.rule.code, replace(failure, call=call))
         return TrothError(replace(found, help="the call was not sent; with `otherwise: refuse`, the run would go on"))
 
     def screens(self, goes_to: Callable[[str], bool]) -> tuple[Screen, ...]:
         """For all that is sent, at any depth, on behalf of a call that goes to these slots."""
-        return tuple(partial(self._screen, watch) for watch in self._watches if any(map(goes_to, watch.rule.sinks)))
+        return tuple(screen for sinks, screen in self._duties.screens if any(map(goes_to, sinks)))
 
     async def before_release(self, judge: Judge) -> None:
         """Raises if the result may not be released. Judges are paid only if all else held."""
-        checks = [(c, code) for c in self._clauses if c.section == "ensures" for code in c.checks]
-        faults = await self._check(checks, Kind.ENSURES, None) + self._unkept_promises()
+        faults = await self._check(self._duties.ensures, Kind.ENSURES, None) + self._unkept_promises()
         self.verdicts.finished = True
-        for clause in self._clauses:
-            if clause.judges and not faults:
-                faults += await self._judge(clause, judge)
+        for clause, values in self._duties.judged.values():
+            if not faults:
+                faults += await self._judge(clause, values, judge)
         if faults:
             raise TrothError(*faults)
 
@@ -191,42 +184,30 @@ class Contract:
 
     async def _recheck(self, change: str, call: str) -> None:
         self._latest = None
-        for watch in self._watches:
-            await self._learn(watch, {change})
+        await self._tell_observers({change})
         await self._check_invariants({change}, call)
 
-    async def _learn(self, watch: Watch, changed: set[str]) -> None:
-        if watch.reads is None or "result" in changed or not changed.isdisjoint(watch.reads):
-            [found] = await self.expressions.evaluate([watch.code], values=True)
-            if found.error is not None:
-                # The rest of the message may quote what the rule protects.
-                failure = Failure("threw", tuple(_SAFE_TO_SHOW.findall(found.error)), None)
-                raise TrothError(self._check_failed(Kind.INVARIANT, watch.clause, watch.rule.code, failure))
-            watch.reads = found.reads
-            if sighting := await watch.learn(found.value):
-                raise self._sighted(watch, sighting, "it had been sent before the rule named that")
+    async def _tell_observers(self, changed: set[str]) -> None:
+        for observer in self._duties.observers:
+            if observer.reads is None or "result" in changed or not changed.isdisjoint(observer.reads):
+                [found] = await self.expressions.evaluate([observer.code], values=True)
+                if found.error is not None:
+                    # The rest of the message may quote what the rule protects.
+                    failure = Failure("threw", tuple(_SAFE_TO_SHOW.findall(found.error)), None)
+                    raise TrothError(self._check_failed(Kind.INVARIANT, observer.clause, observer.shown_as, failure))
+                observer.reads = found.reads
+                await observer.hear(found.value)
 
-    async def _screen_step(self, watch: Watch, step: Step) -> None:
-        for request in step.requests:
-            if any(map(request.goes_to, watch.rule.sinks)):
-                call = self._call_id(request)
-                await self._screen(watch, Outgoing(f"a request to `{request.slot}`", call, request.body.parts))
-        if (result := step.result) is not None and "result" in watch.rule.sinks:
-            await self._screen(watch, Outgoing("the result", None, lambda: {"": json.loads(result)}))
+    async def _screen_step(self, step: Step) -> None:
+        for sinks, screen in self._duties.screens:
+            for request in step.requests:
+                if any(map(request.goes_to, sinks)):
+                    await screen(Outgoing(f"a request to `{request.slot}`", self._call_id(request), request.body.parts))
+            if step.result is not None and "result" in sinks:
+                await screen(Outgoing("the result", None, lambda: {"": json.loads(step.result or "")}))
 
-    async def _screen(self, watch: Watch, outgoing: Outgoing) -> None:
-        if outgoing.unread:
-            gaps = (f"`{excerpt(name, 80)}` is an image or a PDF, which is not searched" for name in outgoing.unread)
-            self.verdicts.note_gaps(watch.clause, gaps)
-        if sighting := await watch.screen(outgoing):
-            raise self._sighted(watch, sighting, "it was not sent" if outgoing.call else "it is withheld")
-
-    def _sighted(self, watch: Watch, sighting: Sighting, fate: str) -> TrothError:
-        outgoing, part, is_pattern = sighting
-        found = "a match for a pattern" if is_pattern else "a value"
-        where = f", in its {part}" if part else ""
-        verdict = f"{outgoing.what} holds {found} that `never` forbids{where}; {fate}"
-        return TrothError(self._break(Kind.LEAK, watch.clause, (verdict,), outgoing.call, "take it out beforehand"))
+    def _leak(self, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str) -> TrothError:
+        return TrothError(self._break(Kind.LEAK, clause, evidence, call, help))
 
     async def _check_invariants(self, changed: set[str], latest_call: str | None) -> None:
         due = [
@@ -276,12 +257,12 @@ class Contract:
 
     def _weigh(self, finding: Finding) -> None:
         rule = finding.rule
-        owners = [c for c in self._clauses if rule in c.flow_rules]
+        owners = self._duties.flows[rule]
         if finding.verdict == "partial":
             for clause in owners:
                 self.verdicts.note_gaps(clause, finding.evidence)
             return
-        secret = f"`{rule.source}`" if isinstance(rule, Hide) else "another lane's reply"
+        secret = "another lane's reply" if rule.among_lanes else f"`{rule.source}`"
         request, call = f"a request to `{finding.request.slot}`", self._call_id(finding.request)
         if finding.request.slot != rule.sink.name:
             request += f", which hands on `{rule.sink.name}`,"
@@ -296,8 +277,7 @@ class Contract:
         ]
         raise TrothError(faults[0])
 
-    async def _judge(self, clause: Clause, judge: Judge) -> list[Diagnostic]:
-        named = [replace(code, text=text) for code in clause.judges for text in comma_separated(code.text)]
+    async def _judge(self, clause: Clause, named: list[Code], judge: Judge) -> list[Diagnostic]:
         values = await self.expressions.evaluate(named, values=True)
         for code, found in zip(named, values, strict=True):
             if found.error is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ..ir.asks import Ask, Delivery
-from ..ir.nodes import Endpoint, FlowRule
+from ..ir.clauses import Endpoint, FlowRule
 from ..linker.plan import Plan
 from .flow import selects
 from .perturb import has_field

@@ -11,8 +11,8 @@ from os.path import commonprefix
 from typing import Literal
 
 from ..ir.asks import Ask, Delivery
+from ..ir.clauses import Endpoint, FlowRule
 from ..ir.frozen import frozen
-from ..ir.nodes import Endpoint, FlowRule, Hide, Independent
 from ..ir.values import as_text
 from ..linker.plan import Plan
 from ..sandbox.client import Sandbox
@@ -57,7 +57,7 @@ class Flow:
         self._plan = plan
         self._rules = rules
         self._watch = watch
-        self._lanes = {rule.slot: _Lanes(rule.slot) for rule in self._rules if isinstance(rule, Independent)}
+        self._lanes = {rule.sink.name: _Lanes(rule.sink.name) for rule in self._rules if rule.among_lanes}
         self._answered: set[Endpoint] = set()
         self._turns: list[Turn] = []
         self._shadows: dict[object, list[Shadow]] = {}
@@ -88,7 +88,7 @@ class Flow:
 
     def _warm_up(self) -> None:
         """The shadows of a hidden input will be needed, so they start while the loop waits for a model."""
-        inputs = (rule for rule in self._rules if isinstance(rule, Hide) and rule.source.name in self._plan.values)
+        inputs = (rule for rule in self._rules if rule.source.name in self._plan.values)
         teams = dict(map(self._hidden, inputs))
         shadows = (shadow for key, secret in teams.items() for shadow in self._team(key, secret))
         self._warming = [asyncio.create_task(shadow.catch_up(self._turns[:1])) for shadow in shadows]
@@ -107,7 +107,7 @@ class Flow:
             self._shadows[key] = [Shadow(self._sandbox, self._plan, self._watch, secret, style) for style in STYLES]
         return self._shadows[key]
 
-    def _hidden(self, rule: Hide) -> tuple[object, Secret]:
+    def _hidden(self, rule: FlowRule) -> tuple[object, Secret]:
         """Rules with the same key share their shadows."""
         source, key = rule.source, (rule.source, rule.isolates)
         if source.name in self._plan.values:
@@ -118,8 +118,8 @@ class Flow:
         """What the request must not depend on, and by now could."""
         if not selects(rule.sink)(request):
             return
-        if isinstance(rule, Independent):
-            yield from self._other_lanes(rule.slot, request)
+        if rule.among_lanes:
+            yield from self._other_lanes(rule.sink.name, request)
         elif rule.source.name in self._plan.values or rule.source in self._answered:
             yield self._hidden(rule)
 

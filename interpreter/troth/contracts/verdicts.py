@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..ir.clauses import Clause, FlowRule
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.frozen import frozen
-from ..ir.nodes import Clause, FlowRule
 from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.source import Span
 from ..ir.wording import excerpt
@@ -32,11 +32,14 @@ class Verdicts:
         self._fields = fields
         self._stops: dict[int, _Stop] = {}
         self._gaps: dict[int, dict[str, None]] = {}
-        self._judged: dict[int, str] = {}
+        self._judged: dict[int, str | None] = {}
         self._rulings: dict[int, list[str]] = {}
 
     def note_gaps(self, clause: Clause, gaps: Iterable[str]) -> None:
         self._gaps.setdefault(id(clause), {}).update(dict.fromkeys(gaps))
+
+    def await_judgement(self, clause: Clause) -> None:
+        self._judged[id(clause)] = None
 
     def note_judgement(self, clause: Clause, words: str) -> None:
         self._judged[id(clause)] = words
@@ -73,12 +76,12 @@ class Verdicts:
     def _standing(self, clause: Clause) -> tuple[Outcome, Sequence[str]]:
         """Of a clause that is not broken. Only what was really checked is `held`."""
         noted = [] if clause.note is None else [f"note: {clause.note or 'it cannot be checked'}"]
-        judged = [self._judged[id(clause)]] if id(clause) in self._judged else []
+        judged = [words] if (words := self._judged.get(id(clause))) else []
         if clause.waived is not None:
             return "unchecked", [f"waived: {clause.waived}"]
-        if not clause.enforced and not clause.promised_field:
+        if not clause.rules and not clause.promised_field:
             return "unchecked", noted or ["nothing enforces it"]
-        if not self.finished or (clause.judges and not judged):
+        if not self.finished or (id(clause) in self._judged and not judged):
             return "unchecked", ["the run ended before it was settled"]
         if clause.promised_field:
             return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -9,29 +10,22 @@ from ..ir.codes import BY_CODE, Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, error
 from ..ir.located import Located
-from ..ir.nodes import (
-    IDENTIFIER,
-    Composite,
-    Document,
-    Field,
-    Program,
-    Schema,
-    Service,
-    Sidecar,
-    Slot,
-    object_of,
-)
+from ..ir.nodes import Composite, Document, Program, Service, Sidecar
+from ..ir.shapes import shape_of
+from ..ir.slots import IDENTIFIER, Field, Schema, Slot, object_of
 from ..ir.source import Code
 from ..ir.types import BASE_TYPES, alternatives, type_schema, unknown_part
 from ..ir.values import Json, compact
 from ..ir.wording import suggest
+from ..rules import grammar
 from ..sandbox.validation import schema_fault, violations
 from . import formats
 from .build_clauses import build_clause, build_clauses
 from .conform import conform, conformed
 from .damage import Damage
 from .phrases import unticked
-from .ports import phrases_in, ports_in, typed
+from .ports import keys, phrases_in, ports_in, reply_ports
+from .schemas import schema_faults
 
 _Built = TypeVar("_Built")
 _READ_APART = ("requires", "ensures", "read-only", "parameters", "accept")
@@ -71,13 +65,16 @@ def build(root: Located, components: Mapping[str, Service], damage: Damage) -> D
 def _each(parts: Located, build_one: Callable[[str, Located], _Built], damage: Damage) -> dict[str, _Built]:
     built = {}
     for name, part in parts.entries().items():
-        with damage.skipping(f"{name} {compact(part.value)}" if parts.path != ("schemas",) else ""):
+        with damage.skipping(f"{name} {compact(part.value)}"):
             built[name] = build_one(name, part)
     return built
 
 
 def _composite(root: Located, head: Json, damage: Damage) -> Document:
-    slots, config = _each(root.get("slots"), _slot, damage), _each(root.get("config"), _field, damage)
+    slots, config = (
+        _each(root.get("slots"), partial(_slot, faults=damage.faults), damage),
+        _each(root.get("config"), _field, damage),
+    )
     for name in slots.keys() & config.keys():
         message = f"`{name}` is both a slot and a config field"
         damage.faults.append(Diagnostic(Kind.STRUCTURE, message, config[name].span, "rename one"))
@@ -86,7 +83,9 @@ def _composite(root: Located, head: Json, damage: Damage) -> Document:
         damage.faults.append(
             Diagnostic(Kind.STRUCTURE, "a slot cannot be named `default`", slots["default"].span, help)
         )
-    schemas = _schemas(root, damage)
+    for second in [slot for slot in slots.values() if slot.primary][1:]:
+        damage.faults.append(Diagnostic(Kind.STRUCTURE, "only one slot can be `primary`", second.span, "keep one"))
+    schemas = _schemas(root, config, damage)
     with damage.skipping():
         refuse_unknown_schemas(schemas, [*slots, *config])
     with damage.skipping():
@@ -102,7 +101,7 @@ def _composite(root: Located, head: Json, damage: Damage) -> Document:
         loop=_code(root.get("loop")),
         answer=root.get("answer").value,
         failure=tuple(pattern.value for pattern in root.get("failure")),
-        on_failure=root.get("on_failure").value,
+        on_failure=root.get("on_failure", "throw").value,
         glance=_code(root.get("glance")) if "glance" in root.value else None,
         report=_code(root.get("report")) if "report" in root.value else None,
     )
@@ -126,7 +125,9 @@ def _refuse_unknown_result_fields(root: Located, result: Schema | None) -> None:
 def _service(root: Located, head: Json, damage: Damage) -> Document:
     lists: Json = {key: tuple(phrases_in(root.get(key))) for key in ("requires", "ensures", "errors", "strategies")}
     schema = root.get("schema")
-    return Service(**head, **lists, seat=root.get("seat").value, schema=_schema(schema) if schema.value else None)
+    return Service(
+        **head, **lists, seat=root.get("seat").value, schema=_schema(schema, damage.faults) if schema.value else None
+    )
 
 
 def _program(root: Located, head: Json, damage: Damage) -> Document:
@@ -155,12 +156,19 @@ def build_sidecar(root: Located) -> Sidecar:
             damage.faults.append(Diagnostic(Kind.STRUCTURE, message, code.span, suggest("", warnings)))
     sidecar = Sidecar(
         subject=root.value["subject"],
-        schemas=_schemas(root, damage),
+        schemas=_schemas(root, {}, damage),
         ignore=frozenset(root.get("ignore", []).value),
         clauses=tuple(build_clause("ensures", part, part.get("match"), damage.faults) for part in root.get("clauses")),
         definitions=_definitions(root),
         span=root.get("subject").span,
     )
+    for part, clause in zip(root.get("clauses"), sidecar.clauses, strict=True):
+        if clause.waived is not None and len(part.value) > 2:
+            message, help = "`waive` would remove the rest of this entry too", "keep the waiver or the rest"
+            damage.faults.append(Diagnostic(Kind.STRUCTURE, message, part.get("waive").key_place, help))
+        elif len(part.value) == 1:
+            help = "add a rule, a `note` or `waive`, lined up with `match`"
+            damage.faults.append(Diagnostic(Kind.STRUCTURE, "this entry does nothing", clause.span, help))
     damage.faults.raise_any()
     return sidecar
 
@@ -186,34 +194,34 @@ def _definitions(root: Located) -> tuple[Code, ...]:
     return tuple(map(_code, root.get("definitions")))
 
 
-def _parameters(part: Located) -> Schema | None:
+def _parameters(part: Located, faults: Faults) -> Schema | None:
     if part.value is None:
         return None
     if isinstance(part.value, dict):
         if part.value.get("type", "object") != "object" or not part.value.keys() & _OBJECT_KEYWORDS:
             help = "write the JSON Schema of an object, or `name (type), name (type)`"
             raise error(Kind.SCHEMA, "`parameters` does not describe an object", part.span, help)
-        return _schema(part.holding({"type": "object"} | part.value))
+        return _schema(part.holding({"type": "object"} | part.value), faults)
     written = tuple(port for port in ports_in(part) if port.text.lower() != "none")
-    ports = typed(written)
+    ports = keys(written)
     for port, read in zip(written, ports, strict=True):
-        if not (read.type or IDENTIFIER.fullmatch(port.text)):
+        if not (read.type or IDENTIFIER.fullmatch(unticked(port.text))):
             help = suggest(port.text.partition("(")[2].strip(") "), BASE_TYPES, "write it as `name (string)`")
             raise error(Kind.STRUCTURE, f"cannot read the parameter `{port.text}`", port.span, help)
     return Schema(object_of(ports) | {"additionalProperties": False}, part.span)
 
 
-def _slot(name: str, part: Located) -> Slot:
+def _slot(name: str, part: Located, faults: Faults) -> Slot:
     given: Json = {key: value for key, value in (part.value or {}).items() if key not in _READ_APART}
     given |= {key: tuple(item.value for item in part.get(key)) for key in ("pin", "default", "failure")}
     slot = Slot(
         **given,
         name=name,
         requires=ports_in(part.get("requires")),
-        ensures=typed(ports_in(part.get("ensures"))),
+        ensures=reply_ports(ports_in(part.get("ensures"))),
         read_only=part.get("read-only", False).value,
-        parameters=_parameters(part.get("parameters")),
-        accept=tuple(Code(unticked(check.value.strip()), check.span) for check in part.get("accept")),
+        parameters=_parameters(part.get("parameters"), faults),
+        accept=tuple(grammar.test(Code(check.value, check.span)) for check in part.get("accept")),
         span=part.key_place or part.span,
     )
     if not slot.list and len(slot.default) > 1:
@@ -246,13 +254,14 @@ def _field(name: str, part: Located) -> Field:
     )
 
 
-def _schemas(root: Located, damage: Damage) -> dict[str, Schema]:
-    return _each(root.get("schemas"), lambda _, part: _schema(part), damage)
+def _schemas(root: Located, config: Mapping[str, Field], damage: Damage) -> dict[str, Schema]:
+    types = {name: type_schema(field.type) for name, field in config.items()}
+    return {
+        name: _schema(part, damage.faults, types.get(name, {})) for name, part in root.get("schemas").entries().items()
+    }
 
 
-def _schema(part: Located) -> Schema:
-    if fault := schema_fault(part.value):
-        path, reason = fault
-        place = Located(None, part.marks, (*part.path, *path)).span
-        raise error(Kind.SCHEMA, f"invalid schema: {reason}", place, "write it as JSON Schema 2020-12")
-    return Schema(part.value, part.key_place or part.span)
+def _schema(part: Located, faults: Faults, within: Json = True) -> Schema:
+    """`within` is a schema that the value is known to fit."""
+    faults += schema_faults(part, shape_of(within).kinds)
+    return Schema({} if schema_fault(part.value) else part.value, part.key_place or part.span)

@@ -117,4 +117,8 @@ def _mistakes(spec: Eval) -> Iterator[Diagnostic]:
                 yield Diagnostic(
                     Kind.STRUCTURE, f"there is no metric `{name}`", gate.key_place, suggest(name, spec.metrics)
                 )
+    for name, gate in spec.written.get("thresholds").entries().items():
+        least, most = spec.bounds(name)
+        if least is not None and most is not None and least > most:
+            yield Diagnostic(Kind.STRUCTURE, f"the `min` of `{name}` is above its `max`", gate.place, "swap them")
     yield from spec.gates_beyond_rates([*spec.built_in, *spec.statements])

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+from ..ir.clauses import Clause
 from ..ir.located import Located
-from ..ir.nodes import Clause, Composite, Document, Program, Service, Slot
+from ..ir.nodes import Composite, Document, Program, Service
+from ..ir.slots import Slot
 from ..ir.values import Json
 
 
@@ -32,7 +34,8 @@ def export(document: Document) -> Json:
         form["schemas"] = {name: schema.value for name, schema in document.schemas.items()}
         form["templates"] = document.template_texts
         form["loop"] = document.loop.text
-        form |= {"answer": document.answer, "failure": list(document.failure), "on_failure": document.on_failure}
+        form |= {"answer": document.answer, "failure": list(document.failure)}
+        form["on_failure"] = document.on_failure if document.on_failure != "throw" else None
         form["glance"] = document.glance and document.glance.text
         form["report"] = document.report and document.report.text
     return _set(form)
@@ -56,18 +59,9 @@ def _slot(slot: Slot) -> Json:
 
 
 def _clause(clause: Clause) -> Json:
-    otherwise = [rule.otherwise for rule in clause.allows]
-    return _set(
-        {
-            "text": clause.text,
-            "check": [code.text for code in clause.checks],
-            "hide": [f"{rule.source} from {rule.sink}" for rule in clause.hides if not rule.isolates],
-            "isolate": [f"{rule.source} from {rule.sink}" for rule in clause.hides if rule.isolates],
-            "independent": [rule.slot for rule in clause.independents],
-            "never": [f"{rule.code.text} to {', '.join(rule.sinks)}" for rule in clause.nevers],
-            "allow": [f"{rule.slot} if {rule.code.text}" for rule in clause.allows],
-            "otherwise": otherwise if any(otherwise) else None,
-            "judge": [code.text for code in clause.judges],
-            "note": clause.note is not None and (clause.note or True),
-        }
-    )
+    form: Json = {"text": clause.text}
+    for rule in clause.rules:
+        form.setdefault(rule.keyword, []).append(rule.text)
+    otherwise = [rule.otherwise for rule in clause.guards]
+    form["otherwise"] = otherwise if any(otherwise) else None
+    return _set(form | {"note": clause.note is not None and (clause.note or True)})

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
+from .. import rules
 from ..ir.codes import Status
 from ..ir.values import Json
 
@@ -52,8 +53,7 @@ _SLOT = record(
     | {"parameters": either(TEXT, OBJECT, list_of(TEXT)), "accept": one_or_more(WORD)}
 )
 _CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
-_RULES = ("check", "independent", "hide", "isolate", "never", "allow", "judge")
-_ENFORCEMENTS = {name: one_or_more(WORD) for name in _RULES} | {
+_ENFORCEMENTS = {name: one_or_more(WORD) for name in rules.KINDS} | {
     "otherwise": one_or_more(either(WORD, NULL)),
     "note": either(TEXT, {"type": "boolean", "const": True}, NULL),
 }
@@ -166,7 +166,14 @@ SPECIAL_REPLY = record(
     | {"$repeat": either(POSITIVE_COUNT, {"type": "string", "enum": ["always"]})}
 )
 _EXPECT = record(
-    {"status": {"enum": list(get_args(Status))}, "result": {}, "checks": list_of(WORD), "broken": WORD, "code": WORD}
+    {
+        "status": {"enum": list(get_args(Status))},
+        "result": {},
+        "failure": OBJECT,
+        "checks": {"type": "array", "items": WORD},
+        "broken": WORD,
+        "code": WORD,
+    }
 )
 _CASE = record({"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"])
 TESTS = record({"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"])

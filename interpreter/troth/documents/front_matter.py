@@ -1,14 +1,22 @@
 """Front matter: any key of the YAML form, and the shapes that other dialects give some of them."""
 
 from ..ir.codes import Kind
-from ..ir.errors import error
+from ..ir.errors import Faults, error
 from ..ir.located import Located
+from ..ir.source import Source
 from ..ir.values import compact
-from .services import add_services
+from .outline import Block
+from .services import add_services, quote_decorators
 from .tree import Tree
+from .yaml_reader import read_yaml
 
 # Other dialects write these for readers and for other runtimes.
 _DOCUMENTATION = ("role", "shape", "delegates", "prohibited", "state", "persist", "author", "license", "tags")
+
+
+def read_matter(source: Source, matter: Block, faults: Faults) -> Located:
+    text = quote_decorators(matter.text) if "\nservices:" in matter.text else matter.text
+    return read_yaml(source, text, matter.line, faults)
 
 
 def read_front_matter(tree: Tree, matter: Located) -> None:

@@ -1,119 +1,213 @@
-"""The Invariants and Ensures sections."""
+"""The Invariants and Ensures sections, and rules that have strayed from them."""
 
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import error
+from ..ir.source import Source, Span
 from ..ir.values import Path
-from .outline import Item, Section
-from .phrases import labelled, one_slip, split_commas, unticked
+from ..rules import KINDS
+from ..rules.grammar import bare
+from .lookalikes import KEYWORDS, Lookalikes
+from .outline import Block, Item, Section, outline
+from .phrases import keyed
 from .tree import Tree
 
-_ENFORCEMENTS = ("check", "hide", "independent", "judge", "note")
-# These words also begin English sentences, so they count only with every part in backticks.
-_NAMES = r"`[^`]+`(?:,\s*`[^`]+`)*"
-_FULL_FORMS = {
-    "isolate": re.compile(rf"{_NAMES}\s+from\s+{_NAMES}\.?"),
-    "never": re.compile(rf"(?P<expression>`.+`)\s+to\s+(?P<sinks>{_NAMES})\.?", re.DOTALL),
-    "allow": re.compile(rf"(?P<slots>{_NAMES})\s+if\s+(?P<expression>`.+`)\.?", re.DOTALL),
-}
-_STRAY = re.compile(r"^\s*(?:[-*]\s*)?(check|hide|independent|judge):\s*`", re.MULTILINE)
+_UNDER_HEADER = re.compile(r"[ :|-]*+(?<=[-|:])")
+_CELL = re.compile(r"(?:`[^`]*+`|\\\||[^|])++")
+# A fence, a comment, or a statement with no semicolon before it.
+_NEEDS_ITS_LINES = re.compile(r"```|(?<![:\\])//.*\n|[^;{}\n]\n(?:const|let|return|throw|(?:if|for|while) \()")
+_UNDER_A_CLAUSE = "write the promise in English as a list item, and indent the rule by two spaces under it"
 
 
-def read_clauses(tree: Tree, section: Section) -> None:
-    # A promise written as a paragraph is still a promise, and is reported.
-    prose = [Item(block.text, block.line) for block in section.paragraphs if block.text.lower().strip(".") != "none"]
-    path: Path | None = None
-    for item in section.items or prose:
-        earlier, keys = len(tree.damage.faults), _enforcements(tree, item)
-        with tree.damage.skipping():
-            _refuse_stray(tree, item, skip=0)
-        if path and _STRAY.match(item.text):  # It was meant for the clause above.
-            tree.put((*path, "note"), None, tree.source.find(item.line))
-        wording = replace(item, items=[sub for sub, key in zip(item.items, keys, strict=True) if not key])
-        span = tree.source.find(item.line, item.text)
-        path = tree.append((section.name,), {"text": wording.whole}, span)
-        for sub, key in zip(item.items, keys, strict=True):
-            with tree.damage.skipping():
-                if key:
-                    _read_enforcement(tree, path, key, sub)
+class ClauseReader:
+    """Adds to the list `name` of a tree."""
+
+    def __init__(self, tree: Tree, name: str, lookalikes: Lookalikes) -> None:
+        self._tree = tree
+        self._name = name
+        self._lookalikes = lookalikes
+
+    def read(self, section: Section, subsections: Sequence[Section]) -> None:
+        parts = [(part, list(self._unfenced(part.outline(self._opens)))) for part in (section, *subsections)]
+        has_list = any(item.form == "bullet" for _, items in parts for item in items)
+        for part, items in parts:
+            heading = None if part is section else Item(part.text, part.line, form="text")
+            if heading and self._lookalikes.stray_in(heading.text):
+                items.insert(0, heading)
+                heading = None
+            for item in self._with_their_rules(heading, items):
+                if item.form == "bullet" or item.items or self._lookalikes.split(item.text)[1:]:
+                    self._read_clause(item)
+                elif item is not heading and not has_list and bare(item.text).lower() != "none":
+                    self._read_clause(item)  # A promise written as a paragraph is still a promise.
+                elif item is not heading:
+                    self._refuse_slip(item, under_clause=False)
+
+    def _opens(self, line: str) -> bool:
+        return bool(self._lookalikes.rule_in(line) or self._lookalikes.slip_in(line, under_clause=False))
+
+    def _unfenced(self, items: Iterable[Item]) -> Iterator[Item]:
+        """Rules in a code block count as if it were not there."""
+        for item in items:
+            if item.form == "code" and self._lookalikes.rule_in(item.text):
+                lines = [Block(text, item.line + at) for at, text in enumerate(item.text.split("\n"))]
+                yield from outline(lines, (), self._opens)
+            else:
+                yield item
+
+    def _with_their_rules(self, above: Item | None, items: Iterable[Item]) -> Iterator[Item]:
+        """Rules that follow a paragraph or a sub-heading are its own. After a list item, they might be anyone's."""
+        found = [above] if above else []
+        for item in items:
+            if keyword := self._loose_rule(item):
+                if above:
+                    above.items.append(item)
+                else:
+                    self._fault(item, keyword, f"`{keyword}:` is not under a clause", _UNDER_A_CLAUSE)
+                    found[-1:] = [replace(one, items=[*one.items, Item("note", item.line)]) for one in found[-1:]]
+            elif item.form == "code":
+                self._refuse_code(item)
+            else:
+                rows = _rows(item)
+                found += [item] if rows is None else rows
+                above = item if item.form == "text" and rows is None else None
+        return iter(found)
+
+    def _loose_rule(self, item: Item) -> str | None:
+        """A clause may itself open with `Never:`, and a paragraph with `Note:`."""
+        if item.form == "code" or not self._lookalikes.rule_in(item.text):
+            return None
+        key = (keyed(item.text) or ("note",))[0]
+        has_rules = any(self._lookalikes.rule_in(sub.text) for sub in item.items)
+        return key if self._lookalikes.stray_in(item.text) or (key.islower() and not has_rules) else None
+
+    def _refuse_code(self, code: Item) -> None:
+        for at, text in enumerate(code.text.split("\n")):
+            line = text.strip(" -*")
+            if self._lookalikes.stray_in(line) or self._lookalikes.split(line)[1:] or self._lookalikes.is_test(line):
+                message = "this looks like a rule, but is in a code block that nothing runs"
+                return self._fault(Item(text, code.line + at), "", message, _UNDER_A_CLAUSE)
+
+    def _read_clause(self, clause: Item) -> None:
+        tree, earlier = self._tree, len(self._tree.damage.faults)
+        text, *inline = self._lookalikes.split(clause.text)
+        clause = Item(text, clause.line, [*(Item(one, clause.line) for one in inline), *self._unfenced(clause.items)])
+        rules, prose = list[tuple[str, Item]](), list[Item]()
+        self._sort(clause.items, rules, prose)
+        is_enforced = any(keyword != "note" for keyword, _ in rules)
+        for item in prose:
+            if not self._refuse_slip(item, under_clause=True) and is_enforced:
+                help = "make it a `note:`, move it into the clause's text, or make it a clause of its own"
+                self._fault(item, "", "this is not a rule, and stands in a clause that has one", help)
+        wording = replace(clause, items=[] if is_enforced else self._without_notes(clause.items))
+        span = tree.source.find(clause.line, clause.text)
+        path = tree.append((self._name,), {"text": wording.whole}, span)
+        for keyword, rule in rules:
+            self._add(path, keyword, rule)
         if len(tree.damage.faults) > earlier:  # It is not known to be unchecked.
             tree.put((*path, "note"), None, span)
 
+    def _sort(self, items: Iterable[Item], rules: list[tuple[str, Item]], prose: list[Item]) -> None:
+        """Each rule is given by its keyword, with an item that holds what follows that."""
+        for item in items:
+            text, *inline = [item.text] if item.form == "code" else self._lookalikes.split(item.text)
+            found = None if item.form == "code" else self._lookalikes.rule_in(text)
+            others = [sub for sub in item.items if not self._lookalikes.rule_in(sub.text)]
+            if not found:
+                prose.append(replace(item, text=text))
+            elif found[0] == "note":
+                rules.append(("note", Item(Item(found[1], item.line, others).whole.removeprefix(": "), item.line)))
+            elif found[1] or not others:
+                rules.append((found[0], Item(found[1], item.line)))
+            else:  # What follows the keyword is in a fence, or in a list.
+                rules += ((found[0], one) for one in others)
+            taken = others if found and (found[0] == "note" or not found[1]) else []
+            rest = [one for sub in item.items for one in (sub.items if sub in taken else [sub])]
+            self._sort([*(Item(one, item.line) for one in inline), *rest], rules, prose)
 
-def _enforcements(tree: Tree, clause: Item) -> list[str | None]:
-    """What each sub-item is, unless it is prose. `otherwise:` is English, except beside an `allow`."""
-    keys: list[str | None] = [None] * len(clause.items)
-    for at, sub in enumerate(clause.items):
-        with tree.damage.skipping():
-            keys[at] = _enforcement(tree, sub)
-    if "allow" not in keys:
-        return keys
-    for nested in (nested for sub in clause.items for nested in sub.items if _is_otherwise(nested)):
-        place = tree.source.find(nested.line)
-        message, help = "this `otherwise:` is indented too far", "line it up with its `allow:`"
-        tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, message, place, help))
-    return ["otherwise" if _is_otherwise(sub) else key for sub, key in zip(clause.items, keys, strict=True)]
+    def _without_notes(self, items: Iterable[Item]) -> list[Item]:
+        kept = (item for item in items if not self._lookalikes.rule_in(item.text))
+        return [replace(item, items=self._without_notes(item.items)) for item in kept]
+
+    def _refuse_slip(self, item: Item, *, under_clause: bool) -> bool:
+        earlier = len(self._tree.damage.faults)
+        if item.form == "code":
+            self._refuse_code(item)
+        elif slip := self._lookalikes.slip_in(item.text, under_clause=under_clause):
+            self._fault(item, *slip)
+        elif under_clause and (word := self._lookalikes.lone_keyword(item.text)):
+            self._fault(item, "", f"no rule follows `{word}`", f"write `{word}: {KINDS[word].form}`")
+        elif self._lookalikes.is_test(item.text):
+            self._fault(item, "", "this expression has no keyword, so nothing runs it", "write `check:` before it")
+        return len(self._tree.damage.faults) > earlier
+
+    def _add(self, clause: Path, keyword: str, rule: Item) -> None:
+        tree, span = self._tree, _place_of(self._tree.source, rule)
+        if keyword == "note":
+            earlier = tree.located.at((*clause, "note")).value
+            tree.put((*clause, "note"), "; ".join(filter(None, [earlier, rule.flat])), span)
+        elif not rule.text.strip():
+            self._fault(rule, "", f"nothing follows `{keyword}:`", "finish the rule, or remove it")
+        else:
+            keeps_lines = rule.form == "code" or _NEEDS_ITS_LINES.search(rule.text)
+            tree.append((*clause, keyword), rule.text if keeps_lines else re.sub(r"\n+", " ", rule.text), span)
+
+    def _fault(self, item: Item, word: str, message: str, help: str) -> None:
+        self._tree.damage.faults.append(
+            Diagnostic(Kind.STRUCTURE, message, self._tree.source.find(item.line, word), help)
+        )
 
 
-def _is_otherwise(item: Item) -> bool:
-    return (labelled(item.text) or ("",))[0].lower() == "otherwise"
+def _place_of(source: Source, rule: Item) -> Span:
+    """After its keyword, since the same words may be in the clause's text."""
+    first, line = rule.text.strip().partition("\n")[0], source.find(rule.line)
+    colon = (
+        line.narrow(":") if rule.form != "code" and not line.source.line(rule.line).strip().startswith(first) else line
+    )
+    return found if (found := colon.narrow(first)) != colon else line
 
 
-def _refuse_stray(tree: Tree, item: Item, skip: int) -> None:
-    """An enforcement that Markdown took for more prose would never run."""
-    stray = _STRAY.search(item.text, skip) or (None if skip else re.match(r"(check|hide|independent):", item.text))
-    if stray:
-        span = tree.source.find(item.line + item.text.count("\n", 0, stray.start(1)), stray[1])
-        help = f"write it as `- {stray[1]}: ...`, indented by two spaces under its clause"
-        raise error(Kind.STRUCTURE, f"`{stray[1]}:` is not a sub-item of a clause", span, help)
-    for sub in item.items:
-        for nested in sub.items:
-            _refuse_stray(tree, nested, skip=0)
-
-
-def _enforcement(tree: Tree, item: Item) -> str | None:
-    label, rest = labelled(item.text) or ("note" if item.flat.lower() == "note" else "", "")
-    if label in _ENFORCEMENTS:
-        return label
-    if form := _FULL_FORMS.get(label.lower()):
-        return label.lower() if form.fullmatch(rest) else None
-    # `Judge: decides` and `none: nobody agrees` are English, unless code follows.
-    if label and not rest.startswith("`") and (not label.islower() or one_slip(label, "note")):
+def _rows(paragraph: Item) -> list[Item] | None:
+    """A table's rows are clauses, and each further cell is a sub-item. A column may be headed by a keyword."""
+    lines = paragraph.text.split("\n")
+    if len(lines) < 2 or "|" not in lines[1] or not _UNDER_HEADER.fullmatch(lines[1]):
         return None
-    if label.lower() in _ENFORCEMENTS:
-        return label.lower()
-    span = tree.source.find(item.line, label)
-    if known := next((name for name in _ENFORCEMENTS if one_slip(label.lower(), name)), None):
-        raise error(Kind.STRUCTURE, f"unknown enforcement `{label}`", span, f"did you mean `{known}`?")
-    if bare := re.match(r"(check|hide|independent|judge) `", item.text):
-        raise error(Kind.STRUCTURE, f"`{bare[1]}` lacks its colon", span, f"write `{bare[1]}:`")
-    return None
+    header, _, *rows = map(_cells, lines)
+    keywords = {at: f"{bare(cell)}: " for at, cell in enumerate(header) if bare(cell).lower() in KEYWORDS}
+    return [
+        Item(
+            cells[0],
+            line,
+            [Item(_with_keyword(keywords.get(at, ""), cell), line) for at, cell in enumerate(cells) if at and cell],
+        )
+        for line, cells in enumerate(rows, paragraph.line + 2)
+        if cells
+    ]
 
 
-def _read_enforcement(tree: Tree, clause: Path, key: str, item: Item) -> None:
-    _refuse_stray(tree, item, skip=1)
-    _, text = labelled(item.text) or ("", "")
-    line = item.line
-    if not text and item.fences:
-        text, line = item.fences[0].text.strip(), item.fences[0].line
-    if key == "note":
-        tree.put((*clause, key), " ".join(text.split()), tree.source.find(line, key))
-        return
-    if key == "never" and (form := _FULL_FORMS[key].fullmatch(text)):
-        values = unticked(form["expression"])
-        if values == form["expression"]:  # Several, each in backticks of its own.
-            values = ", ".join(map(unticked, split_commas(values)))
-        place = tree.source.find(line, f"{key}:").narrow(values.split("\n")[0])
-        tree.append((*clause, key), f"{values} to {' '.join(form['sinks'].split())}", place)
-        return
-    if key == "allow" and (form := _FULL_FORMS[key].fullmatch(text)):
-        text = f"{form['slots']} if {unticked(form['expression'])}"
-        tree.append((*clause, key), text, tree.source.find(line, f"{key}:"))
-        return
-    text = unticked(text.removesuffix(".") if key == "isolate" else text)
-    if key != "check" and text.startswith("`"):
-        text = text.replace("`", "")
-    tree.append((*clause, key), text, tree.source.find(line, f"{key}:").narrow(text.split("\n")[0]))
+def _cells(row: str) -> list[str]:
+    return [cell.strip().replace("\\|", "|") for cell in _CELL.findall(row)]
+
+
+def _with_keyword(keyword: str, cell: str) -> str:
+    return cell if (keyed(cell) or ("",))[0].lower() in KEYWORDS else keyword + cell
+
+
+def strays(source: Source, section: Section, lookalikes: Lookalikes, kind: str) -> Iterator[Diagnostic]:
+    """The rules in a section that holds no clauses. Code there is an example."""
+    where = f"under `{section.text}`" if section.level else "before the first section"
+    help = "move it, with its clause, under `Invariants` or `Ensures`; if it is only an example, put it in a code fence"
+    if kind == "service":  # A heading in lower case starts one, perhaps by accident.
+        where, help = "in a service", "a service's words go to its model; only a composite or a program has rules"
+    for item in Item("", 0, [Item(section.text, section.line), *section.outline(lookalikes.stray_in)]).below():
+        if item.form == "code":
+            continue
+        is_listed = item.form == "bullet" or "|" in item.text
+        for at, text in enumerate(item.text.split("\n") if "|" in item.text else [item.text]):
+            parts = lookalikes.split(text.strip(" |")) if is_listed else [text]
+            if keyword := next(filter(None, map(lookalikes.stray_in, parts)), None):
+                message = f"this `{keyword}:` rule is {where}, where nothing enforces it"
+                yield Diagnostic(Kind.STRUCTURE, message, source.find(item.line + at, keyword), help)

@@ -1,38 +1,29 @@
-"""The Slots, Config and Requires sections."""
+"""The Slots and Config sections."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
-from ..ir.frozen import frozen
 from ..ir.source import Span
-from ..ir.types import is_first_release_type, type_schema, unknown_part
+from ..ir.types import BASE_TYPES, TYPE, unknown_part
 from ..ir.values import Json, Path
 from ..ir.wording import closest, suggest
-from ..sandbox.validation import violations
 from .outline import Item, Section
-from .phrases import labelled, parenthesised, split_commas, typed_value, unticked
+from .phrases import keyed, one_slip, parenthesised, split_commas, typed_value, unticked
+from .schemas import refuse_constraint
 from .tree import Tree
+from .yaml_reader import read_yaml
 
 _NAME = re.compile(r"[*`]*([\w-]+)[*`]*\s*(.*)", re.DOTALL)
-_DASH = re.compile(r"^\s*(?::|--|[-\u2013\u2014])\s*")
+_DASH = re.compile(r"^\s*(?::\**|--|[-\u2013\u2014])\s*")
+_BRACKETS = re.compile(r"[(\[]([^()\[\]]*(?:\[\][^()\[\]]*)*)[)\]]")
 SLOT_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only")
-_RESERVED = ("requires", "ensures", "default", "pin", "repairs")
-SLOT_KEYS = (*_RESERVED, "failure", "parameters", "accept")
-_TYPE = r"\w+(?:\[\])*(?: ?\| ?\w+(?:\[\])*)*"
-_DETAILS = re.compile(
-    rf"(?P<type>(?!optional|default|required){_TYPE})?(?P<optional>,?\s*optional)?(?:,?\s*required)?"
-    r"(?:,?\s*default:?\s*(?P<default>.*?))?(?P<also_optional>,\s*optional)?",
-    re.IGNORECASE,
-)
-# A field opens a line, or, where rendering has joined the lines, is known by the dashes after its type.
-_REQUIREMENT = re.compile(
-    rf"(?<![\w`])`?(?P<name>\w+)`?:[ \t]+(?P<type>{_TYPE})[ \t]+(?:--|[\u2013\u2014])"
-    r"|^[ \t]*(?P<bullet>[-*+][ \t]+)?`?(?P<opening>\w+)`?:[ \t]+(?=\S)(?!\S+[ \t]+(?:--|[\u2013\u2014]|\|))",
-    re.MULTILINE,
-)
+SLOT_KEYS = ("requires", "ensures", "default", "pin", "repairs", "failure", "parameters", "accept")
+_SLOT_EXAMPLE, _FIELD_EXAMPLE = "- `name` (primary)", "- `name` (string, default: text): What it is for"
+_NEEDS = ("optional", "required")
+_DEFAULT = re.compile(r"(?:^|[,\s]+)default(?:s to|\s*[:=]|\s|$)\s*", re.IGNORECASE)
 
 
 def _head(tree: Tree, item: Item, example: str) -> tuple[str, str, str, Span]:
@@ -47,161 +38,171 @@ def _head(tree: Tree, item: Item, example: str) -> tuple[str, str, str, Span]:
     return name, inside.strip(), _DASH.sub("", after), span.narrow(name)
 
 
+def _declarations(tree: Tree, section: Section, opens: Callable[[str], bool], example: str) -> Iterator[Item]:
+    """Its list. Anything else is prose, unless it seems to declare something."""
+    tree.ensure((section.name,), {}, tree.source.find(section.line))
+    items = section.outline(opens)
+    has_list = any(item.form == "bullet" for item in items)
+    for item in items:
+        is_laid_out = item.form == "code" or item.text.startswith("|")
+        if item.form == "bullet" or (item.form == "text" and opens(item.text) and item.text[0].islower()):
+            yield item
+        elif (is_laid_out and not has_list) or (item.form == "text" and re.match(r"`[\w-]+` *\(", item.text)):
+            message = f"only a list is read under `{section.text}`"
+            tree.damage.faults.append(
+                Diagnostic(Kind.STRUCTURE, message, tree.source.find(item.line), f"write each as {example}")
+            )
+            tree.damage.skip(item.text)
+
+
+def _refuse_brackets_in(description: str, span: Span, is_setting: Callable[[str], object], example: str) -> None:
+    """There they would be read as words."""
+    for inside in _BRACKETS.findall(description):
+        if (parts := split_commas(inside)) and all(is_setting(unticked(part).lower()) for part in parts):
+            message = f"`{inside}` is part of the description here"
+            raise error(Kind.STRUCTURE, message, span.beyond().narrow(inside), f"put it after the name: {example}")
+
+
+def _is_slot_key(line: str) -> bool:
+    key = (keyed(line) or ("",))[0]
+    known = (*SLOT_KEYS, *SLOT_FLAGS)
+    return key.lower() in SLOT_KEYS or key in known or (key.islower() and any(one_slip(key, one) for one in known))
+
+
 def read_slots(tree: Tree, section: Section) -> None:
-    tree.ensure(("slots",), {}, tree.source.find(section.line))
-    for item in section.items:
+    for item in _declarations(tree, section, _is_slot_key, _SLOT_EXAMPLE):
         with tree.damage.skipping(item.whole):
             _read_slot(tree, item)
 
 
 def _read_slot(tree: Tree, item: Item) -> None:
-    name, flags, description, span = _head(tree, item, "- `name` (primary)")
-    # A slot may have the name of one of the other keys, but not its value for a description.
-    if (name in _RESERVED and description) or re.match(r"(accept|failure): (`[^`]*`|\{.*\})$", item.flat):
-        raise error(Kind.STRUCTURE, f"`{name}:` is not under a slot", span, "indent it by two spaces")
-    if stray := re.search(rf"\n\s*(?:- )?({'|'.join(_RESERVED)}):", item.text):
-        place = tree.source.find(item.line + item.text.count("\n", 0, stray.start(1)), stray[1])
-        help = "write `- ` before it, indented by two spaces"
-        raise error(Kind.STRUCTURE, f"`{stray[1]}:` is not a sub-item", place, help)
+    name, flags, description, span = _head(tree, item, _SLOT_EXAMPLE)
+    names_a_tool = item.text.startswith("tool:") and " " not in description
+    if (name.lower() in SLOT_KEYS and (description or ":" in item.text)) or names_a_tool:
+        help = "indent it by two spaces; if it is meant as a slot, give that another name"
+        raise error(Kind.STRUCTURE, f"`{name}:` is not under a slot", span, help)
     slot: dict[str, Json] = {"description": description} if description else {}
-    for flag in split_commas(flags):
+    for flag in map(unticked, split_commas(flags)):
         if flag.lower() not in SLOT_FLAGS:
+            is_key = (keyed(flag) or ("",))[0] in SLOT_KEYS
+            help = "write it as a sub-item of the slot" if is_key else suggest(flag, SLOT_FLAGS)
             tree.damage.faults.append(
-                Diagnostic(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), suggest(flag, SLOT_FLAGS))
+                Diagnostic(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), help)
             )
         if meant := closest(flag, SLOT_FLAGS):
             slot[meant] = True
     tree.add(("slots", name), slot, span)
+    with tree.damage.skipping():
+        unset = {flag for flag in SLOT_FLAGS if flag not in slot}
+        _refuse_brackets_in(f"({description}) {description}", span, unset.__contains__, _SLOT_EXAMPLE)
     for detail in item.items:
         with tree.damage.skipping(detail.whole):
             _read_slot_detail(tree, ("slots", name), detail)
 
 
 def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
-    line = tree.source.find(item.line)
-    if not (pair := labelled(item.flat)):
-        raise error(Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, suggest(item.flat, SLOT_KEYS))
-    key, text = pair[0].lower(), pair[1]
-    if key == "accept":  # Its spaces may be within a string.
-        text = (labelled(item.text) or pair)[1]
-    if misplaced := next((sub for sub in item.items if text and labelled(sub.flat)), None):
-        place = tree.source.find(misplaced.line)
-        raise error(Kind.STRUCTURE, f"this item is indented under `{key}:`", place, "line it up with that item")
-    if key == "accept":
-        check = unticked(text) or "".join(fence.text for fence in item.fences).strip()
-        tree.append((*slot, key), check, line.narrow(check))
-        return
+    line, pair = tree.source.find(item.line), keyed(item.text) if item.form != "code" else None
+    if (word := (pair or [unticked(item.flat)])[0].lower()) in SLOT_FLAGS and not (pair and word == "tool"):
+        raise error(Kind.STRUCTURE, f"`{word}` is a flag", line, f"write it after the slot's name: ({word})")
+    if not pair:
+        help = suggest(item.flat, SLOT_KEYS, "describe a slot after its name, and a colon")
+        raise error(Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, help)
+    key, text = pair[0].lower(), pair[1].replace("\n", " ")
     path, span, key_span = (*slot, key), line.narrow(text), line.narrow(pair[0])
-    if key == "tool":  # The flag may have set it already.
-        return tree.put(path, typed_value(text), span, key_span)
+    if not (text or item.items):
+        raise error(Kind.STRUCTURE, f"nothing follows `{key}:`", key_span, "finish it, or remove it")
+    takes_list = key in ("requires", "ensures", "parameters", "failure", "default", "pin")
+    for sub in item.items if text else item.items[1:] if key == "accept" else ():
+        if keyed(sub.flat) or sub.form == "code" or not takes_list:
+            place = tree.source.find(sub.line)
+            raise error(Kind.STRUCTURE, f"this item is indented under `{key}:`", place, "line it up with that item")
+    if key == "accept":
+        check = pair[1] or item.items[0].text.strip()
+        tree.append(path, check, span if text else tree.source.find(item.items[0].line, check))
+    elif key == "tool":  # The flag may have set it already.
+        tree.put(path, typed_value(text), span, key_span)
+    elif not text and [sub.form for sub in item.items] == ["code"]:
+        tree.graft(path, read_yaml(tree.source, item.items[0].text, item.items[0].line))
+    else:
+        tree.add(path, _slot_value(key, " ".join(text.split()), item.items), span, key_span)
+
+
+def _slot_value(key: str, text: str, items: list[Item]) -> Json:
     if key == "parameters" and unticked(text).startswith("{"):
-        return tree.add(path, typed_value(text), span, key_span)
-    words = [*map(unticked, split_commas(text)), *(unticked(sub.flat) for sub in item.items)]
+        return typed_value(text)
+    is_listing = key in ("ensures", "parameters") and unticked(text) != text
+    words = [
+        *map(unticked, split_commas(unticked(text) if is_listing else text)),
+        *(unticked(sub.whole) for sub in items),
+    ]
     if key == "failure":
-        return tree.add(path, list(map(typed_value, words)), span, key_span)
-    single = key in ("repairs", "description") or (key == "default" and len(words) == 1)
-    value = typed_value(text, "integer" if key == "repairs" else "string") if single else words
-    tree.add(path, value, span, key_span)
+        return list(map(typed_value, words))
+    if key in ("repairs", "description") or (key == "default" and len(words) == 1):
+        return typed_value(text or ", ".join(words), "integer" if key == "repairs" else "string")
+    return words
+
+
+def _is_field_key(line: str) -> bool:
+    return (keyed(line) or ("",))[0] in ("default", "type", *_NEEDS)
 
 
 def read_config(tree: Tree, section: Section) -> None:
-    tree.ensure(("config",), {}, tree.source.find(section.line))
-    for item in section.items:
+    for item in _declarations(tree, section, _is_field_key, _FIELD_EXAMPLE):
         with tree.damage.skipping(item.whole):
             _read_field(tree, item)
 
 
 def _read_field(tree: Tree, item: Item) -> None:
-    example = "- `name` (string, default: text): What it is for"
-    name, inside, description, span = _head(tree, item, example)
-    if not inside and description and is_first_release_type(description.split(",")[0].strip("` ")):
-        inside, description = description, ""  # The form `name: type, default value`.
-    first, comma, others = inside.partition(",")
-    if not (details := _DETAILS.fullmatch(unticked(first) + comma + others)):
-        raise error(Kind.STRUCTURE, f"cannot read `{inside}`", span.narrow(inside), f"write it as {example}")
-    if item.items and (nested := _NAME.fullmatch(item.items[0].flat)) and nested[2].startswith("("):
-        place = tree.source.find(item.items[0].line)
-        raise error(Kind.STRUCTURE, f"this field is indented under `{name}`", place, "line it up with that item")
-    type_ = (details["type"] or "any").lower()
-    optional = bool(details["optional"] or details["also_optional"])
-    tree.add(("config", name), {"optional": optional, "description": description}, span)
+    name, inside, description, span = _head(tree, item, _FIELD_EXAMPLE)
+    if not inside and name == "default" and description:
+        raise error(Kind.STRUCTURE, "`default:` is not in a field's brackets", span, f"write it as {_FIELD_EXAMPLE}")
+    if not inside:  # The form `name: type, default value`.
+        inside, description = _bare_details(description)
+    before, *default = _DEFAULT.split(inside, maxsplit=1)
+    words = [
+        word for part in split_commas(before) for word in re.split(r"\s+(?=optional|required)", unticked(part).lower())
+    ]
+    if default and (last := re.search(r",\s*(optional|required)$", default[0], re.IGNORECASE)):
+        default, words = [default[0][: last.start()]], [*words, last[1].lower()]
+    types = [word for word in words if word not in _NEEDS]
+    if len(types) > 1 or not all(re.fullmatch(TYPE, word) for word in types):
+        refuse_constraint(odd := types[-1], span)
+        help = suggest(odd, (*_NEEDS, "default"), f"write it as {_FIELD_EXAMPLE}")
+        raise error(Kind.STRUCTURE, f"cannot read `{odd}`", span.narrow(odd), help)
+    has_default = bool(default) and unticked(default[0]).lower() != "none"
+    if "required" in words and ("optional" in words or has_default):
+        message = f"`{name}` is required, and also {'has a default' if has_default else 'optional'}"
+        raise error(Kind.STRUCTURE, message, span.narrow("required"), "keep one")
+    type_ = types[0] if types else "any"
+    tree.add(("config", name), {"optional": "optional" in words, "description": description}, span)
     tree.put(("config", name, "type"), type_, span.narrow(type_))
-    if (default := details["default"]) is not None and unticked(default).lower() != "none":
-        tree.put(("config", name, "default"), typed_value(default, type_), span.narrow(default))
+    if has_default:
+        for later in split_commas(default[0])[1:]:
+            _refuse_setting(later, span, "if it is part of the default, put all of that in quotes")
+        tree.put(("config", name, "default"), typed_value(default[0], type_), span.narrow(default[0]))
+    if not (default or words):
+        _refuse_brackets_in(description, span, _is_setting, _FIELD_EXAMPLE)
+    for sub in item.below():
+        place = tree.source.find(sub.line)
+        if (nested := _NAME.fullmatch(sub.flat)) and nested[2].startswith("("):
+            raise error(Kind.STRUCTURE, f"this field is indented under `{name}`", place, "line it up with that item")
+        if sub.form != "code":
+            _refuse_setting(sub.flat, place, f"write it as {_FIELD_EXAMPLE}")
 
 
-@frozen()
-class _Requirement:
-    name: str
-    type: str | None
-    comment: str
-    span: Span
+def _bare_details(description: str) -> tuple[str, str]:
+    details, *rest = re.split(r" (?:--?|[\u2013\u2014]) ", description, maxsplit=1)
+    is_typed = not unknown_part(details.split(",")[0].strip("` ") or "?")
+    return (details, "".join(rest)) if is_typed else ("", description)
 
 
-def _requirements(tree: Tree, section: Section) -> Iterator[_Requirement]:
-    text = "\n".join(section.body).replace("\xa0", " ")
-    starts = []
-    for match in _REQUIREMENT.finditer(text):
-        word = re.compile(rf"`?({_TYPE})`?(?=$|[ \t]*\()", re.MULTILINE).match(text, match.end())
-        typed = word if word and match["opening"] and is_first_release_type(word[1]) else None
-        if match["name"] or typed or (match["bullet"] and match[0].index(match["bullet"]) < 3):
-            starts.append((match, match["type"] or (typed and typed[1]), typed.end() if typed else match.end()))
-    line, counted_to = section.line + 1, 0
-    for index, (match, type_, start) in enumerate(starts):
-        end = starts[index + 1][0].start() if index + 1 < len(starts) else len(text)
-        name = match["name"] or match["opening"]
-        line, counted_to = line + text.count("\n", counted_to, match.start()), match.start()
-        span = tree.source.find(line, f"{name}:").narrow(name)
-        yield _Requirement(name, type_, " ".join(text[start:end].split()).rstrip(" -"), span)
+def _is_setting(text: str) -> bool:
+    return text in _NEEDS or bool(_DEFAULT.match(text)) or not unknown_part(text)
 
 
-def read_requires(tree: Tree, section: Section) -> Iterator[Diagnostic]:
-    """Requires mixes slots and config, and overrides what their own sections say."""
-    tree.ensure(("config",), {}, tree.source.find(section.line))
-    for need in _requirements(tree, section):
-        marker = re.search(r"\(optional\b", need.comment, re.IGNORECASE)
-        slots = tree.value.get("slots") or {}
-        if need.name in slots:
-            flags = {"list": (need.type or "").endswith("[]"), "optional": bool(marker)}
-            slots[need.name] = (slots[need.name] or {}) | {flag: True for flag in flags if flags[flag]}
-            continue
-        path = ("config", need.name)
-        field = tree.value["config"].get(need.name)
-        if not isinstance(field, dict):
-            field = {"type": field or need.type or "any"}
-            tree.put(path, field, need.span)
-        if need.type:
-            yield from _retype(tree, field, need)
-        field["description"] = field.get("description") or need.comment
-        if marker:
-            field["optional"] = True
-            _default_from(need.comment[marker.start() :], field)
-
-
-def _retype(tree: Tree, field: Json, need: _Requirement) -> Iterator[Diagnostic]:
-    assert need.type
-    earlier = field.get("type", "any")
-    if earlier != "any" and type_schema(earlier) != type_schema(need.type):
-        message = f"`{need.name}` is `{earlier}` in Config but `{need.type}` in Requires, which wins"
-        yield Diagnostic(
-            Kind.TYPE_CONFLICT, message, tree.located.at(("config", need.name, "type")).place, "make them agree"
-        )
-        if isinstance(field.get("default"), str):
-            field["default"] = typed_value(field["default"], need.type)
-    # With the list tested for, the loop handles a lone item or none at all.
-    lenient = need.type.endswith("[]") and f"Array.isArray({need.name})" in tree.value.get("loop", "")
-    tree.put(("config", need.name, "type"), f"{need.type} | {need.type[:-2]}" if lenient else need.type, need.span)
-    if lenient:
-        field["optional"] = True
-
-
-def _default_from(marker: str, field: Json) -> None:
-    """A default in a comment may be prose, which the loop then supplies itself."""
-    inside, _ = parenthesised(marker) or ("", "")
-    written = re.fullmatch(r"optional,\s*default:?\s+(.+)", inside, re.IGNORECASE)
-    type_ = field.get("type", "any")
-    if written and field.get("default") in (None, "none") and not unknown_part(type_):
-        value = typed_value(written[1], type_)
-        prose = isinstance(value, str | list) and written[1][0] not in "\"'`[{" and " " in written[1]
-        if not prose and written[1] != "none" and not violations(type_schema(type_), value):
-            field["default"] = value
+def _refuse_setting(text: str, span: Span, help: str) -> None:
+    """One that would be taken for words."""
+    word = (keyed(text) or [unticked(text)])[0].lower()
+    if word in (*_NEEDS, "default", "type", *BASE_TYPES) or one_slip(word, "optional") or _DEFAULT.match(text):
+        raise error(Kind.STRUCTURE, f"`{text}` would not be read here", span.narrow(text), help)
+    refuse_constraint(text, span)

@@ -1,22 +1,35 @@
 """Markdown's block structure: front matter, then sections of paragraphs, lists and code."""
 
 import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
 
 from markdown_it import MarkdownIt
-from markdown_it.token import Token
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.limits import NESTING
 from ..ir.source import Source
 
-# Inline markup is left as written: backticks matter to clauses, and prompts keep their emphasis.
-_PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "reference"])
+# Only headings and code are taken from it. HTML is left as text, or a tag would hide the lines after it.
+_PARSER = MarkdownIt("commonmark").disable(["inline", "text_join", "reference", "html_block"])
 _OPENING = re.compile(
     r"\A(?:[ \t]*\n|# .*\n|<!--.*-->\n)*---[ \t]*\n(?=\s*(?:#.*\n\s*)*(?:[\w\"'-]+:|\"\w+\" :|\{|---))"
 )
-_HARD_MARKER = re.compile(r"[ \xa0]*+(?:#{1,6}|[-*+]|\d{1,9}[.)])[ \xa0]+")
 _CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.MULTILINE)
+# Code comes first, so that what looks like a comment inside it is passed over.
+_COMMENT = re.compile(
+    r"^[ \t>]*+(?:[-*+] +)?(?P<fence>`{3,}+|~{3,}+)[^`\n]*+$.*?(?P<end>^[ \t>]*+(?P=fence)[`~]*+[ \t]*+$|\Z)"
+    r"|`[^`\n]*+`"
+    r"|(?P<comment>^[ \t]*+<!--.*?(?P<shut>-->|\Z)|(?<=[ \t])<!--(?:(?!-->|<!--).)*+-->[ \t]*+$)",
+    re.MULTILINE | re.DOTALL,
+)
+_HARD_HEADING = re.compile(r"^(#{1,6})\xa0", re.MULTILINE)
+_QUOTED = re.compile(r"^(\s*)(?:>(?: |$))+")
+_BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:\s+|$)|[•◦▪‣●○■]\s*|-(?=[`*A-Z])")
+_RULED_OFF = re.compile(r"(?:[-*_] *){3,}")
 
 
 @dataclass
@@ -27,13 +40,19 @@ class Block:
 
 @dataclass
 class Fence(Block):
+    """`line` is that of its first line of code. `rows` are those that it fills, its marks included."""
+
     language: str = ""
+    rows: range = range(0)
 
 
 @dataclass
 class Item(Block):
+    """A list item, a paragraph or a piece of code, with what is indented under it."""
+
     items: list["Item"] = field(default_factory=list)
-    fences: list[Fence] = field(default_factory=list)
+    form: Literal["bullet", "text", "code"] = "bullet"
+    indent: int = 0
 
     @property
     def flat(self) -> str:
@@ -42,25 +61,35 @@ class Item(Block):
     @property
     def whole(self) -> str:
         """The text with that of its sub-items, on one line."""
-        parts = "; ".join(item.whole for item in self.items)
+        parts = "; ".join(item.whole for item in self.items if item.form != "code")
         return f"{self.flat}{' ' if self.flat.endswith(':') else ': '}{parts}" if parts else self.flat
+
+    def below(self) -> Iterator["Item"]:
+        for item in self.items:
+            yield item
+            yield from item.below()
 
 
 @dataclass
-class Section(Item):
-    """`text` is the heading. `body` is the lines under it, as written."""
+class Section(Block):
+    """`text` is the heading. `body` is the lines under it as written, and `lines` is the same without comments."""
 
     level: int = 0
-    paragraphs: list[Block] = field(default_factory=list)
+    fences: list[Fence] = field(default_factory=list)
     body: list[str] = field(default_factory=list)
+    lines: list[Block] = field(default_factory=list)
 
     @property
     def name(self) -> str:
-        return self.flat.strip("*_`: ").lower()
+        """Without the marks, the numbering or the picture around it."""
+        return " ".join(re.sub(r"^[\W\d_]+|[\W_]+$", "", self.text[:200]).split()).lower()
 
     @property
     def prose(self) -> str:
         return "\n".join(self.body).strip()
+
+    def outline(self, opens: Callable[[str], object] = lambda line: False) -> list[Item]:
+        return outline(self.lines, self.fences, opens)
 
 
 def split_front_matter(source: Source) -> tuple[Block | None, str]:
@@ -74,44 +103,87 @@ def split_front_matter(source: Source) -> tuple[Block | None, str]:
     return Block(source.text[opening.end() : closing.start()], line + 1), blanked + source.text[closing.end() :]
 
 
-def _tokens(text: str) -> list[Token]:
-    """Outside code, a no-break space beside a bullet or a heading's mark is read as the space that it looks like."""
-    tokens = _PARSER.parse(text)
-    if "\xa0" not in text:
-        return tokens
-    code = {line for token in tokens if token.type == "fence" and token.map for line in range(*token.map)}
-    lines = text.split("\n")
-    for number, line in enumerate(lines):
-        if number not in code and (marker := _HARD_MARKER.match(line)):
-            lines[number] = marker[0].replace("\xa0", " ") + line[marker.end() :]
-    return _PARSER.parse("\n".join(lines))
-
-
-def sections(text: str) -> list[Section]:
+def sections(source: Source, text: str) -> list[Section]:
     """The first section has no heading: it is whatever comes before one."""
-    found = [Section("", 0)]
-    open_items: list[Item] = []
-    tokens = _tokens(text)
+    written, shown = text.split("\n"), _COMMENT.sub(partial(_blanked, source), text)
+    found, tokens = [Section("", 0)], _PARSER.parse(_HARD_HEADING.sub(r"\1 ", shown))
+    underlines = set[int]()
     for index, token in enumerate(tokens):
-        line = token.map[0] + 1 if token.map else 0
-        parent = open_items[-1] if open_items else found[-1]
+        start, end = token.map or (0, 0)
         if token.type == "heading_open" and token.level == 0:
-            found.append(Section(tokens[index + 1].content, line, level=int(token.tag[1])))
-        elif token.type == "list_item_open":
-            parent.items.append(Item("", line))
-            open_items.append(parent.items[-1])
-        elif token.type == "list_item_close":
-            open_items.pop()
-        elif token.type == "paragraph_open":
-            content = tokens[index + 1].content
-            if open_items:
-                parent.text = f"{parent.text}\n\n{content}".lstrip()
-            else:
-                found[-1].paragraphs.append(Block(content, line))
-        elif token.type in ("fence", "code_block"):
+            found.append(Section(tokens[index + 1].content, start + 1, int(token.tag[1])))
+            underlines.update(range(start + 1, end))
+        elif token.type == "fence":
             language = token.info.strip().partition(" ")[0].lower()
-            parent.fences.append(Fence(token.content, line + (token.type == "fence"), language))
-    lines = text.split("\n")
+            found[-1].fences.append(Fence(token.content, start + 2, language, range(start + 1, end + 1)))
+        elif token.type == "code_block":
+            found[-1].fences.append(Fence(token.content, start + 1))
+    lines = [Block("" if at in underlines else line, at + 1) for at, line in enumerate(shown.split("\n"))]
     for section, end in zip(found, [*(later.line - 1 for later in found[1:]), len(lines)], strict=True):
-        section.body = lines[section.line : end]
+        section.body, section.lines = written[section.line : end], lines[section.line : end]
     return found
+
+
+def _blanked(source: Source, found: re.Match[str]) -> str:
+    """Whatever is never closed would hide all the sections after it."""
+    if "" in (found["end"], found["shut"]) and re.search(r"\n#+ ", found[0]):
+        what, mark = ("code fence", found["fence"]) if found["fence"] else ("comment", "-->")
+        span = source.find(found.string.count("\n", 0, found.start()) + 1)
+        raise error(Kind.SYNTAX, f"this {what} is never closed", span, f"end it with {mark}")
+    return "\n" * found[0].count("\n") if found["comment"] else found[0]
+
+
+def outline(lines: Sequence[Block], fences: Sequence[Fence], opens: Callable[[str], object]) -> list[Item]:
+    """Lists as they look, which Markdown would often read otherwise.
+
+    A line that `opens` something is an item even without a bullet, and one space is enough to indent it.
+    """
+    root = Item("", 0, indent=-2)
+    stack, is_adjacent = [root], False
+    fenced = {row: fence for fence in fences for row in fence.rows}
+    for line in lines:
+        row = _QUOTED.sub(r"\1", line.text.replace("\xa0", " ").expandtabs(4))
+        text, last = row.strip(), stack[-1]
+        indent, bullet = len(row) - len(row.lstrip()), _BULLET.match(text)
+        content = text[bullet.end() :] if bullet else text
+        if fence := fenced.get(line.line):
+            if line.line == fence.rows[0]:
+                awaited = last.form != "code" and last.text.endswith(":") and opens(last.text)
+                item = Item(fence.text, fence.line, form="code", indent=indent)
+                _place(stack, item, last.indent if awaited else indent - 1)
+            is_adjacent = False
+            continue
+        if not text or _RULED_OFF.fullmatch(text):
+            is_adjacent = False
+            continue
+        is_opening = opens(content)
+        in_backticks = is_adjacent and last.text.count("`") % 2 and indent > last.indent and opens(last.text)
+        if (in_backticks and not (bullet and is_opening)) or (is_adjacent and not (bullet or is_opening)):
+            last.text += f"\n{text}"
+        elif bullet or is_opening:
+            # Straight after an item, a line with no bullet belongs to that item, however it is indented.
+            under = indent - (1 if is_opening else 2)
+            under = max(under, stack[1].indent) if is_adjacent and not bullet else under
+            _place(stack, Item(content, line.line, form="bullet" if bullet else "text", indent=indent), under)
+        elif (parent := _parent(stack, indent - 2)) is root:
+            _place(stack, Item(text, line.line, form="text", indent=indent), root.indent)
+        else:
+            parent.text += f"\n\n{text}"
+        is_adjacent = True
+    return root.items
+
+
+def _parent(stack: list[Item], most_indent: int) -> Item:
+    while len(stack) > 1 and (stack[-1].indent > most_indent or stack[-1].form == "code"):
+        stack.pop()
+    return stack[-1]
+
+
+def _place(stack: list[Item], item: Item, most_indent: int) -> None:
+    """A list is no part of the paragraph above it."""
+    if item.form == "bullet" and len(stack) > 1 and stack[1].form == "text":
+        del stack[1:]
+    if len(stack) > NESTING:
+        stack.pop()
+    _parent(stack, most_indent).items.append(item)
+    stack.append(item)

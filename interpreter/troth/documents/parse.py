@@ -11,23 +11,23 @@ from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DOCUMENT_LINES
 from ..ir.located import Located
 from ..ir.nodes import Document, Service, Sidecar
-from ..ir.source import Source
+from ..ir.source import Source, Span
 from ..ir.wording import closest
 from .build import build, build_sidecar, kind_of
 from .damage import Damage, Damaged
 from .formats import KINDS
-from .front_matter import read_front_matter
+from .front_matter import read_front_matter, read_matter
 from .markdown import assemble
-from .outline import Block, sections, split_front_matter
+from .outline import sections, split_front_matter
 from .phrases import one_slip
 from .rendered import TABLE_HEAD, rewrite
-from .services import quote_decorators
 from .tree import Tree
 from .yaml_reader import read_data, read_yaml
 
 _YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".md", *_YAML_SUFFIXES, ".txt")
 _COMPANION = re.compile(r"\.(contract|test|eval)\.ya?ml$", re.IGNORECASE)
+_NEAR_COMPANION = re.compile(r"(.+?)(?:\.md|\.ya?ml)?[._-]([a-z]+)\.(?:ya?ml|json)(?:\.txt)?", re.IGNORECASE)
 _KIND_LINE = re.compile(r"^kind: *[\"']?([\w-]+)", re.MULTILINE)
 _ANY_KIND = re.compile(r"""(?m)(?:^|["'{])kind["']? *: *["']?([\w-]+)""")
 
@@ -41,6 +41,22 @@ def companion_kind(path: str) -> str | None:
     """`contract`, `test` or `eval`, for a file that goes with a document."""
     match = _COMPANION.search(path)
     return match[1].lower() if match else None
+
+
+def meant_name(name: str) -> str | None:
+    """The name of the sidecar, test file or eval that a file's name is, or is a slip for."""
+    if not (found := _NEAR_COMPANION.fullmatch(name)):
+        return None
+    kinds = (
+        kind for kind in ("contract", "test", "eval") if found[2].lower() == kind or one_slip(found[2].lower(), kind)
+    )
+    return next((f"{found[1]}.{kind}.yaml" for kind in kinds), None)
+
+
+def misnamed(path: str, right: str) -> TrothError:
+    return error(
+        Kind.STRUCTURE, "nothing reads this file under its present name", Span(Source(path, "")), f"call it {right}"
+    )
 
 
 @lru_cache(maxsize=256)
@@ -71,12 +87,23 @@ def _parse(tree: Tree) -> Parsed:
         matter, body = split_front_matter(source)
         if matter:
             _refuse_foreign_kind(source, matter.text, matter.line)
-            read_front_matter(tree, _read_matter(source, matter, damage.faults))
+            read_front_matter(tree, read_matter(source, matter, damage.faults))
             _mend_kind(tree)
+        else:
+            _refuse_late_front_matter(source)
     assembly = assemble(tree, body)
     services = (build(component.located, {}, damage) for component in assembly.components)
     components = {service.name: service for service in services if isinstance(service, Service)}
     return Parsed(build(tree.located, components, damage), tuple(assembly.warnings))
+
+
+def _refuse_late_front_matter(source: Source) -> None:
+    """It would be read as the description."""
+    opening = re.split(r"(?m)^(?:##|```)", source.text, maxsplit=1)[0]
+    if found := re.search(r"(?m)^ *(kind|failure|on_failure|answer|slots|config|compose) *[:=]", opening):
+        span = source.find(opening.count("\n", 0, found.start(1)) + 1, found[1])
+        help = "front matter opens the file, between two lines of `---`"
+        raise error(Kind.STRUCTURE, f"`{found[1]}` is not in the front matter", span, help)
 
 
 def _mend_kind(tree: Tree) -> None:
@@ -87,17 +114,13 @@ def _mend_kind(tree: Tree) -> None:
         tree.value["kind"] = meant
 
 
-def _read_matter(source: Source, matter: Block, faults: Faults) -> Located:
-    text = quote_decorators(matter.text) if "\nservices:" in matter.text else matter.text
-    return read_yaml(source, text, matter.line, faults)
-
-
 def _refuse_foreign_kind(source: Source, matter: str, first_line: int) -> None:
     """Before the rest is parsed, since some kinds that troth does not run are not even YAML."""
     if (line := _KIND_LINE.search(matter)) and not closest(line[1], KINDS, 0.8):
         kind_of(read_yaml(source, f"kind: {line[1]}", first_line + matter.count("\n", 0, line.start())))
 
 
+@lru_cache(maxsize=256)
 def parse_sidecar(source: Source) -> Sidecar:
     return build_sidecar(read_yaml(source))
 
@@ -117,11 +140,15 @@ def is_document(source: Source) -> bool:
         matter, body = split_front_matter(source)
     except TrothError:
         return opens_like_document(text) or "rlm(" in text
-    if matter and _has_document_keys(matter.text, lambda: _read_matter(source, matter, Faults())):
+    if matter and _has_document_keys(matter.text, lambda: read_matter(source, matter, Faults())):
         return True
     if not (matter or "rlm(" in text) or not re.search("(?i)delegat|loop", body):
         return False
-    for section in (one for one in sections(body) if one.level > 1):
+    try:
+        found = sections(source, body)
+    except TrothError:
+        return "rlm(" in text
+    for section in (one for one in found if one.level > 1):
         named = section.name in ("delegation", "delegation loop") or one_slip(section.name, "delegation loop")
         if named or (section.name == "loop" and any("rlm(" in fence.text for fence in section.fences)):
             return True

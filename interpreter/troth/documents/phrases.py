@@ -13,6 +13,10 @@ from .yaml_reader import plain_scalar, read_yaml
 
 _PIECE = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|.""", re.DOTALL)
 _LABELLED = re.compile(r"[*`]*([\w-]+)[*`]*\s*:(?:\*\*)?(?:\s+|$|(?=`))(.*)", re.DOTALL)
+_KEYED = re.compile(
+    r"(?:\[[ xX]\]\s*|\(?(?:[a-z]|[ivx]+)[.)]\s+|\(?\d+(?:\.\d+|[a-z])*[.)]?\s+)?(?P<lead>(?:</?\w+>|[\W_])*+)"
+    r"(?P<key>\w[\w-]{0,60}?)(?P<shut>[*_`]*+)(?:</\w+>)*+[^\S\n]*+[:\uff1a](?:</\w+>)*+"
+)
 
 
 def split_commas(text: str) -> list[str]:
@@ -42,6 +46,21 @@ def labelled(text: str) -> tuple[str, str] | None:
     """`label: rest`, with the label perhaps in backticks or bold."""
     match = _LABELLED.fullmatch(text)
     return (match[1], match[2].strip()) if match else None
+
+
+def keyed(text: str) -> tuple[str, str] | None:
+    """`key: rest` as people decorate it. Marks that open before the key and close after the rest go to the rest."""
+    if not (match := _KEYED.match(text)):
+        return None
+    opened, rest = [mark for mark in match["lead"] if mark in "*_`"], text[match.end() :]
+    opened = opened[: max(len(opened) - len(match["shut"]), 0)]
+    while opened and rest.startswith(opened[-1]):
+        rest = rest[len(opened.pop()) :]
+    rest = rest.strip()
+    for opening, closing in ("()", "[]"):
+        if opening in match["lead"]:
+            rest = rest.removesuffix(".").removesuffix(closing)
+    return match["key"], "".join(opened) + rest
 
 
 def unticked(text: str) -> str:

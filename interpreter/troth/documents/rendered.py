@@ -11,10 +11,10 @@ TABLE_HEAD = re.compile(r"^(?=.*\bkind\b)\w+(?:(?:\t+| {2,})\w+)+[ \t]*$", re.MU
 _CELL_GAP = re.compile(r"\t+| {2,}")
 _HEADING = re.compile(r"[A-Z][\w-]*(?: [\w-]+){0,3}")
 _BULLET = re.compile(r"^(\s*)[•◦▪]\s*")
-_CODE_SECTIONS = ("delegation", "delegation loop", "schemas", "templates")
+_CODE_SECTIONS = ("delegation", "delegation loop", "schemas", "templates", "definitions", "glance", "report")
 
 
-def rewrite(tree: Tree) -> str:
+def rewrite(tree: Tree, code_sections: tuple[str, ...] = _CODE_SECTIONS) -> str:
     """Put the table at the top into `tree`, as front matter, and return the rest."""
     source = tree.source
     lines = source.text.replace("\xa0", " ").split("\n")  # Pages are full of no-break spaces.
@@ -29,10 +29,12 @@ def rewrite(tree: Tree) -> str:
 
     rewritten, level, in_code = [""] * (row + 1), "#", False
     for line in lines[row + 1 :]:
-        if _HEADING.fullmatch(text := line.rstrip()) and (not in_code or is_known_heading(text.lower())):
+        if _HEADING.fullmatch(text := line.rstrip()) and (
+            not in_code or text.lower() in code_sections or is_known_heading(text.lower())
+        ):
             titled = level == "#" and text.lower() not in ("description", "metadata", "slots", "config")
             rewritten.append(f"{level if titled else '###'} {text}")
-            level, in_code = "###", text.lower() in _CODE_SECTIONS
+            level, in_code = "###", text.lower() in code_sections
         else:
             # Indenting makes a code block without the two extra lines that a fence would need.
             rewritten.append(f"    {line}" if in_code else _BULLET.sub(r"\1- ", line))

@@ -7,7 +7,7 @@ from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.source import Span
 from ..ir.values import Json
-from .outline import Item, Section
+from .outline import Fence, Item
 from .phrases import labelled, split_commas, typed_value, unticked
 from .tree import Tree
 from .yaml_reader import read_yaml
@@ -23,13 +23,13 @@ def quote_decorators(text: str) -> str:
     return _DECORATOR_LINE.sub(lambda line: "{}'{}'".format(line[1], line[2].replace("'", "''")), text)
 
 
-def read_services(tree: Tree, section: Section) -> None:
-    tree.ensure(("services",), {}, tree.source.find(section.line))
-    for fence in section.fences:
+def read_services(tree: Tree, items: list[Item], fences: list[Fence]) -> None:
+    tree.ensure(("services",), {}, tree.located.span)
+    for fence in fences:
         listed = read_yaml(tree.source, quote_decorators(fence.text), fence.line)
         wrapped = isinstance(listed.value, dict) and "services" in listed.value
         add_services(tree, listed.get("services") if wrapped else listed)
-    for item in map(_with_bare_lines_as_items, section.items):
+    for item in map(_with_bare_lines_as_items, items):
         span = tree.source.find(item.line, item.text)
         name, target = labelled(item.flat) or (unticked(item.flat), "")
         target = unticked(target)
@@ -45,9 +45,7 @@ def read_services(tree: Tree, section: Section) -> None:
 
 def _composition(name: str, details: dict[str, Json]) -> dict[str, Json]:
     """Without a `with` to set them apart, all the details are inputs, even one called `take`."""
-    if "with" not in details:
-        return {"compose": name, "with": details}
-    return {"compose": name} | {key: details[key] for key in ("with", "take") if key in details}
+    return {"compose": name} | (details if "with" in details else {"with": details})
 
 
 def _with_bare_lines_as_items(item: Item) -> Item:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..ir.codes import Kind
 from ..ir.errors import error
-from ..ir.nodes import Schema
+from ..ir.slots import Schema
 from ..ir.source import Source, Span
 from ..ir.values import Json, preview
 from ..ir.wording import excerpt, listed, suggest

@@ -9,10 +9,12 @@ from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.frozen import frozen
 from ..ir.source import Code
+from ..journal.documents import recorded_documents
 from ..journal.files import new_run_id
 from ..journal.history import History
 from ..journal.writer import Journal
 from ..linker.catalog import Catalog
+from ..linker.library import in_library
 from ..linker.project import Project
 from ..runtime.budget import Budget
 from ..runtime.past import Mode
@@ -55,10 +57,11 @@ class Engine:
     project: Project
     catalog: Catalog
     _shared: _Shared
+    _strict: bool = True
 
     def variant(self, *, project: Project | None = None, catalog: Catalog | None = None) -> "Engine":
         """The same workers and seats, under another project or with other documents."""
-        return Engine(project or self.project, catalog or self.catalog, self._shared)
+        return Engine(project or self.project, catalog or self.catalog, self._shared, self._strict)
 
     async def prepare(self, job: Job, budget: Budget | None = None) -> Prepared:
         """Raises, having sent nothing, if the job cannot run. Runs that are given one budget share it."""
@@ -115,7 +118,7 @@ class Engine:
                         return Ending(finished, history)
                     return await (await self._playback(history, questions)).run()
                 project = adjust(resumed_project(self.project, history))
-                engine = self.variant(project=project, catalog=recorded_catalog(history, disk=True))
+                engine = self._as_begun(history, project, recorded_catalog(history, disk=True))
                 budget = Budget(project.limits)
                 budget.carry(history.spending, history.clock)
                 job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
@@ -130,7 +133,7 @@ class Engine:
         async def work(handle: RunHandle) -> Ending:
             earlier = waiting.prepared
             assert earlier
-            engine = self.variant(project=earlier.project, catalog=earlier.names.catalog)
+            engine = self._as_begun(waiting.history, earlier.project, earlier.names.catalog)
             with journal as opened:
                 budget = Budget(earlier.project.limits)
                 budget.carry(opened.history.spending, opened.history.clock)
@@ -148,10 +151,8 @@ class Engine:
                 return await self._begin(handle, prepared, journal)
             if (finished := history.run()) and not history.resumable:
                 return Ending(finished, history)
-            if (catalog := self.catalog.with_library_of(history.sources)) is self.catalog:
-                return await self._go_on(handle, prepared, journal, consent)
-            as_begun = await self.variant(catalog=catalog).prepare(prepared.job, prepared.budget)
-            return await self._go_on(handle, as_begun, journal, consent)
+            engine = self._as_begun(history, self.project, self.catalog.with_recorded(recorded_documents(history)))
+            return await engine._go_on(handle, await engine.prepare(prepared.job, prepared.budget), journal, consent)
 
         return self._launch(new_run_id(), work)
 
@@ -167,9 +168,10 @@ class Engine:
     async def rerun(self, job: Job, history: History) -> tuple[Ending, set[str]]:
         """Try a job's documents on a journal's input and replies. Also gives the recorded calls that were not made."""
         recorded = recorded_job(history, offline=True)
+        library = {path: part for path, part in recorded_documents(history).items() if in_library(path)}
         engine = self.variant(
             project=replace(self.project, seats=recorded_project(history).seats),
-            catalog=self.catalog.with_library_of(history.sources),
+            catalog=self.catalog.with_recorded(library) if library else self.catalog,
         )
         job = replace(job, input=recorded.input, trusted=recorded.trusted, stand_in=recorded.stand_in)
         execution = engine._execution(await engine.prepare(job), Journal(history=history), Mode.RERUN)
@@ -178,10 +180,13 @@ class Engine:
 
     async def report(self, history: History) -> list[Section]:
         """The Report of a run that has ended `ok`, by its recorded documents."""
-        engine = self.variant(project=recorded_project(history), catalog=recorded_catalog(history, disk=False))
+        engine = self._as_begun(history, recorded_project(history), recorded_catalog(history, disk=False))
         prepared = await engine.prepare(recorded_job(history, offline=True))
         with closing(engine._sandbox()) as sandbox:
             return await report_of(sandbox, prepared, history)
+
+    def _as_begun(self, history: History, project: Project, catalog: Catalog) -> "Engine":
+        return Engine(project, catalog, self._shared, history.is_strict)
 
     def _launch(self, id: str, work: Callable[[RunHandle], Awaitable[Ending]]) -> RunHandle:
         handle = RunHandle(id, work, self.project.privacy)
@@ -205,7 +210,7 @@ class Engine:
         return await Execution(id, prepared, self._sandbox(), journal, mode, reopened).run()
 
     async def _playback(self, history: History, questions: tuple[Code, ...] = ()) -> Execution:
-        engine = self.variant(project=recorded_project(history), catalog=recorded_catalog(history, disk=False))
+        engine = self._as_begun(history, recorded_project(history), recorded_catalog(history, disk=False))
         prepared = await engine.prepare(replace(recorded_job(history, offline=True), questions=questions))
         return engine._execution(prepared, Journal(history=history), Mode.REPLAY)
 
@@ -218,7 +223,9 @@ class Engine:
         return Execution(journal.history.started.run, prepared, self._sandbox(), journal, mode, Reopened())
 
     def _sandbox(self) -> Sandbox:
-        return Sandbox(self._shared.pool, self.project.limits.step_seconds, alone=self._shared.alone)
+        return Sandbox(
+            self._shared.pool, self.project.limits.step_seconds, alone=self._shared.alone, strict=self._strict
+        )
 
     def _exports(self, job: Job) -> bool:
         return self.project.telemetry is not None and job.stand_in is None and not job.remote

@@ -7,18 +7,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NoReturn
 
 from ..ir.codes import BY_CODE, Kind, Status
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.files import files_in, packed_files
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
+from ..ir.slots import Pattern
 from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.history import History
 from ..journal.stored import Answer, restore_place
 from ..journal.writer import Journal
-from ..runtime.answers import in_words, no_answer, taken
+from ..runtime.answers import no_answer, taken
 from ..runtime.budget import spent
 from ..runtime.frame import Frame
 from ..runtime.past import Mode, Past
@@ -66,6 +68,7 @@ class Execution:
         )
         self._frame = Frame(self._run, prepared.plan, data=prepared.job.data)
         self._result: Json = None
+        self._failure: Json = None
         self._answers: list[Answer] = []
         self._glance: tuple[GlanceSection, ...] = ()
 
@@ -103,7 +106,13 @@ class Execution:
         if self.past.mode.sends:
             for spec in run.replies.seats.values():
                 run.attempts.record_seat(spec)
-        self._result = self._taken(await self._frame.run())
+        result, ending = await self._frame.run(), run.journal.history.ending
+        # An earlier release let such a run end `ok`, and a replay says what happened.
+        if (failure := self._frame.failure) and not (
+            self.past.mode is Mode.REPLAY and ending and ending.status == "ok"
+        ):
+            await self._fail(result, failure)
+        self._result = self._taken(result)
         if self._prepared.job.is_scored:
             self._answers = await answers(self._prepared, self._frame, self._result, run.journal.history.usage)
         await self._take_glance()
@@ -135,14 +144,20 @@ class Execution:
             else None,
         )
 
+    async def _fail(self, result: Json, pattern: Pattern) -> NoReturn:
+        target, history, self._failure = self._prepared.plan.target, self._run.journal.history, result
+        if self._prepared.job.questions_failure:
+            self._answers = await answers(self._prepared, self._frame, result, history.usage)
+        fault = no_answer(target.name, result, pattern, history.root, target.composite.span).cause
+        raise TrothError(
+            replace(fault, help="mend what made it fail, and resume the run; --json shows the whole failure")
+        )
+
     def _taken(self, result: Json) -> Json:
         target, frame = self._prepared.plan.target, self._frame
         if not target.take:
             return result
         span = target.take_span or target.composite.span
-        if frame.failure:
-            fault = no_answer(target.name, result, frame.failure, self._run.journal.history.root, span).cause
-            raise TrothError(replace(fault, help="mend what made it fail and resume the run, or remove `take`"))
         result = taken(target.name, result, target.take, span)
         frame.contract.expressions.context.define("result", json.dumps(result))
         return result
@@ -167,10 +182,16 @@ class Execution:
             usage=journal.history.usage,
             diagnostics=(*(cause.diagnostics if cause else ()), *dict.fromkeys(warnings)),
             glance=() if cause else self._glance,
-            failure=in_words(frame.failure) if frame.failure and not cause else None,
+            failure=self._failure,
             waiting=self._run.people.asked if cause and cause.cause.kind is Kind.WAITING else [],
         )
-        ending = Ending(run, journal.history, self._prepared, [] if cause else self._answers, cause and cause.__cause__)
+        ending = Ending(
+            run,
+            journal.history,
+            self._prepared,
+            self._answers if self._failure or not cause else [],
+            cause and cause.__cause__,
+        )
         if self.past.mode.sends and journal.history.begun:
             with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
                 journal.record(ending.event())

@@ -34,8 +34,8 @@ class Job:
     statements: tuple[Code, ...] = ()
     # The paths of sidecars that were asked for by name, and so must apply to something.
     required_sidecars: tuple[str, ...] = ()
-    # Without this, a document need only parse: it was vetted when it was recorded, or is broken on purpose.
-    vetted: bool = True
+    # Whether the questions are also put to a result that is a declared failure.
+    questions_failure: bool = False
     # Whether listeners hear each reply's text as it arrives.
     streams: bool = False
     # Its stand-in foretells a real run, so the seats' sizes and the project's privacy still count.

@@ -1,29 +1,26 @@
 """All that can be known and refused before a run's first request."""
 
-import os
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
-from ..checker.rules import findings, program_findings
+from ..checker.rules import findings
 from ..checker.syntax import expression_syntax
+from ..ir.clauses import JUDGE_SLOT
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, error
 from ..ir.frozen import frozen
-from ..ir.nodes import JUDGE_SLOT, Slot
+from ..ir.slots import Slot
 from ..ir.source import Source
-from ..ir.values import canonical, digest, preview
+from ..ir.values import preview
 from ..linker.catalog import Catalog, Entry, split_service
 from ..linker.files import require_real_files
-from ..linker.library import identity
 from ..linker.names import Names
-from ..linker.packages import resolve_path
 from ..linker.plan import Plan, SeatTarget, Target
 from ..linker.planner import make_plan
 from ..linker.project import Project
-from ..linker.sidecars import is_about
 from ..linker.survey import Survey
 from ..runtime.budget import Budget
-from ..runtime.children import validate_input
+from ..runtime.children import require_sound, validate_input
 from ..runtime.replies.source import ReplySource
 from ..runtime.tools import require_served
 from ..sandbox.client import Sandbox
@@ -51,15 +48,6 @@ class Prepared:
     def sources(self) -> list[Source]:
         return self.names.sources
 
-    @cached_property
-    def setup_digest(self) -> str:
-        """Stands for all but the input that the outcome depends on. Batches store it."""
-        specs = self.project.seats if self.job.remote else self.replies.seats
-        seats = {name: spec.fingerprint for name, spec in specs.items()}
-        documents, questions = sorted(map(identity, self.sources)), [code.text for code in self.job.questions]
-        questions += filter(None, [self.job.definitions, *(code.text for code in self.job.statements)])
-        return digest(canonical([self.plan.target.name, documents, seats, self.job.script, questions]))
-
 
 def link(job: Job, project: Project, catalog: Catalog, budget: Budget, replies: ReplySource) -> tuple[Prepared, Survey]:
     """Resolve a job's names, and refuse it for whatever its documents and input show."""
@@ -72,9 +60,7 @@ def link(job: Job, project: Project, catalog: Catalog, budget: Budget, replies: 
     def vet(entry: Entry) -> None:
         found = _findings(entry)
         warnings.extend(one for one in found if one.severity == "warning" and one.kind is not Kind.UNCHECKED)
-        # A call with an unknown option throws when it is made, which may be never.
-        errors = (one for one in found if one.severity == "error" and one.kind is not Kind.UNKNOWN_OPTION)
-        Faults(one for one in errors if job.vetted or one.kind is Kind.JAVASCRIPT).raise_any()
+        Faults(one for one in found if one.severity == "error" and not entry.exempt).raise_any()
 
     trusted = None if job.trusted is None else [tuple(key.split(".")) for key in job.trusted]
     names = Names(
@@ -95,8 +81,9 @@ def link(job: Job, project: Project, catalog: Catalog, budget: Budget, replies: 
         plan = make_plan(names, root, job.input)
         survey = Survey(names, plan, project.limits.depth)
     survey.seats += (names.default("this metric needs a judge", one.span, JUDGE_SLOT) for one in job.statements)
-    Faults(found for one in survey.plans for found in program_findings(one.target)).raise_any()
-    _require_sidecars_applied(names, job.required_sidecars)
+    for linked in survey.plans:
+        require_sound(names, linked, scripted=job.stand_in is not None)
+    catalog.require_applied(job.required_sidecars, [entry.document for entry in names.entries.values()])
     target = entry.document.path + (service and f"#{service}")
     prepared = Prepared(
         job=job,
@@ -142,13 +129,3 @@ async def _require_tools(replies: ReplySource, slot: Slot, targets: tuple[Target
             name = target.spec.tool or (None if slot.list else named_by_slot)
             if name and (served := await replies.tools_of(target)) is not None:
                 require_served(target, name, served)
-
-
-def _require_sidecars_applied(names: Names, paths: tuple[str, ...]) -> None:
-    """A sidecar that was asked for, and matched nothing, would enforce nothing without a word."""
-    documents = [entry.document for entry in names.entries.values()]
-    for sidecar in names.catalog.sidecars:
-        asked_for = sidecar.span.source.path in (os.path.normpath(resolve_path(one)) for one in paths)
-        if asked_for and not any(is_about(sidecar, one) for one in documents):
-            message = f"this sidecar is about `{sidecar.subject}`, which is no part of this run"
-            raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {documents[0].name}`")

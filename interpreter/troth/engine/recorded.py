@@ -9,6 +9,7 @@ from ..ir.located import Located
 from ..ir.outcomes import Run
 from ..ir.source import Code
 from ..journal import events as ev
+from ..journal.documents import recorded_documents
 from ..journal.history import History
 from ..linker.catalog import Catalog
 from ..linker.project import Project
@@ -20,7 +21,7 @@ from .job import Job
 
 def recorded_catalog(history: History, *, disk: bool) -> Catalog:
     lookup = history.started.lookup
-    return Catalog(lookup["paths"], lookup["contracts"], dict(history.sources), disk=disk)
+    return Catalog(lookup["paths"], lookup["contracts"], recorded=recorded_documents(history), disk=disk)
 
 
 def recorded_job(history: History, *, offline: bool) -> Job:
@@ -34,7 +35,6 @@ def recorded_job(history: History, *, offline: bool) -> Job:
         input=Located(with_files(started.input, started.files or {})),
         trusted=None if started.trusted is None else tuple(started.trusted),
         stand_in=Script(Located(started.script or {})) if offline or started.script is not None else None,
-        vetted=False,
     )
 
 

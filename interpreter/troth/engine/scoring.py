@@ -3,9 +3,9 @@
 import json
 from dataclasses import replace
 
+from ..ir.clauses import Clause
 from ..ir.codes import Kind
 from ..ir.errors import TrothError
-from ..ir.nodes import Clause
 from ..ir.outcomes import Usage
 from ..ir.values import Json
 from ..journal.history import METRIC_JUDGE

@@ -30,7 +30,7 @@ class Kind(Enum):
     CANNOT_SERVE = "E205", "A composite is bound to a slot whose calls or reply shape it cannot serve."
     UNKNOWN_SLOT = "E206", "A `use:` names no slot, seat or document."
     NEVER_ASSIGNED = "E207", "A clause promises a state field that the loop never assigns."
-    MISSPELT_FIELD = "E208", "The loop reads a state field that is one slip from a declared one."
+    MISSPELT_FIELD = "E208", "A field that the loop reads, or that `failure` names, is one slip from the one meant."
     CLAUSE_NAME = "E209", "A clause names a slot or field that the composite does not have."
     UNTRUSTED_NAME = "E210", "Input that is not trusted names a seat or a document."
     NOT_PROVED = "E211", "Under `check --prove`, a flow rule has a path that may leak, or one that cannot be followed."
@@ -40,6 +40,8 @@ class Kind(Enum):
     FILE = "E214", "A file is of a kind that troth, or the seat that it is meant for, cannot take."
     UNKNOWN_OPTION = "E215", "A call gives `rlm` an option that it does not have."
     PRIVACY = "E216", "A seat or a setting would take text where the project's `privacy` does not allow."
+    UNDEFINED_NAME = "E217", "A rule reads a name that nothing defines."
+    NO_SUCH_FIELD = "E218", "The loop reads a field that a reply cannot have, since it is text or its schema lacks it."
     INVARIANT = "E301", "An invariant's check is false or throws. No further request leaves."
     ENSURES = "E302", "An ensures clause is broken. The result is withheld."
     LEAK = "E303", "A request depends on what a flow rule keeps from it, or holds what `never` forbids."
@@ -59,7 +61,7 @@ class Kind(Enum):
     JOURNAL_WRITE = "E410", "The journal could not be written, so the run stopped before buying more."
     DIVERGED = "E411", "A replayed run asks for something other than its journal recorded."
     CANCELLED = "E412", "The run was interrupted."
-    NO_ANSWER = "E413", "A reply is a declared failure, and the call that got it needs an answer."
+    NO_ANSWER = "E413", "A result or a reply is a declared failure."
     WORKER = "E414", "The sandbox's worker process could not be started, or kept dying."
 
     EFFECT_IN_DOUBT = "E415", "A tool was started and gave no usable reply, so nobody knows what it did."
@@ -72,16 +74,20 @@ class Kind(Enum):
     UNCHECKED = "W110", "A clause has no enforcement. Add one, mark it `note`, or waive it in a sidecar."
     NEVER_SENT = "W111", "The loop returned before a call it made could be sent: an `await` is missing."
     STAND_IN = "W112", "A scripted or dry run met an undefined name, and treated it as a seat."
-    FAILURE_IGNORED = "W113", "A loop was handed a composite's failure, and neither looked at it nor passed it on."
-    GLANCE = "W114", "A composite's Glance or Report failed. The result stands without it."
+    WAS_FAILURE_IGNORED = "W113", "Only in runs recorded by 0.1: a loop went on with a child's failure. See E413."
+    GLANCE = "W114", "A composite's Glance failed. The result stands without it."
     WAITING = "W115", "The run waits for a person. Answer with `troth resume RUN --reply CALL=JSON`."
     LOOP_WARNING = "W116", "The loop has a warning about its result."
     SET_ASIDE = "W117", "A model's reply broke a clause, and a resume set it aside."
     TYPE_IGNORED = "W118", "A slot's `ensures` gives a type, but is not a list of keys, so the type is not enforced."
-    UNDEFINED_NAME = "W119", "A check reads a name that nothing defines."
+    WAS_UNDEFINED_NAME = "W119", "Only in runs recorded by 0.1: a check read a name that nothing defines. See E217."
     REDACTED = "W120", "A reply held a key, or text that equals one, and that was replaced by `[key]`."
     SEAT_DIFFERS = "W121", "A server refused a reply schema, or ignored the cap on a reply."
     CANNOT_TELL = "W122", "In a dry run, a check failed on placeholder replies, which says nothing about real ones."
+    MAY_BE_TEXT = (
+        "W123",
+        "The loop reads a field of a reply that has no schema. With a model in that slot, this is E218.",
+    )
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

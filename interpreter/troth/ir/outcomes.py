@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+from .clauses import Section
 from .codes import Kind, Status
 from .diagnostics import Diagnostic
-from .nodes import Section
 from .source import Span
 from .values import Json
 
@@ -188,9 +188,10 @@ class Run:
     usage: Usage = Usage()
     diagnostics: tuple[Diagnostic, ...] = ()
     waiting: list[Question] = field(default_factory=list, hash=False)
-    # For people only: the composite's account of its result, and what makes that result a failure.
+    # What the loop returned, if that is a declared failure.
+    failure: Json = field(default=None, repr=False)
+    # For people only: the composite's account of its result.
     glance: tuple[GlanceSection, ...] = field(default=(), repr=False)
-    failure: str | None = field(default=None, repr=False)
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:
@@ -211,4 +212,6 @@ class Run:
             "clauses": [clause.to_json() for clause in self.clauses],
             "usage": self.usage.to_json(),
             "diagnostics": [diagnostic.to_json() for diagnostic in self.diagnostics],
-        } | ({"waiting": self.waiting} if self.waiting else {})
+            "failure": self.failure,
+            "waiting": self.waiting,
+        }

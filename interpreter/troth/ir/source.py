@@ -44,6 +44,12 @@ class Span:
     def __str__(self) -> str:
         return f"{self.source.path}:{self.line}:{self.column}"
 
+    def beyond(self) -> "Span":
+        """The rest of the line."""
+        start = self.column + self.length
+        rest = len(self.source.line(self.line)) - start + 1
+        return Span(self.source, self.line, start, rest) if rest > 0 else self
+
     def narrow(self, token: str) -> "Span":
         """The place of `token` from here to the end of the line, else this place."""
         start = self.source.line(self.line).find(token, self.column - 1)

@@ -5,6 +5,8 @@ from functools import cache
 from .values import Json
 
 BASE_TYPES = ("string", "integer", "number", "boolean", "object", "array", "any", "file")
+# A pattern for any type as it is written.
+TYPE = r"\w+(?:\[\])*(?: ?\| ?\w+(?:\[\])*)*"
 _FILE = {
     "type": "object",
     "properties": {"name": {"type": "string"}, "type": {"type": "string"}, "size": {}, "digest": {"type": "string"}},
@@ -16,19 +18,14 @@ def alternatives(type_: str) -> list[str]:
     return [part.strip() for part in type_.split("|")]
 
 
-def unknown_part(type_: str) -> str | None:
+def unknown_part(type_: str, known: tuple[str, ...] = BASE_TYPES) -> str | None:
     """The first name in a type that is not a base type."""
     bases = (part.removesuffix("[]").removesuffix("[]") for part in alternatives(type_))
-    return next((base for base in bases if base not in BASE_TYPES), None)
+    return next((base for base in bases if base not in known), None)
 
 
 def takes_files(type_: str) -> bool:
     return not {"file", "file[]"}.isdisjoint(alternatives(type_))
-
-
-def is_first_release_type(type_: str) -> bool:
-    """Outside brackets, a later word such as `file` is a description."""
-    return not unknown_part(type_) and "file" not in type_
 
 
 @cache

@@ -16,7 +16,7 @@ from ..ir.texts import Held
 from ..ir.values import Json
 from .stored import Answer, Judged, Lookup, Offered, Place, StoredClause, StoredDiagnostic, StoredSection
 
-FORMAT = 2
+FORMAT = 3
 # Raise this with any change to which unbroken clauses count as `held`. Replay compares only like with like.
 GRADING = 2
 EVENTS: dict[str, type["Event"]] = {}
@@ -69,8 +69,11 @@ class RunResumed(Event):
 
 
 class DocumentRead(Event):
+    """`parsed` is what the text was read as. Formats 1 and 2 lack it."""
+
     path: str
     text: str
+    parsed: Json = None
 
 
 class SeatUsed(Event):
@@ -206,6 +209,6 @@ class RunFinished(Event):
     diagnostics: list[StoredDiagnostic]
     answers: list[Answer]
     glance: Sequence[StoredSection] = ()
-    failure: str | None = None
+    failure: Json = None
     grading: int = 1
     waiting: Sequence[Question] = ()

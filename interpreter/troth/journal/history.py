@@ -10,6 +10,7 @@ from ..ir.codes import BY_CODE, RESUMABLE, Kind
 from ..ir.outcomes import GlanceSection, Question, Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.texts import Texts
+from ..ir.values import Json
 from . import events as ev
 from .stored import Offered, StoredDiagnostic, restore_clause, restore_diagnostic
 
@@ -122,6 +123,7 @@ class History:
         self.root = CallRecord("")
         self.calls = {"": self.root}
         self.sources: dict[str, Source] = {}
+        self.parsed: dict[str, Json] = {}
         self.seats: dict[str, ev.SeatUsed] = {}
         self.texts = Texts()
         self.format = ev.FORMAT
@@ -143,6 +145,11 @@ class History:
     def acted(self) -> bool:
         """Whether a tool has been called."""
         return any(attempt.asked.acts for call in self.calls.values() for attempt in call.attempts)
+
+    @property
+    def is_strict(self) -> bool:
+        """A run that began before format 3 goes on as it began: a schema's `format` is only a remark, and so on."""
+        return self.started.format >= 3
 
     @property
     def begun(self) -> bool:
@@ -262,6 +269,7 @@ class History:
                 self.calls[event.call].logs.append(event.text)
             case ev.DocumentRead():
                 self.sources[event.path] = Source(event.path, event.text)
+                self.parsed[event.path] = event.parsed
             case ev.SeatUsed():
                 self.seats[event.seat] = event
             case ev.RunStarted():

@@ -11,7 +11,7 @@ from ..ir.pieces import Piece
 from ..ir.source import Source, Span
 from ..ir.texts import SHORT, Held, Texts
 from ..ir.values import Json
-from .events import EVENTS, FORMAT, Event, RunResumed, RunStarted
+from .events import EVENTS, FORMAT, Event, RunFinished, RunResumed, RunStarted
 from .format_1 import Upgrade
 from .history import History
 
@@ -19,7 +19,20 @@ _SEAL_LENGTH = len(b',"crc":"00000000"}')
 _HELD_FIELDS = ("request", "message")
 # The fields that hold what a user or a model wrote, which may be long and may recur.
 _FREE_FIELDS = frozenset(
-    {*_HELD_FIELDS, "input", "script", "schema", "system", "reply", "value", "result", "state", "tools", "echo"}
+    {
+        *_HELD_FIELDS,
+        "input",
+        "script",
+        "schema",
+        "system",
+        "reply",
+        "value",
+        "result",
+        "failure",
+        "state",
+        "tools",
+        "echo",
+    }
 )
 # Few events have these, so they are written only when set.
 _OCCASIONAL = ("files", "asked_again", "continues", "acts", "in_doubt", "tool_calls", "echo", "waiting")
@@ -101,6 +114,8 @@ class Codec:
         kind = EVENTS[line["type"]]
         if kind is RunResumed:
             line["format"] = format_
+        if kind is RunFinished and format_ < 3 and line.get("failure"):  # It said only why the result was one.
+            line["failure"] = line["result"]
         return kind(**{part.name: line[part.name] for part in fields(kind) if part.name in line})  # type: ignore[arg-type]
 
 

@@ -2,23 +2,27 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ..documents.files import read_source
-from ..documents.parse import SUFFIXES, companion_kind, is_document, parse_document, parse_sidecar
+from ..documents.parse import SUFFIXES, companion_kind, is_document, meant_name, misnamed, parse_document, parse_sidecar
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
 from ..ir.frozen import frozen
 from ..ir.limits import DOCUMENT_BYTES
-from ..ir.nodes import Document, Sidecar
+from ..ir.nodes import Composite, Document, Program, Sidecar
 from ..ir.source import Source, Span
-from ..ir.wording import suggest
-from .library import LIBRARY, in_library, is_later_addition, on_disk
-from .sidecars import apply_sidecar, is_about
+from ..ir.wording import closest, suggest
+from ..journal import events as ev
+from ..journal.documents import stored
+from .library import LIBRARY, in_library, on_disk
+from .packages import resolve_path
+from .sidecars import apply_sidecar, is_about, refuse_idle_parts
 
 _LIBRARY_PREFIX = re.compile(r"^std/(?:composites/|controls/)?")
 _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
@@ -37,80 +41,109 @@ def absolute(path: str) -> str:
 
 @frozen(eq=False)
 class Entry:
-    """`sources` are the files that went into the document."""
+    """`parts` are the files that went into the document, each as it was parsed.
+
+    One that is `exempt` runs whatever the static rules say: it passed those of its day, or is broken on purpose.
+    """
 
     document: Document
     warnings: tuple[Diagnostic, ...]
-    sources: tuple[Source, ...]
+    parts: tuple[Document | Sidecar, ...]
+    exempt: bool = False
+
+    @property
+    def sources(self) -> list[Source]:
+        return [part.span.source for part in self.parts]
+
+    @cached_property
+    def events(self) -> list[ev.DocumentRead]:
+        pairs = zip(self.sources, self.parts, strict=True)
+        return [ev.DocumentRead(path=source.path, text=source.text, parsed=stored(part)) for source, part in pairs]
 
 
 class Catalog:
-    """`embedded` files, from a journal, come before any on `disk`. Without that, the `library` may still be read."""
+    """`embedded` files come before any on `disk`. Without that, the `library` may still be read.
+
+    Those that are `recorded` come from a journal, and are not parsed again.
+    """
 
     def __init__(
         self,
         paths: Sequence[str],
         contracts: Sequence[str],
-        embedded: Mapping[str, Source] | None = None,
+        embedded: Mapping[str, Source] = {},
         *,
+        recorded: Mapping[str, Document | Sidecar] = {},
         disk: bool = True,
         library: bool = False,
     ) -> None:
         self.paths = list(paths)
         self.contracts = list(contracts)
         self.entries: dict[str, Entry] = {}
-        self._embedded = embedded or {}
+        self._recorded = recorded
+        self._embedded = {**embedded, **{path: part.span.source for path, part in recorded.items()}}
         # The prefixes of the paths that may be read from disk. Every path has the empty one.
         self._readable = ("",) if disk else (LIBRARY,) if library else ()
         self._digests: dict[str, str | None] = {}
         self._found: dict[tuple[str, str | None], str] = {}
+        self._listings: dict[str, list[str]] = {}
 
-    def with_library_of(self, recorded: Mapping[str, Source]) -> "Catalog":
-        """For going on with a journal, whose built-in documents may be those of another release."""
-        older = {path: one for path, one in recorded.items() if in_library(path) and self.digest_of(path) != one.digest}
-        if not older:
-            return self
-        embedded = {**self._embedded, **older}
-        return Catalog(self.paths, self.contracts, embedded, disk="" in self._readable, library=True)
+    def with_recorded(self, recorded: Mapping[str, Document | Sidecar]) -> "Catalog":
+        disk = "" in self._readable
+        return Catalog(self.paths, self.contracts, self._embedded, recorded=recorded, disk=disk, library=True)
 
     @cached_property
     def sidecars(self) -> list[Sidecar]:
-        return [parse_sidecar(self.read(path)) for path in self.contracts]
+        return list(map(self._sidecar, self.contracts))
 
     def open(self, target: str, beside: str | None = None, span: Span | None = None) -> Entry:
         """The document that a user asks for by name or by path, relative to a file or the working directory."""
         folder, (target, _) = os.path.dirname(beside or ""), split_service(target)
         if target.lower().endswith((*SUFFIXES, ".json")) or target in self._embedded:
             return self.load(os.path.normpath(os.path.join(folder, target)))
-        found = self.find(target, beside)
-        nearby = filter(self._exists, (os.path.normpath(os.path.join(folder, form.format(target))) for form in _FORMS))
-        if found is None or is_later_addition(found):
-            found = next(nearby, found)
-        if found:
+        if found := self.find(target, beside) or next(self._nearby(target, folder), None):
             return self.load(found)
         help = suggest(target, self.names(beside), "`troth list` shows what there is")
         raise error(Kind.UNRESOLVED, f"no document named `{target}`", span, help)
 
     def find(self, name: str, beside: str | None) -> str | None:
-        """The path of the first match: a sibling of `beside`, in the project's paths, or in the library."""
+        """The path of the first match: a sibling of `beside`, in the project's paths, or in the library.
+
+        With nothing to be beside, a document in the working directory comes before the library's.
+        """
         if (name, beside) not in self._found:
             paths = [(folder, os.path.normpath(path)) for folder, path in self._candidates(name, beside)]
             embedded = (path for _, path in paths if path in self._embedded)
             present = (path for folder, path in paths if self._exists(path) and _inside(path, folder))
             if (path := next(embedded, None) or next(present, None)) is None:
                 return None  # Not remembered, since there is no end to the names that are nothing.
+            if in_library(path) and beside is None and path not in self._embedded:
+                path = next(filter(self._is_document, self._nearby(name, "")), path)
             self._found[name, beside] = path
         return self._found[name, beside]
 
     def load(self, path: str) -> Entry:
         if path not in self.entries:
-            source = self.read(path)
-            document, _ = parse_document(source)
-            sidecars = [sidecar for sidecar in self.sidecars if is_about(sidecar, document)]
-            sidecars = [*self._own_sidecar(document, sidecars), *sidecars]
-            applied, listed = (tuple(one.span.source for one in some) for some in (sidecars, self.sidecars))
-            self.entries[path] = _entry(source, applied, listed)
+            recorded = self._recorded.get(path)
+            document = recorded if isinstance(recorded, Document) else parse_document(self.read(path)).document
+            applied = [sidecar for sidecar in self.sidecars if is_about(sidecar, document)]
+            applied = [*self._own_sidecar(document, applied), *applied]
+            if path not in self._embedded:
+                self._refuse_missed_sidecars(document)
+            if self._recorded:
+                self.entries[path] = replace(_entry(document, applied, self.sidecars), exempt=bool(recorded))
+            else:
+                sources = (tuple(one.span.source for one in some) for some in (applied, self.sidecars))
+                self.entries[path] = _parsed_entry(document.span.source, *sources)
         return self.entries[path]
+
+    def require_applied(self, paths: Iterable[str], documents: Sequence[Document]) -> None:
+        """A sidecar that was asked for, and matched nothing, would enforce nothing without a word."""
+        asked_for = {os.path.normpath(resolve_path(one)) for one in paths}
+        for sidecar in self.sidecars:
+            if sidecar.span.source.path in asked_for and not any(is_about(sidecar, one) for one in documents):
+                message = f"this sidecar is about `{sidecar.subject}`, which is no part of this run"
+                raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {documents[0].name}`")
 
     def digest_of(self, path: str) -> str | None:
         if path not in self._digests:
@@ -123,11 +156,19 @@ class Catalog:
         for folder in (folder for folder in self._folders(beside) if folder.startswith(self._readable)):
             root = Path(on_disk(folder))
             for file in sorted(file for form in _FORMS for file in root.glob(form.format("*"))):
-                with suppress(TrothError):
-                    if not companion_kind(file.name) and is_document(read_source(str(file))):
-                        name = file.stem if file.parent == root else file.parent.name
-                        found.setdefault(name, os.path.normpath(os.path.join(folder, file.relative_to(root))))
+                path = os.path.normpath(os.path.join(folder, file.relative_to(root)))
+                if not companion_kind(path) and self._is_document(path):
+                    name = file.stem if file.parent == root else file.parent.name
+                    found.setdefault(name, self.find(name, beside) or path)
         return found
+
+    def _nearby(self, name: str, folder: str) -> Iterator[str]:
+        return filter(self._exists, (os.path.normpath(os.path.join(folder, form.format(name))) for form in _FORMS))
+
+    def _is_document(self, path: str) -> bool:
+        with suppress(TrothError):
+            return is_document(self.read(path))
+        return False
 
     def _folders(self, beside: str | None) -> list[str]:
         return [*([os.path.dirname(beside) or "."] if beside else []), *self.paths, LIBRARY]
@@ -146,11 +187,34 @@ class Catalog:
             # A journal's document had exactly the sidecars that are embedded with it.
             present = path in self._embedded if document.path in self._embedded else self._exists(path)
             if present and not any(other.span.source.text == self.read(path).text for other in listed):
-                sidecar = parse_sidecar(self.read(path))
+                sidecar = self._sidecar(path)
                 if not is_about(sidecar, document):
                     message = f"this sidecar is beside `{document.name}`, but its subject is `{sidecar.subject}`"
                     raise error(Kind.SIDECAR, message, sidecar.span, f"write `subject: {document.name}`")
                 yield sidecar
+
+    def _sidecar(self, path: str) -> Sidecar:
+        recorded = self._recorded.get(path)
+        return recorded if isinstance(recorded, Sidecar) else parse_sidecar(self.read(path))
+
+    def _refuse_missed_sidecars(self, document: Document) -> None:
+        """Those that were plainly meant for it, and that a slip would leave unapplied."""
+        for sidecar in self.sidecars:
+            is_near = not is_about(sidecar, document) and closest(Path(sidecar.subject).stem, [document.name], 0.85)
+            if is_near and not any(
+                self.find(sidecar.subject, one) for one in (document.path, sidecar.span.source.path)
+            ):
+                message = f"no document is named `{sidecar.subject}`"
+                raise error(Kind.SIDECAR, message, sidecar.span, f"did you mean `{document.name}`?")
+        folder, stem = os.path.dirname(document.path), Path(document.path).stem
+        if folder not in self._listings and not in_library(folder + "/"):
+            with suppress(OSError):
+                self._listings[folder] = [name for name in os.listdir(folder or ".") if "contr" in name.lower()]
+        for name in self._listings.get(folder, ()):
+            path, right = os.path.join(folder, name), f"{stem}.contract.yaml"
+            if (meant_name(name) or "").lower() == right.lower() and not self._exists(os.path.join(folder, right)):
+                if name not in (right, f"{stem}.contract.yml") and os.path.normpath(path) not in self.contracts:
+                    raise misnamed(path, right)
 
     def _exists(self, path: str) -> bool:
         return path in self._embedded or (path.startswith(self._readable) and os.path.isfile(on_disk(path)))
@@ -164,12 +228,21 @@ class Catalog:
 
 
 @lru_cache(maxsize=256)
-def _entry(source: Source, applied: tuple[Source, ...], listed: tuple[Source, ...]) -> Entry:
+def _parsed_entry(source: Source, applied: tuple[Source, ...], listed: tuple[Source, ...]) -> Entry:
     """The same files give the same object, so that what is worked out from it serves every catalog."""
     document, warnings = parse_document(source)
+    entry = _entry(document, list(map(parse_sidecar, applied)), list(map(parse_sidecar, listed)))
+    if isinstance(document, Composite | Program):
+        for sidecar in applied:
+            refuse_idle_parts(parse_sidecar(sidecar), document)
+    return replace(entry, warnings=warnings)
+
+
+def _entry(document: Document, applied: list[Sidecar], listed: list[Sidecar]) -> Entry:
+    whole = document
     for sidecar in applied:
-        document = apply_sidecar(parse_sidecar(sidecar), document)
-    return Entry(document, warnings, (source, *applied, *listed))
+        whole = apply_sidecar(sidecar, whole)
+    return Entry(whole, (), (document, *applied, *listed))
 
 
 def _inside(path: str, folder: str) -> bool:

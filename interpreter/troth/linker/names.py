@@ -10,7 +10,8 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import NO_DEFAULT_HELP, Faults, TrothError, error
 from ..ir.located import Located, written_at
-from ..ir.nodes import Composite, Document, Program, Service, Slot
+from ..ir.nodes import Composite, Document, Program, Service
+from ..ir.slots import Slot
 from ..ir.source import Source, Span
 from ..ir.values import Json, Path, preview
 from ..ir.wording import closest, suggest
@@ -220,6 +221,9 @@ class Names:
             if slot not in target.composite.slots:
                 message = f"`{target.composite.name}` has no slot `{slot}` to pin"
                 faults.append(Diagnostic(Kind.INPUT, message, pin.key_place, suggest(slot, target.composite.slots)))
+            elif pin != target.pins.get(slot, pin) and not self.entries[document.path].exempt:
+                message = f"`{base.name}` already pins `{slot}` to {', '.join(target.pins[slot].value)}"
+                faults.append(Diagnostic(Kind.PIN, message, pin.place, "remove this pin, or make the two agree"))
         if self._checking is None or self._resolving:  # Below the root, what is left would seem to lack more.
             faults.raise_any()
         else:
@@ -321,4 +325,5 @@ def cycle_error(chain: list[str], span: Span | None, *, circular: bool) -> Troth
         message = f"composites nest {len(chain) - 1} deep, past the limit"
         return error(Kind.CYCLE, message, span, "nest less, or raise `limits.depth`")
     circle = " -> ".join(chain[chain.index(chain[-1]) :])
-    return error(Kind.CYCLE, f"composites are bound in a circle: {circle}", span, "bind one of them to a seat")
+    help = f"bind one of them to a seat; for the library's document of a name, write `std/{chain[-1]}`"
+    return error(Kind.CYCLE, f"composites are bound in a circle: {circle}", span, help)

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import field
 from typing import NamedTuple
 
+from ..ir.clauses import Clause, approvers
 from ..ir.frozen import frozen
 from ..ir.located import Located
-from ..ir.nodes import Clause, Composite, Field, Service, Slot
+from ..ir.nodes import Composite, Service
+from ..ir.slots import Field, Slot
 from ..ir.source import Code, Span
 from ..ir.values import Json, as_text
 from ..seats.spec import SeatSpec
@@ -94,7 +96,7 @@ class CompositeTarget:
 
     def is_fixed(self, slot: Slot) -> bool:
         """One that approves calls is, whether it says so or not."""
-        return slot.fixed or any(rule.approver == slot.name for clause in self.clauses for rule in clause.allows)
+        return slot.fixed or slot.name in approvers(self.clauses)
 
 
 Target = SeatTarget | CompositeTarget

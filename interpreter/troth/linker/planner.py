@@ -6,7 +6,8 @@ from dataclasses import replace
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.located import Located, written_at
-from ..ir.nodes import Composite, Slot
+from ..ir.nodes import Composite
+from ..ir.slots import Slot
 from ..ir.wording import closest, counted, suggest
 from ..loops.summary import summarise
 from ..seats.pins import check_configured

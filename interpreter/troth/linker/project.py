@@ -10,6 +10,7 @@ from pathlib import Path
 from ..documents import formats
 from ..documents.conform import conform
 from ..documents.files import read_source
+from ..documents.schemas import schema_faults
 from ..documents.yaml_reader import read_yaml
 from ..ir.budgets import Limits
 from ..ir.codes import Kind
@@ -19,7 +20,6 @@ from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
-from ..sandbox.validation import schema_fault
 from ..seats.privacy import Privacy
 from ..seats.providers import PROVIDERS
 from ..seats.spec import (
@@ -128,9 +128,12 @@ class Project:
 def _project_file(start: Path) -> str | None:
     """Walk up from a folder, no further than the repository's root."""
     for folder in (start.resolve(), *start.resolve().parents):
-        for name in PROJECT_FILES:
-            if (folder / name).is_file():
-                return str(folder / name) if start.is_absolute() else os.path.relpath(folder / name)
+        found = [folder / name for name in PROJECT_FILES if (folder / name).is_file()]
+        if paths := [str(path) if start.is_absolute() else os.path.relpath(path) for path in found]:
+            if paths[1:]:
+                message = f"{paths[0]} is read, and this file beside it would not be"
+                raise error(Kind.STRUCTURE, message, Span(Source(paths[1], "")), "merge the two")
+            return paths[0]
         if (folder / ".git").exists():
             break
     return None
@@ -216,11 +219,7 @@ def _seat(name: str, entry: Located, others: list[str]) -> SeatSpec:
             message = f"seat `{name}` holds an `api_key`, which belongs {_HOMES['api_key']}"
             raise error(Kind.STRUCTURE, message, _unquoted(key))
     conform(entry.holding(value | function), formats.SEATS[form], f"seat `{name}`", _HOMES | _MODEL_ONLY)
-    if "parameters" in value and (fault := schema_fault(value["parameters"])):
-        place = entry.get("parameters").at(fault[0]).place
-        raise error(
-            Kind.SCHEMA, f"the `parameters` of seat `{name}` are invalid: {fault[1]}", place, "write JSON Schema"
-        )
+    Faults(schema_faults(entry.get("parameters", {}), ["object"])).raise_any()
     options: dict[str, Json] = value | {"price": Price(**value["price"]) if "price" in value else None}
     if form == "provider":
         options["model"] = _checked_model(name, entry)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from ..ir.clauses import FlowRule
 from ..ir.diagnostics import Step
-from ..ir.nodes import Composite, FlowRule
+from ..ir.nodes import Composite
 from ..loops.proofs.subject import Bound, Subject
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 
@@ -25,7 +26,7 @@ class Proof(NamedTuple):
             return "not proved: " + ("a path may leak it" if self.verdict == "possible leak" else self.steps[0].text)
         if not self.cuts_short:
             return "proved"
-        secret = "another lane's reply" if rule.source == rule.sink else f"`{rule.source}`"
+        secret = "another lane's reply" if rule.among_lanes else f"`{rule.source}`"
         return f"proved, though {secret} may decide when the requests to `{rule.sink}` stop"
 
 

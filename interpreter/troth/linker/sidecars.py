@@ -1,17 +1,15 @@
 """Adding a sidecar's enforcement to the document that it is about."""
 
-import re
 from dataclasses import replace
 from pathlib import PurePath
 
 from ..documents.build import refuse_unknown_schemas
-from ..documents.build_clauses import refuse_judged_invariant
+from ..documents.build_clauses import refuse_misplaced
+from ..ir.clauses import Clause
 from ..ir.codes import Kind
 from ..ir.errors import Faults, error
-from ..ir.nodes import Clause, Composite, Document, Program, Sidecar
+from ..ir.nodes import Composite, Document, Program, Sidecar
 from ..ir.wording import closest
-
-_CLOSING_REMARK = re.compile(r"\([^()]*\)$")
 
 
 def is_about(sidecar: Sidecar, document: Document) -> bool:
@@ -38,6 +36,19 @@ def apply_sidecar(sidecar: Sidecar, document: Document) -> Document:
     return replace(document, clauses=tuple(clauses), schemas=schemas, ignored=document.ignored | sidecar.ignore)
 
 
+def refuse_idle_parts(sidecar: Sidecar, document: Composite | Program) -> None:
+    """Those that applying it would pass over, or undo."""
+    if isinstance(document, Program) and (sidecar.schemas or sidecar.ignore):
+        message = f"`{document.name}` is a program, which has no schemas or warnings of its own"
+        raise error(Kind.SIDECAR, message, sidecar.span, "put `schemas` and `ignore` in a sidecar about its composite")
+    entries: dict[int, Clause] = {}
+    for entry in sidecar.clauses:
+        for first in (entries.setdefault(index, entry) for index in _matches(entry, document)):
+            if first is not entry and (first.waived or entry.waived):
+                message = f"the entry on line {first.span.line} is about the same clause, and one of them waives it"
+                raise error(Kind.SIDECAR, message, entry.span, "keep one")
+
+
 def _folded(text: str) -> str:
     return text.replace("`", "").casefold()
 
@@ -49,33 +60,16 @@ def _matches(entry: Clause, document: Composite | Program) -> list[int]:
         near = closest(entry.text, (clause.text for clause in clauses), 0.3)
         help = f'did you mean "{near}"?' if near else f"`troth show {document.path}` lists its clauses"
         raise error(Kind.SIDECAR, f'no clause of `{document.name}` holds "{entry.text}"', entry.span, help)
-    if _share_a_section(found, clauses):
-        # So that adding a remark to one clause does not break the sidecars that are about another.
-        plainly = [at for at in found if _folded(entry.text) in _folded(_CLOSING_REMARK.sub("", clauses[at].text))]
-        found = plainly or found
-    if _share_a_section(found, clauses):
+    if len({clauses[index].section for index in found}) < len(found):
         notes = [f"{clauses[index].span}: {clauses[index].text}" for index in found]
         message = f'"{entry.text}" matches more than one clause in a section'
         raise error(Kind.SIDECAR, message, entry.span, "quote more of the one that you mean", *notes)
     return found
 
 
-def _share_a_section(found: list[int], clauses: tuple[Clause, ...]) -> bool:
-    return len({clauses[index].section for index in found}) < len(found)
-
-
 def _enforced(clause: Clause, entry: Clause) -> Clause:
     if entry.waived is not None:
         return Clause(section=clause.section, text=clause.text, waived=entry.waived, span=clause.span)
-    clause = replace(
-        clause,
-        checks=clause.checks + entry.checks,
-        hides=clause.hides + entry.hides,
-        independents=clause.independents + entry.independents,
-        nevers=clause.nevers + entry.nevers,
-        allows=clause.allows + entry.allows,
-        judges=clause.judges + entry.judges,
-        note=clause.note if entry.note is None else entry.note,
-    )
-    refuse_judged_invariant(clause)
+    clause = replace(clause, rules=clause.rules + entry.rules, note=clause.note if entry.note is None else entry.note)
+    refuse_misplaced(clause)
     return clause

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ..ir.clauses import JUDGE_SLOT
 from ..ir.codes import Kind
 from ..ir.errors import Faults, error
 from ..ir.located import Located, written_at
-from ..ir.nodes import JUDGE_SLOT, Slot
+from ..ir.slots import Slot
 from ..ir.source import Span
 from ..loops.summary import CallSite, Summary, summarise
+from ..rules.judge import Judge
 from ..seats.spec import McpSpec
 from .inputs import input_names
 from .names import Names, cycle_error
@@ -73,7 +75,7 @@ class Survey:
             elif call.takes_default_seat and not _avoidable(call, plan):
                 yield plan.default or self._names.default("this call has no `use`", call.piece.span(loop))
         for clause in plan.target.clauses:
-            if clause.judges:
+            if any(isinstance(rule, Judge) for rule in clause.rules):
                 yield self._names.default("this clause needs a judge", clause.span, JUDGE_SLOT)
 
     def _descend(

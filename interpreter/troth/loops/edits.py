@@ -1,6 +1,6 @@
 """Changes to the text of a loop or a guard, for mutation. Each keeps every line where it was."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tree_sitter import Node
 
@@ -31,12 +31,13 @@ class Edit:
 def local_edits(loop: str) -> list[Edit]:
     """Those that need no knowledge of how the loop runs."""
     facts = loop_facts(loop)
-    return [*_dropped_writes(facts), *_negations(facts), *_shifted_bounds(facts)]
+    return [*_dropped_writes(facts), *_negations(facts), *_shifted_bounds(facts), *_predicates(facts.syntax.root)]
 
 
 def loosening_edits(expression: str) -> Iterator[Edit]:
     """Each makes a test pass more often, or at least at other times."""
     syntax = js.syntax(expression)
+    yield from _predicates(syntax.root)
     for node in syntax.all("binary_expression"):
         operator, (left, right) = js.text_of(js.field(node, "operator")), js.parts(node)
         if operator == "&&":
@@ -45,6 +46,19 @@ def loosening_edits(expression: str) -> Iterator[Edit]:
         elif operator in _SHIFTS:
             wider = f"({js.text_of(right)}) {'+' if '<' in operator else '-'} 1"
             yield Edit(f"`{_short(node)}` allows one more", js.piece(right), wider)
+
+
+def definition_edits(definitions: str, used_by: Iterable[str]) -> Iterator[Edit]:
+    """To the predicates in those definitions that some expressions use, directly or not."""
+    names = {name for code in used_by for name in js.names_in(js.syntax(code).root)}
+    unused = js.parts(js.syntax(definitions).root)
+    while used := [
+        one for one in unused if any(js.names_in(js.field(part, "name")) & names for part in (one, *js.parts(one)))
+    ]:
+        unused = [one for one in unused if one not in used]
+        for definition in used:
+            names |= js.names_in(definition)
+            yield from _predicates(definition)
 
 
 def brief_of(loop: str, call: Piece) -> Piece | None:
@@ -80,6 +94,20 @@ def _dropped_writes(facts: LoopFacts) -> Iterator[Edit]:
 def _negations(facts: LoopFacts) -> Iterator[Edit]:
     for test in facts.conditions():
         yield Edit(f"`{_short(test)}` is negated", js.piece(test), f"!({js.text_of(test)})")
+
+
+def _predicates(code: Node) -> Iterator[Edit]:
+    for call in (node for node in js.descendants(code) if node.type == "call_expression"):
+        method = js.member(js.field(call, "function"))
+        for test in js.arguments(call)[:1] if method and method[1] in js.PREDICATE_METHODS else ():
+            assert method
+            name, body = f"the `{method[1]}` by `{_short(test)}`", js.field(test, "body")
+            if body and body.type != "statement_block":
+                yield Edit(f"{name} is negated", js.piece(body), f"!({js.text_of(body)})")
+            else:
+                negated = f"(item, index, list) => !({js.text_of(test)})(item, index, list)"
+                yield Edit(f"{name} is negated", js.piece(test), negated)
+            yield Edit(f"{name} passes everything", js.piece(test), "() => true")
 
 
 def _shifted_bounds(facts: LoopFacts) -> Iterator[Edit]:

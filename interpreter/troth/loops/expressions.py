@@ -1,5 +1,6 @@
 """Check expressions: the names that they read, and the parts that they are made of."""
 
+import re
 from collections.abc import Iterator
 
 from tree_sitter import Node
@@ -30,6 +31,8 @@ _TESTS = (
 )
 _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
 CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, "digest", "render")
+# A field of what checks see, or a call of one of their helpers. English has neither.
+CODE_SIGN = re.compile(rf"\b(?:(?:input|calls?|state|result)\??(?:\.\w|\[)|(?:{'|'.join(_HELPERS)})\()")
 
 
 @frozen(slots=True)
@@ -163,7 +166,9 @@ def is_a_test(expression: str) -> bool:
     operator, method = js.text_of(js.field(node, "operator")), js.member(js.field(node, "function"))
     if operator in ("&&", "||"):
         return all(is_a_test(js.text_of(side)) for side in js.parts(node))
-    return operator in _TESTS or bool(method and method[1] in _TESTS)
+    return (
+        operator in _TESTS or bool(method and method[1] in _TESTS) or js.text_of(js.field(node, "function")) in _HELPERS
+    )
 
 
 def data_read(*codes: str) -> frozenset[str]:
@@ -187,6 +192,17 @@ def arguments_read(expression: str) -> Iterator[tuple[str, Piece]]:
             name = access[1]
             if name != "hasOwnProperty":
                 yield name, js.piece(node)
+
+
+def quoted_parts(expression: str) -> Iterator[tuple[str, Piece]]:
+    """Each string, and each template with nothing substituted, with its value."""
+    for node in js.syntax(expression).all("string", "template_string"):
+        if (value := js.string_value(node)) is not None:
+            yield value, js.piece(node)
+
+
+def opens_like_code(text: str) -> bool:
+    return bool(CODE_SIGN.match(text.lstrip("!([.")))
 
 
 def comma_separated(expressions: str) -> list[str]:

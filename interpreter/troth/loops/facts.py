@@ -1,17 +1,20 @@
 """A loop's calls and its uses of the state, as nodes of its syntax tree."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from ..ir.frozen import frozen
+from ..ir.values import Json
 from . import syntax as js
 
 STATE = ("__compositeState", "__controlState")
 _NAMES = ("identifier", "shorthand_property_identifier")
+_DEEPEST_LITERAL = 8
 _BINDERS = {
     "variable_declarator": "name",
     "assignment_expression": "left",
@@ -55,6 +58,28 @@ class LoopFacts:
                 self._use_of_state(node)
         self.bound = self._times_bound()
         self._variables = {name: field for name, field in self._variables.items() if self.bound[name] == 1}
+        named = ((js.text_of(js.field(one, "name")), one) for one in self.syntax.all("variable_declarator"))
+        self._constants = {name: js.field(one, "value") for name, one in named if self.bound[name] == 1}
+
+    def json_of(self, node: Node | None, depth: int = 0) -> Json:
+        """The value of a literal, or of a constant that nothing else touches. Raises ValueError for any other code."""
+        text = js.text_of(node)
+        if node is None or depth > _DEEPEST_LITERAL:
+            raise ValueError(text)
+        if node.type in _NAMES and text in self._constants and text not in self._reached_into:
+            return self.json_of(self._constants[text], depth + 1)
+        if node.type == "array":
+            return [self.json_of(item, depth + 1) for item in js.parts(node)]
+        if (written := js.properties(node)) is not None:
+            return {key: self.json_of(value, depth + 1) for key, value in written.items()}
+        string = js.string_value(node)
+        return json.loads(text) if string is None else string
+
+    @cached_property
+    def _reached_into(self) -> set[str]:
+        """The names that may have been changed since they were declared."""
+        holders = ("member_expression", "subscript_expression", "arguments")
+        return {js.text_of(part) for node in self.syntax.all(*holders) for part in js.parts(node)[:1]}
 
     def field_of(self, node: Node | None) -> str | None:
         """The state field that an expression certainly stands for."""
@@ -74,11 +99,8 @@ class LoopFacts:
         return [] if spread or len(given) < 3 else list(self._keys(given[2], set()))
 
     def _keys(self, node: Node | None, followed: set[str]) -> Iterator[Node]:
-        if node and node.type == "identifier" and self.bound[name := js.text_of(node)] == 1 and name not in followed:
-            followed.add(name)
-            for declared in self.syntax.all("variable_declarator"):
-                if js.text_of(js.field(declared, "name")) == name:
-                    yield from self._keys(js.field(declared, "value"), followed)
+        if (name := js.text_of(node)) in self._constants and name not in followed:
+            yield from self._keys(self._constants[name], {*followed, name})
         for part in js.parts(node) if node and node.type == "object" else ():
             key = js.field(part, "key") or part
             if part.type == "spread_element":

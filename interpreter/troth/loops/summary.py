@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 from tree_sitter import Node
 
 from ..ir.frozen import frozen
 from ..ir.nodes import Composite
+from ..ir.values import Json
 from . import syntax as js
 from .facts import Call, LoopFacts, loop_facts
 from .syntax import Piece
@@ -29,6 +31,8 @@ class Value:
     free_name: str | None
     # Those of a list that is written out.
     items: tuple["Value", ...]
+    # Its value, if it is an object that is written out in full.
+    json: Json = None
 
     @property
     def source_field(self) -> str | None:
@@ -95,7 +99,11 @@ class Summary:
     comparisons: tuple[Comparison, ...]
     # The first argument of each `render`.
     rendered: tuple[Value, ...]
+    # Fields that it passes to `Array.isArray`.
+    tested_for_list: frozenset[str]
     strings: frozenset[str]
+    # All the text in its strings and templates.
+    prose: tuple[str, ...]
     words: frozenset[str]
 
     @property
@@ -141,13 +149,21 @@ def summarise(loop: str) -> Summary:
         altered=facts.altered_fields(),
         comparisons=tuple(_comparisons(facts)),
         rendered=tuple(_value(facts, first) for call in renders for first in js.arguments(call)[:1]),
+        tested_for_list=frozenset(
+            facts.field_of(first) or js.text_of(first)
+            for call in facts.syntax.calls("Array.isArray")
+            for first in js.arguments(call)[:1]
+        ),
         strings=frozenset(filter(None, map(js.string_value, facts.syntax.all("string", "template_string")))),
+        prose=tuple(map(js.text_of, facts.syntax.all("string_fragment"))),
         words=frozenset(re.findall(r"\w+", loop)),
     )
 
 
 def _value(facts: LoopFacts, node: Node) -> Value:
-    piece, written = js.piece(node), js.properties(node)
+    piece, written, literal = js.piece(node), js.properties(node), None
+    with suppress(ValueError):
+        literal = facts.json_of(node)
     return Value(
         piece=piece,
         literal=js.string_value(node),
@@ -156,6 +172,7 @@ def _value(facts: LoopFacts, node: Node) -> Value:
         keys=None if written is None else frozenset(written),
         free_name=piece.text if node.type == "identifier" and not facts.bound[piece.text] else None,
         items=tuple(_value(facts, item) for item in js.parts(node)) if node.type == "array" else (),
+        json=literal if isinstance(literal, dict) else None,
     )
 
 

@@ -12,6 +12,7 @@ from ..ir.frozen import frozen
 from ..ir.source import Code, Span
 
 FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
+PREDICATE_METHODS = ("filter", "some", "every", "find", "findIndex", "findLast", "findLastIndex")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
@@ -76,6 +77,18 @@ def arguments(call: Node) -> list[Node]:
     return parts(field(call, "arguments"))
 
 
+def parameters(function: Node) -> list[Node]:
+    return [only] if (only := field(function, "parameter")) else parts(field(function, "parameters"))
+
+
+def around(node: Node, types: tuple[str, ...]) -> Node | None:
+    """The nearest node of these types that holds it."""
+    outer = node.parent
+    while outer and outer.type not in types:
+        outer = outer.parent
+    return outer
+
+
 def unwrapped(node: Node) -> Node:
     while node.type in ("parenthesized_expression", "expression_statement", "program") and parts(node):
         node = parts(node)[0]
@@ -128,6 +141,10 @@ def tests_governing(node: Node) -> Iterator[tuple[Node, bool]]:
 
 def is_called(node: Node) -> bool:
     return field(node.parent, "function") == node
+
+
+def is_assigned(node: Node) -> bool:
+    return bool(node.parent and node.parent.type == "assignment_expression" and field(node.parent, "left") == node)
 
 
 def awaits(node: Node) -> bool:

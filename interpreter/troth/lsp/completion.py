@@ -11,6 +11,7 @@ from ..ir.values import Path
 from ..linker.project import PROJECT_FILES
 from ..loops.expressions import CHECK_NAMES
 from ..loops.summary import summarise
+from ..rules import KINDS
 from . import symbols
 from .symbols import Symbol
 from .workspace import Context
@@ -27,6 +28,7 @@ _HEADINGS = (
     "Glance",
     "Report",
 )
+_FORMS = {keyword: kind.form for keyword, kind in KINDS.items()} | {"accept": "EXPR", "otherwise": "SLOT"}
 _YAML_KEY = re.compile(r"""(?P<indent> *)(?P<dash>- +)?(?:["']?(?P<key>[\w-]+)["']?:(?P<value>.*))?""")
 
 
@@ -50,13 +52,21 @@ def completions(context: Context, line: int, offset: int) -> Iterable[Symbol]:
         return [*slots, *inputs]
     if symbols.BEFORE_A_TARGET.search(before):
         return _targets(context)
-    if re.search(r"\b(check|accept|judge|never):(?!.* to )|\ballow:.* if ", before):
-        return [*_words(CHECK_NAMES), *symbols.definitions(context)]
-    if rule := re.search(r"\b(hide|isolate|independent|never|allow|otherwise):", before):
-        return [*slots, *(inputs if rule[1] in ("hide", "isolate") and " from " not in before else ())]
+    if rule := re.search(rf"\b({'|'.join(_FORMS)}):(.*)", before):
+        part = _part_reached(_FORMS[rule[1]], rule[2])
+        if part.startswith("EXPR"):
+            return [*_words(CHECK_NAMES), *symbols.definitions(context)]
+        return [*slots, *(() if part == "SLOT" else inputs)]
     if context.source.path.lower().endswith(".md") and not _in_front_matter(context, line):
         return _in_markdown(symbols.section_at(context, line), before, [*slots, *inputs])
     return _in_yaml(context, line, before, [*slots, *inputs])
+
+
+def _part_reached(form: str, typed: str) -> str:
+    """The part of a form such as `SLOT if EXPR` that comes next."""
+    words = form.split()
+    passed = [at for at, word in enumerate(words) if word.islower() and f" {word} " in typed]
+    return words[passed[-1] + 1 if passed else 0]
 
 
 def _words(names: Iterable[str]) -> list[Symbol]:

@@ -8,10 +8,12 @@ from typing import Literal
 from ..documents.md_fields import SLOT_FLAGS
 from ..ir.errors import TrothError
 from ..ir.frozen import frozen
-from ..ir.nodes import Composite, Field, Slot
+from ..ir.nodes import Composite
+from ..ir.slots import Field, Slot
 from ..ir.source import Span
 from ..ir.values import preview
 from ..ir.wording import excerpt
+from ..rules import KINDS
 from .workspace import Context
 
 _WORD = re.compile(r"[\w$]+(?:[-/][\w$]+)*(?:\.(?:md|ya?ml))?")
@@ -22,14 +24,8 @@ BEFORE_A_TARGET = re.compile(
 )
 
 ENFORCEMENTS = {
-    "check": "check: `EXPR`\nA JavaScript expression over `input`, `calls`, `state` and `result` that must be true.",
-    "hide": "hide: `X` from `SLOT`\nNothing of X is in that slot's requests.",
-    "isolate": "isolate: `X` from `SLOT`\nX does not even decide which requests that slot gets.",
-    "independent": "independent: `SLOT`\nNo call to the slot holds another's reply.",
-    "never": "never: `EXPR` to `SLOT`\nThese strings or patterns are never sent there.",
-    "allow": "allow: `SLOT` if `EXPR`\nA call to the slot is made only if the expression about `call` is true.",
+    **{keyword: f"{keyword}: {kind.form}\n{kind.about}" for keyword, kind in KINDS.items()},
     "otherwise": "otherwise: refuse, or ask `SLOT`\nWhat happens to a call that `allow` does not let through.",
-    "judge": "judge: `VALUES`\nA model decides whether the clause is true of these values.",
     "note": "note: TEXT\nThe clause cannot be checked, and is reported as unchecked.",
 }
 

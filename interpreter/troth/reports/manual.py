@@ -7,7 +7,8 @@ from dataclasses import replace
 import click
 
 from ..documents.md_fields import SLOT_FLAGS
-from ..ir.nodes import Clause, Field, FlowRule, Slot
+from ..ir.clauses import Clause, FlowRule, approvers
+from ..ir.slots import Field, Slot
 from ..ir.values import Json, preview
 from ..linker.plan import CompositeTarget, SeatTarget
 from ..linker.proofs import proofs_of
@@ -76,7 +77,7 @@ def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
 
 
 def _shape(target: CompositeTarget, slot: Slot) -> str:
-    if any(rule.approver == slot.name for clause in target.clauses for rule in clause.allows):
+    if slot.name in approvers(target.clauses):
         return "{approved, reason}"
     schema = target.composite.reply_schema(slot)
     if schema is None or schema.value.get("type") == "string":

@@ -12,22 +12,20 @@ from .text import bold, dim, one_line, table
 _COLOURS = {"clause": "green", "test": "cyan", "nothing": "red"}
 
 
-def scores(mutations: Sequence[Mutation]) -> tuple[float, float]:
+def scores(fates: Sequence[Fate]) -> tuple[float, float]:
     """The shares of mutants that were caught at all, and by a clause."""
-    counts = Counter(fate.caught_by for mutation in mutations for fate in mutation.fates)
-    total = counts.total()
-    return ((total - counts["nothing"]) / total, counts["clause"] / total) if total else (0, 0)
+    counts = Counter(fate.caught_by for fate in fates)
+    return ((len(fates) - counts["nothing"]) / len(fates), counts["clause"] / len(fates)) if fates else (0, 0)
 
 
-def score_line(mutations: Sequence[Mutation]) -> str:
-    caught, by_clause = scores(mutations)
-    fates = [fate for mutation in mutations for fate in mutation.fates]
+def score_line(fates: Sequence[Fate]) -> str:
+    caught, by_clause = scores(fates)
     survivors = sum(fate.caught_by == "nothing" for fate in fates)
     return f"{counted(len(fates), 'mutant')}: {caught:.1%} caught, {by_clause:.1%} by a clause, {survivors} survived"
 
 
 def mutation_text(mutation: Mutation) -> Iterator[str]:
-    yield f"{bold(one_line(mutation.composite.path))}  {score_line([mutation])}"
+    yield f"{bold(one_line(mutation.composite.path))}  {score_line(mutation.fates)}"
     if mutation.fates:
         yield table([_row(fate, mutation.composite.path) for fate in mutation.fates], "  ")
     for clause in mutation.idle_clauses:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
-from ..ir.nodes import Pattern
+from ..ir.slots import Pattern
 from ..ir.source import Span
 from ..ir.values import Json, canonical, preview
 from ..ir.wording import excerpt, suggest
@@ -40,7 +40,7 @@ def no_answer(name: str, result: Json, pattern: Pattern, call: CallRecord, span:
     """The notes name the calls that failed within it, which are the true cause."""
     causes = dict.fromkeys(excerpt(inner.error["message"]) for inner in call.descendants() if inner.error)
     notes = list(causes)[:_CAUSES_SHOWN] or [f"its result is {preview(result, 400)}"]
-    help = "mend what made it fail and resume the run, or catch the error in the loop"
+    help = "mend what made it fail and resume the run, catch the error in the loop, or set `on_failure: return`"
     message = f"`{name}` gave no answer: {in_words(pattern)}"
     return NoAnswer(Diagnostic(Kind.NO_ANSWER, message, span, help, tuple(notes), call.id or None), result)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
-from ..ir.nodes import Schema
+from ..ir.slots import Schema
 from ..ir.values import Json, as_text, preview
 from ..ir.wording import counted
 from ..journal import events as ev

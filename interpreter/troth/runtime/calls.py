@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..contracts.never import Outgoing, Screen
 from ..ir.asks import Body
+from ..ir.clauses import Outgoing, Screen
 from ..ir.files import File
 from ..ir.frozen import frozen
-from ..ir.nodes import Schema, Slot
+from ..ir.slots import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import Json, Path, digest
 from ..journal import events as ev

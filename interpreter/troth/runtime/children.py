@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 
+from ..checker.rules import linked_findings
 from ..ir.codes import Kind
-from ..ir.errors import TrothError, error
+from ..ir.errors import Faults, TrothError, error
 from ..ir.located import written_at
-from ..ir.nodes import Schema
 from ..ir.shapes import shape_of
+from ..ir.slots import Schema
 from ..ir.values import Json, as_text, preview
 from ..journal.format_1 import value_in
 from ..linker.inputs import misfit
+from ..linker.names import Names
 from ..linker.plan import CompositeTarget, Plan
 from ..linker.planner import make_plan
 from ..sandbox.client import Sandbox
@@ -43,8 +45,13 @@ async def plan_child(run: RunScope, call: Call, target: CompositeTarget, parent:
             plan = make_plan(names, target, given, parent=parent, default=default)
     finally:
         run.record_documents()
+    require_sound(names, plan, scripted=names.assume_seats)
     await validate_input(run.sandbox, plan)
     return plan
+
+
+def require_sound(names: Names, plan: Plan, *, scripted: bool) -> None:
+    Faults(one for one in linked_findings(names, plan, scripted=scripted) if one.severity == "error").raise_any()
 
 
 def _refuse_overreach(call: Call, target: CompositeTarget, arguments: Json) -> None:

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field, replace
 
 from ..contracts.contract import Contract
 from ..ir.asks import Body, Delivery
+from ..ir.clauses import JUDGE_SLOT, Clause
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
-from ..ir.nodes import JUDGE_SLOT, Clause, Pattern
 from ..ir.outcomes import ClauseOutcome
+from ..ir.slots import Pattern
 from ..ir.source import Span
 from ..ir.values import Json
 from ..journal import events as ev

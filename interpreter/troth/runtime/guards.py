@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..contracts.contract import Guard
 from ..contracts.expressions import Failure
+from ..contracts.monitor import ClauseGuard
 from ..ir.asks import Body, Content, Delivery
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
@@ -30,7 +30,7 @@ class _Rule(NamedTuple):
     """`approval` is the id of the call in which its approver is asked."""
 
     owner: Owner
-    guard: Guard
+    guard: ClauseGuard
     approval: str
 
 

@@ -1,11 +1,11 @@
 """Asking a seat whether a clause held. It reads the clause and the named values, and nothing else."""
 
-from ..contracts.never import Screen
 from ..ir.asks import Body, Content
+from ..ir.clauses import JUDGE_SLOT, Clause, Screen
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
-from ..ir.nodes import JUDGE_SLOT, Clause, Schema
+from ..ir.slots import Schema
 from ..ir.values import Json
 from ..journal import events as ev
 from .asking import ask, catchable

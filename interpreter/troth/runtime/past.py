@@ -8,8 +8,8 @@ from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
-from ..ir.nodes import Schema
 from ..ir.outcomes import Usage
+from ..ir.slots import Schema
 from ..ir.source import Span
 from ..ir.values import Json, canonical
 from ..journal import events as ev

@@ -5,12 +5,13 @@ from dataclasses import replace
 from operator import attrgetter
 
 from ..contracts.contract import Contract
+from ..documents.schemas import misfits
 from ..ir.asks import Ask, Body
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
 from ..ir.located import written_at
-from ..ir.nodes import Schema, Slot
+from ..ir.slots import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import canonical
 from ..ir.wording import excerpt, suggest
@@ -18,7 +19,6 @@ from ..linker.plan import Plan, SeatTarget, Target
 from ..linker.survey import refuse_tool_below
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
-from ..sandbox.validation import schema_fault
 from ..seats.prompt import Message, ToolResult
 from ..seats.spec import ModelSpec
 from .calls import Call, Custody, Exchange, tool_slots
@@ -36,6 +36,7 @@ class Router:
     def __init__(self, run: RunScope, plan: Plan, above: Call | None, contract: Contract) -> None:
         self._names = run.names
         self._files = run.files
+        self._strict = run.sandbox.strict
         self._plan = plan
         self._prefix = f"{above.id}." if above else ""
         self._slots = above.slots if above else ()
@@ -172,8 +173,9 @@ class Router:
 
     def _schema(self, ask: Ask, slot: Slot | None, target: Target, span: Span) -> Schema | None:
         if ask.body.schema is not None:
-            if fault := schema_fault(ask.body.schema):
-                raise error(Kind.LOOP, f"the `schema` option is invalid: {fault[1]}", span, "write it as JSON Schema")
+            for misfit in misfits(ask.body.schema):
+                if self._strict or not misfit.is_key:
+                    raise error(Kind.LOOP, f"in the `schema` option: {misfit.message}", span, misfit.help)
             return Schema(ask.body.schema, span)
         composite = self._plan.composite
         declared = composite.reply_schema(slot) if slot else None

@@ -13,7 +13,6 @@ from ..ir.files import File
 from ..ir.frozen import frozen
 from ..ir.source import Span
 from ..ir.values import Json
-from ..journal import events as ev
 from ..journal.writer import Journal
 from ..linker.names import Names
 from ..sandbox.client import Sandbox
@@ -72,5 +71,5 @@ class RunScope:
 
     def record_documents(self) -> None:
         """Those that have been looked up so far. The journal skips any that it has."""
-        for source in self.names.sources:
-            self.journal.record(ev.DocumentRead(path=source.path, text=source.text))
+        for event in (event for entry in self.names.entries.values() for event in entry.events):
+            self.journal.record(event)

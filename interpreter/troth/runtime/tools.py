@@ -10,7 +10,7 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
 from ..ir.limits import ARGUMENT_BYTES, MB, MOST_TOOLS
-from ..ir.nodes import Schema
+from ..ir.slots import Schema
 from ..ir.values import Json, as_text, compact, preview
 from ..ir.wording import counted, excerpt, listed, suggest
 from ..journal import events as ev
@@ -123,16 +123,22 @@ async def _route(run: RunScope, call: Call, offers: Mapping[str, Offered], wante
     offer = offers.get(wanted.name) or next((one for one in offers.values() if one["tool"] == _ANY_TOOL), None)
     if offer is None:
         return {"error": f"there is no tool `{excerpt(wanted.name, 80)}`; choose from {listed(offers, MOST_TOOLS)}"}
-    if problem := wanted.fault or await misfit_arguments(run, Schema(offer["parameters"], call.span), wanted.input):
+    assert call.exchange
+    target, parameters = call.exchange.targets[offer["slot"], offer["index"]], Schema(offer["parameters"], call.span)
+    # To a server, a `format` may be only a remark.
+    formats = not (isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec))
+    if problem := wanted.fault or await misfit_arguments(run, parameters, wanted.input, formats=formats):
         return {"error": f"not called, since the arguments do not fit: {problem}"}
     return {"slot": offer["slot"], "index": offer["index"], "tool": offer["tool"] or wanted.name}
 
 
-async def misfit_arguments(run: RunScope, parameters: Schema, arguments: Json) -> str | None:
+async def misfit_arguments(run: RunScope, parameters: Schema, arguments: Json, *, formats: bool = True) -> str | None:
     if not isinstance(arguments, dict):
         return f"they must be an object, not {preview(arguments, 60)}"
     if len(compact(arguments)) > ARGUMENT_BYTES:
         return f"they are larger than {ARGUMENT_BYTES // MB} MB"
     # A server's schema may be in a dialect that is not read here. The server then checks for itself.
-    found = [] if schema_fault(parameters.value) else await run.sandbox.violations(parameters, arguments)
+    found = (
+        [] if schema_fault(parameters.value) else await run.sandbox.violations(parameters, arguments, formats=formats)
+    )
     return "; ".join(violation.describe("the object") for violation in found[:5]) or None

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error, shortage
 from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB, STEP_REQUEST_BYTES, WORKER_MEMORY
-from ..ir.nodes import Schema
+from ..ir.slots import Schema
 from ..ir.source import Span
 from ..ir.values import Json
 from .pool import Berth, Lane, Pool
@@ -30,9 +30,13 @@ _ids = itertools.count(1)
 
 
 class Sandbox:
-    """A run that is `alone` in its process has no neighbour to make room for."""
+    """A run that is `alone` in its process has no neighbour to make room for.
 
-    def __init__(self, pool: Pool, step_seconds: float, *, alone: bool) -> None:
+    Only one that began under an earlier release is not `strict`.
+    """
+
+    def __init__(self, pool: Pool, step_seconds: float, *, alone: bool, strict: bool = True) -> None:
+        self.strict = strict
         # Changes whenever the run leaves a worker, and with it the contexts there.
         self.generation = 0
         self._pool = pool
@@ -85,12 +89,15 @@ class Sandbox:
             berth.worker.tell({"op": "leave", "run": self._id})
             self._pool.leave(berth)
 
-    async def violations(self, schema: Schema, value: Json) -> list[Violation]:
+    async def violations(self, schema: Schema, value: Json, *, formats: bool = True) -> list[Violation]:
         """In the worker, unless the work is sure to be small."""
+        formats = formats and self.strict
         if is_plain(schema.value) and len(json.dumps(value)) <= _SMALL_VALUE:
-            return violations(schema.value, value)
+            return violations(schema.value, value, formats=formats)
         try:
-            answer = await self.ask(lambda: [{"op": "validate", "schema": schema.value, "value": value}])
+            answer = await self.ask(
+                lambda: [{"op": "validate", "schema": schema.value, "value": value, "formats": formats}]
+            )
         except PastLimit as past:
             raise self.limit_error("validating against this schema", past, schema.span) from None
         return [Violation(tuple(path), *rest) for path, *rest in answer]

@@ -14,7 +14,7 @@
   const issued = new Map();
   const spelt = new Map(); // a string -> the slots that it stands for, once the loop has taken their names as text
   let queued = [], logs = [], warnings = [], ordinal = 0, ending = null, refusal = null, state, lastBody, printedObject = false;
-  let watch = null, fatal = null;
+  let watch = null, fatal = null, strict = true;
 
   for (const name of ["performance", "WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"])
     delete globalThis[name];
@@ -187,8 +187,11 @@
     demand(brief === null || typeof brief === "string", "the brief must be a string or null; pass data as `records`");
     demand(records === null || Array.isArray(records), "`records` must be a list or null; options go third");
     demand(isObject(options), "the options must be an object, such as { use: slot }");
-    for (const key of Object.keys(options))
-      demand(OPTIONS.includes(key), `unknown option \`${key}\`; choose from ${OPTIONS.join(", ")}`);
+    for (const key of Object.keys(options).filter(key => !OPTIONS.includes(key))) {
+      const fault = new TypeError(`rlm: unknown option \`${key}\`; choose from ${OPTIONS.join(", ")}`);
+      if (strict) fatal ??= fault; // A loop that caught this would take it for the failure of a call.
+      throw fault;
+    }
     const printed = printedObject && brief?.match(/\[object (object|promise)\]/i);
     if (printed) {
       const advice = "await the value, then use JSON.stringify or pass it in `records`";
@@ -259,15 +262,15 @@
       const message = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
       const call = failures.get(thrown) ?? failures.get(thrown.errors?.[0]);
       const native = thrown instanceof InternalError || thrown instanceof RangeError;
-      return { message: String(message), stack: String(thrown.stack), call, native, refused: thrown === refusal };
+      return { message: String(message), stack: String(thrown.stack), call, native, refused: thrown === refusal, fatal: thrown === fatal };
     }
     return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "", empty: thrown === null };
   }
 
   const driver = {
     start(body, setup) {
-      const { input, slots, watch: wanted } = parse(setup);
-      watch = wanted;
+      const { input, slots, ...options } = parse(setup);
+      ({ watch, strict } = options);
       watch?.literals.forEach(slot => spell(slot, slot));
       state = globalThis.__compositeState = globalThis.__controlState = input;
       for (const slot of slots) {

@@ -123,7 +123,14 @@ class Loop:
                 "code": self._composite.loop.text,
                 "templates": self._composite.template_texts,
                 "watch_state": watch_state,
-                "setup": json.dumps({"input": input, "slots": list(slots), "watch": watch and watch._asdict()}),
+                "setup": json.dumps(
+                    {
+                        "input": input,
+                        "slots": list(slots),
+                        "watch": watch and watch._asdict(),
+                        "strict": self._sandbox.strict,
+                    }
+                ),
             }
         )
 
@@ -220,5 +227,5 @@ class Loop:
         name = self._composite.name
         if failure.get("refused"):
             return Diagnostic(Kind.INPUT, f"`{name}` refused its input: {excerpt(message, 500)}", span)
-        help = "correct the loop, or catch the error there"
+        help = "correct the loop" if failure.get("fatal") else "correct the loop, or catch the error there"
         return Diagnostic(Kind.LOOP, f"the loop of `{name}` threw: {excerpt(message, 500)}", span, help)

@@ -171,10 +171,10 @@ class _Run:
         self.checks[id].texts.add(texts)
         return str(self.checks[id].entry("evaluate")(updates, expressions))
 
-    def validate(self, seconds: float, schema: object, value: object) -> str:
+    def validate(self, seconds: float, schema: object, value: object, formats: bool) -> str:
         from .validation import violations
 
-        return json.dumps(violations(schema, value))
+        return json.dumps(violations(schema, value, formats=formats))
 
     def match(self, seconds: float, patterns: list[list[str]], texts: list[str]) -> str:
         context = _quickjs.Context()

@@ -10,6 +10,23 @@ import jsonschema_rs
 from ..ir.values import Json, Path, dotted, preview
 from ..ir.wording import excerpt
 
+# Each `format` that is enforced, with a value that has it.
+FORMAT_SAMPLES = {
+    "date-time": "2000-01-01T00:00:00Z",
+    "date": "2000-01-01",
+    "time": "00:00:00Z",
+    "duration": "P1D",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uuid": "00000000-0000-4000-8000-000000000000",
+    "json-pointer": "/a",
+    "relative-json-pointer": "0",
+    "regex": "a",
+    **dict.fromkeys(("email", "idn-email"), "a@example.com"),
+    **dict.fromkeys(("hostname", "idn-hostname"), "example.com"),
+    **dict.fromkeys(("uri", "uri-reference", "uri-template", "iri", "iri-reference"), "https://example.com/"),
+}
+
 
 class Violation(NamedTuple):
     """`problem` completes a sentence about the value at `path`. `key` is a missing or unknown key of it."""
@@ -30,8 +47,8 @@ def _refuse_remote(uri: str) -> NoReturn:
 
 
 @lru_cache(maxsize=256)
-def _compile(schema: str) -> jsonschema_rs.Validator:
-    return jsonschema_rs.Draft202012Validator(json.loads(schema), retriever=_refuse_remote)
+def _compile(schema: str, formats: bool = True) -> jsonschema_rs.Validator:
+    return jsonschema_rs.Draft202012Validator(json.loads(schema), validate_formats=formats, retriever=_refuse_remote)
 
 
 def schema_fault(schema: Json) -> tuple[Path, str] | None:
@@ -50,11 +67,13 @@ def schema_fault(schema: Json) -> tuple[Path, str] | None:
 def is_plain(schema: Json) -> bool:
     """Whether it is small, and has no keyword that can cost more than one pass over a value."""
     text = json.dumps(schema)
-    return len(text) <= 4000 and not any(word in text for word in ('"$', '"pattern', '"unique', '"unevaluated'))
+    return len(text) <= 4000 and not any(
+        word in text for word in ('"$', '"pattern', '"unique', '"unevaluated', '"regex')
+    )
 
 
-def violations(schema: Json, value: Json, most: int = 20) -> list[Violation]:
-    validator = _compile(json.dumps(schema))
+def violations(schema: Json, value: Json, most: int = 20, *, formats: bool = True) -> list[Violation]:
+    validator = _compile(json.dumps(schema), formats)
     try:
         faults = validator.iter_errors(value)
     except UnicodeEncodeError:  # Half a surrogate pair is valid JSON, but no Rust string.

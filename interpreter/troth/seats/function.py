@@ -25,8 +25,6 @@ from .protocol import Reply, SeatError, asked_for
 from .spec import FunctionSpec
 from .threads import in_thread
 
-# How many of the first fields of a `Request` are keys even when they are None.
-_ALWAYS = 5
 _NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
 _LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
 
@@ -35,7 +33,7 @@ _LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|In
 class Request(Mapping[str, Json]):
     """What a function seat receives, by attribute or by key. `prompt` is all of it as one text.
 
-    A tool's arguments are its `input`. The parts after `prompt` are None, and are no keys, unless the call has them.
+    A tool's arguments are its `input`. The parts after `prompt` are None unless the call has them.
     Each of `attach` has its bytes as `data`. `results` holds every tool call so far, with its `result` or `error`.
     """
 
@@ -53,15 +51,13 @@ class Request(Mapping[str, Json]):
     tool: str | None = None
 
     def __getitem__(self, key: str) -> Json:
-        if key not in iter(self):
-            raise KeyError(key)
         return vars(self)[key]
 
     def __iter__(self) -> Iterator[str]:
-        return (key for at, (key, part) in enumerate(vars(self).items()) if at < _ALWAYS or part is not None)
+        return iter(vars(self))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(vars(self))
 
 
 def _request(prompt: Prompt) -> Request:

@@ -9,18 +9,18 @@ from dataclasses import replace
 from difflib import unified_diff
 from pathlib import Path
 
-from ..checker.files import files_under
+from ..checker.files import files_under, naming_faults
 from ..documents import formats
 from ..documents.conform import conform
 from ..documents.files import read_source
-from ..documents.parse import companion_kind
+from ..documents.parse import companion_kind, meant_name
 from ..documents.yaml_reader import read_yaml
 from ..engine.ending import Ending, refused
 from ..engine.engine import Engine
 from ..engine.job import Job
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import TrothError, error
+from ..ir.errors import Faults, TrothError, error
 from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES
 from ..ir.located import Located
@@ -55,7 +55,11 @@ class Tried:
 
 
 def find_test_files(paths: Sequence[str]) -> list[str]:
-    found = [path for path in dict(files_under(paths)) if companion_kind(path) == "test"]
+    files = dict(files_under(paths))
+    Faults(
+        one for path in files if (meant_name(path) or "").endswith(".test.yaml") for one in naming_faults(path)
+    ).raise_any()
+    found = [path for path in files if companion_kind(path) == "test"]
     beside = (f"{os.path.splitext(path)[0]}.test.yaml" for path in map(resolve_path, paths) if os.path.isfile(path))
     if found := list(dict.fromkeys([*found, *filter(os.path.isfile, beside)])):
         return found
@@ -78,13 +82,19 @@ def read_cases(path: str) -> list[Case]:
     return [Case(path, written.get("subject"), case) for case in written.get("cases")]
 
 
-async def try_case(engine: Engine, case: Case, *, vetted: bool = True) -> Tried:
+async def try_case(engine: Engine, case: Case) -> Tried:
     """Raises if the case itself is at fault. A test's outcome does not depend on the project's budget."""
     began, written = time.monotonic(), case.written
     engine.catalog.open(case.subject.value, case.file, case.subject.span)
     engine = engine.variant(project=replace(engine.project, limits=engine.project.limits.without_spending()))
     checks = tuple(Code(check.value.strip(), check.span) for check in written.get("expect").get("checks"))
-    job = Job(target=case.subject.value, beside=case.file, input=_input(engine, case), questions=checks, vetted=vetted)
+    job = Job(
+        target=case.subject.value,
+        beside=case.file,
+        input=_input(engine, case),
+        questions=checks,
+        questions_failure=True,
+    )
     attempt = _try_journal if "journal" in written.value else _try_script
     ending, leftovers = await attempt(engine, case, job)
     return Tried(case, ending, list(_unmet(written, ending, checks)) or leftovers, time.monotonic() - began)
@@ -128,13 +138,15 @@ async def _try_journal(engine: Engine, case: Case, job: Job) -> tuple[Ending, li
 def _unmet(case: Located, ending: Ending, checks: Sequence[Code]) -> Iterator[Diagnostic]:
     run, expect = ending.run, case.get("expect", {})
     wanted, errors = expect.value, run.errors
-    status = wanted.get("status", run.status if wanted.keys() & {"broken", "code"} else "ok")
+    status = wanted.get(
+        "status", run.status if wanted.keys() & {"broken", "code"} else "failed" if "failure" in wanted else "ok"
+    )
     by_accident = errors and errors[0].kind in (Kind.SCRIPT, Kind.DIVERGED) and wanted.get("code") != errors[0].code
     if run.status != status or by_accident:
         message = "the replies do not fit the calls" if by_accident else f"the run ended `{run.status}`, not `{status}`"
-        yield Diagnostic(
-            Kind.EXPECTATION, message, expect.get("status").span if "status" in wanted else case.get("name").span
-        )
+        span = expect.get("status").span if "status" in wanted else case.get("name").span
+        help = "if that is meant, expect `status: failed`, and `failure` in place of `result`" if run.failure else None
+        yield Diagnostic(Kind.EXPECTATION, message, span, help)
         yield from errors
         return
     if "code" in wanted and wanted["code"] not in (found.code for found in run.diagnostics):
@@ -150,12 +162,14 @@ def _unmet(case: Located, ending: Ending, checks: Sequence[Code]) -> Iterator[Di
     ):
         notes = tuple(f"broken: {text}" for text in broken) or ("no clause was broken", *map(str, errors))
         yield Diagnostic(Kind.EXPECTATION, "this clause was not broken", expect.get("broken").span, notes=notes)
-    if run.status != "ok" and (unusable := next((key for key in ("checks", "result") if wanted.get(key)), None)):
-        yield Diagnostic(
-            Kind.EXPECTATION, f"`{unusable}` needs a run that ends `ok`", expect.get(unusable).span, "remove it"
-        )
-    elif "result" in wanted:
-        yield from _other_result(expect.get("result"), run.result)
+    usable = ("checks", "result") if run.status == "ok" else ("checks", "failure") if run.failure else ()
+    for key, found in {"checks": None, "result": run.result, "failure": run.failure}.items():
+        if wanted.get(key) and key not in usable:
+            message = f"`{key}` needs a run that " + ("returns a declared failure" if key == "failure" else "ends `ok`")
+            help = "write `failure` in its place" if run.failure else "remove it"
+            yield Diagnostic(Kind.EXPECTATION, message, expect.get(key).key_place, help)
+        elif key in wanted and key != "checks":
+            yield from _other_result(expect.get(key), found)
     for code, answer in zip(checks, ending.answers, strict=False):
         if why_not := answer["why_not"]:
             yield Diagnostic(Kind.EXPECTATION, excerpt(why_not[0], 300), code.span, notes=tuple(why_not[1:]))

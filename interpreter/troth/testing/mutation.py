@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Literal
 
 from ..engine.engine import Engine
+from ..ir.clauses import Clause
 from ..ir.codes import Kind
 from ..ir.frozen import frozen
-from ..ir.nodes import Clause, Composite, Document
+from ..ir.nodes import Composite, Document
 from ..ir.outcomes import Run
 from ..linker.catalog import Catalog
 from ..linker.plan import Plan
@@ -42,8 +43,8 @@ class Mutation:
     def idle_clauses(self) -> list[Clause]:
         """The enforced clauses that caught nothing. One that refuses calls is not meant to be broken."""
         useful = {text for fate in self.fates for text in fate.clauses}
-        useful |= {clause.text for clause in self.composite.clauses if any(rule.otherwise for rule in clause.allows)}
-        return [c for c in self.composite.clauses if (c.enforced or c.promised_field) and c.text not in useful]
+        useful |= {clause.text for clause in self.composite.clauses if any(rule.otherwise for rule in clause.guards)}
+        return [c for c in self.composite.clauses if (c.rules or c.promised_field) and c.text not in useful]
 
 
 def _by_composite(passed: Iterable[Tried]) -> dict[str, list[tuple[Plan, Tried]]]:
@@ -51,7 +52,7 @@ def _by_composite(passed: Iterable[Tried]) -> dict[str, list[tuple[Plan, Tried]]
     groups: dict[str, list[tuple[Plan, Tried]]] = {}
     for tried in passed:
         if prepared := tried.ending.prepared:  # A case that was refused before the loop ran says nothing about it.
-            groups.setdefault(prepared.plan.composite.loop.text, []).append((prepared.plan, tried))
+            groups.setdefault(prepared.plan.composite.path, []).append((prepared.plan, tried))
     return groups
 
 
@@ -70,7 +71,7 @@ def with_documents(engine: Engine, change: Callable[[Document], Document]) -> En
     catalog = Catalog(engine.catalog.paths, engine.catalog.contracts)
     for path, entry in engine.catalog.entries.items():
         changed = change(entry.document)
-        catalog.entries[path] = entry if changed is entry.document else replace(entry, document=changed)
+        catalog.entries[path] = entry if changed is entry.document else replace(entry, document=changed, exempt=True)
     return engine.variant(catalog=catalog)
 
 
@@ -79,7 +80,7 @@ async def _fate(engine: Engine, composite: Composite, mutant: Mutant, baseline: 
     clauses: set[str] = set()
     failed = None
     for before in baseline:
-        after = await try_case(engine, before.case, vetted=False)
+        after = await try_case(engine, before.case)
         clauses |= _broken(after.ending.run, composite) - _broken(before.ending.run, composite)
         failed = failed or (before.case.name if after.failures else None)
         if any(found.kind is Kind.LOOP_LIMIT for found in after.ending.run.diagnostics):

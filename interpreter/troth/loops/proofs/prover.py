@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ...ir.nodes import FlowRule
+from ...ir.clauses import FlowRule
 from .. import syntax as js
 from ..summary import summarise
 from ..syntax import Piece

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node as Syntax
 
-from ...ir.nodes import Endpoint, Hide, Independent
+from ...ir.clauses import Endpoint
 from .contents import key_labels
 from .core import Unknown
 from .data import Data, Secret
@@ -120,7 +120,7 @@ class Requests(Tasks):
             secrets = [
                 Secret(rule.source.path if rule.source.name == name else (), self._source(number, None, None))
                 for number, rule in enumerate(self.subject.rules)
-                if isinstance(rule, Hide) and rule.source.name in (name, *folded)
+                if not rule.among_lanes and rule.source.name in (name, *folded)
             ]
             value = Data(self, at, name).value(
                 json.loads(schema), [one._replace(path=()) for one in secrets] if folded else secrets
@@ -157,9 +157,7 @@ class Requests(Tasks):
         choice = self.identity(options["use"]) | self.identity(options["lane"]) | self.gather(options["schema"])
         choice |= self.gather(options["tools"], options["max_steps"])
         choice = traced(secrets_in(choice), at, "it decides who is asked here, or what the reply must be")
-        echoed = frozenset(
-            label for label in carried | relayed if getattr(self.subject.rules[label.rule], "isolates", False)
-        )
+        echoed = frozenset(label for label in carried | relayed if self.subject.rules[label.rule].isolates)
         outcome = choice | judged | traced(echoed, at, "it is in this request, so the reply counts as well")
         whole = outcome.union(*(secret.labels for slot in handed for secret in self._replied(at, slot, Lane())))
         timing = choice | (refusal if judges else CLEAN) | (relayed if offered else CLEAN)
@@ -280,7 +278,7 @@ class Requests(Tasks):
     def _source(self, number: int, at: Syntax | None, lane: Hashable) -> Labels:
         rule = self.subject.rules[number]
         text = f"the input `{rule.source}` is hidden" if at is None else f"this reply holds `{rule.source}`"
-        if isinstance(rule, Hide) or lane is None:
+        if not rule.among_lanes or lane is None:
             return frozenset([Label.of(number, number, None, Trail(at, text))])
         own = self._lane_labels.setdefault((number, lane), len(self.subject.rules) + len(self._lane_labels))
         return frozenset([Label.of(own, number, lane, Trail(at, text))])
@@ -303,7 +301,7 @@ class Requests(Tasks):
             if rule.sink.name != slot:
                 continue
             counted = slot in self._numbered and _counts(rule.sink)
-            if not counted and _counts(rule.sink) and (isinstance(rule, Independent) or rule.sink.lane):
+            if not counted and _counts(rule.sink) and (rule.among_lanes or rule.sink.lane):
                 self._uncounted.add(slot)
             if lane.may_be(rule.sink.lane):
                 self._find(number, carried, lane.token, at, f"this request to `{slot}` carries it")

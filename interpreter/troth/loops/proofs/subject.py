@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ...ir.nodes import Clause, Composite, Field, FlowRule
+from ...ir.clauses import Clause, FlowRule
+from ...ir.nodes import Composite
+from ...ir.slots import Field
 from ...ir.source import Code
 from ...ir.types import type_schema
 from ...ir.values import Json
@@ -76,7 +78,7 @@ class Subject(NamedTuple):
         }
         if folded or "task_brief" not in inputs:
             inputs["task_brief"] = Input("task_brief", "{}", True, folded)
-        allows = [rule for clause in composite.clauses + extra_clauses for rule in clause.allows]
+        allows = [rule for clause in composite.clauses + extra_clauses for rule in clause.guards]
         roles, definitions = [], composite.definitions + extra_definitions
         for name, slot in composite.slots.items():
             targets = bound.get(name, Bound())

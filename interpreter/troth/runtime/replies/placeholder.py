@@ -5,6 +5,7 @@ from collections import Counter
 
 from ...ir.shapes import referenced
 from ...ir.values import Json
+from ...sandbox.validation import FORMAT_SAMPLES
 from ..calls import Call
 from .scripted import Line
 
@@ -61,4 +62,6 @@ class Placeholder:
                 return True
             case "null":
                 return None
+        if schema.get("format") in FORMAT_SAMPLES:
+            return FORMAT_SAMPLES[schema["format"]]
         return text.ljust(min(schema.get("minLength", 0), 10_000), ".")[: schema.get("maxLength")]

@@ -1,0 +1,91 @@
+"""What the rules of one run have asked for, gathered by the moment at which it is due."""
+
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..ir.clauses import Clause, FlowRule, Guard, Screen
+from ..ir.errors import TrothError
+from ..ir.source import Code, Span
+from ..ir.values import Json
+from ..sandbox.client import Sandbox
+from ..sandbox.worker import PastLimit
+from .verdicts import Verdicts
+
+
+class ClauseGuard(NamedTuple):
+    clause: Clause
+    rule: Guard
+
+
+@dataclass(slots=True)
+class Observer:
+    """`reads` is what its expression read when it was last evaluated."""
+
+    clause: Clause
+    code: Code
+    shown_as: Code
+    hear: Callable[[Json], Awaitable[None]]
+    reads: Sequence[str] | None = None
+
+
+@dataclass(slots=True)
+class Duties:
+    invariants: list[tuple[Clause, Code]] = field(default_factory=list)
+    ensures: list[tuple[Clause, Code]] = field(default_factory=list)
+    flows: dict[FlowRule, list[Clause]] = field(default_factory=dict)
+    guards: dict[str, list[ClauseGuard]] = field(default_factory=dict)
+    observers: list[Observer] = field(default_factory=list)
+    screens: list[tuple[Collection[str], Screen]] = field(default_factory=list)
+    # By each clause's identity, since two may be equal.
+    judged: dict[int, tuple[Clause, list[Code]]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ClauseMonitor:
+    """The `Monitor` of one clause."""
+
+    _clause: Clause
+    _duties: Duties
+    _verdicts: Verdicts
+    _sandbox: Sandbox
+    _leak: Callable[[Clause, tuple[str, ...], str | None, str], TrothError]
+
+    def require(self, code: Code) -> None:
+        due = self._duties.invariants if self._clause.section == "invariants" else self._duties.ensures
+        due.append((self._clause, code))
+
+    def keep_apart(self, rule: FlowRule) -> None:
+        self._duties.flows.setdefault(rule, []).append(self._clause)
+
+    def guard(self, rule: Guard) -> None:
+        self._duties.guards.setdefault(rule.slot, []).append(ClauseGuard(self._clause, rule))
+
+    def judge(self, values: Sequence[Code]) -> None:
+        self._duties.judged.setdefault(id(self._clause), (self._clause, []))[1].extend(values)
+        self._verdicts.await_judgement(self._clause)
+
+    def observe(self, code: Code, shown_as: Code, hear: Callable[[Json], Awaitable[None]]) -> None:
+        self._duties.observers.append(Observer(self._clause, code, shown_as, hear))
+
+    def screen(self, sinks: Collection[str], screen: Screen) -> None:
+        self._duties.screens.append((sinks, screen))
+
+    def note_gap(self, gap: str) -> None:
+        self._verdicts.note_gaps(self._clause, [gap])
+
+    def leak(self, evidence: str, call: str | None, help: str) -> TrothError:
+        return self._leak(self._clause, (evidence,), call, help)
+
+    def too_slow(self, subject: str, span: Span) -> TrothError:
+        return self._sandbox.limit_error(subject, PastLimit("time"), span)
+
+    @property
+    def step_seconds(self) -> float:
+        return self._sandbox.step_seconds
+
+    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> bool:
+        try:
+            return await self._sandbox.matches(patterns, texts)
+        except PastLimit as past:
+            raise self._sandbox.limit_error("looking for this pattern", past, span) from None

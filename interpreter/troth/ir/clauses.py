@@ -1,0 +1,212 @@
+"""Clauses, what every kind of rule does, and what a rule is given to do it with. The kinds are in `rules`."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple, Protocol, Self
+
+from .diagnostics import Diagnostic
+from .slots import Slot
+from .source import Code, Span
+from .values import Json
+
+Section = Literal["invariants", "ensures"]
+SECTIONS: tuple[Section, ...] = ("invariants", "ensures")
+
+# The name under which a clause's judge is called.
+JUDGE_SLOT = "clause-judge"
+_PROMISE = re.compile(r"`?&(?:composite|control)State\.(\w+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """One end of a flow rule: `name`, `name[lane]` or `name.field`."""
+
+    name: str
+    lane: str | None = None
+    path: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return ".".join([self.name if self.lane is None else f"{self.name}[{self.lane}]", *self.path])
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Rule(ABC):
+    """One line under a clause. `form` is what follows its keyword, and `about` is what an editor says of it."""
+
+    keyword: ClassVar[str]
+    form: ClassVar[str]
+    about: ClassVar[str]
+    sections: ClassVar[tuple[Section, ...]] = SECTIONS
+
+    span: Span = field(compare=False)
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, written: Code) -> Iterable[Self]:
+        """Read what follows the keyword, or raise. A list of names gives a rule for each."""
+
+    @property
+    @abstractmethod
+    def text(self) -> str:
+        """What `parse` would read as this rule."""
+
+    @property
+    def expressions(self) -> tuple[Code, ...]:
+        """Its JavaScript, whose names are checked for it."""
+        return ()
+
+    def check(self, scope: "Scope") -> Iterable[Diagnostic]:
+        """What is wrong with it in this composite, short of running."""
+        return ()
+
+    @abstractmethod
+    def enforce(self, monitor: "Monitor") -> None:
+        """Take its place in one run."""
+
+    def __str__(self) -> str:
+        return f"{self.keyword}: {' '.join(self.text.split())}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FlowRule(Rule):
+    """No request to `sink` depends on `source`. This is what the prover proves."""
+
+    # A reply whose request depended on the source counts as the source too.
+    isolates: ClassVar[bool] = False
+    # Both ends are one slot, and each of its lanes is kept from the others.
+    among_lanes: ClassVar[bool] = False
+
+    source: Endpoint
+    sink: Endpoint
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Guard(Rule):
+    """A request to `slot` leaves only if `code` is true of it.
+
+    If not, it is refused when the rule `refuses`, unless its `approver` lifts the rule; else the run ends.
+    """
+
+    slot: str
+    code: Code
+    refuses: bool = False
+    approver: str | None = None
+    approver_span: Span | None = field(default=None, compare=False)
+
+    @property
+    def otherwise(self) -> str | None:
+        return f"ask {self.approver}" if self.approver else "refuse" if self.refuses else None
+
+    @property
+    def expressions(self) -> tuple[Code, ...]:
+        return (self.code,)
+
+    def __str__(self) -> str:
+        return f"{Rule.__str__(self)}; otherwise: {self.otherwise}" if self.otherwise else Rule.__str__(self)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Clause:
+    """A promise in English, and the rules that enforce it."""
+
+    section: Section
+    text: str
+    rules: tuple[Rule, ...] = ()
+    note: str | None = None
+    waived: str | None = None
+    span: Span = field(compare=False)
+
+    @property
+    def expressions(self) -> tuple[Code, ...]:
+        return tuple(code for rule in self.rules for code in rule.expressions)
+
+    @property
+    def flow_rules(self) -> list[FlowRule]:
+        return [rule for rule in self.rules if isinstance(rule, FlowRule)]
+
+    @property
+    def guards(self) -> list[Guard]:
+        return [rule for rule in self.rules if isinstance(rule, Guard)]
+
+    def enforcements(self, remarks: Mapping[FlowRule, str]) -> list[str]:
+        """Each rule as its author would write it. A flow rule is followed by the remark on its proof."""
+        return [f"{rule} ({remarks[rule]})" if isinstance(rule, FlowRule) else str(rule) for rule in self.rules]
+
+    @property
+    def promised_field(self) -> str | None:
+        """The state field that must be set, for a clause with nothing under it."""
+        if self.rules or self.note is not None or self.waived is not None:
+            return None
+        match = _PROMISE.match(self.text)
+        return match[1] if match else None
+
+
+def approvers(clauses: Iterable[Clause]) -> set[str]:
+    return {rule.approver for clause in clauses for rule in clause.guards if rule.approver}
+
+
+class Scope(NamedTuple):
+    """What a rule may name. `targets` are the names that calls go by, and `lanes` is None unless all are known."""
+
+    slots: Mapping[str, Slot]
+    targets: Collection[str]
+    inputs: Collection[str]
+    lanes: Collection[str] | None
+    clauses: Sequence[Clause]
+    # Each name of a path, with the fields that a schema declares there.
+    fields_along: Callable[[Endpoint], Iterator[tuple[str, Mapping[str, Json]]]]
+
+
+class Outgoing(NamedTuple):
+    """Something that is about to leave. `parts` gives its contents by name, and `what` describes it.
+
+    `unread` names the images and PDFs in it, in which nothing can be looked for.
+    """
+
+    what: str
+    call: str | None
+    parts: Callable[[], dict[str, Json]]
+    unread: tuple[str, ...] = ()
+
+
+# Raises if a rule forbids what is about to leave.
+Screen = Callable[[Outgoing], Awaitable[None]]
+
+
+class Monitor(Protocol):
+    """One clause in one run, as its rules see it."""
+
+    def require(self, code: Code) -> None:
+        """It must be true: at each step for an invariant, and else at the end."""
+
+    def keep_apart(self, rule: FlowRule) -> None:
+        """Prove it, or else test each request against it."""
+
+    def guard(self, rule: Guard) -> None:
+        """Put each request for its slot to it."""
+
+    def judge(self, values: Sequence[Code]) -> None:
+        """Show these to a model, once all else has held."""
+
+    def observe(self, code: Code, shown_as: Code, hear: Callable[[Json], Awaitable[None]]) -> None:
+        """Give the value to `hear` before anything is sent, and whenever it may have changed."""
+
+    def screen(self, sinks: Collection[str], screen: Screen) -> None:
+        """Put to it all that is sent for these slots, at any depth; or for `result`, the result."""
+
+    def note_gap(self, gap: str) -> None:
+        """The clause is then at best `partial`."""
+
+    def leak(self, evidence: str, call: str | None, help: str) -> Exception:
+        """What to raise, to break the clause and end the run."""
+
+    def too_slow(self, subject: str, span: Span) -> Exception:
+        """What to raise once a search has taken more than `step_seconds`."""
+
+    @property
+    def step_seconds(self) -> float: ...
+
+    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> bool:
+        """Each pattern is a JavaScript one's source and flags."""

@@ -1,0 +1,88 @@
+"""`hide: X from Y`, `isolate: X from Y` and `independent: SLOT`"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from ..ir.clauses import Endpoint, FlowRule, Monitor, Scope
+from ..ir.diagnostics import Diagnostic
+from ..ir.source import Code
+from . import grammar
+from .grammar import unknown_name
+
+ENDPOINT = re.compile(r"([\w-]+)(?:\[[\"']?([^\]\"']+)[\"']?\])?((?:\.\w+)*)")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Hide(FlowRule):
+    keyword = "hide"
+    form = "X from SLOT"
+    about = "No request to the slot depends on X, which is an input, a slot's replies, or a field of either."
+
+    @classmethod
+    def parse(cls, written: Code) -> Iterator[Self]:
+        before, after = grammar.sides(cls, written, "from")
+        sources, sinks = (list(map(endpoint, grammar.names(cls, side, ENDPOINT))) for side in (before, after))
+        for sink in sinks:
+            if sink.path:
+                raise grammar.unreadable(cls, after, f"`{sink}` is a field, and only a slot is sent anything")
+        for source in sources:
+            yield from (cls(source=source, sink=sink, span=written.span) for sink in sinks)
+
+    @property
+    def text(self) -> str:
+        return f"{self.source} from {self.sink}"
+
+    def check(self, scope: Scope) -> Iterator[Diagnostic]:
+        source, span = self.source, self.span
+        if source.name == "input" and source.path and source.name not in (*scope.targets, *scope.inputs):
+            yield from unknown_name(str(source), scope.inputs, "input named", span)
+        elif source.lane is None:
+            yield from unknown_name(source.name, {*scope.targets, *scope.inputs}, "slot or input", span)
+        else:
+            yield from unknown_name(source.name, scope.targets, "slot", span)
+        yield from unknown_name(self.sink.name, scope.targets, "slot", span)
+        for lane in (source.lane, self.sink.lane):
+            if scope.lanes is not None and lane is not None and not lane.isdigit():
+                yield from unknown_name(lane, scope.lanes, "lane", span)
+        # A rule about a misspelt field would hold whatever the loop did.
+        for name, fields in scope.fields_along(source):
+            yield from unknown_name(name, fields, f"field of `{source.name}` named", span)
+
+    def enforce(self, monitor: Monitor) -> None:
+        monitor.keep_apart(self)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Isolate(Hide):
+    keyword = "isolate"
+    about = "Like `hide`, and X does not reach the slot through other replies either."
+    isolates = True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Independent(FlowRule):
+    keyword = "independent"
+    form = "SLOT"
+    about = "No participant in the slot is sent anything that depends on another's replies."
+    among_lanes = True
+
+    @classmethod
+    def parse(cls, written: Code) -> Iterator[Self]:
+        for name in grammar.names(cls, written):
+            yield cls(source=Endpoint(name[0]), sink=Endpoint(name[0]), span=written.span)
+
+    @property
+    def text(self) -> str:
+        return self.sink.name
+
+    def check(self, scope: Scope) -> Iterator[Diagnostic]:
+        return unknown_name(self.sink.name, scope.targets, "slot", self.span)
+
+    def enforce(self, monitor: Monitor) -> None:
+        monitor.keep_apart(self)
+
+
+def endpoint(written: re.Match[str]) -> Endpoint:
+    return Endpoint(written[1], written[2], tuple(written[3].split(".")[1:]))
