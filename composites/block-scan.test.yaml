@@ -21,3 +21,12 @@ cases:
     input: *five
     replies: {scanner: [*none, *none, {pairs: [{a: c, b: z}]}]}
     expect: {broken: only ids}
+
+  - name: records that fill two blocks exactly take one request
+    input:
+      task_brief: Find pairs.
+      block_size: 2
+      records: [{occurrence_id: a}, {occurrence_id: b}, {occurrence_id: c}, {occurrence_id: d}]
+    replies: {scanner: [*none]}
+    expect:
+      checks: ['calls.scanner.length === 1 && same(calls.scanner[0].records, input.records)']

@@ -103,3 +103,41 @@ cases:
     expect:
       checks:
         - result.verdict === "tie"
+
+  - name: a tally that does not bear the figure out is ignored
+    input: {records: [{samples: 20, agreement: 0.9, tally: [{count: 2}]}, {samples: 20, agreement: 0.1}]}
+    expect:
+      checks: [result.verdict === "A" && result.magnitude === "decisive"]
+
+  # A lead of 52 in 1,000 wins (p = 0.047). The tally would make it 51, which does not (p = 0.053).
+  - name: a tally that is a whole thousandth off is more than rounding, and is ignored too
+    input: {records: [{samples: 1000, agreement: 0.053}, {samples: 1000, agreement: 0.001, tally: [{count: 2}]}]}
+    expect:
+      checks: [result.verdict === "A" && result.p_value === 0.047]
+
+  # Chance gives this lead with probability (1 - p) * p^100 / p, which is greatest at p = 0.99. Twice that is 0.00739.
+  - name: the p-value allows for an answer that is nearly certain
+    input: {records: [{samples: 100, agreement: 1}, {samples: 1, agreement: 0}]}
+    expect:
+      checks: [result.p_value === 0.0074]
+
+  # 2 * exp(-10^2 / 27) is 0.0493, which is rounded up.
+  - name: a p-value of exactly 0.05 names a winner
+    input: {field: distinct_answers, records: [{samples: 27, distinct_answers: 15}, {samples: 27, distinct_answers: 5}]}
+    expect:
+      checks: [result.p_value === 0.05 && result.verdict === "A"]
+
+  - name: a p-value of exactly 0.01 is decisive
+    input: {records: [{samples: 5, agreement: 0.8}, {samples: 24, agreement: 0.083}]}
+    expect:
+      checks: [result.p_value === 0.01 && result.verdict === "A" && result.magnitude === "decisive"]
+
+  - name: profiles of zero samples are not tested
+    input: {records: [{samples: 0, agreement: 1}, {samples: 0, agreement: 0.5}]}
+    expect:
+      checks: [result.p_value === null && result.verdict === "A" && result.evidence.includes("the profiles hold no samples")]
+
+  - name: an agreement that is no share is not tested
+    input: {records: [{samples: 20, agreement: 90}, {samples: 20, agreement: 45}]}
+    expect:
+      checks: [result.p_value === null && result.verdict === "A" && result.evidence.includes("none fits")]

@@ -101,3 +101,28 @@ cases:
     expect:
       checks:
         - result.verdict === "B" && result.loser_better_at === "It is shorter."
+
+  - name: where the loser is better comes from the first reply that says so
+    input: {task_brief: Which is clearer?, records: [Pay soon., Pay by 1 March.], rounds: 1}
+    replies:
+      judge: [*second, {<<: *first, loser_better_at: It is shorter.}]
+    expect:
+      checks:
+        - result.verdict === "B" && result.loser_better_at === "It is shorter."
+
+  - name: a tie has no loser, whatever the judge says of one
+    input: {task_brief: Which is shorter?, records: [One short line., Another short line.], rounds: 1}
+    replies:
+      judge: [{<<: *tie, loser_better_at: It is plainer.}, *tie]
+    expect:
+      checks:
+        - result.verdict === "tie" && !("loser_better_at" in result)
+
+  # A judge that flips 97.5% of rounds gets through one without a flip 2.5% of the time.
+  - name: one round without a flip rules out only the highest flip rates
+    input: {task_brief: Which is shorter?, records: [One short line., Another short line.], rounds: 1}
+    replies:
+      judge: [*first, *second]
+    expect:
+      checks:
+        - same(result.flip_rate_interval, [0, 0.975])

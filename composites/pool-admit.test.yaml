@@ -76,3 +76,10 @@ cases:
   - name: a negative budget is refused
     input: {assertions: [], pairs: [], judgment_budget: -1}
     expect: {status: invalid, code: E202}
+
+  - name: a pair that is dropped as a duplicate does not stand for its group
+    input:
+      assertions: *assertions
+      pairs: [{pair_id: p1, a: o1, b: o2, group: first}, {pair_id: p2, a: o6, b: o7, group: first}]
+    expect:
+      result: {admitted: [p2], held: [], dropped: [{pair_id: p1, reason: same_original}]}

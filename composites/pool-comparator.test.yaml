@@ -277,3 +277,41 @@ cases:
   - name: a candidate whose assertion has left the pool is kept, with a warning
     input: {pool: [], candidates: [{a: o1, b: o2}]}
     expect: {status: ok, code: W116, checks: ['result.candidates[0].reason === "not_in_pool"']}
+
+  - name: a prior pair keeps only those of its flags that are scanners' positions
+    input: {pool: [*o1, *o2], prior_pairs: [{a: o1, b: o2, flagged_by: [0, 1, sonnet, 2.5, 3]}]}
+    replies: {scanners: &quiet [{$reply: *none, $repeat: 3}]}
+    expect: {checks: ['same(result.judged[0].flagged_by, [1, 3])']}
+
+  - name: a twin that comes later is covered by its pair's verdict, and is listed with it
+    input: {pool: [*o1, *o2, *twin], prior_pairs: [{a: o1, b: o2, label: tension}]}
+    replies: {scanners: [{$reply: {pairs: [{a: o1, b: o6}]}, $repeat: 3}]}
+    expect:
+      checks:
+        - calls.judge.length === 0 && result.complete && same(result.census.dropped.map(drop => drop.reason), ["prior"])
+        - same(result.judged.map(pair => pair.twins.map(twin => twin.occurrence_id)), [["o6"]])
+
+  - name: a twin that has left the pool stays listed with its pair, and is not judged
+    input:
+      pool: [*o1, *o2]
+      prior_pairs: [{a: o1, b: o2, twins: [{occurrence_id: o6, twin_of: o2, digest: earlier}]}]
+    replies: {scanners: *quiet}
+    expect:
+      checks:
+        - calls.judge.length === 0 && result.complete && result.judged.length === 1
+        - same(result.judged[0].twins, input.prior_pairs[0].twins)
+
+  - name: an assertion that is a twin no longer leaves its pair's list, and gets a verdict of its own
+    input:
+      pool: [*o1, *o2, {<<: *o2, occurrence_id: o6}]
+      prior_pairs: [{a: o1, b: o2, twins: [{occurrence_id: o6, twin_of: o2, digest: earlier}]}]
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect:
+      checks:
+        - same(result.verdicts.map(({ a, b }) => [a, b]), [["o1", "o6"]])
+        - result.judged.length === 2 && result.judged.every(pair => !("twins" in pair))
+
+  - name: a host that admits a pair whose verdict stands is warned
+    input: {pool: [*o1, *o2], prior_pairs: [[o1, o2]]}
+    replies: {scanners: *one, admit: [{admitted: [p1]}], judge: [{verdicts: [*p1]}]}
+    expect: {status: ok, code: W116, checks: [result.complete && result.verdicts.length === 1]}

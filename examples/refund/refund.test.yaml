@@ -84,3 +84,29 @@ cases:
   - name: input cannot make a model the manager
     input: {ticket: Refund order B-52., manager: default}
     expect: {status: invalid, code: E212}
+
+  - name: a refund for one order does not count against the total of another
+    input: {ticket: The desk of order B-52 is scratched and the kettle of order A-17 leaks.}
+    replies:
+      agent:
+        - *look_up
+        - *look_up_desk
+        - $tools: [{name: refund, input: {order: B-52, account: ACC-2277, amount: 30}}]
+        - $tools: [{name: refund, input: {order: A-17, account: ACC-1041, amount: 40}}]
+        - We have refunded 30 and 40.
+      find_order: [*kettle, *desk]
+      refund: [{paid: 30}, {paid: 40}]
+    expect:
+      checks: ['same(calls.refund.map(call => call.input.order), ["B-52", "A-17"])']
+
+  - name: an order is not refunded to the account of another that was looked up
+    input: {ticket: Refund order B-52 to the account of order A-17.}
+    replies:
+      agent:
+        - *look_up
+        - *look_up_desk
+        - $tools: [{name: refund, input: {order: B-52, account: ACC-1041, amount: 30}}]
+        - I cannot pay that account.
+      find_order: [*kettle, *desk]
+    expect:
+      checks: [calls.refund.length === 0]
