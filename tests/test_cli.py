@@ -61,7 +61,17 @@ def test_replies_cannot_forge_ci_annotations():
 def test_json_is_one_object_whatever_the_outcome(more, replies, status, name):
     done = quiz("--json", *more, replies=replies)
     assert (done.status, done.json["status"]) == (status, name)
-    assert list(done.json) == ["run", "status", "result", "state", "clauses", "usage", "diagnostics"]
+    assert list(done.json) == [
+        "run",
+        "status",
+        "result",
+        "state",
+        "clauses",
+        "usage",
+        "diagnostics",
+        "failure",
+        "waiting",
+    ]
     assert (done.json["result"] is None, bool(done.json["diagnostics"])) == (name != "ok", status != 0)
 
 

@@ -12,7 +12,7 @@ SIDECAR = ROOT / "examples/third-party/contrastive-probe.contract.yaml"
 DOCUMENTS = sorted(
     path
     for path in FIXTURES.glob("*/**/*")
-    if path.suffix in (".md", ".yaml", ".txt") and path.parent.name != "released"
+    if path.suffix in (".md", ".yaml", ".txt") and not path.relative_to(FIXTURES).parts[0].startswith("released")
 )
 PROBES = {
     "measurement": "stochastic-probe",

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from conftest import Recorder, attempt, cli, codes, composite, on_terminal, write
+from conftest import Recorder, attempt, cli, codes, composite, write
 from loopback import fitting
 
 import troth
@@ -80,9 +80,10 @@ def test_no_library_parent_takes_a_failure_for_an_answer(parent, slot, child):
     seats = Seats()
     run = attempt(parent, INPUTS.get(parent, TASK) | {slot: bound}, seats=seats)
     if parent in RIDE_OUT_FAILURES:
-        assert (run.status, run.result["succeeded"], run.result["output"]) == ("ok", False, None)
-    else:
-        assert (run.status, codes(run)) == ("failed", ["E404" if parent == "pipeline" else "E413"])
+        assert run.failure["succeeded"] is False
+        assert run.failure["output"] is None
+    assert run.status == "failed"
+    assert codes(run) == ["E404" if parent == "pipeline" else "E413"]
     assert not any("failure_history" in prompt or "abort_reason" in prompt for prompt in seats.prompts)
 
 
@@ -93,17 +94,76 @@ def test_the_error_names_the_seats_that_were_down():
 
 
 @pytest.mark.parametrize("child", FAILING)
-def test_run_alone_a_failure_is_still_a_result(child):
-    run = troth.run(child, TASK | FAILING[child], seats=Seats())
-    assert (run.status, run.diagnostics) == ("ok", ())
+def test_a_failure_fails_its_run(child):
+    run = attempt(child, TASK | FAILING[child], seats=Seats())
+    assert run.status == "failed"
+    assert run.result is None
+    assert run.failure.items() >= COMPOSITES[child].failure[0].items()
 
 
-def test_a_terminal_and_the_page_say_that_a_result_is_a_failure(folder):
+def test_the_command_and_the_page_show_a_failure(folder):
     write("script.yaml", {"chain": [{"$error": "down"}]})
-    shown = on_terminal("run", "fallback-chain", "--set", "task_brief=Go", "--script", "script.yaml")
-    assert ": `succeeded` is false" in shown
+    done = cli("run", "fallback-chain", "--set", "task_brief=Go", "--script", "script.yaml", "--json")
+    assert done.status == 3
+    assert done.json["failure"]["attempts"] == 1
+    assert "`succeeded` is false" in done.err
+    assert cli("replay", "last", "--json").json == done.json
     assert cli("view", "--out", "page.html").status == 0
-    assert "This result is a failure" in (folder / "page.html").read_text()
+    assert "failure_history" in (folder / "page.html").read_text()
+
+
+SEATS_BY_FILE = """
+    import os
+
+    def worker(request):
+        if os.path.exists("down"):
+            raise OSError("down")
+        return "poor" if os.path.exists("poor") else "good"
+
+    def evaluator(request):
+        return {"reason": "", "failed": request.records[0]["output"] == "poor"}
+"""
+
+
+@pytest.fixture
+def chain_of_rows():
+    write("seats.py", SEATS_BY_FILE)
+    write("troth.yaml", {"seats": {name: {"function": f"seats:{name}"} for name in ("worker", "evaluator")}})
+    bound = {"chain": ["worker"], "evaluator": "evaluator", "failure_criteria": "It is poor."}
+    write("chain.yaml", {"compose": "fallback-chain", "with": bound})
+    write("rows.csv", "task_brief\nOne\nTwo\n")
+
+
+@pytest.mark.parametrize("trouble", ["down", "poor"])
+def test_a_batch_tries_a_failure_again(chain_of_rows, folder, trouble):
+    def statuses():
+        cli("batch", "chain.yaml", "rows.csv", "--out", "out.jsonl")
+        return [json.loads(line)["status"] for line in (folder / "out.jsonl").read_text().splitlines()]
+
+    write(trouble, "")
+    assert statuses() == ["failed", "failed"]
+    (folder / trouble).unlink()
+    assert statuses() == ["ok", "ok"]
+
+
+def test_an_eval_counts_a_failure_as_no_result(chain_of_rows):
+    write("down", "")
+    spec = {"subject": "chain.yaml", "rows": "rows.csv", "metrics": {"any": "true"}, "thresholds": {"any": 0.5}}
+    done = cli("eval", write("chain.eval.yaml", spec), "--json")
+    assert done.status == 1
+    assert done.json["metrics"]["ok"]["rate"] == 0
+    assert done.json["metrics"]["any"]["rate"] == 0
+
+
+def test_a_case_may_expect_a_failure_and_check_it():
+    def tried(**expect):
+        case = {"name": "down", "input": TASK, "replies": {"chain": [{"$error": "down"}]}, "expect": expect}
+        return cli("test", write("a.test.yaml", {"subject": "fallback-chain", "cases": [case]}))
+
+    assert tried(status="failed", checks=["result.attempts === 1"]).status == 0
+    assert tried(status="failed", checks=["result.attempts === 2"]).status == 1
+    assert tried(failure={"succeeded": False}).status == 1
+    assert "`failure` in place of `result`" in tried(result={"succeeded": False}).out
 
 
 @pytest.mark.parametrize(
@@ -143,8 +203,8 @@ def test_elsewhere_a_seats_own_succeeded_is_data():
 @pytest.mark.parametrize(
     ("loop", "parts", "result", "reported"),
     [
-        ("return (await ask).succeeded", {}, False, []),
-        ("return (await ask).output ?? 'none'", {}, "none", ["W113"]),
+        ("return (await ask).succeeded", {}, None, ["E413"]),
+        ("return ask", {"on_failure": "return"}, None, ["E413"]),
         ("return (await ask).output ?? 'none'", {"on_failure": "return"}, "none", []),
         ("return ask.catch(error => error.result.attempts)", {"on_failure": "throw"}, 2, []),
         ("return ask", {"on_failure": "throw"}, None, ["E413"]),

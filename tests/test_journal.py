@@ -129,7 +129,7 @@ def test_a_torn_last_line_is_dropped_and_other_damage_is_named(echo, folder):
     spoiled = {
         "line 7": whole.replace(b'"reply":"1"', b'"reply":"7"'),
         "line 4": b"".join(lines[:3] + lines[4:]),
-        "upgrade troth": whole.replace(b'"format":2', b'"format":3'),
+        "upgrade troth": whole.replace(b'"format":3', b'"format":4'),
         "not a troth journal": b"hello\n",
     }
     for says, data in spoiled.items():

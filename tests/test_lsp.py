@@ -176,7 +176,7 @@ def test_hover_and_definition_within_and_across_documents(name, text):
             assert (
                 "What to write" in (await client.ask("hover", name, text.replace("+ topic", "+ ¦topic"))).contents.value
             )
-            assert "Nothing of X" in (await client.ask("hover", name, text.replace("hide:", "hi¦de:"))).contents.value
+            assert "depends on X" in (await client.ask("hover", name, text.replace("hide:", "hi¦de:"))).contents.value
             found = await client.ask("definition", name, text.replace("helper", "hel¦per"))
             assert found.uri == Path("helper.yaml").absolute().as_uri()
             found = await client.ask("definition", name, text.replace("helper", "fan-¦out"))

@@ -149,7 +149,7 @@ def test_a_slow_pattern_is_stopped_by_the_sandbox():
         ("input.card to wroker", "E209"),
         ("input.card", "E103"),
         ("input.card to worker[1]", "E103"),
-        ("input. to worker", "E105"),
+        ("input.card + to worker", "E105"),
         ("input.card.number.last to worker", "E301"),
     ],
 )
@@ -167,13 +167,10 @@ def test_a_mistake_in_the_rule_sends_nothing(rule, code):
         (f"never: `{PATTERN}` to `worker`, `result`", {"never": [f"{PATTERN} to worker, result"]}),
         ("never: `input.card`, `'go to bed'` to `worker`.", {"never": ["input.card, 'go to bed' to worker"]}),
         ("isolate: `card` from `worker`", {"isolate": ["card from worker"]}),
-        ("never: insult the customer", {}),
-        ("never: `shout` to anyone", {}),
-        ("isolate: the cause from the symptoms", {}),
-        ("nevr: `input.card` to `worker`", {}),
+        ("never: input.card to worker", {"never": ["input.card to worker"]}),
     ],
 )
-def test_markdown_takes_only_the_full_form(line, read_as):
+def test_markdown_takes_the_rule_with_or_without_backticks(line, read_as):
     head = "---\nkind: composite\n---\n\n### Slots\n\n- `worker`\n\n### Config\n\n- `card` (string)\n\n"
     write(
         "sample.md",

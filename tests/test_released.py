@@ -2,12 +2,11 @@
 
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 
 import pytest
-from conftest import FIXTURES, cli, composite, write
+from conftest import FIXTURES, cli, write
 
 import troth
 from troth.ir.values import digest
@@ -79,30 +78,10 @@ def test_a_journal_over_the_library_is_still_a_passing_test_case():
     assert cli("test", "probe.test.yaml").status == 0
 
 
-def test_plain_english_that_uses_later_words_keeps_its_meaning():
-    assert cli("show", "words", "--ir").json == stored("words.json")
-    seats = {"default": lambda request: {"approved": True, "reason": "", "verdict": "held"}}
-    assert troth.run("words", {"doc": "A page."}, seats=seats).status == "ok"
-
-
-def test_whatever_matched_one_library_clause_still_matches_only_that_one():
-    for name, released in stored("clauses.json").items():
-        for clause, (section, text) in zip(troth.load(name).clauses, released, strict=True):
-            assert clause.section == section and re.fullmatch(re.escape(text) + r"( \([^()]*\))?", clause.text)
-
-
-def test_a_closing_remark_on_a_clause_takes_no_match_from_another():
-    sidecar = write(
-        "mine.contract.yaml", {"subject": "pool-comparator", "clauses": [{"match": "complete", "check": "false"}]}
-    )
-    assert cli("show", "pool-comparator", "--contract", sidecar).out.count("check: false") == 2  # One in each section.
-
-
-@pytest.mark.parametrize("name", ["count-ranker", "count-analyst"])
-def test_a_users_own_name_wins_over_a_later_built_in(name):
-    composite("return 'mine'", slots=(), name=name)
-    assert troth.run(name).result == "mine"
-    assert troth.run(composite(f"return rlm('x', null, {{ use: '{name}' }})", slots=())).result == "mine"
+def test_english_under_a_keyword_is_refused_with_its_upgrade_step():
+    found = {one.line: one for one in troth.check("composites/words.md")}
+    assert "another heading" in found[8].help
+    assert "`note:`" in found[36].help
 
 
 def test_a_users_own_seats_keep_their_names():

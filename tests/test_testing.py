@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -111,3 +112,26 @@ def test_pytest_collects_test_files():
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
     assert "1 failed, 1 passed" in done.stdout
     assert "sample.test.yaml::case 1" in done.stdout
+
+
+def test_mutation_alters_predicates_and_scores_each_file():
+    loop = "return [1, 2, 3].filter(n => n !== 2)"
+    for name, expect in {"tested": {"result": [1, 3]}, "untested": {}}.items():
+        composite(loop, slots=(), name=name)
+        write(f"{name}.test.yaml", {"subject": name, "cases": [{"name": "one", "expect": expect}]})
+    done = cli("test", "--min-score", "0.5")
+    assert done.out.count("is negated") == done.out.count("passes everything") == 2
+    assert [line for line in done.out.splitlines() if line.startswith("FAIL")] == [
+        "FAIL  untested.yaml: the score is 0.0%, below 50.0%"
+    ]
+    assert done.status == 1
+
+
+def test_mutation_alters_the_predicates_that_a_guard_uses():
+    definitions = (
+        "const mine = () => calls.worker.filter(call => call.lane === 1);\nconst idle = () => [].some(one => one);"
+    )
+    clause = {"text": "Few", "allow": "worker if mine().every(call => call.reply !== null)"}
+    composite("return rlm('Go', null, { use: worker })", definitions=definitions, invariants=[clause])
+    write("sample.test.yaml", {"subject": "sample", "cases": [{"name": "one", "replies": {"worker": ["x"]}}]})
+    assert set(re.findall(r"the `(\w+)` by", cli("test", "--mutate").out)) == {"filter", "every"}

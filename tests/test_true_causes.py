@@ -145,6 +145,6 @@ def test_a_placeholder_keeps_within_open_bounds(bounds):
     assert cli("run", path, "--dry-run", "--json").json["diagnostics"] == []
 
 
-def test_a_part_that_a_request_lacks_is_no_key_of_it():
-    seats = {"default": lambda request: ["tools" in request, request.get("tools", []), request["input"]]}
-    assert troth.run(composite(ASK), seats=seats).result == [False, [], None]
+def test_a_part_that_a_request_lacks_is_none():
+    seats = {"default": lambda request: [request["tools"], request["input"]]}
+    assert troth.run(composite(ASK), seats=seats).result == [None, None]

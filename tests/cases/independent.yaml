@@ -72,7 +72,7 @@ options that are not written plainly, and names that nothing defines:
     slots:
       w: {ensures: "approved (boolean), a short reason"}   <- W118 not enforced
     ensures:
-      - {text: Some, check: reslt.length > 0}   <- W119 `result`
+      - {text: Some, check: reslt.length > 0}   <- E217 `result`
     loop: |
       const { w } = __compositeState;
       const shared = { use: w, temprature: 1 };   <- E215 `temprature`

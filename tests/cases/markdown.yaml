@@ -65,15 +65,7 @@ a check that is not indented:
     ---
     ### Ensures
     - It is so
-    - check: `true`   <- E103 indented
-a check without its bullet:
-  a.md: |
-    ---
-    loop: return 1
-    ---
-    ### Ensures
-    - It is so
-      check: `true`   <- E103 indented
+    - check: `true`   <- E103 indent
 a misspelt enforcement:
   a.md: |
     ---
@@ -90,7 +82,7 @@ a hide rule without its sink:
     ---
     ### Invariants
     - It is hidden
-      - hide: `secret`   <- E103 X from Y
+      - hide: `secret`   <- E103 X from SLOT
 a repeated key in a fence:
   a.md: |
     ---

@@ -38,7 +38,7 @@ def undefined_names(composite: Composite, summary: Summary) -> Iterator[Diagnost
     known = {*CHECK_NAMES, "call", "reply", "arguments"}
     known |= variables_bound("\n;".join(code.text for code in composite.definitions))
     for code in (*composite.definitions, *_expressions(composite)):
-        for name, piece in free_variables(code.text):
+        for name, piece in dict(reversed(list(free_variables(code.text)))).items():
             if name not in known and name not in built_in_names().globals:
                 owner = "calls" if name in composite.slots else "input" if name in composite.config else None
                 usual = "a rule holds JavaScript, not English; define a name of your own under Definitions"

@@ -83,7 +83,7 @@ def _misreads(entry: Entry) -> list[_Misread]:
 def _is_text(read: FieldRead, whose: str) -> tuple[str, str] | None:
     if read.path or read.name == "length" or read.name in OBJECT_NAMES:
         return None
-    help = f"give the reply a shape: two or more keys under the slot, as in `ensures: {read.name} (TYPE), reason`, or a schema"
+    help = f"list two or more keys under the slot, as in `ensures: {read.name} (TYPE), reason`, or give it a schema"
     return f"{whose} is text, and has no field `{read.name}`", help
 
 

@@ -33,7 +33,7 @@ _SHARE = click.FloatRange(0, 100)
     help="Fail unless this share of each file's mutants is caught (0.9 or 90).",
 )
 @click.option(
-    "--min-clause-score", type=_SHARE, metavar="SHARE", help="Fail unless a clause catches this share of each file's."
+    "--min-clause-score", type=_SHARE, metavar="SHARE", help="Fail unless a clause catches this share of them all."
 )
 @options.junit
 def command(
@@ -43,8 +43,8 @@ def command(
 
     Replies are scripted, so this tests documents and not models, and spends nothing.
     """
-    floors = {"score": min_score, "clause score": min_clause_score}
-    mutating = mutate or any(floor is not None for floor in floors.values())
+    floors = (min_score, min_clause_score)
+    mutating = mutate or floors != (None, None)
     require_writable({"junit": [junit]}, paths)
     verdicts = foreground(_test(find_test_files(paths or ["."]), floors if mutating else None), prints=True)
     if junit:
@@ -52,7 +52,7 @@ def command(
     sys.exit(1 if any(verdict.failure for verdict in verdicts) else 0)
 
 
-async def _test(files: list[str], floors: dict[str, float | None] | None) -> list[Verdict]:
+async def _test(files: list[str], floors: tuple[float | None, float | None] | None) -> list[Verdict]:
     began, verdicts, passed = time.monotonic(), list[Verdict](), list[Tried]()
     async with open_engine(find_project(), alone=True) as engine:
         for file in files:
@@ -66,7 +66,7 @@ async def _test(files: list[str], floors: dict[str, float | None] | None) -> lis
                 click.echo("\n".join(["", *mutation_text(mutation)]))
                 done += mutation.fates
             click.echo(f"\n{bold(score_line(done))}")
-            verdicts += _against_floors(done, floors)
+            verdicts += _against_floors(done, *floors)
     return verdicts
 
 
@@ -98,16 +98,20 @@ def _failed(file: str, name: str, diagnostics: Sequence[Diagnostic]) -> Verdict:
     return Verdict(file, name, click.unstyle(report))
 
 
-def _against_floors(fates: list[Fate], floors: dict[str, float | None]) -> Iterator[Verdict]:
-    """Each file by itself, so that one which is well tested cannot make up for another."""
+def _against_floors(fates: list[Fate], floor: float | None, clause_floor: float | None) -> Iterator[Verdict]:
+    """The score holds for each file, so that one which is well tested cannot make up for another."""
     by_file: dict[str, list[Fate]] = {}
     for fate in fates:
         by_file.setdefault(fate.mutant.span.source.path, []).append(fate)
-    for path, own in (by_file or {"mutation": []}).items():
-        for (name, floor), score in zip(floors.items(), scores(own), strict=True):
-            if floor is not None:
-                floor = floor / 100 if floor > 1 else floor
-                failure = f"the {name} is {score:.1%}, below {floor:.1%}" if score < floor else None
-                if failure:
-                    click.echo(f"{bold('FAIL', 'red')}  {one_line(path)}: {failure}")
-                yield Verdict(path, f"mutation {name}", failure)
+    if floor is not None:
+        yield from (_floor(path, "score", scores(own)[0], floor) for path, own in (by_file or {"mutation": []}).items())
+    if clause_floor is not None:
+        yield _floor("mutation", "clause score", scores(fates)[1], clause_floor)
+
+
+def _floor(subject: str, name: str, score: float, floor: float) -> Verdict:
+    floor = floor / 100 if floor > 1 else floor
+    failure = f"the {name} is {score:.1%}, below {floor:.1%}" if score < floor else None
+    if failure:
+        click.echo(f"{bold('FAIL', 'red')}  {one_line(subject)}: {failure}")
+    return Verdict(subject, name, failure)

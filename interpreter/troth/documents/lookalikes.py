@@ -16,10 +16,11 @@ KEYWORDS = (*KINDS, "otherwise", "note")
 _WORD = re.compile(r"\w+(?:-\w+)*")
 _KEYWORD = re.compile(rf"(?<![^\W_])(?:{'|'.join(KEYWORDS)})[*_`]*+(?:</\w+>)*+ *+[:\uff1a]", re.IGNORECASE)
 _OPERATOR = re.compile(r"[<>=!]=|[<>]|&&|\w\(|^/.+/|^(?:true|false|result)$")
-_REMARK = re.compile(r"\s+(?:\([^()]*\)|(?:--?|[\u2013\u2014])\s.*)$")
+_REMARK = re.compile(r"\s(?:\([^()]*\)|(?:--?|[\u2013\u2014])\s.*)$")
 # A word, whatever stands in place of its colon, and the rest.
 _FIRST_WORD = re.compile(
-    r"[\W_]*+([^\W\d_]++)[*_`]*+(?: ?(?:#?\d+|\([\w ]+\)|\w+)[*_`]*:\**|\s*[-=;\u2013\u2014\u2192]+>?|\s|(?=\())\s*(.+)",
+    r"[\W_]*+([^\W\d_]++)[*_`]*+"
+    r"(?: ?(?:#?\d+|\([\w ]+\)|\w+)[*_`]*:\**|\s*[-=;\u2013\u2014\u2192]+>?|\s|(?=\())\s*(.+)",
     re.DOTALL,
 )
 _CONNECTIVES = ("from", "to", "if", "and")
@@ -56,7 +57,8 @@ class Lookalikes:
 
     def split(self, text: str) -> list[str]:
         """A text, and then each rule that follows it on its own lines."""
-        starts = [found.start() for found in _KEYWORD.finditer(text) if found.start()][:_MOST_TRIED]
+        opens_with_one = (keyed(text) or ("",))[0].lower() in KEYWORDS
+        starts = [found.start() for found in _KEYWORD.finditer(text)][opens_with_one:_MOST_TRIED]
         parts: list[str] = []
         for start in reversed(starts):
             before = text[:start].rstrip("*_`").rstrip("([").rstrip("*_`")

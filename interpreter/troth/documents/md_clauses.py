@@ -32,13 +32,13 @@ class ClauseReader:
 
     def read(self, section: Section, subsections: Sequence[Section]) -> None:
         parts = [(part, list(self._unfenced(part.outline(self._opens)))) for part in (section, *subsections)]
-        has_list = any(item.form == "bullet" for _, items in parts for item in items)
+        has_list = any(item.form == "bullet" and not self._loose_rule(item) for _, items in parts for item in items)
         for part, items in parts:
             heading = None if part is section else Item(part.text, part.line, form="text")
             if heading and self._lookalikes.stray_in(heading.text):
                 items.insert(0, heading)
                 heading = None
-            for item in self._with_their_rules(heading, items):
+            for item in self._with_their_rules(heading, items, has_list):
                 if item.form == "bullet" or item.items or self._lookalikes.split(item.text)[1:]:
                     self._read_clause(item)
                 elif item is not heading and not has_list and bare(item.text).lower() != "none":
@@ -58,12 +58,12 @@ class ClauseReader:
             else:
                 yield item
 
-    def _with_their_rules(self, above: Item | None, items: Iterable[Item]) -> Iterator[Item]:
-        """Rules that follow a paragraph or a sub-heading are its own. After a list item, they might be anyone's."""
+    def _with_their_rules(self, above: Item | None, items: Iterable[Item], has_list: bool) -> list[Item]:
+        """Rules that follow a paragraph or a sub-heading are its own, unless the clauses are in a list."""
         found = [above] if above else []
         for item in items:
             if keyword := self._loose_rule(item):
-                if above:
+                if above and not has_list:
                     above.items.append(item)
                 else:
                     self._fault(item, keyword, f"`{keyword}:` is not under a clause", _UNDER_A_CLAUSE)
@@ -74,7 +74,7 @@ class ClauseReader:
                 rows = _rows(item)
                 found += [item] if rows is None else rows
                 above = item if item.form == "text" and rows is None else None
-        return iter(found)
+        return found
 
     def _loose_rule(self, item: Item) -> str | None:
         """A clause may itself open with `Never:`, and a paragraph with `Note:`."""
@@ -124,8 +124,8 @@ class ClauseReader:
                 rules.append((found[0], Item(found[1], item.line)))
             else:  # What follows the keyword is in a fence, or in a list.
                 rules += ((found[0], one) for one in others)
-            taken = others if found and (found[0] == "note" or not found[1]) else []
-            rest = [one for sub in item.items for one in (sub.items if sub in taken else [sub])]
+            taken = set(map(id, others)) if found and (found[0] == "note" or not found[1]) else ()
+            rest = [one for sub in item.items for one in (sub.items if id(sub) in taken else [sub])]
             self._sort([*(Item(one, item.line) for one in inline), *rest], rules, prose)
 
     def _without_notes(self, items: Iterable[Item]) -> list[Item]:

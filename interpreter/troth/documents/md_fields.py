@@ -10,6 +10,7 @@ from ..ir.source import Span
 from ..ir.types import BASE_TYPES, TYPE, unknown_part
 from ..ir.values import Json, Path
 from ..ir.wording import closest, suggest
+from .lookalikes import KEYWORDS
 from .outline import Item, Section
 from .phrases import keyed, one_slip, parenthesised, split_commas, typed_value, unticked
 from .schemas import refuse_constraint
@@ -109,6 +110,8 @@ def _read_slot_detail(tree: Tree, slot: Path, item: Item) -> None:
         raise error(Kind.STRUCTURE, "a slot's sub-item must be `key: value`", line, help)
     key, text = pair[0].lower(), pair[1].replace("\n", " ")
     path, span, key_span = (*slot, key), line.narrow(text), line.narrow(pair[0])
+    if key in KEYWORDS:
+        raise error(Kind.STRUCTURE, f"a slot has no `{key}:`", key_span, "a rule goes under a clause, in Invariants")
     if not (text or item.items):
         raise error(Kind.STRUCTURE, f"nothing follows `{key}:`", key_span, "finish it, or remove it")
     takes_list = key in ("requires", "ensures", "parameters", "failure", "default", "pin")

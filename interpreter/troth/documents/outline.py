@@ -28,7 +28,7 @@ _COMMENT = re.compile(
 )
 _HARD_HEADING = re.compile(r"^(#{1,6})\xa0", re.MULTILINE)
 _QUOTED = re.compile(r"^(\s*)(?:>(?: |$))+")
-_BULLET = re.compile(r"(?:[-*+]|\d{1,9}[.)])(?:\s+|$)|[•◦▪‣●○■]\s*|-(?=[`*A-Z])")
+_BULLET = re.compile(r"[-*+](?:\s+|$)|\d{1,9}[.)]\s+|[•◦▪‣●○■]\s*|-(?=[`*A-Z])")
 _RULED_OFF = re.compile(r"(?:[-*_] *){3,}")
 
 
@@ -157,8 +157,8 @@ def outline(lines: Sequence[Block], fences: Sequence[Fence], opens: Callable[[st
             is_adjacent = False
             continue
         is_opening = opens(content)
-        in_backticks = is_adjacent and last.text.count("`") % 2 and indent > last.indent and opens(last.text)
-        if (in_backticks and not (bullet and is_opening)) or (is_adjacent and not (bullet or is_opening)):
+        goes_on = is_adjacent and indent > last.indent and _is_unfinished(last.text) and opens(last.text)
+        if (goes_on and not (bullet and is_opening)) or (is_adjacent and not (bullet or is_opening)):
             last.text += f"\n{text}"
         elif bullet or is_opening:
             # Straight after an item, a line with no bullet belongs to that item, however it is indented.
@@ -171,6 +171,11 @@ def outline(lines: Sequence[Block], fences: Sequence[Fence], opens: Callable[[st
             parent.text += f"\n\n{text}"
         is_adjacent = True
     return root.items
+
+
+def _is_unfinished(code: str) -> bool:
+    """Then a line that opens with `-` or `+` is more of it."""
+    return code.count("`") % 2 == 1 or code.count("(") > code.count(")")
 
 
 def _parent(stack: list[Item], most_indent: int) -> Item:

@@ -142,7 +142,7 @@ def is_document(source: Source) -> bool:
         return opens_like_document(text) or "rlm(" in text
     if matter and _has_document_keys(matter.text, lambda: read_matter(source, matter, Faults())):
         return True
-    if not (matter or "rlm(" in text) or not re.search("(?i)delegat|loop", body):
+    if not (matter or "rlm(" in text or opens_like_document(text)) or not re.search("(?i)delegat|loop", body):
         return False
     try:
         found = sections(source, body)

@@ -50,7 +50,7 @@ def ports_in(part: Located) -> tuple[Port, ...]:
 
 
 def reply_ports(ports: tuple[Port, ...]) -> tuple[Port, ...]:
-    """Two or more names are an object's keys. A single one is the reply itself, which only a type's own name changes."""
+    """Two or more names are an object's keys. One is the reply itself: text, unless it has a type's own name."""
     if len(ports) == 1 and (listing := re.fullmatch(r"\[(.*)\]|\{(.*)\}", ports[0].text)):
         inner = ports_in(written_at(listing[1] or listing[2] or "", ports[0].span))
         ports = inner if len(inner) > 1 and all(_NAMED.fullmatch(port.text) for port in inner) else ports

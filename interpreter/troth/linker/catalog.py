@@ -210,11 +210,11 @@ class Catalog:
         if folder not in self._listings and not in_library(folder + "/"):
             with suppress(OSError):
                 self._listings[folder] = [name for name in os.listdir(folder or ".") if "contr" in name.lower()]
-        for name in self._listings.get(folder, ()):
-            path, right = os.path.join(folder, name), f"{stem}.contract.yaml"
-            if (meant_name(name) or "").lower() == right.lower() and not self._exists(os.path.join(folder, right)):
-                if name not in (right, f"{stem}.contract.yml") and os.path.normpath(path) not in self.contracts:
-                    raise misnamed(path, right)
+        right, listing = f"{stem}.contract.yaml", self._listings.get(folder, ())
+        for name in listing if {right, f"{stem}.contract.yml"}.isdisjoint(listing) else ():
+            path = os.path.normpath(os.path.join(folder, name))
+            if (meant_name(name) or "").lower() == right.lower() and path not in self.contracts:
+                raise misnamed(path, right)
 
     def _exists(self, path: str) -> bool:
         return path in self._embedded or (path.startswith(self._readable) and os.path.isfile(on_disk(path)))

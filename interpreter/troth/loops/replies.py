@@ -1,5 +1,6 @@
 """The fields that a loop reads from each call's reply, as far as its text shows where that reply goes."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -43,11 +44,10 @@ class ReplyUse(NamedTuple):
 
 
 class _Value(NamedTuple):
-    """A part of the reply, inside lists, fields or functions. One that is not `sure` may be something else by now."""
+    """A part of the reply, inside lists, fields or functions."""
 
     inside: tuple[str, ...] = ()
     path: tuple[str, ...] = ()
-    sure: bool = True
 
     @property
     def is_reply(self) -> bool:
@@ -86,10 +86,13 @@ class _Variables:
         for function in syntax.all(*js.FUNCTIONS):
             self._declared.update((function.id, name) for one in js.parameters(function) for name in js.names_in(one))
         self.mentions: dict[object, list[Node]] = defaultdict(list)
+        self.texts: set[object] = set()
         self.sources: dict[object, list[Node]] = defaultdict(list)
         for node in syntax.all("identifier", "shorthand_property_identifier", "member_expression"):
             if key := self.key(node):
                 self.mentions[key].append(node)
+                if _is_handled_as_text(node):
+                    self.texts.add(key)
                 if (source := _given_to(node)) and source.type not in _LITERALS:
                     self.sources[key].append(source)
 
@@ -145,16 +148,15 @@ class _Trail:
     def _step(self, node: Node, value: _Value) -> None:
         if not (parent := node.parent):
             return
+        self._as_text |= value.is_reply and _is_handled_as_text(node)
         operator = js.text_of(js.field(parent, "operator"))
         match parent.type:
             case "await_expression" | "parenthesized_expression":
                 self._follow(parent, value)
             case "ternary_expression" if node != js.field(parent, "condition"):
-                self._follow(parent, _one_of(value, js.parts(parent)[1:]))
+                self._follow(parent, value if _is_only(js.parts(parent)[1:]) else None)
             case "binary_expression" if operator in ("||", "??") or (operator == "&&" and node == js.parts(parent)[1]):
                 self._follow(parent, value)
-            case "unary_expression":
-                self._as_text |= operator == "typeof" and value.is_reply
             case "member_expression" | "subscript_expression" if node == js.field(parent, "object"):
                 self._access(parent, value)
             case "variable_declarator" | "assignment_expression" if node == js.parts(parent)[-1] != js.parts(parent)[0]:
@@ -191,9 +193,7 @@ class _Trail:
         callback = next(iter(js.arguments(call)), None) if call else None
         if call and name in ("then", "catch", "finally"):
             return self._call(callback, 0, value) if name == "then" else self._follow(call, value)
-        if call and value.is_reply and name in STRING_NAMES:
-            self._as_text = True
-        elif not js.is_assigned(access):
+        if not js.is_assigned(access):
             self._note(name, value, js.field(access, "property") or access, is_called=bool(call))
         if not call:
             return self._follow(access, value.part(name) if found or value.inside or name != ITEM else None)
@@ -202,7 +202,7 @@ class _Trail:
         self._follow(call, value.part(ITEM) if name in _GIVES_ITEM else value if name in _GIVES_LIST else None)
 
     def _note(self, name: str, value: _Value, place: Node, *, is_called: bool = False) -> None:
-        if value.sure and not value.inside and name != ITEM and not name.isdigit():
+        if not value.inside and name != ITEM and not name.isdigit():
             self._reads.append(FieldRead(value.path, name, is_called, js.piece(place)))
 
     def _bind(self, pattern: Node | None, value: _Value | None, source: Node) -> None:
@@ -225,20 +225,24 @@ class _Trail:
 
     def _fill(self, key: object, value: _Value, source: Node) -> None:
         """A variable that is given other values too surely holds this one only until the next, in the same block."""
-        sources = self._variables.sources[key]
-        others = [one for one in sources if not source.start_byte <= one.start_byte < source.end_byte]
-        block = js.around(source, _SCOPES) or source
-        end = min([block.end_byte, *(one.start_byte for one in others if one.start_byte >= source.end_byte)])
-        for mention in self._variables.mentions[key]:
-            is_sure = not others or (source.end_byte <= mention.start_byte < end and not value.inside)
-            self._follow(mention, value._replace(sure=value.sure and is_sure))
+        sources, mentions = self._variables.sources[key], self._variables.mentions[key]
+        if len(sources) > 1 or (sources and not source.start_byte <= sources[0].start_byte < source.end_byte):
+            self._as_text |= value.is_reply and key in self._variables.texts
+            later = sources[bisect_left(sources, source.end_byte, key=_start) :][:1]
+            end = min([(js.around(source, _SCOPES) or source).end_byte, *map(_start, later)])
+            first, last = (bisect_left(mentions, at, key=_start) for at in (source.end_byte, end))
+            mentions = [] if value.inside else mentions[first:last]
+        for mention in mentions:
+            self._follow(mention, value)
 
     def _return(self, function: Node | None, value: _Value) -> None:
         if function is None:
             return
         returns = (one for one in js.descendants(function) if one.type == "return_statement")
         own = [part for one in returns if js.around(one, js.FUNCTIONS) == function for part in js.parts(one)]
-        value = _one_of(value, own).wrapped(_RETURNED)
+        if not _is_only(own):
+            return
+        value = value.wrapped(_RETURNED)
         if function.type == "function_declaration":
             self._bind(js.field(function, "name"), value, function)
         else:
@@ -248,9 +252,7 @@ class _Trail:
         callee = js.field(call, "function")
         name, method = js.text_of(callee), js.member(callee)
         returned = value.part(_RETURNED) if value.inside else None
-        if name == "String":
-            self._as_text |= value.is_reply
-        elif name in ("Promise.all", "Promise.resolve"):
+        if name in ("Promise.all", "Promise.resolve"):
             self._follow(call, value)
         elif name in ("Promise.race", "Promise.any"):
             self._follow(call, value.part(ITEM))
@@ -270,9 +272,22 @@ class _Trail:
                 self._bind(parameter, value, parameter)
 
 
-def _one_of(value: _Value, choices: list[Node]) -> _Value:
+def _start(node: Node) -> int:
+    return node.start_byte
+
+
+def _is_only(choices: list[Node]) -> bool:
     """Code that may get another value may also know which it has."""
-    return value._replace(sure=value.sure and sum(choice.type not in _LITERALS for choice in choices) <= 1)
+    return sum(choice.type not in _LITERALS for choice in choices) <= 1
+
+
+def _is_handled_as_text(node: Node) -> bool:
+    parent = node.parent
+    if parent and (access := js.member(parent)):
+        return access[1] in STRING_NAMES and js.is_called(parent)
+    if parent and parent.type == "arguments":
+        return js.text_of(js.field(parent.parent, "function")) == "String"
+    return js.text_of(js.field(parent, "operator")) == "typeof"
 
 
 def _positions(pattern: Node) -> Iterator[tuple[int, Node]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..ir.clauses import Endpoint, FlowRule, Monitor, Scope
+from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.source import Code
 from . import grammar
@@ -37,7 +38,8 @@ class Hide(FlowRule):
     def check(self, scope: Scope) -> Iterator[Diagnostic]:
         source, span = self.source, self.span
         if source.name == "input" and source.path and source.name not in (*scope.targets, *scope.inputs):
-            yield from unknown_name(str(source), scope.inputs, "input named", span)
+            message, help = f"`{self.keyword}` takes an input by its bare name", f"did you mean `{source.path[0]}`?"
+            yield Diagnostic(Kind.CLAUSE_NAME, message, span.narrow(str(source)), help)
         elif source.lane is None:
             yield from unknown_name(source.name, {*scope.targets, *scope.inputs}, "slot or input", span)
         else:

@@ -14,18 +14,18 @@ from ..sandbox.syntax import syntax_fault
 
 _SPAN = r"(?P<ticks>`++)(?P<code>(?:[^`]++|(?!(?P=ticks)(?!`))`++)++)(?P=ticks)(?!`)"
 _CODE_SPAN = re.compile(_SPAN)
-_LISTED_SPAN = re.compile(rf"(?P<before>^|,?\s+and\s+|,\s*)\**{_SPAN}\**(?=\s*(?:,|and\s|$))")
+_LISTED_SPAN = re.compile(rf"(?P<before>^|,?\sand\s+|,\s*+)\*{{0,3}}{_SPAN}\**(?=\s*(?:,|and\s|$))")
 _FENCE = re.compile(r"(`{3,}|~{3,})[\w ]*\n(.*)\n\s*\1[`~]*", re.DOTALL)
 _EMPHASIS = re.compile(r"(\*{1,3}|_{1,3})(?![*_])(.+)(?<![*_])\1", re.DOTALL)
-_BETWEEN_NAMES = re.compile(r"\s*,\s*(?:and\s+)?|\s+and\s+", re.IGNORECASE)
+_BETWEEN_NAMES = re.compile(r", ?(?:and )?| and ", re.IGNORECASE)
 _NAME = re.compile(r"[\w-]+")
 _TYPESET = re.compile("[\u2018\u2019\u201c\u201d\u2260\u2264\u2265]|&[lg]t;|&amp;")
-_REMARKS = "a remark goes in the clause's text, or in a `note:` of its own"
+_REMARKS = "English goes in the clause's text, or in a `note:` of its own"
 
 
 def bare(text: str) -> str:
     """Without a closing stop, and the emphasis, backticks or fence around the whole of it."""
-    text = text.strip().removesuffix("\\").rstrip(" .;,")
+    text = text.strip().removesuffix("\\").removesuffix(".").rstrip(" ;,")
     if (inside := _EMPHASIS.fullmatch(text)) and inside[1] not in inside[2]:
         return bare(inside[2])
     if fence := _FENCE.fullmatch(text):
@@ -66,7 +66,7 @@ def sides(kind: type[Rule], written: Code, word: str, *, last: bool = False) -> 
 def names(kind: type[Rule], written: Code, shape: re.Pattern[str] = _NAME) -> list[re.Match[str]]:
     """A list, with commas or `and`."""
     found = []
-    for part in _BETWEEN_NAMES.split(bare(written.text)):
+    for part in _BETWEEN_NAMES.split(" ".join(bare(written.text).split())):
         name = re.sub(r"""[`*\\]|^["'\u2018\u201c]|["'\u2019\u201d]$""", "", bare(part))
         if not (match := shape.fullmatch(name)):
             problem = f"`{excerpt(name, 60)}` is not a name" if name else "a name is missing"
