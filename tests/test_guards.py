@@ -236,3 +236,17 @@ def test_mutation_finds_a_guard_that_no_case_tries():
         write("sample.test.yaml", {"subject": "sample.yaml", "cases": cases})
         guards = [line for line in cli("test", "--mutate").out.splitlines() if "`allow` on `pay`" in line]
         assert len(guards) >= 2 and {"SURVIVED" in line for line in guards} == {survives}
+
+
+@pytest.mark.parametrize(
+    ("second", "name", "paid"),
+    [({"list": True}, "payments", [5]), ({"tool": "pay"}, "other", [5]), ({}, "other", [500, 5])],
+    ids=["the whole seat", "the same tool", "another tool of that seat"],
+)
+def test_a_guard_follows_its_tool_through_a_second_fixed_slot(second, name, paid):
+    slots = {"other": {"tool": True, "fixed": True, "default": "payments"} | second}
+    shop = Shop(uses((name, {"amount": 500})), uses((name, {"amount": 5})))
+    path = agent(REFUSE, slots=slots, loop="return rlm('Go.', null, { use: agent, tools: [other] })")
+    assert shop.run(path, journal="run.jsonl").status == "ok"
+    assert shop.paid == paid
+    assert cli("replay", "run.jsonl").status == 0

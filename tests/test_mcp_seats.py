@@ -94,3 +94,13 @@ def test_a_message_that_cannot_be_read_is_not_waited_out_and_the_server_may_tidy
             seats={"default": print, "shop": {"mcp": {"command": ["sh", "-c", script]}}},
         )
     assert Path("tidied").exists()
+
+
+@pytest.mark.parametrize("tools", ["pay, ...all", "...all, pay", "...all"])
+def test_a_guard_follows_its_tool_into_a_fixed_list_of_the_whole_server(tools):
+    slots = OWN_PARAMETERS | {"all": {"tool": True, "list": True, "fixed": True, "default": "payments"}}
+    shop = Shop(uses(990, ("pay_2", {"amount": 990}), 5))
+    path = agent(REFUSE, slots=slots, loop=f"return rlm('Go.', null, {{ use: agent, tools: [{tools}] }})")
+    assert shop.run(path, seats={"payments": {"mcp": {"command": SERVER}}}).status == "ok"
+    assert sorted(tool["name"] for tool in shop.model.requests[0].tools) == ["pay", "variable"]
+    assert paid() == [5]

@@ -19,7 +19,7 @@ from ..linker.plan import SeatTarget, Target
 from ..sandbox.checks import Seen
 from ..seats.prompt import Message, Prompt, Rejection, Tool
 from ..seats.spec import HumanSpec, McpSpec, ModelSpec
-from .reservations import Reservation
+from .identity import GuardedTool
 
 
 @frozen(slots=True)
@@ -34,7 +34,7 @@ class Custody:
     arguments: tuple[Json, ...] = ()
     in_tool: bool = False
     read_only: Slot | None = None
-    reserved: tuple[Reservation, ...] = ()
+    guarded: tuple[GuardedTool, ...] = ()
     approver: str | None = None
 
 

@@ -79,6 +79,11 @@ class Past:
         )
         return record.state == "pending" and not (begun or self.was_abandoned(call))
 
+    def was_sent(self, call: str) -> bool:
+        """With no guard having ruled on it."""
+        record = self._history.calls.get(call)
+        return record is not None and bool(record.attempts) and record.ruling is None
+
     def saw_end_of(self, frame: str) -> bool:
         return frame in self._ended
 

@@ -22,8 +22,8 @@ from ..sandbox.loop import call_site
 from ..seats.prompt import Message, ToolResult
 from ..seats.spec import ModelSpec
 from .calls import Call, Custody, Exchange, tool_slots
+from .identity import guarded_tools, under_its_guards
 from .lending import Lender
-from .reservations import require_unreserved, reservations
 from .scope import RunScope
 
 _alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.held")
@@ -36,14 +36,15 @@ class Router:
     def __init__(self, run: RunScope, plan: Plan, above: Call | None, contract: Contract) -> None:
         self._names = run.names
         self._files = run.files
+        self._past = run.past
         self._strict = run.sandbox.strict
         self._plan = plan
         self._prefix = f"{above.id}." if above else ""
         self._slots = above.slots if above else ()
         custody = above.custody if above else Custody()
         self._lender = Lender(plan, above.id if above else "", contract.followed, custody.loans)
-        reserved = tuple(reservations(self._lender.slots, contract.guards))
-        self._custody = replace(custody, reserved=custody.reserved + reserved) if reserved else custody
+        guarded = tuple(guarded_tools(self._lender.slots, contract.guards))
+        self._custody = replace(custody, guarded=custody.guarded + guarded) if guarded else custody
         self._places: dict[str, Span] = {}
         self._last: tuple[Ask, Call] | None = None
         # The latest turn of each exchange, by its ordinal.
@@ -100,8 +101,9 @@ class Router:
             custody=self._custody_of(ask, target),
             files=files,
         )
-        if self._custody.reserved:
-            require_unreserved(self._custody.reserved, target, call.tool, span)
+        # An earlier release let a second name pass the guard. What it sent stays sent.
+        if self._custody.guarded and (self._strict or not self._past.was_sent(call.id)):
+            return replace(call, target=under_its_guards(self._custody.guarded, target, call.tool, span))
         return call
 
     def _custody_of(self, ask: Ask, target: Target) -> Custody:
@@ -110,7 +112,7 @@ class Router:
         refuse_tool_below(read_only, None, target)
         arguments = () if ask.body.tool is None or isinstance(target, SeatTarget) else (ask.body.content().input,)
         loans, in_tool = self._lender.loans(ask, "input"), above.in_tool or is_tool
-        return Custody(loans, above.arguments + arguments, in_tool, read_only, above.reserved, above.approver)
+        return Custody(loans, above.arguments + arguments, in_tool, read_only, above.guarded, above.approver)
 
     def _first_turn(self, ask: Ask) -> Call:
         call = self._route(ask, self._site(ask))

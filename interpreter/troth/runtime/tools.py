@@ -22,7 +22,7 @@ from ..seats.prompt import Message, Text, Tool, ToolCall
 from ..seats.protocol import Reply
 from ..seats.spec import McpSpec, ProgramSpec
 from .calls import Call, Exchange, tool_name, tool_slots
-from .reservations import bypassed, require_unreserved
+from .identity import guards_passed, under_its_guards
 from .scope import RunScope
 
 _MOST_STEPS = 10
@@ -45,12 +45,14 @@ async def offer_tools(run: RunScope, call: Call, exchange: Exchange) -> None:
     if exchange.offers is not None:
         return
     offers: dict[str, Offered] = {}
+    guarded, offered = call.custody.guarded, [role for target in exchange.targets.values() for role in target.roles]
     for (slot, index), target in exchange.targets.items():
         served = await run.replies.tools_of(target) if isinstance(target, SeatTarget) else None
         for name, tool in _tools_in(target, served):
-            if served and len(served) > 1 and bypassed(call.custody.reserved, target, tool.name):
+            passed = guards_passed(guarded, target, tool.name) if served and len(served) > 1 else ()
+            if passed and (not target.roles[-1].slot.fixed or all(role in offered for role in passed)):
                 continue  # This one of the server's tools is offered through its guarded slot alone.
-            require_unreserved(call.custody.reserved, target, tool.name, call.span)
+            under_its_guards(guarded, target, tool.name, call.span)
             name = _free_name(name, offers)
             offers[name] = Offered(
                 name=name,

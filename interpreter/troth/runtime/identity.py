@@ -1,0 +1,73 @@
+"""A guard belongs to the tool, and not to a name for it. A tool is known by what runs, and by its name there."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..ir.codes import Kind
+from ..ir.errors import error
+from ..ir.source import Span
+from ..linker.plan import CompositeTarget, Role, Target
+from ..seats.spec import CommandSpec, FunctionSpec, McpSpec, ModelSpec
+
+
+class ToolId(NamedTuple):
+    """`name` is None where a seat is taken whole, and so may act as any of its tools."""
+
+    code: object
+    name: str | None
+
+    def overlaps(self, other: "ToolId") -> bool:
+        return self.code == other.code and (None in (self.name, other.name) or self.name == other.name)
+
+
+class GuardedTool(NamedTuple):
+    id: ToolId
+    role: Role
+
+
+def guarded_tools(slots: Mapping[str, Sequence[Target]], guarded: Collection[str]) -> Iterator[GuardedTool]:
+    for target in (target for name in guarded for target in slots.get(name, ())):
+        if target.roles[-1].slot.tool and (id := tool_id(target)):
+            yield GuardedTool(id, target.roles[-1])
+
+
+def tool_id(target: Target, served_as: str | None = None) -> ToolId | None:
+    """A function or a command is several tools only where an author has fixed it in several slots of one tool each."""
+    slot = next((role.slot for role in target.roles if role.slot.tool), None)
+    own_name = None if slot is None or slot.list else slot.tool if isinstance(slot.tool, str) else slot.name
+    name = own_name if _is_fixed_tool(target) else None
+    if isinstance(target, CompositeTarget):
+        return ToolId((target.composite.path, target.name), None)
+    match target.spec:
+        case FunctionSpec(function=function):
+            return ToolId(function, name)
+        case CommandSpec(command=command):
+            return ToolId(command, name)
+        case McpSpec(command=command, url=url, tool=tool):
+            return ToolId((command, url), tool or served_as or own_name)
+        case ModelSpec():
+            return None
+    return ToolId(target.spec.name, name)
+
+
+def guards_passed(guarded: Sequence[GuardedTool], target: Target, served_as: str | None) -> list[Role]:
+    """The guarded slots that hold the same tool, and that a call to this target does not go through."""
+    id = tool_id(target, served_as) if guarded else None
+    return [one.role for one in guarded if id and one.id.overlaps(id) and one.role not in target.roles]
+
+
+def under_its_guards(guarded: Sequence[GuardedTool], target: Target, served_as: str | None, span: Span) -> Target:
+    """Only an author may give a guarded tool a second name."""
+    if not (roles := guards_passed(guarded, target, served_as)):
+        return target
+    if not _is_fixed_tool(target):
+        slot = roles[0].slot.name
+        message = f"`{target.name}` also fills the guarded slot `{slot}`, so this call would get round its guard"
+        help = "bind another seat; if one seat is meant to serve several tools, mark their slots `(tool, fixed)`"
+        raise error(Kind.FIXED, message, span, help)
+    return replace(target, roles=(*target.roles, *roles))
+
+
+def _is_fixed_tool(target: Target) -> bool:
+    return any(role.slot.tool and role.slot.fixed for role in target.roles)
