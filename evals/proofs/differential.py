@@ -22,6 +22,7 @@ from troth.ir.source import Source
 from troth.ir.texts import Texts
 from troth.loops.proofs.prover import prove
 from troth.loops.proofs.subject import Subject
+from troth.loops.scopes import may_share_realm
 from troth.sandbox.client import Sandbox
 from troth.sandbox.loop import Loop
 from troth.sandbox.pool import shared_pool
@@ -68,7 +69,11 @@ def secret_input(setting, value, text):
 
 async def requests_to_one(sandbox, composite, setting, trial, value, text):
     """By lane, if the rule is about lanes."""
-    loop, pending, sent = Loop(sandbox, composite, Texts()), [], defaultdict(list)
+    loop, pending, sent = (
+        Loop(sandbox, composite, Texts(), shares=may_share_realm(composite.loop.text)),
+        [],
+        defaultdict(list),
+    )
 
     def answer(ask):
         brief, name = ask.body.content().brief, ask.lane if "independent" in setting.rule else None

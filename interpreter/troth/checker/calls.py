@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from ..documents.schemas import misfits
-from ..ir.asks import RLM_OPTIONS
 from ..ir.clauses import approvers
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.limits import RLM_OPTIONS
 from ..ir.nodes import Composite
 from ..ir.slots import IDENTIFIER
 from ..ir.types import BASE_TYPES

@@ -12,6 +12,7 @@ from ..ir.texts import Texts
 from ..ir.values import strings_in
 from ..linker.plan import Plan
 from ..loops.flows import vocabulary
+from ..loops.scopes import may_share_realm
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import Loop, SlotWatch, Step
 from .perturb import Perturbation, has_field
@@ -50,7 +51,7 @@ class Shadow:
         self.retired: str | None = None
         # Its versions of the latest turn's requests, by ordinal, as far as it kept in step.
         self.twins: dict[int, Ask] = {}
-        self._loop = Loop(sandbox, plan.composite, Texts())
+        self._loop = Loop(sandbox, plan.composite, Texts(), shares=may_share_realm(plan.composite.loop.text))
         self._plan = plan
         self._watch = watch
         self._secret = secret

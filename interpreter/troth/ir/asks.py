@@ -6,7 +6,6 @@ from .frozen import frozen
 from .texts import Held
 from .values import Json, Path
 
-RLM_OPTIONS = ("use", "model", "compositeState", "schema", "lane", "messages", "system", "attach", "tools", "max_steps")
 # The key of a reply that asks for tools.
 TOOLS = "$tools"
 _ALWAYS_WRITTEN = ("brief", "records", "input")

@@ -11,13 +11,13 @@ from tree_sitter import Node
 from . import syntax as js
 from .facts import STATE, LoopFacts, loop_facts
 from .proofs.prototypes import STRING_NAMES
+from .scopes import SCOPES, scopes
 from .syntax import Piece
 
 # In a path, any item of a list.
 ITEM = "[]"
 _RETURNED = "()"
 _DEEPEST = 8
-_SCOPES = (*js.FUNCTIONS, "statement_block", "for_statement", "for_in_statement", "catch_clause", "program")
 _LITERALS = ("null", "undefined", "true", "false", "number", "string", "object", "array")
 # For a list's methods: the parameters of the callback that are items, and those that give an item or the like list.
 _ITEM_PARAMETERS = dict.fromkeys((*js.PREDICATE_METHODS, "map", "flatMap", "forEach"), (0,)) | {
@@ -78,13 +78,7 @@ class _Variables:
 
     def __init__(self, facts: LoopFacts) -> None:
         syntax = facts.syntax
-        self._declared: set[tuple[int, str]] = set()
-        for node in syntax.all("variable_declarator", "function_declaration", "for_in_statement", "catch_clause"):
-            names = js.names_in(js.field(node, "name") or js.field(node, "left") or js.field(node, "parameter"))
-            scope = js.around(node, _SCOPES) if node.type.endswith(("declarator", "declaration")) else node
-            self._declared.update((scope.id, name) for name in names if scope)
-        for function in syntax.all(*js.FUNCTIONS):
-            self._declared.update((function.id, name) for one in js.parameters(function) for name in js.names_in(one))
+        self._scopes = scopes(syntax)
         self.mentions: dict[object, list[Node]] = defaultdict(list)
         self.texts: set[object] = set()
         self.sources: dict[object, list[Node]] = defaultdict(list)
@@ -101,10 +95,7 @@ class _Variables:
             return access[1] if js.text_of(access[0]) in STATE else None
         if node is None or "identifier" not in node.type:
             return None
-        name, scope = js.text_of(node), js.around(node, _SCOPES)
-        while scope and (scope.id, name) not in self._declared:
-            scope = js.around(scope, _SCOPES)
-        return scope and scope.id, name
+        return self._scopes.of(node), js.text_of(node)
 
     def function(self, node: Node) -> Node | None:
         """The function that is written there, or that a name certainly stands for."""
@@ -229,7 +220,7 @@ class _Trail:
         if len(sources) > 1 or (sources and not source.start_byte <= sources[0].start_byte < source.end_byte):
             self._as_text |= value.is_reply and key in self._variables.texts
             later = sources[bisect_left(sources, source.end_byte, key=_start) :][:1]
-            end = min([(js.around(source, _SCOPES) or source).end_byte, *map(_start, later)])
+            end = min([(js.around(source, SCOPES) or source).end_byte, *map(_start, later)])
             first, last = (bisect_left(mentions, at, key=_start) for at in (source.end_byte, end))
             mentions = [] if value.inside else mentions[first:last]
         for mention in mentions:

@@ -22,6 +22,7 @@ from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.stored import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
+from ..loops.scopes import may_share_realm
 from ..sandbox.loop import Loop, Step
 from .answers import NoAnswer, matching, taken
 from .asking import ask, catchable
@@ -97,7 +98,7 @@ class Frame:
         """The checked result. The caller closes `contract`."""
         run, composite = self._run, self._plan.composite
         run.journal.record(ev.CompositeStarted(call=self._id, composite=composite.name))
-        loop = Loop(run.sandbox, composite, run.journal.history.texts)
+        loop = Loop(run.sandbox, composite, run.journal.history.texts, shares=may_share_realm(composite.loop.text))
         if self.contract.followed:
             run.owners[self._id] = self
         try:

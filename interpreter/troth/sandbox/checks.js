@@ -1,8 +1,13 @@
-// The context in which check expressions run: frozen data, strict about names, fed each call once.
-// Evaluates to a function that builds one, and hands the host the entry points at the foot.
-(function (renderInHost, digestInHost, fetchText, makeHelpers) {
+// The world in which check expressions run: frozen data, strict about names, fed each call once.
+// Evaluates to a function that sets a realm up, and hands the host the entry points at the foot.
+(function (host, makeHelpers) {
   "use strict";
+  const { render: renderInHost, digest: digestInHost, fetchText, freeze, isShared } = host;
   const { parse, stringify } = JSON;
+
+  // All that differs between the composites' runs in one realm is here. `run` is the one whose checks are evaluated.
+  const runs = new Map();
+  let run;
 
   // ---- Frozen data on which a misspelt name throws ----
 
@@ -39,17 +44,17 @@
 
   // ---- Requests. A long one is fetched when it is read, and its parts are kept while there is room ----
 
-  const SMALL = 1024, NODE = 64, strings = new Map();
-  let room = 40 * 2 ** 20, weight, latest = {};
+  const SMALL = 1024, NODE = 64, ROOM = 40 * 2 ** 20;
+  let weight;
 
   // Puts one copy in place of equal strings, and adds what is new to `weight`.
   function shared(value) {
     weight += NODE;
     if (typeof value === "string" && value.length > NODE) {
-      const known = strings.get(value);
+      const known = run.strings.get(value);
       if (known !== undefined) return known;
       weight += value.length;
-      if (room > weight) strings.set(value, value);
+      if (run.room > weight) run.strings.set(value, value);
     } else if (value !== null && typeof value === "object") {
       for (const key of Object.keys(value)) value[key] = shared(value[key]);
     }
@@ -59,14 +64,15 @@
   function partOf(body, name) {
     if (!body.long) return harden((body.parts ??= parse(body.key))[name]);
     if ((body.parts ??= new Map()).has(name)) return body.parts.get(name);
-    if (latest.body !== body) latest = { body, parts: parse(fetchText(body.key)), read: new Set() };
+    if (run.latest.body !== body) run.latest = { body, parts: parse(fetchText(body.key)), read: new Set() };
+    const { latest } = run;
     if (latest.read.has(name)) return latest.parts[name];
     latest.read.add(name);
     weight = 0;
     const part = (latest.parts[name] = harden(shared(latest.parts[name])));
-    if (weight <= Math.max(room, SMALL)) {
+    if (weight <= Math.max(run.room, SMALL)) {
       body.parts.set(name, part);
-      room -= weight;
+      run.room -= weight;
     }
     return part;
   }
@@ -80,7 +86,7 @@
 
   // ---- Calls. An expression is run again only after something that it read has changed ----
 
-  let reads = new Set(), clock = 0, meta, isCall;
+  let reads = new Set(), meta, isCall;
   // An expression may be tried as of an earlier tick. `heard` is the last call whose reply it has read.
   let asOf = Infinity, heard = null;
 
@@ -117,13 +123,12 @@
   }
   Object.setPrototypeOf(Call.prototype, strictObject);
 
-  const byId = new Map(), bySlot = new Map(), behind = new WeakMap();
-  const calls = Object.create(strictObject);
+  const behind = new WeakMap(), refuse = () => { throw new TypeError("`calls` is read-only"); };
+  const READ_ONLY = { set: refuse, defineProperty: refuse, deleteProperty: refuse };
 
-  function addSlot(slot) {
-    const list = Object.setPrototypeOf([], strictArray), refuse = () => { throw new TypeError("`calls` is read-only"); };
-    const view = new Proxy(list, { set: refuse, defineProperty: refuse, deleteProperty: refuse });
-    bySlot.set(slot, list);
+  function addSlot(calls, slot) {
+    const list = Object.setPrototypeOf([], strictArray), view = new Proxy(list, READ_ONLY);
+    run.bySlot.set(slot, list);
     behind.set(view, list);
     const earlier = () => Object.setPrototypeOf(list.filter(call => meta(call).issued <= asOf), strictArray);
     const get = () => (reads.add(`queued:${slot}`), asOf === Infinity ? view : earlier());
@@ -143,11 +148,22 @@
 
   // ---- Entry points ----
 
-  const compiled = new Map();
-  let stateFields, definitions, body;
+  const MOST_COMPILED = 2000, compiled = new Map();
+
+  // A run's names stand in its `scope`, which in a realm of its own is the global object.
+  function compile(text) {
+    if (!run.compiled.has(text))
+      run.compiled.set(text, (0, eval)(`scope => { with (scope) return (() => { "use strict"; ${run.definitions};\nreturn (${text}\n); })(); }`));
+    return run.compiled.get(text);
+  }
+
+  function compiledUnder(definitions) {
+    if (compiled.size > MOST_COMPILED / 10 || compiled.get(definitions)?.size > MOST_COMPILED) compiled.clear();
+    return compiled.get(definitions) ?? compiled.set(definitions, new Map()).get(definitions);
+  }
 
   function define(name, value) {
-    Object.defineProperty(globalThis, name, { value, configurable: true });
+    Object.defineProperty(run.scope, name, { value, configurable: true });
   }
 
   // A state or an input may hold far more than any check reads.
@@ -167,18 +183,18 @@
       if (value && typeof value === "object") declared.set(value, names);
       return value;
     };
-    Object.defineProperty(globalThis, name, { get, configurable: true });
+    Object.defineProperty(run.scope, name, { get, configurable: true });
   }
 
-  function evaluate({ text, want, after }) {
+  function evaluate(text, whole, after) {
     reads = new Set();
     why = heard = null;
-    asOf = byId.has(after) ? meta(byId.get(after)[0]).settled : Infinity;
+    asOf = run.byId.has(after) ? meta(run.byId.get(after)[0]).settled : Infinity;
     try {
-      if (!compiled.has(text)) compiled.set(text, (0, eval)(`"use strict"; () => { ${definitions};\nreturn (${text}\n); }`));
-      const value = compiled.get(text)();
+      const value = compile(text)(run.scope);
+      if (value === true) return { json: "true", shown: "true", reads: [...reads], heard };
       if (value instanceof Call) why ??= { call: meta(value).id, reason: null };
-      const json = want === "value" || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
+      const json = whole || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
       return { json, shown: show(value), reads: [...reads], heard, ...why };
     } catch (thrown) {
       return { error: String(thrown?.message ?? thrown), reads: [...reads], heard };
@@ -186,36 +202,50 @@
   }
 
   function newCall(known, given) {
-    if (given !== null) body = given; // Null repeats the last, and shares its parsing.
-    return new Call({ ...known, body, issued: ++clock, settled: Infinity, reply: null, error: null });
+    if (given !== null) run.body = given; // Null repeats the last, and shares its parsing.
+    return new Call({ ...known, body: run.body, issued: ++run.clock, settled: Infinity, reply: null, error: null });
+  }
+
+  function update({ queued, settled, about, done, body, name, data }) {
+    const { byId, scope } = run;
+    if (queued) {
+      const call = newCall(queued, body), list = run.bySlot.get(queued.slot);
+      Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
+      byId.set(queued.id, [...(byId.get(queued.id) ?? []), call]); // It may stand for several slots.
+    } else if (settled) {
+      const { id, reply, error } = settled;
+      for (const call of byId.get(id) ?? []) Object.assign(meta(call), { settled: ++run.clock, reply: harden(reply), error });
+    } else if (about) define("call", newCall(about, body));
+    else if (done) for (const name of ["call", "reply"]) delete scope[name];
+    else defineData(name, data, run.fields[name]);
   }
 
   const entries = {
-    open(setup) {
-      const { slots, fields, data, shared } = parse(setup);
-      [stateFields, definitions] = [fields.state, shared];
-      slots.forEach(addSlot);
-      for (const [name, json] of Object.entries(data)) defineData(name, { key: json }, fields[name]);
-      const globals = { calls: Object.freeze(calls), ...helpers };
-      for (const [name, value] of Object.entries(globals)) define(name, value);
-      Object.defineProperty(globalThis, "result", { get: () => void reads.add("result"), configurable: true });
+    open(id, setup) {
+      const { slots, fields, definitions } = parse(setup), calls = Object.create(strictObject);
+      run = {
+        fields, definitions, compiled: compiledUnder(definitions), scope: isShared ? Object.create(null) : globalThis,
+        byId: new Map(), bySlot: new Map(), clock: 0, body: null, strings: new Map(), room: ROOM, latest: {},
+      };
+      runs.set(id, run);
+      for (const slot of slots) addSlot(calls, slot);
+      define("calls", Object.freeze(calls));
+      Object.defineProperty(run.scope, "result", { get: () => void reads.add("result"), configurable: true });
     },
 
-    evaluate(updates, expressions) {
-      for (const update of parse(updates)) {
-        if (update.queued) {
-          const call = newCall(update.queued, update.body), list = bySlot.get(update.queued.slot);
-          Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
-          byId.set(update.queued.id, [...(byId.get(update.queued.id) ?? []), call]); // It may stand for several slots.
-        } else if (update.settled) {
-          const { id, reply, error } = update.settled;
-          for (const call of byId.get(id) ?? []) Object.assign(meta(call), { settled: ++clock, reply: harden(reply), error });
-        } else if (update.about) define("call", newCall(update.about, update.body));
-        else if (update.done) for (const name of ["call", "reply"]) delete globalThis[name];
-        else defineData(update.name, update.data, update.name === "state" ? stateFields : []);
-      }
-      return stringify(parse(expressions).map(evaluate));
+    evaluate(id, request) {
+      run = runs.get(id);
+      const { updates, expressions, whole, after } = parse(request);
+      updates.forEach(update);
+      return stringify(expressions.map(text => evaluate(text, whole, after)));
+    },
+
+    close(id) {
+      runs.delete(id);
+      run = undefined;
     },
   };
+  for (const [name, value] of Object.entries(helpers)) Object.defineProperty(globalThis, name, { value });
+  freeze([Call, strictObject, strictArray]);
   return name => entries[name];
 })

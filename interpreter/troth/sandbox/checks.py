@@ -1,8 +1,10 @@
 """The context in which one run's check expressions are evaluated."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..ir.frozen import frozen
@@ -12,6 +14,13 @@ from ..ir.texts import Held, Texts
 from ..ir.values import Json
 from .client import Sandbox, Session
 from .worker import Operation, PastLimit
+
+# A check is strict code, so in a frozen realm any other change to a built-in throws, and its clause does not hold.
+_REALM_WORDS = re.compile(
+    r"\b(?:globalThis|this|eval|Function|Reflect|prototype|constructor|__proto__|[gs]etPrototypeOf|async|Promise)\b"
+    r"|\b[A-Z]\w*\.\w+\s*=[^=>]"
+)
+_may_touch_realm = lru_cache(maxsize=4096)(lambda code: bool(_REALM_WORDS.search(code)))
 
 
 @frozen(slots=True)
@@ -52,10 +61,11 @@ class CheckContext:
         data: Json,
         definitions: str,
     ) -> None:
-        self._session = Session(sandbox)
+        self._session = Session(sandbox, shares=not _may_touch_realm(definitions))
         self._templates = composite.template_texts
-        self._setup: Json = {"slots": list(slots), "fields": fields, "data": data, "shared": definitions}
+        self._setup: Json = {"slots": list(slots), "fields": fields, "definitions": definitions}
         self._updates: list[Json] = []
+        self._given = data
         self._data: dict[str, str] = {}
         self._last_body: Held | None = None
         self._data_texts = Texts()
@@ -87,12 +97,18 @@ class CheckContext:
 
         With `after`, the calls that were made once that one had settled are left out.
         """
-        news = self._news()
-        wanted = [{"text": text, "want": "value" if values else "verdict", "after": after} for text in expressions]
+        if any(map(_may_touch_realm, expressions)):
+            self._session.stop_sharing()
+        texts, updates = self._news()
+
+        def operation(wanted: Sequence[str]) -> Operation:
+            request = {"updates": updates, "expressions": wanted, "whole": values, "after": after}
+            return {"op": "evaluate", "texts": texts, "request": json.dumps(request)}
+
         try:
-            answers = await self._session.ask(news | {"expressions": json.dumps(wanted)})
+            answers = await self._session.ask(operation(expressions))
         except PastLimit:  # Other expressions may yet be evaluated, and need the same data.
-            self._session.queue(news | {"expressions": "[]"})
+            self._session.queue(operation(()))
             raise
         return [Evaluation(json.loads(answer.pop("json", "null")), **answer) for answer in answers]
 
@@ -108,11 +124,11 @@ class CheckContext:
         self._unsent.append(held)
         return {"key": held.key, "long": held.texts is not None}
 
-    def _news(self) -> Operation:
+    def _news(self) -> tuple[dict[str, Sequence[Piece]], list[Json]]:
         if self._setup is not None:
-            data = {name: json.dumps(value) for name, value in self._setup["data"].items()}
-            setup, self._setup = json.dumps(self._setup | {"data": data}), None
-            self._session.queue({"op": "open_checks", "templates": self._templates, "setup": setup})
+            setup, self._setup = json.dumps(self._setup), None
+            self._session.queue({"op": "checks", "templates": self._templates, "setup": setup})
+            self._updates += ({"name": name, "data": {"key": json.dumps(one)}} for name, one in self._given.items())
         for name, text in self._data.items():
             self._updates.append({"name": name, "data": self._by_key(self._data_texts.hold(text))})
         texts: dict[str, Sequence[Piece]] = {}
@@ -120,4 +136,4 @@ class CheckContext:
             if held.texts:
                 texts |= held.texts.needed_for(held.key, self._known_texts)
         updates, self._updates, self._data, self._unsent = self._updates, [], {}, []
-        return {"op": "evaluate", "texts": texts, "updates": json.dumps(updates)}
+        return texts, updates

@@ -48,14 +48,15 @@ class Sandbox:
         self._crowdings = 0
         self._turns = asyncio.Semaphore(_OPERATIONS_AT_ONCE)
 
-    async def ask(self, operations: Callable[[], list[Operation]]) -> Json:
+    async def ask(self, operations: Callable[[], list[Operation]], session: int = 0) -> Json:
         """The last operation's answer. `operations` is asked again each time that the run changes worker."""
         deaths = 0
         async with self._turns:
             while True:
                 berth = self._join()
                 try:
-                    return await self._send(berth, operations())
+                    seconds = _QUICK_SECONDS if self._rationed(berth) else self.step_seconds
+                    return await berth.worker.ask(["ask", self._id, session, seconds, berth.runs > 1, operations()])
                 except Lost:
                     continue
                 except Crowded:
@@ -72,21 +73,25 @@ class Sandbox:
                     elif deaths > 1:
                         self._move(berth, Lane.PRIVATE)
 
-    def tell(self, operation: Operation) -> None:
-        self._join().worker.tell(operation | {"run": self._id})
+    @property
+    def may_share(self) -> bool:
+        """A run that has needed more than its share of a worker gets realms of its own."""
+        return self._lane is Lane.QUICK
 
     def forget(self, context: int, generation: int) -> None:
         if self._berth and generation == self.generation:
-            self._berth.worker.tell({"op": "close", "run": self._id, "id": context})
+            self._berth.worker.tell(["close", self._id, context])
 
     def prepare(self, module: str) -> None:
         """Have the worker import something now, while models are answering, rather than when it is needed."""
-        self.tell({"op": "prepare", "module": module})
+        if module not in (berth := self._join()).prepared:
+            berth.prepared.add(module)
+            berth.worker.tell(["prepare", module])
 
     def close(self) -> None:
         if berth := self._berth:
             self._berth, self.generation = None, self.generation + 1
-            berth.worker.tell({"op": "leave", "run": self._id})
+            berth.worker.tell(["leave", self._id])
             self._pool.leave(berth)
 
     async def violations(self, schema: Schema, value: Json, *, formats: bool = True) -> list[Violation]:
@@ -142,17 +147,6 @@ class Sandbox:
     def _rationed(self, berth: Berth) -> bool:
         return berth.lane is Lane.QUICK and not self._alone and self.step_seconds > _QUICK_SECONDS
 
-    async def _send(self, berth: Berth, operations: list[Operation]) -> Json:
-        seconds = _QUICK_SECONDS if self._rationed(berth) else self.step_seconds
-        terms = {"run": self._id, "seconds": seconds, "shared": berth.runs > 1}
-        answers = [berth.worker.ask(operation | terms) for operation in operations]
-        if len(answers) == 1:
-            return await answers[0]
-        outcomes = await asyncio.gather(*answers, return_exceptions=True)
-        if fault := next((item for item in outcomes if isinstance(item, BaseException)), None):
-            raise fault
-        return outcomes[-1]
-
     def _move_or_raise(self, berth: Berth, past: PastLimit) -> None:
         """A run fails only for what it used itself, against its own limits."""
         if past.limit == "time" and self._rationed(berth):
@@ -183,27 +177,38 @@ def _keeps_dying(status: int) -> TrothError:
 
 
 class Session:
-    """One JavaScript context, and the operations that made it what it is."""
+    """A loop or its checks in a worker, and the operations that made it what it is.
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    One that `shares` runs in a frozen realm beside others, for as long as nothing there is short of memory.
+    """
+
+    def __init__(self, sandbox: Sandbox, *, shares: bool) -> None:
         self._sandbox = sandbox
+        self._shares = shares
         self._id = next(_ids)
         self._operations: list[Operation] = []
         self._generation = sandbox.generation
         self._sent = 0
 
+    def stop_sharing(self) -> None:
+        if self._shares:
+            self._shares, self._sent = False, 0
+
     def queue(self, operation: Operation) -> None:
         """Add an operation whose answer does not matter. It goes with the next one that does."""
-        self._operations.append(operation | {"id": self._id})
+        self._operations.append(operation)
 
     async def ask(self, operation: Operation) -> Json:
-        self.queue(operation)
-        try:
-            return await self._sandbox.ask(self._unsent)
-        except PastLimit:  # The worker has dropped the context.
-            self._operations.pop()
-            self._sent = 0
-            raise
+        self._operations.append(operation)
+        while True:
+            try:
+                return await self._sandbox.ask(self._unsent, self._id)
+            except PastLimit as past:  # The worker has dropped the session.
+                self._sent = 0
+                if past.limit != "shared memory":
+                    self._operations.pop()
+                    raise
+                self._shares = False
 
     def close(self) -> None:
         if self._sent:
@@ -213,4 +218,6 @@ class Session:
     def _unsent(self) -> list[Operation]:
         first = self._sent if self._generation == self._sandbox.generation else 0
         self._generation, self._sent = self._sandbox.generation, len(self._operations)
-        return self._operations[first:]
+        if first:
+            return self._operations[first:]
+        return [self._operations[0] | {"shares": self._shares and self._sandbox.may_share}, *self._operations[1:]]

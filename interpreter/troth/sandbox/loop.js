@@ -1,21 +1,30 @@
-// The world that a delegation loop sees. Evaluates to a function that builds one loop's driver.
+// The world that a delegation loop sees. Evaluates to a function that sets a realm up, and hands the host the driver.
 // Nothing here is trusted: a loop that tampers with it can only misreport its own requests,
 // and the host checks each request as reported.
-(function (renderInHost, digestInHost) {
+(function (host) {
   "use strict";
+  const { render: renderInHost, digest: digestInHost, options: OPTIONS, freeze } = host;
   const { parse, stringify } = JSON;
   const NativePromise = Promise;
-  const OPTIONS = ["use", "model", "compositeState", "schema", "lane", "messages", "system", "attach", "tools", "max_steps"];
   const MOST_STEPS = 1000, MOST_WARNINGS = 20, MOST_LOG_LINES = 10000, MOST_LOG_CHARACTERS = 1000000;
 
   const handles = new WeakMap(); // a slot's boxed string -> its slot and position
   const failures = new WeakMap(); // an error thrown at the loop -> the call that failed
-  const waiting = new Map();
-  const issued = new Map();
-  const spelt = new Map(); // a string -> the slots that it stands for, once the loop has taken their names as text
-  let queued = [], logs = [], warnings = [], ordinal = 0, ending = null, refusal = null, state, lastBody, printedObject = false;
-  let watch = null, fatal = null, strict = true;
 
+  // All that differs between the loops of one realm is here. `run` is the one that is taking a step.
+  const runs = new Map();
+  let run;
+  const newRun = (state, watch, strict) => ({
+    state, seen: { __compositeState: state, __controlState: state }, watch, strict,
+    waiting: new Map(), issued: new Map(),
+    spelt: new Map(), // a string -> the slots that it stands for, once the loop has taken their names as text
+    queued: [], logs: [], warnings: [], ordinal: 0, lastBody: undefined, pieces: [], middles: [], numbers: null,
+    ending: null, refusal: null, fatal: null, printedObject: false, seed: 20231,
+    logRoom: { lines: MOST_LOG_LINES, characters: MOST_LOG_CHARACTERS },
+  });
+
+  for (const name of ["__compositeState", "__controlState"])
+    Object.defineProperty(globalThis, name, { get: () => run.seen[name], set: value => void (run.seen[name] = value) });
   for (const name of ["performance", "WeakRef", "FinalizationRegistry", "SharedArrayBuffer", "Atomics"])
     delete globalThis[name];
   Date.now = () => 0;
@@ -23,35 +32,33 @@
     construct: (Native, given, target) => Reflect.construct(Native, given.length ? given : [0], target),
     apply: Native => new Native(0).toString(),
   });
-  let seed = 20231;
-  Math.random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+  Math.random = () => (run.seed = (run.seed * 48271) % 2147483647) / 2147483647;
 
   const nativeToString = Object.prototype.toString;
   Object.prototype.toString = function () {
     const text = nativeToString.call(this);
-    printedObject ||= text === "[object Object]" || text === "[object Promise]";
+    run.printedObject ||= text === "[object Object]" || text === "[object Promise]";
     return text;
   };
 
   // A long string leaves once a step, in `pieces`, and requests refer to it there by number. Its middle is a piece of
   // its own, which serves again for a brief that is the same document between other words.
   const WORTH_A_PIECE = 2048, LONG = 65536, EDGE = 8192, MIDDLES_TRIED = 16;
-  let pieces = [], middles = [], numbers = new Map();
 
   const outsidePair = (text, at) => at + ((text.charCodeAt(at) & 0xfc00) === 0xdc00);
-  const piece = text => pieces.push(text) - 1;
+  const piece = text => run.pieces.push(text) - 1;
 
   function reference(text) {
-    if (text.length < LONG) return `\0${numbers.get(text) ?? numbers.set(text, piece(text)).get(text)}`;
+    if (text.length < LONG) return `\0${(run.numbers ??= new Map()).get(text) ?? run.numbers.set(text, piece(text)).get(text)}`;
     const opening = text.slice(0, 3 * EDGE);
-    const start = number => opening.indexOf(pieces[number].slice(0, 64));
-    let middle = middles.find(number => start(number) >= 0 && text.startsWith(pieces[number], start(number)));
+    const start = number => opening.indexOf(run.pieces[number].slice(0, 64));
+    let middle = run.middles.find(number => start(number) >= 0 && text.startsWith(run.pieces[number], start(number)));
     const at = middle === undefined ? outsidePair(text, EDGE) : start(middle);
     if (middle === undefined) {
       middle = piece(text.slice(at, outsidePair(text, text.length - EDGE)));
-      middles = [middle, ...middles].slice(0, MIDDLES_TRIED);
+      run.middles = [middle, ...run.middles].slice(0, MIDDLES_TRIED);
     }
-    return `\0${piece(copy(text.slice(0, at)))},${middle},${piece(copy(text.slice(at + pieces[middle].length)))}`;
+    return `\0${piece(copy(text.slice(0, at)))},${middle},${piece(copy(text.slice(at + run.pieces[middle].length)))}`;
   }
 
   // A slice would keep the whole of its string alive.
@@ -65,7 +72,7 @@
   }
 
   const nameOf = Function.prototype.call.bind(String.prototype.valueOf);
-  const spell = (name, slot) => spelt.set(name, (spelt.get(name) ?? new Set()).add(slot));
+  const spell = (name, slot) => run.spelt.set(name, (run.spelt.get(name) ?? new Set()).add(slot));
 
   class WatchedSlot extends String {
     valueOf() {
@@ -81,9 +88,9 @@
   function reached(...values) {
     const found = new Set();
     stringify(values, (_, item) => {
-      if (typeof item === "string") return spelt.get(item)?.forEach(slot => found.add(slot));
+      if (typeof item === "string") return run.spelt.get(item)?.forEach(slot => found.add(slot));
       if (handles.has(item)) found.add(handles.get(item).slot);
-      else spelt.get(unboxed(item))?.forEach(slot => found.add(slot));
+      else run.spelt.get(unboxed(item))?.forEach(slot => found.add(slot));
       return typeof unboxed(item) === "string" ? null : item;
     });
     return [...found];
@@ -151,15 +158,15 @@
   }
 
   function nextLane(slot) {
-    issued.set(slot, (issued.get(slot) ?? 0) + 1);
-    return issued.get(slot);
+    run.issued.set(slot, (run.issued.get(slot) ?? 0) + 1);
+    return run.issued.get(slot);
   }
 
   // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
   function queue(request, whole, handlers) {
     const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
-    queued.push({ ...request, ordinal: ++ordinal, body: body === lastBody ? null : (lastBody = body) });
-    waiting.set(ordinal, handlers);
+    run.queued.push({ ...request, ordinal: ++run.ordinal, body: body === run.lastBody ? null : (run.lastBody = body) });
+    run.waiting.set(run.ordinal, handlers);
   }
 
   // Calls the tools that a model asked for, all at once, and then gives it their results in a further turn.
@@ -189,14 +196,14 @@
     demand(isObject(options), "the options must be an object, such as { use: slot }");
     for (const key of Object.keys(options).filter(key => !OPTIONS.includes(key))) {
       const fault = new TypeError(`rlm: unknown option \`${key}\`; choose from ${OPTIONS.join(", ")}`);
-      if (strict) fatal ??= fault; // A loop that caught this would take it for the failure of a call.
+      if (run.strict) run.fatal ??= fault; // A loop that caught this would take it for the failure of a call.
       throw fault;
     }
-    const printed = printedObject && brief?.match(/\[object (object|promise)\]/i);
+    const printed = run.printedObject && brief?.match(/\[object (object|promise)\]/i);
     if (printed) {
       const advice = "await the value, then use JSON.stringify or pass it in `records`";
       const fault = new TypeError(`rlm: the brief contains "${printed[0]}"; ${advice}`);
-      if (watch?.proved) fatal ??= fault; // No proof reckons with a loop that catches this.
+      if (run.watch?.proved) run.fatal ??= fault; // No proof reckons with a loop that catches this.
       throw fault;
     }
     const { compositeState: input = null, schema = null } = options;
@@ -210,8 +217,8 @@
     const more = conversation(options), given = { brief, records, input, schema, model, ...more };
     const whole = serialise(given, "the request", true);
     const handed = sawSlot || handles.has(options.model) ? slotsIn({ input, model: options.model }) : undefined;
-    const toComposite = watch?.composites.includes(slot) ? [arguments[0], records, more.messages, more.system] : [];
-    const reaches = watch && (input || model || toComposite.length) ? reached(input, options.model, ...toComposite) : [];
+    const toComposite = run.watch?.composites.includes(slot) ? [arguments[0], records, more.messages, more.system] : [];
+    const reaches = run.watch && (input || model || toComposite.length) ? reached(input, options.model, ...toComposite) : [];
     // Later turns repeat the request as it is now, whatever becomes of the objects in it.
     const parts = more.tools && parse(serialise(given, "the request")), count = nextLane(slot);
     const request = { slot, index, literal, lane: named ?? count, handed, stack: new Error().stack };
@@ -232,28 +239,27 @@
 
   globalThis.warn = function warn(message) {
     const text = String(message);
-    if (warnings.length < MOST_WARNINGS) warnings.push({ message: text, stack: new Error().stack });
+    if (run.warnings.length < MOST_WARNINGS) run.warnings.push({ message: text, stack: new Error().stack });
   };
 
   globalThis.refuse = function refuse(message) {
-    refusal ??= new Error(message);
-    throw refusal;
+    run.refusal ??= new Error(message);
+    throw run.refusal;
   };
 
-  let logRoom = { lines: MOST_LOG_LINES, characters: MOST_LOG_CHARACTERS };
   const logged = value => (value instanceof Error || typeof value !== "object" ? String(value) : stringify(value));
   const log = (...values) => {
     const line = values.map(logged).join(" ");
-    if (!logRoom) return;
-    logs.push(line.slice(0, logRoom.characters));
-    if (--logRoom.lines > 0 && (logRoom.characters -= line.length) > 0) return;
-    logs.push("this loop has logged 10,000 lines or a million characters, and the rest is left out");
-    logRoom = null;
+    if (!run.logRoom) return;
+    run.logs.push(line.slice(0, run.logRoom.characters));
+    if (--run.logRoom.lines > 0 && (run.logRoom.characters -= line.length) > 0) return;
+    run.logs.push("this loop has logged 10,000 lines or a million characters, and the rest is left out");
+    run.logRoom = null;
   };
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
   function snapshot() {
-    const fields = Object.entries(state).filter(([name]) => !name.startsWith("_"));
+    const fields = Object.entries(run.state).filter(([name]) => !name.startsWith("_"));
     return serialise(Object.fromEntries(fields), "the state");
   }
 
@@ -262,32 +268,32 @@
       const message = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
       const call = failures.get(thrown) ?? failures.get(thrown.errors?.[0]);
       const native = thrown instanceof InternalError || thrown instanceof RangeError;
-      return { message: String(message), stack: String(thrown.stack), call, native, refused: thrown === refusal, fatal: thrown === fatal };
+      return { message: String(message), stack: String(thrown.stack), call, native, refused: thrown === run.refusal, fatal: thrown === run.fatal };
     }
     return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "", empty: thrown === null };
   }
 
   const driver = {
-    start(body, setup) {
-      const { input, slots, ...options } = parse(setup);
-      ({ watch, strict } = options);
+    start(id, body, setup) {
+      const { input, slots, watch, strict } = parse(setup), own = (run = newRun(input, watch, strict));
+      runs.set(id, own);
       watch?.literals.forEach(slot => spell(slot, slot));
-      state = globalThis.__compositeState = globalThis.__controlState = input;
       for (const slot of slots) {
         const box = (name, index) => {
           const handle = watch ? new WatchedSlot(name) : new String(name);
           handles.set(handle, { slot, index: index ?? 0, label: index === undefined ? slot : `${slot}[${index}]` });
           return handle;
         };
-        state[slot] = Array.isArray(state[slot]) ? state[slot].map(box) : box(state[slot]);
+        input[slot] = Array.isArray(input[slot]) ? input[slot].map(box) : box(input[slot]);
       }
-      body().then(result => (ending = { result }), thrown => (ending = { thrown }));
+      body()().then(result => (own.ending = { result }), thrown => (own.ending = { thrown }));
     },
 
-    deliver(delivery) {
+    deliver(id, delivery) {
+      run = runs.get(id);
       const { ordinal, reply, error, routes } = parse(delivery);
-      const call = waiting.get(ordinal);
-      waiting.delete(ordinal);
+      const call = run.waiting.get(ordinal);
+      run.waiting.delete(ordinal);
       if (routes) return call && useTools(ordinal, call, reply?.$tools, routes);
       if (error === null) return call?.resolve(reply);
       const thrown = new Error(error);
@@ -298,13 +304,13 @@
 
     // The binding cannot return a concatenated string, so this returns stringify's own.
     collect(watchState) {
-      const step = { requests: queued, pieces, logs, warnings };
-      if (pieces.length) [pieces, middles, numbers, lastBody] = [[], [], new Map(), undefined];
-      queued = [];
-      logs = [];
-      warnings = [];
+      const { queued: requests, pieces, logs, warnings, ending } = run, step = { requests, pieces, logs, warnings };
+      if (pieces.length) Object.assign(run, { pieces: [], middles: [], numbers: null, lastBody: undefined });
+      run.queued = [];
+      run.logs = [];
+      run.warnings = [];
       try {
-        if (refusal ?? fatal) throw refusal ?? fatal;
+        if (run.refusal ?? run.fatal) throw run.refusal ?? run.fatal;
         if (ending && "thrown" in ending) throw ending.thrown;
         if (ending) step.result = serialise(ending.result ?? null, "the result");
         if (ending || watchState) step.state = snapshot();
@@ -313,6 +319,12 @@
       }
       return stringify(step);
     },
+
+    close(id) {
+      runs.delete(id);
+      run = undefined;
+    },
   };
+  freeze([WatchedSlot]);
   return name => driver[name];
 })

@@ -104,13 +104,13 @@ class SlotWatch(NamedTuple):
 
 
 class Loop:
-    """Its requests are held in `texts`."""
+    """Its requests are held in `texts`. It `shares` a realm if it changes nothing but its own values."""
 
-    def __init__(self, sandbox: Sandbox, composite: Composite, texts: Texts) -> None:
+    def __init__(self, sandbox: Sandbox, composite: Composite, texts: Texts, *, shares: bool) -> None:
         self._sandbox = sandbox
         self._composite = composite
         self._texts = texts
-        self._session = Session(sandbox)
+        self._session = Session(sandbox, shares=shares)
         self._last_body: Body | None = None
         self._is_slow = False
 
@@ -119,7 +119,7 @@ class Loop:
     ) -> Step:
         return await self._step(
             {
-                "op": "start",
+                "op": "loop",
                 "code": self._composite.loop.text,
                 "templates": self._composite.template_texts,
                 "watch_state": watch_state,
@@ -135,7 +135,7 @@ class Loop:
         )
 
     async def deliver(self, delivery: Delivery) -> Step:
-        return await self._step({"op": "deliver", "delivery": json.dumps(delivery.to_json())})
+        return await self._step({"op": "deliver", "deliveries": [json.dumps(delivery.to_json())]})
 
     async def deliver_until_it_moves(self, deliveries: Sequence[Delivery]) -> tuple[int, Step] | None:
         """How many it took, one at a time, and its step on the last. None if it took none, having passed a limit."""
@@ -143,7 +143,7 @@ class Loop:
             return None
         texts = [json.dumps(delivery.to_json()) for delivery in deliveries]
         try:
-            count, answer = await self._session.ask({"op": "deliver_until_it_moves", "deliveries": texts})
+            count, answer = await self._session.ask({"op": "deliver", "deliveries": texts})
         except PastLimit:
             self._is_slow = True
             return None
@@ -154,7 +154,8 @@ class Loop:
 
     async def _step(self, operation: Operation) -> Step:
         try:
-            return await self._step_of(await self._session.ask(operation))
+            answer = await self._session.ask(operation)
+            return await self._step_of(answer[1] if operation["op"] == "deliver" else answer)
         except PastLimit as past:
             raise self._limit_error(past) from None
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from . import process
@@ -27,6 +27,7 @@ class Berth:
     lane: Lane
     runs: int = 0
     crowded: bool = False
+    prepared: set[str] = field(default_factory=set)
 
 
 class Pool:

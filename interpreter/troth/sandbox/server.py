@@ -15,12 +15,16 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
 import _quickjs
 
-from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, STEP_BYTES, WORKER_MEMORY
+from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, RLM_OPTIONS, STEP_BYTES, WORKER_MEMORY
 from ..ir.pieces import Piece, Pieces
-from .bytecode import Compiled
+
+if TYPE_CHECKING:
+    from ..ir.values import Json
 
 # Below this, any one loop can still grow to its own limit, and hand over all that it made.
 _CROWDED = WORKER_MEMORY - 2 * LOOP_MEMORY
@@ -41,68 +45,169 @@ _MATCH = """given => {
     return texts.some(text => text.matchAll(pattern).some(([found]) => found));
   });
 }"""
-# Hands the host's functions and its own parts to a prelude, and its `entry` to the host, and leaves none in reach.
-_OPENING = """globalThis.takeEntry = () => {
-  const { host, hostDigest, fetchText } = globalThis;
-  for (const name of ["host", "hostDigest", "fetchText", "takeEntry"]) delete globalThis[name];
-  const noTemplates = () => JSON.stringify({ error: "render: this composite has no Templates section" });
-  const [prelude, ...parts] = [SCRIPTS];
-  return prelude(host ?? noTemplates, hostDigest, fetchText, ...parts);
+# Hands the host's functions to a realm's scripts, and leaves none in reach.
+_OPENING = """{
+  const { hostRender: render, hostDigest: digest, fetchText } = globalThis, isShared = %s, options = %s;
+  for (const name of ["hostRender", "hostDigest", "fetchText"]) delete globalThis[name];
+  const [freeze, prelude, ...parts] = [%s];
+  prelude({ render, digest, fetchText, options, freeze, isShared }, ...parts);
 }"""
+_SCRIPTS = {"loop": ("loop",), "checks": ("checks", "helpers")}
 _IDLE_STEP = '{"requests":[],"pieces":[],"logs":[],"warnings":[]}'
-_USES_DIGEST = re.compile(r"(?<![.\w])digest\b")
+_CALLS_HOST = re.compile(r"(?<![.\w])(?:digest|render)\b")
+# A shared realm that holds more than this is given up, so that each run in it has nearly all of a loop's memory.
+_MOST_SHARED = 32 * MB
+# Weighing a realm walks its heap, so it is done only after this much work, or growth.
+_SECONDS_UNWEIGHED, _BYTES_UNWEIGHED = 0.02, 8 * MB
 
 
 class _PastLimit(Exception):
     """The argument names the limit; the second, if any, is a JavaScript stack."""
 
 
-class _Script:
-    """A context with a prelude, whose `entry` hands out its functions by name."""
-
-    def __init__(self, prelude: str, templates: dict[str, str], fetch: Callable[[str], str] | None = None) -> None:
-        self.context = _quickjs.Context()
-        self.context.set_memory_limit(LOOP_MEMORY)
-        self.context.set_max_stack_size(2 * MB)
-        self.context.add_callable("hostDigest", _digest)
-        if templates:
-            self.context.add_callable("host", lambda request: _render(templates, request))
-        if fetch:
-            self.context.add_callable("fetchText", fetch)
-        _PRELUDES[prelude].run_in(self.context)
-        self.entry = self.context.get("takeEntry")()
+class _Evicted(Exception):
+    """The realm that a session shared is no longer to be used."""
 
 
-class _Checks(_Script):
-    """Long texts stay outside the context until a check reads them."""
+class _Realm:
+    """A JavaScript context. One that `is_shared` is frozen, and serves many sessions."""
 
-    def __init__(self, templates: dict[str, str]) -> None:
-        self.texts = Pieces()
-        super().__init__("checks", templates, self.texts.read)
+    def __init__(self, kind: str, *, is_shared: bool) -> None:
+        self.is_shared = is_shared
+        self.is_open = True
+        self.context = context = _quickjs.Context()
+        context.set_memory_limit(LOOP_MEMORY)
+        context.set_max_stack_size(2 * MB)
+        # They may not hold the realm, or only the cycle collector would free it.
+        self._host = host = _Host()
+        context.add_callable("hostDigest", _digest)
+        context.add_callable("hostRender", host.render)
+        context.add_callable("fetchText", host.fetch_text)
+        scripts = [_script("freeze") if is_shared else "() => {}", *map(_script, _SCRIPTS[kind])]
+        self.entry = cache(context.eval(_OPENING % (json.dumps(is_shared), json.dumps(RLM_OPTIONS), ",".join(scripts))))
+        self.compiled = lru_cache(maxsize=256)(lambda code: context.eval(_loop_maker(code)))
+        self._work, self._size, self._weighing = 0.0, _address_space(), 0.0
+
+    def enter(self, templates: dict[str, str], texts: Pieces | None = None) -> None:
+        if not self.is_open:
+            raise _Evicted
+        self._host.templates, self._host.texts = templates, texts
+
+    def weigh(self, seconds: float, size: int) -> None:
+        """After some seconds of work in it, with the process at some size."""
+        self._work += seconds
+        if self._work > _SECONDS_UNWEIGHED + 10 * self._weighing or size > self._size + _BYTES_UNWEIGHED:
+            began = time.process_time()
+            if self.context.memory()["malloc_size"] > _MOST_SHARED:
+                self.context.gc()
+                self.is_open = self.is_open and self.context.memory()["malloc_size"] <= _MOST_SHARED
+            self._work, self._size, self._weighing = 0, size, time.process_time() - began
 
 
-class _Loop(_Script):
-    def __init__(self, code: str, templates: dict[str, str], watch_state: bool) -> None:
-        super().__init__("loop", templates)
-        self.watch_state = watch_state
+class _Host:
+    """What the session that is running may ask of Python."""
+
+    templates: dict[str, str]
+    texts: Pieces | None
+
+    def fetch_text(self, key: str) -> str:
+        assert self.texts
+        return self.texts.read(key)
+
+    def render(self, request: str) -> str:
+        name, data = json.loads(request)
+        if not self.templates:
+            return json.dumps({"error": "render: this composite has no Templates section"})
+        if not isinstance(name, str) or name not in self.templates:
+            return json.dumps({"error": f"render: no template `{name}`; choose from {', '.join(self.templates)}"})
+        from .templates import compile_template
+
+        try:
+            return json.dumps({"text": compile_template(self.templates[name]).render(data)})
+        except Exception as fault:  # A template's filters can raise anything.
+            return json.dumps({"error": f"template `{name}`: {str(fault) or type(fault).__name__}"})
+
+
+_shared: dict[str, _Realm] = {}
+
+
+def _realm(kind: str, shares: bool) -> _Realm:
+    if not shares:
+        return _Realm(kind, is_shared=False)
+    if kind not in _shared or not _shared[kind].is_open:
+        _shared[kind] = _Realm(kind, is_shared=True)
+    return _shared[kind]
+
+
+def _loop_maker(code: str) -> str:
+    """Each run gets a function of its own, since a loop can reach the one that it runs in."""
+    return "\n" * (FIRST_LOOP_LINE - 2) + f"() => async function () {{\n{code}\n}}"
+
+
+@cache
+def _script(name: str) -> str:
+    with open(os.path.join(os.path.dirname(__file__), f"{name}.js"), encoding="utf-8") as file:
+        return file.read()
+
+
+def _digest(text: str) -> str:
+    from ..ir.values import digest  # Few loops need OpenSSL, which is a sixth of a worker's memory.
+
+    return digest(json.loads(text))
+
+
+class _Checks:
+    """Long texts stay outside the realm until a check reads them."""
+
+    def __init__(self, realm: _Realm, id: int, templates: dict[str, str]) -> None:
+        self.realm, self._id, self._templates, self._texts = realm, id, templates, Pieces()
+
+    def start(self, seconds: float, setup: str) -> str:
+        self.realm.entry("open")(self._id, setup)
+        return "null"
+
+    def evaluate(self, seconds: float, texts: dict[str, list[Piece]], request: str) -> str:
+        self._texts.add(texts)
+        self.realm.enter(self._templates, self._texts)
+        answer = str(self.realm.entry("evaluate")(self._id, request))
+        if self.realm.is_shared and ('"error":"out of memory"' in answer or self.realm.context.execute_pending_job()):
+            raise _PastLimit("memory")  # Or it has left work behind, which no other run may be made to do.
+        return answer
+
+
+class _Loop:
+    def __init__(self, realm: _Realm, id: int, templates: dict[str, str]) -> None:
+        self.realm, self._id, self._templates = realm, id, templates
+
+    def start(self, seconds: float, code: str, watch_state: bool, setup: str) -> str:
+        self._watch_state = watch_state
         # The engine refuses to call Python under its own time limit, which leaves only the timer.
-        self.timed = not (templates or _USES_DIGEST.search(code))
-        self.deliver, self.collect = self.entry("deliver"), self.entry("collect")
+        self._timed = not (self._templates or _CALLS_HOST.search(code))
+        return self._step(seconds, "start", self.realm.compiled(code), setup)
 
-    def step(self, seconds: float, action: Callable[[], object]) -> str:
-        grace = min(seconds, _LONGEST_GRACE) if self.timed else 0
-        signal.setitimer(signal.ITIMER_PROF, seconds + grace)
-        if self.timed:
-            self.context.set_time_limit(seconds)
+    def deliver(self, seconds: float, deliveries: list[str]) -> str:
+        """Stops at the first that makes the loop do anything. All must start within one step's time."""
+        deadline, count, step = time.process_time() + seconds, 0, _IDLE_STEP
+        while step == _IDLE_STEP and count < len(deliveries):
+            if count and time.process_time() > deadline:
+                raise _PastLimit("time")
+            step, count = self._step(seconds, "deliver", deliveries[count]), count + 1
+        return f"[{count},{step}]"
+
+    def _step(self, seconds: float, entry: str, *arguments: object) -> str:
+        realm, context = self.realm, self.realm.context
+        realm.enter(self._templates)
+        signal.setitimer(signal.ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE) * self._timed)
+        context.set_time_limit(seconds if self._timed else -1)
         deadline = time.process_time() + seconds
-        action()
+        realm.entry(entry)(self._id, *arguments)
         # The engine's limit restarts with each job, and a Promise executor can swallow it.
-        while time.process_time() < deadline and self.context.execute_pending_job():
+        while context.execute_pending_job() and time.process_time() < deadline:
             pass
         overran = time.process_time() >= deadline
         if overran:
-            self.context.execute_pending_job()  # Lets the driver hear where the engine interrupted.
-        step: str = self.collect(self.watch_state)
+            context.execute_pending_job()  # Lets the driver hear where the engine interrupted.
+        step: str = realm.entry("collect")(self._watch_state)
         if overran:
             raise _PastLimit("time", json.loads(step).get("failure", {}).get("stack", ""))
         if len(step) > STEP_BYTES:
@@ -114,81 +219,28 @@ class _Loop(_Script):
             # The engine throws null when it has no room even for an error. So may a loop.
             if failure.get("empty") and _has_been_full():
                 raise _PastLimit("worker memory" if _which_memory() == "worker memory" else "some memory")
+        if realm.is_shared and context.execute_pending_job():  # A `toJSON` has left work, which the next run would do.
+            raise _PastLimit("memory")
         return step
 
 
-def _digest(text: str) -> str:
-    from ..ir.values import digest  # Few loops need OpenSSL, which is a sixth of a worker's memory.
+def _validate(seconds: float, schema: object, value: object, formats: bool) -> str:
+    from .validation import violations
 
-    return digest(json.loads(text))
-
-
-def _render(templates: dict[str, str], request: str) -> str:
-    from .templates import compile_template
-
-    name, data = json.loads(request)
-    if not isinstance(name, str) or name not in templates:
-        return json.dumps({"error": f"render: no template `{name}`; choose from {', '.join(templates)}"})
-    try:
-        return json.dumps({"text": compile_template(templates[name]).render(data)})
-    except Exception as fault:  # A template's filters can raise anything.
-        return json.dumps({"error": f"template `{name}`: {str(fault) or type(fault).__name__}"})
+    return json.dumps(violations(schema, value, formats=formats))
 
 
-class _Run:
-    """One run's contexts, and the operations on them. Each returns JSON text, or None if it has no answer."""
+def _match(seconds: float, patterns: list[list[str]], texts: list[str]) -> str:
+    context = _quickjs.Context()
+    context.set_memory_limit(LOOP_MEMORY)
+    signal.setitimer(signal.ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE))
+    context.set_time_limit(seconds)
+    return json.dumps(context.eval(_MATCH)(json.dumps([patterns, texts])))
 
-    def __init__(self) -> None:
-        self.loops: dict[int, _Loop] = {}
-        self.checks: dict[int, _Checks] = {}
 
-    def start(
-        self, id: int, seconds: float, code: str, templates: dict[str, str], watch_state: bool, setup: str
-    ) -> str:
-        loop = self.loops[id] = _Loop(code, templates, watch_state)
-        body = loop.context.eval("\n" * (FIRST_LOOP_LINE - 2) + f"(async function () {{\n{code}\n}})")
-        return loop.step(seconds, lambda: loop.entry("start")(body, setup))
-
-    def deliver(self, id: int, seconds: float, delivery: str) -> str:
-        loop = self.loops[id]
-        return loop.step(seconds, lambda: loop.deliver(delivery))
-
-    def deliver_until_it_moves(self, id: int, seconds: float, deliveries: list[str]) -> str:
-        """Stops at the first delivery that makes the loop do anything. All must start within one step's time."""
-        deadline, count, step = time.process_time() + seconds, 0, _IDLE_STEP
-        while step == _IDLE_STEP and count < len(deliveries):
-            if time.process_time() > deadline:
-                raise _PastLimit("time")
-            step, count = self.deliver(id, seconds, deliveries[count]), count + 1
-        return f"[{count},{step}]"
-
-    def open_checks(self, id: int, seconds: float, templates: dict[str, str], setup: str) -> str:
-        self.checks[id] = _Checks(templates)
-        self.checks[id].entry("open")(setup)
-        return "null"
-
-    def evaluate(self, id: int, seconds: float, texts: dict[str, list[Piece]], updates: str, expressions: str) -> str:
-        self.checks[id].texts.add(texts)
-        return str(self.checks[id].entry("evaluate")(updates, expressions))
-
-    def validate(self, seconds: float, schema: object, value: object, formats: bool) -> str:
-        from .validation import violations
-
-        return json.dumps(violations(schema, value, formats=formats))
-
-    def match(self, seconds: float, patterns: list[list[str]], texts: list[str]) -> str:
-        context = _quickjs.Context()
-        context.set_memory_limit(LOOP_MEMORY)
-        signal.setitimer(signal.ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE))
-        context.set_time_limit(seconds)
-        return json.dumps(context.eval(_MATCH)(json.dumps([patterns, texts])))
-
-    def prepare(self, module: str) -> None:
-        __import__(f"{__package__}.{module}")
-
-    def close(self, id: int) -> None:
-        self.loops.pop(id, None)
-        self.checks.pop(id, None)
+_Sessions = dict[int, _Loop | _Checks]
+_KINDS: dict[str, type[_Loop | _Checks]] = {"loop": _Loop, "checks": _Checks}
+_ALONE: dict[str, Callable[..., str]] = {"validate": _validate, "match": _match}
 
 
 def _address_space() -> int:
@@ -209,21 +261,37 @@ def _which_memory() -> str:
     return "worker memory" if _address_space() > WORKER_MEMORY - LOOP_MEMORY else "memory"
 
 
-def _answer(runs: dict[int, _Run], line: bytes) -> str | None:
-    arguments = json.loads(line.decode())
-    name, run_id = arguments.pop("op"), arguments.pop("run")
-    if name == "leave":
-        runs.pop(run_id, None)
-        return None
-    if arguments.pop("shared", False) and _address_space() > _CROWDED:
-        return '{"crowded":true}'
-    run = runs[run_id]
-    if name == "validate" or arguments.get("templates"):  # The time that an import takes is not the run's.
-        run.prepare("validation" if name == "validate" else "templates")
-    signal.setitimer(signal.ITIMER_PROF, arguments.get("seconds", 0))
+def _close(sessions: _Sessions, id: int) -> None:
+    if (session := sessions.pop(id, None)) and session.realm.is_shared and session.realm.is_open:
+        session.realm.entry("close")(id)
+
+
+def _perform(sessions: _Sessions, id: int, seconds: float, operation: dict[str, "Json"]) -> str:
+    name = operation.pop("op")
+    if name == "validate" or operation.get("templates"):  # The time that an import takes is not the run's.
+        __import__(f"{__package__}.{'validation' if name == 'validate' else 'templates'}")
+    if name in _KINDS:
+        _close(sessions, id)
+        sessions[id], name = (
+            _KINDS[name](_realm(name, operation.pop("shares")), id, operation.pop("templates")),
+            "start",
+        )
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    answer: str = (_ALONE.get(name) or getattr(sessions[id], name))(seconds, **operation)
+    return answer
+
+
+def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[dict[str, "Json"]]) -> str:
+    """That of the last operation."""
     try:
-        answer = getattr(run, name)(**arguments)
-        return None if answer is None else f'{{"value":{answer}}}'
+        began = time.process_time()
+        answers = [_perform(sessions, id, seconds, operation) for operation in operations]
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        if id in sessions and sessions[id].realm.is_shared:
+            sessions[id].realm.weigh(time.process_time() - began, _address_space())
+        return f'{{"value":{answers[-1]}}}'
+    except _Evicted:
+        limit: tuple[str, ...] = ("shared memory",)
     except _PastLimit as past:
         limit = past.args
     except (MemoryError, RecursionError) as fault:
@@ -232,37 +300,44 @@ def _answer(runs: dict[int, _Run], line: bytes) -> str | None:
         first_line = str(thrown).partition("\n")[0]
         found = _ENGINE_LIMITS.get(first_line, "memory" if _has_been_full() else "fault")
         limit = (_which_memory() if found == "memory" else found, str(thrown))
-    except (KeyError, UnicodeError):  # An earlier operation lost the context, or a loop has tampered with its driver.
+    except (KeyError, UnicodeError):  # An earlier operation lost the session, or a loop has tampered with its driver.
         limit = ("fault",)
     signal.setitimer(signal.ITIMER_PROF, 0)
-    run.close(arguments.get("id", 0))
+    if (session := sessions.pop(id, None)) and session.realm.is_shared:
+        session.realm.is_open = False  # It may hold that session's unfinished jobs.
+        limit = limit if limit[0] in ("time", "size") else ("shared memory",)
     return json.dumps({"limit": limit})
 
 
 def serve(descriptor: int) -> None:
     with contextlib.suppress(ValueError, OSError):  # macOS has no such limit; a lower one may be set.
         resource.setrlimit(resource.RLIMIT_AS, (WORKER_MEMORY, WORKER_MEMORY))
-    runs: dict[int, _Run] = defaultdict(_Run)
+    runs: dict[int, _Sessions] = defaultdict(dict)
+    for kind in _KINDS:  # While the host is still starting.
+        _realm(kind, shares=True)
     with contextlib.suppress(ConnectionError), socket.socket(fileno=descriptor) as host:
-        for line in host.makefile("rb"):
-            if not line.endswith(b"\n"):
-                break
-            answer = _answer(runs, line)
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            if answer is not None:
-                host.sendall(answer.encode() + b"\n")
+        pending = bytearray()
+        while data := host.recv(1 << 18):
+            pending += data
+            if b"\n" not in data:
+                continue
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                match json.loads(line.decode()):
+                    case ["ask", _, _, _, True, _] if _address_space() > _CROWDED:
+                        host.sendall(b'{"crowded":true}\n')
+                    case ["ask", run, id, seconds, _, operations]:
+                        host.sendall(_answer(runs[run], id, seconds, operations).encode() + b"\n")
+                    case ["close", run, id]:
+                        _close(runs[run], id)
+                    case ["leave", run]:
+                        sessions = runs.pop(run, {})
+                        for id in list(sessions):
+                            _close(sessions, id)
+                    case ["prepare", module]:
+                        __import__(f"{__package__}.{module}")
 
 
-def _prelude(*names: str) -> Compiled:
-    return Compiled(_OPENING.replace("SCRIPTS", ",".join(map(_source_of, names))))
-
-
-def _source_of(name: str) -> str:
-    with open(os.path.join(os.path.dirname(__file__), f"{name}.js"), encoding="utf-8") as file:
-        return file.read()
-
-
-_PRELUDES = {"loop": _prelude("loop"), "checks": _prelude("checks", "helpers")}
 _SIZES = os.open("/proc/self/statm", os.O_RDONLY) if os.path.exists("/proc/self/statm") else None
 
 if __name__ == "__main__" and sys.argv[1:]:

@@ -15,6 +15,7 @@ class PastLimit(Exception):
     """An operation used too much `time`, `memory`, `worker memory`, `stack`, `size` or `total size`.
 
     It is `some memory` if an earlier run may be the one that filled the worker, and `fault` if the context is broken.
+    It is `shared memory` if the session must be made again in a realm of its own.
     """
 
     def __init__(self, limit: str, stack: str = "") -> None:
@@ -53,19 +54,19 @@ class Worker:
         self._send_all()
         return not (self._waiting or self._outgoing)
 
-    def ask(self, operation: Operation) -> asyncio.Future[Json]:
+    def ask(self, message: list[Json]) -> asyncio.Future[Json]:
         answer = self._loop.create_future()
         self._waiting.append(answer)
-        self.tell(operation)
+        self.tell(message)
         return answer
 
-    def tell(self, operation: Operation) -> None:
-        """Send an operation that has no answer."""
+    def tell(self, message: list[Json]) -> None:
+        """Send a message that has no answer."""
         if not self.alive:
             return
         if not self._outgoing:
             self._loop.call_soon(self._send_all)  # One write, and one waking of the worker, for all of this turn's.
-        self._outgoing += json.dumps(operation).encode() + b"\n"
+        self._outgoing += json.dumps(message).encode() + b"\n"
 
     def detach(self) -> Process:
         """Stop using the process, and leave it running."""
