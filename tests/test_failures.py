@@ -134,6 +134,13 @@ def chain_of_rows():
     write("rows.csv", "task_brief\nOne\nTwo\n")
 
 
+def test_a_failure_that_no_resume_can_mend_offers_none():
+    path = composite("await rlm('a', null, { use: worker }); return { ok: false }", failure={"ok": False})
+    done = cli("run", path, "--script", write("script.yaml", {"worker": ["bad"]}), "--journal", "run.jsonl")
+    assert "run it again" in done.err
+    assert "resume" not in done.err
+
+
 @pytest.mark.parametrize("trouble", ["down", "poor"])
 def test_a_batch_tries_a_failure_again(chain_of_rows, folder, trouble):
     def statuses():

@@ -15,6 +15,7 @@ def test_your_own_document_wins_over_the_librarys(name, folder_):
     assert troth.run(name).result == "mine"
     assert troth.run("pipeline", TASK | {"stages": [name]}).result == "mine"
     assert troth.run(write("program.yaml", {"compose": name})).result == "mine"
+    assert troth.run(write("elsewhere/program.yaml", {"compose": name})).result == "mine"
     assert {one["name"]: one["path"] for one in cli("list", "--json").json}[name] == f"{folder_}{name}.yaml"
     assert troth.load(f"std/{name}").path == f"<library>/{name}.md"
 
@@ -22,6 +23,19 @@ def test_your_own_document_wins_over_the_librarys(name, folder_):
 def test_a_file_that_is_no_document_takes_no_name():
     write("pipeline.yaml", {"steps": ["build"]})
     assert troth.load("pipeline").path == "<library>/pipeline.md"
+
+
+def test_a_sidecar_about_the_librarys_document_leaves_yours_alone():
+    write("race.yaml", {"kind": "composite", "loop": "return 'mine'"})
+    write("r.contract.yaml", {"subject": "std/race", "clauses": [{"match": "first", "check": "true"}]})
+    write("troth.yaml", {"contracts": ["r.contract.yaml"]})
+    assert troth.run("race").result == "mine"
+
+
+def test_only_one_expression_is_expected():
+    done = cli("run", composite("return 1", slots=()), "--expect", "false, true")
+    assert done.status == 2
+    assert "only the last" in done.err
 
 
 def test_library_documents_keep_to_each_other():

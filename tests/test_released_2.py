@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import FIXTURES, attempt, cli, write
+from conftest import FIXTURES, attempt, cli, spawn, write
 from test_released import calls_made, stored, within
 
 import troth
@@ -52,6 +52,13 @@ def test_a_half_done_row_goes_on_as_it_began():
     assert half_done == ["unsafe: true", '{"unsafe": true, "reason": ""}']
     assert new == [{"unsafe": True, "reason": ""}] * 2
     assert calls_made() == 3
+
+
+def test_a_row_that_has_paid_is_finished_after_its_document_is_mended():
+    document = Path("paying/composites/thank.md")
+    document.write_text(document.read_text().replace("- never:", "- note: never"))
+    assert spawn("batch", "thank", "rows.csv", "--out", "out.jsonl", "--set", "pay=payer", cwd="paying").status == 0
+    assert not Path("paying/paid.log").exists()
 
 
 @pytest.mark.parametrize("name", ["guard", "contrastive-probe", "agent"])

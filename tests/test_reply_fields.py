@@ -42,6 +42,12 @@ def test_a_gate_in_words_blocks(provider):
         ("a (optional, a whole number)", "integer"),
         ("a (list of strings)", "array"),
         ("a (string, yes or no)", "string"),
+        ("a (true, false)", "boolean"),
+        ("a (T/F)", "boolean"),
+        ("a (true if so, else false)", "boolean"),
+        ("a (number of the customer)", None),
+        ("a (decimal string)", None),
+        ("a (strong)", None),
     ],
 )
 def test_two_names_are_an_object_and_words_may_be_types(written, type_):
@@ -54,7 +60,17 @@ def test_one_name_or_a_phrase_is_text(ensures):
 
 
 @pytest.mark.parametrize(
-    "written", ["a (yes or no)", "a (boolen)", "a (number, min: 0)", "a (string, number)", "reason"]
+    "written",
+    [
+        "a (yes or no)",
+        "a (boolen)",
+        "a (number, min: 0)",
+        "a (string, number)",
+        "reason",
+        "a (bolean or null)",
+        "a (true or false or unknown)",
+        "a (true when fine, else the reason)",
+    ],
 )
 def test_words_that_would_enforce_less_than_they_say_are_refused(written):
     assert [found.code for found in troth.check(gate(f"return {ASK}", f"{written}, reason"))] == ["E103"]
@@ -73,6 +89,14 @@ def test_words_that_would_enforce_less_than_they_say_are_refused(written):
         f"const all = []; for (const n of [1]) all.push({{ n, v: await {ASK} }}); for (const {{ v }} of all) return v.unsafe",
         f"const ask = async () => {ASK}; function bad(v) {{ return v.unsafe }} return bad(await ask())",
         f"__compositeState.v = await {ASK}; return __compositeState.v.unsafe",
+        "return (await Promise.all([gate, gate].map(use => rlm('?', null, { use })))).some(v => v.unsafe)",
+        "for (const one of [gate]) return (await rlm('?', null, { use: one })).unsafe",
+        "const ask = (use, brief) => rlm(brief, null, { use }); return (await ask(gate, '?')).unsafe",
+        "const s = __compositeState; return (await rlm('?', null, { use: s.gate })).unsafe",
+        "const options = { use: gate }; return (await rlm('?', null, options)).unsafe",
+        f"let v; try {{ v = await {ASK} }} catch {{ v = await {ASK} }} return v.unsafe",
+        f"const v = gate ? await {ASK} : await {ASK}; return v.unsafe",
+        f"const all = []; all[0] = await {ASK}; for (const [at, v] of all.entries()) return v.unsafe",
     ],
 )
 def test_a_field_of_text_is_refused_before_anything_is_sent(loop, provider):
@@ -96,6 +120,12 @@ def test_a_field_of_text_is_refused_before_anything_is_sent(loop, provider):
         f"const [a, b] = await Promise.all([{ASK}, {{ unsafe: 1 }}]); return b.unsafe",
         f"const kept = {{ text: await {ASK}, data: {{}} }}; return kept.data.unsafe",
         "return (await rlm('x', null, { use: gate, schema: { type: 'object' } })).unsafe",
+        f"const v = await {ASK}.catch(e => ({{ error: e.message }})); return v.error ? 'sorry' : v",
+        f"let v; try {{ v = await {ASK} }} catch {{ v = {{ failed: true }} }} return v.failed",
+        f"const v = gate ? await {ASK} : {{ skipped: true }}; return v.skipped",
+        f"const v = (await {ASK}) || {{ empty: true }}; return v.empty",
+        f"return (await Promise.all([{ASK}, {{ a: 1 }}])).at(-1).a",
+        "const ask = use => rlm('?', null, { use }); await ask(gate); return (await ask(gate + '')).a",
     ],
 )
 def test_a_loop_that_handles_text_is_left_alone(loop):
@@ -115,6 +145,17 @@ def test_a_field_that_the_schema_lacks_is_refused_whatever_fills_the_slot(read, 
     path = gate(f"const v = await {ASK}; return {read}", **parts)
     assert [found.code for found in troth.check(path)] == ["E218"]
     assert codes(attempt(path, seats=Recorder().seats)) == ["E218"]
+
+
+def test_a_field_that_the_loop_sets_may_be_read():
+    assert troth.check(gate(f"const v = await {ASK}; v.id = 1; return v.id", schemas={"gate": CLOSED})) == []
+
+
+@pytest.mark.parametrize("test", ["/unsafe/.test(v)", "v === 'unsafe'", "v.includes('unsafe')", "String(v) > ''"])
+def test_an_object_is_not_taken_for_text(test):
+    [found] = troth.check(gate(f"const v = await {ASK}; return {test}", "verdict, reason"))
+    assert found.code == "E218"
+    assert "{type: string}" in found.help
 
 
 def test_a_schema_in_the_call_is_read_too():

@@ -97,6 +97,31 @@ def test_a_rule_is_read_however_it_is_typed(text, rule):
     assert rules_of("exam.md") == [rule]
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"| Clause | Rule |\n|---|---|\n| Fair | {CHECK} |\n| | {HIDE} |",
+        f"| Rule | Clause |\n|---|---|\n| {CHECK} | Once |\n| {HIDE} | Kept |",
+        f"| # | Clause | check | hide |\n|-|-|-|-|\n| 1 | Once | {ONCE} | |\n| 2 | Kept || key from pupil |",
+    ],
+)
+def test_no_row_of_a_table_is_lost(table):
+    assert errors_in(exam(table)) == []
+    assert rules_of("exam.md") == [CHECK, HIDE]
+
+
+def test_copied_clauses_may_have_lost_their_bullets():
+    page = f"name\tkind\nexam\tcomposite\nSlots\n• pupil\nInvariants\nAsked once\n{CHECK}\nIt is fair\nDelegation Loop\nreturn 1"
+    clauses = troth.load(write("exam.txt", page)).clauses
+    assert [(clause.text, len(clause.rules)) for clause in clauses] == [("Asked once", 1), ("It is fair", 0)]
+
+
+def test_a_keyword_inside_an_expression_is_part_of_it():
+    rule = "check: same(result, { judge: input.key })"
+    assert errors_in(exam(f"- Kept\n  - {rule}")) == []
+    assert rules_of("exam.md") == [rule]
+
+
 @pytest.mark.parametrize("rule", [f"Check: {ONCE}", "hide:key from pupil", NEVER])
 def test_such_a_rule_stops_the_run(rule):
     assert attempt(exam(f"- Kept\n  - {rule}"), seats=Recorder().seats).status == "broken"
@@ -128,6 +153,16 @@ def test_such_a_rule_stops_the_run(rule):
         (f"- Once\n\n```js\n{ONCE}\n```", ONCE, "code block"),
         (f"### Rules\n\n- Kept\n  - {HIDE}", "hide", "under `Rules`"),
         (f"### Notes\n\n- Asked once (check: `{ONCE}`)", "check", "under `Notes`"),
+        (f"### Privacy\n\n- Once\n  - check:\n    ```js\n    {ONCE}\n    ```", "check", "under `Privacy`"),
+        ("### Privacy\n\n- Once\n  - check: `isPolite`", "check", "under `Privacy`"),
+        ("### Privacy\n\n- Kept\n  - hide key from pupil", "hide", "under `Privacy`"),
+        (f"### Privacy\n\n- Once\n  - assert: `{ONCE}`", "assert", "under `Privacy`"),
+        ("### Safety Invariants\n\n- Kept", "Safety", "call it `Invariants`"),
+        ("### Output Schemas\n\n```yaml\npupil: {}\n```", "Output", "call it `Schemas`"),
+        (f"- Once\n  - check that `{ONCE}`", "check", "write `check:`"),
+        (f"- Once (assert: `{ONCE}`)", "assert", "did you mean `check`?"),
+        ("- Kept (hide: kye from pupl)", "hide", "in the clause's text"),
+        (f"- Once: `{ONCE}`", "Once", "no keyword"),
         (f"### Notes\n\n<!-- a draft\n\n### Invariants\n\n- Kept\n  - {HIDE}", "<!--", "never closed"),
     ],
 )
@@ -150,6 +185,9 @@ def test_a_slip_is_refused_at_its_place(text, at, says):
         f"- Once\n  <!-- - check: {ONCE} -->",
         f"### Notes\n\n- Note: it is slow\n- Check: the totals by hand\n- judge: reads both\n\n```\n- {HIDE}\n```",
         f"### Notes\n\nWe might add `{HIDE}` one day.",
+        f"### Notes\n\n- If it fits, go on; otherwise: ask again\n- Judge: pupil\n- 1.1: added `{CHECK}`",
+        f"- Kept\n  - note: too strong would be `{HIDE}`",
+        "- Quiet\n  - side: effect",
     ],
 )
 def test_prose_stays_prose(text):

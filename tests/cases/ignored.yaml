@@ -129,3 +129,19 @@ tests and evals that name what is not there:
   b.eval.yaml: |
     subject: guard
     thresholds: {ok: {min: 0.9, max: 0.1}}   <- E103 swap
+settings that stand just outside their place:
+  a.md: |
+    ---
+    loop: return Object.values(__compositeState)
+    ---
+    ### Slots
+    - `a`: Answers; repairs: 0   <- E103 sub-item
+
+    **Schemas**   <- E103 ### Schemas
+    ### Config
+    - `n` (integer): How many (default: 3)   <- E103 after the name
+  b.md: |
+    ---
+    loop: return 1
+    ---
+    failure: {ok: false}   <- E103 front matter

@@ -128,7 +128,7 @@ class Driver:
         try:
             prepared = await self.engine.prepare(job, self.budget)
             setup = setup_of(prepared)
-            record = await self._as_it_acted((own, whole), key, setup)
+            record = await self._as_it_acted((own, whole), key, setup, prepared)
             record = record or await self._run_or_reuse(own, whole, key, setup, prepared, label)
         except TrothError as fault:
             if fault.cause.kind is Kind.JOURNAL_WRITE:  # It would stop every row alike.
@@ -141,7 +141,7 @@ class Driver:
             self.waits(label, record.get("waiting", ()))
         return record
 
-    async def _as_it_acted(self, names: Sequence[str], key: str, setup: str) -> RowRecord | None:
+    async def _as_it_acted(self, names: Sequence[str], key: str, setup: str, prepared: Prepared) -> RowRecord | None:
         """The outcome of a row that has called a tool, if it would otherwise begin again. Raises if it has none."""
         if (latest := next(filter(None, map(self.ledger.latest, names)), None)) is None:
             return None
@@ -151,9 +151,11 @@ class Driver:
         final = record if record and not record.get("resumable") else None
         if unchanged and (final is None or final["status"] == "ok"):
             return None  # It is resumed or reused, like any row.
-        acted = final.get("acted") if final else (await self.executor.history(self._name(*latest, entry))).acted
-        if not acted:
+        history = None if final else await self.executor.history(self._name(*latest, entry))
+        if not (history.acted if history else final and final.get("acted")):
             return None
+        if history and not history.is_strict and latest[0] == key:  # Its documents may now be refused.
+            return await self._run(*latest, entry, prepared, self.replies.pop(names[0], {}))
         if final and (unchanged or not self.job.is_scored):  # An eval's old scores would be wrong.
             self.tally.stand += 1
             self.tally.reused += 1

@@ -57,6 +57,9 @@ def types_ignored(composite: Composite, summary: Summary) -> Iterator[Diagnostic
         if phrases and not composite.reply_schema(slot) and any(_TYPED.match(str(port)) for port in slot.ensures):
             message = f"the types of `{slot.name}` are not enforced, since this is a phrase and not a key"
             help = "write each key as `name (type, description)`, with commas between them"
+            if len(slot.ensures) == 1:
+                message = f"the reply of `{slot.name}` is text, so even the word false would count as true"
+                help = "write a type's own name, as in `name (boolean)`, or list a second key"
             yield Diagnostic(Kind.TYPE_IGNORED, message, phrases[0].span, help)
 
 

@@ -1,5 +1,6 @@
 """Fields that a loop reads and a reply cannot have. JavaScript would give `undefined`, and a gate would stand open."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -14,8 +15,9 @@ from ..ir.wording import closest, suggest
 from ..linker.catalog import Entry
 from ..linker.plan import Plan, SeatTarget, Target
 from ..loops.proofs.prototypes import OBJECT_NAMES
-from ..loops.replies import ITEM, FieldRead, reply_uses
+from ..loops.replies import ITEM, FieldRead, ReplyUse, reply_uses
 from ..loops.summary import CallSite, summarise
+from ..loops.syntax import Piece
 from ..seats.spec import CommandSpec, ModelSpec, NameOnlySpec
 
 
@@ -30,54 +32,82 @@ class _Misread(NamedTuple):
 
 def misread_replies(entry: Entry, plan: Plan, default: SeatTarget, *, scripted: bool) -> Iterator[Diagnostic]:
     """Where it is not known what will fill a slot, that it may be text is a warning."""
-    for call, name, by_schema, found in _misreads(entry):
-        targets: Sequence[Target | None] = plan.targets.get(name, [default if name == "default" else None])
-        # A service's schema comes before the slot's `ensures`.
-        if not (call.option("schema") or name in plan.composite.schemas):
-            targets = [
-                one for one in targets if not (isinstance(one, SeatTarget) and one.service and one.service.schema)
-            ]
-        verdicts = {by_schema or _gives_text(one, scripted) for one in targets}
-        if True in verdicts:
+    for alike in _misreads(entry):
+        found, fillers = alike[0].found, [_targets(one, plan, default) for one in alike]
+        if not all(fillers):
+            continue
+        by_seat = [targets for one, targets in zip(alike, fillers, strict=True) if not one.by_schema]
+        if all(any(_gives_text(one, scripted) for one in targets) for targets in by_seat):
             yield found
-        elif None in verdicts:
+        elif all(any(map(_may_give_text, targets)) for targets in by_seat):
             yield replace(found, kind=Kind.MAY_BE_TEXT, message=f"with a model in that place, {found.message}")
 
 
-def _gives_text(target: Target | None, scripted: bool) -> bool | None:
-    if target is None:
-        return None
+def _targets(misread: _Misread, plan: Plan, default: SeatTarget) -> Sequence[Target | None]:
+    """None is one that is not known. A service's schema comes before the slot's `ensures`."""
+    name = misread.target
+    targets: Sequence[Target | None] = plan.targets.get(name, [default if name == "default" else None])
+    if misread.call.option("schema") or name in plan.composite.schemas:
+        return targets
+    return [one for one in targets if not (isinstance(one, SeatTarget) and one.service and one.service.schema)]
+
+
+def _gives_text(target: Target | None, scripted: bool) -> bool:
     if not isinstance(target, SeatTarget):
         return False
     if isinstance(target.spec, NameOnlySpec):
-        return scripted or None
+        return scripted
     return isinstance(target.spec, ModelSpec | CommandSpec) and not any(role.slot.tool for role in target.roles)
 
 
+def _may_give_text(target: Target | None) -> bool:
+    return target is None or _gives_text(target, scripted=True)
+
+
 @lru_cache(maxsize=256)
-def _misreads(entry: Entry) -> list[_Misread]:
-    composite, found = entry.document, []
+def _misreads(entry: Entry) -> list[list[_Misread]]:
+    """For each place where every reply that may get there is misread."""
+    composite, by_place = entry.document, defaultdict[Piece, list[_Misread | None]](list)
     assert isinstance(composite, Composite)
     for call, use in zip(summarise(composite.loop.text).calls, reply_uses(composite.loop.text), strict=True):
-        if call.options is None or use.as_text or not use.reads:
-            continue
-        chosen, option = call.option("use"), call.option("schema")
-        name = (chosen.source_field or chosen.literal or "") if chosen else "default"
-        slot = composite.slots.get(name)
-        if option:
-            schema = True if option.json is None else option.json
-        elif chosen and not (slot or chosen.literal):
-            continue
-        else:
-            schema = declared.value if (declared := slot and composite.reply_schema(slot)) else None
-        if schema is None and ((slot and slot.tool) or call.option("model")):
-            continue
-        whose = f"the reply of `{name}`" if chosen and name else "this call's reply"
-        for read in use.reads:
-            if fault := _lacks(composite, schema, read, whose) if schema is not None else _is_text(read, whose):
-                diagnostic = Diagnostic(Kind.NO_SUCH_FIELD, fault[0], read.piece.span(composite.loop), fault[1])
-                found.append(_Misread(call, name, schema is not None, diagnostic))
-    return found
+        for name in _slots(composite, call, use):
+            faults = dict(_faults(composite, call, use, name)) if name is not None else {}
+            for place in (*(read.piece for read in use.reads), *use.as_text, *use.matched):
+                by_place[place].append(faults.get(place))
+    return [[*filter(None, alike)] for alike in by_place.values() if None not in alike]
+
+
+def _slots(composite: Composite, call: CallSite, use: ReplyUse) -> Sequence[str | None]:
+    """None is one that is not known, and an empty name is one that need not be."""
+    chosen = call.option("use")
+    if use.slots and use.slots <= composite.slots.keys():
+        return sorted(use.slots)
+    if call.options is None:
+        return [None]
+    return ["default" if not chosen else chosen.literal or ("" if call.option("schema") else None)]
+
+
+def _faults(composite: Composite, call: CallSite, use: ReplyUse, name: str) -> Iterator[tuple[Piece, _Misread]]:
+    slot, option = composite.slots.get(name), call.option("schema")
+    if option:
+        schema = True if option.json is None else option.json
+    else:
+        schema = declared.value if (declared := slot and composite.reply_schema(slot)) else None
+    if schema is None and ((slot and slot.tool) or call.option("model")):
+        return
+    whose = f"the reply of `{name}`" if name not in ("", "default") else "this call's reply"
+    faults = {
+        read.piece: _lacks(composite, schema, read, whose) if schema is not None else _is_text(read, whose)
+        for read in (() if use.as_text or use.takes_either else use.reads)
+    }
+    is_only_text = not (use.takes_either or any(not read.is_called for read in use.reads))
+    if is_only_text and shape_of(_resolved(schema, schema)).kinds == {"object"}:
+        help = "read one of its fields; to keep it as text, give the slot the schema `{type: string}`"
+        faults |= dict.fromkeys((*use.as_text, *use.matched), (f"{whose} is an object, and is taken for text", help))
+    for place, fault in faults.items():
+        if fault:
+            found = Diagnostic(Kind.NO_SUCH_FIELD, fault[0], place.span(composite.loop), fault[1])
+            yield place, _Misread(call, name, schema is not None, found)
 
 
 def _is_text(read: FieldRead, whose: str) -> tuple[str, str] | None:

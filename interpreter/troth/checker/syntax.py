@@ -6,6 +6,7 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite
 from ..ir.source import Code
+from ..loops.expressions import comma_separated
 from ..sandbox.syntax import syntax_fault
 
 
@@ -41,6 +42,10 @@ def expression_syntax(code: Code) -> Iterator[Diagnostic]:
         help = "write one JavaScript expression, with no statement or semicolon"
         yield Diagnostic(
             Kind.JAVASCRIPT, f"syntax error in the expression: {fault.message}", code.at(fault.row, fault.byte), help
+        )
+    elif len(comma_separated(code.text)) > 1:
+        yield Diagnostic(
+            Kind.JAVASCRIPT, "only the last of these expressions would count", code.span, "join them with `&&`"
         )
 
 

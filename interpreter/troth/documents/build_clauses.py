@@ -74,7 +74,12 @@ def _refuse_rule_as_text(clause: Clause, lookalikes: Lookalikes) -> None:
         raise error(Kind.STRUCTURE, f"`{keyword}:` is part of a clause's text here", span.narrow(keyword), help)
     if not clause.rules and clause.note is None:
         if slip := lookalikes.slip_in(text, under_clause=False):
-            raise error(Kind.STRUCTURE, slip.message, span.narrow(slip.word), f"{slip.help} Then {help}")
+            raise error(
+                Kind.STRUCTURE,
+                slip.message,
+                span.narrow(slip.word),
+                f"{slip.help} Then {help}" if slip.is_near else help,
+            )
         if lookalikes.is_test(text):
             raise error(Kind.STRUCTURE, "this expression has no keyword, so nothing runs it", span, help)
 

@@ -96,7 +96,7 @@ def _diagnostic(
         if key in homes:
             help = f"`{key}` belongs {homes[key]}"
         elif " " in key:
-            help = "a text that holds `: ` needs quotes around it"
+            help = "a text that holds `: `, or a comma inside `{ }`, needs quotes around it"
         else:
             misspelt = closest(key, violation.choices) is not None
             home = _deeper_home(located, schema, (*violation.path, key), by_name=not misspelt)

@@ -23,17 +23,20 @@ _FIRST_WORD = re.compile(
     r"(?: ?(?:#?\d+|\([\w ]+\)|\w+)[*_`]*:\**|\s*[-=;\u2013\u2014\u2192]+>?|\s|(?=\())\s*(.+)",
     re.DOTALL,
 )
+_QUOTED_CODE = re.compile(rf"`!?{CODE_SIGN.pattern}")
+_QUOTES = re.compile(r"[a-z] `$")
 _CONNECTIVES = ("from", "to", "if", "and")
 # No rule is this long, and the tests here take more than one pass.
 _LONGEST, _MOST_TRIED = 4000, 20
 
 
 class Slip(NamedTuple):
-    """An attempt at a rule. `word` is what to point at."""
+    """An attempt at a rule. `word` is what to point at, and `is_near` if it is a keyword or nearly one."""
 
     word: str
     message: str
     help: str
+    is_near: bool = True
 
 
 class Lookalikes:
@@ -55,10 +58,25 @@ class Lookalikes:
         key, rest = keyed(text) or ("", "")
         return key if self._is_plain(key, rest) else None
 
-    def split(self, text: str) -> list[str]:
-        """A text, and then each rule that follows it on its own lines."""
-        opens_with_one = (keyed(text) or ("",))[0].lower() in KEYWORDS
-        starts = [found.start() for found in _KEYWORD.finditer(text)][opens_with_one:_MOST_TRIED]
+    def is_well_formed(self, text: str) -> bool:
+        """Whether it is one whole rule with its keyword in lower case, whatever names it holds."""
+        key, rest = keyed(text) or ("", "")
+        return key in KINDS and key not in self._names and _parses(key, rest)
+
+    def split(self, text: str, *, in_prose: bool = False) -> list[str]:
+        """A text, and then each rule that follows it on its own lines. Prose, or a note, may quote one."""
+        opening, body = keyed(text) or ("", "")
+        starts = [found.start() for found in _KEYWORD.finditer(text)][:_MOST_TRIED]
+        if opening.lower() in KEYWORDS:
+            is_one_rule = (
+                starts[1:]
+                and opening.lower() in KINDS
+                and not re.search(" /[/*]", body)
+                and _parses(opening.lower(), body)
+            )
+            starts = [] if is_one_rule else starts[1:]
+        if in_prose or opening.lower() == "note":
+            starts = [start for start in starts if not _QUOTES.search(text, max(start - 3, 0), start)]
         parts: list[str] = []
         for start in reversed(starts):
             before = text[:start].rstrip("*_`").rstrip("([").rstrip("*_`")
@@ -76,12 +94,19 @@ class Lookalikes:
         if (pair := keyed(text)) and pair[0].lower() not in KEYWORDS:
             key, rest = pair
             near = _meant(key)
-            by_itself = under_clause and key.islower() and key not in self._names
-            if meant := near if near and (by_itself or self._is_plain(near, rest)) else self._kind_of(rest):
-                return Slip(key, f"there is no rule `{key}`", f"did you mean `{meant}`?")
+            # `side` and `wide` are words of their own.
+            by_itself = under_clause and key.islower() and key not in self._names and not key.endswith("ide")
+            if near and (by_itself or self._is_plain(near, rest)):
+                return Slip(key, f"there is no rule `{key}`", f"did you mean `{near}`?")
+            if (meant := self._kind_of(rest)) and under_clause:
+                return Slip(key, f"there is no rule `{key}`", f"did you mean `{meant}`?", is_near=False)
+            if meant:
+                help = f"indent it under the clause, and write `{meant}:` before it"
+                return Slip(key, f"what follows `{key}:` has no keyword, so nothing runs it", help, is_near=False)
         if (not pair or pair[0][-1].isdigit()) and (words := _FIRST_WORD.fullmatch(text)):
             keyword = words[1].lower() if words[1].lower() in KEYWORDS else _meant(words[1])
-            if keyword and self._is_plain(keyword, words[2], whole=not words[1].islower()):
+            quotes_code = under_clause and words[1] in KINDS and _QUOTED_CODE.search(words[2])
+            if keyword and (quotes_code or self._is_plain(keyword, words[2], whole=not words[1].islower())):
                 return Slip(words[1], f"no colon follows `{words[1]}`", f"write `{keyword}:`, and then the rule")
         return None
 

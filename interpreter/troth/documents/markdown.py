@@ -28,6 +28,7 @@ _LOWERCASE_BLOCK = re.compile(r"(requires|ensures|errors|strategies|invariants):
 _TIGHT_HEADING = re.compile(
     r"(#{2,3})(Slots|Config|Schemas|Templates|Invariants|Ensures|Delegation Loop)\s*", re.IGNORECASE
 )
+_BOLD_HEADING = re.compile(r"\*\*(Slots|Config|Schemas|Templates):?\*\*:?\s*")
 _COMPONENT = re.compile(r"`?[a-z][a-z0-9_-]*`?")
 _DOCUMENTATION = ("shape", "contract", "notes", "runtime", "examples")
 _CODE_SECTIONS = ("definitions", "glance", "report")
@@ -113,6 +114,10 @@ def _read_sections(tree: Tree, found: list[Section], document: Tree) -> list[Dia
                 ClauseReader(tree, section.name, lookalikes).read(section, subsections)
             with_clauses.update(part.line for part in (section, *subsections))
     for section in found:
+        for line in section.lines if kind == "composite" else ():
+            if bold := _BOLD_HEADING.fullmatch(line.text):
+                message, help = "this is no heading, so nothing under it is read", f"write `### {bold[1]}`"
+                tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, message, tree.source.find(line.line), help))
         if section.line not in with_clauses:
             for stray in strays(tree.source, section, lookalikes, kind):
                 tree.damage.faults[:] = [*(one for one in tree.damage.faults if one.line != stray.line), stray]
@@ -176,6 +181,14 @@ def _refuse_slip(source: Source, section: Section, kind: str) -> None:
     for known in _READERS[kind] if section.level > 1 else ():
         if one_slip(section.name, known):
             raise error(Kind.STRUCTURE, f"unknown heading `{section.text}`", span, f"did you mean `{known.title()}`?")
+    words = re.findall(r"\w+", section.name)
+    for known in _READERS[kind].keys() & {"schemas", "invariants"} & {*words} if len(words) < 3 else ():
+        holds_its_like = (
+            section.fences if known == "schemas" else any(one.form == "bullet" for one in section.outline())
+        )
+        if holds_its_like and not section.name.startswith("example") and section.level > 1:
+            help = f"call it `{known.title()}`; if it is only prose, leave that word out"
+            raise error(Kind.STRUCTURE, f"nothing under `{section.text}` is read", span, help)
     if section.name in _NEVER_PROSE or (section.name in (*_LOOP_SECTIONS, *_CODE_SECTIONS) and _holds_code(section)):
         help = "only a composite has one: remove it, or write `kind: composite`"
         raise error(Kind.STRUCTURE, f"a {kind} has no `{section.text}` section", span, help)

@@ -8,15 +8,16 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.source import Source, Span
 from ..ir.values import Path
+from ..loops.expressions import CODE_SIGN
 from ..rules import KINDS
 from ..rules.grammar import bare
 from .lookalikes import KEYWORDS, Lookalikes
 from .outline import Block, Item, Section, outline
-from .phrases import keyed
+from .phrases import keyed, unticked
 from .tree import Tree
 
-_UNDER_HEADER = re.compile(r"[ :|-]*+(?<=[-|:])")
-_CELL = re.compile(r"(?:`[^`]*+`|\\\||[^|])++")
+_CELL = re.compile(r"((?:`[^`]*+`|\\\||[^|])*+)\|")
+_IN_BRACKETS = re.compile(r"\(((?:`[^`]*+`|[^()`])++)\)\.?$")
 # A fence, a comment, or a statement with no semicolon before it.
 _NEEDS_ITS_LINES = re.compile(r"```|(?<![:\\])//.*\n|[^;{}\n]\n(?:const|let|return|throw|(?:if|for|while) \()")
 _UNDER_A_CLAUSE = "write the promise in English as a list item, and indent the rule by two spaces under it"
@@ -61,20 +62,36 @@ class ClauseReader:
     def _with_their_rules(self, above: Item | None, items: Iterable[Item], has_list: bool) -> list[Item]:
         """Rules that follow a paragraph or a sub-heading are its own, unless the clauses are in a list."""
         found = [above] if above else []
-        for item in items:
+        for item in (part for one in items for part in (self._rows(one) if one.is_table else [one])):
             if keyword := self._loose_rule(item):
                 if above and not has_list:
                     above.items.append(item)
                 else:
                     self._fault(item, keyword, f"`{keyword}:` is not under a clause", _UNDER_A_CLAUSE)
-                    found[-1:] = [replace(one, items=[*one.items, Item("note", item.line)]) for one in found[-1:]]
+                    if found:  # It may be this clause's, which is then not to be called unchecked as well.
+                        found[-1].items.append(Item("note", item.line))
             elif item.form == "code":
                 self._refuse_code(item)
             else:
-                rows = _rows(item)
-                found += [item] if rows is None else rows
-                above = item if item.form == "text" and rows is None else None
+                found.append(item)
+                above = item if item.form == "text" else None
         return found
+
+    def _rows(self, table: Item) -> Iterator[Item]:
+        """A row's first cell of words is a clause, and the others are its sub-items. A row with none goes on from
+        the one above. A column may be headed by a keyword."""
+        header, _, *rows = map(_cells, table.text.split("\n"))
+        keywords = {at: f"{bare(cell)}: " for at, cell in enumerate(header) if bare(cell).lower() in KEYWORDS}
+        found: list[Item] = []
+        for line, row in enumerate(rows, table.line + 2):
+            filled = ((at, cell) for at, cell in enumerate(row) if re.search(r"[^\W\d]", cell))
+            cells = [Item(_with_keyword(keywords.get(at, ""), cell), line) for at, cell in filled]
+            clause = next((cell for cell in cells if not self._loose_rule(cell)), None)
+            if clause:
+                found.append(replace(clause, items=[cell for cell in cells if cell is not clause]))
+            else:
+                (found[-1].items if found else found).extend(cells)
+        yield from (*found, *table.items)
 
     def _loose_rule(self, item: Item) -> str | None:
         """A clause may itself open with `Never:`, and a paragraph with `Note:`."""
@@ -98,6 +115,9 @@ class ClauseReader:
         rules, prose = list[tuple[str, Item]](), list[Item]()
         self._sort(clause.items, rules, prose)
         is_enforced = any(keyword != "note" for keyword, _ in rules)
+        first, *paragraphs = text.split("\n\n")
+        for remark in (*_IN_BRACKETS.findall(first), *paragraphs):
+            self._refuse_remark(Item(remark, clause.line))
         for item in prose:
             if not self._refuse_slip(item, under_clause=True) and is_enforced:
                 help = "make it a `note:`, move it into the clause's text, or make it a clause of its own"
@@ -110,23 +130,34 @@ class ClauseReader:
         if len(tree.damage.faults) > earlier:  # It is not known to be unchecked.
             tree.put((*path, "note"), None, span)
 
+    def _refuse_remark(self, remark: Item) -> None:
+        """A part of a clause's text that would be a slip if it were a sub-item."""
+        if self._lookalikes.is_well_formed(remark.text):
+            self._fault(remark, remark.text, "this rule is in the clause's text", _UNDER_A_CLAUSE)
+        elif not self._lookalikes.lone_keyword(remark.text):
+            self._refuse_slip(remark, under_clause=True)
+
     def _sort(self, items: Iterable[Item], rules: list[tuple[str, Item]], prose: list[Item]) -> None:
         """Each rule is given by its keyword, with an item that holds what follows that."""
         for item in items:
             text, *inline = [item.text] if item.form == "code" else self._lookalikes.split(item.text)
             found = None if item.form == "code" else self._lookalikes.rule_in(text)
-            others = [sub for sub in item.items if not self._lookalikes.rule_in(sub.text)]
+            # What follows a keyword may be in a fence, or in a list.
+            goes_on = bool(found and (found[0] == "note" or not found[1]))
+            own, rest = list[Item](), [Item(one, item.line) for one in inline]
+            for sub in item.items:
+                if goes_on and not self._lookalikes.rule_in(sub.text):
+                    own.append(sub)
+                    rest += sub.items
+                else:
+                    rest.append(sub)
             if not found:
                 prose.append(replace(item, text=text))
             elif found[0] == "note":
-                rules.append(("note", Item(Item(found[1], item.line, others).whole.removeprefix(": "), item.line)))
-            elif found[1] or not others:
-                rules.append((found[0], Item(found[1], item.line)))
-            else:  # What follows the keyword is in a fence, or in a list.
-                rules += ((found[0], one) for one in others)
-            taken = set(map(id, others)) if found and (found[0] == "note" or not found[1]) else ()
-            rest = [one for sub in item.items for one in (sub.items if id(sub) in taken else [sub])]
-            self._sort([*(Item(one, item.line) for one in inline), *rest], rules, prose)
+                rules.append(("note", Item(Item(found[1], item.line, own).whole.removeprefix(": "), item.line)))
+            else:
+                rules += ((found[0], one) for one in own or [Item(found[1], item.line)])
+            self._sort(rest, rules, prose)
 
     def _without_notes(self, items: Iterable[Item]) -> list[Item]:
         kept = (item for item in items if not self._lookalikes.rule_in(item.text))
@@ -137,7 +168,7 @@ class ClauseReader:
         if item.form == "code":
             self._refuse_code(item)
         elif slip := self._lookalikes.slip_in(item.text, under_clause=under_clause):
-            self._fault(item, *slip)
+            self._fault(item, slip.word, slip.message, slip.help)
         elif under_clause and (word := self._lookalikes.lone_keyword(item.text)):
             self._fault(item, "", f"no rule follows `{word}`", f"write `{word}: {KINDS[word].form}`")
         elif self._lookalikes.is_test(item.text):
@@ -170,26 +201,9 @@ def _place_of(source: Source, rule: Item) -> Span:
     return found if (found := colon.narrow(first)) != colon else line
 
 
-def _rows(paragraph: Item) -> list[Item] | None:
-    """A table's rows are clauses, and each further cell is a sub-item. A column may be headed by a keyword."""
-    lines = paragraph.text.split("\n")
-    if len(lines) < 2 or "|" not in lines[1] or not _UNDER_HEADER.fullmatch(lines[1]):
-        return None
-    header, _, *rows = map(_cells, lines)
-    keywords = {at: f"{bare(cell)}: " for at, cell in enumerate(header) if bare(cell).lower() in KEYWORDS}
-    return [
-        Item(
-            cells[0],
-            line,
-            [Item(_with_keyword(keywords.get(at, ""), cell), line) for at, cell in enumerate(cells) if at and cell],
-        )
-        for line, cells in enumerate(rows, paragraph.line + 2)
-        if cells
-    ]
-
-
 def _cells(row: str) -> list[str]:
-    return [cell.strip().replace("\\|", "|") for cell in _CELL.findall(row)]
+    closed = row.removeprefix("|") + ("" if row.endswith("|") else "|")
+    return [cell.strip().replace("\\|", "|") for cell in _CELL.findall(closed)]
 
 
 def _with_keyword(keyword: str, cell: str) -> str:
@@ -201,13 +215,32 @@ def strays(source: Source, section: Section, lookalikes: Lookalikes, kind: str) 
     where = f"under `{section.text}`" if section.level else "before the first section"
     help = "move it, with its clause, under `Invariants` or `Ensures`; if it is only an example, put it in a code fence"
     if kind == "service":  # A heading in lower case starts one, perhaps by accident.
-        where, help = "in a service", "a service's words go to its model; only a composite or a program has rules"
-    for item in Item("", 0, [Item(section.text, section.line), *section.outline(lookalikes.stray_in)]).below():
-        if item.form == "code":
-            continue
-        is_listed = item.form == "bullet" or "|" in item.text
+        where = "in a service"
+        help = "only a composite or a program has rules; if these are words for the model, leave the colon out"
+    opening = Item(section.text, section.line, form="text")
+    for item in Item("", 0, [opening, *section.outline(lookalikes.stray_in)]).below():
         for at, text in enumerate(item.text.split("\n") if "|" in item.text else [item.text]):
-            parts = lookalikes.split(text.strip(" |")) if is_listed else [text]
-            if keyword := next(filter(None, map(lookalikes.stray_in, parts)), None):
+            if keyword := item.form != "code" and _stray(item, text.strip(" |"), lookalikes):
                 message = f"this `{keyword}:` rule is {where}, where nothing enforces it"
                 yield Diagnostic(Kind.STRUCTURE, message, source.find(item.line + at, keyword), help)
+
+
+def _stray(item: Item, text: str, lookalikes: Lookalikes) -> str | None:
+    """Away from the clauses, English is likelier, so only what is plainly meant as a rule counts."""
+    is_listed = item.form == "bullet" or "|" in item.text
+    first, *inline = lookalikes.split(text, in_prose=True) if is_listed else [text]
+    for part in (first, *inline):
+        keyword = lookalikes.stray_in(part) or ""
+        is_english = keyword.lower() == "otherwise" if part is not first else False
+        is_english |= not keyword.islower() and keyword.lower() not in ("hide", "isolate", "independent")
+        if keyword and (CODE_SIGN.search(part) or not is_english):
+            return keyword
+    if item.form != "bullet":
+        return None
+    key, rest = keyed(first) or ("", "")
+    if key in KINDS and not rest and item.items:
+        return lookalikes.stray_in(f"{key}: {item.items[0].text}")
+    if key == "check" and unticked(rest) != rest and lookalikes.is_well_formed(first):
+        return key
+    slip = lookalikes.slip_in(first, under_clause=False)
+    return slip.word if slip and slip.word.islower() and slip.is_near else None

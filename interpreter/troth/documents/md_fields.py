@@ -22,8 +22,10 @@ _DASH = re.compile(r"^\s*(?::\**|--|[-\u2013\u2014])\s*")
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*(?:\[\][^()\[\]]*)*)[)\]]")
 SLOT_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only")
 SLOT_KEYS = ("requires", "ensures", "default", "pin", "repairs", "failure", "parameters", "accept")
+_KEY_IN_WORDS = re.compile(rf"(?:^|[(;.,] ?)({'|'.join(SLOT_KEYS)}): ")
 _SLOT_EXAMPLE, _FIELD_EXAMPLE = "- `name` (primary)", "- `name` (string, default: text): What it is for"
 _NEEDS = ("optional", "required")
+_MAKES_OPTIONAL = re.compile(r"optional$|default(?:s to|\s*[:=])")
 _DEFAULT = re.compile(r"(?:^|[,\s]+)default(?:s to|\s*[:=]|\s|$)\s*", re.IGNORECASE)
 
 
@@ -96,6 +98,9 @@ def _read_slot(tree: Tree, item: Item) -> None:
     with tree.damage.skipping():
         unset = {flag for flag in SLOT_FLAGS if flag not in slot}
         _refuse_brackets_in(f"({description}) {description}", span, unset.__contains__, _SLOT_EXAMPLE)
+        if key := _KEY_IN_WORDS.search(description):
+            message, place = f"`{key[1]}:` is part of the description here", span.beyond().narrow(f"{key[1]}:")
+            raise error(Kind.STRUCTURE, message, place, "write it as a sub-item of the slot")
     for detail in item.items:
         with tree.damage.skipping(detail.whole):
             _read_slot_detail(tree, ("slots", name), detail)
@@ -185,12 +190,14 @@ def _read_field(tree: Tree, item: Item) -> None:
         tree.put(("config", name, "default"), typed_value(default[0], type_), span.narrow(default[0]))
     if not (default or words):
         _refuse_brackets_in(description, span, _is_setting, _FIELD_EXAMPLE)
+    elif not (default or "optional" in words):
+        _refuse_brackets_in(description, span, _MAKES_OPTIONAL.match, _FIELD_EXAMPLE)
     for sub in item.below():
         place = tree.source.find(sub.line)
         if (nested := _NAME.fullmatch(sub.flat)) and nested[2].startswith("("):
             raise error(Kind.STRUCTURE, f"this field is indented under `{name}`", place, "line it up with that item")
         if sub.form != "code":
-            _refuse_setting(sub.flat, place, f"write it as {_FIELD_EXAMPLE}")
+            _refuse_setting(sub.flat, place, f"write a setting as {_FIELD_EXAMPLE}; put words in the description")
 
 
 def _bare_details(description: str) -> tuple[str, str]:
@@ -207,5 +214,5 @@ def _refuse_setting(text: str, span: Span, help: str) -> None:
     """One that would be taken for words."""
     word = (keyed(text) or [unticked(text)])[0].lower()
     if word in (*_NEEDS, "default", "type", *BASE_TYPES) or one_slip(word, "optional") or _DEFAULT.match(text):
-        raise error(Kind.STRUCTURE, f"`{text}` would not be read here", span.narrow(text), help)
+        raise error(Kind.STRUCTURE, f"`{text.replace('`', '')}` would not be read here", span.narrow(text), help)
     refuse_constraint(text, span)

@@ -29,6 +29,7 @@ _COMMENT = re.compile(
 _HARD_HEADING = re.compile(r"^(#{1,6})\xa0", re.MULTILINE)
 _QUOTED = re.compile(r"^(\s*)(?:>(?: |$))+")
 _BULLET = re.compile(r"[-*+](?:\s+|$)|\d{1,9}[.)]\s+|[•◦▪‣●○■]\s*|-(?=[`*A-Z])")
+_UNDER_HEADER = re.compile(r"[^\n]*+\n(?=[^\n]*\|)[ :|-]*+(?<=[-|:])(?:\n|$)")
 _RULED_OFF = re.compile(r"(?:[-*_] *){3,}")
 
 
@@ -63,6 +64,10 @@ class Item(Block):
         """The text with that of its sub-items, on one line."""
         parts = "; ".join(item.whole for item in self.items if item.form != "code")
         return f"{self.flat}{' ' if self.flat.endswith(':') else ': '}{parts}" if parts else self.flat
+
+    @property
+    def is_table(self) -> bool:
+        return self.form != "code" and bool(_UNDER_HEADER.match(self.text))
 
     def below(self) -> Iterator["Item"]:
         for item in self.items:
@@ -156,7 +161,7 @@ def outline(lines: Sequence[Block], fences: Sequence[Fence], opens: Callable[[st
         if not text or _RULED_OFF.fullmatch(text):
             is_adjacent = False
             continue
-        is_opening = opens(content)
+        is_opening = opens(content) and not (is_adjacent and "|" in text and last.is_table)
         goes_on = is_adjacent and indent > last.indent and _is_unfinished(last.text) and opens(last.text)
         if (goes_on and not (bullet and is_opening)) or (is_adjacent and not (bullet or is_opening)):
             last.text += f"\n{text}"

@@ -20,7 +20,7 @@ from .front_matter import read_front_matter, read_matter
 from .markdown import assemble
 from .outline import sections, split_front_matter
 from .phrases import one_slip
-from .rendered import TABLE_HEAD, rewrite
+from .rendered import TABLE_HEAD, keep_clauses, rewrite
 from .tree import Tree
 from .yaml_reader import read_data, read_yaml
 
@@ -82,24 +82,24 @@ def _parse(tree: Tree) -> Parsed:
         _mend_kind(tree)
         return Parsed(build(tree.located, {}, damage), ())
     if path.endswith(".txt"):
-        body = rewrite(tree)
+        body = keep_clauses(rewrite(tree))
     else:
         matter, body = split_front_matter(source)
         if matter:
             _refuse_foreign_kind(source, matter.text, matter.line)
             read_front_matter(tree, read_matter(source, matter, damage.faults))
             _mend_kind(tree)
-        else:
-            _refuse_late_front_matter(source)
+        if not matter or tree.value.get("kind") != "service":
+            _refuse_late_front_matter(source, body)
     assembly = assemble(tree, body)
     services = (build(component.located, {}, damage) for component in assembly.components)
     components = {service.name: service for service in services if isinstance(service, Service)}
     return Parsed(build(tree.located, components, damage), tuple(assembly.warnings))
 
 
-def _refuse_late_front_matter(source: Source) -> None:
+def _refuse_late_front_matter(source: Source, body: str) -> None:
     """It would be read as the description."""
-    opening = re.split(r"(?m)^(?:##|```)", source.text, maxsplit=1)[0]
+    opening = re.split(r"(?m)^(?:##|```)", body, maxsplit=1)[0]
     if found := re.search(r"(?m)^ *(kind|failure|on_failure|answer|slots|config|compose) *[:=]", opening):
         span = source.find(opening.count("\n", 0, found.start(1)) + 1, found[1])
         help = "front matter opens the file, between two lines of `---`"

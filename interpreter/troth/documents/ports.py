@@ -23,16 +23,21 @@ _SPELLINGS = {"bool": "boolean", "int": "integer", "float": "number", "str": "st
 _NUMBER = r"-?\d+(?:\.\d+)?"
 # Words that plainly mean a type, after any `a` or `an`. What follows them, if anything may, describes the key.
 _IN_WORDS = {
-    "boolean": r"(?:true|false)\s*(?:or|/|\|)\s*(?:true|false)\b|bool(?:ean)?\b|true (?:if|when|only)\b",
+    "boolean": r"(?:true|false|t|f)\s*(?:or|/|\|)\s*(?:true|false|t|f)\b|bool(?:ean)?\b|true (?:if|when|only)\b",
     "integer": r"(?:int(?:eger)?|whole number)\b",
-    "number": r"(?:float|decimal|numeric)\b|number(?=$|\W*[\d(:-]| (?:from|between|of|in)\b)"
+    "number": r"(?:float|decimal|numeric)\b(?! (?:string|text))"
+    r"|number(?=$|\W*[\d(:-]| (?:from|between|in|of(?! the))\b)"
     rf"|(?:from |between )?{_NUMBER}\s*(?:to|and|-|\u2013|\.\.)\s*{_NUMBER}$",
     "array": r"(?:list|array)(?=$|\s*[\[<(:-]| of\b)",
     "string": r"(?:(?:free |plain )?text|str(?:ing)?)(?=$|\s*[(:-])",
     "object": r"(?:dict|(?:json )?object)(?=$|\s*[\[<(:-]| with\b)",
 }
 _ITEMS = re.compile(r"(?:list|array)(?: of |[\[<])(\w+?)s?[\]>]?")
-_YES_OR_NO = re.compile(r"(?:yes|no|y|n)\s*(?:or|/|\|)\s*(?:yes|no|y|n)")
+_BOOLEAN_OR_WORDS = re.compile(
+    r"(?:yes|no|y|n)\s*(?:or|/|\|)\s*(?:yes|no|y|n)|(?:true|false)\W+(?:or )?(?:true|false)\s*(?:or|/|\|)(?! *null).*"
+    r"|(?:else|otherwise) (?!false|null).*"
+)
+_TRUE_AND_FALSE = re.compile(r"\b(true|false),\s*(?=(?:true|false)\b(?! (?!or )\w))", re.IGNORECASE)
 
 
 def phrases_in(part: Located) -> Iterator[str]:
@@ -72,7 +77,8 @@ def keys(ports: tuple[Port, ...]) -> tuple[Port, ...]:
 def _named(port: Port, *, in_words: bool) -> Port:
     if not (written := _NAMED.fullmatch(port.text)):
         return port
-    details, after = split_commas(written["inside"] or written["squared"] or ""), written["after"] or written["dashed"]
+    details = split_commas(_TRUE_AND_FALSE.sub(r"\1 or ", written["inside"] or written["squared"] or ""))
+    after = written["after"] or written["dashed"]
     optional = bool(written["optional"]) or "optional" in map(str.lower, details)
     for detail in details:
         _refuse_slip(detail, port.span)
@@ -81,7 +87,7 @@ def _named(port: Port, *, in_words: bool) -> Port:
     if len(set(exact.values())) > 1:
         message = f"`{written['name']}` is given {len(exact)} types"
         raise error(Kind.STRUCTURE, message, port.span, f"keep one, or write `{' | '.join(exact.values())}`")
-    meant = (_type_in_words(one, port.span) for one in words if in_words)
+    meant = [_type_in_words(one, port.span, words[0]) for one in words if in_words and not exact]
     return Port(
         text=written["name"],
         type=next(iter(exact.values()), None) or next(filter(None, meant), None),
@@ -98,9 +104,9 @@ def _exact_type(text: str) -> str | None:
     return " | ".join(options) if unknown_part(without_null) is None else None
 
 
-def _type_in_words(text: str, span: Span) -> str | None:
+def _type_in_words(text: str, span: Span, first: str) -> str | None:
     words = re.sub(r"^(?:an?|either) ", "", re.sub(r"[`*\"']", "", text).lower().removesuffix("."))
-    if _YES_OR_NO.fullmatch(words):
+    if _BOOLEAN_OR_WORDS.fullmatch(words) and (text is first or first.lower().startswith("true ")):
         help = f"write `boolean` for true or false, or `string, {text}` for the words"
         raise error(Kind.STRUCTURE, f"`{text}` may mean a boolean or a word", span.narrow(text), help)
     if (items := _ITEMS.fullmatch(words)) and (item := _exact_type(items[1])):
@@ -112,9 +118,9 @@ def _type_in_words(text: str, span: Span) -> str | None:
 def _refuse_slip(detail: str, span: Span) -> None:
     """As a description, it would enforce nothing."""
     refuse_constraint(detail, span)
-    word = unticked(detail).lower().removesuffix("[]")
+    word = re.sub(r"(?:\[\])?(?: *(?:or|\|) *null)?$", "", unticked(detail).lower())
     # Too many words are one letter from the short names.
     for known in (name for name in (*BASE_TYPES, "optional") if len(name) > 4):
-        if one_slip(word, known):
+        if one_slip(word, known) and word not in ("strong", "spring"):
             meant = f"{known}[]" if word == f"{known}s" else known
             raise error(Kind.STRUCTURE, f"unknown type `{detail}`", span.narrow(detail), f"did you mean `{meant}`?")

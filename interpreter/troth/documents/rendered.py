@@ -2,6 +2,7 @@
 
 import re
 
+from ..ir.clauses import SECTIONS
 from ..ir.codes import Kind
 from ..ir.errors import error
 from .markdown import is_known_heading
@@ -39,3 +40,15 @@ def rewrite(tree: Tree, code_sections: tuple[str, ...] = _CODE_SECTIONS) -> str:
             # Indenting makes a code block without the two extra lines that a fence would need.
             rewritten.append(f"    {line}" if in_code else _BULLET.sub(r"\1- ", line))
     return "\n".join(rewritten)
+
+
+def keep_clauses(markdown: str) -> str:
+    """A copied list may have lost its bullets. Among clauses, only a title is a heading, and each line is an item."""
+    lines, has_clauses = markdown.split("\n"), False
+    for at, line in enumerate(lines):
+        text = line.removeprefix("### ")
+        if text != line and (not has_clauses or text.istitle() or is_known_heading(text.lower())):
+            has_clauses = text.lower() in SECTIONS
+        elif has_clauses and text[:1].isupper() and not text.endswith(":"):
+            lines[at] = f"* {text}"
+    return "\n".join(lines)

@@ -80,6 +80,8 @@ def _misfit(schema: Json, key: str, kinds: frozenset[str]) -> tuple[str, str] | 
     if key not in _KEYWORDS:
         is_field = isinstance(value, dict) or value in (*KINDS, "integer")
         usual = "a field goes under `properties`" if is_field else "start a key of your own with `x-`"
+        if value is None:
+            usual = "inside `{ }`, a text that holds a comma needs quotes around it"
         return f"`{key}` is not a keyword of JSON Schema", _ELSEWHERE.get(key) or _like(key, fitting, usual)
     if key not in fitting:
         message = f"`{key}` constrains only {_KEYWORDS[key]}s, and so would do nothing here"
@@ -88,6 +90,8 @@ def _misfit(schema: Json, key: str, kinds: frozenset[str]) -> tuple[str, str] | 
         return f"`{key}` does nothing without `{_NEEDS[key]}`", "add that, or remove this"
     if key == "format" and value not in FORMAT_SAMPLES:
         return f"there is no format `{value}`", suggest(value, FORMAT_SAMPLES)
+    if key == "properties" and value.get("additionalProperties") is False:
+        return "`additionalProperties` is among the `properties`, so it closes nothing", "line it up with `properties`"
     if key == "required" and (fields := schema.get("properties")):
         # A name that is only required is allowed, unless that leaves its near twin optional.
         for name in (name for name in value if name not in fields):
@@ -108,5 +112,5 @@ def refuse_constraint(text: str, span: Span) -> None:
     """For what follows a type in brackets, where `min: 1` would be taken for words."""
     key = found[1] if (found := _CONSTRAINT.match(text)) else ""
     if key in ("min", "max", "enum", "default", "type") or _KEYWORDS.get(key):
-        help = "brackets hold a type and words that describe it; to constrain a value, give it an entry under Schemas"
+        help = "to constrain a value, give it an entry under Schemas; if these are only words, leave the colon out"
         raise error(Kind.STRUCTURE, f"`{key}` would not be enforced here", span.narrow(key), help)

@@ -149,9 +149,8 @@ class Execution:
         if self._prepared.job.questions_failure:
             self._answers = await answers(self._prepared, self._frame, result, history.usage)
         fault = no_answer(target.name, result, pattern, history.root, target.composite.span).cause
-        raise TrothError(
-            replace(fault, help="mend what made it fail, and resume the run; --json shows the whole failure")
-        )
+        step = "resume the run" if history.has_failed_call else "run it again"
+        raise TrothError(replace(fault, help=f"mend what made it fail, and {step}; --json shows the whole failure"))
 
     def _taken(self, result: Json) -> Json:
         target, frame = self._prepared.plan.target, self._frame

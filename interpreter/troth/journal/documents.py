@@ -49,12 +49,12 @@ def _is_set(default: object, value: object) -> bool:
 def recorded_documents(history: History) -> dict[str, Document | Sidecar]:
     try:
         found = {path: _restored(Document, one, history.sources[path]) for path, one in history.parsed.items() if one}
-        if older := [source for path, source in history.sources.items() if path not in found]:
-            from .format_2 import read_all
-
-            found |= read_all(older, history.started.lookup["contracts"])
-    except (LookupError, TypeError, ValueError, AttributeError, AssertionError):
+    except (LookupError, TypeError, ValueError, AttributeError):
         raise error(Kind.JOURNAL, "a document in the journal is damaged", None, "restore it from a copy") from None
+    if older := [source for path, source in history.sources.items() if path not in found]:
+        from .format_2 import read_all
+
+        found |= read_all(older, history.started.lookup["contracts"])
     return found
 
 

@@ -102,7 +102,7 @@ def _sidecar(source: Source, documents: Iterable[Document]) -> Sidecar:
     clauses = [clause for one in subjects if isinstance(one, Composite | Program) for clause in one.clauses]
     entries = (_clause("ensures", part, part.get("match")) for part in root.get("clauses"))
     return Sidecar(
-        subject=root.value["subject"],
+        subject=root.value["subject"].removeprefix("std/"),
         schemas={name: Schema(part.value, part.span) for name, part in root.get("schemas").entries().items()},
         ignore=frozenset(root.get("ignore", []).value),
         definitions=tuple(Code(part.value, part.span) for part in root.get("definitions")),

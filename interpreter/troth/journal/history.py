@@ -161,9 +161,15 @@ class History:
         return BY_CODE.get(self.ending.diagnostics[0]["code"]) if self.ending and self.ending.status != "ok" else None
 
     @property
+    def has_failed_call(self) -> bool:
+        return any(call.error and call.attempts for call in self.calls.values())
+
+    @property
     def resumable(self) -> bool:
         """A loop that throws may only be passing on the failure of a call."""
         passed_on = self.cause is Kind.LOOP and any(call.error for call in self.calls.values())
+        if self.cause is Kind.NO_ANSWER:  # The same replies would give the same failure.
+            return self.has_failed_call
         return self.cause in RESUMABLE or passed_on or self.bad_reply is not None
 
     @property

@@ -109,16 +109,18 @@ class Catalog:
     def find(self, name: str, beside: str | None) -> str | None:
         """The path of the first match: a sibling of `beside`, in the project's paths, or in the library.
 
-        With nothing to be beside, a document in the working directory comes before the library's.
+        A document in the working directory comes before the library's too, but for the library's own names.
         """
         if (name, beside) not in self._found:
             paths = [(folder, os.path.normpath(path)) for folder, path in self._candidates(name, beside)]
+            own = self._in_place_of_library(name, beside)
             embedded = (path for _, path in paths if path in self._embedded)
             present = (path for folder, path in paths if self._exists(path) and _inside(path, folder))
-            if (path := next(embedded, None) or next(present, None)) is None:
+            path = next(embedded, None) or next(present, None)
+            if own and (path is None or (in_library(path) and path not in self._embedded)):
+                path = own
+            if path is None:
                 return None  # Not remembered, since there is no end to the names that are nothing.
-            if in_library(path) and beside is None and path not in self._embedded:
-                path = next(filter(self._is_document, self._nearby(name, "")), path)
             self._found[name, beside] = path
         return self._found[name, beside]
 
@@ -161,6 +163,11 @@ class Catalog:
                     name = file.stem if file.parent == root else file.parent.name
                     found.setdefault(name, self.find(name, beside) or path)
         return found
+
+    def _in_place_of_library(self, name: str, beside: str | None) -> str | None:
+        is_taken = _NAME.fullmatch(name) and os.path.isfile(on_disk(os.path.join(LIBRARY, f"{name}.md")))
+        nearby = self._nearby(name, "") if is_taken and not in_library(beside or "") else ()
+        return next((path for path in nearby if path != beside and self._is_document(path)), None)
 
     def _nearby(self, name: str, folder: str) -> Iterator[str]:
         return filter(self._exists, (os.path.normpath(os.path.join(folder, form.format(name))) for form in _FORMS))

@@ -10,9 +10,12 @@ from ..ir.codes import Kind
 from ..ir.errors import Faults, error
 from ..ir.nodes import Composite, Document, Program, Sidecar
 from ..ir.wording import closest
+from .library import in_library
 
 
 def is_about(sidecar: Sidecar, document: Document) -> bool:
+    if sidecar.subject.startswith("std/") and not in_library(document.path):
+        return False
     return PurePath(sidecar.subject).stem in (document.name, PurePath(document.path).stem)
 
 

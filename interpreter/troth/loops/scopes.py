@@ -10,11 +10,12 @@ from .facts import STATE
 
 SCOPES = (*js.FUNCTIONS, "statement_block", "for_statement", "for_in_statement", "catch_clause", "program")
 # The globals that a loop may call, or read a member of, and still share a realm.
-_HARMLESS = frozenset(
-    """rlm render refuse warn digest console Array Boolean Date Error JSON Map Math Number Object Promise RangeError
-    RegExp Set String TypeError AggregateError WeakMap WeakSet isFinite isNaN parseFloat parseInt encodeURIComponent
-    decodeURIComponent""".split()
+_NAMES = (
+    "rlm render refuse warn digest console Array Boolean Date Error JSON Map Math Number Object Promise RangeError "
+    "RegExp Set String TypeError AggregateError WeakMap WeakSet isFinite isNaN parseFloat parseInt "
+    "encodeURIComponent decodeURIComponent"
 )
+_HARMLESS = frozenset(_NAMES.split())
 _FREELY_READ = (*STATE, "NaN", "Infinity")
 _LEAD_TO_BUILT_INS = ("prototype", "constructor", "__proto__", "getPrototypeOf", "setPrototypeOf")
 
@@ -56,7 +57,7 @@ scopes = lru_cache(maxsize=64)(Scopes)
 
 @lru_cache(maxsize=256)
 def may_share_realm(loop: str) -> bool:
-    """Whether freezing the globals and the built-ins would make no difference to it. Freezing is what keeps runs apart."""
+    """Whether it would not notice that the globals and built-ins are frozen, which is what keeps runs apart."""
     syntax = js.syntax(loop)
     if syntax.root.has_error or syntax.all("this", "with_statement") or syntax_fault(loop):
         return False

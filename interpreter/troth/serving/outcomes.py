@@ -16,6 +16,7 @@ def output_schema(result: Json) -> Json:
     properties = {
         "status": {"type": "string", "description": "Only `ok` has a result. `waiting` is for a person."},
         "result": result,
+        "failure": {"description": "What a `failed` run gave in place of a result, if anything"},
         "handle": {"type": "string", "description": f"What `{LOOKUP}` takes"},
         "message": {"type": "string"},
     }
@@ -29,6 +30,9 @@ def told(run: Run, remark: str = "") -> types.CallToolResult:
         return _about("waiting", f"{remark}The run waits for a person. {_ASK_LATER}", run.id, is_error=False)
     if run.status == "invalid" and run.cause in _CALLERS_FAULTS:
         return refusal(*run.errors)
+    if run.failure is not None:  # It is the document's own answer to the caller.
+        fields = {"status": run.status, "failure": run.failure, "handle": run.id}
+        return _result(as_text(run.failure), fields, is_error=True)
     cause = run.diagnostics[0].kind
     message = f"The run ended `{run.status}`. {cause.code}: {cause.explanation} The server's operator has the details."
     return _about(run.status, message, run.id if run.usage.calls else None, is_error=True)
