@@ -9,7 +9,7 @@ from typing import Protocol
 
 from ..engine.engine import Engine
 from ..engine.job import Job
-from ..engine.prepared import Prepared
+from ..engine.program import Prepared
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.outcomes import Question

@@ -12,7 +12,7 @@ from ..engine.discretion import discreet
 from ..engine.ending import refused
 from ..engine.engine import Engine
 from ..engine.job import Job
-from ..engine.prepared import Prepared
+from ..engine.program import Prepared
 from ..engine.resuming import Consent
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic

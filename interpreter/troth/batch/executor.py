@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..engine.engine import Engine
-from ..engine.prepared import Prepared
+from ..engine.program import Prepared
 from ..engine.resuming import Consent
 from ..ir.codes import Kind
 from ..ir.errors import TrothError

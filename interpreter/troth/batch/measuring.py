@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..checker.metrics import fields_from_nowhere, metric_findings
 from ..documents.evals import Eval
-from ..engine.prepared import Prepared
+from ..engine.program import Prepared
 from ..ir.clauses import JUDGE_SLOT
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error

@@ -5,7 +5,7 @@ import os
 from functools import cache
 from pathlib import Path
 
-from ..engine.prepared import Prepared
+from ..engine.program import Prepared
 from ..ir.source import Source
 from ..ir.values import canonical, digest
 from ..linker.library import in_library

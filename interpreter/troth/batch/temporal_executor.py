@@ -125,7 +125,7 @@ class TemporalExecutor:
     def _order(self, task: Task, limits: Limits, earlier_runs: list[str]) -> Order:
         prepared, job, names = task.prepared, task.prepared.job, task.prepared.names
         return {
-            "target": prepared.target,
+            "target": prepared.program.target,
             "input": job.input.value,
             "questions": [code.text for code in job.questions],
             "definitions": job.definitions,

@@ -39,6 +39,7 @@ from ..linker.packages import resolve_path
 from ..linker.planner import make_plan
 from ..linker.programs import separate_services
 from ..linker.project import PROJECT_FILES, Project
+from ..linker.references import Caller
 from ..linker.sidecars import apply_sidecar, is_about
 from ..linker.survey import Survey
 from .cases import case_findings
@@ -215,11 +216,12 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
     document, faults = entry.document, Faults()
     seats = {"default": assumed_seat("default").spec, **project.seats}
 
-    def vet(named: Entry) -> None:
+    def vet(named: Entry) -> list[Diagnostic]:
         if named is not entry and not in_library(named.document.path):
             found = [one for one in findings(named) if one.severity == "error"]
             faults.extend(found)
             Faults(one for one in found if one.kind is Kind.JAVASCRIPT).raise_any()
+        return []
 
     names = Names(catalog, seats, checking=faults, vet=vet)
     if isinstance(document, Service):
@@ -230,8 +232,8 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
         with faults.collected():
             target = names.root(entry, service)
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
-            plan = make_plan(names, target, Located({}), later=set(input_names(target)) - defaulted)
-            survey = Survey(names, plan, project.limits.depth)
+            plan = make_plan(names, target, Located({}), Caller(), later=set(input_names(target)) - defaulted)
+            survey = Survey(names, plan, Caller(), project.limits.depth)
             found = (one for below in survey.plans for one in linked_findings(names, below, scripted=False))
             faults += (one for one in found if one.severity == "error" or one.file == document.path)
             if prove:

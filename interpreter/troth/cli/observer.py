@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from ..batch.driver import Tally
 from ..batch.records import RowLine
-from ..engine.prepared import Prepared
+from ..engine.program import Prepared
 from ..ir.outcomes import Question
 from ..ir.wording import counted
 from ..reports.questions import question_text, reply_option

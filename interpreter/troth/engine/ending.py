@@ -10,7 +10,7 @@ from ..journal import events as ev
 from ..journal.files import new_run_id
 from ..journal.history import History
 from ..journal.stored import Answer, StoredSection, store_clause, store_diagnostic
-from .prepared import Prepared
+from .program import Prepared
 
 
 @frozen()

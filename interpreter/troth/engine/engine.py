@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
@@ -29,7 +30,7 @@ from .ending import Ending, refused
 from .execution import Execution
 from .handle import RunHandle
 from .job import Job
-from .prepared import Prepared, check_input, link, open_seats
+from .program import Compiler, Prepared, open_seats
 from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
 from .report import Section, report_of
 from .resuming import Consent, Reopened, reopen
@@ -59,6 +60,10 @@ class Engine:
     _shared: _Shared
     _strict: bool = True
 
+    @cached_property
+    def _compiler(self) -> Compiler:
+        return Compiler(self.project, self.catalog)
+
     def variant(self, *, project: Project | None = None, catalog: Catalog | None = None) -> "Engine":
         """The same workers and seats, under another project or with other documents."""
         return Engine(project or self.project, catalog or self.catalog, self._shared, self._strict)
@@ -71,11 +76,10 @@ class Engine:
             message = "a Temporal cluster stores each row's text, and its workers do not know this project's `privacy`"
             raise error(Kind.PRIVACY, message, None, "leave --temporal out")
         replies = ScriptedReplies(job.stand_in, privacy) if job.stand_in else LiveReplies(shared.roster, budget)
-        prepared, survey = link(job, self.project, self.catalog, budget, replies)
         with closing(self._sandbox()) as sandbox:
-            await check_input(sandbox, survey)
+            prepared = await self._compiler.prepare(job, budget, replies, sandbox)
         if not job.remote:
-            await open_seats(replies, survey)
+            await open_seats(replies, prepared.program)
         if self._exports(job):
             shared.exporter.open()
         return prepared

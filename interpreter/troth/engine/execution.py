@@ -31,7 +31,7 @@ from ..runtime.scope import RunScope
 from ..sandbox.client import Sandbox
 from .ending import Ending, cancelled
 from .glance import glance
-from .prepared import Prepared
+from .program import Prepared
 from .resuming import Reopened
 from .scoring import answers
 
@@ -54,6 +54,7 @@ class Execution:
         self._prepared = prepared
         self._run = RunScope(
             names=prepared.names,
+            user=prepared.user,
             sandbox=sandbox,
             scheduler=scheduler,
             journal=journal,
@@ -132,7 +133,7 @@ class Execution:
             run=self._id,
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             name=prepared.plan.target.name,
-            target=prepared.target,
+            target=prepared.program.target,
             input=job.input.value,
             trusted=None if job.trusted is None else list(job.trusted),
             lookup={"paths": catalog.paths, "contracts": catalog.contracts, "seats": seats},
@@ -170,7 +171,7 @@ class Execution:
 
     def _conclude(self) -> Ending:
         frame, journal, cause = self._frame, self._run.journal, self._run.scheduler.cause
-        warnings = [*self._prepared.warnings, *self._run.names.assumed.values(), *self._run.warnings]
+        warnings = [*self._run.names.warnings, *self._run.names.assumed.values(), *self._run.warnings]
         warnings += [*_set_aside(journal.history), *_notices(journal.history)]
         run = Run(
             id=self._id,

@@ -14,7 +14,7 @@ from ..sandbox.checks import CheckContext
 from ..sandbox.client import Sandbox
 from ..sandbox.validation import violations
 from ..sandbox.worker import PastLimit
-from .prepared import Prepared
+from .program import Prepared
 
 
 class Section(TypedDict):

@@ -20,7 +20,7 @@ from ..runtime.replies.recorded import require_unchanged
 from ..runtime.replies.scripted import ScriptedReplies
 from ..sandbox.client import Sandbox
 from .answers import placed_answers
-from .prepared import Prepared
+from .program import Prepared
 
 # Whether the loops still make every request of a history that was sent, unchanged.
 Retraces = Callable[[History], Awaitable[bool]]

@@ -11,7 +11,7 @@ from ..ir.values import Json
 from ..journal.history import METRIC_JUDGE
 from ..journal.stored import Answer
 from ..runtime.frame import Frame
-from .prepared import Prepared
+from .program import Prepared
 
 
 async def answers(prepared: Prepared, frame: Frame, result: Json, usage: Usage) -> list[Answer]:

@@ -14,7 +14,7 @@ from ..journal import events as ev
 from ..journal.history import Attempt, CallRecord, History
 from ..journal.stored import StoredDiagnostic
 from ..seats.spec import ModelSpec
-from .prepared import Prepared
+from .program import Prepared
 from .transcript import earlier_turns, first_message
 
 Attribute = tuple[str, str | int | float | list[str] | None]

@@ -7,7 +7,7 @@ from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.wording import how_to_install
 from ..journal.writer import Journal
-from .prepared import Prepared
+from .program import Prepared
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider

@@ -1,8 +1,8 @@
 """What a name stands for: a seat, a service, or a composite with what programs have bound to it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from ..documents import formats
 from ..documents.conform import conform
@@ -13,18 +13,20 @@ from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.slots import Slot
 from ..ir.source import Source, Span
-from ..ir.values import Json, Path, preview
-from ..ir.wording import closest, suggest
+from ..ir.values import Json, preview, strings_in
+from ..ir.wording import closest, excerpt, suggest
+from ..loops.summary import summarise
 from ..seats.providers import PROVIDERS
 from ..seats.spec import HANDLE, HUMAN, NameOnlySpec, SeatSpec, from_address
 from .catalog import Catalog, Entry, split_service
 from .inputs import unknown_inputs
-from .loans import Loans
+from .library import in_library
 from .plan import CompositeTarget, SeatTarget, Target
 from .programs import entry_point
-from .provenance import Provenance
+from .references import Caller
 
 _MOST_LEVELS = 64
+Scope = Document | Caller
 
 
 class Names:
@@ -32,7 +34,8 @@ class Names:
 
     With `assume_seats`, no seat is really called, so an undefined name may be taken for one;
     `checking` allows that on pinned slots and tools alone, which each project fills for itself, and collects the
-    faults that need not stop the rest. `vet` sees each document as it is first named, and may raise.
+    faults that need not stop the rest. `vet` sees each document as it is first named, and raises or gives warnings.
+    `trusted` is the part of the run's input that may name seats and documents.
     """
 
     def __init__(
@@ -40,39 +43,38 @@ class Names:
         catalog: Catalog,
         seats: Mapping[str, SeatSpec],
         *,
-        user_input: Json = None,
-        trusted: Collection[Path] | None = None,
+        trusted: Json = None,
         assume_seats: bool = False,
         checking: Faults | None = None,
-        vet: Callable[[Entry], None] = lambda entry: None,
+        vet: Callable[[Entry], Iterable[Diagnostic]] = lambda entry: (),
     ) -> None:
         self.catalog = catalog
         self.seats = seats
         self.assume_seats = assume_seats
         self.entries: dict[str, Entry] = {}
         self.assumed: dict[str, Diagnostic] = {}
-        self.loans = Loans()
+        self.warnings: list[Diagnostic] = []
+        self._trusted = trusted
         self._checking = checking
         self._vet = vet
-        self.provenance = Provenance(user_input, trusted, self.entries)
+        self._root: Document | None = None
         self._targets: dict[tuple[str, str], Target] = {}
         self._resolving: list[tuple[str, str]] = []
+
+    def for_run(self, trusted: Json) -> "Names":
+        """A copy that knows what this one has looked up, and keeps to itself what it comes upon."""
+        names = Names(self.catalog, self.seats, trusted=trusted, assume_seats=self.assume_seats, vet=self._vet)
+        names.entries, names.assumed, names.warnings = self.entries.copy(), self.assumed.copy(), self.warnings.copy()
+        names._root, names._targets = self._root, self._targets.copy()
+        return names
 
     @property
     def sources(self) -> list[Source]:
         return [source for entry in self.entries.values() for source in entry.sources]
 
-    @contextmanager
-    def lending(self, loans: Loans) -> Iterator[None]:
-        self.loans = loans
-        try:
-            yield
-        finally:
-            self.loans = Loans()
-
     def root(self, entry: Entry, service: str = "") -> CompositeTarget:
         """`service` picks one of a program's compositions."""
-        self.provenance.root = document = self._admit(entry)
+        self._root = document = self._admit(entry)
         if service:
             choices = list(document.services) if isinstance(document, Program) else []
             if service not in choices:
@@ -88,26 +90,28 @@ class Names:
             raise error(Kind.USAGE, f"`{target.name}` is a service, and has no loop to run", document.span, help)
         return target
 
-    def resolve(self, value: Located, scope: Document | None, *, pinned: bool = False, tool: bool = False) -> Target:
-        """A name or `{compose, with}` that `scope` holds. With no scope, it came at run time or from the user."""
+    def resolve(self, value: Located, scope: Scope, *, pinned: bool = False, tool: bool = False) -> Target:
+        """A name or `{compose, with}` that a document holds, or that a caller gives."""
         if isinstance(value.value, dict):
             return self._compose(value, scope, None)
         if not isinstance(name := value.value, str):
             help = "give a name, or `{compose: NAME, with: {...}}`"
             raise error(Kind.INPUT, f"a slot cannot be bound to {preview(name, 60)}", value.place, help)
-        if lent := self._lent(value, scope):
-            return lent
-        scope = scope or self.provenance.scope_of(value)
+        if isinstance(scope, Caller) and (slot := scope.slot_for(value)):
+            return slot
+        home = self._home(value, scope)
         if spec := self._seat(value):
             return SeatTarget(name, spec)
-        return self._document(value, scope) or self._undefined(value, scope, pinned, tool)
+        return self._document(value, home) or self._undefined(value, home, pinned, tool)
 
-    def seat(self, value: Located, scope: Document | None) -> SeatTarget:
+    def seat(self, value: Located, scope: Scope) -> SeatTarget:
         """A name that must be a seat's."""
-        if isinstance(lent := self._lent(value, scope), SeatTarget):
-            return lent
-        if not scope:
-            self.provenance.scope_of(value)
+        if isinstance(scope, Caller) and isinstance(slot := scope.slot_for(value), SeatTarget):
+            return slot
+        self._home(value, scope)
+        return self._defined_seat(value)
+
+    def _defined_seat(self, value: Located) -> SeatTarget:
         if spec := self._seat(value) or (HUMAN if value.value == HUMAN.name else None):
             return SeatTarget(value.value, spec)
         if self.assume_seats:
@@ -126,24 +130,34 @@ class Names:
             return assumed_seat("default")
         raise error(Kind.NO_SEAT, f"{need}, and there is no default seat", span, NO_DEFAULT_HELP)
 
-    def bind(self, slot: Slot, value: Located, scope: Document | None, pinned: bool) -> tuple[Target, ...]:
+    def bind(self, slot: Slot, value: Located, scope: Scope, pinned: bool) -> tuple[Target, ...]:
         if isinstance(value.value, list) and not slot.list:
             raise error(
                 Kind.INPUT, f"the slot `{slot.name}` takes one name, not a list", value.place or slot.span, "give one"
             )
         return tuple(self.resolve(item, scope, pinned=pinned, tool=bool(slot.tool)) for item in value)
 
-    def _lent(self, value: Located, scope: Document | None) -> Target | None:
-        lent = None if scope else self.loans.find(value)
-        if lent:
-            self.provenance.refuse_untrusted(value)
-        return lent
+    def _home(self, value: Located, scope: Scope) -> Document | None:
+        """The document beside which to look a name up. A reply must never pick one, so it has to be written somewhere."""
+        if not isinstance(scope, Caller):
+            return scope
+        if (name := value.value) in self._from_user:
+            return self._root if self._root and not in_library(self._root.path) else None
+        for entry in self.entries.values():
+            if name in _written_in(entry.document):
+                return entry.document
+        message = f"the loop asked for `{excerpt(name, 60)}`, which neither the input nor a document names"
+        raise error(Kind.FORBIDDEN_TARGET, message, value.place, "choose among names that the input lists")
+
+    @cached_property
+    def _from_user(self) -> set[str]:
+        return set(strings_in(self._trusted))
 
     def _seat(self, value: Located) -> SeatSpec | None:
         if (name := value.value) in self.seats:
             return self.seats[name]
         spec = from_address(name)
-        if spec and name != "local" and (name not in self.provenance.from_user or HANDLE.search(name)):
+        if spec and name != "local" and (name not in self._from_user or HANDLE.search(name)):
             help = "give the seat a name here, and define that name in troth.yaml"
             raise error(Kind.NO_SEAT, f"only the user can introduce the address `{name}`", value.place, help)
         return spec
@@ -188,7 +202,7 @@ class Names:
             return SeatTarget(name, HUMAN)
         is_checking = self._checking is not None
         if pinned:
-            return assumed_seat(name) if is_checking else self.seat(value, scope)
+            return assumed_seat(name) if is_checking else self._defined_seat(value)
         local = [*scope.components, *getattr(scope, "services", ())] if scope else []
         choices = {*self.seats, *local, *self.catalog.names(scope.path if scope else None)} - {name}
         bare = name.rpartition("/")[2]
@@ -203,7 +217,7 @@ class Names:
 
     def _admit(self, entry: Entry) -> Document:
         if entry.document.path not in self.entries:
-            self._vet(entry)
+            self.warnings += self._vet(entry)
             self.entries[entry.document.path] = entry
         return entry.document
 
@@ -237,18 +251,17 @@ class Names:
             extra_definitions=target.extra_definitions + document.definitions,
         )
 
-    def _base(self, name: Located, scope: Document | None) -> CompositeTarget:
-        if isinstance(lent := self._lent(name, scope), CompositeTarget):
-            return lent
-        scope = scope or self.provenance.scope_of(name)
-        target = self._document(name, scope)
+    def _base(self, name: Located, scope: Scope) -> CompositeTarget:
+        if isinstance(scope, Caller) and isinstance(slot := scope.slot_for(name), CompositeTarget):
+            return slot
+        target = self._document(name, home := self._home(name, scope))
         if isinstance(target, CompositeTarget):
             return target
-        choices = self.catalog.names(scope.path if scope else None).keys() - {name.value}
+        choices = self.catalog.names(home.path if home else None).keys() - {name.value}
         help = suggest(name.value.rpartition("/")[2], choices, "`troth list` shows what there is")
         raise error(Kind.UNRESOLVED, f"no composite named `{name.value}`", name.place, help)
 
-    def _compose(self, written: Located, scope: Document | None, name: str | None) -> CompositeTarget:
+    def _compose(self, written: Located, scope: Scope, name: str | None) -> CompositeTarget:
         conform(written, formats.COMPOSITION, "this binding")
         base, bindings = self._base(written.get("compose"), scope), written.get("with").entries()
         if "wraps" in written.value:
@@ -264,7 +277,7 @@ class Names:
         return _taking(target, written.get("take")) if "take" in written.value else target
 
     def _bound(
-        self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Document | None, faults: Faults
+        self, base: CompositeTarget, bindings: Mapping[str, Located], scope: Scope, faults: Faults
     ) -> CompositeTarget:
         faults += unknown_inputs(base, bindings)
         slots, values = dict(base.slots), dict(base.values)
@@ -275,13 +288,25 @@ class Names:
                 values[key] = value
                 continue
             try:
-                if scope is None:
+                if isinstance(scope, Caller):
                     refuse_if_fixed(base, slot, value)
                 pinned = bool(slot.pin) or key in base.pins or key in getattr(scope, "pins", ())
                 slots[key] = self.bind(slot, value, scope, pinned)
             except TrothError as fault:
                 faults += fault.diagnostics
         return replace(base, slots=slots, values=values)
+
+
+def _written_in(document: Document) -> set[str]:
+    if isinstance(document, Composite):
+        defaults = [
+            [field.default for field in document.config.values()],
+            [list(slot.default) for slot in document.slots.values()],
+        ]
+        return {*summarise(document.loop.text).strings, *strings_in(defaults)}
+    if isinstance(document, Program):
+        return set(strings_in([part.value for part in (*document.bindings.values(), *document.services.values())]))
+    return set()
 
 
 def refuse_if_fixed(target: CompositeTarget, slot: Slot, value: Located) -> None:

@@ -1,8 +1,9 @@
 """What linking makes: targets for slots, and the plan for one run of one composite."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import field
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 from ..ir.clauses import Clause, approvers
 from ..ir.frozen import frozen
@@ -12,6 +13,8 @@ from ..ir.slots import Field, Slot
 from ..ir.source import Code, Span
 from ..ir.values import Json, as_text
 from ..seats.spec import SeatSpec
+
+T = TypeVar("T")
 
 
 class Role(NamedTuple):
@@ -66,11 +69,11 @@ class CompositeTarget:
     span: Span | None = None
     roles: tuple[Role, ...] = ()
 
-    @property
+    @cached_property
     def config(self) -> dict[str, Field]:
         return {**self.extra_config, **self.composite.config}
 
-    @property
+    @cached_property
     def brief_fields(self) -> list[str]:
         """A program's inputs that its composite does not declare. They can reach it only as part of the task."""
         return [name for name in self.extra_config if name not in (*self.composite.config, "task_brief")]
@@ -111,6 +114,17 @@ class Plan:
     slots: Mapping[str, tuple[Target, ...]]
     named: Mapping[str, Target]
     default: SeatTarget | None
+    _compiled: dict[object, Json] = field(default_factory=dict)
+
+    def with_values(self, values: Mapping[str, Located]) -> "Plan":
+        return Plan(self.target, values, self.slots, self.named, self.default, self._compiled)
+
+    def compiled(self, work_out: Callable[["Plan"], T]) -> T:
+        """For what does not depend on `values`, so that the runs of one program share it."""
+        if work_out not in self._compiled:
+            self._compiled[work_out] = work_out(self)
+        found: T = self._compiled[work_out]
+        return found
 
     @property
     def composite(self) -> Composite:
@@ -121,7 +135,7 @@ class Plan:
         """Those of its slots, and those that the loop names by a literal."""
         return {**self.slots, **{name: (target,) for name, target in self.named.items()}}
 
-    @property
+    @cached_property
     def input(self) -> dict[str, Json]:
         names = {slot: [target.name for target in targets] for slot, targets in self.slots.items()}
         bound = {slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()}

@@ -14,12 +14,14 @@ from ..seats.pins import check_configured
 from .inputs import input_names, settle_values
 from .names import Names, assumed_seat, refuse_if_fixed
 from .plan import CompositeTarget, Plan, SeatTarget, Target
+from .references import Caller
 
 
 def make_plan(
     names: Names,
     target: CompositeTarget,
     given: Located,
+    caller: Caller,
     *,
     later: Container[str] = (),
     parent: Plan | None = None,
@@ -36,7 +38,7 @@ def make_plan(
             pin, fixed = _pin_of(target, slot), target.is_fixed(slot)
             if given.get(name).value is not None:
                 refuse_if_fixed(target, slot, given.get(name))
-                slots[name] = _from_input(names, slot, given.get(name), pin, parent)
+                slots[name] = _from_input(names, slot, given.get(name), caller, pin, parent)
             elif name in target.slots:
                 slots[name] = target.slots[name]
             elif name not in later and name not in misspelt and (slot.default or not slot.optional):
@@ -62,18 +64,18 @@ def _pin_of(target: CompositeTarget, slot: Slot) -> Located | None:
 
 
 def _from_input(
-    names: Names, slot: Slot, value: Located, pin: Located | None, parent: Plan | None
+    names: Names, slot: Slot, value: Located, caller: Caller, pin: Located | None, parent: Plan | None
 ) -> tuple[Target, ...]:
-    """A loop may hand its own slots down, and they arrive as their names."""
-    handed = {bound.name: bound for targets in (parent.slots.values() if parent else ()) for bound in targets}
-    if all(isinstance(item.value, str) and item.value in handed for item in value) and (
+    """Text that names what one of the caller's slots holds counts as that slot."""
+    held = {bound.name: bound for targets in (parent.slots.values() if parent else ()) for bound in targets}
+    if value.value == [] and slot.list:
+        caller.slot_for(value)
+    if all(isinstance(item.value, str) and item.value in held for item in value) and (
         slot.list or isinstance(value.value, str)
     ):
-        for item in list(value) or [value]:
-            names.provenance.refuse_untrusted(item)
-        return tuple(names.loans.find(item) or handed[item.value] for item in value)
+        return tuple(caller.slot_for(item) or held[item.value] for item in value)
     return names.bind(
-        slot, value if value.place else replace(value, marks=lambda path: slot.span), None, pin is not None
+        slot, value if value.place else replace(value, marks=lambda path: slot.span), caller, pin is not None
     )
 
 

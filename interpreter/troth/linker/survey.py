@@ -16,6 +16,7 @@ from .inputs import input_names
 from .names import Names, cycle_error
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 from .planner import make_plan
+from .references import Caller
 
 
 class _Link(NamedTuple):
@@ -35,10 +36,11 @@ def _link(plan: Plan, forwarded: int | None) -> _Link:
 class Survey:
     """The plans and seats below a root, as far as the loops' text shows them. Raises what would stop them."""
 
-    def __init__(self, names: Names, root: Plan, depth: int) -> None:
+    def __init__(self, names: Names, root: Plan, caller: Caller, depth: int) -> None:
         self.plans: list[Plan] = []
         self.seats: list[SeatTarget] = []
         self._names = names
+        self._caller = caller
         self._depth = depth
         self._seen: set[object] = set()
         self._faults = Faults()
@@ -71,7 +73,7 @@ class Survey:
             if model and model.literal:
                 yield self._names.seat(written_at(model.literal, model.piece.span(loop)), plan.composite)
             elif model and model.field and model.field in plan.values and model.field not in summary.altered:
-                self._names.provenance.refuse_untrusted(plan.values[model.field])
+                self._caller.slot_for(plan.values[model.field])
             elif call.takes_default_seat and not _avoidable(call, plan):
                 yield plan.default or self._names.default("this call has no `use`", call.piece.span(loop))
         for clause in plan.target.clauses:
@@ -92,13 +94,20 @@ class Survey:
         given, later = _child_input(parent, target, call, span)
         forwarded = id(given.value) if given.value else None
         _check_service(target, parent, declared, later, given, span)
-        plan = make_plan(self._names, target, given, later=later, parent=parent)
+        plan = make_plan(self._names, target, given, self._caller, later=later, parent=parent)
         link = _link(plan, forwarded)
         if link in chain or len(chain) > self._depth:
             raise cycle_error([earlier.name for earlier in (*chain, link)], span, circular=link in chain)
         if (key := (target, forwarded, frozenset(later), read_only is None)) not in self._seen:
             self._seen.add(key)
             self._visit(plan, [*chain, link], read_only)
+
+
+def linking_inputs(target: CompositeTarget) -> list[str]:
+    """Those whose values a survey reads. Of any other, it matters only whether it is given."""
+    summary = summarise(target.composite.loop.text)
+    passed = (value.field for name in ("model", "compositeState") for value in summary.options(name))
+    return [*target.composite.slots, *filter(None, passed)]
 
 
 def refuse_tool_below(read_only: Slot | None, slot: Slot | None, target: Target) -> None:

@@ -10,12 +10,12 @@ from ..ir.files import File
 from ..ir.frozen import frozen
 from ..ir.slots import Schema, Slot
 from ..ir.source import Span
-from ..ir.values import Json, Path, digest
+from ..ir.values import Json, digest
 from ..journal import events as ev
 from ..journal.stored import Offered, store_place
-from ..linker.loans import Loans
 from ..linker.names import assumed_seat
 from ..linker.plan import SeatTarget, Target
+from ..linker.references import Caller
 from ..sandbox.checks import Seen
 from ..seats.prompt import Message, Prompt, Rejection, Tool
 from ..seats.spec import HumanSpec, McpSpec, ModelSpec
@@ -26,12 +26,11 @@ from .identity import GuardedTool
 class Custody:
     """What holds for a call and for all the calls below it.
 
-    `arguments` are those that models wrote for the tools that it lies within. `read_only` is such a slot above it, and
+    `by_model` is set below a composite that a model called as a tool. `read_only` is such a slot above it, and
     `approver` the one whose answer it is part of.
     """
 
-    loans: Loans = field(default_factory=Loans)
-    arguments: tuple[Json, ...] = ()
+    by_model: bool = False
     in_tool: bool = False
     read_only: Slot | None = None
     guarded: tuple[GuardedTool, ...] = ()
@@ -67,7 +66,8 @@ class Call:
     terms: str = ""
     declared: Slot | None = None
     model: SeatTarget | None = None
-    handed: tuple[Path, ...] = ()
+    # What the names in its input stand for, if its target is a composite.
+    caller: Caller = Caller()
     custody: Custody = Custody()
     files: tuple[File, ...] = ()
     exchange: Exchange | None = None

@@ -34,15 +34,10 @@ async def plan_child(run: RunScope, call: Call, target: CompositeTarget, parent:
     given = written_at(_child_input(call, target), call.span)
     if call.body.tool is not None:
         _refuse_overreach(call, target, given.value)
-    names, custody = run.names, call.custody
+    names = run.names
     default = None if any(role.slot.fixed for role in target.roles) else call.model or parent.default
     try:
-        with (
-            names.provenance.vouching(call.handed),
-            names.provenance.doubting(custody.arguments),
-            names.lending(custody.loans),
-        ):
-            plan = make_plan(names, target, given, parent=parent, default=default)
+        plan = make_plan(names, target, given, call.caller, parent=parent, default=default)
     finally:
         run.record_documents()
     require_sound(names, plan, scripted=names.assume_seats)

@@ -261,7 +261,7 @@ class Frame:
         try:
             pending.reply = await self._answer(pending)
         except TrothError as fault:
-            if not (catchable(fault) or (pending.call.custody.arguments and fault.cause.kind is Kind.UNTRUSTED_NAME)):
+            if not (catchable(fault) or (pending.call.custody.by_model and fault.cause.kind is Kind.UNTRUSTED_NAME)):
                 raise
             if pending.call.id in self._run.acted:  # Its caller might try again, not knowing what was done.
                 note = f"call {pending.call.id} to `{pending.call.slot}` had used a tool, so no loop or model is told"

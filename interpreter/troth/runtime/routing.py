@@ -1,7 +1,8 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import attrgetter
 
 from ..contracts.contract import Contract
@@ -13,20 +14,24 @@ from ..ir.files import File
 from ..ir.located import written_at
 from ..ir.slots import Schema, Slot
 from ..ir.source import Span
-from ..ir.values import canonical
+from ..ir.values import Path, canonical
 from ..ir.wording import excerpt, suggest
-from ..linker.plan import Plan, SeatTarget, Target
+from ..linker.plan import Plan, Role, SeatTarget, Target
+from ..linker.references import Caller, Untrusted, by_name
 from ..linker.survey import refuse_tool_below
+from ..loops.origins import inputs_reaching
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
 from ..seats.prompt import Message, ToolResult
 from ..seats.spec import ModelSpec
 from .calls import Call, Custody, Exchange, tool_slots
 from .identity import guarded_tools, under_its_guards
-from .lending import Lender
 from .scope import RunScope
 
 _alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.held")
+_NOBODY = Caller()
+# A child's inputs that come from a call's other arguments.
+_FROM_ARGUMENTS = ("task_brief", "records", "messages", "system", "attach")
 _FILE_KINDS = {"text": "a text file", "image": "an image", "pdf": "a PDF"}
 
 
@@ -42,10 +47,11 @@ class Router:
         self._prefix = f"{above.id}." if above else ""
         self._slots = above.slots if above else ()
         custody = above.custody if above else Custody()
-        self._lender = Lender(plan, above.id if above else "", contract.followed, custody.loans)
-        guarded = tuple(guarded_tools(self._lender.slots, contract.guards))
+        self._caller = above.caller if above else run.user
+        self._targets = _with_roles(plan, above.id if above else "", contract.followed)
+        guarded = tuple(guarded_tools(self._targets, contract.guards))
         self._custody = replace(custody, guarded=custody.guarded + guarded) if guarded else custody
-        self._places: dict[str, Span] = {}
+        self._places = plan.compiled(_no_places)
         self._last: tuple[Ask, Call] | None = None
         # The latest turn of each exchange, by its ordinal.
         self._turns: dict[int, Call] = {}
@@ -73,9 +79,8 @@ class Router:
 
     def _route(self, ask: Ask, span: Span) -> Call:
         slot = self._plan.composite.slots.get(ask.slot)
-        with self._names.provenance.doubting(self._custody.arguments):
-            model = self._model(ask, span)
-            target = self._target(ask, slot, model, span)
+        model = self._model(ask, span)
+        target = self._target(ask, slot, model, span)
         if model and any(role.slot.fixed for role in target.roles):
             message = f"`{ask.slot}` is fixed, so a call to it cannot choose a `model`"
             raise error(Kind.FIXED, message, span, "remove the option")
@@ -97,7 +102,7 @@ class Router:
             terms=canonical([ask.slot, target.name, schema and schema.value, system]),
             declared=slot,
             model=model,
-            handed=tuple(one.path[1:] for one in ask.handed if one.path[:1] == ("input",) and one.path[1:]),
+            caller=_NOBODY if isinstance(target, SeatTarget) else self._as_caller(ask, "input"),
             custody=self._custody_of(ask, target),
             files=files,
         )
@@ -110,9 +115,35 @@ class Router:
         above, is_tool = self._custody, bool(tool_slots(target))
         read_only = above.read_only or next((role.slot for role in target.roles if role.slot.read_only), None)
         refuse_tool_below(read_only, None, target)
-        arguments = () if ask.body.tool is None or isinstance(target, SeatTarget) else (ask.body.content().input,)
-        loans, in_tool = self._lender.loans(ask, "input"), above.in_tool or is_tool
-        return Custody(loans, above.arguments + arguments, in_tool, read_only, above.guarded, above.approver)
+        by_model = above.by_model or not (ask.body.tool is None or isinstance(target, SeatTarget))
+        return Custody(by_model, above.in_tool or is_tool, read_only, above.guarded, above.approver)
+
+    def _as_caller(self, ask: Ask, part: str) -> Caller:
+        """For one part of a request: `input` or `model`. A tool's name stands for that tool anywhere below."""
+        handed = (one for one in ask.handed if one.path[0] == part)
+        references = {one.path[1:]: self._targets[one.slot][one.position] for one in handed}
+        borrowed = (target for targets in self._caller.held.values() for target in targets)
+        tools = (name for name in self._targets if self._plan.composite.slots[name].tool)
+        passed = dict.fromkeys([*ask.reaches, *(one.slot for one in ask.handed)])
+        held = by_name([*borrowed, *self._ruled(tools)]) | by_name(self._ruled(passed))
+        if ask.body.tool is not None:
+            arguments = [Untrusted(ask.body.content().input)]
+            return Caller(lambda path: arguments, references, held)
+        return Caller(partial(self._untrusted, "model" if part == "model" else "compositeState"), references, held)
+
+    def _ruled(self, slots: Iterable[str]) -> list[Target]:
+        return [target for name in slots for target in self._targets.get(name, ()) if target.roles]
+
+    def _untrusted(self, option: str, path: Path) -> list[Untrusted]:
+        """What a stranger wrote that may have gone into a part of an option."""
+        if not (everything := self._caller.untrusted(())):
+            return []
+        if option == "compositeState" and (not path or path[0] in _FROM_ARGUMENTS):
+            return [*everything]
+        paths = inputs_reaching(self._plan.composite.loop.text, option, path)
+        if self._plan.target.brief_fields and any(one[:1] == ("task_brief",) for one in paths):
+            return [*everything]
+        return [source for one in sorted(paths, key=str) for source in self._caller.untrusted(one)]
 
     def _first_turn(self, ask: Ask) -> Call:
         call = self._route(ask, self._site(ask))
@@ -122,9 +153,9 @@ class Router:
             raise error(Kind.CANNOT_SERVE, message, call.span, help)
         targets = {}
         for name, position in ask.body.offers:
-            if not (name in self._lender.slots and self._plan.composite.slots[name].tool):
+            if not (name in self._targets and self._plan.composite.slots[name].tool):
                 raise error(Kind.LOOP, f"`{name}` is offered as a tool, but is not one", call.span, "mark it `(tool)`")
-            targets[name, position] = self._lender.slots[name][position]
+            targets[name, position] = self._targets[name][position]
             refuse_tool_below(call.custody.read_only, None, targets[name, position])
         return replace(call, exchange=Exchange(targets))
 
@@ -150,9 +181,7 @@ class Router:
     def _model(self, ask: Ask, span: Span) -> SeatTarget | None:
         if ask.body.model is None:
             return None
-        vouched = [()] if any(one.path == ("model",) for one in ask.handed) else []
-        with self._names.provenance.vouching(vouched), self._names.lending(self._lender.loans(ask, "model")):
-            return self._names.seat(written_at(ask.body.model, span), None)
+        return self._names.seat(written_at(ask.body.model, span), self._as_caller(ask, "model"))
 
     def _target(self, ask: Ask, slot: Slot | None, model: SeatTarget | None, span: Span) -> Target:
         plan, name = self._plan, ask.slot
@@ -160,13 +189,13 @@ class Router:
             summary = summarise(plan.composite.loop.text)
             if name not in summary.strings:
                 raise self._refused(name, span)
-            if summary.computes_use(plan.composite):
-                self._names.provenance.refuse_untrusted(written_at(name, span))
+            for source in self._untrusted("use", ()):
+                source.refuse(written_at(name, span))
         if slot:
             if name not in plan.slots or (ask.literal and slot.list):
                 state = "a list" if name in plan.slots else "not bound"
                 raise error(Kind.LOOP, f"the slot `{name}` is {state}", span, "pass a bound slot's own value as `use`")
-            return self._lender.slots[name][ask.index]
+            return self._targets[name][ask.index]
         if name in plan.named:
             return plan.named[name]
         if name == "default":
@@ -190,6 +219,26 @@ class Router:
         help = suggest(name, others, "pass the slot's own value, not a string made from it")
         message = f"`use` is the computed string `{excerpt(name, 60)}`; only a slot or a literal may choose a target"
         return error(Kind.FORBIDDEN_TARGET, message, span, help)
+
+
+def _with_roles(plan: Plan, owner: str, followed: Collection[str]) -> Mapping[str, tuple[Target, ...]]:
+    """A slot gives its targets a role if it is `followed`, fixed or read-only."""
+    slots, fixed = dict(plan.slots), plan.compiled(_fixed_slots)
+    for name, targets in plan.slots.items():
+        slot = plan.composite.slots[name]
+        if name in fixed or slot.read_only or name in followed:
+            role = Role(owner, replace(slot, fixed=name in fixed))
+            slots[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets)
+    return slots
+
+
+def _fixed_slots(plan: Plan) -> set[str]:
+    return {name for name, slot in plan.composite.slots.items() if plan.target.is_fixed(slot)}
+
+
+def _no_places(plan: Plan) -> dict[str, Span]:
+    """To hold the place of each call, by its JavaScript stack."""
+    return {}
 
 
 def _refuse_default(target: Target, approver: str | None, span: Span) -> None:

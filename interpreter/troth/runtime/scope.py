@@ -15,6 +15,7 @@ from ..ir.source import Span
 from ..ir.values import Json
 from ..journal.writer import Journal
 from ..linker.names import Names
+from ..linker.references import Caller
 from ..sandbox.client import Sandbox
 from .budget import Budget
 from .calls import Call
@@ -42,6 +43,7 @@ class RunScope:
     """
 
     names: Names
+    user: Caller
     sandbox: Sandbox
     scheduler: Scheduler
     journal: Journal

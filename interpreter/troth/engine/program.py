@@ -1,0 +1,198 @@
+"""Compiling a program once, and all that can be known and refused before one of its runs sends anything."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from ..checker.rules import findings
+from ..checker.syntax import expression_syntax
+from ..ir.clauses import JUDGE_SLOT
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import Faults, TrothError, error
+from ..ir.frozen import frozen
+from ..ir.nodes import Composite
+from ..ir.source import Source
+from ..ir.values import Json, compact, digest, preview
+from ..linker.catalog import Catalog, Entry, split_service
+from ..linker.files import require_real_files
+from ..linker.inputs import settle_values
+from ..linker.names import Names
+from ..linker.plan import Plan, SeatTarget
+from ..linker.planner import make_plan
+from ..linker.project import Project
+from ..linker.references import Caller, refuse_binding, user
+from ..linker.survey import Survey, linking_inputs
+from ..runtime.budget import Budget
+from ..runtime.children import require_sound, validate_input
+from ..runtime.replies.source import ReplySource
+from ..runtime.tools import require_served
+from ..sandbox.client import Sandbox
+from ..sandbox.validation import is_plain
+from ..seats.spec import McpSpec
+from .job import Job
+
+_MOST_PROGRAMS = 256
+_findings = lru_cache(maxsize=256)(findings)
+
+
+@frozen(kw_only=True, eq=False)
+class Program:
+    """A document with its bindings, linked and checked: all that does not depend on a run's data.
+
+    `target` is the document's path, and `plan` has no values. `seats` are those that it is known to need, and `served`
+    the tools that it needs of MCP servers.
+    """
+
+    target: str
+    names: Names
+    plan: Plan
+    seats: Sequence[SeatTarget]
+    served: Sequence[tuple[SeatTarget, str]]
+    # What the sandbox's worker will have to import.
+    modules: Sequence[str]
+
+
+@frozen(kw_only=True)
+class Prepared:
+    """A program with its input, ready to run once. `names` grows as other documents are met."""
+
+    job: Job
+    project: Project
+    program: Program
+    names: Names
+    user: Caller
+    plan: Plan
+    budget: Budget
+    replies: ReplySource
+
+    @property
+    def sources(self) -> list[Source]:
+        return self.names.sources
+
+
+class Compiler:
+    """The programs of one project and catalog. Jobs share one if they differ only in their data."""
+
+    def __init__(self, project: Project, catalog: Catalog) -> None:
+        self._project = project
+        self._catalog = catalog
+        self._roots: dict[object, list[str]] = {}
+        self._programs: dict[object, Program] = {}
+
+    async def prepare(self, job: Job, budget: Budget, replies: ReplySource, sandbox: Sandbox) -> Prepared:
+        """Raises for whatever the documents and the input show."""
+        if not isinstance(given := job.input.value, dict):
+            message = f"the input must be a mapping of names to values, not {preview(given, 60)}"
+            raise error(Kind.INPUT, message, job.input.place, "write one `name: value` for each input")
+        paths = None if job.trusted is None else [tuple(key.split(".")) for key in job.trusted]
+        trusted = given if paths is None else [job.input.at(path).value for path in paths]
+        caller, children = user(given, paths), list[Plan]()
+        if program := self._programs.get(self._key(job)):
+            require_real_files(program.plan.target, job.input)
+            values, faults = settle_values(program.plan.target, job.input.entries(), ())
+            Faults(faults).raise_any()
+            plan = program.plan.with_values(values)
+        else:
+            program, (plan, *children) = self._compile(job, caller, trusted)
+        for module in program.modules:
+            sandbox.prepare(module)
+        for one in (plan, *children):
+            await validate_input(sandbox, one)
+        self._keep(job, program)
+        names = program.names.for_run(trusted)
+        return Prepared(
+            job=job,
+            project=self._project,
+            program=program,
+            names=names,
+            user=caller,
+            plan=plan,
+            budget=budget,
+            replies=replies,
+        )
+
+    def _key(self, job: Job) -> object:
+        given = job.input.value
+        linking = [given.get(name) for name in self._roots.get((job.target, job.beside), ())]
+        stand_ins = job.remote, job.stand_in is None
+        extras = job.questions, job.statements, job.required_sidecars
+        names = frozenset(name for name, value in given.items() if value is not None)
+        return (
+            job.target,
+            job.beside,
+            job.trusted,
+            stand_ins,
+            extras,
+            names,
+            any(one is not None for one in linking) and digest(compact(linking)),
+        )
+
+    def _keep(self, job: Job, program: Program) -> None:
+        if (job.target, job.beside) not in self._roots:
+            self._roots[job.target, job.beside] = linking_inputs(program.plan.target)
+        self._programs[self._key(job)] = program
+        if len(self._programs) > _MOST_PROGRAMS:
+            del self._programs[next(iter(self._programs))]
+
+    def _compile(self, job: Job, caller: Caller, trusted: Json) -> tuple[Program, list[Plan]]:
+        """With the plans that the job's own input gives, from the root down."""
+        Faults(fault for code in job.questions for fault in expression_syntax(code)).raise_any()
+        scripted, catalog = job.stand_in is not None, self._catalog
+        names = Names(catalog, self._project.seats, trusted=trusted, assume_seats=job.remote or scripted, vet=_vet)
+        name, service = split_service(job.target)
+        entry = catalog.open(name, job.beside)
+        root = names.root(entry, service)
+        for slot in root.composite.slots:
+            refuse_binding(caller, job.input.get(slot))
+        require_real_files(root, job.input)
+        plan = make_plan(names, root, job.input, caller)
+        survey = Survey(names, plan, caller, self._project.limits.depth)
+        judges = [names.default("this metric needs a judge", one.span, JUDGE_SLOT) for one in job.statements]
+        for linked in survey.plans:
+            require_sound(names, linked, scripted=scripted)
+        catalog.require_applied(job.required_sidecars, [entry.document for entry in names.entries.values()])
+        program = Program(
+            target=entry.document.path + (service and f"#{service}"),
+            names=names.for_run(None),
+            plan=plan.with_values({}),
+            seats=[*survey.seats, *judges],
+            served=[found for linked in survey.plans for found in _served(linked)],
+            modules=list(_modules([linked.composite for linked in survey.plans])),
+        )
+        return program, survey.plans
+
+
+async def open_seats(replies: ReplySource, program: Program) -> None:
+    faults = Faults()
+    for seat in program.seats:
+        try:
+            await replies.open(seat)
+        except TrothError as fault:
+            faults += fault.diagnostics
+    for seat, name in () if faults else program.served:
+        with faults.collected():
+            if (served := await replies.tools_of(seat)) is not None:
+                require_served(seat, name, served)
+    Faults(dict.fromkeys(faults)).raise_any()
+
+
+def _vet(entry: Entry) -> list[Diagnostic]:
+    found = _findings(entry)
+    Faults(one for one in found if one.severity == "error" and not entry.exempt).raise_any()
+    return [one for one in found if one.severity == "warning" and one.kind is not Kind.UNCHECKED]
+
+
+def _modules(composites: list[Composite]) -> Iterator[str]:
+    if any(composite.templates for composite in composites):
+        yield "templates"
+    if not all(is_plain(schema.value) for composite in composites for schema in composite.schemas.values()):
+        yield "validation"
+
+
+def _served(plan: Plan) -> Iterator[tuple[SeatTarget, str]]:
+    """A slot that is no tool may only be handing a server on to one that is."""
+    for slot, targets in ((plan.composite.slots[name], targets) for name, targets in plan.slots.items()):
+        named_by_slot = None if slot.list else slot.name if slot.tool is True else slot.tool
+        for target in targets:
+            if isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec):
+                yield from ((target, name) for name in [target.spec.tool or named_by_slot] if name)
