@@ -166,3 +166,9 @@ def test_titles_and_data_that_look_like_a_header(text, results):
     composite("return code", slots=(), config=CONFIG)
     done = batch(rows=write("rows.csv", text))
     assert [line["result"] for line in lines()] == results if results else "look like the header" in done.err
+
+
+def test_every_row_keeps_a_journal_that_replays(echo):
+    batch()
+    journals = list(Path("out.jsonl.state/rows").iterdir())
+    assert sorted(cli("replay", str(path), "--json").json["result"] for path in journals) == ["a", "b", "b", "c"]

@@ -173,6 +173,58 @@ def test_untrusted_input_names_no_seat_or_document(name, input):
     assert "`bind`" in run.diagnostics[0].help
 
 
+@pytest.mark.parametrize(
+    ("name", "input", "bind"),
+    [
+        ("stochastic-probe", {"task_brief": "dear", "sample_size": 2}, {"model": "dear", "analyst": "count-analyst"}),
+        ("contrastive-probe", probe(task_brief="dear"), {"candidate_a.model": "dear", "ranker": "count-ranker"}),
+        ("blind-review", {"task_brief": "dear", "materials": ["dear"]}, {"tiers": [{"model": "dear", "count": 2}]}),
+        ("chooses", {"ticket": "dear"}, {}),
+        ("hands-on", {"ticket": "dear"}, {"worker": "dear"}),
+    ],
+)
+def test_a_ticket_that_reads_like_a_seat_is_only_text(name, input, bind, provider):
+    chooses = "return rlm(ticket, null, { model: ticket.length > 3 ? 'dear' : 'default' })"
+    composite(chooses, slots=(), config={"ticket": "string"}, name="composites/chooses")
+    hands_on = "return rlm(ticket, null, { use: 'pipeline', compositeState: { stages: [`${worker}`] } })"
+    composite(hands_on, config={"ticket": "string"}, name="composites/hands-on")
+    seats = {"default": provider.seat(), "dear": provider.seat(model="dear")}
+    serve(lambda client: client.run(name, input, bind=bind), seats=seats)
+    assert "dear" in [seen.body["model"] for seen in provider.seen]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "const all = []; all.push(choice); return rlm('x', null, { model: all[0] })",
+        "const ask = model => rlm('x', null, { model }); return ask(choice)",
+        "return [choice].map(model => rlm('x', null, { model }))[0]",
+        "const options = {}; options.model = choice; return rlm('x', null, options)",
+        "__compositeState.kept = choice; return rlm('x', null, { model: __compositeState.kept })",
+        "const state = __compositeState; return rlm('x', null, { model: state.choice })",
+        "return rlm('x', null, { model: await rlm(choice) })",
+        "return rlm('x', null, { use: 'stochastic-probe', compositeState: { ...{ model: choice } } })",
+    ],
+)
+def test_a_strangers_word_names_nothing_however_it_travels(loop):
+    dear, path = Recorder(), composite(f"['dear']; {loop}", slots=(), config={"choice": "any"})
+    seats = {"default": echoing, "dear": dear.answer}
+    assert codes(serve(lambda client: outcome(client.run(path, {"choice": "dear"})), seats=seats)) == ["E210"]
+    assert dear.requests == []
+
+
+def test_runs_that_share_a_program_keep_their_own_input_and_bindings():
+    path = composite("return rlm(text, null, { use: worker })", config={"text": "string"})
+
+    async def work(client):
+        given = [("a", "default"), ("b", "default"), ("c", "loud"), (7, "default"), ("d", "default")]
+        return [await outcome(client.run(path, {"text": text}, bind={"worker": seat})) for text, seat in given]
+
+    runs = serve(work, seats={"default": echoing, "loud": lambda request: request.brief.upper()})
+    assert [run.result for run in runs] == ["a", "b", "C", None, "d"]
+    assert codes(runs[3]) == ["E202"]
+
+
 def test_names_come_from_bind_or_from_trusted_input_and_stay_so_on_resume():
     dear = Recorder()
     seats, counted = {"default": echoing, "dear": dear.answer}, {"ranker": "count-ranker"}

@@ -12,11 +12,13 @@ import time
 
 # No library may report home, or look anything up.
 os.environ.update(
+    AGNO_TELEMETRY="false",
     DO_NOT_TRACK="1",
     LANGSMITH_TRACING="false",
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     PYDANTIC_AI_NO_BANNER="1",
     PYDANTIC_AI_NO_VERSION_CHECK="1",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
     OPENAI_API_KEY="mock",
     NO_PROXY="127.0.0.1",
 )

@@ -144,7 +144,7 @@ class Batch:
 
     async def _executor(self, ledger: Ledger) -> Executor:
         if not self.temporal:
-            return LocalExecutor(self.engine, ledger.folder / "rows")
+            return LocalExecutor(self.engine, ledger.folder / "rows", ledger.commit)
         require_sdk()
         from .temporal_executor import connect_executor
 

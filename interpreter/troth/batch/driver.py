@@ -68,7 +68,7 @@ class Tally:
 class Driver:
     """`job` is every row's job but for its input, and all rows share `budget`. `emit` gets each row's line.
 
-    `replies` are people's, by row, and are taken out as they are used. A `traced` row keeps its journal.
+    `replies` are people's, by row, and are taken out as they are used. A `traced` row keeps the gist of its calls.
     """
 
     engine: Engine
@@ -180,10 +180,11 @@ class Driver:
         if self.tally.stopped_by:
             return record_of(refused(self.tally.stopped_by))
         self.tally.changed += changed
-        with self.ledger.together():
-            self.ledger.put(key, setup, entry)
-            self.ledger.note_latest(own, key, setup)
-            self.ledger.note_latest(whole, key, setup)
+        self.ledger.note_latest(own, key, setup)
+        self.ledger.note_latest(whole, key, setup)
+        self.ledger.put(key, setup, entry)
+        if entry.take > 1 or self.job.remote:  # Nothing else would lead to its journal, or tell of its tools.
+            self.ledger.commit()
         replies = self.replies.pop(own, {}) if goes_on else {}
         try:
             record = await self._run(key, setup, entry, prepared, replies)
@@ -214,8 +215,6 @@ class Driver:
                 self.tally.warnings[f"{found['code']} {found['message']}; {found['help']}"] = None
         if record["status"] == "ok":
             self.tally.on_older_library += self._on_older_library(record, prepared)
-            if not self.traced:
-                self.executor.forget(name)
         return record
 
     def _record(self, run: Run) -> RowRecord:
@@ -237,9 +236,8 @@ class Driver:
         return any(self.engine.catalog.digest_of(path) != was for path, was in record.get("library", first).items())
 
     def _charge(self, key: str, setup: str, entry: Entry, history: History) -> None:
-        with self.ledger.together():
-            self.ledger.spending = self.ledger.spending.plus(history.spending.minus(entry.counted))
-            self.ledger.put(key, setup, entry._replace(counted=history.spending))
+        self.ledger.spending = self.ledger.spending.plus(history.spending.minus(entry.counted))
+        self.ledger.put(key, setup, entry._replace(counted=history.spending))
 
     def _full_record(self, history: History, added: Usage, known: set[str]) -> RowRecord:
         run, acted, bare = history.run(), history.acted, self.engine.project.privacy.is_bare

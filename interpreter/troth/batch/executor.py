@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -13,7 +12,8 @@ from ..ir.codes import Kind
 from ..ir.errors import TrothError
 from ..ir.frozen import frozen
 from ..ir.outcomes import Spending, Usage
-from ..journal.files import create_journal, read_journal, reopen_journal
+from ..journal.events import AttemptStarted, Event
+from ..journal.files import open_journal
 from ..journal.history import History
 from ..journal.writer import Journal
 
@@ -41,9 +41,6 @@ class Executor(Protocol):
     def journal_of(self, name: str) -> str | None:
         """The name of its file, if it has one."""
 
-    def forget(self, name: str) -> None:
-        """The row's outcome is safe elsewhere."""
-
 
 async def finish(engine: Engine, prepared: Prepared, journal: Journal, consent: Consent) -> None:
     """Raises if the run is refused, or its journal cannot be written."""
@@ -53,41 +50,33 @@ async def finish(engine: Engine, prepared: Prepared, journal: Journal, consent: 
 
 
 class LocalExecutor:
-    def __init__(self, engine: Engine, folder: Path) -> None:
+    """`before_effect` is called as each call to a tool begins."""
+
+    def __init__(self, engine: Engine, folder: Path, before_effect: Callable[[], None]) -> None:
         self._engine = engine
         self._folder = folder
+        self._before_effect = before_effect
 
     async def run(self, task: Task) -> tuple[History, Usage]:
-        _drop_if_torn(path := self._path(task.name))
-        with (reopen_journal if path.exists() else create_journal)(path, durable=False) as journal:
+        with open_journal(self._folder / self.journal_of(task.name), new=None, durable=False) as journal:
+            journal.listeners.append(self._hear)
             history = journal.history  # What a killed command spent on it was never counted.
             task.prepared.budget.carry(history.spending.minus(task.counted))
-            earlier = history.usage
+            earlier = history.usage if history.begun else None
             try:
                 await finish(self._engine, task.prepared, journal, task.consent)
             except asyncio.CancelledError:
                 task.interrupted(history)
                 raise
-        return history, history.usage - earlier
+        return history, history.usage - earlier if earlier else history.usage
 
     async def history(self, name: str) -> History:
-        _drop_if_torn(path := self._path(name))
-        return read_journal(path) if path.exists() else History()
+        with open_journal(self._folder / self.journal_of(name), new=None, durable=False) as journal:
+            return journal.history
 
-    def journal_of(self, name: str) -> str | None:
-        return self._path(name).name
+    def journal_of(self, name: str) -> str:
+        return f"{name}.jsonl"
 
-    def forget(self, name: str) -> None:
-        self._path(name).unlink(missing_ok=True)
-
-    def _path(self, name: str) -> Path:
-        return self._folder / f"{name}.jsonl"
-
-
-def _drop_if_torn(path: Path) -> None:
-    """One that was killed before its first line was whole has sent nothing."""
-    with suppress(OSError):
-        with path.open("rb") as file:
-            torn = not file.readline().endswith(b"\n")
-        if torn:
-            path.unlink()
+    def _hear(self, event: Event, time: float) -> None:
+        if isinstance(event, AttemptStarted) and event.acts:
+            self._before_effect()

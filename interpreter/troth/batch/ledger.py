@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from ..documents.files import unwritable
 from ..ir.codes import Kind
+from ..ir.encoding import encoded
 from ..ir.errors import error
 from ..ir.outcomes import Spending
 from ..ir.values import Json
@@ -18,6 +20,7 @@ from ..journal.files import lock, new_run_id, private_folder
 from .records import RowLine, RowRecord
 
 _FORMAT = 1
+_SECONDS_UNCOMMITTED = 0.1
 _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
     CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
@@ -36,36 +39,42 @@ class Entry(NamedTuple):
 
 
 class Ledger:
+    """Changes are committed some time later, since a row's journal holds all that was paid for."""
+
     def __init__(self, folder: Path, database: sqlite3.Connection) -> None:
         self.folder = folder
         self._database = database
+        self._facts = {name: json.loads(value) for name, value in database.execute("SELECT name, value FROM facts")}
+        self._changed: set[str] = set()
+        self._committed = time.monotonic()
+        self._held = 0
 
-    @contextmanager
-    def together(self) -> Iterator[None]:
-        """For changes with no wait between them: all are kept or none, at the cost of one."""
-        with self._database:
-            self._database.execute("BEGIN")
-            yield
+    def commit(self) -> None:
+        facts = [(name, json.dumps(self._facts[name])) for name in self._changed]
+        self._database.executemany("REPLACE INTO facts VALUES (?, ?)", facts)
+        self._database.commit()
+        self._changed, self._committed = set(), time.monotonic()
 
     @property
     def id(self) -> str | None:
-        id: str | None = self._fact("id")
+        id: str | None = self._facts.get("id")
         return id
 
     @property
     def complete(self) -> bool | None:
         """Whether every row was `ok`; None if no command has written any."""
-        complete: bool | None = self._fact("complete")
+        complete: bool | None = self._facts.get("complete")
         return complete
 
     @complete.setter
     def complete(self, complete: bool) -> None:
         self._note("complete", complete)
+        self.commit()
 
     @property
     def spending(self) -> Spending:
         """By every command so far."""
-        return Spending(*self._fact("spending") or ())
+        return Spending(*self._facts.get("spending") or ())
 
     @spending.setter
     def spending(self, spending: Spending) -> None:
@@ -74,16 +83,17 @@ class Ledger:
     @property
     def acted(self) -> bool:
         """Whether a row that has ended had called a tool."""
-        return bool(self._fact("acted"))
+        return bool(self._facts.get("acted"))
 
     @property
     def shown(self) -> dict[str, str]:
         """The rows that can take a reply, by the labels under which the last command showed them."""
-        return dict(self._fact("shown") or {})
+        return dict(self._facts.get("shown") or {})
 
     @shown.setter
     def shown(self, shown: dict[str, str]) -> None:
         self._note("shown", shown)
+        self.commit()
 
     def latest(self, row: str) -> tuple[str, str] | None:
         """The key and setup under which a row was last tried. `row` stands for its own cells alone."""
@@ -95,7 +105,9 @@ class Ledger:
 
     def key_for(self, input_digest: str) -> str:
         """Equal rows are separate samples. Keys do not depend on position, so rows can be added or reordered."""
-        counting = "INSERT INTO seen VALUES (?, 1) ON CONFLICT (input) DO UPDATE SET times = times + 1 RETURNING times"
+        if self._database.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", [input_digest]).rowcount:
+            return f"{input_digest}-1"
+        counting = "UPDATE seen SET times = times + 1 WHERE input = ? RETURNING times"
         return f"{input_digest}-{self._database.execute(counting, [input_digest]).fetchone()[0]}"
 
     def entries(self, key: str) -> dict[str, Entry]:
@@ -107,28 +119,32 @@ class Ledger:
     def put(self, key: str, setup: str, entry: Entry) -> None:
         if entry.record and entry.record.get("acted"):
             self._note("acted", True)
-        self._database.execute("REPLACE INTO rows VALUES (?, ?, ?)", [key, setup, json.dumps(entry)])
+        self._database.execute("REPLACE INTO rows VALUES (?, ?, ?)", [key, setup, encoded(entry).decode()])
+        if time.monotonic() > self._committed + _SECONDS_UNCOMMITTED:
+            self.commit()
 
     def hold(self, position: int, line: RowLine) -> None:
         """Keep a line that finished ahead of an earlier one."""
-        self._database.execute("INSERT INTO waiting VALUES (?, ?)", [position, json.dumps(line)])
+        self._database.execute("INSERT INTO waiting VALUES (?, ?)", [position, encoded(line)])
+        self._held += 1
 
     def release(self, position: int) -> RowLine | None:
-        found = self._database.execute("DELETE FROM waiting WHERE position = ? RETURNING line", [position]).fetchone()
+        releasing = "DELETE FROM waiting WHERE position = ? RETURNING line"
+        found = self._database.execute(releasing, [position]).fetchone() if self._held else None
+        self._held -= bool(found)
         line: RowLine | None = json.loads(found[0]) if found else None
         return line
 
     def reset(self) -> None:
-        self._database.executescript("DELETE FROM facts; DELETE FROM rows; DELETE FROM latest;")
+        for table in ("facts", "rows", "latest"):
+            self._database.execute(f"DELETE FROM {table}")
+        self._facts, self._changed = {"id": new_run_id()}, {"id"}
+        self.commit()
         shutil.rmtree(self.folder / "rows", ignore_errors=True)
-        self._note("id", new_run_id())
 
-    def _fact(self, name: str) -> Json:
-        found = self._database.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-        return json.loads(found[0]) if found else None
-
-    def _note(self, name: str, value: object) -> None:
-        self._database.execute("REPLACE INTO facts VALUES (?, ?)", [name, json.dumps(value)])
+    def _note(self, name: str, value: Json) -> None:
+        self._facts[name] = value
+        self._changed.add(name)
 
 
 @contextmanager
@@ -142,7 +158,7 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
     try:
         if not lock(guard):
             raise error(Kind.JOURNAL, f"another process is working in {folder}", None, "wait for it, or stop it")
-        with closing(sqlite3.connect(folder / "ledger.sqlite", isolation_level=None)) as database:
+        with closing(sqlite3.connect(folder / "ledger.sqlite")) as database:
             if database.execute("PRAGMA user_version").fetchone()[0] > _FORMAT:
                 raise error(Kind.JOURNAL, f"{folder} was written by a newer troth", None, "upgrade troth")
             database.executescript(
@@ -151,7 +167,10 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
             ledger = Ledger(folder, database)
             if ledger.id is None:
                 ledger.reset()
-            yield ledger
+            try:
+                yield ledger
+            finally:
+                ledger.commit()
     except sqlite3.Error as fault:
         help = "free some space and repeat the command; if the folder is damaged, remove it to start again"
         raise error(Kind.JOURNAL_WRITE, f"cannot use {folder}: {fault}", None, help) from None

@@ -70,9 +70,6 @@ class TemporalExecutor:
     def journal_of(self, name: str) -> str | None:
         return None
 
-    def forget(self, name: str) -> None:
-        """The namespace's retention period removes it."""
-
     async def _run(self, task: Task, id: str) -> tuple[History, Usage]:
         runs = await self._rejoin(id)
         history = await self._history(id, runs)

@@ -4,9 +4,10 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from ..ir.asks import Ask, Delivery
-from ..ir.clauses import Clause, Outgoing, Screen
+from ..ir.clauses import Clause, FlowRule, Outgoing, Screen
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
@@ -15,7 +16,7 @@ from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..linker.plan import CompositeTarget, Plan
-from ..linker.proofs import proofs_of
+from ..linker.proofs import Proof, proofs_of
 from ..loops.expressions import data_read
 from ..loops.summary import summarise
 from ..sandbox.checks import Seen
@@ -34,12 +35,19 @@ Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
 _SAFE_TO_SHOW = re.compile(r"no field `\w+`|^\w+ is not defined|^`never` takes .*")
 
 
-def _slot_watch(plan: Plan, *, proved: bool) -> SlotWatch:
+_names_state = lru_cache(maxsize=4096)(lambda code: bool(re.search(r"\bstate\b", code)))
+
+
+def _proofs(plan: Plan) -> dict[FlowRule, Proof]:
+    return proofs_of(plan.target, plan)
+
+
+def _slot_watch(plan: Plan) -> SlotWatch:
     literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
     composites = (
         name for name, bound in plan.targets.items() if any(isinstance(one, CompositeTarget) for one in bound)
     )
-    return SlotWatch(tuple(literals), tuple(composites), proved)
+    return SlotWatch(tuple(literals), tuple(composites), any(one.proved for one in plan.compiled(_proofs).values()))
 
 
 class Contract:
@@ -56,22 +64,21 @@ class Contract:
         self._plan = plan
         self._prefix = prefix
         self._clauses = plan.target.clauses
-        self._proofs = proofs_of(plan.target, plan)
+        self._proofs = plan.compiled(_proofs)
         self._fields = Fields(plan, self._proofs)
-        self.verdicts = Verdicts(plan.composite.name, self._proofs, self._fields)
+        self.verdicts = Verdicts(plan, self._proofs, self._fields)
         self._duties = duties = Duties()
         for clause in self._clauses:
             monitor = ClauseMonitor(clause, duties, self.verdicts, sandbox, self._leak)
             for rule in clause.rules:
                 rule.enforce(monitor)
         unproved = [rule for rule in duties.flows if not self._proofs[rule].proved]
-        some_proved = len(unproved) < len(self._proofs)
         self.guards = duties.guards
         slots = plan.composite.slots.values()
         # The slots whose calls count as its own, wherever they are handed.
         self.followed = {*self.guards, *(slot.name for slot in slots if slot.tool)}
         watched = self._proofs or duties.screens or self.followed
-        self.slot_watch = _slot_watch(plan, proved=some_proved) if watched else None
+        self.slot_watch = plan.compiled(_slot_watch) if watched else None
         self._flow = Flow(sandbox, plan, unproved, self.slot_watch)
         self._invariants = duties.invariants
         at_each_step = (
@@ -81,7 +88,7 @@ class Contract:
             *(code for slot in slots for code in slot.accept),
             *plan.target.definitions,
         )
-        self.watches_state = any(re.search(r"\bstate\b", code.text) for code in at_each_step)
+        self.watches_state = any(_names_state(code.text) for code in at_each_step)
         # What each invariant read when it was last evaluated. One that is absent must be evaluated.
         self._reads: dict[int, Sequence[str]] = {}
         self._state: str | None = None
@@ -225,7 +232,7 @@ class Contract:
         self._reads |= {position: found.reads for position, found in zip(positions, evaluations, strict=False)}
         faults = []
         for (clause, code), found in zip(checks, evaluations, strict=True):
-            if not (failure := await self.expressions.failure(code, found)):
+            if found.value is True or not (failure := await self.expressions.failure(code, found)):
                 continue
             context, invariant = self.expressions.context, kind is Kind.INVARIANT
             if self._doubts is not None and invariant and self._latest and (found.heard or "state" in found.reads):

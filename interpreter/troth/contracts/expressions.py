@@ -10,7 +10,7 @@ from ..ir.wording import excerpt
 from ..linker.inputs import input_names
 from ..linker.plan import Plan
 from ..loops.summary import summarise
-from ..sandbox.checks import CheckContext, Evaluation, Seen
+from ..sandbox.checks import CheckContext, CheckSetup, Evaluation, Seen
 from ..sandbox.client import Sandbox
 from ..sandbox.worker import PastLimit
 from .evidence import Evidence, Scope
@@ -25,23 +25,18 @@ class Failure:
     call: str | None
 
 
+def _setup(plan: Plan) -> CheckSetup:
+    composite, inputs = plan.composite, input_names(plan.target)
+    summary = summarise(composite.loop.text)
+    # Where the state escapes analysis, any word of the loop may be a field that is not yet set.
+    state = {"result", *inputs, *summary.state_fields(composite), *(summary.words if summary.state_escapes else ())}
+    definitions = "\n;\n".join(code.text for code in plan.target.definitions) + "\n"
+    return CheckSetup(sorted(summary.call_groups(composite)), {"input": inputs, "state": sorted(state)}, definitions)
+
+
 class Expressions:
     def __init__(self, sandbox: Sandbox, plan: Plan, data: dict[str, Json]) -> None:
-        composite = plan.composite
-        summary = summarise(composite.loop.text)
-        inputs = input_names(plan.target)
-        # Where the state escapes analysis, any word of the loop may be a field that is not yet set.
-        state = {
-            "result",
-            *inputs,
-            *summary.state_fields(composite),
-            *(summary.words if summary.state_escapes else ()),
-        }
-        fields = {"input": inputs, "state": sorted(state)}
-        shared = "\n;\n".join(code.text for code in plan.target.definitions) + "\n"
-        self.context = CheckContext(
-            sandbox, composite, sorted(summary.call_groups(composite)), fields, {"input": plan.input, **data}, shared
-        )
+        self.context = CheckContext(sandbox, plan.composite, plan.compiled(_setup), {"input": plan.input, **data})
         self._sandbox = sandbox
 
     async def evaluate(self, codes: Sequence[Code], *, values: bool = False) -> list[Evaluation]:

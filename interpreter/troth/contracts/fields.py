@@ -18,6 +18,10 @@ class Fields:
             if source.path and not _is_declared(plan, source)
         }
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return False in self._found.values()
+
     def look_in(self, call: Ask, delivery: Delivery) -> None:
         for source, found in self._found.items():
             if not found and delivery.has_reply and selects(source)(call):

@@ -9,6 +9,7 @@ from ..ir.frozen import frozen
 from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.source import Span
 from ..ir.wording import excerpt
+from ..linker.plan import Plan
 from ..linker.proofs import Proof
 from .fields import Fields
 
@@ -22,12 +23,18 @@ class _Stop:
     call: str | None
 
 
+def _no_outcomes(plan: Plan) -> dict[int, ClauseOutcome]:
+    """To hold what comes of each clause when nothing is noted of it."""
+    return {}
+
+
 class Verdicts:
     """`finished` is set once every check has had its turn. Clauses are told apart by identity."""
 
-    def __init__(self, composite: str, proofs: Mapping[FlowRule, Proof], fields: Fields) -> None:
+    def __init__(self, plan: Plan, proofs: Mapping[FlowRule, Proof], fields: Fields) -> None:
         self.finished = False
-        self._composite = composite
+        self._composite = plan.composite.name
+        self._usual = plan.compiled(_no_outcomes)
         self._proofs = proofs
         self._fields = fields
         self._stops: dict[int, _Stop] = {}
@@ -59,6 +66,13 @@ class Verdicts:
         return Diagnostic(kind, message, clause.span, help, notes, call)
 
     def outcome(self, clause: Clause) -> ClauseOutcome:
+        key = id(clause)
+        is_usual = self.finished and not self._fields.is_in_doubt
+        if is_usual and not (key in self._stops or key in self._gaps or key in self._judged or key in self._rulings):
+            return self._usual.get(key) or self._usual.setdefault(key, self._outcome(clause))
+        return self._outcome(clause)
+
+    def _outcome(self, clause: Clause) -> ClauseOutcome:
         stop, rulings = self._stops.get(id(clause)), tuple(self._rulings.get(id(clause), ()))
         outcome, evidence = (stop.outcome, stop.evidence) if stop else self._standing(clause)
         return ClauseOutcome(

@@ -97,7 +97,10 @@ class Execution:
                 deadline.cancel()
             self._frame.contract.close()
             self._run.sandbox.close()
-        return self._conclude()
+        ending = self._conclude()
+        with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
+            await self._run.journal.flush()
+        return ending
 
     async def _root(self) -> None:
         run = self._run
@@ -193,8 +196,7 @@ class Execution:
             cause and cause.__cause__,
         )
         if self.past.mode.sends and journal.history.begun:
-            with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
-                journal.record(ending.event())
+            journal.record(ending.event())
         return ending
 
     def _status(self, cause: TrothError | None) -> Status:

@@ -10,7 +10,7 @@ from ..ir.errors import error
 from ..ir.nodes import Composite
 from ..ir.values import Json, compact
 from ..journal.history import History
-from ..sandbox.checks import CheckContext
+from ..sandbox.checks import CheckContext, CheckSetup
 from ..sandbox.client import Sandbox
 from ..sandbox.validation import violations
 from ..sandbox.worker import PastLimit
@@ -34,7 +34,7 @@ async def report_of(sandbox: Sandbox, prepared: Prepared, history: History) -> l
     assert code
     shared = "\n;\n".join(one.text for one in composite.definitions) + "\n"
     fields = {"input": [*composite.config, *composite.slots], "state": []}
-    with closing(CheckContext(sandbox, composite, (), fields, {"input": input}, shared)) as context:
+    with closing(CheckContext(sandbox, composite, CheckSetup((), fields, shared), {"input": input})) as context:
         context.define("result", compact(result))
         try:
             [found] = await context.evaluate([f"(() => {{{code.text}\n}})()"], values=True)

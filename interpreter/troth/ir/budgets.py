@@ -1,6 +1,6 @@
 """What a run may spend."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import TypedDict, cast
 
 from .frozen import frozen
@@ -27,7 +27,7 @@ class Limits:
     step_seconds: float = 3
 
     def to_json(self) -> LimitsJson:
-        return cast(LimitsJson, asdict(self))
+        return cast(LimitsJson, {name: getattr(self, name) for name in LimitsJson.__annotations__})
 
     def without_spending(self) -> "Limits":
         """For runs that spend nothing, whose outcome must not depend on a budget or on the clock."""

@@ -8,6 +8,7 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from ..ir.codes import Kind
@@ -44,58 +45,81 @@ def lock(descriptor: int) -> bool:
 
 class _File:
     def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+        self.descriptor = descriptor
+        self._buffer = bytearray()
+        self._fault: TrothError | None = None
 
     def append(self, data: bytes) -> None:
-        while data:
-            data = data[os.write(self._descriptor, data) :]
+        self._buffer += data
 
     async def flush(self, *, to_disk: bool = False) -> None:
-        """Writes are not buffered."""
+        self.write()
         if to_disk:
             with suppress(OSError):  # Not every kind of file can be asked.
-                await asyncio.to_thread(os.fsync, self._descriptor)
+                await asyncio.to_thread(os.fsync, self.descriptor)
+
+    def write(self) -> None:
+        """After one failure nothing more is written, since it would follow a torn line."""
+        try:
+            while self._buffer and not self._fault:
+                del self._buffer[: os.write(self.descriptor, self._buffer)]
+        except OSError as fault:
+            message = f"cannot write the journal: {fault.strerror}"
+            self._fault = error(Kind.JOURNAL_WRITE, message, None, "free some space, then resume the run")
+        if self._fault:
+            raise self._fault
+
+
+def _open(path: Path, flags: int) -> int:
+    try:
+        return os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+    except FileNotFoundError:
+        if not flags & os.O_CREAT:
+            raise
+    if path.parent.parts[-2:] == runs_folder(Path()).parts:
+        private_folder(path.parent.parent)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
 
 
 @contextmanager
-def _locked(path: Path, flags: int, durable: bool) -> Iterator[int]:
+def open_journal(path: Path, *, new: bool | None, durable: bool = True) -> Iterator[Journal]:
+    """`new` says whether it must be empty or must hold a run. With None, it may be either."""
     try:
-        if flags & os.O_CREAT:
-            if path.parent.parts[-2:] == runs_folder(Path()).parts:
-                private_folder(path.parent.parent)
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+        file = _File(_open(path, 0 if new is False else os.O_CREAT))
     except OSError as fault:
         raise _unopenable(path, fault, "choose another place with --journal") from None
     try:
-        if not lock(descriptor):
-            raise error(
-                Kind.JOURNAL, f"a run that is still in progress is writing {path}", None, "wait for it, or stop it"
-            )
-        yield descriptor
+        if not lock(file.descriptor):
+            message = f"a run that is still in progress is writing {path}"
+            raise error(Kind.JOURNAL, message, None, "wait for it, or stop it")
+        yield _journal_in(file, path, new)
     finally:
-        if durable:  # Against a power cut. A batch has too many journals to wait for the disk each time.
-            with suppress(OSError):
-                os.fsync(descriptor)
-        os.close(descriptor)
+        with suppress(TrothError, OSError):  # Every reply has been flushed already.
+            file.write()
+            if durable:  # Against a power cut. A batch has too many journals to wait for the disk each time.
+                os.fsync(file.descriptor)
+        os.close(file.descriptor)
 
 
-@contextmanager
-def create_journal(path: Path, *, durable: bool = True) -> Iterator[Journal]:
-    with _locked(path, os.O_CREAT, durable) as descriptor:
-        if os.fstat(descriptor).st_size:
-            help = f"choose another name, or continue it with `troth resume {path}`"
-            raise error(Kind.JOURNAL, f"{path} already exists, and may hold paid replies", None, help)
-        yield Journal(_File(descriptor))
+def _journal_in(file: _File, path: Path, new: bool | None) -> Journal:
+    if new is not False and not os.fstat(file.descriptor).st_size:
+        return Journal(file)
+    if new:
+        help = f"choose another name, or continue it with `troth resume {path}`"
+        raise error(Kind.JOURNAL, f"{path} already exists, and may hold paid replies", None, help)
+    codec = Codec()
+    with open(file.descriptor, "rb", closefd=False) as lines:
+        # One that was killed before its first line was whole has sent nothing.
+        is_torn = new is None and not lines.readline().endswith(b"\n")
+        lines.seek(0)
+        history = None if is_torn else codec.read(lines, str(path))
+    os.ftruncate(file.descriptor, codec.length)
+    return Journal(file, history, codec)
 
 
-@contextmanager
-def reopen_journal(path: Path, *, durable: bool = True) -> Iterator[Journal]:
-    with _locked(path, 0, durable) as descriptor, open(descriptor, "rb", closefd=False) as lines:
-        codec = Codec()
-        history = codec.read(lines, str(path))
-        os.ftruncate(descriptor, codec.length)
-        yield Journal(_File(descriptor), history, codec)
+create_journal = partial(open_journal, new=True)
+reopen_journal = partial(open_journal, new=False)
 
 
 def read_journal(path: Path) -> History:

@@ -138,8 +138,8 @@ class History:
     @property
     def usage(self) -> Usage:
         """What an unanswered attempt cost is unknown, unless its seat is free."""
-        unanswered = Usage(cost=None, unpriced_calls=self._unanswered) if self._unanswered else Usage()
-        return replace(self._billed + unanswered, calls=self.spending.calls)
+        usage = self._billed + Usage(cost=None, unpriced_calls=self._unanswered) if self._unanswered else self._billed
+        return usage if usage.calls == self.spending.calls else replace(usage, calls=self.spending.calls)
 
     @property
     def acted(self) -> bool:

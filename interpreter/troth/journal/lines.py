@@ -2,12 +2,13 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
+from functools import cache
 
 from ..ir.codes import Kind
+from ..ir.encoding import encoded
 from ..ir.errors import TrothError, error
-from ..ir.pieces import Piece
 from ..ir.source import Source, Span
 from ..ir.texts import SHORT, Held, Texts
 from ..ir.values import Json
@@ -36,7 +37,6 @@ _FREE_FIELDS = frozenset(
 )
 # Few events have these, so they are written only when set.
 _OCCASIONAL = ("files", "asked_again", "continues", "acts", "in_doubt", "tool_calls", "echo", "waiting")
-_dump = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def _seal(body: bytes, previous: int) -> tuple[bytes, int]:
@@ -58,22 +58,30 @@ class Codec:
         self.length = 0
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
-        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **stored_fields(event)}
-        refs: dict[str, str] = {}
-        new: dict[str, Sequence[Piece]] = {}
-        for name in [name for name in line if name in _FREE_FIELDS and _may_be_long(line[name])]:
-            value = line[name]
-            held = value if isinstance(value, Held) else texts.hold_value(value)
-            if held.texts:
-                line[name], refs[name] = None, held.key
-                new |= held.texts.needed_for(held.key, self._stored)
-            elif held is value:
-                line[name] = held.value
-        line |= {name: part for name, part in (("refs", refs), ("texts", new)) if part}
-        body = _dump(line).encode()[:-1]
+        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **vars(event)}
+        occasional, free = _special_fields(event.type)
+        for name in occasional:
+            if not line[name]:
+                del line[name]
+        written = b"".join([self._free_field(line, name, texts) for name in free if line.get(name)])
+        body = encoded(line)[:-1] + written
         seal, self._crc = _seal(body, self._crc)
         self.length += len(body) + _SEAL_LENGTH + 1
         return body + seal + b"\n"
+
+    def _free_field(self, line: dict[str, Json], name: str, texts: Texts) -> bytes:
+        """Takes a short one out of the line, and gives its bytes. A long one is left as a reference."""
+        held = line.pop(name)
+        if not isinstance(held, Held):
+            if len(data := encoded(held)) <= SHORT:
+                return b',"%b":%b' % (name.encode(), data)
+            held = texts.hold_value(held)
+        if not held.texts:
+            return f',"{name}":{held.key}'.encode(errors="backslashreplace")
+        line[name], line.setdefault("refs", {})[name] = None, held.key
+        if new := held.texts.needed_for(held.key, self._stored):
+            line.setdefault("texts", {}).update(new)
+        return b""
 
     def read(self, lines: Iterable[bytes], name: str) -> History:
         history, upgrade, number = History(), Upgrade(), 0
@@ -119,8 +127,10 @@ class Codec:
         return kind(**{part.name: line[part.name] for part in fields(kind) if part.name in line})  # type: ignore[arg-type]
 
 
-def _may_be_long(value: Json) -> bool:
-    return len(value) > SHORT if isinstance(value, str) else isinstance(value, Held | list | dict)
+@cache
+def _special_fields(type_: str) -> tuple[list[str], list[str]]:
+    names = EVENTS[type_].__annotations__
+    return [name for name in names if name in _OCCASIONAL], [name for name in names if name in _FREE_FIELDS]
 
 
 def _refuse_other_formats(line: bytes, name: str) -> None:

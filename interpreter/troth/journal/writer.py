@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from ..ir.codes import Kind
-from ..ir.errors import error
 from .events import Event
 from .history import History
 from .lines import Codec
@@ -14,7 +12,8 @@ from .lines import Codec
 class Store(Protocol):
     """Where a journal's bytes go."""
 
-    def append(self, data: bytes) -> None: ...
+    def append(self, data: bytes) -> None:
+        """It may only buffer them."""
 
     async def flush(self, *, to_disk: bool = False) -> None:
         """Return once everything appended would survive the death of this process; or, `to_disk`, of the machine."""
@@ -35,18 +34,13 @@ class Journal:
         return self._store is not None
 
     def record(self, event: Event) -> None:
-        """Call this before the event takes effect."""
+        """Call this before the event takes effect, and `flush` before anything outside the process depends on it."""
         if self.history.knows(event):
             return
         now = time.monotonic() - self._origin
         self.history.add(event, now)
         if self._store:
-            try:
-                self._store.append(self._codec.encode(event, now, self.history.texts))
-            except OSError as fault:
-                self._store = None  # Anything more would follow a torn line.
-                message = f"cannot write the journal: {fault.strerror}"
-                raise error(Kind.JOURNAL_WRITE, message, None, "free some space, then resume the run") from None
+            self._store.append(self._codec.encode(event, now, self.history.texts))
         for listener in self.listeners:
             listener(event, now)
 

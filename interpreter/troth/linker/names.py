@@ -138,7 +138,7 @@ class Names:
         return tuple(self.resolve(item, scope, pinned=pinned, tool=bool(slot.tool)) for item in value)
 
     def _home(self, value: Located, scope: Scope) -> Document | None:
-        """The document beside which to look a name up. A reply must never pick one, so it has to be written somewhere."""
+        """The document beside which to look a name up. A reply must not make one up, so it must be written."""
         if not isinstance(scope, Caller):
             return scope
         if (name := value.value) in self._from_user:

@@ -135,7 +135,7 @@ class Plan:
         """Those of its slots, and those that the loop names by a literal."""
         return {**self.slots, **{name: (target,) for name, target in self.named.items()}}
 
-    @cached_property
+    @property
     def input(self) -> dict[str, Json]:
         names = {slot: [target.name for target in targets] for slot, targets in self.slots.items()}
         bound = {slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()}

@@ -342,8 +342,9 @@ class Frame:
     async def _cancel_pending(self) -> None:
         cancel = self._run.scheduler.cancel
         tasks = [pending.task for pending in self._pending.values() if pending.task and cancel(pending.task)]
-        with suppress(TrothError):  # If the disk is full, the next event will say so.
-            for id in self._pending:
-                self._run.journal.record(ev.CallCancelled(call=id))
+        for id in self._pending:
+            self._run.journal.record(ev.CallCancelled(call=id))
         if tasks:
+            with suppress(TrothError):  # If the disk is full, the next reply will say so.
+                await self._run.journal.flush()
             await asyncio.wait(tasks)

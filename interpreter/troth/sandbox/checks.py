@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..ir.encoding import encoded
 from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
@@ -21,6 +22,10 @@ _REALM_WORDS = re.compile(
     r"|\b[A-Z]\w*\.\w+\s*=[^=>]"
 )
 _may_touch_realm = lru_cache(maxsize=4096)(lambda code: bool(_REALM_WORDS.search(code)))
+
+
+def _value(text: str) -> Json:
+    return True if text == "true" else json.loads(text)
 
 
 @frozen(slots=True)
@@ -49,6 +54,14 @@ class Seen(NamedTuple):
     body: Held
 
 
+class CheckSetup:
+    """`fields` are the names of `input` and of `state` that may be read before they are set."""
+
+    def __init__(self, slots: Collection[str], fields: Mapping[str, list[str]], definitions: str) -> None:
+        self.text = json.dumps({"slots": list(slots), "fields": fields, "definitions": definitions})
+        self.shares = not _may_touch_realm(definitions)
+
+
 class CheckContext:
     """Updates wait here until something is evaluated, so a run with nothing to check costs nothing."""
 
@@ -56,14 +69,12 @@ class CheckContext:
         self,
         sandbox: Sandbox,
         composite: Composite,
-        slots: Collection[str],
-        fields: Mapping[str, list[str]],
+        setup: CheckSetup,
         data: Json,
-        definitions: str,
     ) -> None:
-        self._session = Session(sandbox, shares=not _may_touch_realm(definitions))
+        self._session = Session(sandbox, shares=setup.shares)
         self._templates = composite.template_texts
-        self._setup: Json = {"slots": list(slots), "fields": fields, "definitions": definitions}
+        self._setup: str | None = setup.text
         self._updates: list[Json] = []
         self._given = data
         self._data: dict[str, str] = {}
@@ -103,14 +114,14 @@ class CheckContext:
 
         def operation(wanted: Sequence[str]) -> Operation:
             request = {"updates": updates, "expressions": wanted, "whole": values, "after": after}
-            return {"op": "evaluate", "texts": texts, "request": json.dumps(request)}
+            return {"op": "evaluate", "texts": texts, "request": encoded(request).decode()}
 
         try:
             answers = await self._session.ask(operation(expressions))
         except PastLimit:  # Other expressions may yet be evaluated, and need the same data.
             self._session.queue(operation(()))
             raise
-        return [Evaluation(json.loads(answer.pop("json", "null")), **answer) for answer in answers]
+        return [Evaluation(_value(answer.pop("json", "null")), **answer) for answer in answers]
 
     def close(self) -> None:
         self._session.close()
@@ -126,9 +137,11 @@ class CheckContext:
 
     def _news(self) -> tuple[dict[str, Sequence[Piece]], list[Json]]:
         if self._setup is not None:
-            setup, self._setup = json.dumps(self._setup), None
+            setup, self._setup = self._setup, None
             self._session.queue({"op": "checks", "templates": self._templates, "setup": setup})
-            self._updates += ({"name": name, "data": {"key": json.dumps(one)}} for name, one in self._given.items())
+            self._updates += (
+                {"name": name, "data": {"key": encoded(one).decode()}} for name, one in self._given.items()
+            )
         for name, text in self._data.items():
             self._updates.append({"name": name, "data": self._by_key(self._data_texts.hold(text))})
         texts: dict[str, Sequence[Piece]] = {}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..ir.asks import Ask, Body, Delivery, Handing
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.encoding import encoded
 from ..ir.errors import TrothError
 from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, FIRST_LOOP_LINE, NESTING, STEP_REQUEST_BYTES
@@ -117,31 +118,24 @@ class Loop:
     async def start(
         self, input: Json, slots: Collection[str], watch: SlotWatch | None = None, *, watch_state: bool = False
     ) -> Step:
-        return await self._step(
-            {
-                "op": "loop",
-                "code": self._composite.loop.text,
-                "templates": self._composite.template_texts,
-                "watch_state": watch_state,
-                "setup": json.dumps(
-                    {
-                        "input": input,
-                        "slots": list(slots),
-                        "watch": watch and watch._asdict(),
-                        "strict": self._sandbox.strict,
-                    }
-                ),
-            }
-        )
+        setup = {
+            "input": input,
+            "slots": list(slots),
+            "watch": watch and watch._asdict(),
+            "strict": self._sandbox.strict,
+        }
+        code, templates = self._composite.loop.text, self._composite.template_texts
+        operation = {"op": "loop", "code": code, "templates": templates, "watch_state": watch_state}
+        return await self._step(operation | {"setup": encoded(setup).decode()})
 
     async def deliver(self, delivery: Delivery) -> Step:
-        return await self._step({"op": "deliver", "deliveries": [json.dumps(delivery.to_json())]})
+        return await self._step({"op": "deliver", "deliveries": [encoded(delivery.to_json()).decode()]})
 
     async def deliver_until_it_moves(self, deliveries: Sequence[Delivery]) -> tuple[int, Step] | None:
         """How many it took, one at a time, and its step on the last. None if it took none, having passed a limit."""
         if self._is_slow:
             return None
-        texts = [json.dumps(delivery.to_json()) for delivery in deliveries]
+        texts = [encoded(delivery.to_json()).decode() for delivery in deliveries]
         try:
             count, answer = await self._session.ask({"op": "deliver", "deliveries": texts})
         except PastLimit:

@@ -1,10 +1,10 @@
 """One worker process, as an event loop sees it: operations go in, and their answers come back in order."""
 
 import asyncio
-import json
 from collections import deque
 from contextlib import suppress
 
+from ..ir.encoding import decoded, encoded
 from ..ir.values import Json
 from .process import Process
 
@@ -66,7 +66,7 @@ class Worker:
             return
         if not self._outgoing:
             self._loop.call_soon(self._send_all)  # One write, and one waking of the worker, for all of this turn's.
-        self._outgoing += json.dumps(message).encode() + b"\n"
+        self._outgoing += encoded(message) + b"\n"
 
     def detach(self) -> Process:
         """Stop using the process, and leave it running."""
@@ -121,7 +121,7 @@ def _settle(answer: asyncio.Future[Json], line: bytearray) -> None:
     if answer.cancelled():
         return
     try:
-        message = json.loads(line)
+        message = decoded(line)
     except (ValueError, RecursionError):  # Only a loop that tampered with its driver writes this.
         message = {"limit": ["stack"]}
     if "value" in message:
