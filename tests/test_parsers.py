@@ -26,8 +26,8 @@ from troth.linker.plan import CompositeTarget
 from troth.reports.terminal import render_diagnostics
 from troth.seats import openai_chat
 from troth.seats.failures import status_failure
+from troth.seats.http import Stream
 from troth.seats.protocol import SeatError
-from troth.seats.streams import Stream
 
 SAMPLES = [path for path in sorted(FIXTURES.glob("*/**/*")) if path.suffix in (".md", ".yaml", ".txt")]
 SAMPLES += [ROOT / "examples/third-party/contrastive-probe.contract.yaml", ROOT / "examples/comparator/troth.yaml"]

@@ -11,7 +11,7 @@ from test_parsers import NOISE, VALUES
 from test_providers import ASK, ask
 
 from troth.ir.values import audit
-from troth.runtime.reading import read_value
+from troth.runtime.asking import read_value
 
 VERDICT = {"type": "object", "properties": {"verdict": {"enum": ["A", "B"]}}, "required": ["verdict"]}
 NUMBERS = {"type": "array", "items": {"type": "integer"}}

@@ -80,7 +80,7 @@ async def requests_to_one(sandbox, composite, setting, trial, value, text):
         if brief in ("secret", "field"):
             return 0, Delivery(ask.ordinal, value if brief == "secret" else {"a": value})
         if ask.slot == "one":
-            sent[name].append(ask.body.held.text)
+            sent[name].append(ask.body.json.text)
         # Under `isolate` a reply may repeat its request. Otherwise it belongs to the place that asks.
         echo = ask.slot == "two" and "isolate" in setting.rule
         place = f"{name} {len(sent[name])}" if ask.slot == "one" else brief.split()[0]

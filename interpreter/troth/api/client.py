@@ -11,8 +11,8 @@ from typing import Self
 from ..engine.ending import Ending
 from ..engine.engine import Engine, open_engine
 from ..engine.handle import RunHandle
-from ..engine.job import Job
-from ..engine.resuming import Consent
+from ..engine.program import Job
+from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.located import Located
@@ -159,17 +159,17 @@ class Client:
         """`resume`, with a handle. Its events are those that are new."""
         engine = self._engine
         try:
-            consent = Consent(
+            options = ResumeOptions(
                 retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=_replies(replies)
             )
             if isinstance(id, str) and (kept := self._kept.pop(id, None)):
                 journal = nullcontext(Journal(history=kept.history))
-                return self._keeping(engine.answer(kept, journal, consent, streams=stream), kept)
+                return self._keeping(engine.answer(kept, journal, options, streams=stream), kept)
             if not (path := self._journal(id)).is_file():
                 raise _unknown_run(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))
-        return Handle(engine.resume(reopen_journal(path, durable=False), id, consent, streams=stream))
+        return Handle(engine.resume(reopen_journal(path, durable=False), id, options, streams=stream))
 
     def _keeping(self, run: RunHandle, before: Ending | None) -> Handle:
         def keep(task: asyncio.Task[Ending]) -> None:

@@ -2,7 +2,7 @@
 
 import json
 
-from ..ir.texts import Held
+from ..ir.texts import SharedText
 from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.lines import stored_fields
@@ -23,7 +23,7 @@ class Event:
     def to_json(self) -> dict[str, Json]:
         """Its line in the journal, with every text in full, and with `slot`."""
         stored = stored_fields(self._event)
-        fields = {name: part.value if isinstance(part, Held) else part for name, part in stored.items()}
+        fields = {name: part.value if isinstance(part, SharedText) else part for name, part in stored.items()}
         slot = {"slot": self.slot} if self.slot else {}
         whole: dict[str, Json] = json.loads(
             json.dumps({"type": self.type, "t": round(self._time, 4), **fields, **slot})

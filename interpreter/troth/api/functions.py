@@ -10,7 +10,7 @@ from pathlib import Path
 from ..checker.files import check_paths
 from ..engine.ending import Ending, refused
 from ..engine.engine import open_engine
-from ..engine.job import Job
+from ..engine.program import Job
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.nodes import Document

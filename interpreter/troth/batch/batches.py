@@ -1,6 +1,7 @@
 """A whole batch, and the steps that an eval shares with it."""
 
 import os
+import resource
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
@@ -8,8 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ..engine.engine import Engine
-from ..engine.job import Job
-from ..engine.program import Prepared
+from ..engine.program import Job, Prepared
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.outcomes import Question
@@ -17,15 +17,19 @@ from ..ir.values import Json
 from ..ir.wording import counted, listed
 from ..linker.inputs import unknown_inputs
 from ..runtime.budget import Budget
+from ..seats.spec import SeatSpec
 from .driver import Driver, Tally
 from .executor import Executor, LocalExecutor
 from .ledger import Ledger, open_ledger
-from .open_files import rows_at_once
 from .output import open_output
 from .records import RowLine
-from .replies import replies_by_row
 from .rows import Row, Rows
 from .temporal import require_sdk
+
+# For the ledger, the output, the sandbox's workers and whatever is being imported.
+_SPARE = 48
+# What one call in flight holds open.
+_FILES_A_CALL = {"model": 1, "mcp": 1, "command": 4}
 
 
 class Observer(Protocol):
@@ -171,3 +175,31 @@ def _claim(out: str, ledger: Ledger, fresh: bool) -> None:
     if fresh or (ledger.complete and not ledger.acted and not os.path.exists(out)):
         ledger.reset()
     ledger.complete = False
+
+
+def rows_at_once(wanted: int, seats: Iterable[SeatSpec]) -> int:
+    """Each row holds its journal open. Raises if the seats alone could take all that there is."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    for_seats = sum(seat.concurrency * _FILES_A_CALL.get(seat.kind, 0) for seat in seats)
+    if most == resource.RLIM_INFINITY:
+        return wanted
+    if (room := most - _SPARE - for_seats) < 1:
+        message = (
+            f"this process may open {most:,} files, and the seats' `concurrency` could need {for_seats + _SPARE:,}"
+        )
+        raise error(Kind.USAGE, message, None, "raise the limit with `ulimit -n`, or lower their `concurrency`")
+    return min(wanted, room)
+
+
+def replies_by_row(replies: Mapping[str, Json], shown: Mapping[str, str]) -> dict[str, dict[str, Json]]:
+    """`replies` are under `LABEL:CALL`, and `shown` gives the row of each label."""
+    by_row: dict[str, dict[str, Json]] = {}
+    for key, reply in replies.items():
+        label, colon, call = key.partition(":")
+        if not colon:
+            raise error(Kind.USAGE, f"the reply to `{key}` names no row", None, f"write it as --reply ROW:{key}=JSON")
+        if label not in shown:
+            help = f"choose from {listed(shown)}" if shown else "repeat the command without it to see what waits"
+            raise error(Kind.USAGE, f"the last command showed no row {label} that takes a reply", None, help)
+        by_row.setdefault(shown[label], {})[call] = reply
+    return by_row

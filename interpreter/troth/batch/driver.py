@@ -8,12 +8,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..documents.tables import folded
-from ..engine.discretion import discreet
 from ..engine.ending import refused
 from ..engine.engine import Engine
-from ..engine.job import Job
-from ..engine.program import Prepared
-from ..engine.resuming import Consent
+from ..engine.program import Job, Prepared
+from ..engine.redaction import redacted
+from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
@@ -24,11 +23,9 @@ from ..linker.catalog import absolute
 from ..linker.library import in_library
 from ..runtime.budget import Budget
 from .executor import Executor, Task
-from .ledger import Entry, Ledger
-from .records import RowLine, RowRecord, record_of
+from .ledger import Entry, Ledger, identity, setup_of
+from .records import RowLine, RowRecord, record_of, seconds_of, trace_of
 from .rows import Row
-from .setups import identity, setup_of
-from .traces import seconds_of, trace_of
 
 _NO_FAULT_OF_ITS_OWN = (Kind.BUDGET, Kind.WAITING)
 _ABOUT_SEATS = (Kind.REDACTED.code, Kind.SEAT_DIFFERS.code)
@@ -201,9 +198,9 @@ class Driver:
 
     async def _run(self, key: str, setup: str, entry: Entry, prepared: Prepared, replies: dict[str, Json]) -> RowRecord:
         known = {source.digest for source in prepared.sources}
-        name, consent = self._name(key, setup, entry), Consent(retry_unknown=self.retry_unknown, replies=replies)
+        name, options = self._name(key, setup, entry), ResumeOptions(retry_unknown=self.retry_unknown, replies=replies)
         history, added = await self.executor.run(
-            Task(name, prepared, consent, entry.counted, partial(self._charge, key, setup, entry))
+            Task(name, prepared, options, entry.counted, partial(self._charge, key, setup, entry))
         )
         record = self._full_record(history, added, known)
         if self.traced:
@@ -218,7 +215,7 @@ class Driver:
         return record
 
     def _record(self, run: Run) -> RowRecord:
-        return record_of(discreet(self.engine.project.privacy, run))
+        return record_of(redacted(self.engine.project.privacy, run))
 
     def _name(self, key: str, setup: str, entry: Entry) -> str:
         return f"{self.ledger.id}-{key}-{setup[:8]}-{entry.take}"

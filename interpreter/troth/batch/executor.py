@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ..engine.engine import Engine
 from ..engine.program import Prepared
-from ..engine.resuming import Consent
+from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
 from ..ir.errors import TrothError
 from ..ir.frozen import frozen
@@ -25,7 +25,7 @@ class Task:
     # The same for as long as the row should be resumed rather than begun again.
     name: str
     prepared: Prepared
-    consent: Consent
+    options: ResumeOptions
     # The part of its spending that the budget already holds.
     counted: Spending
     interrupted: Callable[[History], None]
@@ -42,9 +42,9 @@ class Executor(Protocol):
         """The name of its file, if it has one."""
 
 
-async def finish(engine: Engine, prepared: Prepared, journal: Journal, consent: Consent) -> None:
+async def finish(engine: Engine, prepared: Prepared, journal: Journal, options: ResumeOptions) -> None:
     """Raises if the run is refused, or its journal cannot be written."""
-    ending = await engine.finish(prepared, journal, consent)
+    ending = await engine.finish(prepared, journal, options)
     if ending.refused or (ending.prepared and ending.run.cause is Kind.JOURNAL_WRITE):
         raise TrothError(*ending.run.errors)
 
@@ -64,7 +64,7 @@ class LocalExecutor:
             task.prepared.budget.carry(history.spending.minus(task.counted))
             earlier = history.usage if history.begun else None
             try:
-                await finish(self._engine, task.prepared, journal, task.consent)
+                await finish(self._engine, task.prepared, journal, task.options)
             except asyncio.CancelledError:
                 task.interrupted(history)
                 raise

@@ -7,16 +7,20 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..documents.files import unwritable
+from ..engine.program import Prepared
 from ..ir.codes import Kind
 from ..ir.encoding import encoded
 from ..ir.errors import error
 from ..ir.outcomes import Spending
-from ..ir.values import Json
+from ..ir.source import Source
+from ..ir.values import Json, canonical, digest
 from ..journal.files import lock, new_run_id, private_folder
+from ..linker.library import in_library
 from .records import RowLine, RowRecord
 
 _FORMAT = 1
@@ -176,3 +180,26 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
         raise error(Kind.JOURNAL_WRITE, f"cannot use {folder}: {fault}", None, help) from None
     finally:
         os.close(guard)
+
+
+def setup_of(prepared: Prepared) -> str:
+    """Stands for all but the input that the outcome depends on."""
+    job = prepared.job
+    specs = prepared.project.seats if job.remote else prepared.replies.seats
+    seats = {name: spec.fingerprint for name, spec in specs.items()}
+    documents, questions = sorted(map(identity, prepared.sources)), [code.text for code in job.questions]
+    questions += filter(None, [job.definitions, *(code.text for code in job.statements)])
+    return digest(canonical([prepared.plan.target.name, documents, seats, job.script, questions]))
+
+
+def identity(source: Source) -> str:
+    """Upgrading troth does not change that of a built-in document, so finished rows stay finished."""
+    if not in_library(source.path):
+        return source.digest
+    return _first_digests().get(os.path.basename(source.path), source.path)
+
+
+@cache
+def _first_digests() -> dict[str, str]:
+    digests: dict[str, str] = json.loads(Path(__file__).with_name("first-release.json").read_bytes())
+    return digests

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from ..checker.metrics import fields_from_nowhere, metric_findings
+from ..checker.cases import fields_from_nowhere, metric_findings
 from ..documents.evals import Eval
 from ..engine.program import Prepared
 from ..ir.clauses import JUDGE_SLOT

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from io import BytesIO
 
@@ -11,22 +11,65 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
-from ..engine.resuming import Consent
+from ..engine.resuming import ResumeOptions
 from ..ir.budgets import Limits
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import packed_files
-from ..ir.outcomes import Usage
+from ..ir.outcomes import Spending, Usage
 from ..journal.history import History
 from ..journal.lines import Codec
 from ..journal.stored import restore_diagnostic
 from ..runtime.budget import Budget
-from .allowances import Allowances
 from .executor import Task
 from .temporal import WORKFLOW, Address, Order, pack_order
 from .temporal_journal import connect, read_log
 
 _PATIENCE_SECONDS = 15
+
+
+class Allowances:
+    def __init__(self, budget: Budget, window: int) -> None:
+        self._budget = budget
+        self._window = window
+        self._out: list[dict[str, float]] = []
+        self._returned = asyncio.Event()
+        self._queue = asyncio.Lock()
+        self._all_out = False
+
+    def charge(self, history: History, since: Spending) -> None:
+        self._budget.carry(history.spending.minus(since))
+
+    def note_refusal(self) -> None:
+        """A row could not go on with all that was left."""
+        self._budget.exhausted = bool(self._left()) or self._budget.limits.seconds is not None
+
+    @asynccontextmanager
+    async def share(self, history: History, *, everything: bool) -> AsyncIterator[tuple[Limits, bool]]:
+        """A row's limits, counting what it has spent already, and whether they hold all that is left."""
+        async with self._queue:
+            while self._out and (everything or self._all_out):
+                self._returned.clear()
+                await self._returned.wait()
+            parts = 1 if everything else max(self._window - len(self._out), 1)
+            share = {name: left / parts if name == "cost" else left // parts for name, left in self._left().items()}
+            self._out.append(share)
+            self._all_out = everything
+        limits = {name: getattr(history.spending, name) + amount for name, amount in share.items()}
+        try:
+            yield replace(self._budget.limits, **limits), everything or not share
+        finally:
+            self._out.remove(share)
+            self._returned.set()
+
+    def _left(self) -> dict[str, float]:
+        budget = self._budget
+        spent = budget.used._asdict()
+        limits = {name: limit for name in spent if (limit := getattr(budget.limits, name)) is not None}
+        return {
+            name: max(limit - spent[name] - sum(share[name] for share in self._out), 0)
+            for name, limit in limits.items()
+        }
 
 
 async def connect_executor(
@@ -96,7 +139,7 @@ class TemporalExecutor:
             if history.cause is not Kind.BUDGET or is_all:
                 break
             everything = True  # Its share was too small; what it has bought is kept.
-            task = replace(task, consent=Consent())
+            task = replace(task, options=ResumeOptions())
         if history.cause is Kind.BUDGET:
             self._allowances.note_refusal()
         return history, history.usage - earlier
@@ -134,8 +177,8 @@ class TemporalExecutor:
             "contracts": names.catalog.contracts,
             "model": self._model,
             "limits": replace(limits, seconds=prepared.budget.seconds_left).to_json(),
-            "retry_unknown": task.consent.retry_unknown,
-            "replies": dict(task.consent.replies),
+            "retry_unknown": task.options.retry_unknown,
+            "replies": dict(task.options.replies),
             "files": packed_files(job.input.value),
             "earlier_runs": earlier_runs,
         }

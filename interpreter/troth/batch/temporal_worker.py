@@ -12,8 +12,8 @@ from temporalio.client import Client
 from temporalio.worker import Worker
 
 from ..engine.engine import Engine, open_engine
-from ..engine.job import Job
-from ..engine.resuming import Consent
+from ..engine.program import Job
+from ..engine.resuming import ResumeOptions
 from ..ir.budgets import Limits
 from ..ir.errors import TrothError
 from ..ir.files import with_files
@@ -83,10 +83,10 @@ async def _run_row(client: Client, engine: Engine, order: Order) -> None:
     engine = _engine_for(engine, order)
     budget = Budget(engine.project.limits)
     budget.carry(journal.history.spending)
-    consent = Consent(retry_unknown=order["retry_unknown"], replies=order.get("replies", {}))
+    options = ResumeOptions(retry_unknown=order["retry_unknown"], replies=order.get("replies", {}))
     if log.signals:  # A lost worker has used it. The user has seen none of the calls that it made since.
-        consent = Consent(retry_unknown=consent.retry_unknown and not journal.history.acted)
-    await finish(engine, await engine.prepare(_job_from(order), budget), journal, consent)
+        options = ResumeOptions(retry_unknown=options.retry_unknown and not journal.history.acted)
+    await finish(engine, await engine.prepare(_job_from(order), budget), journal, options)
     await store.flush()
 
 

@@ -7,8 +7,8 @@ from ..documents.schemas import misfits
 from ..ir.clauses import approvers
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.limits import RLM_OPTIONS
 from ..ir.nodes import Composite
+from ..ir.options import OPTION_NAMES
 from ..ir.slots import IDENTIFIER
 from ..ir.types import BASE_TYPES
 from ..ir.wording import suggest
@@ -33,9 +33,9 @@ def uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagno
 def unknown_options(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     for call in summary.calls:
         for key in call.option_keys:
-            if (name := key.text.strip("'\"")) not in RLM_OPTIONS:
+            if (name := key.text.strip("'\"")) not in OPTION_NAMES:
                 message = f"`rlm` has no option `{name}`"
-                yield Diagnostic(Kind.UNKNOWN_OPTION, message, key.span(composite.loop), suggest(name, RLM_OPTIONS))
+                yield Diagnostic(Kind.UNKNOWN_OPTION, message, key.span(composite.loop), suggest(name, OPTION_NAMES))
         if piece := call.misplaced_options:
             message = "the second argument of `rlm` is a list of records, not an object"
             help = "write `rlm(brief, null, options)`, or `[record]` for one record"

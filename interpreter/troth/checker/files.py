@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..documents import formats
 from ..documents.conform import conform
-from ..documents.damage import Damage, Damaged
+from ..documents.errors import ParseErrors, PartlyParsed
 from ..documents.evals import parse_eval
 from ..documents.files import read_source
 from ..documents.parse import (
@@ -33,22 +33,24 @@ from ..ir.source import Source, Span
 from ..ir.wording import suggest
 from ..linker.catalog import Catalog, Entry
 from ..linker.inputs import input_names, unknown_inputs
-from ..linker.library import in_library
-from ..linker.names import Names, assumed_seat, outline
-from ..linker.packages import resolve_path
+from ..linker.library import in_library, resolve_path
+from ..linker.names import Names, assumed_seat, outline, separate_services
+from ..linker.plan import Plan
 from ..linker.planner import make_plan
-from ..linker.programs import separate_services
 from ..linker.project import PROJECT_FILES, Project
+from ..linker.proofs import proofs_of
 from ..linker.references import Caller
 from ..linker.sidecars import apply_sidecar, is_about
 from ..linker.survey import Survey
-from .cases import case_findings
-from .metrics import metric_findings
-from .proofs import unproved_rules
+from .cases import case_findings, metric_findings
 from .rules import findings, linked_findings
 
 _FILES_WORTH_A_PROCESS = 100
 _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
+_HELP = {
+    "possible leak": "build that request without it; if only a value's type is in doubt, declare the type",
+    "unknown": "write that part another way; until then the rule is tested as the loop runs, and is at best `partial`",
+}
 
 
 @frozen()
@@ -133,10 +135,13 @@ def _placed(found: Diagnostic, path: str) -> Diagnostic:
 def _check_document(path: str, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
     try:
         entry = catalog.load(path)
-    except Damaged as fault:
-        return [*fault.diagnostics, *_beyond(fault.document, fault.damage, catalog, project)]
+    except PartlyParsed as fault:
+        return [*fault.diagnostics, *_beyond(fault.document, fault.errors, catalog, project)]
     except TrothError as fault:  # It cannot be read, which is raised again here, or a sidecar is at fault.
-        return [*fault.diagnostics, *_beyond(parse_document(catalog.read(path)).document, Damage(), catalog, project)]
+        return [
+            *fault.diagnostics,
+            *_beyond(parse_document(catalog.read(path)).document, ParseErrors(), catalog, project),
+        ]
     found = findings(entry)
     return found + _link(entry, catalog, project, prove and not any(_bars_proof(one, entry) for one in found))
 
@@ -147,19 +152,19 @@ def _bars_proof(found: Diagnostic, entry: Entry) -> bool:
     return found.kind in (Kind.JAVASCRIPT, Kind.UNKNOWN_SLOT) or (found.severity == "error" and found.line in lines)
 
 
-def _beyond(document: Document | None, damage: Damage, catalog: Catalog, project: Project) -> list[Diagnostic]:
+def _beyond(document: Document | None, errors: ParseErrors, catalog: Catalog, project: Project) -> list[Diagnostic]:
     """The other mistakes of a document that could not be loaded."""
     if document is None:
         return []
     entry = Entry(document, (), (document,))
-    further = findings(entry, has_loop=not damage.loop_is_lost)
+    further = findings(entry, has_loop=not errors.loop_is_lost)
     if not isinstance(document, Program) or document.compose or document.services:
         further += _link(entry, catalog, project, prove=False)
     # Its sidecars, which may enforce a clause, waive a promise or ignore a warning, have not been applied.
     stem = os.path.splitext(document.path)[0]
     if project.contracts or any(os.path.exists(f"{stem}.contract.{end}") for end in ("yaml", "yml")):
         further = [one for one in further if one.severity == "error" and one.kind is not Kind.NEVER_ASSIGNED]
-    return [one for one in further if one.kind is not Kind.UNDEFINED_NAME and not damage.explains(one)]
+    return [one for one in further if one.kind is not Kind.UNDEFINED_NAME and not errors.explains(one)]
 
 
 def _is_ours(path: str, named: bool) -> bool:
@@ -239,3 +244,11 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
             if prove:
                 faults += (one for below in survey.plans for one in unproved_rules(below))
     return faults
+
+
+def unproved_rules(plan: Plan) -> Iterator[Diagnostic]:
+    for rule, proof in proofs_of(plan.target, plan).items():
+        if not proof.proved:
+            reason = "it may leak" if proof.verdict == "possible leak" else proof.steps[0].text
+            message = f"`{rule}` is not proved: {reason}"
+            yield Diagnostic(Kind.NOT_PROVED, message, rule.span, _HELP[proof.verdict], steps=proof.steps)

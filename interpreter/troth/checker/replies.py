@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite
-from ..ir.shapes import referenced, shape_of
+from ..ir.types import referenced, shape_of
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
 from ..linker.catalog import Entry

@@ -45,16 +45,12 @@ def findings(entry: Entry, *, has_loop: bool = True) -> list[Diagnostic]:
             names = clauses.unknown_names(document, replace(summary, state_escapes=True), knows_lanes=False)
             found += [
                 *unreadable,
-                *(one for one in names if _named(one) not in document.loop.text),
+                *(one for one in names if not (one.missing and one.missing in document.loop.text)),
             ]
         else:
             found += (one for rule in _LOOP_RULES for one in rule(document, summary))
         return [one for one in found if one.code not in document.ignored]
     return found
-
-
-def _named(found: Diagnostic) -> str:
-    return found.message.split("`")[-2]
 
 
 def linked_findings(names: Names, plan: Plan, *, scripted: bool) -> list[Diagnostic]:

@@ -6,9 +6,9 @@ import click
 from ..batch.batches import Batch
 from ..batch.driver import Tally
 from ..batch.rows import Rows
-from ..engine.discretion import discreetly
 from ..engine.engine import open_engine
-from ..engine.job import Job
+from ..engine.program import Job
+from ..engine.redaction import redacting
 from ..ir.codes import Kind, Status
 from ..ir.errors import TrothError, error
 from ..ir.located import Located
@@ -70,7 +70,7 @@ def command(
             return await batch.to_file(table, out)
 
     try:
-        with spending(budget), discreetly(project.privacy):
+        with spending(budget), redacting(project.privacy):
             tally = foreground(run())
     except TrothError as fault:
         if fault.cause.kind is not Kind.CANCELLED:

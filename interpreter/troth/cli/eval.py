@@ -12,9 +12,9 @@ from ..batch.report import Report
 from ..batch.rows import Rows
 from ..documents.evals import parse_eval
 from ..documents.files import read_source
-from ..engine.discretion import discreetly
 from ..engine.engine import open_engine
-from ..engine.job import Job
+from ..engine.program import Job
+from ..engine.redaction import redacting
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.located import Located
@@ -109,7 +109,7 @@ def command(
             return await measure(spec, table, batch, against, keep_lines=bool(html))
 
     with spending(budget):
-        with discreetly(project.privacy):
+        with redacting(project.privacy):
             measured = foreground(run())
         if measured.stopped_by:
             say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")

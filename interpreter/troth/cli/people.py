@@ -13,7 +13,7 @@ import click
 from ..engine.ending import Ending
 from ..engine.engine import Engine
 from ..engine.handle import RunHandle
-from ..engine.resuming import Consent
+from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.outcomes import Question
@@ -63,7 +63,7 @@ async def attend(engine: Engine, handle: RunHandle, journal: Path | None) -> End
         if not (replies := await _ask_all(ending.run.waiting)):
             break
         reopened = reopen_journal(journal) if journal else nullcontext(Journal(history=ending.history))
-        answered = await watch(engine.answer(ending, reopened, Consent(replies=replies)), engine.project.privacy)
+        answered = await watch(engine.answer(ending, reopened, ResumeOptions(replies=replies)), engine.project.privacy)
         if not answered.refused:
             ending = answered
             continue

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 import click
 
-from ..engine.discretion import discreetly
 from ..engine.engine import Engine, open_engine
+from ..engine.redaction import discreetly
 from ..journal.files import find_journal, read_journal
 from ..journal.history import History
 from ..linker.project import find_project

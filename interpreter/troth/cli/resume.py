@@ -5,14 +5,14 @@ import click
 
 from ..engine.ending import Ending, refused
 from ..engine.engine import open_engine
-from ..engine.resuming import Consent
+from ..engine.resuming import ResumeOptions
 from ..ir.errors import TrothError
 from ..journal.files import find_journal, new_run_id, reopen_journal
 from ..linker.project import Project, find_project
 from . import options
-from .afterwards import Afterwards
 from .destinations import require_writable
 from .people import attend, read_replies
+from .post_run import PostRun
 from .session import conclude, foreground
 from .setup import configure
 
@@ -42,17 +42,17 @@ def command(
 
     Documents and input come from the journal, and seats from this project.
     """
-    afterwards = Afterwards(expect, reports)
+    post_run = PostRun(expect, reports)
 
     async def resume(project: Project, path: Path) -> Ending:
-        consent = Consent(
+        options = ResumeOptions(
             retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=read_replies(replies)
         )
         async with open_engine(project, alone=True) as engine:
             adjust = partial(configure, model=model, limits=limits)
-            handle = engine.resume(reopen_journal(path), new_run_id(), consent, adjust, questions=afterwards.questions)
+            handle = engine.resume(reopen_journal(path), new_run_id(), options, adjust, questions=post_run.questions)
             ending = await attend(engine, handle, path)
-            await afterwards.report(engine, ending)
+            await post_run.report(engine, ending)
             return ending
 
     try:
@@ -62,4 +62,4 @@ def command(
         ending = foreground(resume(project, path))
     except TrothError as fault:
         conclude(Ending(refused(fault)), None, as_json=as_json)
-    afterwards.conclude(ending, path, project.privacy, as_json=as_json)
+    post_run.conclude(ending, path, project.privacy, as_json=as_json)

@@ -4,10 +4,10 @@ from typing import NoReturn
 
 import click
 
-from ..engine.discretion import discreetly
 from ..engine.ending import Ending, refused
 from ..engine.engine import Engine, open_engine
-from ..engine.job import Job
+from ..engine.program import Job
+from ..engine.redaction import redacting
 from ..ir.errors import TrothError
 from ..journal.files import create_journal, new_run_id, runs_folder
 from ..linker.names import outline
@@ -16,10 +16,10 @@ from ..reports.forecast import forecast_json, forecast_text
 from ..reports.terminal import render_diagnostics
 from ..testing.dry_run import DryRun, dry_run
 from . import options
-from .afterwards import Afterwards
 from .destinations import files_set, require_writable
 from .output import EXIT_STATUS, print_json, say
 from .people import attend
+from .post_run import PostRun
 from .session import conclude, foreground
 from .setup import configure, read_input, read_script
 
@@ -59,17 +59,17 @@ def command(
     options.refuse_together(
         "--dry-run", dry, {"--script": script, "--journal": journal, "--expect": expect, "--report": reports}
     )
-    id, afterwards = new_run_id(), Afterwards(expect, reports)
+    id, post_run = new_run_id(), PostRun(expect, reports)
 
     def job_for(engine: Engine) -> Job:
         target = outline(engine.catalog, engine.project.seats, name)
-        with discreetly(engine.project.privacy):
+        with redacting(engine.project.privacy):
             given = read_input(target, input_file, settings)
         return Job(
             target=name,
             input=given,
             stand_in=read_script(script),
-            questions=afterwards.questions,
+            questions=post_run.questions,
             required_sidecars=contracts,
         )
 
@@ -81,7 +81,7 @@ def command(
         async with open_engine(project, alone=True) as engine:
             handle = engine.start(job_for(engine), create_journal(path) if path else None, id)
             ending = await attend(engine, handle, path)
-            await afterwards.report(engine, ending)
+            await post_run.report(engine, ending)
             return ending
 
     try:
@@ -93,7 +93,7 @@ def command(
         ending = foreground(run(project, path))
     except TrothError as fault:
         conclude(Ending(refused(fault)), None, as_json=as_json)
-    afterwards.conclude(ending, path, project.privacy, as_json=as_json)
+    post_run.conclude(ending, path, project.privacy, as_json=as_json)
 
 
 def _conclude_dry_run(dry: DryRun, as_json: bool) -> NoReturn:

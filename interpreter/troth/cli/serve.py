@@ -7,7 +7,7 @@ import click
 
 from ..engine.ending import Ending
 from ..engine.engine import Engine, open_engine
-from ..engine.job import Job
+from ..engine.program import Job
 from ..ir.clauses import approvers
 from ..ir.codes import Kind
 from ..ir.errors import error

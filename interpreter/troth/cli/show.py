@@ -4,9 +4,8 @@ from ..checker.rules import findings
 from ..documents.export import export
 from ..ir.nodes import Service
 from ..linker.catalog import Catalog, split_service
-from ..linker.names import assumed_seat, outline
+from ..linker.names import assumed_seat, outline, separate_services
 from ..linker.plan import SeatTarget
-from ..linker.programs import separate_services
 from ..reports.manual import describe, describe_service
 from ..reports.terminal import render_diagnostics
 from . import options

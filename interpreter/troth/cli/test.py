@@ -14,7 +14,7 @@ from ..reports.mutation import mutation_text, score_line, scores
 from ..reports.terminal import render_diagnostics
 from ..reports.text import bold, dim, duration, one_line
 from ..testing.cases import Tried, find_test_files, read_cases, try_case
-from ..testing.mutation import Fate, mutations
+from ..testing.mutation import MutantResult, mutations
 from . import options
 from .destinations import require_writable
 from .output import write_file
@@ -61,10 +61,10 @@ async def _test(files: list[str], floors: tuple[float | None, float | None] | No
         took = dim(f"in {duration(time.monotonic() - began)}, on scripted replies")
         click.echo(f"\n{len(passed)} passed, {failed} failed {took}")
         if floors and not failed:
-            done: list[Fate] = []
+            done: list[MutantResult] = []
             async for mutation in mutations(engine, passed):
                 click.echo("\n".join(["", *mutation_text(mutation)]))
-                done += mutation.fates
+                done += mutation.outcomes
             click.echo(f"\n{bold(score_line(done))}")
             verdicts += _against_floors(done, *floors)
     return verdicts
@@ -98,15 +98,15 @@ def _failed(file: str, name: str, diagnostics: Sequence[Diagnostic]) -> Verdict:
     return Verdict(file, name, click.unstyle(report))
 
 
-def _against_floors(fates: list[Fate], floor: float | None, clause_floor: float | None) -> Iterator[Verdict]:
+def _against_floors(outcomes: list[MutantResult], floor: float | None, clause_floor: float | None) -> Iterator[Verdict]:
     """The score holds for each file, so that one which is well tested cannot make up for another."""
-    by_file: dict[str, list[Fate]] = {}
-    for fate in fates:
-        by_file.setdefault(fate.mutant.span.source.path, []).append(fate)
+    by_file: dict[str, list[MutantResult]] = {}
+    for outcome in outcomes:
+        by_file.setdefault(outcome.mutant.span.source.path, []).append(outcome)
     if floor is not None:
         yield from (_floor(path, "score", scores(own)[0], floor) for path, own in (by_file or {"mutation": []}).items())
     if clause_floor is not None:
-        yield _floor("mutation", "clause score", scores(fates)[1], clause_floor)
+        yield _floor("mutation", "clause score", scores(outcomes)[1], clause_floor)
 
 
 def _floor(subject: str, name: str, score: float, floor: float) -> Verdict:

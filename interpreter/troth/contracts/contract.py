@@ -19,15 +19,13 @@ from ..linker.plan import CompositeTarget, Plan
 from ..linker.proofs import Proof, proofs_of
 from ..loops.expressions import data_read
 from ..loops.summary import summarise
-from ..sandbox.checks import Seen
+from ..sandbox.checks import CallView
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import SlotWatch, Step, call_site
-from .blame import Latest, reply_at_fault
-from .expressions import Expressions, Failure
-from .fields import Fields
+from .expressions import Expressions, Failure, Latest, reply_at_fault
 from .flow import Finding, Flow
 from .monitor import ClauseGuard, ClauseMonitor, Duties
-from .verdicts import Verdicts
+from .verdicts import Fields, Verdicts
 
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
 Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
@@ -110,7 +108,7 @@ class Contract:
             id = self._call_id(request)
             self._requests[id] = request
             if request.slot not in self.guards:
-                context.queued(Seen(id, request.slot, request.lane, target, request.body.held))
+                context.queued(CallView(id, request.slot, request.lane, target, request.body.json))
                 changed.add(f"queued:{request.slot}")
         if step.state is not None and step.state != self._state:
             context.define("state", step.state)
@@ -127,16 +125,16 @@ class Contract:
         latest = step.requests[0] if step.requests else delivery
         await self._check_invariants(changed, self._call_id(latest) if latest else None)
 
-    async def enter(self, call: Seen) -> None:
+    async def enter(self, call: CallView) -> None:
         """Take a call that its guards have admitted, or that is not the loop's own. Raises if it may not leave."""
         self.expressions.context.queued(call)
         await self._recheck(f"queued:{call.slot}", call.id)
 
-    async def hear(self, call: Seen, delivery: Delivery) -> None:
+    async def hear(self, call: CallView, delivery: Delivery) -> None:
         """Take what came of a call that is not the loop's own."""
         await self._recheck(self._settle(call.id, call.slot, delivery), call.id)
 
-    async def objection(self, call: Seen, reply: Json, accept: Sequence[Code]) -> str | None:
+    async def objection(self, call: CallView, reply: Json, accept: Sequence[Code]) -> str | None:
         """No shadow follows a repair. So a reason is withheld if it may quote what is not proved to stay hidden."""
         reads_more = data_read(*(code.text for code in (*accept, *self._plan.target.definitions)))
         in_doubt = reads_more and not all(proof.proved for proof in self._proofs.values())

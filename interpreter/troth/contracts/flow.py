@@ -143,7 +143,7 @@ def _across(slot: str, lanes: _Lanes, bit: int, own: int) -> Callable[[Ask], boo
 def _judge(rule: FlowRule, request: Ask, team: list[Shadow]) -> Finding | None:
     twins = {shadow: shadow.twins.get(request.ordinal) for shadow in team}
     for twin in twins.values():
-        if twin and twin.body.held != request.body.held:
+        if twin and twin.body.json != request.body.json:
             return Finding("leak", rule, request, _difference(request, twin))
     retired = tuple(f"the {shadow.style} shadow {shadow.retired}" for shadow, twin in twins.items() if not twin)
     if not retired:
@@ -152,7 +152,7 @@ def _judge(rule: FlowRule, request: Ask, team: list[Shadow]) -> Finding | None:
 
 
 def _difference(real: Ask, twin: Ask) -> tuple[str, ...]:
-    queued, changed = real.body.held.value, twin.body.held.value
+    queued, changed = real.body.json.value, twin.body.json.value
     part = next((name for name in queued if as_text(queued[name]) != as_text(changed.get(name))), "brief")
     ours, theirs = as_text(queued[part]), as_text(changed.get(part))
     at = len(commonprefix([ours, theirs]))  # noqa: RUF071 (characters are what is wanted)

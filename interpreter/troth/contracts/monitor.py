@@ -9,7 +9,7 @@ from ..ir.errors import TrothError
 from ..ir.source import Code, Span
 from ..ir.values import Json
 from ..sandbox.client import Sandbox
-from ..sandbox.worker import PastLimit
+from ..sandbox.pool import PastLimit
 from .verdicts import Verdicts
 
 

@@ -105,14 +105,14 @@ class Shadow:
             return
         # A secret may decide which calls are made. That shifts the others, without shaping any.
         fewer = len(step.requests) < len(real)
-        shifted = {theirs.body.held for theirs in step.requests} if len(step.requests) > len(real) else set()
+        shifted = {theirs.body.json for theirs in step.requests} if len(step.requests) > len(real) else set()
         for ours, theirs in zip(real, step.requests, strict=False):
             if _role(ours) != _role(theirs) or (
-                ours.body.held != theirs.body.held and (fewer or ours.body.held in shifted)
+                ours.body.json != theirs.body.json and (fewer or ours.body.json in shifted)
             ):
                 break
             self.twins[ours.ordinal] = theirs
-            if self._secret.spreads and ours.body.held != theirs.body.held:
+            if self._secret.spreads and ours.body.json != theirs.body.json:
                 self._altered.add(ours.ordinal)
         if not len(self.twins) == len(real) == len(step.requests):
             self.retired = "made other calls"

@@ -1,8 +1,9 @@
 """What has become of each clause in one run of its composite."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ..ir.clauses import Clause, FlowRule
+from ..ir.asks import Ask, Delivery
+from ..ir.clauses import Clause, Endpoint, FlowRule
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.frozen import frozen
@@ -11,7 +12,35 @@ from ..ir.source import Span
 from ..ir.wording import excerpt
 from ..linker.plan import Plan
 from ..linker.proofs import Proof
-from .fields import Fields
+from .flow import selects
+from .perturb import has_field
+
+
+class Fields:
+    def __init__(self, plan: Plan, rules: Iterable[FlowRule]) -> None:
+        # Whether each has turned up, or None until there is a value to look in.
+        self._found: dict[Endpoint, bool | None] = {
+            source: has_field(plan.values[source.name].value, source.path) if source.name in plan.values else None
+            for source in (rule.source for rule in rules)
+            if source.path and not _is_declared(plan, source)
+        }
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return False in self._found.values()
+
+    def look_in(self, call: Ask, delivery: Delivery) -> None:
+        for source, found in self._found.items():
+            if not found and delivery.has_reply and selects(source)(call):
+                self._found[source] = has_field(delivery.reply, source.path)
+
+    def gaps(self, rule: FlowRule) -> Iterator[str]:
+        if self._found.get(rule.source) is False:
+            yield f"`{rule.source}` never turned up"
+
+
+def _is_declared(plan: Plan, source: Endpoint) -> bool:
+    return sum(name in fields for name, fields in plan.composite.fields_along(source)) == len(source.path)
 
 
 @frozen(slots=True)

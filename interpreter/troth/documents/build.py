@@ -11,10 +11,9 @@ from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, error
 from ..ir.located import Located
 from ..ir.nodes import Composite, Document, Program, Service, Sidecar
-from ..ir.shapes import shape_of
 from ..ir.slots import IDENTIFIER, Field, Schema, Slot, object_of
 from ..ir.source import Code
-from ..ir.types import BASE_TYPES, alternatives, type_schema, unknown_part
+from ..ir.types import BASE_TYPES, alternatives, shape_of, type_schema, unknown_part
 from ..ir.values import Json, compact
 from ..ir.wording import suggest
 from ..rules import grammar
@@ -22,7 +21,7 @@ from ..sandbox.validation import schema_fault, violations
 from . import formats
 from .build_clauses import build_clause, build_clauses
 from .conform import conform, conformed
-from .damage import Damage
+from .errors import ParseErrors
 from .phrases import unticked
 from .ports import keys, phrases_in, ports_in, reply_ports
 from .schemas import schema_faults
@@ -46,9 +45,9 @@ def kind_of(root: Located) -> str:
     raise error(Kind.STRUCTURE, f"unknown kind `{kind.value}`", kind.span, suggest(str(kind.value), formats.KINDS))
 
 
-def build(root: Located, components: Mapping[str, Service], damage: Damage) -> Document:
+def build(root: Located, components: Mapping[str, Service], errors: ParseErrors) -> Document:
     kind = kind_of(root)
-    root = conformed(root.holding(root.value | {"kind": kind}), formats.DOCUMENTS[kind], f"the {kind}", damage)
+    root = conformed(root.holding(root.value | {"kind": kind}), formats.DOCUMENTS[kind], f"the {kind}", errors)
     file = PurePath(root.span.source.path)
     name = root.get("name", file.parent.name if file.stem == "index" else file.stem)
     version = root.get("version").value
@@ -59,36 +58,36 @@ def build(root: Located, components: Mapping[str, Service], damage: Damage) -> D
         "components": components,
         "span": name.span,
     }
-    return {"composite": _composite, "service": _service, "program": _program}[kind](root, head, damage)
+    return {"composite": _composite, "service": _service, "program": _program}[kind](root, head, errors)
 
 
-def _each(parts: Located, build_one: Callable[[str, Located], _Built], damage: Damage) -> dict[str, _Built]:
+def _each(parts: Located, build_one: Callable[[str, Located], _Built], errors: ParseErrors) -> dict[str, _Built]:
     built = {}
     for name, part in parts.entries().items():
-        with damage.skipping(f"{name} {compact(part.value)}"):
+        with errors.skipping(f"{name} {compact(part.value)}"):
             built[name] = build_one(name, part)
     return built
 
 
-def _composite(root: Located, head: Json, damage: Damage) -> Document:
+def _composite(root: Located, head: Json, errors: ParseErrors) -> Document:
     slots, config = (
-        _each(root.get("slots"), partial(_slot, faults=damage.faults), damage),
-        _each(root.get("config"), _field, damage),
+        _each(root.get("slots"), partial(_slot, faults=errors.faults), errors),
+        _each(root.get("config"), _field, errors),
     )
     for name in slots.keys() & config.keys():
         message = f"`{name}` is both a slot and a config field"
-        damage.faults.append(Diagnostic(Kind.STRUCTURE, message, config[name].span, "rename one"))
+        errors.faults.append(Diagnostic(Kind.STRUCTURE, message, config[name].span, "rename one"))
     if "default" in slots:
         help = "`default` stands for calls without `use`; choose another name"
-        damage.faults.append(
+        errors.faults.append(
             Diagnostic(Kind.STRUCTURE, "a slot cannot be named `default`", slots["default"].span, help)
         )
     for second in [slot for slot in slots.values() if slot.primary][1:]:
-        damage.faults.append(Diagnostic(Kind.STRUCTURE, "only one slot can be `primary`", second.span, "keep one"))
-    schemas = _schemas(root, config, damage)
-    with damage.skipping():
+        errors.faults.append(Diagnostic(Kind.STRUCTURE, "only one slot can be `primary`", second.span, "keep one"))
+    schemas = _schemas(root, config, errors)
+    with errors.skipping():
         refuse_unknown_schemas(schemas, [*slots, *config])
-    with damage.skipping():
+    with errors.skipping():
         _refuse_unknown_result_fields(root, schemas.get("result") if "result" not in (*slots, *config) else None)
     return Composite(
         **head,
@@ -96,7 +95,7 @@ def _composite(root: Located, head: Json, damage: Damage) -> Document:
         config=config,
         schemas=schemas,
         templates={name: Code(part.value, part.span) for name, part in root.get("templates").entries().items()},
-        clauses=build_clauses(root, damage.faults),
+        clauses=build_clauses(root, errors.faults),
         definitions=_definitions(root),
         loop=_code(root.get("loop")),
         answer=root.get("answer").value,
@@ -122,16 +121,16 @@ def _refuse_unknown_result_fields(root: Located, result: Schema | None) -> None:
     ).raise_any()
 
 
-def _service(root: Located, head: Json, damage: Damage) -> Document:
+def _service(root: Located, head: Json, errors: ParseErrors) -> Document:
     lists: Json = {key: tuple(phrases_in(root.get(key))) for key in ("requires", "ensures", "errors", "strategies")}
     schema = root.get("schema")
     return Service(
-        **head, **lists, seat=root.get("seat").value, schema=_schema(schema, damage.faults) if schema.value else None
+        **head, **lists, seat=root.get("seat").value, schema=_schema(schema, errors.faults) if schema.value else None
     )
 
 
-def _program(root: Located, head: Json, damage: Damage) -> Document:
-    if not (root.get("compose").value or root.get("services").value or damage.faults):
+def _program(root: Located, head: Json, errors: ParseErrors) -> Document:
+    if not (root.get("compose").value or root.get("services").value or errors.faults):
         raise error(Kind.STRUCTURE, "this program composes nothing", head["span"], "add `compose: NAME`")
     return Program(
         **head,
@@ -140,8 +139,8 @@ def _program(root: Located, head: Json, damage: Damage) -> Document:
         bindings=root.get("with").entries(),
         pins={name: pin.holding([id.value for id in pin]) for name, pin in root.get("pins").entries().items()},
         services=root.get("services").entries(),
-        config=_each(root.get("config"), _field, damage),
-        clauses=build_clauses(root, damage.faults),
+        config=_each(root.get("config"), _field, errors),
+        clauses=build_clauses(root, errors.faults),
         definitions=_definitions(root),
     )
 
@@ -149,27 +148,27 @@ def _program(root: Located, head: Json, damage: Damage) -> Document:
 def build_sidecar(root: Located) -> Sidecar:
     conform(root, formats.SIDECAR, "the sidecar")
     warnings = [code for code in BY_CODE if code.startswith("W")]
-    damage = Damage()
+    errors = ParseErrors()
     for code in root.get("ignore"):
         if code.value not in warnings:
             message = f"`{code.value}` is not a warning's code"
-            damage.faults.append(Diagnostic(Kind.STRUCTURE, message, code.span, suggest("", warnings)))
+            errors.faults.append(Diagnostic(Kind.STRUCTURE, message, code.span, suggest("", warnings)))
     sidecar = Sidecar(
         subject=root.value["subject"],
-        schemas=_schemas(root, {}, damage),
+        schemas=_schemas(root, {}, errors),
         ignore=frozenset(root.get("ignore", []).value),
-        clauses=tuple(build_clause("ensures", part, part.get("match"), damage.faults) for part in root.get("clauses")),
+        clauses=tuple(build_clause("ensures", part, part.get("match"), errors.faults) for part in root.get("clauses")),
         definitions=_definitions(root),
         span=root.get("subject").span,
     )
     for part, clause in zip(root.get("clauses"), sidecar.clauses, strict=True):
         if clause.waived is not None and len(part.value) > 2:
             message, help = "`waive` would remove the rest of this entry too", "keep the waiver or the rest"
-            damage.faults.append(Diagnostic(Kind.STRUCTURE, message, part.get("waive").key_place, help))
+            errors.faults.append(Diagnostic(Kind.STRUCTURE, message, part.get("waive").key_place, help))
         elif len(part.value) == 1:
             help = "add a rule, a `note` or `waive`, lined up with `match`"
-            damage.faults.append(Diagnostic(Kind.STRUCTURE, "this entry does nothing", clause.span, help))
-    damage.faults.raise_any()
+            errors.faults.append(Diagnostic(Kind.STRUCTURE, "this entry does nothing", clause.span, help))
+    errors.faults.raise_any()
     return sidecar
 
 
@@ -254,10 +253,10 @@ def _field(name: str, part: Located) -> Field:
     )
 
 
-def _schemas(root: Located, config: Mapping[str, Field], damage: Damage) -> dict[str, Schema]:
+def _schemas(root: Located, config: Mapping[str, Field], errors: ParseErrors) -> dict[str, Schema]:
     types = {name: type_schema(field.type) for name, field in config.items()}
     return {
-        name: _schema(part, damage.faults, types.get(name, {})) for name, part in root.get("schemas").entries().items()
+        name: _schema(part, errors.faults, types.get(name, {})) for name, part in root.get("schemas").entries().items()
     }
 
 

@@ -10,7 +10,7 @@ from ..ir.located import Located
 from ..ir.values import Json, Path, compact, dotted
 from ..ir.wording import closest, suggest
 from ..sandbox.validation import Violation, violations
-from .damage import Damage
+from .errors import ParseErrors
 
 _MOST_ROUNDS = 20
 
@@ -21,7 +21,7 @@ def conform(located: Located, schema: Json, subject: str, homes: Mapping[str, st
         raise TrothError(*_diagnostics(located, schema, found, subject, homes or {}))
 
 
-def conformed(located: Located, schema: Json, subject: str, damage: Damage) -> Located:
+def conformed(located: Located, schema: Json, subject: str, errors: ParseErrors) -> Located:
     """A document, with each part that does not conform noted and removed. Raises if nothing sound is left."""
     noted: list[Path] = []
     for _ in range(_MOST_ROUNDS):
@@ -29,7 +29,7 @@ def conformed(located: Located, schema: Json, subject: str, damage: Damage) -> L
             return located
         # Removing a part may leave the one around it incomplete, which is no further mistake.
         fresh = [one for one in found if not any(path[: len(one.path)] == one.path for path in noted)]
-        damage.faults += _diagnostics(located, schema, fresh, subject, {})
+        errors.faults += _diagnostics(located, schema, fresh, subject, {})
         located = located.holding(deepcopy(located.value))
         for one in found:
             is_unknown_key = one.keyword == "additionalProperties"
@@ -39,14 +39,14 @@ def conformed(located: Located, schema: Json, subject: str, damage: Damage) -> L
             if is_flag and (meant := closest(one.key or "", one.choices)):  # What goes with that one is no mistake.
                 located.at(one.path).value.setdefault(meant, True)
                 noted.append((*one.path, meant))
-            _remove(located, ("loop",) if (path, one.key) == ((), "loop") else path, damage)
-    raise TrothError(*damage.faults)
+            _remove(located, ("loop",) if (path, one.key) == ((), "loop") else path, errors)
+    raise TrothError(*errors.faults)
 
 
-def _remove(document: Located, path: Path, damage: Damage) -> None:
+def _remove(document: Located, path: Path, errors: ParseErrors) -> None:
     """A clause keeps its place in the list, and gains a note so that it is not called unchecked."""
     if not path:
-        raise TrothError(*damage.faults)
+        raise TrothError(*errors.faults)
     parent = document.at(path[:-1]).value
     if not isinstance(parent, dict | list):
         return
@@ -57,11 +57,11 @@ def _remove(document: Located, path: Path, damage: Damage) -> None:
         elif isinstance(clauses[path[1]], dict):
             clauses[path[1]] = {key: part for key, part in clauses[path[1]].items() if key != path[2]} | {"note": None}
         return
-    damage.skip(f"{path[-1]} {compact(document.at(path).value)}")
+    errors.skip(f"{path[-1]} {compact(document.at(path).value)}")
     if isinstance(parent, list):
-        _remove(document, path[:-1], damage)
+        _remove(document, path[:-1], errors)
     elif path == ("loop",):
-        parent["loop"], damage.loop_is_lost = "return null", True
+        parent["loop"], errors.loop_is_lost = "return null", True
     else:
         parent.pop(path[-1], None)
 

@@ -23,7 +23,7 @@ def read_front_matter(tree: Tree, matter: Located) -> None:
     if not isinstance(matter.value, dict | None):
         raise error(Kind.STRUCTURE, "expected `key: value` lines", matter.span, "start with `name:` and `kind:`")
     for key, part in matter.entries().items():
-        with tree.damage.skipping(compact(part.value)):
+        with tree.errors.skipping(compact(part.value)):
             _read_key(tree, key, part)
 
 

@@ -51,7 +51,7 @@ def assemble(tree: Tree, text: str) -> Assembly:
     groups: list[tuple[Tree, list[Section]]] = [(tree, [])]
     for section in sections(tree.source, "\n".join(blocks_as_headings(text))):
         if _starts_component(section):
-            component = Tree(tree.source, tree.source.find(section.line, section.name), tree.damage)
+            component = Tree(tree.source, tree.source.find(section.line, section.name), tree.errors)
             component.value |= {"name": section.text.strip("`"), "kind": "service"}
             groups.append((component, []))
             assembly.components.append(component)
@@ -97,7 +97,7 @@ def _read_sections(tree: Tree, found: list[Section], document: Tree) -> list[Dia
         opening = [part for part in found[:2] if part is found[0] or part.level == 1]
         tree.value.setdefault("description", "\n\n".join(part.prose for part in opening).strip())
     for section, subsections in known:
-        with tree.damage.skipping(section.prose):
+        with tree.errors.skipping(section.prose):
             if reader := readers[section.name]:
                 reader(tree, _joined(section, subsections))
     if kind == "composite" and "loop" not in tree.value:
@@ -105,22 +105,22 @@ def _read_sections(tree: Tree, found: list[Section], document: Tree) -> list[Dia
     # Requires amends the slots and config, and both tell a rule from English.
     later = [(section, subsections) for section, subsections in known if not readers[section.name]]
     for section in (section for section, _ in later if section.name == "requires"):
-        tree.value = conformed(tree.located, DOCUMENTS[kind], f"the {kind}", tree.damage).value
+        tree.value = conformed(tree.located, DOCUMENTS[kind], f"the {kind}", tree.errors).value
         warnings += read_requires(tree, section)
     lookalikes, with_clauses = lookalikes_of(document.located), set[int]()
     for section, subsections in later:
         if section.name != "requires":
-            with tree.damage.skipping():
+            with tree.errors.skipping():
                 ClauseReader(tree, section.name, lookalikes).read(section, subsections)
             with_clauses.update(part.line for part in (section, *subsections))
     for section in found:
         for line in section.lines if kind == "composite" else ():
             if bold := _BOLD_HEADING.fullmatch(line.text):
                 message, help = "this is no heading, so nothing under it is read", f"write `### {bold[1]}`"
-                tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, message, tree.source.find(line.line), help))
+                tree.errors.faults.append(Diagnostic(Kind.STRUCTURE, message, tree.source.find(line.line), help))
         if section.line not in with_clauses:
             for stray in strays(tree.source, section, lookalikes, kind):
-                tree.damage.faults[:] = [*(one for one in tree.damage.faults if one.line != stray.line), stray]
+                tree.errors.faults[:] = [*(one for one in tree.errors.faults if one.line != stray.line), stray]
     return warnings
 
 
@@ -132,13 +132,13 @@ def _grouped(tree: Tree, found: list[Section]) -> list[tuple[Section, list[Secti
         is_title = section is found[0] or (section.level == 1 and section.name == tree.value.get("name"))
         if section.name in _READERS[kind] and not is_title:
             current = None
-            with tree.damage.skipping(section.prose):
+            with tree.errors.skipping(section.prose):
                 _refuse_second(tree.source, section, [earlier for earlier, _ in known])
                 known.append((current := section, []))
         elif current and _is_within(section, current, kind):
             known[-1][1].append(section)
         elif not is_title:
-            with tree.damage.skipping(f"{section.name} {section.prose}"):
+            with tree.errors.skipping(f"{section.name} {section.prose}"):
                 _refuse_slip(tree.source, section, kind)
             current = None
     return known
@@ -161,10 +161,10 @@ def _stand_in_for_loop(tree: Tree, found: list[Section]) -> None:
     """The loop is reported as missing, unless it has a section and an earlier mistake may be what lost it."""
     headings = (section.name for section in found if section.level > 1)
     has_section = any(heading == name or one_slip(heading, name) for heading in headings for name in _LOOP_SECTIONS)
-    if not (has_section and tree.damage.faults):
+    if not (has_section and tree.errors.faults):
         help = "add a `### Delegation Loop` section that holds a `javascript` code fence"
-        tree.damage.faults.append(Diagnostic(Kind.STRUCTURE, "this composite has no loop", tree.located.span, help))
-    tree.value["loop"], tree.damage.loop_is_lost = "return null", True
+        tree.errors.faults.append(Diagnostic(Kind.STRUCTURE, "this composite has no loop", tree.located.span, help))
+    tree.value["loop"], tree.errors.loop_is_lost = "return null", True
 
 
 def _refuse_second(source: Source, section: Section, earlier: list[Section]) -> None:
@@ -223,7 +223,7 @@ def _read_code(tree: Tree, section: Section) -> None:
 
 def _read_yaml_section(tree: Tree, section: Section) -> None:
     fence = _only_fence(tree, section, "yaml")
-    tree.graft((section.name,), read_yaml(tree.source, fence.text, fence.line, tree.damage.faults))
+    tree.graft((section.name,), read_yaml(tree.source, fence.text, fence.line, tree.errors.faults))
 
 
 def _read_description(tree: Tree, section: Section) -> None:

@@ -109,7 +109,7 @@ class ClauseReader:
                 return self._fault(Item(text, code.line + at), "", message, _UNDER_A_CLAUSE)
 
     def _read_clause(self, clause: Item) -> None:
-        tree, earlier = self._tree, len(self._tree.damage.faults)
+        tree, earlier = self._tree, len(self._tree.errors.faults)
         text, *inline = self._lookalikes.split(clause.text)
         clause = Item(text, clause.line, [*(Item(one, clause.line) for one in inline), *self._unfenced(clause.items)])
         rules, prose = list[tuple[str, Item]](), list[Item]()
@@ -127,7 +127,7 @@ class ClauseReader:
         path = tree.append((self._name,), {"text": wording.whole}, span)
         for keyword, rule in rules:
             self._add(path, keyword, rule)
-        if len(tree.damage.faults) > earlier:  # It is not known to be unchecked.
+        if len(tree.errors.faults) > earlier:  # It is not known to be unchecked.
             tree.put((*path, "note"), None, span)
 
     def _refuse_remark(self, remark: Item) -> None:
@@ -164,7 +164,7 @@ class ClauseReader:
         return [replace(item, items=self._without_notes(item.items)) for item in kept]
 
     def _refuse_slip(self, item: Item, *, under_clause: bool) -> bool:
-        earlier = len(self._tree.damage.faults)
+        earlier = len(self._tree.errors.faults)
         if item.form == "code":
             self._refuse_code(item)
         elif slip := self._lookalikes.slip_in(item.text, under_clause=under_clause):
@@ -173,7 +173,7 @@ class ClauseReader:
             self._fault(item, "", f"no rule follows `{word}`", f"write `{word}: {KINDS[word].form}`")
         elif self._lookalikes.is_test(item.text):
             self._fault(item, "", "this expression has no keyword, so nothing runs it", "write `check:` before it")
-        return len(self._tree.damage.faults) > earlier
+        return len(self._tree.errors.faults) > earlier
 
     def _add(self, clause: Path, keyword: str, rule: Item) -> None:
         tree, span = self._tree, _place_of(self._tree.source, rule)
@@ -187,7 +187,7 @@ class ClauseReader:
             tree.append((*clause, keyword), rule.text if keeps_lines else re.sub(r"\n+", " ", rule.text), span)
 
     def _fault(self, item: Item, word: str, message: str, help: str) -> None:
-        self._tree.damage.faults.append(
+        self._tree.errors.faults.append(
             Diagnostic(Kind.STRUCTURE, message, self._tree.source.find(item.line, word), help)
         )
 

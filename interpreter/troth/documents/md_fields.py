@@ -52,10 +52,10 @@ def _declarations(tree: Tree, section: Section, opens: Callable[[str], bool], ex
             yield item
         elif (is_laid_out and not has_list) or (item.form == "text" and re.match(r"`[\w-]+` *\(", item.text)):
             message = f"only a list is read under `{section.text}`"
-            tree.damage.faults.append(
+            tree.errors.faults.append(
                 Diagnostic(Kind.STRUCTURE, message, tree.source.find(item.line), f"write each as {example}")
             )
-            tree.damage.skip(item.text)
+            tree.errors.skip(item.text)
 
 
 def _refuse_brackets_in(description: str, span: Span, is_setting: Callable[[str], object], example: str) -> None:
@@ -74,7 +74,7 @@ def _is_slot_key(line: str) -> bool:
 
 def read_slots(tree: Tree, section: Section) -> None:
     for item in _declarations(tree, section, _is_slot_key, _SLOT_EXAMPLE):
-        with tree.damage.skipping(item.whole):
+        with tree.errors.skipping(item.whole):
             _read_slot(tree, item)
 
 
@@ -89,20 +89,20 @@ def _read_slot(tree: Tree, item: Item) -> None:
         if flag.lower() not in SLOT_FLAGS:
             is_key = (keyed(flag) or ("",))[0] in SLOT_KEYS
             help = "write it as a sub-item of the slot" if is_key else suggest(flag, SLOT_FLAGS)
-            tree.damage.faults.append(
+            tree.errors.faults.append(
                 Diagnostic(Kind.STRUCTURE, f"unknown slot flag `{flag}`", span.narrow(flag), help)
             )
         if meant := closest(flag, SLOT_FLAGS):
             slot[meant] = True
     tree.add(("slots", name), slot, span)
-    with tree.damage.skipping():
+    with tree.errors.skipping():
         unset = {flag for flag in SLOT_FLAGS if flag not in slot}
         _refuse_brackets_in(f"({description}) {description}", span, unset.__contains__, _SLOT_EXAMPLE)
         if key := _KEY_IN_WORDS.search(description):
             message, place = f"`{key[1]}:` is part of the description here", span.beyond().narrow(f"{key[1]}:")
             raise error(Kind.STRUCTURE, message, place, "write it as a sub-item of the slot")
     for detail in item.items:
-        with tree.damage.skipping(detail.whole):
+        with tree.errors.skipping(detail.whole):
             _read_slot_detail(tree, ("slots", name), detail)
 
 
@@ -156,7 +156,7 @@ def _is_field_key(line: str) -> bool:
 
 def read_config(tree: Tree, section: Section) -> None:
     for item in _declarations(tree, section, _is_field_key, _FIELD_EXAMPLE):
-        with tree.damage.skipping(item.whole):
+        with tree.errors.skipping(item.whole):
             _read_field(tree, item)
 
 

@@ -14,7 +14,7 @@ from ..ir.nodes import Document, Service, Sidecar
 from ..ir.source import Source, Span
 from ..ir.wording import closest
 from .build import build, build_sidecar, kind_of
-from .damage import Damage, Damaged
+from .errors import ParseErrors, PartlyParsed
 from .formats import KINDS
 from .front_matter import read_front_matter, read_matter
 from .markdown import assemble
@@ -67,34 +67,34 @@ def parse_document(source: Source) -> Parsed:
     if kind := companion_kind(source.path):
         help = {"contract": "pass it with --contract"}.get(kind, f"run it with `troth {kind}`")
         raise error(Kind.USAGE, f"{source.path} is a {kind} file, not a document", None, help)
-    damage, parsed = Damage(), None
-    with damage.faults.collected():
-        parsed = _parse(Tree(source, source.find(1), damage))
-    if parsed is None or damage.faults:
-        raise Damaged(damage, parsed and parsed.document)
+    errors, parsed = ParseErrors(), None
+    with errors.faults.collected():
+        parsed = _parse(Tree(source, source.find(1), errors))
+    if parsed is None or errors.faults:
+        raise PartlyParsed(errors, parsed and parsed.document)
     return parsed
 
 
 def _parse(tree: Tree) -> Parsed:
-    source, damage, path = tree.source, tree.damage, tree.source.path.lower()
+    source, errors, path = tree.source, tree.errors, tree.source.path.lower()
     if path.endswith((*_YAML_SUFFIXES, ".json")):
-        read_front_matter(tree, read_yaml(source, faults=damage.faults))
+        read_front_matter(tree, read_yaml(source, faults=errors.faults))
         _mend_kind(tree)
-        return Parsed(build(tree.located, {}, damage), ())
+        return Parsed(build(tree.located, {}, errors), ())
     if path.endswith(".txt"):
         body = keep_clauses(rewrite(tree))
     else:
         matter, body = split_front_matter(source)
         if matter:
             _refuse_foreign_kind(source, matter.text, matter.line)
-            read_front_matter(tree, read_matter(source, matter, damage.faults))
+            read_front_matter(tree, read_matter(source, matter, errors.faults))
             _mend_kind(tree)
         if not matter or tree.value.get("kind") != "service":
             _refuse_late_front_matter(source, body)
     assembly = assemble(tree, body)
-    services = (build(component.located, {}, damage) for component in assembly.components)
+    services = (build(component.located, {}, errors) for component in assembly.components)
     components = {service.name: service for service in services if isinstance(service, Service)}
-    return Parsed(build(tree.located, components, damage), tuple(assembly.warnings))
+    return Parsed(build(tree.located, components, errors), tuple(assembly.warnings))
 
 
 def _refuse_late_front_matter(source: Source, body: str) -> None:
@@ -109,7 +109,7 @@ def _refuse_late_front_matter(source: Source, body: str) -> None:
 def _mend_kind(tree: Tree) -> None:
     """A slip in it is reported, and the rest is read as what was meant."""
     if meant := closest(str(tree.value.get("kind")), KINDS, 0.8):
-        with tree.damage.skipping():
+        with tree.errors.skipping():
             kind_of(tree.located)
         tree.value["kind"] = meant
 

@@ -8,8 +8,8 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import error
 from ..ir.located import Located
-from ..ir.shapes import KINDS, shape_of
 from ..ir.source import Span
+from ..ir.types import KINDS, shape_of
 from ..ir.values import Json, Path
 from ..ir.wording import closest, suggest
 from ..sandbox.validation import FORMAT_SAMPLES, schema_fault

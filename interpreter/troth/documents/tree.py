@@ -5,13 +5,13 @@ from ..ir.errors import error
 from ..ir.located import KEY, Located
 from ..ir.source import Source, Span
 from ..ir.values import Json, Path
-from .damage import Damage
+from .errors import ParseErrors
 
 
 class Tree:
-    def __init__(self, source: Source, span: Span, damage: Damage) -> None:
+    def __init__(self, source: Source, span: Span, errors: ParseErrors) -> None:
         self.source = source
-        self.damage = damage
+        self.errors = errors
         self.value: dict[str, Json] = {}
         self._marks: dict[Path, Span] = {(): span}
         self._grafts: dict[Path, Located] = {}

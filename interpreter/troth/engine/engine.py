@@ -18,7 +18,7 @@ from ..linker.catalog import Catalog
 from ..linker.library import in_library
 from ..linker.project import Project
 from ..runtime.budget import Budget
-from ..runtime.past import Mode
+from ..runtime.playback import Mode
 from ..runtime.replies.live import LiveReplies
 from ..runtime.replies.scripted import ScriptedReplies
 from ..sandbox.client import Sandbox
@@ -29,11 +29,10 @@ from ..seats.roster import Roster
 from .ending import Ending, refused
 from .execution import Execution
 from .handle import RunHandle
-from .job import Job
-from .program import Compiler, Prepared, open_seats
+from .program import Compiler, Job, Prepared, open_seats
 from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
-from .report import Section, report_of
-from .resuming import Consent, Reopened, reopen
+from .results import Section, report_of
+from .resuming import Reopened, ResumeOptions, reopen
 from .telemetry import Exporter
 
 # A journal that is opened only once its run is sure to start, and closed when that ends.
@@ -104,7 +103,7 @@ class Engine:
         self,
         journal: JournalToOpen,
         id: str,
-        consent: Consent,
+        options: ResumeOptions,
         adjust: Callable[[Project], Project] = lambda it: it,
         *,
         streams: bool = False,
@@ -116,7 +115,7 @@ class Engine:
             with journal as opened:
                 history = opened.history
                 if (finished := history.run()) and finished.status == "ok":
-                    if consent.replies:
+                    if options.replies:
                         raise error(Kind.USAGE, "the run has finished, and waits for no reply", None, "leave it out")
                     if not questions:
                         return Ending(finished, history)
@@ -127,11 +126,13 @@ class Engine:
                 budget.carry(history.spending, history.clock)
                 job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
                 prepared = await engine.prepare(job, budget)
-                return await engine._go_on(handle, prepared, opened, consent)
+                return await engine._go_on(handle, prepared, opened, options)
 
         return self._launch(id, work)
 
-    def answer(self, waiting: Ending, journal: JournalToOpen, consent: Consent, *, streams: bool = False) -> RunHandle:
+    def answer(
+        self, waiting: Ending, journal: JournalToOpen, options: ResumeOptions, *, streams: bool = False
+    ) -> RunHandle:
         """Go on with a run that has ended `waiting` in this process, as the very job that it was."""
 
         async def work(handle: RunHandle) -> Ending:
@@ -142,11 +143,11 @@ class Engine:
                 budget = Budget(earlier.project.limits)
                 budget.carry(opened.history.spending, opened.history.clock)
                 prepared = await engine.prepare(replace(earlier.job, streams=streams), budget)
-                return await engine._go_on(handle, prepared, opened, consent)
+                return await engine._go_on(handle, prepared, opened, options)
 
         return self._launch(waiting.run.id, work)
 
-    def finish(self, prepared: Prepared, journal: Journal, consent: Consent) -> RunHandle:
+    def finish(self, prepared: Prepared, journal: Journal, options: ResumeOptions) -> RunHandle:
         """Bring a job to an end on a journal that is empty, or that holds an earlier try at it."""
 
         async def work(handle: RunHandle) -> Ending:
@@ -156,7 +157,7 @@ class Engine:
             if (finished := history.run()) and not history.resumable:
                 return Ending(finished, history)
             engine = self._as_begun(history, self.project, self.catalog.with_recorded(recorded_documents(history)))
-            return await engine._go_on(handle, await engine.prepare(prepared.job, prepared.budget), journal, consent)
+            return await engine._go_on(handle, await engine.prepare(prepared.job, prepared.budget), journal, options)
 
         return self._launch(new_run_id(), work)
 
@@ -180,7 +181,7 @@ class Engine:
         job = replace(job, input=recorded.input, trusted=recorded.trusted, stand_in=recorded.stand_in)
         execution = engine._execution(await engine.prepare(job), Journal(history=history), Mode.RERUN)
         ending = await self._launch(history.started.run, lambda handle: execution.run())
-        return ending, execution.past.unasked
+        return ending, execution.playback.unasked
 
     async def report(self, history: History) -> list[Section]:
         """The Report of a run that has ended `ok`, by its recorded documents."""
@@ -198,10 +199,10 @@ class Engine:
         handle.task.add_done_callback(lambda task: self._shared.runs.discard(handle))
         return handle
 
-    async def _go_on(self, handle: RunHandle, prepared: Prepared, journal: Journal, consent: Consent) -> Ending:
+    async def _go_on(self, handle: RunHandle, prepared: Prepared, journal: Journal, options: ResumeOptions) -> Ending:
         handle.follow(journal)
         with closing(self._sandbox()) as sandbox:
-            reopened = await reopen(prepared, journal, consent, self._retraces, sandbox)
+            reopened = await reopen(prepared, journal, options, self._retraces, sandbox)
         return await self._send(prepared, journal, journal.history.started.run, Mode.RESUME, reopened)
 
     async def _begin(self, handle: RunHandle, prepared: Prepared, journal: Journal) -> Ending:
@@ -221,7 +222,9 @@ class Engine:
     async def _retraces(self, history: History) -> bool:
         execution = await self._playback(history)
         ending = await self._launch(history.started.run, lambda handle: execution.run())
-        return ending.run.status == "cancelled" and not any(history.calls[id].attempts for id in execution.past.unasked)
+        return ending.run.status == "cancelled" and not any(
+            history.calls[id].attempts for id in execution.playback.unasked
+        )
 
     def _execution(self, prepared: Prepared, journal: Journal, mode: Mode) -> Execution:
         return Execution(journal.history.started.run, prepared, self._sandbox(), journal, mode, Reopened())

@@ -20,20 +20,19 @@ from ..journal import events as ev
 from ..journal.history import History
 from ..journal.stored import Answer, restore_place
 from ..journal.writer import Journal
-from ..runtime.answers import no_answer, taken
 from ..runtime.budget import spent
+from ..runtime.failures import no_answer, taken
 from ..runtime.frame import Frame
-from ..runtime.past import Mode, Past
-from ..runtime.replies.attempts import People
+from ..runtime.playback import Mode, Playback
 from ..runtime.replies.recorded import RecordedReplies
+from ..runtime.replies.source import People
 from ..runtime.scheduler import Scheduler
 from ..runtime.scope import RunScope
 from ..sandbox.client import Sandbox
 from .ending import Ending, cancelled
-from .glance import glance
 from .program import Prepared
+from .results import answers, glance
 from .resuming import Reopened
-from .scoring import answers
 
 
 class Execution:
@@ -49,7 +48,7 @@ class Execution:
         reopened: Reopened,
     ) -> None:
         scheduler, relied_on = Scheduler(), reopened.relied_on
-        self.past = Past(journal.history, mode, scheduler)
+        self.playback = Playback(journal.history, mode, scheduler)
         self._id = id
         self._prepared = prepared
         self._run = RunScope(
@@ -59,8 +58,10 @@ class Execution:
             scheduler=scheduler,
             journal=journal,
             budget=prepared.budget,
-            past=self.past,
-            replies=prepared.replies if mode is Mode.NEW else RecordedReplies(self.past, prepared.replies, relied_on),
+            playback=self.playback,
+            replies=prepared.replies
+            if mode is Mode.NEW
+            else RecordedReplies(self.playback, prepared.replies, relied_on),
             people=People(dict(reopened.answers)),
             files={file["digest"]: file for file in files_in(prepared.job.input.value)},
             streams=prepared.job.streams,
@@ -77,7 +78,7 @@ class Execution:
         """Being cancelled is one way for a run to end, so that is returned like any other."""
         scheduler, budget = self._run.scheduler, self._run.budget
         scheduler.spawn(self._root())
-        if not self.past.played_out.is_set:
+        if not self.playback.played_out.is_set:
             scheduler.spawn(self._play_out())
         try:
             async with asyncio.timeout(budget.seconds_left):
@@ -104,16 +105,16 @@ class Execution:
 
     async def _root(self) -> None:
         run = self._run
-        if self.past.mode is Mode.NEW:
+        if self.playback.mode is Mode.NEW:
             run.journal.record(self._started())
         run.record_documents()
-        if self.past.mode.sends:
+        if self.playback.mode.sends:
             for spec in run.replies.seats.values():
                 run.attempts.record_seat(spec)
         result, ending = await self._frame.run(), run.journal.history.ending
         # An earlier release let such a run end `ok`, and a replay says what happened.
         if (failure := self._frame.failure) and not (
-            self.past.mode is Mode.REPLAY and ending and ending.status == "ok"
+            self.playback.mode is Mode.REPLAY and ending and ending.status == "ok"
         ):
             await self._fail(result, failure)
         self._result = self._taken(result)
@@ -124,9 +125,9 @@ class Execution:
 
     async def _play_out(self) -> None:
         await self._run.scheduler.hold(rank=math.inf)
-        if not self.past.mode.sends:
-            raise self.past.dead_end()
-        self.past.played_out.set()
+        if not self.playback.mode.sends:
+            raise self.playback.dead_end()
+        self.playback.played_out.set()
 
     def _started(self) -> ev.RunStarted:
         prepared, job = self._prepared, self._prepared.job
@@ -195,7 +196,7 @@ class Execution:
             self._answers if self._failure or not cause else [],
             cause and cause.__cause__,
         )
-        if self.past.mode.sends and journal.history.begun:
+        if self.playback.mode.sends and journal.history.begun:
             journal.record(ending.event())
         return ending
 

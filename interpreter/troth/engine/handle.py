@@ -9,8 +9,8 @@ from ..journal import events as ev
 from ..journal.history import History
 from ..journal.writer import Journal
 from ..seats.privacy import Privacy
-from .discretion import discreet
 from .ending import Ending, cancelled, refused
+from .redaction import redacted
 
 
 class RunHandle:
@@ -72,7 +72,7 @@ class RunHandle:
             ending = Ending(refused(cancelled(), self.id))
         except TrothError as fault:
             ending = Ending(refused(fault, self.id))
-        run = discreet(self._privacy, ending.run, ending.history.sources)
+        run = redacted(self._privacy, ending.run, ending.history.sources)
         ending = replace(ending, run=run, raised=None if self._privacy.is_bare else ending.raised)
         if not (self._events and isinstance(self._events[-1][0], ev.RunFinished)):
             self._hear(ending.event(), self.history.clock)

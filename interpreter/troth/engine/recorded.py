@@ -13,10 +13,10 @@ from ..journal.documents import recorded_documents
 from ..journal.history import History
 from ..linker.catalog import Catalog
 from ..linker.project import Project
-from ..runtime.past import diverged
+from ..runtime.playback import diverged
 from ..runtime.replies.script import Script
 from ..seats.spec import NameOnlySpec
-from .job import Job
+from .program import Job
 
 
 def recorded_catalog(history: History, *, disk: bool) -> Catalog:

@@ -1,7 +1,7 @@
 """The rules of resuming: which failures are tried again, and what may not be repeated or mixed."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import field, replace
 from itertools import dropwhile
@@ -9,9 +9,12 @@ from itertools import dropwhile
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import Faults
+from ..ir.errors import Faults, error
 from ..ir.frozen import frozen
+from ..ir.slots import Schema
+from ..ir.source import Source, Span
 from ..ir.values import Json, preview
+from ..ir.wording import excerpt, listed, suggest
 from ..journal import events as ev
 from ..journal.history import CallRecord, History
 from ..journal.stored import restore_place
@@ -19,7 +22,6 @@ from ..journal.writer import Journal
 from ..runtime.replies.recorded import require_unchanged
 from ..runtime.replies.scripted import ScriptedReplies
 from ..sandbox.client import Sandbox
-from .answers import placed_answers
 from .program import Prepared
 
 # Whether the loops still make every request of a history that was sent, unchanged.
@@ -29,7 +31,7 @@ _FAILED_CALL = (Kind.SEAT_FAILED, Kind.CUT_OFF, Kind.REPLY_SHAPE, Kind.NO_ANSWER
 
 
 @frozen(kw_only=True)
-class Consent:
+class ResumeOptions:
     """What the user allows a resumed run to do, which it would otherwise refuse."""
 
     retry_unknown: bool = False
@@ -47,16 +49,16 @@ class Reopened:
 
 
 async def reopen(
-    prepared: Prepared, journal: Journal, consent: Consent, retraces: Retraces, sandbox: Sandbox
+    prepared: Prepared, journal: Journal, options: ResumeOptions, retraces: Retraces, sandbox: Sandbox
 ) -> Reopened:
     """Record that the run goes on, or raise if it may not."""
     history = journal.history
-    relied_on = {} if consent.allow_changed_seats else _relied_on(prepared, history)
+    relied_on = {} if options.allow_changed_seats else _relied_on(prepared, history)
     bad = history.bad_reply
     forgotten = list(_delivered_from(bad)) if bad else await _failures_to_forget(history, retraces)
     in_doubt = [call for call in _unanswered(history, history.root, set(forgotten)) if _may_have_acted(history, call)]
-    answers = await placed_answers(sandbox, history, consent.replies, in_doubt)
-    if not consent.retry_unknown:
+    answers = await placed_answers(sandbox, history, options.replies, in_doubt)
+    if not options.retry_unknown:
         _refuse_unknown_effects(history, [call for call in in_doubt if call.id not in answers])
     if isinstance(prepared.replies, ScriptedReplies):
         answered = (call for call in history.calls.values() for one in (*call.set_aside, *call.attempts) if one.answer)
@@ -179,8 +181,8 @@ def _refuse_unknown_effects(history: History, calls: list[CallRecord]) -> None:
     faults = Faults()
     for call in calls:
         last, seat = call.attempts[-1], history.seats[call.attempts[-1].asked.seat]
-        fate = "gave no usable reply" if last.answer else "was started but never answered"
-        message = f"call {call.id} to the {'tool' if last.asked.acts else seat.kind} `{seat.seat}` {fate}"
+        ending = "gave no usable reply" if last.answer else "was started but never answered"
+        message = f"call {call.id} to the {'tool' if last.asked.acts else seat.kind} `{seat.seat}` {ending}"
         help = (
             "check whether it had any effect, then pass --retry-unknown (`retry_unknown=True`) to run it again, "
             f"or --reply {call.id}=RESULT to say what it gave"
@@ -203,3 +205,43 @@ def _unanswered(history: History, frame: CallRecord, forgotten: set[str]) -> Ite
             if child.attempts and child.attempts[-1].in_doubt:
                 yield child
             yield from _unanswered(history, child, forgotten)
+
+
+async def placed_answers(
+    sandbox: Sandbox, history: History, replies: Mapping[str, Json], in_doubt: Sequence[CallRecord]
+) -> dict[str, Json]:
+    """By call. Raises unless each fits. A call that is `in_doubt` can be answered too, but only by its id."""
+    waiting = [call for call in history.calls.values() if call.waits] if replies else []
+    if history.ending and history.ending.waiting:
+        waiting = [history.calls[question["call"]] for question in history.ending.waiting]
+    answers = {}
+    for key, reply in replies.items():
+        call = next((call for call in (*waiting, *in_doubt) if call.id == key), None) or _by_slot(key, waiting)
+        if call.id in answers:
+            raise error(Kind.USAGE, f"call {call.id} is given two replies", None, "give one")
+        await _require_fit(sandbox, history, call, reply)
+        answers[call.id] = reply
+    return answers
+
+
+def _by_slot(key: str, waiting: Sequence[CallRecord]) -> CallRecord:
+    found = [call for call in waiting if call.queued and key in (call.queued.slot, call.slot_path)]
+    if len(found) > 1:
+        help = f"answer each by its id: {listed(call.id for call in found)}"
+        raise error(Kind.USAGE, f"{len(found)} calls to `{key}` are waiting", None, help)
+    if not found:
+        help = suggest(key, (call.id for call in waiting)) if waiting else "resume it without a reply"
+        raise error(Kind.USAGE, f"no call `{excerpt(key, 80)}` waits for a reply", None, help)
+    return found[0]
+
+
+async def _require_fit(sandbox: Sandbox, history: History, call: CallRecord, reply: Json) -> None:
+    assert call.queued
+    if (schema := call.queued.schema) is not None:
+        place = restore_place(call.queued.place, history.sources)
+        if found := await sandbox.violations(Schema(schema, place or Span(Source("", ""))), reply):
+            problems = "; ".join(violation.describe("it") for violation in found[:5])
+            message = f"the reply to call {call.id} does not fit: {problems}"
+            raise error(
+                Kind.INPUT, message, None, "reply again; the run still waits", f"the schema is {preview(schema, 600)}"
+            )

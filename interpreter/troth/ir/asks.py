@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .frozen import frozen
-from .texts import Held
+from .texts import SharedText
 from .values import Json, Path
 
 # The key of a reply that asks for tools.
@@ -29,7 +29,7 @@ class Content(NamedTuple):
     tool: str | None = None
 
     @classmethod
-    def of(cls, request: Held) -> "Content":
+    def of(cls, request: SharedText) -> "Content":
         return cls(*map(request.value.get, cls._fields))
 
     def to_json(self) -> dict[str, Json]:
@@ -39,9 +39,9 @@ class Content(NamedTuple):
 
 @frozen(slots=True)
 class Body:
-    """The arguments of one `rlm` call. `held` has them all, and the small ones that routing needs stand beside it."""
+    """The arguments of one `rlm` call. `json` has them all, and the small ones that routing needs stand beside it."""
 
-    held: Held
+    json: SharedText
     model: str | None = None
     schema: Json = None
     is_empty: bool = False
@@ -58,7 +58,7 @@ class Body:
 
     def content(self) -> Content:
         """A new copy each time, to be let go of once it is used."""
-        return Content.of(self.held)
+        return Content.of(self.json)
 
     def parts(self) -> dict[str, Json]:
         """What it sends, by the names that a loop's author knows."""
@@ -67,7 +67,7 @@ class Body:
         return {names.get(name, name): part for name, part in parts.items()} | {"schema": self.schema}
 
 
-class Handing(NamedTuple):
+class SlotReference(NamedTuple):
     """A slot's own value, and the path in a request's body at which it is passed on."""
 
     path: Path
@@ -90,7 +90,7 @@ class Ask:
     lane: str | int | float
     stack: str
     body: Body
-    handed: tuple[Handing, ...] = ()
+    handed: tuple[SlotReference, ...] = ()
     reaches: tuple[str, ...] = ()
     continues: int | None = None
 

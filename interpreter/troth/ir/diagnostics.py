@@ -33,6 +33,7 @@ class Diagnostic:
     """A cause, its place in the user's file, and the way out.
 
     `reply` is the call whose reply broke a clause. One that is `plain` quotes neither input nor replies.
+    `missing` is the name that was not found, if that is what is wrong.
     """
 
     kind: Kind
@@ -44,6 +45,7 @@ class Diagnostic:
     steps: tuple[Step, ...] = ()
     reply: str | None = None
     plain: bool = False
+    missing: str | None = None
 
     @property
     def details(self) -> list[str]:

@@ -10,8 +10,6 @@ from .diagnostics import Diagnostic
 from .outcomes import Run
 from .source import Span
 
-NO_DEFAULT_HELP = "pass --model PROVIDER:MODEL (or --model local), or set `seats: {default: ...}` in troth.yaml"
-
 
 class TrothError(Exception):
     """Anything that stops troth. `run` is the run that did not end `ok`, if there is one."""
@@ -52,7 +50,7 @@ class Faults(list[Diagnostic]):
             self.extend(fault.diagnostics)
 
     def raise_any(self) -> None:
-        # One missing default seat is one mistake, however many slots want it.
-        distinct = {found.help if found.help == NO_DEFAULT_HELP else found: found for found in reversed(self)}
+        # One missing seat is one mistake, however many slots want it.
+        distinct = {(one.kind is Kind.NO_SEAT and one.missing) or one: one for one in reversed(self)}
         if distinct:
             raise TrothError(*reversed(distinct.values()))

@@ -1,7 +1,6 @@
 """The fixed bounds on what troth accepts."""
 
 MB = 1024 * 1024
-RLM_OPTIONS = ("use", "model", "compositeState", "schema", "lane", "messages", "system", "attach", "tools", "max_steps")
 DOCUMENT_BYTES = 1 * MB
 DOCUMENT_LINES = 20_000
 DATA_BYTES = 32 * MB

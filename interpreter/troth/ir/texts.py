@@ -19,7 +19,7 @@ _MARK = 64
 
 
 @frozen(slots=True)
-class Held:
+class SharedText:
     """A JSON text, put together only when it is read. `key` is the text if that is short, and else its digest."""
 
     key: str
@@ -39,22 +39,22 @@ class Texts(Pieces):
         super().__init__()
         self._latest_with: dict[int, str] = {}
 
-    def find(self, id: str) -> Held:
+    def find(self, id: str) -> SharedText:
         if id not in self._pieces:
             raise KeyError(id)
-        return Held(id, self)
+        return SharedText(id, self)
 
-    def hold_value(self, value: Json) -> Held:
+    def hold_value(self, value: Json) -> SharedText:
         return self.hold(compact(value))
 
-    def hold(self, text: str) -> Held:
+    def hold(self, text: str) -> SharedText:
         if len(text) <= SHORT:
-            return Held(text)
+            return SharedText(text)
         if (id := digest(text)) not in self._pieces:
             self.add({id: self._cut(text)})
             self._keep_whole(id, text)
             self._latest_with |= dict.fromkeys(_marks(text), id)
-        return Held(id, self)
+        return SharedText(id, self)
 
     def _cut(self, text: str) -> list[Piece]:
         pieces: list[Piece] = [text]

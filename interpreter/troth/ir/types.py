@@ -1,6 +1,9 @@
-"""Field types, such as `string[]` or `string | object`, and what they mean."""
+"""Field types, such as `string[]` or `string | object`, and the shapes that schemas allow."""
 
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, reduce
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from .values import Json
 
@@ -12,6 +15,8 @@ _FILE = {
     "properties": {"name": {"type": "string"}, "type": {"type": "string"}, "size": {}, "digest": {"type": "string"}},
     "required": ["name", "type", "size", "digest"],
 }
+KINDS = frozenset({"string", "number", "boolean", "null", "array", "object"})
+_DEEPEST = 64
 
 
 def alternatives(type_: str) -> list[str]:
@@ -38,3 +43,83 @@ def type_schema(type_: str) -> Json:
     if type_.endswith("[]"):
         return {"type": "array", "items": type_schema(type_[:-2])}
     return {"any": {}, "file": _FILE}.get(type_, {"type": type_})
+
+
+class Shape(NamedTuple):
+    """It may allow more than its schema does, never less. `words` are the only strings allowed, if they are listed."""
+
+    kinds: frozenset[str] = KINDS
+    words: frozenset[str] | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.kinds == {"string"}
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.is_text and self.words is None
+
+
+def kind_of(value: Json) -> str:
+    kinds = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+    return kinds.get(type(value), "null")
+
+
+def shape_of(root: Json) -> Shape:
+    known: dict[int, Shape] = {}
+
+    def shape(schema: Json, depth: int) -> Shape:
+        if not isinstance(schema, dict) or depth > _DEEPEST:
+            return _of_kinds([]) if schema is False else Shape()
+        if id(schema) not in known:
+            known[id(schema)] = Shape()  # For a schema that leads back to itself.
+            parts = [*schema.get("allOf", ()), *([referenced(root, schema["$ref"])] if "$ref" in schema else ())]
+            shapes = [*_stated(schema), *(shape(part, depth + 1) for part in parts)]
+            for options in filter(None, map(schema.get, ("anyOf", "oneOf"))):
+                shapes.append(reduce(_either, (shape(option, depth + 1) for option in options)))
+            known[id(schema)] = reduce(_both, shapes, Shape())
+        return known[id(schema)]
+
+    return shape(root, 0)
+
+
+def referenced(root: Json, reference: str) -> Json:
+    """The schema that a `$ref` points to by a JSON pointer, else the one that everything fits."""
+    if reference != "#" and not reference.startswith("#/"):
+        return True
+    try:
+        for step in unquote(reference).split("/")[1:]:
+            root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        return True
+    return root
+
+
+def listed_types(schema: Json) -> list[str]:
+    return [schema["type"]] if isinstance(schema["type"], str) else list(schema["type"])
+
+
+def _stated(schema: Json) -> Iterable[Shape]:
+    if "type" in schema:
+        yield _of_kinds("number" if name == "integer" else name for name in listed_types(schema))
+    for values in (schema.get("enum"), [schema["const"]] if "const" in schema else None):
+        if values is not None:
+            yield Shape(frozenset(map(kind_of, values)), frozenset(one for one in values if isinstance(one, str)))
+
+
+def _of_kinds(kinds: Iterable[str]) -> Shape:
+    allowed = frozenset(kinds)
+    return Shape(allowed, None if "string" in allowed else frozenset())
+
+
+def _either(one: Shape, other: Shape) -> Shape:
+    return Shape(one.kinds | other.kinds, None if one.words is None or other.words is None else one.words | other.words)
+
+
+def _both(one: Shape, other: Shape) -> Shape:
+    if one.words is None or other.words is None:
+        words = other.words if one.words is None else one.words
+    else:
+        words = one.words & other.words
+    kinds = one.kinds & other.kinds
+    return Shape(kinds - {"string"} if words == frozenset() else kinds, words)

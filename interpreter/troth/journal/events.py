@@ -12,7 +12,7 @@ from typing import ClassVar, dataclass_transform
 from ..ir.budgets import LimitsJson
 from ..ir.codes import Status
 from ..ir.outcomes import Question, UsageJson
-from ..ir.texts import Held
+from ..ir.texts import SharedText
 from ..ir.values import Json
 from .stored import Answer, Judged, Lookup, Offered, Place, StoredClause, StoredDiagnostic, StoredSection
 
@@ -102,7 +102,7 @@ class CallQueued(Event):
     lane: str | int | float
     target: str
     hash: str
-    request: Held
+    request: SharedText
     schema: Json
     place: Place | None
     # The turn before, in which the model asked for tools.
@@ -141,7 +141,7 @@ class AttemptStarted(Event):
     turn: int
     seat: str
     system: str | None
-    message: Held
+    message: SharedText
     # The tokens and cost that the budget set aside for it.
     reserved: tuple[int, float]
     # It is made for a tool, and so may have an effect.

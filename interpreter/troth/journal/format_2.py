@@ -12,7 +12,7 @@ from pathlib import PurePath
 from markdown_it import MarkdownIt
 
 from ..documents.build import build
-from ..documents.damage import Damage
+from ..documents.errors import ParseErrors
 from ..documents.front_matter import read_front_matter, read_matter
 from ..documents.markdown import blocks_as_headings, is_known_heading
 from ..documents.md_requires import add_requirements, requirements
@@ -82,7 +82,7 @@ def read_all(sources: list[Source], contracts: list[str]) -> dict[str, Document 
 
 @lru_cache(maxsize=256)
 def document(source: Source) -> Document:
-    tree, components = Tree(source, source.find(1), Damage()), []
+    tree, components = Tree(source, source.find(1), ParseErrors()), []
     if source.path.lower().endswith((".yaml", ".yml", ".json")):
         read_front_matter(tree, read_yaml(source))
     elif source.path.lower().endswith(".txt"):
@@ -90,7 +90,7 @@ def document(source: Source) -> Document:
     else:
         matter, body = split_front_matter(source)
         if matter:
-            read_front_matter(tree, read_matter(source, matter, tree.damage.faults))
+            read_front_matter(tree, read_matter(source, matter, tree.errors.faults))
         components = _assemble(tree, body)
     return _built(tree.located, {one.value["name"]: _built(one.located, {}) for one in components})
 
@@ -134,7 +134,7 @@ def _built(root: Located, components: Json) -> Document:
     kept = {
         key: plain if key == "slots" else one for key, one in root.value.items() if is_service or key not in SECTIONS
     }
-    built = build(root.holding(kept), components, Damage())
+    built = build(root.holding(kept), components, ParseErrors())
     if not isinstance(built, Composite | Program):
         return built
     written = ((section, part) for section in SECTIONS for part in root.get(section))
@@ -221,7 +221,7 @@ def _assemble(tree: Tree, text: str) -> list[Tree]:
             and re.fullmatch(r"`?[a-z][a-z0-9_-]*`?", section.text)
             and not is_known_heading(section.name)
         ):
-            groups.append((Tree(tree.source, tree.source.find(section.line, section.name), tree.damage), []))
+            groups.append((Tree(tree.source, tree.source.find(section.line, section.name), tree.errors), []))
             groups[-1][0].value |= {"name": section.name, "kind": "service"}
         groups[-1][1].append(section)
     for owner, sections in groups:

@@ -7,6 +7,7 @@ from typing import Literal, cast
 from ..ir.asks import Content
 from ..ir.budgets import LimitsJson
 from ..ir.codes import BY_CODE, RESUMABLE, Kind
+from ..ir.options import SAID
 from ..ir.outcomes import GlanceSection, Question, Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.texts import Texts
@@ -92,7 +93,7 @@ class CallRecord:
         """What a person is shown of it."""
         assert self.queued
         content = Content.of(self.queued.request)
-        more = {name: getattr(content, name) for name in ("input", "messages", "system", "attach")}
+        more = {name: getattr(content, name) for name in ("input", *SAID)}
         more["problem"] = self.attempts[-1].rejected if self.attempts else None
         shown = {"call": self.id, "slot": self.queued.slot, "brief": content.brief, "records": content.records}
         shown["schema"] = self.queued.schema

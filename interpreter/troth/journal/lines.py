@@ -10,7 +10,7 @@ from ..ir.codes import Kind
 from ..ir.encoding import encoded
 from ..ir.errors import TrothError, error
 from ..ir.source import Source, Span
-from ..ir.texts import SHORT, Held, Texts
+from ..ir.texts import SHORT, SharedText, Texts
 from ..ir.values import Json
 from .events import EVENTS, FORMAT, Event, RunFinished, RunResumed, RunStarted
 from .format_1 import Upgrade
@@ -72,7 +72,7 @@ class Codec:
     def _free_field(self, line: dict[str, Json], name: str, texts: Texts) -> bytes:
         """Takes a short one out of the line, and gives its bytes. A long one is left as a reference."""
         held = line.pop(name)
-        if not isinstance(held, Held):
+        if not isinstance(held, SharedText):
             if len(data := encoded(held)) <= SHORT:
                 return b',"%b":%b' % (name.encode(), data)
             held = texts.hold_value(held)

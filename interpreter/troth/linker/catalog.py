@@ -20,8 +20,7 @@ from ..ir.source import Source, Span
 from ..ir.wording import closest, suggest
 from ..journal import events as ev
 from ..journal.documents import stored
-from .library import LIBRARY, in_library, on_disk
-from .packages import resolve_path
+from .library import LIBRARY, in_library, on_disk, resolve_path
 from .sidecars import apply_sidecar, is_about, refuse_idle_parts
 
 _LIBRARY_PREFIX = re.compile(r"^std/(?:composites/|controls/)?")

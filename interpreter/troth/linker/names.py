@@ -8,13 +8,13 @@ from ..documents import formats
 from ..documents.conform import conform
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import NO_DEFAULT_HELP, Faults, TrothError, error
+from ..ir.errors import Faults, TrothError, error
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.slots import Slot
 from ..ir.source import Source, Span
 from ..ir.values import Json, preview, strings_in
-from ..ir.wording import closest, excerpt, suggest
+from ..ir.wording import closest, excerpt, listed, suggest
 from ..loops.summary import summarise
 from ..seats.providers import PROVIDERS
 from ..seats.spec import HANDLE, HUMAN, NameOnlySpec, SeatSpec, from_address
@@ -22,7 +22,6 @@ from .catalog import Catalog, Entry, split_service
 from .inputs import unknown_inputs
 from .library import in_library
 from .plan import CompositeTarget, SeatTarget, Target
-from .programs import entry_point
 from .references import Caller
 
 _MOST_LEVELS = 64
@@ -128,7 +127,10 @@ class Names:
                 return SeatTarget(choice, self.seats[choice])
         if self.assume_seats:
             return assumed_seat("default")
-        raise error(Kind.NO_SEAT, f"{need}, and there is no default seat", span, NO_DEFAULT_HELP)
+        help = "pass --model PROVIDER:MODEL (or --model local), or set `seats: {default: ...}` in troth.yaml"
+        raise TrothError(
+            Diagnostic(Kind.NO_SEAT, f"{need}, and there is no default seat", span, help, missing="default")
+        )
 
     def bind(self, slot: Slot, value: Located, scope: Scope, pinned: bool) -> tuple[Target, ...]:
         if isinstance(value.value, list) and not slot.list:
@@ -352,3 +354,27 @@ def cycle_error(chain: list[str], span: Span | None, *, circular: bool) -> Troth
     circle = " -> ".join(chain[chain.index(chain[-1]) :])
     help = f"bind one of them to a seat; for the library's document of a name, write `std/{chain[-1]}`"
     return error(Kind.CYCLE, f"composites are bound in a circle: {circle}", span, help)
+
+
+def _unused_compositions(program: Program) -> list[str]:
+    """The compositions that no other one uses."""
+    composed = {name: part.value for name, part in program.services.items() if part.value}
+    used = {text for name, value in composed.items() for text in strings_in(value) if text != name}
+    return [name for name in composed if name not in used] or list(composed)[:1]
+
+
+def entry_point(program: Program) -> Located:
+    names = _unused_compositions(program)
+    if len(names) == 1:
+        return program.services[names[0]].holding(names[0])
+    if not names:
+        help = "troth does not wire services together: bind them to a composite's slots with `compose` and `with`"
+        raise error(Kind.UNSUPPORTED, f"`{program.name}` lists services, but no composite", program.span, help)
+    help = f"run one of {listed(names)} as {program.path}#NAME, or name one with `compose`"
+    raise error(Kind.UNSUPPORTED, f"`{program.name}` has several separate composites", program.span, help)
+
+
+def separate_services(document: Document) -> list[str]:
+    """The choices, where a program leaves it to its user which one to run."""
+    names = _unused_compositions(document) if isinstance(document, Program) and not document.compose else []
+    return names if len(names) > 1 else []

@@ -34,7 +34,7 @@ from ..seats.spec import (
     SeatSpec,
     from_address,
 )
-from .packages import resolve_path
+from .library import resolve_path
 
 PROJECT_FILES = ("troth.yaml", "troth.yml")
 _SEAT_OPTIONS = {key for schema in formats.SEATS.values() for key in schema["properties"]}

@@ -88,8 +88,10 @@ class LoopFacts:
         access = js.member(node)
         return access[1] if access and js.text_of(access[0]) in STATE else None
 
-    def is_field(self, variable: str) -> bool:
-        return variable in self._variables
+    @cached_property
+    def has_var(self) -> bool:
+        """Such a variable outlives its block."""
+        return bool(self.syntax.all("variable_declaration"))
 
     def list_of(self, node: Node | None) -> str | None:
         """The state field that an expression such as `stages[i]` is an item of."""

@@ -9,6 +9,7 @@ from tree_sitter import Node
 from ..ir.values import Path
 from . import syntax as js
 from .facts import STATE, LoopFacts, loop_facts
+from .scopes import scopes
 
 _EVERYTHING: Path = ()
 _STORES = ("push", "unshift", "add", "set", "splice", "fill")
@@ -46,12 +47,12 @@ def _reaching(loop: str, node: Node, path: Path) -> Iterator[Path]:
 
 @lru_cache(maxsize=256)
 def _flows(loop: str) -> dict[str, set[str]]:
-    """For each variable or `.field` of the state, the names that go into it. Scopes are not told apart."""
+    """For each variable or `.field` of the state, the names that go into it."""
     facts, flows = loop_facts(loop), defaultdict[str, set[str]](set)
     for target, source in _stores(facts.syntax):
         is_declared = target.parent and target.parent.type == "variable_declarator"
-        for name in js.names_in(target) if is_declared else _names(facts, target):
-            if not (is_declared and facts.is_field(name)):
+        for name in _names(facts, target):
+            if not (is_declared and name[0] == "."):
                 flows[name].update(_names(facts, source))
     return flows
 
@@ -87,7 +88,8 @@ def _names(facts: LoopFacts, root: Node) -> Iterator[str]:
         if field := facts.field_of(node):
             yield f".{field}"
         elif "identifier" in node.type and node.type != "property_identifier":
-            yield js.text_of(node)
+            scope = None if facts.has_var else scopes(facts.syntax).of(node)
+            yield f"{js.text_of(node)} {scope}" if scope else js.text_of(node)
         else:
             chooser = js.field(node, _CHOOSERS[node.type]) if node.type in _CHOOSERS else None
             stack += (part for part in js.parts(node) if part != chooser)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..checker.files import check_file
-from ..documents.damage import Damaged
+from ..documents.errors import PartlyParsed
 from ..documents.parse import companion_kind, is_document, parse_document
 from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
@@ -133,7 +133,7 @@ def _composite_of(source: Source, project: Project, catalog: Catalog) -> Composi
     else:
         try:
             document = parse_document(source).document
-        except Damaged as damaged:
+        except PartlyParsed as damaged:
             return damaged.document if isinstance(damaged.document, Composite) else None
         if isinstance(document, Composite):
             return document

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 
 from ..batch.measuring import Measurement, Runs
 from ..batch.metrics import shown
-from ..batch.records import RowLine, errors_of
+from ..batch.records import REPLIED_AS, RowLine, errors_of
 from ..batch.report import Report, ScoredRow
 from ..batch.rows import Row
-from ..batch.traces import REPLIED_AS
 from ..documents.evals import Eval
 from ..ir.values import Json, as_text
 from ..ir.wording import both_ends, excerpt

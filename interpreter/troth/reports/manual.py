@@ -12,7 +12,7 @@ from ..ir.slots import Field, Slot
 from ..ir.values import Json, preview
 from ..linker.plan import CompositeTarget, SeatTarget
 from ..linker.proofs import proofs_of
-from ..runtime.answers import in_words
+from ..runtime.failures import in_words
 from .text import bold, dim, inert, one_line, table
 
 

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 
 from ..documents.tables import safe_cell
-from ..engine.report import Section
+from ..engine.results import Section
 from ..ir.values import Json, as_text
 from ..journal.history import History
 from .html import render_page

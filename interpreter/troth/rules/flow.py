@@ -39,7 +39,7 @@ class Hide(FlowRule):
         source, span = self.source, self.span
         if source.name == "input" and source.path and source.name not in (*scope.targets, *scope.inputs):
             message, help = f"`{self.keyword}` takes an input by its bare name", f"did you mean `{source.path[0]}`?"
-            yield Diagnostic(Kind.CLAUSE_NAME, message, span.narrow(str(source)), help)
+            yield Diagnostic(Kind.CLAUSE_NAME, message, span.narrow(str(source)), help, missing=source.name)
         elif source.lane is None:
             yield from unknown_name(source.name, {*scope.targets, *scope.inputs}, "slot or input", span)
         else:

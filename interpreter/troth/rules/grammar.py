@@ -128,4 +128,4 @@ def _javascript(written: Code, text: str) -> Code:
 def unknown_name(name: str, known: Collection[str], what: str, span: Span) -> Iterator[Diagnostic]:
     if name not in known:
         help = suggest(name, sorted(known))
-        yield Diagnostic(Kind.CLAUSE_NAME, f"there is no {what} `{name}`", span.narrow(name), help)
+        yield Diagnostic(Kind.CLAUSE_NAME, f"there is no {what} `{name}`", span.narrow(name), help, missing=name)

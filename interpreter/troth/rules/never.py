@@ -110,12 +110,12 @@ class _Search:
         self._covered.append(outgoing)
         await self._search(outgoing, self._sought, "it was not sent" if outgoing.call else "it is withheld")
 
-    async def _search(self, outgoing: Outgoing, sought: _Sought, fate: str) -> None:
+    async def _search(self, outgoing: Outgoing, sought: _Sought, ending: str) -> None:
         for part, value in outgoing.parts().items() if any(sought) else ():
             texts = list(dict.fromkeys(one for leaf in _leaves(value, keys=True) for one in _spellings(leaf)))
             if found := texts and await self._found_in(texts, sought):
                 where = f", in its {part}" if part else ""
-                evidence = f"{outgoing.what} holds {found} that `never` forbids{where}; {fate}"
+                evidence = f"{outgoing.what} holds {found} that `never` forbids{where}; {ending}"
                 raise self._monitor.leak(evidence, outgoing.call, "take it out beforehand")
 
     async def _found_in(self, texts: list[str], sought: _Sought) -> str | None:

@@ -16,14 +16,14 @@ from ..journal.stored import Offered, store_place
 from ..linker.names import assumed_seat
 from ..linker.plan import SeatTarget, Target
 from ..linker.references import Caller
-from ..sandbox.checks import Seen
+from ..sandbox.checks import CallView
 from ..seats.prompt import Message, Prompt, Rejection, Tool
 from ..seats.spec import HumanSpec, McpSpec, ModelSpec
 from .identity import GuardedTool
 
 
 @frozen(slots=True)
-class Custody:
+class InheritedRules:
     """What holds for a call and for all the calls below it.
 
     `by_model` is set below a composite that a model called as a tool. `read_only` is such a slot above it, and
@@ -68,7 +68,7 @@ class Call:
     model: SeatTarget | None = None
     # What the names in its input stand for, if its target is a composite.
     caller: Caller = Caller()
-    custody: Custody = Custody()
+    inherited: InheritedRules = InheritedRules()
     files: tuple[File, ...] = ()
     exchange: Exchange | None = None
     continues: str | None = None
@@ -101,7 +101,7 @@ class Call:
     def acts(self) -> bool:
         """Whether it may have an effect. Asking a model or a person has none."""
         spec = self.seat.spec
-        return isinstance(spec, McpSpec) or (self.custody.in_tool and not isinstance(spec, ModelSpec | HumanSpec))
+        return isinstance(spec, McpSpec) or (self.inherited.in_tool and not isinstance(spec, ModelSpec | HumanSpec))
 
     @property
     def tool(self) -> str | None:
@@ -113,14 +113,14 @@ class Call:
 
     @property
     def hash(self) -> str:
-        return digest(self.terms + self.body.held.key)
+        return digest(self.terms + self.body.json.key)
 
     def has_hash(self, recorded: str) -> bool:
         """Format 1 hashed the whole of a long body."""
-        return recorded == self.hash or recorded == digest(self.terms + self.body.held.text)
+        return recorded == self.hash or recorded == digest(self.terms + self.body.json.text)
 
-    def seen_as(self, slot: str) -> Seen:
-        return Seen(self.id, slot, self.lane, self.target.name, self.body.held)
+    def view_as(self, slot: str) -> CallView:
+        return CallView(self.id, slot, self.lane, self.target.name, self.body.json)
 
     def event(self) -> ev.CallQueued:
         return ev.CallQueued(
@@ -129,7 +129,7 @@ class Call:
             lane=self.lane,
             target=self.target.name,
             hash=self.hash,
-            request=self.body.held,
+            request=self.body.json,
             schema=self.schema and self.schema.value,
             place=store_place(self.span),
             continues=self.continues,

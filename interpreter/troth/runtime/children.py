@@ -6,8 +6,9 @@ from ..checker.rules import linked_findings
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.located import written_at
-from ..ir.shapes import shape_of
+from ..ir.options import SAID
 from ..ir.slots import Schema
+from ..ir.types import shape_of
 from ..ir.values import Json, as_text, preview
 from ..journal.format_1 import value_in
 from ..linker.inputs import misfit
@@ -16,9 +17,9 @@ from ..linker.plan import CompositeTarget, Plan
 from ..linker.planner import make_plan
 from ..sandbox.client import Sandbox
 from ..seats.prompt import Brief, Message, Records
+from .asking import read_value
 from .budget import spent
 from .calls import Call, tool_slots
-from .reading import read_value
 from .scope import RunScope
 
 _MOST_CHILD_RUNS = 2000
@@ -62,7 +63,7 @@ def _refuse_overreach(call: Call, target: CompositeTarget, arguments: Json) -> N
 def _child_input(call: Call, target: CompositeTarget) -> dict[str, Json]:
     content = call.body.content()
     brief, records, given = content.brief, content.records, dict(content.input or {})
-    for name in ("messages", "system", "attach"):
+    for name in SAID:
         if (part := getattr(content, name)) is not None:
             if name not in target.config:
                 message = f"this call passes `{name}`, and the composite `{target.name}` has no input of that name"
@@ -97,7 +98,7 @@ async def _shaped(run: RunScope, call: Call, schema: Schema, result: Json) -> Js
         result = as_text(result)
     elif isinstance(result, str):
         with suppress(ValueError):
-            as_then = run.past.read_by_first_release(call.id)
+            as_then = run.playback.read_by_first_release(call.id)
             result = value_in(result, schema.value) if as_then else read_value(result, schema.value, call.exact)
     what = f"the result of `{call.target.name}` does not fit the slot `{call.slot}`"
     await require_fit(run.sandbox, schema, result, Kind.REPLY_SHAPE, what)

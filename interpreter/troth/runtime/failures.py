@@ -1,12 +1,62 @@
-"""The replies to one loop that were failures, and what they make of its result."""
+"""Telling a failure from an answer, what it makes of a loop's result, and taking one field of an answer."""
 
+from collections.abc import Iterable
+
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
+from ..ir.errors import TrothError
 from ..ir.nodes import Composite
 from ..ir.slots import Pattern
-from ..ir.values import Json
+from ..ir.source import Span
+from ..ir.values import Json, canonical, preview
+from ..ir.wording import excerpt, suggest
+from ..journal.history import CallRecord
 from ..linker.plan import CompositeTarget
-from .answers import matching, no_answer
 from .calls import Call
 from .scope import RunScope
+
+_CAUSES_SHOWN = 3
+
+
+class NoAnswer(TrothError):
+    """A call that fails because its reply is a failure. The loop gets that reply as the error's `result`."""
+
+    def __init__(self, diagnostic: Diagnostic, result: Json) -> None:
+        super().__init__(diagnostic)
+        self.result = result
+
+
+def matching(patterns: Iterable[Pattern], value: Json) -> Pattern | None:
+    """The first pattern all of whose fields the value has. They are compared as JSON, so 0 is not false."""
+    if not isinstance(value, dict):
+        return None
+    for pattern in patterns:
+        if all(key in value and canonical(value[key]) == canonical(wanted) for key, wanted in pattern.items()):
+            return pattern
+    return None
+
+
+def in_words(pattern: Pattern) -> str:
+    return " and ".join(f"`{key}` is {preview(value, 40)}" for key, value in pattern.items())
+
+
+def no_answer(name: str, result: Json, pattern: Pattern, call: CallRecord, span: Span) -> NoAnswer:
+    """The notes name the calls that failed within it, which are the true cause."""
+    causes = dict.fromkeys(excerpt(inner.error["message"]) for inner in call.descendants() if inner.error)
+    notes = list(causes)[:_CAUSES_SHOWN] or [f"its result is {preview(result, 400)}"]
+    help = "mend what made it fail and resume the run, catch the error in the loop, or set `on_failure: return`"
+    message = f"`{name}` gave no answer: {in_words(pattern)}"
+    return NoAnswer(Diagnostic(Kind.NO_ANSWER, message, span, help, tuple(notes), call.id or None), result)
+
+
+def taken(name: str, result: Json, path: Iterable[str], span: Span) -> Json:
+    for key in path:
+        if not isinstance(result, dict) or key not in result:
+            help = suggest(key, result) if isinstance(result, dict) else "remove `take`: only an object has fields"
+            message = f"the result of `{name}` has no field `{key}` to take"
+            raise TrothError(Diagnostic(Kind.REPLY_SHAPE, message, span, help, (f"it is {preview(result)}",)))
+        result = result[key]
+    return result
 
 
 class Failures:

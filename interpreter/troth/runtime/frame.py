@@ -24,16 +24,14 @@ from ..journal.stored import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..loops.scopes import may_share_realm
 from ..sandbox.loop import Loop, Step
-from .answers import NoAnswer, matching, taken
 from .asking import ask, catchable
 from .calls import Call
 from .children import fitted, plan_child, require_fit
-from .failures import Failures
+from .failures import Failures, NoAnswer, matching, taken
 from .guards import admit, report_back
 from .judging import judge_clause
-from .past import diverged
-from .room import too_long
-from .routing import Router
+from .playback import diverged
+from .routing import Router, too_long
 from .scheduler import Signal
 from .scope import RunScope
 from .tools import ToolUse
@@ -129,11 +127,11 @@ class Frame:
         self._run.record_call(call)
         if slot not in self.contract.guards:
             async with self._checking:
-                await self.contract.enter(call.seen_as(slot))
+                await self.contract.enter(call.view_as(slot))
         await self._settle(pending := _Pending(call, 0))
         delivery = self._delivery(pending)
         async with self._checking:
-            await self.contract.hear(call.seen_as(slot), delivery)
+            await self.contract.hear(call.view_as(slot), delivery)
         if pending.failure:
             raise pending.failure
         return pending.reply
@@ -180,7 +178,7 @@ class Frame:
         """Only while no recorded order is left to follow, and no clause reads the state between them."""
         if not self._settled or self.contract.watches_state:
             return ()
-        if not (self._run.past.is_live(self._id) and _is_simple(first)):
+        if not (self._run.playback.is_live(self._id) and _is_simple(first)):
             return ()
         return itertools.takewhile(_is_simple, itertools.islice(self._settled.values(), _MOST_AT_ONCE))
 
@@ -188,7 +186,7 @@ class Frame:
         """The first release did not see that a call reaches the slots that it hands on. What it sent stays sent."""
         if not any(request.reaches for request in step.requests):
             return step
-        sent, prefix = self._run.past.sent_by_first_release, self.prefix
+        sent, prefix = self._run.playback.sent_by_first_release, self.prefix
         requests = [replace(one, reaches=()) if f"{prefix}{one.ordinal}" in sent else one for one in step.requests]
         return replace(step, requests=requests)
 
@@ -201,7 +199,7 @@ class Frame:
         calls = [self._equipped(self._router.route(request), request.goes_to) for request in step.requests]
         for call, request in zip(calls, step.requests, strict=True):
             self._run.record_call(call)
-            self._pending[call.id] = _Pending(self._run.past.as_answered(call), request.ordinal)
+            self._pending[call.id] = _Pending(self._run.playback.as_answered(call), request.ordinal)
         return calls
 
     def _equipped(self, call: Call, goes_to: Callable[[str], bool]) -> Call:
@@ -215,12 +213,12 @@ class Frame:
     async def _objection(self, call: Call, reply: Json) -> str | None:
         assert call.declared
         async with self._checking:
-            return await self.contract.objection(call.seen_as(call.slot), reply, call.declared.accept)
+            return await self.contract.objection(call.view_as(call.slot), reply, call.declared.accept)
 
     def _ready(self, calls: list[Call]) -> list[Call]:
         """The loop hears of a prompt that is too long before the others leave, since it may then want none of them."""
         run = self._run
-        fresh = {call.id: call for call in calls if run.real_seats and run.past.is_open(call.id)}
+        fresh = {call.id: call for call in calls if run.real_seats and run.playback.is_open(call.id)}
         for id, fault in too_long(list(fresh.values())).items():
             self._pending[id].failure = fault
             self._settled[id] = self._pending[id]
@@ -238,13 +236,13 @@ class Frame:
     async def _send(self, calls: list[Call]) -> None:
         run = self._run
         seats = [call.target for call in calls if isinstance(call.target, SeatTarget)]
-        if seats and run.past.played_out.is_set:
+        if seats and run.playback.played_out.is_set:
             # A fan-out that cannot finish does not start.
             run.budget.require_calls(len(seats), run.journal.history.spending.calls)
             for target in dict.fromkeys(seats):
                 await run.replies.open(target)
         for call in calls:
-            if not run.past.was_abandoned(call.id):
+            if not run.playback.was_abandoned(call.id):
                 pending = self._pending[call.id]
                 pending.task = run.scheduler.spawn(self._settle_for_loop(pending))
 
@@ -261,7 +259,7 @@ class Frame:
         try:
             pending.reply = await self._answer(pending)
         except TrothError as fault:
-            if not (catchable(fault) or (pending.call.custody.by_model and fault.cause.kind is Kind.UNTRUSTED_NAME)):
+            if not (catchable(fault) or (pending.call.inherited.by_model and fault.cause.kind is Kind.UNTRUSTED_NAME)):
                 raise
             if pending.call.id in self._run.acted:  # Its caller might try again, not knowing what was done.
                 note = f"call {pending.call.id} to `{pending.call.slot}` had used a tool, so no loop or model is told"
@@ -300,7 +298,7 @@ class Frame:
 
     async def _next_settled(self) -> _Pending:
         loop = self._plan.composite.loop
-        recorded = self._run.past.next_delivery(self._id)
+        recorded = self._run.playback.next_delivery(self._id)
         if recorded and recorded not in self._pending:
             raise diverged(f"the journal delivers call {recorded}, which the loop has not made", loop.span)
         if not self._pending:
@@ -324,7 +322,7 @@ class Frame:
         run, id, failure = self._run, pending.call.id, pending.failure
         self._child_clauses += pending.clauses
         # Later briefs may quote the message, so a replay gives the recorded one.
-        cause = (run.past.failure(id) or failure.cause) if failure else None
+        cause = (run.playback.failure(id) or failure.cause) if failure else None
         run.journal.record(ev.CallDelivered(call=id, error=store_diagnostic(cause) if cause else None))
         run.scheduler.release(up_to=run.journal.history.delivered)
         if cause:
@@ -335,8 +333,8 @@ class Frame:
 
     async def _let_pending_play_back(self) -> None:
         """If the recorded run never got this far, one of the pending calls may be what ended it."""
-        past = self._run.past
-        if self._pending and not past.played_out.is_set and not past.saw_end_of(self._id):
+        playback = self._run.playback
+        if self._pending and not playback.played_out.is_set and not playback.saw_end_of(self._id):
             await self._run.scheduler.hold(rank=sys.maxsize)
 
     async def _cancel_pending(self) -> None:

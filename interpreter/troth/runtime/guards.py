@@ -14,7 +14,7 @@ from ..ir.wording import excerpt
 from ..journal import events as ev
 from .asking import catchable
 from .calls import Call, tool_slots
-from .past import Mode
+from .playback import Mode
 from .scope import Owner, RunScope
 from .tools import misfit_arguments
 
@@ -41,10 +41,10 @@ async def admit(run: RunScope, call: Call, caller: Owner) -> None:
     if not admission.rules:
         async with run.checking:
             return await admission.enter()
-    if recorded := run.past.ruling(call.id):
+    if recorded := run.playback.ruling(call.id):
         return await admission.retrace(recorded)
-    if run.past.mode is not Mode.RERUN:
-        await run.past.played_out.wait()  # So that every call which was admitted before counts.
+    if run.playback.mode is not Mode.RERUN:
+        await run.playback.played_out.wait()  # So that every call which was admitted before counts.
     await admission.decide()
 
 
@@ -53,7 +53,7 @@ async def report_back(run: RunScope, call: Call, caller: Owner, delivery: Delive
     for owner, slot in _followers(run, call):
         if owner is not caller:
             async with run.checking:
-                await owner.contract.hear(call.seen_as(slot), delivery)
+                await owner.contract.hear(call.view_as(slot), delivery)
 
 
 def _followers(run: RunScope, call: Call) -> Iterator[tuple[Owner, str]]:
@@ -90,7 +90,7 @@ class _Admission:
         """The caller's own contract has it already, unless that guards it."""
         for owner, slot in _followers(self._run, self._call):
             if owner is not self._caller or slot in owner.contract.guards or slot != self._call.slot:
-                await owner.contract.enter(self._call.seen_as(slot))
+                await owner.contract.enter(self._call.view_as(slot))
 
     async def decide(self) -> None:
         """Other calls are admitted while an approver thinks, so the rules are tried again after each approval."""
@@ -123,7 +123,7 @@ class _Admission:
         found = {}
         for number, (owner, guard, approval) in enumerate(self.rules):
             if number not in self._asked:
-                seen = self._call.seen_as(guard.rule.slot)
+                seen = self._call.view_as(guard.rule.slot)
                 if failure := await owner.contract.expressions.failure_on(seen, guard.rule.code):
                     found[number] = failure
                 elif guard.rule.approver and approval in self._run.journal.history.calls:

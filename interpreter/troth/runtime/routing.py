@@ -1,6 +1,6 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -9,9 +9,12 @@ from ..contracts.contract import Contract
 from ..documents.schemas import misfits
 from ..ir.asks import Ask, Body
 from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
 from ..ir.files import File
 from ..ir.located import written_at
+from ..ir.options import SAID
+from ..ir.outcomes import Usage
 from ..ir.slots import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import Path, canonical
@@ -22,17 +25,19 @@ from ..linker.survey import refuse_tool_below
 from ..loops.origins import inputs_reaching
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
+from ..seats.prices import priced
 from ..seats.prompt import Message, ToolResult
 from ..seats.spec import ModelSpec
-from .calls import Call, Custody, Exchange, tool_slots
+from .calls import Call, Exchange, InheritedRules, Turn, tool_slots
 from .identity import guarded_tools, under_its_guards
 from .scope import RunScope
 
-_alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.held")
+_alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.json")
 _NOBODY = Caller()
 # A child's inputs that come from a call's other arguments.
-_FROM_ARGUMENTS = ("task_brief", "records", "messages", "system", "attach")
+_FROM_ARGUMENTS = ("task_brief", "records", *SAID)
 _FILE_KINDS = {"text": "a text file", "image": "an image", "pdf": "a PDF"}
+_SEATS_LISTED = 10
 
 
 class Router:
@@ -41,16 +46,16 @@ class Router:
     def __init__(self, run: RunScope, plan: Plan, above: Call | None, contract: Contract) -> None:
         self._names = run.names
         self._files = run.files
-        self._past = run.past
+        self._playback = run.playback
         self._strict = run.sandbox.strict
         self._plan = plan
         self._prefix = f"{above.id}." if above else ""
         self._slots = above.slots if above else ()
-        custody = above.custody if above else Custody()
+        inherited = above.inherited if above else InheritedRules()
         self._caller = above.caller if above else run.user
         self._targets = _with_roles(plan, above.id if above else "", contract.followed)
         guarded = tuple(guarded_tools(self._targets, contract.guards))
-        self._custody = replace(custody, guarded=custody.guarded + guarded) if guarded else custody
+        self._inherited = replace(inherited, guarded=inherited.guarded + guarded) if guarded else inherited
         self._places = plan.compiled(_no_places)
         self._last: tuple[Ask, Call] | None = None
         # The latest turn of each exchange, by its ordinal.
@@ -70,7 +75,7 @@ class Router:
         """A call that the contract makes, and not the loop."""
         call = self._route(Ask(0, slot, 0, False, 1, "", body), span)
         _refuse_default(call.target, slot, span)
-        return replace(call, id=id, custody=replace(call.custody, approver=slot))
+        return replace(call, id=id, inherited=replace(call.inherited, approver=slot))
 
     def _site(self, ask: Ask) -> Span:
         if ask.stack not in self._places:
@@ -89,7 +94,7 @@ class Router:
             target = _seated(ask, target, model, files, span)
         schema = self._schema(ask, slot, target, span)
         system = target.system if isinstance(target, SeatTarget) else None
-        _refuse_default(target, self._custody.approver, span)
+        _refuse_default(target, self._inherited.approver, span)
         call = Call(
             id=f"{self._prefix}{ask.ordinal}",
             slot=ask.slot,
@@ -103,20 +108,20 @@ class Router:
             declared=slot,
             model=model,
             caller=_NOBODY if isinstance(target, SeatTarget) else self._as_caller(ask, "input"),
-            custody=self._custody_of(ask, target),
+            inherited=self._inherited_by(ask, target),
             files=files,
         )
         # An earlier release let a second name pass the guard. What it sent stays sent.
-        if self._custody.guarded and (self._strict or not self._past.was_sent(call.id)):
-            return replace(call, target=under_its_guards(self._custody.guarded, target, call.tool, span))
+        if self._inherited.guarded and (self._strict or not self._playback.was_sent(call.id)):
+            return replace(call, target=under_its_guards(self._inherited.guarded, target, call.tool, span))
         return call
 
-    def _custody_of(self, ask: Ask, target: Target) -> Custody:
-        above, is_tool = self._custody, bool(tool_slots(target))
+    def _inherited_by(self, ask: Ask, target: Target) -> InheritedRules:
+        above, is_tool = self._inherited, bool(tool_slots(target))
         read_only = above.read_only or next((role.slot for role in target.roles if role.slot.read_only), None)
         refuse_tool_below(read_only, None, target)
         by_model = above.by_model or not (ask.body.tool is None or isinstance(target, SeatTarget))
-        return Custody(by_model, above.in_tool or is_tool, read_only, above.guarded, above.approver)
+        return InheritedRules(by_model, above.in_tool or is_tool, read_only, above.guarded, above.approver)
 
     def _as_caller(self, ask: Ask, part: str) -> Caller:
         """For one part of a request: `input` or `model`. A tool's name stands for that tool anywhere below."""
@@ -156,7 +161,7 @@ class Router:
             if not (name in self._targets and self._plan.composite.slots[name].tool):
                 raise error(Kind.LOOP, f"`{name}` is offered as a tool, but is not one", call.span, "mark it `(tool)`")
             targets[name, position] = self._targets[name][position]
-            refuse_tool_below(call.custody.read_only, None, targets[name, position])
+            refuse_tool_below(call.inherited.read_only, None, targets[name, position])
         return replace(call, exchange=Exchange(targets))
 
     def _next_turn(self, ask: Ask) -> Call:
@@ -270,3 +275,32 @@ def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, files: tuple
                 help += f", or list `{file.kind}` under the seat's `files` if it can"
             raise error(Kind.FILE, message, span, help)
     return target
+
+
+def too_long(calls: Sequence[Call]) -> dict[str, TrothError]:
+    """By call. A loop may catch these, like any failure of a seat."""
+    specs = {call.id: spec for call in calls if isinstance(spec := call.seat.spec, ModelSpec)}
+    if not any(spec.room for spec in specs.values()):
+        return {}
+    sizes = {call.id: Turn(call, 0, ()).prompt().estimated_tokens for call in calls if call.id in specs}
+    by_seat: dict[ModelSpec, list[int]] = {}
+    for id, spec in specs.items():
+        by_seat.setdefault(spec, []).append(sizes[id])
+    notes = tuple(_account(*seat) for seat in list(by_seat.items())[:_SEATS_LISTED])
+    faults = {}
+    for call in calls:
+        if call.id in specs and (room := specs[call.id].room) and sizes[call.id] > room:
+            seat, size = call.seat.spec.name, sizes[call.id]
+            message = f"seat `{seat}` has room for {room:,} tokens, and this prompt is about {size:,}"
+            help = "it was not sent; send less at a time, or use a seat with a larger `context_tokens`"
+            faults[call.id] = TrothError(
+                Diagnostic(Kind.SEAT_FAILED, message, call.span, help, notes, call.id, plain=True)
+            )
+    return faults
+
+
+def _account(spec: ModelSpec, sizes: list[int]) -> str:
+    room = f"room for {spec.room:,} a call" if spec.room else "no `context_tokens`"
+    usage = sum((priced(spec, Usage(input_tokens=size, cost=None)) for size in sizes), Usage())
+    price = "no `price`" if usage.unpriced_calls else f"about ${usage.subtotal:,.2f} for input"
+    return f"this step has about {sum(sizes):,} tokens for `{spec.name}`: {room}, {price}"

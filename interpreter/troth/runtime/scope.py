@@ -19,9 +19,8 @@ from ..linker.references import Caller
 from ..sandbox.client import Sandbox
 from .budget import Budget
 from .calls import Call
-from .past import Past
-from .replies.attempts import Attempts, People
-from .replies.source import ReplySource
+from .playback import Playback
+from .replies.source import Attempts, People, ReplySource
 from .scheduler import Scheduler
 
 
@@ -48,7 +47,7 @@ class RunScope:
     scheduler: Scheduler
     journal: Journal
     budget: Budget
-    past: Past
+    playback: Playback
     replies: ReplySource
     people: People
     files: Mapping[str, File]
@@ -68,7 +67,7 @@ class RunScope:
         return Attempts(self.journal, self.budget, self.scheduler, self.people, self.streams)
 
     def record_call(self, call: Call) -> None:
-        self.past.verify(call)
+        self.playback.verify(call)
         self.journal.record(call.event())
 
     def record_documents(self) -> None:

@@ -45,7 +45,7 @@ async def offer_tools(run: RunScope, call: Call, exchange: Exchange) -> None:
     if exchange.offers is not None:
         return
     offers: dict[str, Offered] = {}
-    guarded, offered = call.custody.guarded, [role for target in exchange.targets.values() for role in target.roles]
+    guarded, offered = call.inherited.guarded, [role for target in exchange.targets.values() for role in target.roles]
     for (slot, index), target in exchange.targets.items():
         served = await run.replies.tools_of(target) if isinstance(target, SeatTarget) else None
         for name, tool in _tools_in(target, served):

@@ -91,7 +91,7 @@
   let asOf = Infinity, heard = null;
 
   // The parts of a request that most calls lack. They read as null, and are left out where a call is shown whole.
-  const OCCASIONAL = ["messages", "system", "attach", "tools", "max_steps", "results", "tool"];
+  const OCCASIONAL = host.occasional;
   const occasional = call => Object.fromEntries(OCCASIONAL.map(name => [name, call[name]]).filter(([, part]) => part !== null));
 
   class Call {
@@ -144,7 +144,7 @@
     return false;
   }
 
-  const helpers = makeHelpers({ Call, meta, isCall, behind, occasional, show, blame, renderInHost, digestInHost });
+  const helpers = makeHelpers({ Call, meta, isCall, behind, occasional, show, blame, renderInHost, digestInHost, said: host.said });
 
   // ---- Entry points ----
 

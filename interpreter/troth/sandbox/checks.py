@@ -11,10 +11,10 @@ from ..ir.encoding import encoded
 from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
-from ..ir.texts import Held, Texts
+from ..ir.texts import SharedText, Texts
 from ..ir.values import Json
 from .client import Sandbox, Session
-from .worker import Operation, PastLimit
+from .pool import Operation, PastLimit
 
 # A check is strict code, so in a frozen realm any other change to a built-in throws, and its clause does not hold.
 _REALM_WORDS = re.compile(
@@ -44,14 +44,14 @@ class Evaluation:
     heard: str | None = None
 
 
-class Seen(NamedTuple):
+class CallView(NamedTuple):
     """A call as checks see it. `slot` is its name in their composite, which may have handed the slot on."""
 
     id: str
     slot: str
     lane: str | int | float
     target: str
-    body: Held
+    body: SharedText
 
 
 class CheckSetup:
@@ -78,19 +78,19 @@ class CheckContext:
         self._updates: list[Json] = []
         self._given = data
         self._data: dict[str, str] = {}
-        self._last_body: Held | None = None
+        self._last_body: SharedText | None = None
         self._data_texts = Texts()
-        self._unsent: list[Held] = []
+        self._unsent: list[SharedText] = []
         self._known_texts: set[str] = set()
 
-    def queued(self, call: Seen) -> None:
+    def queued(self, call: CallView) -> None:
         self._tell("queued", call)
 
     def settled(self, id: str, reply: Json, error: str | None) -> None:
         self._updates.append({"settled": {"id": id, "reply": reply, "error": error}})
 
     @contextmanager
-    def about(self, call: Seen) -> Iterator[None]:
+    def about(self, call: CallView) -> Iterator[None]:
         """Meanwhile, expressions can read `call`, and `reply` once that is defined."""
         self._tell("about", call)
         try:
@@ -126,12 +126,12 @@ class CheckContext:
     def close(self) -> None:
         self._session.close()
 
-    def _tell(self, how: str, call: Seen) -> None:
+    def _tell(self, how: str, call: CallView) -> None:
         known = {"id": call.id, "slot": call.slot, "lane": call.lane, "target": call.target}
         self._updates.append({how: known, "body": None if call.body == self._last_body else self._by_key(call.body)})
         self._last_body = call.body
 
-    def _by_key(self, held: Held) -> Json:
+    def _by_key(self, held: SharedText) -> Json:
         self._unsent.append(held)
         return {"key": held.key, "long": held.texts is not None}
 

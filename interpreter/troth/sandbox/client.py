@@ -16,9 +16,8 @@ from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB, STEP_REQUEST_BYTES, WORKER_
 from ..ir.slots import Schema
 from ..ir.source import Span
 from ..ir.values import Json
-from .pool import Berth, Lane, Pool
+from .pool import Crowded, Died, Lane, Lost, Operation, PastLimit, Pool, PooledWorker
 from .validation import Violation, is_plain, violations
-from .worker import Crowded, Died, Lost, Operation, PastLimit
 
 # The CPU time that one step may take on the worker that quick runs share.
 _QUICK_SECONDS = 0.1
@@ -43,7 +42,7 @@ class Sandbox:
         self.step_seconds = step_seconds
         self._alone = alone
         self._id = next(_ids)
-        self._berth: Berth | None = None
+        self._pooled: PooledWorker | None = None
         self._lane = Lane.QUICK
         self._crowdings = 0
         self._turns = asyncio.Semaphore(_OPERATIONS_AT_ONCE)
@@ -53,25 +52,25 @@ class Sandbox:
         deaths = 0
         async with self._turns:
             while True:
-                berth = self._join()
+                pooled = self._join()
                 try:
-                    seconds = _QUICK_SECONDS if self._rationed(berth) else self.step_seconds
-                    return await berth.worker.ask(["ask", self._id, session, seconds, berth.runs > 1, operations()])
+                    seconds = _QUICK_SECONDS if self._rationed(pooled) else self.step_seconds
+                    return await pooled.worker.ask(["ask", self._id, session, seconds, pooled.runs > 1, operations()])
                 except Lost:
                     continue
                 except Crowded:
-                    berth.crowded = True
+                    pooled.crowded = True
                     self._crowdings += 1
-                    self._move(berth, Lane.PRIVATE if self._crowdings > _MOST_CROWDINGS else berth.lane)
+                    self._move(pooled, Lane.PRIVATE if self._crowdings > _MOST_CROWDINGS else pooled.lane)
                 except PastLimit as past:
-                    self._move_or_raise(berth, past)
+                    self._move_or_raise(pooled, past)
                 except Died as death:
                     if death.status == -signal.SIGPROF:
-                        self._move_or_raise(berth, PastLimit("time"))
+                        self._move_or_raise(pooled, PastLimit("time"))
                     elif (deaths := deaths + 1) == _MOST_DEATHS:
                         raise _keeps_dying(death.status) from None
                     elif deaths > 1:
-                        self._move(berth, Lane.PRIVATE)
+                        self._move(pooled, Lane.PRIVATE)
 
     @property
     def may_share(self) -> bool:
@@ -79,20 +78,20 @@ class Sandbox:
         return self._lane is Lane.QUICK
 
     def forget(self, context: int, generation: int) -> None:
-        if self._berth and generation == self.generation:
-            self._berth.worker.tell(["close", self._id, context])
+        if self._pooled and generation == self.generation:
+            self._pooled.worker.tell(["close", self._id, context])
 
     def prepare(self, module: str) -> None:
         """Have the worker import something now, while models are answering, rather than when it is needed."""
-        if module not in (berth := self._join()).prepared:
-            berth.prepared.add(module)
-            berth.worker.tell(["prepare", module])
+        if module not in (pooled := self._join()).prepared:
+            pooled.prepared.add(module)
+            pooled.worker.tell(["prepare", module])
 
     def close(self) -> None:
-        if berth := self._berth:
-            self._berth, self.generation = None, self.generation + 1
-            berth.worker.tell(["leave", self._id])
-            self._pool.leave(berth)
+        if pooled := self._pooled:
+            self._pooled, self.generation = None, self.generation + 1
+            pooled.worker.tell(["leave", self._id])
+            self._pool.leave(pooled)
 
     async def violations(self, schema: Schema, value: Json, *, formats: bool = True) -> list[Violation]:
         """In the worker, unless the work is sure to be small."""
@@ -132,36 +131,36 @@ class Sandbox:
         }[past.limit.removeprefix("some ")]
         return error(Kind.LOOP_LIMIT, f"{subject} {message}", span, help)
 
-    def _join(self) -> Berth:
-        if self._berth and not self._berth.worker.alive:
+    def _join(self) -> PooledWorker:
+        if self._pooled and not self._pooled.worker.alive:
             self.close()
-        if self._berth is None:
+        if self._pooled is None:
             try:
-                self._berth = self._pool.join(self._lane)
+                self._pooled = self._pool.join(self._lane)
             except OSError as fault:
                 message = f"cannot start a sandbox worker: {fault.strerror}"
                 help = f"{shortage(fault) or 'raise the limit on processes, or run less at once'}; then resume the run"
                 raise error(Kind.WORKER, message, None, help) from None
-        return self._berth
+        return self._pooled
 
-    def _rationed(self, berth: Berth) -> bool:
-        return berth.lane is Lane.QUICK and not self._alone and self.step_seconds > _QUICK_SECONDS
+    def _rationed(self, pooled: PooledWorker) -> bool:
+        return pooled.lane is Lane.QUICK and not self._alone and self.step_seconds > _QUICK_SECONDS
 
-    def _move_or_raise(self, berth: Berth, past: PastLimit) -> None:
+    def _move_or_raise(self, pooled: PooledWorker, past: PastLimit) -> None:
         """A run fails only for what it used itself, against its own limits."""
-        if past.limit == "time" and self._rationed(berth):
-            self._move(berth, Lane.SLOW)
-        elif berth.lane is not Lane.PRIVATE and (
+        if past.limit == "time" and self._rationed(pooled):
+            self._move(pooled, Lane.SLOW)
+        elif pooled.lane is not Lane.PRIVATE and (
             past.limit == "some memory" or (past.limit == "worker memory" and not self._alone)
         ):
-            berth.crowded = True
-            self._move(berth, Lane.PRIVATE)
+            pooled.crowded = True
+            self._move(pooled, Lane.PRIVATE)
         else:
             raise past from None
 
-    def _move(self, berth: Berth, lane: Lane) -> None:
+    def _move(self, pooled: PooledWorker, lane: Lane) -> None:
         """Another of this run's operations may have moved it already."""
-        if berth is self._berth or (self._berth is None and lane.value > self._lane.value):
+        if pooled is self._pooled or (self._pooled is None and lane.value > self._lane.value):
             self.close()
             self._lane = lane
 

@@ -81,7 +81,7 @@
     return isObject(part) && Object.values(part).some(item => holds(item, value, needle));
   }
 
-  const SENT = ["records", "input", "brief", "messages", "system", "attach", "results"], FEW_VALUES = 8;
+  const SENT = ["records", "input", "brief", ...context.said, "results"], FEW_VALUES = 8;
 
   // Those of the values that a request holds whole, found in one walk over it.
   function passedWhole(call, values) {

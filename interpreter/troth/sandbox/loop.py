@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from ..ir.asks import Ask, Body, Delivery, Handing
+from ..ir.asks import Ask, Body, Delivery, SlotReference
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.encoding import encoded
@@ -19,7 +19,7 @@ from ..ir.texts import Texts
 from ..ir.values import Json, compact, require_shallow
 from ..ir.wording import excerpt
 from .client import Sandbox, Session
-from .worker import Operation, PastLimit
+from .pool import Operation, PastLimit
 
 _MOST_WARNINGS = 20
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
@@ -190,7 +190,7 @@ class Loop:
             self._last_body = self._body(text, pieces)
         if self._last_body is None:
             raise ValueError("a request has no body")
-        handed = tuple(Handing(tuple(path), slot, index) for path, slot, index in request.pop("handed", ()))
+        handed = tuple(SlotReference(tuple(path), slot, index) for path, slot, index in request.pop("handed", ()))
         reaches = tuple(request.pop("reaches", ()))
         return Ask(**request, body=self._last_body, handed=handed, reaches=reaches)
 

@@ -20,7 +20,8 @@ from typing import TYPE_CHECKING
 
 import _quickjs
 
-from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, RLM_OPTIONS, STEP_BYTES, WORKER_MEMORY
+from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, STEP_BYTES, WORKER_MEMORY
+from ..ir.options import OCCASIONAL, OPTION_NAMES, SAID
 from ..ir.pieces import Piece, Pieces
 
 if TYPE_CHECKING:
@@ -50,8 +51,9 @@ _OPENING = """{
   const { hostRender: render, hostDigest: digest, fetchText } = globalThis, isShared = %s, options = %s;
   for (const name of ["hostRender", "hostDigest", "fetchText"]) delete globalThis[name];
   const [freeze, prelude, ...parts] = [%s];
-  prelude({ render, digest, fetchText, options, freeze, isShared }, ...parts);
+  prelude({ render, digest, fetchText, ...options, freeze, isShared }, ...parts);
 }"""
+_OPTIONS = json.dumps({"options": OPTION_NAMES, "occasional": OCCASIONAL, "said": SAID})
 _SCRIPTS = {"loop": ("loop",), "checks": ("checks", "helpers")}
 _IDLE_STEP = '{"requests":[],"pieces":[],"logs":[],"warnings":[]}'
 _CALLS_HOST = re.compile(r"(?<![.\w])(?:digest|render)\b")
@@ -84,7 +86,7 @@ class _Realm:
         context.add_callable("hostRender", host.render)
         context.add_callable("fetchText", host.fetch_text)
         scripts = [_script("freeze") if is_shared else "() => {}", *map(_script, _SCRIPTS[kind])]
-        self.entry = cache(context.eval(_OPENING % (json.dumps(is_shared), json.dumps(RLM_OPTIONS), ",".join(scripts))))
+        self.entry = cache(context.eval(_OPENING % (json.dumps(is_shared), _OPTIONS, ",".join(scripts))))
         self.compiled = lru_cache(maxsize=256)(lambda code: context.eval(_loop_maker(code)))
         self._work, self._size, self._weighing = 0.0, _address_space(), 0.0
 

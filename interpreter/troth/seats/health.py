@@ -112,6 +112,6 @@ async def _answer(seat: OpenSeat, prompt: Prompt) -> Reply:
     except TimeoutError:
         raise SeatError("did not answer in time", "check the server") from None
     except SeatError as fault:
-        if not fault.concession:
+        if not fault.fallback:
             raise
-        return await _answer(seat, replace(prompt, concessions=prompt.concessions | {fault.concession}))
+        return await _answer(seat, replace(prompt, fallbacks=prompt.fallbacks | {fault.fallback}))

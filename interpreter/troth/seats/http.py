@@ -1,34 +1,43 @@
 """A model behind an HTTP address."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import SplitResult, quote, urlsplit
 
 from ..ir.codes import Kind
 from ..ir.errors import error
+from ..ir.limits import REPLY_BYTES
 from ..ir.values import Json, digest
 from . import anthropic_messages, openai_chat, openai_responses
-from .caching import Breakpoints, marker_for
-from .concessions import SCHEMA_FIELDS, cap_notice, next_concession, schema_notice
-from .connections import Connections, Response
-from .failures import Refusal, status_failure
+from .connections import Connections, Response, too_long
+from .failures import Refusal, dig, status_failure
 from .keys import Key
-from .prompt import Concession, Prompt
-from .protocol import Reply, SeatError
-from .providers import PROVIDERS
+from .prompt import Fallback, Prompt
+from .protocol import Notice, Reply, SeatError
+from .providers import MARKED_GPT, PROVIDERS
 from .proxies import proxy_for, through
 from .spec import ModelSpec
-from .streams import Stream
-from .wire import Marks, Wire
+from .wire import Assembly, Marks, Wire
 
 _WIRES: dict[str, Wire] = {"chat": openai_chat, "messages": anthropic_messages, "responses": openai_responses}
 _KEPT = "%/:@=&?+,;"
+_REMEMBERED = 256
+# Claude takes four marks, and each finds an entry that ends on one of the last so many blocks.
+_LOOKBACK = 20
+# GPT takes 80 marks, and each finds only an entry that ends exactly there.
+_EXACT_MARKS = 64
+_SAMPLING = ("temperature", "top_p", "top_k")
+SCHEMA_FIELDS = frozenset({"response_format", "json_schema", "output_config"})
+# Each few characters of a reply come in an envelope of their own.
+_STREAM_BYTES = 16 * REPLY_BYTES
 
 
 class HttpSeat:
-    """A concession that has led to a reply is made from then on.
+    """A fallback that has led to a reply is used from then on.
 
     Any refusal may be a passing one, so the schema is given up for good only if it was named, or the second time.
     """
@@ -40,30 +49,30 @@ class HttpSeat:
         self._url, self._proxy = _address(spec, spec.base_url or PROVIDERS[spec.provider].base_url)
         self._marker = marker_for(spec)
         self._breakpoints = Breakpoints(spec.model)
-        self._conceded = frozenset[Concession]()
-        self._not_to_keep = {Concession.NEW_KEY, Concession.NO_SCHEMA}
+        self._adopted = frozenset[Fallback]()
+        self._not_to_keep = {Fallback.NEW_KEY, Fallback.NO_SCHEMA}
 
     async def send(self, prompt: Prompt) -> Reply:
         self._refuse_overflow(prompt)
-        spec, key, conceded = self._spec, await self._key.current(), self._conceded | prompt.concessions
+        spec, key, adopted = self._spec, await self._key.current(), self._adopted | prompt.fallbacks
         wire = _WIRES[spec.wire_for(tools=bool(prompt.tools))]
-        headers, body = self._request(wire, prompt, conceded)
+        headers, body = self._request(wire, prompt, adopted)
         try:
             reply = await self._post(wire, headers | wire.headers(key), body, prompt)
         except Refusal as refusal:
-            refusal.concession = next_concession(spec, body, refusal, conceded)
-            if refusal.concession is Concession.NEW_KEY:
+            refusal.fallback = next_fallback(spec, body, refusal, adopted)
+            if refusal.fallback is Fallback.NEW_KEY:
                 self._key.refused(key)
             if refusal.words & SCHEMA_FIELDS:
-                self._not_to_keep.discard(Concession.NO_SCHEMA)
+                self._not_to_keep.discard(Fallback.NO_SCHEMA)
             raise
         except SeatError as failure:
             if failure.kind is Kind.CUT_OFF and prompt.schema and spec.dialect.schemas.shortens:
                 failure.help += "; a small model may end its JSON only with `schemas: closed`"
             raise
-        self._conceded |= conceded - self._not_to_keep
-        self._not_to_keep -= conceded & {Concession.NO_SCHEMA}
-        notices = [schema_notice(spec)] if Concession.NO_SCHEMA in conceded and prompt.schema else []
+        self._adopted |= adopted - self._not_to_keep
+        self._not_to_keep -= adopted & {Fallback.NO_SCHEMA}
+        notices = [schema_notice(spec)] if Fallback.NO_SCHEMA in adopted and prompt.schema else []
         if spec.provider == "openai" and spec.reply_cap and reply.usage.output_tokens > spec.reply_cap:
             notices.append(cap_notice(spec))
         return replace(reply, notices=tuple(notices)) if notices else reply
@@ -80,15 +89,15 @@ class HttpSeat:
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise _not_a_reply(response.content.decode(errors="replace").strip() or "a stream", self._proxy) from None
 
-    def _request(self, wire: Wire, prompt: Prompt, conceded: frozenset[Concession]) -> tuple[dict[str, str], Json]:
+    def _request(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[dict[str, str], Json]:
         spec, dialect, lines = self._spec, self._spec.dialect, prompt.request.lines
         headers = {"Content-Type": "application/json"}
         marks = Marks(self._marker, self._breakpoints.choose(lines) if self._marker and lines else set())
         # Beside tools, most servers refuse a schema, or let it keep the model from calling one.
         hinders = prompt.tools and (spec.is_elsewhere or not dialect.schema_with_tools)
-        if hinders or spec.schemas == "prompt" or Concession.NO_SCHEMA in conceded:
+        if hinders or spec.schemas == "prompt" or Fallback.NO_SCHEMA in adopted:
             prompt = replace(prompt, schema=None)
-        cap_field = "max_completion_tokens" if Concession.OTHER_CAP in conceded else dialect.cap_field
+        cap_field = "max_completion_tokens" if Fallback.OTHER_CAP in adopted else dialect.cap_field
         options = {
             "model": spec.model,
             cap_field: spec.max_tokens or dialect.max_tokens,
@@ -97,7 +106,7 @@ class HttpSeat:
         respelt = openai_responses.respelt if wire is openai_responses else dict[str, Json]
         body = _merged(dialect.body, respelt(options)) | wire.encode(dialect, prompt, marks)
         if spec.streams(wanted=prompt.on_text is not None):
-            body |= {"stream": True} if Concession.NO_STREAM_OPTIONS in conceded else wire.STREAMING
+            body |= {"stream": True} if Fallback.NO_STREAM_OPTIONS in adopted else wire.STREAMING
         if lines and (dialect.cache_key_field or dialect.cache_key_header):
             affinity = digest(f"{prompt.system}{lines[0]}")  # Stays the same as the list grows.
             if dialect.cache_key_field:
@@ -145,3 +154,138 @@ def _address(spec: ModelSpec, base_url: str) -> tuple[SplitResult, str | None]:
             return url._replace(path=quote(path, _KEPT), query=quote(url.query, _KEPT)), proxy
     help = "write it like http://127.0.0.1:8000/v1, and name any key with `api_key_env`"
     raise error(Kind.NO_SEAT, f"the `base_url` of seat `{spec.name}` is not a plain HTTP address", spec.span, help)
+
+
+def marker_for(spec: ModelSpec) -> Mapping[str, Json] | None:
+    provider = spec.dialect
+    marker = provider.cache_marker
+    if not marker or spec.cache == "off" or not re.match(provider.cache_marker_models, spec.model):
+        return None
+    if spec.cache == "1h" and "cache_control" in marker:
+        return {"cache_control": marker["cache_control"] | {"ttl": "1h"}}
+    return marker
+
+
+class Breakpoints:
+    """A provider matches a prefix only where an earlier request marked one."""
+
+    def __init__(self, model: str) -> None:
+        self._exact = bool(re.match(MARKED_GPT, model.rpartition("/")[2]))
+        self._sent: dict[bytes, None] = {}
+
+    def choose(self, lines: Sequence[str]) -> set[int]:
+        """Counts of leading records. Round numbers stay put as the list grows, so another process finds them too."""
+        count, earlier = len(lines), self._longest_sent(lines)
+        if self._exact:
+            stride = _power_of_two(count // _EXACT_MARKS * 2)
+            return {count, earlier, *range(0, count, stride)} - {0}
+        stride = _power_of_two(count // 4)
+        round_ = count // stride * stride
+        return {mark for mark in (count, earlier or count - _LOOKBACK, round_, round_ - stride) if mark > 0}
+
+    def _longest_sent(self, lines: Sequence[str]) -> int:
+        running, earlier = hashlib.sha256(), 0
+        for count, line in enumerate(lines, 1):
+            running.update(line.encode(errors="replace"))
+            if count < len(lines) and running.digest() in self._sent:
+                earlier = count
+        self._sent[running.digest()] = None
+        if len(self._sent) > _REMEMBERED:
+            del self._sent[next(iter(self._sent))]
+        return earlier
+
+
+def _power_of_two(most: int) -> int:
+    return 1 << max(most.bit_length() - 1, 0)
+
+
+def next_fallback(spec: ModelSpec, sent: Json, refusal: Refusal, made: Set[Fallback]) -> Fallback | None:
+    """Where none would help but the refusal names a setting of the seat's, its help is made to say so."""
+    if refusal.status in (401, 403) and spec.api_key_command and not refusal.explained:
+        return None if Fallback.NEW_KEY in made else Fallback.NEW_KEY
+    # OpenRouter says that it has found no provider for the request.
+    is_about_request = refusal.status in (400, 422, 501) or (refusal.status == 404 and spec.dialect.body_with_schema)
+    if refusal.explained or not is_about_request:
+        return None
+    wanted = {
+        Fallback.OTHER_CAP: spec.max_tokens and "max_tokens" in sent and "max_completion_tokens" in refusal.words,
+        Fallback.NO_STREAM_OPTIONS: "stream_options" in refusal.words & sent.keys(),
+        Fallback.NO_SCHEMA: spec.schemas != "native" and _has_schema(sent),
+    }
+    if fallback := next((one for one, may_help in wanted.items() if may_help and one not in made), None):
+        return fallback
+    if named := [field for field in _SAMPLING if field in refusal.words and field in sent]:
+        refusal.help = f"if this model does not take that `{named[0]}`, remove it from the seat"
+    if _has_schema(sent):
+        refusal.help += "; if it takes no reply schema, give the seat `schemas: prompt`"
+    return None
+
+
+def _has_schema(sent: Json) -> bool:
+    formats = dig(sent, "response_format"), dig(sent, "text", "format"), dig(sent, "output_config", "format")
+    return any(dig(one, "type") == "json_schema" for one in formats)
+
+
+def schema_notice(spec: ModelSpec) -> Notice:
+    message = f"seat `{spec.name}` refused a request with a reply schema, and answered when that was only in the prompt"
+    return Notice(
+        Kind.SEAT_DIFFERS.code, message, "replies are still checked; `schemas: prompt` saves the refused request"
+    )
+
+
+def cap_notice(spec: ModelSpec) -> Notice:
+    message = f"seat `{spec.name}` sent a reply longer than its cap of {spec.reply_cap:,} tokens"
+    help = "its server ignores the cap: set the field that it reads in `extra_body`, such as `max_completion_tokens`"
+    return Notice(Kind.SEAT_DIFFERS.code, message, help)
+
+
+class Stream:
+    def __init__(self, assembly: Assembly, on_text: Callable[[str], None] | None) -> None:
+        self._assembly = assembly
+        self._on_text = on_text
+        self._said: list[str] = []
+        self._unread = bytearray()
+        self._data = bytearray()
+        self._received = 0
+        self._ended: str | None = None
+
+    def take(self, chunk: bytes) -> bool:
+        """Whether there is nothing more to hear."""
+        self._unread += chunk
+        self._received += len(chunk)
+        if self._received > _STREAM_BYTES or len(self._unread) + len(self._data) > REPLY_BYTES:
+            raise too_long()
+        if b"\n" in chunk:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:"):
+                    self._data += line[5:].strip() + b"\n"
+                elif self._data and not line.strip():
+                    self._take_event(bytes(self._data[:-1]))
+                    self._data.clear()
+        return self._ended is not None
+
+    def body(self, broken: str | None) -> Json:
+        """What the events add up to. A stream that breaks once the reply is whole has lost only its usage."""
+        if not broken:
+            self.take(b"\n\n")
+        if not self._assembly.complete:
+            reason = self._ended or broken or "the server closed it"
+            message, reply = f"broke off its stream before the reply was whole: {reason}", Reply("".join(self._said))
+            raise SeatError(message, "try again, or check any proxy on the way", retry=True, reply=reply)
+        if sum(map(len, self._said)) > REPLY_BYTES:
+            raise too_long()
+        return self._assembly.body()
+
+    def _take_event(self, data: bytes) -> None:
+        if self._ended or data == b"[DONE]":
+            self._ended = self._ended or "the server closed it"
+            return
+        try:
+            text = self._assembly.take(json.loads(data))
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            self._ended, text = "an event could not be read", ""
+        if text:
+            self._said.append(text)
+            if self._on_text:
+                self._on_text(text)

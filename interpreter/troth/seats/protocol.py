@@ -7,7 +7,7 @@ from ..ir.codes import Kind
 from ..ir.frozen import frozen
 from ..ir.outcomes import Usage
 from ..ir.values import Json
-from .prompt import Concession, Prompt, ToolCall
+from .prompt import Fallback, Prompt, ToolCall
 
 UNKNOWN_USAGE = Usage(cost=None)
 
@@ -36,10 +36,10 @@ class SeatError(Exception):
     """A failed attempt. `reply` is whatever was paid for all the same; `wait` is the provider's Retry-After.
 
     It is `in_doubt` unless the seat itself reported the failure, or was never reached: it may have done its work.
-    With a `concession`, another attempt is worth making at once.
+    With a `fallback`, another attempt is worth making at once.
     """
 
-    concession: Concession | None = None
+    fallback: Fallback | None = None
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from ..engine.engine import Engine
-from ..engine.job import Job
+from ..engine.program import Job
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File

@@ -1,15 +1,22 @@
-"""What a caller is told of a run. Evidence may quote what a clause protects, so that stays with the operator."""
+"""What a caller is told and asked. Evidence may quote what a clause protects, so that stays with the operator."""
+
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 from mcp import types
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.outcomes import Run
-from ..ir.values import Json, as_text
+from ..ir.outcomes import Question, Run
+from ..ir.values import Json, as_text, compact, parse_json
+from ..journal.history import History
+from ..reports.questions import question_parts
 
 LOOKUP = "troth_result"
 _ASK_LATER = f"Do not start it again: call `{LOOKUP}` with this handle later."
 _CALLERS_FAULTS = (Kind.INPUT, Kind.FILE, Kind.TOO_LARGE, Kind.UNTRUSTED_NAME, Kind.USAGE)
+_FIELD_TYPES = ("string", "number", "integer", "boolean")
+_FIELD_KEYS = ("type", "enum", "description", "minimum", "maximum", "minLength", "maxLength")
 
 
 def output_schema(result: Json) -> Json:
@@ -55,3 +62,48 @@ def _about(status: str, message: str, handle: str | None, *, is_error: bool) -> 
 
 def _result(text: str, fields: dict[str, Json], *, is_error: bool) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=fields, is_error=is_error)
+
+
+def open_questions(history: History, opened: Collection[str]) -> dict[str, Question]:
+    """By call. An approval is never one, nor is anything that is asked in the course of one."""
+    calls = ((one, history.calls[one["call"]]) for one in (history.ending.waiting if history.ending else ()))
+    return {
+        call.id: question
+        for question, call in calls
+        if call.slot_path in opened and all(one.by_loop for one in call.lineage()[1:])
+    }
+
+
+def form_for(question: Question) -> types.ElicitRequestFormParams:
+    schema = question["schema"] or {"type": "string"}
+    as_json = {"type": "string", "description": f"JSON that fits {compact(schema)}"}
+    fields = _fields(schema) or {"reply": _field(schema) or as_json}
+    required = schema.get("required", []) if _fields(schema) else ["reply"]
+    return types.ElicitRequestFormParams(
+        message="\n\n".join(question_parts(question)),
+        requested_schema={"type": "object", "properties": fields, "required": required},
+    )
+
+
+def reply_from(question: Question, filled: Mapping[str, Json]) -> Json:
+    schema = question["schema"] or {"type": "string"}
+    if _fields(schema):
+        return dict(filled)
+    reply = filled.get("reply", "")
+    with suppress(ValueError, TypeError):  # What is not JSON is then refused for not fitting.
+        return reply if _field(schema) else parse_json(reply)
+    return reply
+
+
+def _fields(schema: Json) -> dict[str, Json] | None:
+    """A form is flat."""
+    fields = {name: _field(part) for name, part in schema.get("properties", {}).items()}
+    return fields if fields and all(fields.values()) and fields.keys() >= {*schema.get("required", ())} else None
+
+
+def _field(schema: Json) -> Json:
+    if not isinstance(schema, dict):
+        return None
+    if all(isinstance(choice, str) for choice in schema.get("enum", [None])):
+        schema = {"type": "string"} | schema
+    return {key: schema[key] for key in _FIELD_KEYS if key in schema} if schema.get("type") in _FIELD_TYPES else None

@@ -14,7 +14,7 @@ from mcp.server.context import ServerRequestContext
 from ..engine.ending import Ending
 from ..engine.engine import Engine
 from ..engine.handle import RunHandle
-from ..engine.resuming import Consent
+from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.values import Json
@@ -22,9 +22,8 @@ from ..ir.wording import counted, excerpt, suggest
 from ..journal import events as ev
 from ..journal.files import create_journal, new_run_id, read_journal, reopen_journal, runs_folder
 from ..journal.history import History
-from .forms import form_for, open_questions, reply_from
 from .offers import Offer
-from .outcomes import LOOKUP, output_schema, refusal, told, unfinished
+from .outcomes import LOOKUP, form_for, open_questions, output_schema, refusal, reply_from, told, unfinished
 
 _Context = ServerRequestContext[object]
 _Answer = types.CallToolResult | types.InputRequiredResult
@@ -119,7 +118,7 @@ class Service:
 
     async def _resume(self, context: _Context, id: str, replies: Mapping[str, Json]) -> Ending:
         journal = reopen_journal(self._journal(id))
-        return await self._follow(context, lambda: self._engine.resume(journal, id, Consent(replies=replies)))
+        return await self._follow(context, lambda: self._engine.resume(journal, id, ResumeOptions(replies=replies)))
 
     async def _follow(self, context: _Context, start: Callable[[], RunHandle]) -> Ending:
         """Cancelling the request cancels the run."""

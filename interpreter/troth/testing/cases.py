@@ -17,7 +17,7 @@ from ..documents.parse import companion_kind, meant_name
 from ..documents.yaml_reader import read_yaml
 from ..engine.ending import Ending, refused
 from ..engine.engine import Engine
-from ..engine.job import Job
+from ..engine.program import Job
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError, error
@@ -29,8 +29,8 @@ from ..ir.values import Json
 from ..ir.wording import counted, excerpt
 from ..journal.files import read_journal
 from ..linker.files import files_read
+from ..linker.library import resolve_path
 from ..linker.names import outline
-from ..linker.packages import resolve_path
 from ..runtime.replies.script import Script
 from ..runtime.replies.scripted import ScriptedReplies
 

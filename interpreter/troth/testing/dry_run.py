@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..engine.ending import Ending
 from ..engine.engine import Engine
-from ..engine.job import Job
+from ..engine.program import Job
 from ..engine.transcript import earlier_turns, first_message
 from ..ir.asks import Content
 from ..ir.codes import Kind

@@ -22,7 +22,7 @@ _RESULT_SCHEMA = "the schema of the result"
 
 
 @frozen(slots=True)
-class Fate:
+class MutantResult:
     """`clauses` are the texts of those that caught the mutant; `case` is the first case that failed."""
 
     mutant: Mutant
@@ -37,12 +37,12 @@ class Fate:
 @frozen(slots=True)
 class Mutation:
     composite: Composite
-    fates: list[Fate]
+    outcomes: list[MutantResult]
 
     @property
     def idle_clauses(self) -> list[Clause]:
         """The enforced clauses that caught nothing. One that refuses calls is not meant to be broken."""
-        useful = {text for fate in self.fates for text in fate.clauses}
+        useful = {text for outcome in self.outcomes for text in outcome.clauses}
         useful |= {clause.text for clause in self.composite.clauses if any(rule.otherwise for rule in clause.guards)}
         return [c for c in self.composite.clauses if (c.rules or c.promised_field) and c.text not in useful]
 
@@ -75,7 +75,7 @@ def with_documents(engine: Engine, change: Callable[[Document], Document]) -> En
     return engine.variant(catalog=catalog)
 
 
-async def _fate(engine: Engine, composite: Composite, mutant: Mutant, baseline: list[Tried]) -> Fate:
+async def _fate(engine: Engine, composite: Composite, mutant: Mutant, baseline: list[Tried]) -> MutantResult:
     engine = with_documents(engine, mutant.change)
     clauses: set[str] = set()
     failed = None
@@ -85,7 +85,7 @@ async def _fate(engine: Engine, composite: Composite, mutant: Mutant, baseline: 
         failed = failed or (before.case.name if after.failures else None)
         if any(found.kind is Kind.LOOP_LIMIT for found in after.ending.run.diagnostics):
             break
-    return Fate(mutant, frozenset(clauses), failed)
+    return MutantResult(mutant, frozenset(clauses), failed)
 
 
 def _broken(run: Run, composite: Composite) -> set[str]:

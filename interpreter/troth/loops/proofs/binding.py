@@ -1,16 +1,14 @@
 """Binding values to names: entering a function, and assigning to a pattern."""
 
-from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import Protocol
 
 from . import core, variables
-from .builtins.invocation import Cell, Invocation
-from .calling import Calling
+from .builtins.invocation import Cell, Invocation, Machine
 from .control import Dead, Path
 from .core import Node, Unknown
-from .subject import Subject
-from .tasks import AWAITED, Fate, Settlement
+from .tasks import AWAITED, Settlement, Waiter
 from .values import (
     CLEAN,
     IS_UNDEFINED,
@@ -24,39 +22,43 @@ from .values import (
 from .variables import Frame, open_scope
 
 
-class Binding(Calling):
-    def __init__(self, subject: Subject) -> None:
-        super().__init__(subject)
-        self._active: list[core.Function] = []
+class Evaluate(Protocol):
+    def __call__(self, node: Node, frame: Frame, waiter: Waiter = None) -> Value: ...
 
-    @abstractmethod
-    def evaluate(self, node: Node, frame: Frame, fate: Fate = None) -> Value: ...
+
+class Binding:
+    def __init__(self, machine: Machine, evaluate: Evaluate) -> None:
+        self.memory, self.control, self.properties = machine.memory, machine.control, machine.properties
+        self.contents, self.tasks, self.evaluate = machine.contents, machine.tasks, evaluate
+        self._active: list[core.Function] = []
 
     def run(self, function: core.Function, closure: int, call: Invocation) -> Value:
         if self._active.count(function) > 1:
             raise Unknown(call.at, "recursion, except in a `return`")
-        outer, self.context = self.context, self.number(call.at.id, function)
-        frame = Frame(dict(self.object(closure).fields), AWAITED if function.is_async else call.fate, closure)
+        outer, self.memory.context = self.memory.context, self.memory.number(call.at.id, function)
+        frame = Frame(dict(self.memory.object(closure).fields), AWAITED if function.is_async else call.waiter, closure)
 
         def body() -> Value:
             if function.again:
-                return self.landing(function.returns, partial(self._recur, function, function.again, frame, call))
+                return self.control.landing(
+                    function.returns, partial(self._recur, function, function.again, frame, call)
+                )
             self._enter_function(function, frame, call.this, lambda: call.arguments)
             if isinstance(function.body, core.Return):
-                return self.evaluate(function.body.value, frame, frame.fate)
-            return self.landing(function.returns, partial(self.evaluate, function.body, frame))
+                return self.evaluate(function.body.value, frame, frame.waiter)
+            return self.control.landing(function.returns, partial(self.evaluate, function.body, frame))
 
         self._active.append(function)
         try:
-            return self.start(call.at, body, call.fate) if function.is_async else body()
+            return self.tasks.start(call.at, body, call.waiter) if function.is_async else body()
         finally:
-            self.context = outer
+            self.memory.context = outer
             self._active.pop()
 
     def _enter_function(self, function: core.Function, frame: Frame, this: Value, given: Callable[[], Listing]) -> None:
-        open_scope(self, function.at, function.scope, frame)
+        open_scope(self.control, function.at, function.scope, frame)
         if function.this:
-            variables.write(self, function.at, function.this, this, frame, first=True)
+            variables.write(self.control, function.at, function.this, this, frame, first=True)
         self._assign_items(function.parameters, given, frame)
 
     def _recur(self, function: core.Function, again: core.Exit, frame: Frame, call: Invocation) -> Value:
@@ -65,30 +67,30 @@ class Binding(Calling):
 
         def once() -> Value:
             given = arguments.get().item
-            listing = self.items(function.at, given._replace(labels=CLEAN))
+            listing = self.contents.items(function.at, given._replace(labels=CLEAN))
             self._enter_function(function, frame, join(call.this, UNDEFINED), lambda: listing.labelled(given.labels))
-            self.jump(function.returns, self.evaluate(function.body, frame))
+            self.control.jump(function.returns, self.evaluate(function.body, frame))
 
         def turn() -> Value:
-            arguments.set(self.landing(again, once), replace=True)
-            self.may_throw(function.at, CLEAN)  # The stack may overflow.
-            return self.wait(function.at, Settlement(UNDEFINED)) if function.is_async else NOTHING
+            arguments.set(self.control.landing(again, once), replace=True)
+            self.control.may_throw(function.at, CLEAN)  # The stack may overflow.
+            return self.tasks.wait(function.at, Settlement(UNDEFINED)) if function.is_async else NOTHING
 
-        self.repeat(function.at, turn)
+        self.control.repeat(function.at, turn)
         raise Dead
 
     def assign(self, target: Node, source: Path, frame: Frame) -> Value:
         """The source is read once the target's own parts have been."""
         match target:
             case core.Write():
-                variables.write(self, target.at, target.variable, value := source(), frame, first=target.first)
+                variables.write(self.control, target.at, target.variable, value := source(), frame, first=target.first)
             case core.Get():
                 subject, key = self.evaluate(target.subject, frame), self.key(target.key, frame)
-                self.put(target.at, subject, key, value := source())
+                self.properties.put(target.at, subject, key, value := source())
             case core.Default():
                 value = self.assign(target.target, partial(self._or_default, target, source, frame), frame)
             case core.ListPattern():
-                self._assign_items(target, partial(self.items, target.at, value := source()), frame)
+                self._assign_items(target, partial(self.contents.items, target.at, value := source()), frame)
             case core.ObjectPattern():
                 self._assign_fields(target, value := source(), frame)
             case _:
@@ -99,7 +101,7 @@ class Binding(Calling):
         value = source()
         given = value.without(IS_UNDEFINED)
         ways = [lambda: given] * given.possible + [lambda: self.evaluate(node.fallback, frame)] * (given is not value)
-        return self.branch(node.at, value.labels, *ways, why="it decides whether this default is used")
+        return self.control.branch(node.at, value.labels, *ways, why="it decides whether this default is used")
 
     def _assign_items(self, pattern: core.ListPattern, items: Callable[[], Listing], frame: Frame) -> None:
         items()  # Even an empty pattern needs something to iterate over.
@@ -107,15 +109,19 @@ class Binding(Calling):
             if target:
                 self.assign(target, partial(_item, items, index), frame)
         if pattern.rest:
-            self.assign(pattern.rest, lambda: self.new_list(pattern.at, items().after(len(pattern.targets))), frame)
+            self.assign(
+                pattern.rest, lambda: self.memory.new_list(pattern.at, items().after(len(pattern.targets))), frame
+            )
 
     def _assign_fields(self, pattern: core.ObjectPattern, value: Value, frame: Frame) -> None:
-        value = self.require_something(pattern.at, value)
+        value = self.properties.require_something(pattern.at, value)
         for name, target in pattern.targets:
-            self.assign(target, partial(self.get_named, value, name), frame)
+            self.assign(target, partial(self.properties.get_named, value, name), frame)
         if pattern.rest:
             dropped = [name for name, _ in pattern.targets]
-            self.assign(pattern.rest, lambda: self.allocate(pattern.at, self.own_fields(value, dropped)), frame)
+            self.assign(
+                pattern.rest, lambda: self.memory.allocate(pattern.at, self.contents.own_fields(value, dropped)), frame
+            )
 
     def key(self, node: Node, frame: Frame) -> Value:
         """A key that is a slot's name does not pass the slot on."""

@@ -1,7 +1,7 @@
 """Deciding what a call calls: a closure, a class or a built-in."""
 
-from abc import abstractmethod
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -14,7 +14,7 @@ from .control import Path
 from .core import Unknown
 from .heap import CALLABLE, LISTS, RECORDS, Object, Part, Sort
 from .prototypes import LIST_NAMES, NUMBER_NAMES, OBJECT_NAMES, STRING_NAMES, words
-from .tasks import Fate
+from .tasks import Waiter
 from .values import (
     CLEAN,
     COMPUTED,
@@ -50,60 +50,67 @@ class Receivers:
     may_fail: bool = False
 
 
-class Calling(Machine):
-    @abstractmethod
-    def run(self, function: core.Function, closure: int, call: Invocation) -> Value: ...
+class Calling:
+    """`run` runs the body of one of the loop's own functions."""
 
-    def apply(self, at: Syntax, callee: Value, arguments: Listing, this: Value = UNDEFINED, fate: Fate = None) -> Value:
-        call = Invocation(self, at, this, arguments, fate)
-        return self.either(at, callee.labels, *self._functions(call, callee), why=_WHICH_FUNCTION)
+    def __init__(self, machine: Machine, run: Callable[[core.Function, int, Invocation], Value]) -> None:
+        self.memory, self.control, self.properties = machine.memory, machine.control, machine.properties
+        self._machine, self._run = machine, run
+
+    def apply(
+        self, at: Syntax, callee: Value, arguments: Listing, this: Value = UNDEFINED, waiter: Waiter = None
+    ) -> Value:
+        call = Invocation(self._machine, at, this, arguments, waiter)
+        return self.control.either(at, callee.labels, *self._functions(call, callee), why=_WHICH_FUNCTION)
 
     def apply_method(self, found: Receivers, call: Invocation) -> Value:
         if found.may_fail:
-            self.may_throw(call.at, found.labels)
+            self.control.may_throw(call.at, found.labels)
         paths = self._functions(call, found.own.labelled(found.labels))
         paths += (partial(self._built_in, row, replace(call, this=this)) for row, this in found.rows.items())
-        return self.either(call.at, found.labels, *paths, why=_WHICH_FUNCTION)
+        return self.control.either(call.at, found.labels, *paths, why=_WHICH_FUNCTION)
 
     def construct(self, at: Syntax, callee: Value, arguments: Listing) -> Value:
-        call, paths = Invocation(self, at, UNDEFINED, arguments, None), list[Path]()
-        for address, found in self.objects(callee):
+        call, paths = Invocation(self._machine, at, UNDEFINED, arguments, None), list[Path]()
+        for address, found in self.memory.objects(callee):
             if isinstance(found.detail, core.Class):
                 paths.append(partial(self._instance, found.detail, address, call))
             elif found.sort is Sort.BUILT_IN and (row := table.CONSTRUCTORS.get(str(found.detail))):
                 paths.append(partial(self._built_in, row, call))
         if callee.kinds or callee.constants or len(paths) < len(callee.objects):
             raise Unknown(at, "`new` of what may be neither a class nor a known built-in")
-        return self.either(at, callee.labels, *paths, why=_WHICH_FUNCTION)
+        return self.control.either(at, callee.labels, *paths, why=_WHICH_FUNCTION)
 
     def _functions(self, call: Invocation, callee: Value) -> list[Path]:
         if callee.kinds & IS_INHERITED:
             raise Unknown(call.at, _FROM_PROTOTYPE)
         paths: list[Path] = []
-        for address, found in self.objects(callee, *CALLABLE):
+        for address, found in self.memory.objects(callee, *CALLABLE):
             if isinstance(found.detail, core.Function):
-                paths.append(partial(self.run, found.detail, address, call))
+                paths.append(partial(self._run, found.detail, address, call))
             elif found.sort is Sort.SETTLER:
-                paths.append(partial(promises.settle, self, call.at, found.part(Part.ITEMS), found.detail, call[0]))
+                paths.append(
+                    partial(promises.settle, self._machine, call.at, found.part(Part.ITEMS), found.detail, call[0])
+                )
             elif found.sort is Sort.BUILT_IN and (row := table.FUNCTIONS.get(str(found.detail))):
                 paths.append(partial(self._built_in, row, call))
             elif found.sort is Sort.BUILT_IN:
                 raise Unknown(call.at, f"`{found.detail}` without `new`")
         if callee.kinds or callee.constants or len(paths) < len(callee.objects):
-            self.may_throw(call.at, callee.labels)
+            self.control.may_throw(call.at, callee.labels)
         return paths
 
     def _built_in(self, row: Row, call: Invocation) -> Value:
-        outer, self.context = self.context, self.number(call.at.id, row)
+        outer, self.memory.context = self.memory.context, self.memory.number(call.at.id, row)
         result = row(call)
-        self.context = outer
+        self.memory.context = outer
         return result
 
     def _instance(self, class_: core.Class, closure: int, call: Invocation) -> Value:
-        prototype = self.object(closure).part(Part.PROTOTYPE)
-        this = self.allocate(call.at, Object(Sort.PLAIN, {Part.PROTOTYPE: prototype}), closure)
-        self.run(class_.fields, closure, replace(call, this=this, arguments=Listing()))
-        returned = self.run(class_.constructor, closure, replace(call, this=this)) if class_.constructor else NOTHING
+        prototype = self.memory.object(closure).part(Part.PROTOTYPE)
+        this = self.memory.allocate(call.at, Object(Sort.PLAIN, {Part.PROTOTYPE: prototype}), closure)
+        self._run(class_.fields, closure, replace(call, this=this, arguments=Listing()))
+        returned = self._run(class_.constructor, closure, replace(call, this=this)) if class_.constructor else NOTHING
         if returned.objects or returned.kinds & IS_INHERITED:
             raise Unknown(call.at, "a constructor that returns an object")
         return this
@@ -125,12 +132,14 @@ class Calling(Machine):
                 raise Unknown(at, _FROM_PROTOTYPE)
             found.may_fail = True
             if on_prototype:  # That of arrays is an empty one.
-                inherit(self.new_list(at, Listing(), "prototype", many=True), table.METHODS[Sort.LIST], LIST_NAMES)
-        if subject.may_be_string or any(self.objects(subject, Sort.SLOT)):
-            inherit(STRING.labelled(self.identity(subject)), texts.STRING_METHODS, STRING_NAMES)
+                inherit(
+                    self.memory.new_list(at, Listing(), "prototype", many=True), table.METHODS[Sort.LIST], LIST_NAMES
+                )
+        if subject.may_be_string or any(self.memory.objects(subject, Sort.SLOT)):
+            inherit(STRING.labelled(self.properties.identity(subject)), texts.STRING_METHODS, STRING_NAMES)
         if subject.may_be_number or subject.kinds & IS_BOOLEAN:
             inherit(COMPUTED, texts.NUMBER_METHODS, NUMBER_NAMES)
-        for address, owner in self.objects(subject):
+        for address, owner in self.memory.objects(subject):
             if owner.sort in RECORDS and not self._has_own(found, owner, name):
                 if owner.sort in LISTS:
                     inherit(reference(address), table.METHODS[Sort.LIST], LIST_NAMES)
@@ -145,7 +154,7 @@ class Calling(Machine):
         own, prototype = owner.field(name), owner.part(Part.PROTOTYPE)
         surely = not own.kinds & IS_ABSENT
         if not surely and prototype.objects:
-            inherited = self.get_named(prototype, name)
+            inherited = self.properties.get_named(prototype, name)
             # Every prototype leads to the same `hasOwnProperty`.
             own = join(own, inherited.without(IS_INHERITED) if name == "hasOwnProperty" else inherited)
         if (held := own.without(IS_ABSENT)).possible:

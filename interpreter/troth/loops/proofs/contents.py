@@ -52,14 +52,17 @@ def overlaid(base: Object, extra: Object) -> Object:
     return Object(Sort.PLAIN, fields | {Part.SHAPE: marked(shape)})
 
 
-class Contents(Properties):
+class Contents:
+    def __init__(self, properties: Properties) -> None:
+        self.memory, self.control, self.properties = properties.memory, properties.control, properties
+
     def own_fields(self, source: Value, dropped: Collection[str] = ()) -> Object:
         """A plain object with what spreading the value would copy."""
         copies = []
         if source.kinds or source.constants:
             copies.append(Object(Sort.PLAIN, {Part.OTHER: STRING}) if source.may_be_string else EMPTY)
-        for _, owner in self.objects(source):
-            self.steps += len(owner.fields) >> 2
+        for _, owner in self.memory.objects(source):
+            self.memory.steps += len(owner.fields) >> 2
             fields: dict[Hashable, Value] = dict(owner.named().items())
             if owner.detail == IS_ERROR:  # Some of its fields are not copied.
                 fields = {name: join(value, ABSENT) for name, value in fields.items()}
@@ -77,41 +80,41 @@ class Contents(Properties):
         return Object(Sort.PLAIN, fields | dict.fromkeys(dropped, ABSENT))
 
     def keys(self, subject: Value, *, inherited: bool = False) -> Listing:
-        shape, names = self.identity(subject), [STRING] if subject.may_be_string else []
-        for _, owner in self.objects(subject):
-            self.steps += len(owner.fields) >> 2
+        shape, names = self.properties.identity(subject), [STRING] if subject.may_be_string else []
+        for _, owner in self.memory.objects(subject):
+            self.memory.steps += len(owner.fields) >> 2
             shape |= key_labels(owner)
             names += (constant(name) for name, value in owner.named().items() if value.without(IS_ABSENT).possible)
             if owner.sort is not Sort.PLAIN or owner.part(Part.OTHER).possible:
                 names.append(STRING)
             if inherited and (prototype := owner.part(Part.PROTOTYPE)).objects:
-                shape |= self.gather(prototype)
+                shape |= self.memory.gather(prototype)
                 names.append(STRING)
         return Listing((), join_all(names), shape)
 
     def presence(self, at: Syntax, subject: Value, key: Value) -> Labels:
         """The labels on whether it has the key, or inherits it."""
-        labels, names = self.identity(subject) | self.text(at, key), names_of(key)
-        for _, owner in self.objects(subject):
+        labels, names = self.properties.identity(subject) | self.properties.text(at, key), names_of(key)
+        for _, owner in self.memory.objects(subject):
             doubts = (
                 [key_labels(owner)]
                 if names is None
                 else (doubt_about(owner.named().get(name, NOTHING)) for name in names)
             )
-            labels = labels.union(owner.shape, self.gather(owner.part(Part.PROTOTYPE)), *doubts)
+            labels = labels.union(owner.shape, self.memory.gather(owner.part(Part.PROTOTYPE)), *doubts)
         return labels
 
     def items(self, at: Syntax, subject: Value) -> Listing:
         """What iterating over a value gives."""
-        listings = [Listing((), STRING, self.identity(subject))] if subject.may_be_string else []
+        listings = [Listing((), STRING, self.properties.identity(subject))] if subject.may_be_string else []
         doubt = CLEAN if subject.kinds & ~IS_STRING or subject.may_be_number else None
         if subject.kinds & IS_PROTOTYPE:
             listings.append(Listing((), NOTHING))
-        for address, owner in self.objects(subject):
+        for address, owner in self.memory.objects(subject):
             if owner.sort is Sort.PLAIN and owner.part(Part.PROTOTYPE).objects:
                 raise Unknown(at, "iterating over an object that may have a prototype of the loop's own")
             if owner.sort is Sort.ITERATOR:  # It moves on.
-                self.write(address, {Part.SHAPE: marked(subject.labels)})
+                self.memory.write(address, {Part.SHAPE: marked(subject.labels)})
             if (listing := self._view(at, address, owner)) is not None:
                 listings.append(listing)
             if listing is None or owner.sort in (Sort.DATA, Sort.TEXT):
@@ -119,7 +122,7 @@ class Contents(Properties):
             if owner.part(Part.OTHER).possible:  # A computed key may have replaced its prototype.
                 doubt = (doubt or CLEAN) | owner.part(Part.OTHER).labels
         if doubt is not None:
-            self.may_throw(at, doubt | subject.labels)
+            self.control.may_throw(at, doubt | subject.labels)
         if not listings:
             raise Dead
         shape = subject.labels.union(*(listing.shape for listing in listings))
@@ -131,7 +134,7 @@ class Contents(Properties):
 
     def elements(self, lists: Value) -> Listing:
         """The items of those of its objects that may be lists."""
-        owners = [owner for _, owner in self.objects(lists, *LISTS)]
+        owners = [owner for _, owner in self.memory.objects(lists, *LISTS)]
         shape = CLEAN.union(*(owner.shape for owner in owners))
         if len(owners) == 1 and owners[0].elements is not None:
             return Listing(owners[0].elements, None, shape)
@@ -141,7 +144,7 @@ class Contents(Properties):
         if owner.sort is Sort.SLOT:
             return Listing((), STRING)
         if owner.sort is Sort.ITERATOR:  # It reads its source as that is now.
-            sources = self.objects(owner.part(Part.ITEMS))
+            sources = self.memory.objects(owner.part(Part.ITEMS))
             found = [one for source in sources if (one := self._view(at, *source, str(owner.detail)))]
             return Listing((), join_all(one.item for one in found), owner.shape.union(*(one.shape for one in found)))
         if owner.sort not in (*LISTS, Sort.MAP, Sort.SET):
@@ -152,7 +155,7 @@ class Contents(Properties):
         if view == "values" and owner.elements is not None:
             return Listing(owner.elements, None, owner.shape)
         if view == "entries" and values.possible:
-            values = self.new_list(at, Listing((keys, values)), ("entry", site_of(address)), many=True)
+            values = self.memory.new_list(at, Listing((keys, values)), ("entry", site_of(address)), many=True)
         return Listing((), keys if view == "keys" else values, owner.shape)
 
     def require_json(self, at: Syntax, *values: Value, strictly: bool = True) -> None:
@@ -163,14 +166,14 @@ class Contents(Properties):
             found = [CLEAN] if strictly and value.kinds & (IS_UNFINITE | IS_INHERITED) else []
             for address in value.objects:
                 if address not in known:
-                    owner = self.object(address)
+                    owner = self.memory.object(address)
                     known[address] = None if owner.is_as_given else CLEAN  # In case it is met within itself.
                     known[address] = within(owner)
                 found += [] if (labels := known[address]) is None else [labels]
             return value.labels.union(*found) if found else None
 
         def within(owner: Object) -> Labels | None:
-            self.steps += 1 + (len(owner.fields) >> 2)
+            self.memory.steps += 1 + (len(owner.fields) >> 2)
             if owner.sort is Sort.SLOT:
                 return None
             if owner.sort not in RECORDS or (strictly and owner.detail == IS_ERROR):
@@ -180,4 +183,4 @@ class Contents(Properties):
 
         faults = [labels for value in values if (labels := leading_to_faults(value)) is not None]
         if faults:
-            self.may_throw(at, CLEAN.union(*faults))
+            self.control.may_throw(at, CLEAN.union(*faults))

@@ -41,12 +41,14 @@ class Catcher:
     arrivals: dict[Exit, Arrival] = field(default_factory=dict)
 
 
-class Control(Memory):
+class Control:
     # Whatever the engine or a failed call throws.
     error: Value
 
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+
     def begin_pass(self) -> None:
-        super().begin_pass()
         self.catchers: list[Catcher] = [Catcher(THROW, ends_run=True)]
         # The rules whose secret may end the sink's requests early.
         self.cut_short: set[int] = set()
@@ -55,24 +57,24 @@ class Control(Memory):
 
     def is_contested(self, rule: int) -> bool:
         """Whether another task may call the rule's sink about now."""
-        return self.task.parent is not None or any(sink == rule for _, sink in self.state.running)
+        return self.memory.task.parent is not None or any(sink == rule for _, sink in self.memory.state.running)
 
     def note_waiting(self) -> None:
-        for side in self.state.sides:
+        for side in self.memory.state.sides:
             side.region.waits = True
 
     def delay(self, labels: Labels) -> None:
         """These may decide when this task goes on, which only another task could notice."""
-        self.state.late = self.state.late | secrets_in(labels) if self.concurrent else CLEAN
+        self.memory.state.late = self.memory.state.late | secrets_in(labels) if self.memory.concurrent else CLEAN
 
     def branch(self, at: Syntax, labels: Labels, *paths: Path, why: str = "it decides which way this goes") -> Value:
         """Take each path from here, and go on from wherever they end."""
         if len(paths) == 1:
             return paths[0]()
-        entry, arrivals, labels = self.state, [], traced(secrets_in(labels), at, why)
-        self.spend(at, len(entry.heap) >> 4)
+        entry, arrivals, labels = self.memory.state, [], traced(secrets_in(labels), at, why)
+        self.memory.spend(at, len(entry.heap) >> 4)
         for number, path in enumerate(paths):
-            self.state = entry.copy()
+            self.memory.state = entry.copy()
             self._enter(at, labels, number, why)
             arrivals += self.follow(path)
         return self.meet(entry.sides, arrivals)
@@ -81,21 +83,21 @@ class Control(Memory):
         """Like `branch`, where each path stands for many, such as the calls of all the closures from one place."""
         if not labels or not (labels := traced(secrets_in(labels), at, why)):
             return self.branch(at, CLEAN, *paths)
-        outer = self.state.sides
+        outer = self.memory.state.sides
         for number in (0, 1):
             self._enter(at, labels, number, why)
         return self.meet(outer, self.follow(lambda: self.branch(at, CLEAN, *paths)))
 
     def follow(self, path: Path) -> list[Arrival]:
         """Where a path ends, unless it jumps away."""
-        context, task, depth = self.context, self.task, len(self.catchers)
+        context, task, depth = self.memory.context, self.memory.task, len(self.catchers)
         try:
             value = path()
         except Dead:
-            self.context, self.task = context, task
+            self.memory.context, self.memory.task = context, task
             del self.catchers[depth:]
             return []
-        return [Arrival(self.state, value)]
+        return [Arrival(self.memory.state, value)]
 
     def meet(self, outer: frozenset[Side], arrivals: Iterable[Arrival]) -> Value:
         """Go on from all these paths. `outer` are the sides that were open before they parted."""
@@ -108,7 +110,7 @@ class Control(Memory):
                 state.absorb(arrival.state)
         if state is None:
             raise Dead
-        self.state = state
+        self.memory.state = state
         return value.labelled(self._close(outer)) if state.sides else value
 
     def catching(self, catcher: Catcher, path: Path) -> list[Arrival]:
@@ -118,31 +120,31 @@ class Control(Memory):
         return arrivals
 
     def landing(self, exit: Exit, path: Path) -> Value:
-        outer, catcher = self.state.sides, Catcher(exit)
+        outer, catcher = self.memory.state.sides, Catcher(exit)
         return self.meet(outer, [*self.catching(catcher, path), *catcher.arrivals.values()])
 
     def attempt(self, path: Path, handler: Callable[[Value], Value]) -> Value:
-        outer, catcher = self.state.sides, Catcher(THROW)
+        outer, catcher = self.memory.state.sides, Catcher(THROW)
         arrivals = self.catching(catcher, path)
         if thrown := catcher.arrivals.get(THROW):
-            self.state = thrown.state
+            self.memory.state = thrown.state
             arrivals += self.follow(lambda: handler(thrown.value))
         return self.meet(outer, arrivals)
 
     def finalising(self, path: Path, finalizer: Path) -> Value:
-        outer, catcher = self.state.sides, Catcher(None)
+        outer, catcher = self.memory.state.sides, Catcher(None)
         ended = self.catching(catcher, path)
         for exit, arrival in catcher.arrivals.items():
-            self.state = arrival.state
+            self.memory.state = arrival.state
             for after in self.follow(finalizer):
                 self._arrive(exit, after.state, arrival.value)
         if not ended:
             raise Dead
-        self.state = ended[0].state
+        self.memory.state = ended[0].state
         return self.meet(outer, [Arrival(after.state, ended[0].value) for after in self.follow(finalizer)])
 
     def jump(self, exit: Exit, value: Value) -> NoReturn:
-        self._arrive(exit, self.state, value)
+        self._arrive(exit, self.memory.state, value)
         raise Dead
 
     def throw(self, error: Value) -> NoReturn:
@@ -153,11 +155,11 @@ class Control(Memory):
         labels = traced(secrets_in(labels), at, why) if labels else labels
         if self.catcher_of(exit).ends_run:
             return self.may_end_run(labels)
-        self.spend(at, len(self.state.heap) >> 4)
-        staying, self.state = self.state, self.state.copy()
+        self.memory.spend(at, len(self.memory.state.heap) >> 4)
+        staying, self.memory.state = self.memory.state, self.memory.state.copy()
         self._enter(at, labels, 0, why)
-        self._arrive(exit, self.state, value)
-        self.state = staying
+        self._arrive(exit, self.memory.state, value)
+        self.memory.state = staying
         self._enter(at, labels, 1, why)
 
     def may_throw(self, at: Syntax, labels: Labels) -> None:
@@ -165,11 +167,11 @@ class Control(Memory):
 
     def may_end_run(self, labels: Labels = CLEAN) -> None:
         """Nothing is sent once the run has ended, so that can only cut requests short."""
-        state = self.state
+        state = self.memory.state
         state.deciding |= labels
         for side in state.sides:
             side.region.may_end_run = True
-        if self.concurrent:
+        if self.memory.concurrent:
             self.cut_short.update(label.rule for label in labels.union(side.label for side in state.sides))
 
     def catcher_of(self, exit: Exit) -> Catcher:
@@ -177,31 +179,31 @@ class Control(Memory):
 
     def repeat(self, at: Syntax, turn: Path, unseen: int | None = None) -> None:
         """Take turns until they show nothing new. The state is then that before any turn, or after any."""
-        head, depth = self.state, self._loop_depth
+        head, depth = self.memory.state, self._loop_depth
         while True:
-            self.spend(at, 1 + (len(head.heap) >> 3))
-            self.state = head.copy()
+            self.memory.spend(at, 1 + (len(head.heap) >> 3))
+            self.memory.state = head.copy()
             self._loop_depth = depth + 1
             ended = self.follow(turn)
             self._loop_depth = depth
             if not ended:
                 break
-            self.age(head, depth)
-            if not head.absorb(self.state, unseen):
+            self.memory.age(head, depth)
+            if not head.absorb(self.memory.state, unseen):
                 break
-        self.state = head
+        self.memory.state = head
 
     def for_each(
         self, at: Syntax, items: Callable[[], Listing], turn: Callable[[Value, Value], Value], unseen: int | None = None
     ) -> bool:
         """Take a turn for each item and its index. Returns whether they were taken one by one, as few are."""
-        index, context, end = 0, self.context, Exit()
+        index, context, end = 0, self.memory.context, Exit()
         while (now := items()).tail is None and not secrets_in(now.shape) and len(now.head) <= _LONGEST_UNROLLED:
             if index >= len(now.head):
                 return True
-            self.context = self.number(at.id, index)
+            self.memory.context = self.memory.number(at.id, index)
             turn(now.at(index), constant(index))
-            index, self.context = index + 1, context
+            index, self.memory.context = index + 1, context
 
         def any_turn() -> Value:
             now = items()
@@ -219,18 +221,18 @@ class Control(Memory):
         return False
 
     def _enter(self, at: Syntax, labels: Labels, number: int, why: str) -> None:
-        self.steps += len(labels) * len(self.state.sides) >> 5
+        self.memory.steps += len(labels) * len(self.memory.state.sides) >> 5
         for label in labels:
-            region = self._regions.setdefault((at.id, self.context, label.rule, why), Region())
+            region = self._regions.setdefault((at.id, self.memory.context, label.rule, why), Region())
             region.contested |= self.is_contested(label.rule)
-            self.state.sides |= {Side(region, number, label)}
+            self.memory.state.sides |= {Side(region, number, label)}
 
     def _arrive(self, exit: Exit, state: State, value: Value) -> None:
         catcher = self.catcher_of(exit)
         if catcher.ends_run:
-            self.state = state
+            self.memory.state = state
             self.may_end_run()
-            if exit is not THROW and self.objects(value, Sort.PROMISE):  # Other tasks go on until that settles.
+            if exit is not THROW and self.memory.objects(value, Sort.PROMISE):  # Other tasks go on until that settles.
                 self.note_waiting()
         elif earlier := catcher.arrivals.get(exit):
             earlier.state.absorb(state)
@@ -240,7 +242,7 @@ class Control(Memory):
 
     def _close(self, outer: frozenset[Side]) -> Labels:
         """Close the regions that no jump is still on its way from. Returns the labels of those whose sides differ."""
-        state = self.state
+        state = self.memory.state
         waiting = (arrival.state.sides for catcher in self.catchers for arrival in catcher.arrivals.values())
         still_open = {side.region for side in outer.union(*waiting)}
         closed = CLEAN
@@ -252,7 +254,7 @@ class Control(Memory):
             if region.waits:
                 self.delay(labels)
             if len(numbers | region.callers) > 1:  # Otherwise the other sides never get here, and send nothing.
-                self.label_written(region.written, labels)
+                self.memory.label_written(region.written, labels)
                 state.spent |= labels if region.callers else CLEAN
                 closed |= labels
         return closed

@@ -98,13 +98,13 @@ class Global(Node):
     name: str
 
 
-class Held(Node):
+class Temporary(Node):
     """The value of the `Holding` or `Optional` that names it."""
 
 
 class Holding(Node):
     subject: Node
-    held: Held
+    held: Temporary
     body: Node
 
 

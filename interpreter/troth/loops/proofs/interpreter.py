@@ -3,12 +3,15 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
+from tree_sitter import Node as Syntax
+
 from .. import syntax as js
 from ..facts import STATE
 from . import core, variables
 from .binding import Binding
 from .builtins import table, texts
-from .builtins.invocation import Invocation
+from .builtins.invocation import Invocation, Machine
+from .calling import Calling
 from .contents import overlaid
 from .control import Catcher, Dead
 from .core import Node, Unknown
@@ -16,7 +19,8 @@ from .heap import Object, Part, Sort
 from .memory import is_single
 from .operators import operate
 from .properties import HOOKS, names_of
-from .tasks import AWAITED, Fate, Joined, of_items
+from .subject import Subject
+from .tasks import AWAITED, Joined, Waiter, of_items
 from .values import (
     ABSENT,
     BOOLEAN,
@@ -38,143 +42,158 @@ _JOINING = {"Promise.all": False, "Promise.allSettled": True}
 _CHAINING = ("then", "catch", "finally")
 
 
-class Interpreter(Binding):
-    def run_pass(self, loop: core.Function) -> None:
-        self.begin_pass()
-        self._composite_state = self.first_state(loop.at)
-        [self.seed] = self.allocate(loop.at, Object(Sort.SCOPE, {}), "seed").objects
-        frame = Frame({}, AWAITED)
-        open_scope(self, loop.at, loop.scope, frame)
-        self.catching(Catcher(loop.returns, ends_run=True), lambda: self.evaluate(loop.body, frame))
+class Interpreter(Machine):
+    def __init__(self, subject: Subject) -> None:
+        super().__init__(subject)
+        self.binding = Binding(self, self.evaluate)
+        self.calling = Calling(self, self.binding.run)
+        self._begin_pass()
 
-    def evaluate(self, node: Node, frame: Frame, fate: Fate = None) -> Value:
-        method: Callable[[Node, Frame, Fate], Value] = getattr(self, node.method)
-        self.spend(node.at, 1)
-        value = method(node, frame, fate)
-        self.steps += (len(value.objects) + len(value.labels)) >> 3
+    def _begin_pass(self) -> None:
+        for part in (self.memory, self.control, self.requests):
+            part.begin_pass()
+
+    def apply(
+        self, at: Syntax, callee: Value, arguments: Listing, this: Value = UNDEFINED, waiter: Waiter = None
+    ) -> Value:
+        return self.calling.apply(at, callee, arguments, this, waiter)
+
+    def run_pass(self, loop: core.Function) -> None:
+        self._begin_pass()
+        self._composite_state = self.requests.first_state(loop.at)
+        [self.seed] = self.memory.allocate(loop.at, Object(Sort.SCOPE, {}), "seed").objects
+        frame = Frame({}, AWAITED)
+        open_scope(self.control, loop.at, loop.scope, frame)
+        self.control.catching(Catcher(loop.returns, ends_run=True), lambda: self.evaluate(loop.body, frame))
+
+    def evaluate(self, node: Node, frame: Frame, waiter: Waiter = None) -> Value:
+        method: Callable[[Node, Frame, Waiter], Value] = getattr(self, node.method)
+        self.memory.spend(node.at, 1)
+        value = method(node, frame, waiter)
+        self.memory.steps += (len(value.objects) + len(value.labels)) >> 3
         return value
 
     # Expressions.
 
-    def _listing(self, nodes: Sequence[Node], frame: Frame, fate: Fate = None) -> Listing:
+    def _listing(self, nodes: Sequence[Node], frame: Frame, waiter: Waiter = None) -> Listing:
         listing = Listing()
         for node in nodes:
-            self.steps += len(listing.tail.objects) >> 5 if listing.tail else 0
+            self.memory.steps += len(listing.tail.objects) >> 5 if listing.tail else 0
             if isinstance(node, core.Spread):
-                listing = listing.plus(self.items(node.at, self.evaluate(node.subject, frame, fate)))
+                listing = listing.plus(self.contents.items(node.at, self.evaluate(node.subject, frame, waiter)))
             else:
-                listing = listing.plus(Listing((self.evaluate(node, frame, of_items(fate)),)))
+                listing = listing.plus(Listing((self.evaluate(node, frame, of_items(waiter)),)))
         return listing
 
-    def _on_unsupported(self, node: core.Unsupported, frame: Frame, fate: Fate) -> Value:
+    def _on_unsupported(self, node: core.Unsupported, frame: Frame, waiter: Waiter) -> Value:
         raise Unknown(node.at, node.reason)
 
-    def _on_constant(self, node: core.Constant, frame: Frame, fate: Fate) -> Value:
-        return constant(node.value).labelled(self.mention_of(node.value))
+    def _on_constant(self, node: core.Constant, frame: Frame, waiter: Waiter) -> Value:
+        return constant(node.value).labelled(self.requests.mention_of(node.value))
 
-    def _on_undefined(self, node: core.Undefined, frame: Frame, fate: Fate) -> Value:
+    def _on_undefined(self, node: core.Undefined, frame: Frame, waiter: Waiter) -> Value:
         return UNDEFINED
 
-    def _on_regex(self, node: core.Regex, frame: Frame, fate: Fate) -> Value:
+    def _on_regex(self, node: core.Regex, frame: Frame, waiter: Waiter) -> Value:
         if "d" in node.flags:
             raise Unknown(node.at, "a pattern with the flag `d`")
-        return self.allocate(node.at, Object(Sort.REGEX, {}, detail=node.flags))
+        return self.memory.allocate(node.at, Object(Sort.REGEX, {}, detail=node.flags))
 
-    def _on_read(self, node: core.Read, frame: Frame, fate: Fate) -> Value:
-        return variables.read(self, node.at, node.variable, frame)
+    def _on_read(self, node: core.Read, frame: Frame, waiter: Waiter) -> Value:
+        return variables.read(self.control, node.at, node.variable, frame)
 
-    def _on_global(self, node: core.Global, frame: Frame, fate: Fate) -> Value:
+    def _on_global(self, node: core.Global, frame: Frame, waiter: Waiter) -> Value:
         if node.name in STATE:
             return self._composite_state
         if node.name.startswith("Promise.") and not js.is_called(node.at):
             raise Unknown(node.at, f"`{node.name}`, except where it is called")
         if node.name in table.FUNCTIONS or node.name in table.CONSTRUCTORS:
-            return self.fix(Sort.BUILT_IN, node.name)
+            return self.memory.fix(Sort.BUILT_IN, node.name)
         if node.name in texts.NUMBERS:
             return COMPUTED
         raise Unknown(node.at, "an unbound `this`" if node.name == "this" else f"`{node.name}`")
 
-    def _on_held(self, node: core.Held, frame: Frame, fate: Fate) -> Value:
+    def _on_temporary(self, node: core.Temporary, frame: Frame, waiter: Waiter) -> Value:
         return frame.homes[node]
 
-    def _on_holding(self, node: core.Holding, frame: Frame, fate: Fate) -> Value:
+    def _on_holding(self, node: core.Holding, frame: Frame, waiter: Waiter) -> Value:
         frame.homes[node.held] = self.evaluate(node.subject, frame)
-        return self.evaluate(node.body, frame, fate)
+        return self.evaluate(node.body, frame, waiter)
 
-    def _on_optional(self, node: core.Optional, frame: Frame, fate: Fate) -> Value:
+    def _on_optional(self, node: core.Optional, frame: Frame, waiter: Waiter) -> Value:
         subject = self.evaluate(node.subject, frame)
         frame.homes[node.held] = given = subject.without(IS_NULLISH)
         ways = [lambda: UNDEFINED] * (given is not subject)
-        ways += [lambda: self.evaluate(node.body, frame, fate)] * given.possible
-        return self.branch(node.at, subject.labels, *ways, why="it decides whether this chain goes on")
+        ways += [lambda: self.evaluate(node.body, frame, waiter)] * given.possible
+        return self.control.branch(node.at, subject.labels, *ways, why="it decides whether this chain goes on")
 
-    def _on_operation(self, node: core.Operation, frame: Frame, fate: Fate) -> Value:
+    def _on_operation(self, node: core.Operation, frame: Frame, waiter: Waiter) -> Value:
         operands = [self.evaluate(operand, frame) for operand in node.operands]
-        result = operate(self, node.at, node.operator, operands)
+        result = operate(self.contents, node.at, node.operator, operands)
         # The same sum of the same values is one value, as in `lane: i + 1`.
         named = [one.name for one in operands if one.only is None]
         if node.at.type == "update_expression":  # Its value may be that from before.
             return result
-        if len(named) == 1 and named[0] and all(one.objects <= self.fixed.keys() for one in operands):
+        if len(named) == 1 and named[0] and all(one.objects <= self.memory.fixed.keys() for one in operands):
             parts = (node.at.text, node.operator, *(one.only if one.only is not None else one.name for one in operands))
             return result._replace(name=(named[0][0], parts))
         return result
 
-    def _on_choice(self, node: core.Choice, frame: Frame, fate: Fate) -> Value:
+    def _on_choice(self, node: core.Choice, frame: Frame, waiter: Waiter) -> Value:
         test = self.evaluate(node.test, frame)
         sides = ((node.then, test.truthy()), (node.otherwise, test.falsy()))
-        ways = (partial(self.evaluate, side, frame, fate) for side, value in sides if value.possible)
-        return self.branch(node.at, self.identity(test), *ways)
+        ways = (partial(self.evaluate, side, frame, waiter) for side, value in sides if value.possible)
+        return self.control.branch(node.at, self.properties.identity(test), *ways)
 
-    def _on_logical(self, node: core.Logical, frame: Frame, fate: Fate) -> Value:
+    def _on_logical(self, node: core.Logical, frame: Frame, waiter: Waiter) -> Value:
         left = self.evaluate(node.left, frame)
         if node.operator == "??":
             kept, goes_on, labels = left.without(IS_NULLISH), bool(left.kinds & IS_NULLISH), left.labels
         else:
             kept, other = (left.truthy(), left.falsy()) if node.operator == "||" else (left.falsy(), left.truthy())
-            goes_on, labels = other.possible, self.identity(left)
-        ways = [lambda: kept] * kept.possible + [lambda: self.evaluate(node.right, frame, fate)] * goes_on
-        return self.branch(node.at, labels, *ways, why="it decides whether the right side counts")
+            goes_on, labels = other.possible, self.properties.identity(left)
+        ways = [lambda: kept] * kept.possible + [lambda: self.evaluate(node.right, frame, waiter)] * goes_on
+        return self.control.branch(node.at, labels, *ways, why="it decides whether the right side counts")
 
-    def _on_get(self, node: core.Get, frame: Frame, fate: Fate) -> Value:
+    def _on_get(self, node: core.Get, frame: Frame, waiter: Waiter) -> Value:
         subject = self.evaluate(node.subject, frame)
         if (name := core.name_in(node.key)) is not None:
-            return self.get_named(self.require_something(node.at, subject), name)
-        return self.get(node.at, subject, self.key(node.key, frame))
+            return self.properties.get_named(self.properties.require_something(node.at, subject), name)
+        return self.properties.get(node.at, subject, self.binding.key(node.key, frame))
 
-    def _on_delete(self, node: core.Delete, frame: Frame, fate: Fate) -> Value:
-        subject, key = self.evaluate(node.subject, frame), self.key(node.key, frame)
-        self.put(node.at, subject, key, ABSENT)
-        return BOOLEAN.labelled(self.identity(subject) | self.gather(key))
+    def _on_delete(self, node: core.Delete, frame: Frame, waiter: Waiter) -> Value:
+        subject, key = self.evaluate(node.subject, frame), self.binding.key(node.key, frame)
+        self.properties.put(node.at, subject, key, ABSENT)
+        return BOOLEAN.labelled(self.properties.identity(subject) | self.memory.gather(key))
 
-    def _on_list_of(self, node: core.ListOf, frame: Frame, fate: Fate) -> Value:
-        listed = fate if isinstance(fate, Joined) and fate.listed else None
-        return self.new_list(node.at, self._listing(node.items, frame, listed))
+    def _on_list_of(self, node: core.ListOf, frame: Frame, waiter: Waiter) -> Value:
+        listed = waiter if isinstance(waiter, Joined) and waiter.listed else None
+        return self.memory.new_list(node.at, self._listing(node.items, frame, listed))
 
-    def _on_object_of(self, node: core.ObjectOf, frame: Frame, fate: Fate) -> Value:
+    def _on_object_of(self, node: core.ObjectOf, frame: Frame, waiter: Waiter) -> Value:
         made = Object(Sort.PLAIN, {})
         for key, value in node.entries:
             if key is None:
-                self.steps += len(made.fields) >> 2
-                made = overlaid(made, self.own_fields(self.evaluate(value, frame)))
+                self.memory.steps += len(made.fields) >> 2
+                made = overlaid(made, self.contents.own_fields(self.evaluate(value, frame)))
             elif (
                 (name := core.name_in(key)) is None
                 or name in made.fields
                 or name in HOOKS
                 or made.part(Part.OTHER).labels
             ):
-                self.steps += len(made.fields) >> 2
+                self.memory.steps += len(made.fields) >> 2
                 made = overlaid(made, self._entry(key, value, frame))
             else:
                 made.fields[name] = self.evaluate(value, frame)
-        return self.allocate(node.at, made)
+        return self.memory.allocate(node.at, made)
 
     def _entry(self, key_node: Node, value_node: Node, frame: Frame) -> Object:
-        key = self.key(key_node, frame)
-        labels, names = self.text(key_node.at, key), names_of(key)
+        key = self.binding.key(key_node, frame)
+        labels, names = self.properties.text(key_node.at, key), names_of(key)
         value = self.evaluate(value_node, frame)
-        labels |= self.gather(key)
-        self.refuse_hooks(value_node.at, key, value)
+        labels |= self.memory.gather(key)
+        self.properties.refuse_hooks(value_node.at, key, value)
         value = (value if names and len(names) == 1 else join(value, ABSENT)).labelled(labels)
         added: dict[Hashable, Value] = dict.fromkeys(names, value) if names else {Part.OTHER: value}
         return Object(Sort.PLAIN, added | {Part.SHAPE: marked(labels)})
@@ -182,123 +201,129 @@ class Interpreter(Binding):
     def _closure(self, sort: Sort, detail: object, captures: set[core.Variable], frame: Frame) -> Object:
         return Object(sort, {variable.home: frame.homes[variable.home] for variable in captures}, detail=detail)
 
-    def _on_function(self, node: core.Function, frame: Frame, fate: Fate) -> Value:
-        return self.allocate(node.at, self._closure(Sort.CLOSURE, node, node.captures, frame))
+    def _on_function(self, node: core.Function, frame: Frame, waiter: Waiter) -> Value:
+        return self.memory.allocate(node.at, self._closure(Sort.CLOSURE, node, node.captures, frame))
 
-    def _on_class(self, node: core.Class, frame: Frame, fate: Fate) -> Value:
+    def _on_class(self, node: core.Class, frame: Frame, waiter: Waiter) -> Value:
         methods: dict[Hashable, Value] = {}
         for name, function in node.methods:
             methods[name] = self.evaluate(function, frame)
-            self.refuse_hooks(function.at, constant(name), methods[name])
+            self.properties.refuse_hooks(function.at, constant(name), methods[name])
         captures = node.fields.captures | (node.constructor.captures if node.constructor else set())
         made = self._closure(Sort.CLASS, node, captures, frame)
-        made.fields[Part.PROTOTYPE] = self.allocate(node.at, Object(Sort.PLAIN, methods))
-        return self.allocate(node.at, made)
+        made.fields[Part.PROTOTYPE] = self.memory.allocate(node.at, Object(Sort.PLAIN, methods))
+        return self.memory.allocate(node.at, made)
 
-    def _on_call(self, node: core.Call, frame: Frame, fate: Fate) -> Value:
+    def _on_call(self, node: core.Call, frame: Frame, waiter: Waiter) -> Value:
         callee, at = node.callee, node.at
         if type(callee) is core.Get:
-            return self._call_method(node, callee, frame, fate)
+            return self._call_method(node, callee, frame, waiter)
         function = self.evaluate(callee, frame)
         if not (isinstance(callee, core.Global) and callee.name in _JOINING and len(node.arguments) == 1):
-            return self.apply(at, function, self._listing(node.arguments, frame), fate=fate)
+            return self.apply(at, function, self._listing(node.arguments, frame), waiter=waiter)
         tolerant = _JOINING[callee.name]
         # If this one gives up at a rejection and what awaits it does not, the rest go on by themselves.
-        strays = isinstance(fate, Joined) and fate.tolerant and not tolerant
-        group = None if strays else self.open_group(at, fate, tolerant=tolerant, prompt=not js.awaits(at))
+        strays = isinstance(waiter, Joined) and waiter.tolerant and not tolerant
+        group = None if strays else self.tasks.open_group(at, waiter, tolerant=tolerant, prompt=not js.awaits(at))
         promises = self.evaluate(node.arguments[0], frame, group and group.of_list())
-        result = self.apply(at, function, Listing((promises,)), fate=fate)
-        self.close_group(group, fate)
+        result = self.apply(at, function, Listing((promises,)), waiter=waiter)
+        self.tasks.close_group(group, waiter)
         return result
 
-    def _on_again(self, node: core.Again, frame: Frame, fate: Fate) -> Value:
+    def _on_again(self, node: core.Again, frame: Frame, waiter: Waiter) -> Value:
         callee, arguments = self.evaluate(node.callee, frame), self._listing(node.arguments, frame)
         if callee._replace(name=None) == reference(frame.closure) and is_single(frame.closure):
-            self.jump(node.exit, self.new_list(node.at, arguments))
-        return self.apply(node.at, callee, arguments, fate=fate)
+            self.control.jump(node.exit, self.memory.new_list(node.at, arguments))
+        return self.apply(node.at, callee, arguments, waiter=waiter)
 
-    def _call_method(self, node: core.Call, callee: core.Get, frame: Frame, fate: Fate) -> Value:
+    def _call_method(self, node: core.Call, callee: core.Get, frame: Frame, waiter: Waiter) -> Value:
         name = core.name_in(callee.key)
-        group = self.open_group(node.at, fate, tolerant=True, prompt=False) if name in _CHAINING else None
+        group = self.tasks.open_group(node.at, waiter, tolerant=True, prompt=False) if name in _CHAINING else None
         subject = self.evaluate(callee.subject, frame, group)
         if name is None:
-            function = self.get(callee.at, subject, self.key(callee.key, frame))
+            function = self.properties.get(callee.at, subject, self.binding.key(callee.key, frame))
             return self.apply(
-                node.at, function, self._listing(node.arguments, frame), subject.without(IS_NULLISH), fate
+                node.at, function, self._listing(node.arguments, frame), subject.without(IS_NULLISH), waiter
             )
-        subject = self.require_something(callee.at, subject)
-        found = self.receivers(node.at, subject, name)
+        subject = self.properties.require_something(callee.at, subject)
+        found = self.calling.receivers(node.at, subject, name)
         arguments = self._listing(node.arguments, frame)
         if group and found.own is NOTHING:
-            self.close_group(group, fate)
-        return self.apply_method(found, Invocation(self, node.at, subject, arguments, fate))
+            self.tasks.close_group(group, waiter)
+        return self.calling.apply_method(found, Invocation(self, node.at, subject, arguments, waiter))
 
-    def _on_new(self, node: core.New, frame: Frame, fate: Fate) -> Value:
-        return self.construct(node.at, self.evaluate(node.callee, frame), self._listing(node.arguments, frame))
+    def _on_new(self, node: core.New, frame: Frame, waiter: Waiter) -> Value:
+        return self.calling.construct(node.at, self.evaluate(node.callee, frame), self._listing(node.arguments, frame))
 
-    def _on_await(self, node: core.Await, frame: Frame, fate: Fate) -> Value:
-        return self.wait(node.at, self.settlement(self.evaluate(node.subject, frame, AWAITED)))
+    def _on_await(self, node: core.Await, frame: Frame, waiter: Waiter) -> Value:
+        return self.tasks.wait(node.at, self.tasks.settlement(self.evaluate(node.subject, frame, AWAITED)))
 
-    def _on_assign(self, node: core.Assign, frame: Frame, fate: Fate) -> Value:
-        return self.assign(node.target, partial(self.evaluate, node.value, frame), frame)
+    def _on_assign(self, node: core.Assign, frame: Frame, waiter: Waiter) -> Value:
+        return self.binding.assign(node.target, partial(self.evaluate, node.value, frame), frame)
 
     # Statements.
 
-    def _on_block(self, node: core.Block, frame: Frame, fate: Fate) -> Value:
+    def _on_block(self, node: core.Block, frame: Frame, waiter: Waiter) -> Value:
         value = UNDEFINED
         for part in node.body:
             value = self.evaluate(part, frame)
         return value
 
-    def _on_landing(self, node: core.Landing, frame: Frame, fate: Fate) -> Value:
-        self.landing(node.exit, partial(self.evaluate, node.body, frame))
+    def _on_landing(self, node: core.Landing, frame: Frame, waiter: Waiter) -> Value:
+        self.control.landing(node.exit, partial(self.evaluate, node.body, frame))
         return UNDEFINED
 
-    def _on_jump(self, node: core.Jump, frame: Frame, fate: Fate) -> Value:
-        self.jump(node.exit, NOTHING)
+    def _on_jump(self, node: core.Jump, frame: Frame, waiter: Waiter) -> Value:
+        self.control.jump(node.exit, NOTHING)
 
-    def _on_return(self, node: core.Return, frame: Frame, fate: Fate) -> Value:
-        self.jump(node.exit, self.evaluate(node.value, frame, None if node.guarded else frame.fate))
+    def _on_return(self, node: core.Return, frame: Frame, waiter: Waiter) -> Value:
+        self.control.jump(node.exit, self.evaluate(node.value, frame, None if node.guarded else frame.waiter))
 
-    def _on_throw(self, node: core.Throw, frame: Frame, fate: Fate) -> Value:
-        self.throw(self.evaluate(node.value, frame))
+    def _on_throw(self, node: core.Throw, frame: Frame, waiter: Waiter) -> Value:
+        self.control.throw(self.evaluate(node.value, frame))
 
-    def _on_repeat(self, node: core.Repeat, frame: Frame, fate: Fate) -> Value:
+    def _on_repeat(self, node: core.Repeat, frame: Frame, waiter: Waiter) -> Value:
         def turn() -> Value:
-            open_scope(self, node.at, node.scope, frame)
+            open_scope(self.control, node.at, node.scope, frame)
             return self.evaluate(node.body, frame)
 
-        self.repeat(node.at, turn)
+        self.control.repeat(node.at, turn)
         raise Dead
 
-    def _on_for_each(self, node: core.ForEach, frame: Frame, fate: Fate) -> Value:
+    def _on_for_each(self, node: core.ForEach, frame: Frame, waiter: Waiter) -> Value:
         subject = self.evaluate(node.subject, frame)
-        first = self.keys(subject, inherited=True) if node.over == "in" else None
+        first = self.contents.keys(subject, inherited=True) if node.over == "in" else None
 
         def items() -> Listing:
-            return self.items(node.at, subject) if first is None else first.plus(self.keys(subject, inherited=True))
+            return (
+                self.contents.items(node.at, subject)
+                if first is None
+                else first.plus(self.contents.keys(subject, inherited=True))
+            )
 
         def turn(item: Value, _: Value) -> Value:
-            open_scope(self, node.at, node.scope, frame)
-            self.assign(node.target, lambda: item, frame)
+            open_scope(self.control, node.at, node.scope, frame)
+            self.binding.assign(node.target, lambda: item, frame)
             return self.evaluate(node.body, frame)
 
-        self.for_each(node.at, items, turn)
+        self.control.for_each(node.at, items, turn)
         return UNDEFINED
 
-    def _on_catch(self, node: core.Catch, frame: Frame, fate: Fate) -> Value:
+    def _on_catch(self, node: core.Catch, frame: Frame, waiter: Waiter) -> Value:
         def handler(error: Value) -> Value:
             if node.target:
-                self.assign(node.target, lambda: error, frame)
+                self.binding.assign(node.target, lambda: error, frame)
             return self.evaluate(node.handler, frame)
 
         def body() -> Value:
-            self.may_throw(node.at, CLEAN)  # Anything may run out of memory or stack.
+            self.control.may_throw(node.at, CLEAN)  # Anything may run out of memory or stack.
             self.evaluate(node.body, frame)
-            self.may_throw(node.at, CLEAN)
+            self.control.may_throw(node.at, CLEAN)
             return UNDEFINED
 
-        return self.attempt(body, handler)
+        return self.control.attempt(body, handler)
 
-    def _on_finally(self, node: core.Finally, frame: Frame, fate: Fate) -> Value:
-        return self.finalising(partial(self.evaluate, node.body, frame), partial(self.evaluate, node.finalizer, frame))
+    def _on_finally(self, node: core.Finally, frame: Frame, waiter: Waiter) -> Value:
+        return self.control.finalising(
+            partial(self.evaluate, node.body, frame), partial(self.evaluate, node.finalizer, frame)
+        )

@@ -206,7 +206,7 @@ class ExpressionLowering(ABC):
             return change(target, core.Read(place, target.variable))
         if not isinstance(target, core.Get):
             return target
-        subject, key = core.Held(place), core.Held(place)
+        subject, key = core.Temporary(place), core.Temporary(place)
         field = core.Get(place, subject, key)
         return core.Holding(node, target.subject, subject, core.Holding(node, target.key, key, change(field, field)))
 
@@ -214,7 +214,7 @@ class ExpressionLowering(ABC):
         return core.New(node, self.lower(part(node, "constructor")), [*map(self.lower, js.arguments(node))])
 
     def _member_expression(self, node: Syntax) -> Node:
-        guards: list[tuple[Node, core.Held]] = []
+        guards: list[tuple[Node, core.Temporary]] = []
         chain = self._link(node, guards)
         for subject, held in reversed(guards):
             chain = core.Optional(node, subject, held, chain)
@@ -230,7 +230,7 @@ class ExpressionLowering(ABC):
         calls = js.text_of(js.field(node, "function")) == "await" and len(js.arguments(node)) == 1
         return calls and self.names.function.is_async
 
-    def _link(self, node: Syntax, guards: list[tuple[Node, core.Held]]) -> Node:
+    def _link(self, node: Syntax, guards: list[tuple[Node, core.Temporary]]) -> Node:
         if self._is_await(node):
             return self.lower(js.arguments(node)[0])
         calls = node.type == "call_expression"
@@ -239,7 +239,7 @@ class ExpressionLowering(ABC):
         if has_token(node, "optional_chain", "?."):
             if calls and isinstance(subject, core.Get):
                 return core.Unsupported(node, "an optional call of a method")
-            held = core.Held(inner)
+            held = core.Temporary(inner)
             guards.append((subject, held))
             subject = held
         if calls:

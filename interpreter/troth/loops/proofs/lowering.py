@@ -252,7 +252,7 @@ class _Lowering(ExpressionLowering):
 
     def _switch_statement(self, node: Syntax) -> Node:
         """Nested blocks, the innermost of which jumps to the end of the one before the chosen case."""
-        subject, held, end = self.lower(part(node, "value")), core.Held(node), Exit()
+        subject, held, end = self.lower(part(node, "value")), core.Temporary(node), Exit()
         cases = {case: Exit() for case in js.parts(part(node, "body"))}
         bodies = {case: [one for one in case.children_by_field_name("body") if one.type != "comment"] for case in cases}
         if any(one.type == "function_declaration" for body in bodies.values() for one in body):

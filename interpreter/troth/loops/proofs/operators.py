@@ -20,7 +20,7 @@ from .values import (
 _COMPARISONS = ("<", "<=", ">", ">=")
 
 
-def operate(machine: Contents, at: Syntax, operator: str, operands: list[Value]) -> Value:
+def operate(contents: Contents, at: Syntax, operator: str, operands: list[Value]) -> Value:
     first, last = (operands[0], operands[-1]) if operands else (NOTHING, NOTHING)
     match operator:
         case "void":
@@ -28,21 +28,21 @@ def operate(machine: Contents, at: Syntax, operator: str, operands: list[Value])
         case "typeof":
             return STRING.labelled(first.labels)
         case "!":
-            return _truth(first.falsy().possible, first.truthy().possible).labelled(machine.identity(first))
+            return _truth(first.falsy().possible, first.truthy().possible).labelled(contents.properties.identity(first))
         case "===" | "!==" | "==" | "!=":
-            return _equality(machine, at, operator, first, last)
+            return _equality(contents, at, operator, first, last)
         case "in":
             if last.kinds or last.constants:
-                machine.may_throw(at, last.labels)
-            return BOOLEAN.labelled(machine.presence(at, last, first))
+                contents.control.may_throw(at, last.labels)
+            return BOOLEAN.labelled(contents.presence(at, last, first))
         case "instanceof":
-            if not machine.is_function(last) or any(
-                one.detail != "Error" for _, one in machine.objects(last, *CALLABLE)
+            if not contents.properties.is_function(last) or any(
+                one.detail != "Error" for _, one in contents.memory.objects(last, *CALLABLE)
             ):
-                machine.may_throw(at, last.labels | first.labels)
-            prototypes = (owner.part(Part.PROTOTYPE) for _, owner in machine.objects(first))
-            return BOOLEAN.labelled(first.labels | last.labels | machine.gather(*prototypes))
-    labels = CLEAN.union(*(machine.text(at, operand) for operand in operands))
+                contents.control.may_throw(at, last.labels | first.labels)
+            prototypes = (owner.part(Part.PROTOTYPE) for _, owner in contents.memory.objects(first))
+            return BOOLEAN.labelled(first.labels | last.labels | contents.memory.gather(*prototypes))
+    labels = CLEAN.union(*(contents.properties.text(at, operand) for operand in operands))
     if operator in _COMPARISONS:
         return BOOLEAN.labelled(labels)
     if operator == "text" or (operator == "+" and len(operands) == 2 and (first.is_string or last.is_string)):
@@ -59,14 +59,14 @@ def _is_nullish(value: Value) -> bool:
     return not value.without(IS_NULLISH).possible
 
 
-def _equality(machine: Contents, at: Syntax, operator: str, a: Value, b: Value) -> Value:
+def _equality(contents: Contents, at: Syntax, operator: str, a: Value, b: Value) -> Value:
     strict, equal, unequal = len(operator) == 3, True, True
     if _is_nullish(a) or _is_nullish(b):
         labels = a.labels | b.labels
     elif strict:
-        labels = machine.identity(a) | machine.identity(b)
+        labels = contents.properties.identity(a) | contents.properties.identity(b)
     else:
-        labels = machine.text(at, a, b)
+        labels = contents.properties.text(at, a, b)
     if strict and a.only is not None and b.only is not None:
         equal, unequal = a.only == b.only, a.only != b.only
     return (_truth(equal, unequal) if operator[0] == "=" else _truth(unequal, equal)).labelled(labels)

@@ -62,28 +62,31 @@ def doubt_about(field: Value) -> Labels:
     return field.labels if field.kinds & IS_ABSENT else CLEAN
 
 
-class Properties(Control):
+class Properties:
+    def __init__(self, control: Control) -> None:
+        self.memory, self.control = control.memory, control
+
     def identity(self, value: Value) -> Labels:
         """The labels on which value it is, and not on what an object holds."""
         if not value.kinds & IS_STRING or not value.objects:
             return value.labels
-        return value.labels.union(*(text.letters for _, text in self.objects(value, Sort.TEXT)))
+        return value.labels.union(*(text.letters for _, text in self.memory.objects(value, Sort.TEXT)))
 
     def text(self, at: Syntax, *values: Value) -> Labels:
         """The labels on values once they are turned into text or numbers, which an object may refuse."""
-        labels = self.gather(*values)
-        if any(value.kinds & IS_INHERITED or not value.objects <= self.fixed.keys() for value in values):
-            self.may_throw(at, labels)
+        labels = self.memory.gather(*values)
+        if any(value.kinds & IS_INHERITED or not value.objects <= self.memory.fixed.keys() for value in values):
+            self.control.may_throw(at, labels)
         return labels
 
     def is_function(self, value: Value) -> bool:
-        functions = (found.sort in CALLABLE for _, found in self.objects(value))
+        functions = (found.sort in CALLABLE for _, found in self.memory.objects(value))
         return not (value.kinds or value.constants) and all(functions)
 
     def require_something(self, at: Syntax, value: Value, key: Value = NOTHING) -> Value:
         """The error names the key."""
         if value.kinds & IS_NULLISH:
-            self.may_throw(at, value.labels | self.gather(key))
+            self.control.may_throw(at, value.labels | self.memory.gather(key))
         if not (value := value.without(IS_NULLISH)).possible:
             raise Dead
         return value
@@ -103,7 +106,7 @@ class Properties(Control):
         elif subject.kinds & ~IS_NULLISH or subject.constants:
             found = _of_primitive(name, subject.is_string)
         for address in subject.objects - seen:
-            found = join(found, self._field_of(self.object(address), name, seen | {address}))
+            found = join(found, self._field_of(self.memory.object(address), name, seen | {address}))
         return found.labelled(subject.labels)
 
     def _field_of(self, owner: Object, name: str, seen: frozenset[int]) -> Value:
@@ -132,9 +135,9 @@ class Properties(Control):
         if subject.kinds & IS_INHERITED or (not numeric and (subject.kinds or subject.constants)):
             found = _ANYTHING_BUILT_IN
         for address in subject.objects - seen:
-            owner = self.object(address)
+            owner = self.memory.object(address)
             if owner.sort in RECORDS:
-                self.steps += len(owner.fields) >> 2
+                self.memory.steps += len(owner.fields) >> 2
                 inner = [*owner.named().values(), owner.part(Part.OTHER), owner.part(Part.ITEMS)]
                 if (prototype := owner.part(Part.PROTOTYPE)).objects:
                     inherited = self._get_any(prototype, numeric=numeric, seen=seen | {address})
@@ -152,7 +155,7 @@ class Properties(Control):
     def put(self, at: Syntax, subject: Value, key: Value, value: Value, *, surely: bool = True) -> None:
         """Writing `ABSENT` deletes."""
         subject = self.require_something(at, subject, key)
-        owners, names = list(self.objects(subject)), names_of(key)
+        owners, names = list(self.memory.objects(subject)), names_of(key)
         if subject.kinds & IS_INHERITED:
             raise Unknown(at, "a write to what a computed key may have found on a prototype")
         if any(owner.sort not in RECORDS for _, owner in owners):
@@ -160,7 +163,7 @@ class Properties(Control):
         self.refuse_hooks(at, key, value)
         choice = subject.labels | self.text(at, key)
         if subject.kinds or subject.constants or any(owner.part(Part.PROTOTYPE).objects for _, owner in owners):
-            self.may_throw(at, choice)
+            self.control.may_throw(at, choice)
         value = value.labelled(choice)
         if value.labels:
             value = value._replace(labels=traced(value.labels, at, "it is stored here"))
@@ -168,17 +171,17 @@ class Properties(Control):
         for address, owner in owners:
             changes = self._changes(at, owner, key, value, choice)
             certain = surely and len(owners) == 1 and owner.sort is Sort.PLAIN and len(names or ()) == 1
-            self.write(
+            self.memory.write(
                 address, changes, replace=certain and not owner.part(Part.PROTOTYPE).objects and names != ["__proto__"]
             )
 
     def _changes(self, at: Syntax, owner: Object, key: Value, value: Value, choice: Labels) -> dict[Hashable, Value]:
-        self.steps += len(owner.fields) >> 3
+        self.memory.steps += len(owner.fields) >> 3
         names = names_of(key)
         any_name = names is None and _may_be_any_name(key)
         if owner.sort in LISTS and (any_name or "length" in (names or ())):
             choice |= self.text(at, value)
-            self.may_throw(at, choice | owner.shape)
+            self.control.may_throw(at, choice | owner.shape)
         changes: dict[Hashable, Value] = dict.fromkeys(names or (), value)
         if names is None and (any_name or owner.sort is not Sort.LIST):
             changes = dict.fromkeys([*owner.named(), Part.OTHER], value)
@@ -188,7 +191,7 @@ class Properties(Control):
             changes = {key: one for key, one in changes.items() if not _is_position(key) or owner.sort is not Sort.LIST}
             changes[Part.ITEMS] = join(_present(value), UNDEFINED)
         if (any_name or "__proto__" in (names or ())) and (value.objects or value.kinds & IS_INHERITED):
-            if any(found.sort not in _SAFE_PROTOTYPES for _, found in self.objects(value)):
+            if any(found.sort not in _SAFE_PROTOTYPES for _, found in self.memory.objects(value)):
                 raise Unknown(at, "storing such an object under a computed key, which may make it a prototype")
             changes[Part.PROTOTYPE] = Value(objects=value.objects, labels=value.labels)
         before = [owner.field(name) for name in changes if isinstance(name, str)]
@@ -201,7 +204,7 @@ class Properties(Control):
     def refuse_hooks(self, at: Syntax, key: Value, value: Value) -> None:
         names: Collection[str] | None = names_of(key)
         if _may_be_any_name(key) if names is None else not HOOKS.isdisjoint(names):
-            if any(self.objects(value, *CALLABLE)):
+            if any(self.memory.objects(value, *CALLABLE)):
                 raise Unknown(at, "a function that may be stored as `toJSON`, `toString`, `valueOf`, `join` or `then`")
             if value.kinds & IS_INHERITED:
                 raise Unknown(at, "storing, under such a key, what a computed key may have found on a prototype")

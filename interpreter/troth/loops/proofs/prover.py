@@ -40,13 +40,12 @@ def prove(subject: Subject) -> Mapping[FlowRule, Finding]:
     if not subject.rules:
         return {}
     machine, obstacle = Interpreter(subject), None
-    machine.begin_pass()
     try:
         loop, settled = lower(subject.loop), False
         while not settled:
             with suppress(Restart):
                 machine.run_pass(loop)
-                settled = machine.is_settled()
+                settled = machine.requests.is_settled()
     except Unknown as unknown:
         obstacle = Step(js.piece(unknown.at), f"the prover does not follow {unknown.reason}")
     except RecursionError:
@@ -55,14 +54,14 @@ def prove(subject: Subject) -> Mapping[FlowRule, Finding]:
         obstacle = Step(None, f"the prover failed with {type(defect).__name__}, which is a fault in troth")
 
     def verdict(number: int, rule: FlowRule) -> Finding:
-        if trail := machine.leaks.get(number):
+        if trail := machine.requests.leaks.get(number):
             steps = tuple(dict.fromkeys(_steps(trail)))[::-1]
             if len(steps) > 2 * _STEPS_AT_EACH_END:
                 steps = steps[:_STEPS_AT_EACH_END] + steps[-_STEPS_AT_EACH_END:]
             return Finding("possible leak", steps)
         if reason := obstacle or next(_unheard_of(rule, machine), None):
             return Finding("unknown", (reason,))
-        return Finding("proved", cuts_short=number in machine.cut_short)
+        return Finding("proved", cuts_short=number in machine.control.cut_short)
 
     return {rule: verdict(number, rule) for number, rule in enumerate(subject.rules)}
 
@@ -75,9 +74,9 @@ def _steps(trail: Trail | None) -> Iterator[Step]:
 
 def _unheard_of(rule: FlowRule, machine: Interpreter) -> Iterator[Step]:
     """A rule about a misspelt name would be true of any loop."""
-    subject = machine.subject
+    subject = machine.requests.subject
     for end in (rule.source, rule.sink):
-        if (taken := machine.lanes.get(end.name)) and not any(lane.may_be(end.lane) for lane in taken):
+        if (taken := machine.requests.lanes.get(end.name)) and not any(lane.may_be(end.lane) for lane in taken):
             yield Step(None, f"no call to `{end.name}` has the lane `{end.lane}`")
     summary = summarise(subject.loop)
     schemas = [one.schema for one in subject.inputs] + [role.reply_schema for role in subject.roles]

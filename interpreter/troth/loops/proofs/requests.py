@@ -7,13 +7,13 @@ from typing import NamedTuple
 from tree_sitter import Node as Syntax
 
 from ...ir.clauses import Endpoint
-from .contents import key_labels
+from .contents import Contents, key_labels
 from .core import Unknown
 from .data import Data, Secret
 from .heap import IS_ERROR, Object, Part, Sort
 from .properties import names_of
 from .subject import Role, Subject
-from .tasks import Fate, Settlement, Tasks
+from .tasks import Settlement, Tasks, Waiter
 from .values import (
     ABSENT,
     CLEAN,
@@ -72,11 +72,12 @@ class Lane(NamedTuple):
         return self.may_be_numbered and (name.isdigit() if self.number is None else name == str(self.number))
 
 
-class Requests(Tasks):
+class Requests:
     """`leaks` holds a path for each rule that may be broken, by the rule's position."""
 
-    def __init__(self, subject: Subject) -> None:
-        super().__init__()
+    def __init__(self, subject: Subject, contents: Contents, tasks: Tasks) -> None:
+        self.memory, self.control, self.properties = contents.memory, contents.control, contents.properties
+        self.contents, self.tasks = contents, tasks
         self.subject = subject
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
         self._composites = dict(subject.composites)
@@ -97,9 +98,8 @@ class Requests(Tasks):
         self._is_checked = any(role.checks_read for role in subject.roles)
 
     def begin_pass(self) -> None:
-        super().begin_pass()
         ends = (end for rule in self.subject.rules for end in (rule.source, rule.sink))
-        self.state.counts = frozenset((end.name, 0) for end in ends if end.lane and end.lane.isdigit())
+        self.memory.state.counts = frozenset((end.name, 0) for end in ends if end.lane and end.lane.isdigit())
         self.leaks: dict[int, Trail] = {}
         self._uncounted: set[str] = set()
         self._in_calls_grew = False
@@ -107,14 +107,14 @@ class Requests(Tasks):
         self.lanes: dict[str, list[Lane]] = {}
 
     def is_settled(self) -> bool:
-        return super().is_settled() and self._uncounted.isdisjoint(self._numbered) and not self._in_calls_grew
+        return self.memory.is_settled() and self._uncounted.isdisjoint(self._numbered) and not self._in_calls_grew
 
     def mention_of(self, text: object) -> Labels:
         return self._mentions.get(text, CLEAN) if isinstance(text, str) else CLEAN
 
     def first_state(self, at: Syntax) -> Value:
-        own = {"message": join(STRING, ABSENT), Part.OTHER: Data(self, at, IS_ERROR).anything()}
-        self.error = self.allocate(at, Object(Sort.PLAIN, {**own}, detail=IS_ERROR), IS_ERROR, many=True)
+        own = {"message": join(STRING, ABSENT), Part.OTHER: Data(self.memory, at, IS_ERROR).anything()}
+        self.control.error = self.memory.allocate(at, Object(Sort.PLAIN, {**own}, detail=IS_ERROR), IS_ERROR, many=True)
         fields: dict[Hashable, Value] = {role.name: self._bound(at, role) for role in self.subject.roles}
         for name, schema, optional, folded in self.subject.inputs:
             secrets = [
@@ -122,25 +122,25 @@ class Requests(Tasks):
                 for number, rule in enumerate(self.subject.rules)
                 if not rule.among_lanes and rule.source.name in (name, *folded)
             ]
-            value = Data(self, at, name).value(
+            value = Data(self.memory, at, name).value(
                 json.loads(schema), [one._replace(path=()) for one in secrets] if folded else secrets
             )
             fields[name] = join(fields.get(name, value), join(value, ABSENT) if optional else value)
-        return self.allocate(at, Object(Sort.PLAIN, fields))
+        return self.memory.allocate(at, Object(Sort.PLAIN, fields))
 
-    def request(self, at: Syntax, arguments: Listing, fate: Fate) -> Value:
+    def request(self, at: Syntax, arguments: Listing, waiter: Waiter) -> Value:
         brief, records, given = (arguments.at(index) for index in range(3))
         options = self._options(at, brief, records, given)
         routes = self._routes(options["use"], options["lane"])
         children = [slot for slot in routes if slot in self._composites]
         words = [brief, records, options["messages"], options["system"]]
         # A composite may use any name in its request.
-        passed_on = self.gather(options["model"], options["compositeState"], *(words if children else ()))
+        passed_on = self.memory.gather(options["model"], options["compositeState"], *(words if children else ()))
         handed = [str(label.lane) for label in passed_on if label < 0]
         offered = self._offered(options["tools"])
         judges = self._judges([*routes, *handed, *offered])
         judged = secrets_in(frozenset().union(*(self._read_by_checks(at, role) for role in judges)))
-        carried = secrets_in(self.gather(brief, records, given)) | judged
+        carried = secrets_in(self.memory.gather(brief, records, given)) | judged
         approvers = [name for role in judges for name in role.approvers]
         relayed = self._send_all(at, routes, handed, offered, approvers, carried)
 
@@ -150,22 +150,26 @@ class Requests(Tasks):
         checked += [options["compositeState"]] if any(role.is_tool for role in judges) else []
         doubted = carried | relayed if any(role.checks_read is not None for role in judges) else CLEAN
         refusal = traced(
-            secrets_in(self.gather(*checked)) | doubted,
+            secrets_in(self.memory.gather(*checked)) | doubted,
             at,
             "this call may be refused for it, with an error that quotes it",
         )
-        choice = self.identity(options["use"]) | self.identity(options["lane"]) | self.gather(options["schema"])
-        choice |= self.gather(options["tools"], options["max_steps"])
+        choice = (
+            self.properties.identity(options["use"])
+            | self.properties.identity(options["lane"])
+            | self.memory.gather(options["schema"])
+        )
+        choice |= self.memory.gather(options["tools"], options["max_steps"])
         choice = traced(secrets_in(choice), at, "it decides who is asked here, or what the reply must be")
         echoed = frozenset(label for label in carried | relayed if self.subject.rules[label.rule].isolates)
         outcome = choice | judged | traced(echoed, at, "it is in this request, so the reply counts as well")
         whole = outcome.union(*(secret.labels for slot in handed for secret in self._replied(at, slot, Lane())))
         timing = choice | (refusal if judges else CLEAN) | (relayed if offered else CLEAN)
-        reply = Settlement(error=self.error.labelled(whole | refusal), outcome=outcome | refusal, timing=timing)
+        reply = Settlement(error=self.control.error.labelled(whole | refusal), outcome=outcome | refusal, timing=timing)
         for slot, lane in routes.items():
             secrets = self._replied(at, slot, lane)
             schema = None if options["schema"].without(_UNSET).possible else self._schemas.get(slot)
-            reply.value = join(reply.value, Data(self, at, slot).value(schema, secrets).labelled(whole))
+            reply.value = join(reply.value, Data(self.memory, at, slot).value(schema, secrets).labelled(whole))
             for path, labels in secrets:
                 reply.error = reply.error.labelled(labels)
                 role = self._roles.get(slot)
@@ -174,13 +178,13 @@ class Requests(Tasks):
                     reply.outcome |= labels
         later = {*routes, *offered, *approvers} if offered or approvers else set()
         sinks = {number for number, rule in enumerate(self.subject.rules) if rule.sink.name in later}
-        return self.promise(at, reply, fate, sinks)
+        return self.tasks.promise(at, reply, waiter, sinks)
 
     def _offered(self, tools: Value) -> list[str]:
         """A model decides how often each is called, so their calls can no longer be counted."""
-        slots = (slot for value in self.reachable(tools) for _, slot in self.objects(value, Sort.SLOT))
+        slots = (slot for value in self.memory.reachable(tools) for _, slot in self.memory.objects(value, Sort.SLOT))
         offered = sorted({str(slot.detail) for slot in slots}) if tools.objects else []
-        self.state.counts = frozenset(count for count in self.state.counts if count[0] not in offered)
+        self.memory.state.counts = frozenset(count for count in self.memory.state.counts if count[0] not in offered)
         return offered
 
     def _judges(self, slots: list[str]) -> list[Role]:
@@ -234,44 +238,46 @@ class Requests(Tasks):
 
     def _routes(self, use: Value, lane: Value) -> dict[str, Lane]:
         """The slots that a call may go to. It is counted among the calls of a slot that it surely goes to."""
-        counts = dict(self.state.counts)
+        counts = dict(self.memory.state.counts)
         numbers = {slot: counts.pop(slot) + 1 if slot in counts else None for slot in self._slots_of(use)}
         counts |= {slot: number for slot, number in numbers.items() if number and len(numbers) == 1}
-        self.state.counts = frozenset(counts.items())
+        self.memory.state.counts = frozenset(counts.items())
         return {slot: Lane.of(lane, number) for slot, number in numbers.items()}
 
     def _bound(self, at: Syntax, role: Role) -> Value:
-        value = self.fix(Sort.SLOT, role.name).labelled(self._mentions[role.name])
-        value = self.new_list(at, Listing((), value), role) if role.list else value
+        value = self.memory.fix(Sort.SLOT, role.name).labelled(self._mentions[role.name])
+        value = self.memory.new_list(at, Listing((), value), role) if role.list else value
         return join(value, ABSENT) if role.optional else value
 
     def _options(self, at: Syntax, brief: Value, records: Value, given: Value) -> dict[str, Value]:
         """Each option's value, once `rlm` has had its chance to throw at the arguments."""
-        if any(owner.part(Part.PROTOTYPE).objects for _, owner in self.objects(given)):
+        if any(owner.part(Part.PROTOTYPE).objects for _, owner in self.memory.objects(given)):
             raise Unknown(at, "options that may have a prototype of the loop's own")
-        own = self.own_fields(given)
+        own = self.contents.own_fields(given)
         options = {name: own.field(name) for name in _OPTIONS}
         wanted = [(brief, _UNSET | IS_STRING, Sort.SLOT), (records, _UNSET, Sort.LIST), (given, _UNSET, Sort.PLAIN)]
         wanted += [(options[name], *allowed) for name, allowed in _OPTIONS.items()]
         doubts = [value.labels for value, kinds, sort in wanted if not self._is_only(value, kinds, sort)]
         if own.part(Part.OTHER).possible or not own.named().keys() <= _OPTIONS.keys():
             doubts.append(key_labels(own))
-        doubts += [self.gather(options[name]) for name in _INSPECTED if options[name].without(_UNSET).possible]
+        doubts += [self.memory.gather(options[name]) for name in _INSPECTED if options[name].without(_UNSET).possible]
         if doubts:
-            self.may_throw(at, self.gather(options["use"]).union(*doubts))
-        self.require_json(at, records, *(options[name] for name in ("compositeState", "schema", "messages", "attach")))
+            self.control.may_throw(at, self.memory.gather(options["use"]).union(*doubts))
+        self.contents.require_json(
+            at, records, *(options[name] for name in ("compositeState", "schema", "messages", "attach"))
+        )
         return options
 
     def _is_only(self, value: Value, kinds: int, sort: Sort) -> bool:
         strings, numbers = value.may_be_string and not kinds & IS_STRING, value.may_be_number and not kinds & IS_NUMBER
         return not (value.kinds & ~kinds or strings or numbers) and all(
-            one.sort is sort for _, one in self.objects(value)
+            one.sort is sort for _, one in self.memory.objects(value)
         )
 
     def _slots_of(self, use: Value) -> Iterable[str]:
         if use.kinds & IS_STRING:
             return self._targets
-        named = [str(slot.detail) for _, slot in self.objects(use, Sort.SLOT)]
+        named = [str(slot.detail) for _, slot in self.memory.objects(use, Sort.SLOT)]
         named += sorted(one for one in use.constants if isinstance(one, str))
         return dict.fromkeys([*named, "default"] if use.kinds & IS_ABSENT else named)
 
@@ -292,7 +298,7 @@ class Requests(Tasks):
 
     def _send(self, at: Syntax, slot: str, lane: Lane, carried: Labels) -> None:
         self.lanes.setdefault(slot, []).append(lane)
-        self.steps += len(self.subject.rules) >> 3
+        self.memory.steps += len(self.subject.rules) >> 3
         if lane.may_be_numbered:
             self._numbered.add(slot)
         if self._is_checked:
@@ -310,7 +316,7 @@ class Requests(Tasks):
 
     def _note_in_calls(self, slot: str, carried: Labels) -> None:
         """A check sees what a call holds, that it was made, and when."""
-        state, known = self.state, self._in_calls.setdefault(slot, set())
+        state, known = self.memory.state, self._in_calls.setdefault(slot, set())
         deciding = (*(side.label for side in state.sides), *state.deciding, *state.spent, *state.late)
         found = {label.rule for label in (*carried, *deciding) if label >= 0}
         self._in_calls_grew |= not found <= known
@@ -318,12 +324,12 @@ class Requests(Tasks):
 
     def _take_turn(self, at: Syntax, number: int, slot: str, lane: Hashable) -> None:
         """A secret may end the sink's requests early, and have no other say in which comes next."""
-        state = self.state
-        self.task.sinks.add(number)
+        state = self.memory.state
+        self.memory.task.sinks.add(number)
         self._find(
             number, state.spent, lane, at, f"it may have decided on earlier requests to `{slot}`, and this one follows"
         )
-        if self.is_contested(number):
+        if self.control.is_contested(number):
             self._find(number, state.late, lane, at, f"it may change this request's place among those to `{slot}`")
         sides = [side for side in state.sides if _is_secret(side.label, number, lane)]
         for side in sides:
@@ -334,7 +340,7 @@ class Requests(Tasks):
             elif region.contested:
                 self._find(number, [label], lane, at, f"it may skip this request while others go on to `{slot}`")
         if sides or any(_is_secret(label, number, lane) for label in state.deciding):
-            self.cut_short.add(number)
+            self.control.cut_short.add(number)
 
     def _find(self, number: int, labels: Iterable[Label], lane: Hashable, at: Syntax, text: str) -> None:
         for label in labels:

@@ -11,8 +11,7 @@ from enum import Enum, auto
 from tree_sitter import Node as Syntax
 
 from ...ir.frozen import frozen
-from .contents import Contents
-from .control import THROW, Catcher, Dead, Path
+from .control import THROW, Catcher, Control, Dead, Path
 from .heap import Object, Part, Sort
 from .memory import Task
 from .values import CLEAN, NOTHING, Labels, Value, join, marked, traced
@@ -39,16 +38,16 @@ class Joined:
 
 
 # What becomes of the promise that an expression gives. None is anything.
-Fate = Awaited | Joined | None
+Waiter = Awaited | Joined | None
 AWAITED = Awaited.AT_ONCE
 
 
-def _of_promise(fate: Fate) -> Fate:
-    return None if isinstance(fate, Joined) and fate.listed else fate
+def _of_promise(waiter: Waiter) -> Waiter:
+    return None if isinstance(waiter, Joined) and waiter.listed else waiter
 
 
-def of_items(fate: Fate) -> Fate:
-    return replace(fate, listed=False) if isinstance(fate, Joined) and fate.listed else None
+def of_items(waiter: Waiter) -> Waiter:
+    return replace(waiter, listed=False) if isinstance(waiter, Joined) and waiter.listed else None
 
 
 @dataclass(slots=True)
@@ -69,10 +68,13 @@ class Settlement:
         }
 
 
-class Tasks(Contents):
+class Tasks:
+    def __init__(self, control: Control) -> None:
+        self.memory, self.control = control.memory, control
+
     def settlement(self, value: Value) -> Settlement:
         """What awaiting a value comes to."""
-        promises = dict(self.objects(value, Sort.PROMISE))
+        promises = dict(self.memory.objects(value, Sort.PROMISE))
         if not promises:
             return Settlement(value)
         plain = value._replace(objects=value.objects.difference(promises))
@@ -86,40 +88,40 @@ class Tasks(Contents):
         return found
 
     def wait(self, at: Syntax, settlement: Settlement) -> Value:
-        self.note_waiting()
-        self.delay(traced(settlement.timing, at, "it decides when this resumes"))
+        self.control.note_waiting()
+        self.control.delay(traced(settlement.timing, at, "it decides when this resumes"))
         if settlement.error.possible:
-            self.may_jump(at, THROW, settlement.outcome, settlement.error, "it decides whether this throws")
-            self.note_waiting()  # A rejection may come sooner than a value.
+            self.control.may_jump(at, THROW, settlement.outcome, settlement.error, "it decides whether this throws")
+            self.control.note_waiting()  # A rejection may come sooner than a value.
         if not settlement.value.possible:
             raise Dead
         return settlement.value
 
-    def promise(self, at: Syntax, settlement: Settlement, fate: Fate, sinks: set[int] | None = None) -> Value:
+    def promise(self, at: Syntax, settlement: Settlement, waiter: Waiter, sinks: set[int] | None = None) -> Value:
         """One that is awaited at once needs no object. Unless `sinks` is None, it is pending and may call those."""
-        if (fate := _of_promise(fate)) is AWAITED:
+        if (waiter := _of_promise(waiter)) is AWAITED:
             return self.wait(at, settlement)
         if sinks is not None:
-            group = fate.group if isinstance(fate, Joined) else None
-            self.state.running |= {(group, rule) for rule in (None, *sinks)}
-        settlement.timing |= self.state.late
-        return self.allocate(at, Object(Sort.PROMISE, settlement.fields()))
+            group = waiter.group if isinstance(waiter, Joined) else None
+            self.memory.state.running |= {(group, rule) for rule in (None, *sinks)}
+        settlement.timing |= self.memory.state.late
+        return self.memory.allocate(at, Object(Sort.PROMISE, settlement.fields()))
 
-    def start(self, at: Syntax, body: Path, fate: Fate) -> Value:
+    def start(self, at: Syntax, body: Path, waiter: Waiter) -> Value:
         """Run an async function's body, as a task of its own unless it is awaited at once."""
 
         def resolved() -> Value:
-            self.note_waiting()  # Even if the body only throws.
+            self.control.note_waiting()  # Even if the body only throws.
             return self.wait(at, self.settlement(body()))
 
-        if (fate := _of_promise(fate)) is AWAITED:
+        if (waiter := _of_promise(waiter)) is AWAITED:
             return resolved()
-        entry, parent = self.state, self.task
+        entry, parent = self.memory.state, self.memory.task
         entry.counts = frozenset()
-        self.state, self.task = entry.copy(), Task(parent, frozenset(entry.heap))
-        task, settled = self.task, Settlement()
-        catcher = Catcher(THROW, ends_run=isinstance(fate, Joined) and fate.fatal)
-        ends = self.catching(catcher, resolved)
+        self.memory.state, self.memory.task = entry.copy(), Task(parent, frozenset(entry.heap))
+        task, settled = self.memory.task, Settlement()
+        catcher = Catcher(THROW, ends_run=isinstance(waiter, Joined) and waiter.fatal)
+        ends = self.control.catching(catcher, resolved)
         settled.value = ends[0].value if ends else NOTHING
         if thrown := catcher.arrivals.get(THROW):
             settled.error = thrown.value
@@ -127,29 +129,31 @@ class Tasks(Contents):
         # What is still open here has a side in each ending.
         opened = frozenset(side.label for end in ends for side in end.state.sides - entry.sides)
         if ends:
-            closed = self.meet(entry.sides, ends).labels & opened
-            final = self.state
+            closed = self.control.meet(entry.sides, ends).labels & opened
+            final = self.memory.state
             settled = Settlement(
                 settled.value.labelled(closed), settled.error.labelled(closed), closed, final.late | opened
             )
             entry.heap = final.heap
             entry.running |= {(None, rule) for _, rule in final.running - entry.running}
-        self.state, self.task = entry, parent
+        self.memory.state, self.memory.task = entry, parent
         parent.sinks |= task.sinks
-        return self.promise(at, settled, fate, task.sinks)
+        return self.promise(at, settled, waiter, task.sinks)
 
-    def open_group(self, at: Syntax, fate: Fate, *, tolerant: bool, prompt: bool) -> Joined | None:
-        """The fate of the promises that another is made from. It is `prompt` if no `await` comes between."""
-        if isinstance(fate := _of_promise(fate), Joined):
-            return replace(fate, tolerant=fate.tolerant or tolerant, fatal=fate.fatal and prompt and not tolerant)
-        if fate is None:
+    def open_group(self, at: Syntax, waiter: Waiter, *, tolerant: bool, prompt: bool) -> Joined | None:
+        """What waits for the promises that another is made from. It is `prompt` if no `await` comes between."""
+        if isinstance(waiter := _of_promise(waiter), Joined):
+            return replace(waiter, tolerant=waiter.tolerant or tolerant, fatal=waiter.fatal and prompt and not tolerant)
+        if waiter is None:
             return None
-        group = self.number(at.id, "group")
+        group = self.memory.number(at.id, "group")
         # What an earlier turn left running is not among them.
-        self.state.running = frozenset((None if one == group else one, rule) for one, rule in self.state.running)
-        return Joined(group, tolerant, prompt and not tolerant and self.catcher_of(THROW).ends_run)
+        self.memory.state.running = frozenset(
+            (None if one == group else one, rule) for one, rule in self.memory.state.running
+        )
+        return Joined(group, tolerant, prompt and not tolerant and self.control.catcher_of(THROW).ends_run)
 
-    def close_group(self, group: Joined | None, fate: Fate) -> None:
+    def close_group(self, group: Joined | None, waiter: Waiter) -> None:
         """All of its promises have now been awaited."""
-        if group and fate is AWAITED:
-            self.state.running = frozenset(one for one in self.state.running if one[0] != group.group)
+        if group and waiter is AWAITED:
+            self.memory.state.running = frozenset(one for one in self.memory.state.running if one[0] != group.group)

@@ -18,8 +18,7 @@ from ...seats.roster import OpenSeat, Roster
 from ...seats.spec import HumanSpec, McpSpec, SeatSpec
 from ..budget import Budget
 from ..calls import Call, Turn
-from .attempts import Attempts, gave_up, in_doubt
-from .people import ask_person
+from .source import Attempts, ask_person, gave_up, in_doubt
 
 _LONGEST_ERROR = 600
 
@@ -70,10 +69,10 @@ class LiveReplies:
                 if failure is None:
                     return reply
                 time_left, tried = time_left - took, tried + 1
-                if failure.concession:
-                    prompt = replace(prompt, concessions=prompt.concessions | {failure.concession})
+                if failure.fallback:
+                    prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
                     continue
-                if (wait := seat.retry_wait(failure, tried - len(prompt.concessions), time_left)) is None:
+                if (wait := seat.retry_wait(failure, tried - len(prompt.fallbacks), time_left)) is None:
                     raise gave_up(turn.call, failure, tried) from failure.__cause__
                 time_left -= wait
                 await asyncio.sleep(wait)

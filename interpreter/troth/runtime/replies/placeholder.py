@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from ...ir.shapes import referenced
+from ...ir.types import referenced
 from ...ir.values import Json
 from ...sandbox.validation import FORMAT_SAMPLES
 from ..calls import Call

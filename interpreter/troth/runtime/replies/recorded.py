@@ -11,17 +11,15 @@ from ...seats.prompt import Tool
 from ...seats.protocol import Reply, SeatError
 from ...seats.spec import SeatSpec
 from ..calls import Turn
-from ..past import Past
-from .attempts import Attempts, gave_up
-from .people import ask_person
-from .source import ReplySource
+from ..playback import Playback
+from .source import Attempts, ReplySource, ask_person, gave_up
 
 
 class RecordedReplies:
     """The seats in `relied_on` must be as they were, or old and new replies would be mixed without a word."""
 
-    def __init__(self, past: Past, then: ReplySource, relied_on: Mapping[str, ev.SeatUsed]) -> None:
-        self._past = past
+    def __init__(self, playback: Playback, then: ReplySource, relied_on: Mapping[str, ev.SeatUsed]) -> None:
+        self._playback = playback
         self._then = then
         self._relied_on = relied_on
 
@@ -44,11 +42,11 @@ class RecordedReplies:
         return self._then.redacted(value)
 
     async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
-        if recorded := self._past.reply(turn.call.id, turn.number):
+        if recorded := self._playback.reply(turn.call.id, turn.number):
             return recorded
-        if reported := self._past.reported_error(turn.call.id):
+        if reported := self._playback.reported_error(turn.call.id):
             raise gave_up(turn.call, SeatError(reported, "mend the tool, and resume the run"), 1)
-        await self._past.played_out.wait()
+        await self._playback.played_out.wait()
         if turn.call.id in attempts.people.answers:
             return await ask_person(turn, attempts)
         await self.open(turn.call.seat)

@@ -16,8 +16,7 @@ from ...seats.prompt import Tool
 from ...seats.protocol import Reply, SeatError, asked_for
 from ...seats.spec import FunctionSpec, HumanSpec, NameOnlySpec, SeatSpec
 from ..calls import Call, Turn
-from .attempts import Attempts, gave_up
-from .people import ask_person
+from .source import Attempts, ask_person, gave_up
 
 
 class Line(NamedTuple):

@@ -1,15 +1,109 @@
-"""What live, recorded and scripted replies have in common. Nothing else in a run can tell them apart."""
+"""What live, recorded and scripted replies have in common: attempts, and asking a person."""
 
+import asyncio
+import math
 from collections.abc import Mapping
+from dataclasses import field
 from typing import Protocol
 
+from ...ir.codes import Kind
+from ...ir.diagnostics import Diagnostic
+from ...ir.errors import TrothError
+from ...ir.frozen import frozen
+from ...ir.outcomes import Question, Spending, Usage
 from ...ir.values import Json
+from ...ir.wording import counted
+from ...journal import events as ev
+from ...journal.writer import Journal
 from ...linker.plan import SeatTarget
-from ...seats.prompt import Tool
-from ...seats.protocol import Reply
-from ...seats.spec import SeatSpec
-from ..calls import Turn
-from .attempts import Attempts
+from ...seats.prompt import Prompt, Tool
+from ...seats.protocol import Reply, SeatError
+from ...seats.spec import HumanSpec, SeatSpec
+from ..budget import Budget
+from ..calls import Call, Turn
+from ..scheduler import Scheduler
+
+# Who says what a tool did, when the tool itself did not.
+_OPERATOR = HumanSpec(name="(operator)")
+
+
+@frozen(slots=True)
+class People:
+    """`answers` are those given for this resume, by call. `asked` is filled when the run ends `waiting`."""
+
+    answers: dict[str, Json] = field(default_factory=dict)
+    awaited: list[str] = field(default_factory=list)
+    asked: list[Question] = field(default_factory=list)
+
+
+@frozen(slots=True)
+class Attempts:
+    """If it `streams`, listeners are told of each reply's text as it arrives."""
+
+    journal: Journal
+    budget: Budget
+    scheduler: Scheduler
+    people: People
+    streams: bool
+
+    def record_seat(self, spec: SeatSpec) -> None:
+        self.journal.record(
+            ev.SeatUsed(seat=spec.name, kind=spec.kind, label=spec.label, fingerprint=spec.fingerprint, free=spec.free)
+        )
+
+    def begin(self, turn: Turn, spec: SeatSpec, prompt: Prompt, reserved: Spending) -> None:
+        """Raises if the attempt may not be made."""
+        if self.scheduler.ended:  # By another call, and this one is about to be cancelled.
+            raise asyncio.CancelledError
+        history = self.journal.history
+        self.budget.require_calls(1, history.spending.calls)
+        self.budget.count_call()
+        self.record_seat(spec)
+        self.journal.record(
+            ev.AttemptStarted(
+                call=turn.call.id,
+                turn=turn.number,
+                seat=spec.name,
+                system=prompt.system,
+                message=history.texts.hold_value(prompt.messages[-1].words),
+                reserved=(reserved.tokens, reserved.cost),
+                acts=turn.call.acts,
+            )
+        )
+
+    def finish(self, call: Call, reply: Reply, failure: SeatError | None) -> None:
+        self.journal.record(
+            ev.AttemptFinished(
+                call=call.id,
+                reply=reply.content,
+                model=reply.model,
+                usage=reply.usage.to_json(),
+                error=str(failure) if failure else None,
+                in_doubt=bool(failure and failure.in_doubt and call.acts),
+                tool_calls=reply.calls,
+                echo=reply.echo,
+                notices=reply.notices,
+            )
+        )
+
+    def announce(self, call: Call, text: str) -> None:
+        if self.streams and text:
+            attempt = len(self.journal.history.calls[call.id].attempts)
+            self.journal.announce(ev.Text(call=call.id, attempt=attempt, text=text))
+
+
+def in_doubt(call: Call, what: str, *notes: str) -> TrothError:
+    message = f"nobody knows what call {call.id} to `{call.slot}` did: seat `{call.seat.spec.name}` {what}"
+    help = f"find out, then resume with --reply {call.id}=RESULT if it did its work, or --retry-unknown to run it again"
+    return TrothError(Diagnostic(Kind.EFFECT_IN_DOUBT, message, call.span, help, notes, call.id))
+
+
+def gave_up(call: Call, failure: SeatError, tried: int) -> TrothError:
+    notes = [f"call {call.id}, to `{call.slot}`, gave up after {counted(tried, 'attempt')}"]
+    if failure.wait:
+        notes.append(f"the provider asks for a wait of {failure.wait:g} s")
+    message = f"seat `{call.seat.spec.name}` {failure}"
+    return TrothError(Diagnostic(failure.kind, message, call.span, failure.help, tuple(notes), call.id))
 
 
 class ReplySource(Protocol):
@@ -31,3 +125,28 @@ class ReplySource(Protocol):
 
     def redacted(self, value: Json) -> Json:
         """The value without any key that a seat may have echoed."""
+
+
+async def ask_person(turn: Turn, attempts: Attempts) -> Reply:
+    call = turn.call
+    if call.id not in attempts.people.answers:
+        raise await _waiting(turn, attempts)
+    reply, spec = Reply(attempts.people.answers.pop(call.id), usage=Usage()), call.seat.spec
+    attempts.begin(turn, spec if isinstance(spec, HumanSpec) else _OPERATOR, turn.prompt(), Spending())
+    attempts.finish(call, reply, None)
+    await attempts.journal.flush()
+    return reply
+
+
+async def _waiting(turn: Turn, attempts: Attempts) -> TrothError:
+    """The cause with which the run ends, once nothing else can move."""
+    call, people = turn.call, attempts.people
+    attempts.journal.record(ev.CallWaiting(call=call.id, turn=turn.number, seat=call.seat.spec.name))
+    people.awaited.append(call.id)
+    try:
+        await attempts.scheduler.hold(rank=math.inf)
+        people.asked.extend(attempts.journal.history.calls[id].question() for id in people.awaited)
+    finally:
+        people.awaited.remove(call.id)
+    message = f"the run waits for a person to answer {counted(len(people.asked), 'call')}"
+    return TrothError(Diagnostic(Kind.WAITING, message, call.span, call=call.id))

@@ -21,13 +21,13 @@ from .lists import iterator
 
 def _held(call: Invocation, part: Part = Part.ITEMS) -> Listing:
     value, shape = NOTHING, CLEAN
-    for _, owner in call.machine.objects(call.this):
+    for _, owner in call.machine.memory.objects(call.this):
         value, shape = join(value, owner.part(part)), shape | owner.shape
     return Listing((), value, shape)
 
 
 def _key(call: Invocation) -> Labels:
-    return traced(call.machine.identity(call[0]), call.at, "it is a key here")
+    return traced(call.machine.properties.identity(call[0]), call.at, "it is a key here")
 
 
 def _set(call: Invocation) -> Value:
@@ -61,11 +61,13 @@ def _clear(call: Invocation) -> Value:
 
 def _for_each(call: Invocation) -> Value:
     def turn(value: Value, _: Value) -> Value:
-        key = join(_held(call, Part.KEYS).item, value if any(call.machine.objects(call.this, Sort.SET)) else NOTHING)
+        key = join(
+            _held(call, Part.KEYS).item, value if any(call.machine.memory.objects(call.this, Sort.SET)) else NOTHING
+        )
         return call.back(call[0], value, key.labelled(_held(call).shape), call.this, this=call[1])
 
     call.require_function(call[0])
-    call.machine.for_each(call.at, lambda: _held(call), turn)
+    call.machine.control.for_each(call.at, lambda: _held(call), turn)
     return UNDEFINED
 
 
@@ -73,13 +75,13 @@ def _first_items(call: Invocation) -> Listing:
     source = call[0].without(IS_NULLISH)
     if not source.possible:
         return Listing()
-    items = call.machine.items(call.at, source) if source is call[0] else _items_if_any(call, source)
+    items = call.machine.contents.items(call.at, source) if source is call[0] else _items_if_any(call, source)
     return items._replace(shape=items.shape | call[0].labels)
 
 
 def _items_if_any(call: Invocation, source: Value) -> Listing:
     """An empty string has no items either, and keeps the path alive where iterating can only throw."""
-    return call.machine.items(call.at, join(source, constant("")))
+    return call.machine.contents.items(call.at, join(source, constant("")))
 
 
 def pairs(call: Invocation, items: Listing) -> tuple[Value, Value]:
@@ -87,24 +89,25 @@ def pairs(call: Invocation, items: Listing) -> tuple[Value, Value]:
     machine, entry = call.machine, items.item.labelled(items.shape)
     if not entry.possible:
         return NOTHING, NOTHING
-    for address, _ in machine.objects(call[0], Sort.ITERATOR):  # It is left at the first entry that is refused.
-        machine.write(address, {Part.SHAPE: marked(machine.gather(entry))})
+    for address, _ in machine.memory.objects(call[0], Sort.ITERATOR):  # It is left at the first entry that is refused.
+        machine.memory.write(address, {Part.SHAPE: marked(machine.memory.gather(entry))})
     if entry.kinds or entry.constants:
         call.may_throw(entry.labels)
-    return machine.get_named(entry, "0"), machine.get_named(entry, "1")
+    return machine.properties.get_named(entry, "0"), machine.properties.get_named(entry, "1")
 
 
 def _new_map(call: Invocation) -> Value:
     items = _first_items(call)
     keys, values = pairs(call, items)
-    shape = marked(items.shape | call.machine.identity(keys))
+    shape = marked(items.shape | call.machine.properties.identity(keys))
     return call.new(Sort.MAP, {Part.KEYS: keys, Part.ITEMS: values, Part.SHAPE: shape})
 
 
 def _new_set(call: Invocation) -> Value:
     items = _first_items(call)
     return call.new(
-        Sort.SET, {Part.ITEMS: items.item, Part.SHAPE: marked(items.shape | call.machine.identity(items.item))}
+        Sort.SET,
+        {Part.ITEMS: items.item, Part.SHAPE: marked(items.shape | call.machine.properties.identity(items.item))},
     )
 
 

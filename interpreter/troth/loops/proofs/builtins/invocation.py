@@ -6,19 +6,34 @@ from dataclasses import dataclass
 
 from tree_sitter import Node as Syntax
 
+from ..contents import Contents
+from ..control import Control
 from ..heap import Object, Part, Sort
+from ..memory import Memory
+from ..properties import Properties
 from ..requests import Requests
-from ..tasks import Fate
+from ..subject import Subject
+from ..tasks import Tasks, Waiter
 from ..values import NOTHING, UNDEFINED, Labels, Listing, Value, marked
 
 
-class Machine(Requests, ABC):
+class Machine(ABC):
+    """The parts that a loop is run on. Each knows only those before it."""
+
     # The object whose shape is the seed of `Math.random`.
     seed: int
 
+    def __init__(self, subject: Subject) -> None:
+        self.memory = Memory()
+        self.control = Control(self.memory)
+        self.properties = Properties(self.control)
+        self.contents = Contents(self.properties)
+        self.tasks = Tasks(self.control)
+        self.requests = Requests(subject, self.contents, self.tasks)
+
     @abstractmethod
     def apply(
-        self, at: Syntax, callee: Value, arguments: Listing, this: Value = UNDEFINED, fate: Fate = None
+        self, at: Syntax, callee: Value, arguments: Listing, this: Value = UNDEFINED, waiter: Waiter = None
     ) -> Value: ...
 
 
@@ -30,7 +45,7 @@ class Invocation:
     at: Syntax
     this: Value
     arguments: Listing
-    fate: Fate
+    waiter: Waiter
 
     def __getitem__(self, index: int) -> Value:
         return self.arguments.at(index)
@@ -40,31 +55,31 @@ class Invocation:
 
     def text(self, first: int = 0) -> Labels:
         """The labels on its arguments from one on, taken as text or numbers."""
-        return self.machine.text(self.at, self.arguments.after(first).item) | self.arguments.shape
+        return self.machine.properties.text(self.at, self.arguments.after(first).item) | self.arguments.shape
 
     def may_throw(self, labels: Labels) -> None:
-        self.machine.may_throw(self.at, labels)
+        self.machine.control.may_throw(self.at, labels)
 
     def elements(self) -> Listing:
-        return self.machine.elements(self.this)
+        return self.machine.contents.elements(self.this)
 
-    def back(self, callback: Value, *arguments: Value, this: Value = UNDEFINED, fate: Fate = None) -> Value:
-        return self.machine.apply(self.at, callback, Listing(arguments), this, fate)
+    def back(self, callback: Value, *arguments: Value, this: Value = UNDEFINED, waiter: Waiter = None) -> Value:
+        return self.machine.apply(self.at, callback, Listing(arguments), this, waiter)
 
     def require_function(self, value: Value) -> None:
         """A built-in looks at its callback before it has any use for it."""
-        if not self.machine.is_function(value):
+        if not self.machine.properties.is_function(value):
             self.may_throw(value.labels)
 
     def new(self, sort: Sort, fields: dict[Hashable, Value], detail: object = None, tag: Hashable = None) -> Value:
-        return self.machine.allocate(self.at, Object(sort, fields, detail=detail), tag)
+        return self.machine.memory.allocate(self.at, Object(sort, fields, detail=detail), tag)
 
     def new_list(self, items: Listing, tag: Hashable = None) -> Value:
-        return self.machine.new_list(self.at, items, tag)
+        return self.machine.memory.new_list(self.at, items, tag)
 
     def change(self, items: Value = NOTHING, shape: Labels = frozenset(), keys: Value = NOTHING) -> None:
         for address in self.this.objects:
-            self.machine.write(address, {Part.ITEMS: items, Part.KEYS: keys, Part.SHAPE: marked(shape)})
+            self.machine.memory.write(address, {Part.ITEMS: items, Part.KEYS: keys, Part.SHAPE: marked(shape)})
 
 
 class Cell:
@@ -76,10 +91,10 @@ class Cell:
 
     def set(self, value: Value, shape: Labels = frozenset(), *, replace: bool = False) -> None:
         changes: dict[Hashable, Value] = {Part.ITEMS: value, Part.SHAPE: marked(shape)}
-        self._machine.write(self.address, changes, replace=replace, private=True)
+        self._machine.memory.write(self.address, changes, replace=replace, private=True)
 
     def get(self) -> Listing:
-        held = self._machine.object(self.address)
+        held = self._machine.memory.object(self.address)
         return Listing((), held.part(Part.ITEMS), held.shape)
 
 
@@ -91,7 +106,7 @@ def pure(result: Value, *, throws: bool = False) -> Row:
     """A primitive that is computed from `this` and the arguments, as text or numbers."""
 
     def row(call: Invocation) -> Value:
-        labels = call.machine.identity(call.this) | call.text()
+        labels = call.machine.properties.identity(call.this) | call.text()
         if throws:
             call.may_throw(labels)
         return result.labelled(labels)

@@ -5,7 +5,7 @@ from functools import partial
 
 from ..core import Exit, Unknown
 from ..heap import LISTS, Part, Sort
-from ..tasks import Fate, of_items
+from ..tasks import Waiter, of_items
 from ..values import (
     BOOLEAN,
     CLEAN,
@@ -36,8 +36,8 @@ def _any_order(items: Listing, shape: Labels = CLEAN) -> Listing:
     return Listing((), items.item, items.shape | shape)
 
 
-def _called_back(call: Invocation, item: Value, index: Value, fate: Fate = None) -> Value:
-    return call.back(call[0], item, index, call.this, this=call[1], fate=fate)
+def _called_back(call: Invocation, item: Value, index: Value, waiter: Waiter = None) -> Value:
+    return call.back(call[0], item, index, call.this, this=call[1], waiter=waiter)
 
 
 def _collected(call: Invocation, source: Callable[[], Listing], turn: Callable[[Value, Value], Listing]) -> Value:
@@ -49,16 +49,16 @@ def _collected(call: Invocation, source: Callable[[], Listing], turn: Callable[[
         cell.set(part.item, part.shape)
         return NOTHING
 
-    one_by_one = call.machine.for_each(call.at, source, keep, cell.address)
+    one_by_one = call.machine.control.for_each(call.at, source, keep, cell.address)
     if one_by_one and all(part.tail is None for part in parts):
         return call.new_list(Listing(tuple(one for part in parts for one in part.head), None, cell.get().shape))
     return call.new_list(_any_order(cell.get(), source().shape))
 
 
 def _map(call: Invocation) -> Value:
-    fate = of_items(call.fate)
+    waiter = of_items(call.waiter)
     call.require_function(call[0])
-    return _collected(call, call.elements, lambda item, index: Listing((_called_back(call, item, index, fate),)))
+    return _collected(call, call.elements, lambda item, index: Listing((_called_back(call, item, index, waiter),)))
 
 
 def _flat_map(call: Invocation) -> Value:
@@ -68,7 +68,7 @@ def _flat_map(call: Invocation) -> Value:
 
 def _filter(call: Invocation) -> Value:
     def turn(item: Value, index: Value) -> Listing:
-        kept = call.machine.identity(_called_back(call, item, index))
+        kept = call.machine.properties.identity(_called_back(call, item, index))
         return Listing((), item, traced(kept, call.at, "it decides which items are kept"))
 
     call.require_function(call[0])
@@ -77,7 +77,7 @@ def _filter(call: Invocation) -> Value:
 
 def _for_each(call: Invocation) -> Value:
     call.require_function(call[0])
-    call.machine.for_each(call.at, call.elements, partial(_called_back, call))
+    call.machine.control.for_each(call.at, call.elements, partial(_called_back, call))
     return UNDEFINED
 
 
@@ -88,16 +88,18 @@ def _search(result: Value | None, *, backwards: bool = False) -> Row:
         machine, found = call.machine, Exit()
 
         def turn(item: Value, index: Value) -> Value:
-            labels = machine.identity(_called_back(call, item, index))
-            machine.may_jump(call.at, found, labels, result or item, "it decides where this search ends")
+            labels = machine.properties.identity(_called_back(call, item, index))
+            machine.control.may_jump(call.at, found, labels, result or item, "it decides where this search ends")
             return NOTHING
 
         def search() -> Value:
-            machine.for_each(call.at, lambda: _any_order(call.elements()) if backwards else call.elements(), turn)
+            machine.control.for_each(
+                call.at, lambda: _any_order(call.elements()) if backwards else call.elements(), turn
+            )
             return result or UNDEFINED
 
         call.require_function(call[0])
-        return machine.landing(found, search)
+        return machine.control.landing(found, search)
 
     return row
 
@@ -113,7 +115,7 @@ def _reduce(call: Invocation, *, backwards: bool = False) -> Value:
         total.set(call.back(call[0], total.get().item, item, index, call.this), replace=True)
         return NOTHING
 
-    call.machine.for_each(
+    call.machine.control.for_each(
         call.at, call.elements if seeded and not backwards else lambda: _any_order(call.elements()), turn
     )
     return total.get().item
@@ -125,24 +127,26 @@ def _sort(call: Invocation) -> Value:
     first = _any_order(call.elements())
 
     def turn(item: Value, _: Value) -> Value:
-        order = machine.text(call.at, call.back(compare, item, item))
+        order = machine.properties.text(call.at, call.back(compare, item, item))
         call.change(shape=traced(order, call.at, "it decides this order"))
         return NOTHING
 
     def by_text() -> Value:
         call.change(
-            shape=traced(machine.text(call.at, first.item.labelled(first.shape)), call.at, "it decides this order")
+            shape=traced(
+                machine.properties.text(call.at, first.item.labelled(first.shape)), call.at, "it decides this order"
+            )
         )
         return NOTHING
 
     def by_function() -> Value:
         call.require_function(compare.without(IS_UNDEFINED))
-        call.change(shape=machine.identity(first.item) if first.item.kinds & IS_UNDEFINED else CLEAN)
-        machine.for_each(call.at, lambda: _any_order(call.elements()), turn)
+        call.change(shape=machine.properties.identity(first.item) if first.item.kinds & IS_UNDEFINED else CLEAN)
+        machine.control.for_each(call.at, lambda: _any_order(call.elements()), turn)
         return NOTHING
 
     ways = [by_text] * bool(compare.kinds & IS_UNDEFINED) + [by_function] * compare.without(IS_UNDEFINED).possible
-    machine.branch(call.at, compare.labels, *ways)
+    machine.control.branch(call.at, compare.labels, *ways)
     return call.this
 
 
@@ -157,10 +161,10 @@ def _on_copy(row: Row) -> Row:
 
 def _opened(call: Invocation, value: Value) -> Listing:
     """A list's items, or else the value itself."""
-    owners = dict(call.machine.objects(value, *LISTS))
+    owners = dict(call.machine.memory.objects(value, *LISTS))
     if not owners:
         return Listing((value,))
-    inner = call.machine.elements(value)
+    inner = call.machine.contents.elements(value)
     rest = value._replace(objects=value.objects - {at for at, owner in owners.items() if owner.sort is Sort.LIST})
     if rest.possible:
         return Listing((), join(inner.item, rest), inner.shape | value.labels)
@@ -186,7 +190,7 @@ def _concat(call: Invocation) -> Value:
 
 def _looked_for(result: Value) -> Row:
     def row(call: Invocation) -> Value:
-        items, identity = call.elements(), call.machine.identity
+        items, identity = call.elements(), call.machine.properties.identity
         return result.labelled(items.shape | identity(items.item) | identity(call[0]) | call.text(1))
 
     return row
@@ -209,7 +213,7 @@ def _add(call: Invocation) -> Value:
 
 
 def _splice(call: Invocation) -> Value:
-    shape = call.machine.text(call.at, call[0], call[1])
+    shape = call.machine.properties.text(call.at, call[0], call[1])
     removed = _any_order(call.elements(), shape)
     call.change(call.arguments.after(2).item, shape)
     return call.new_list(removed)
@@ -227,7 +231,9 @@ def _reverse(call: Invocation) -> Value:
 
 def _joined(call: Invocation) -> Value:
     items = call.elements()
-    return STRING.labelled(items.shape | call.machine.text(call.at, items.item.labelled(items.shape)) | call.text())
+    return STRING.labelled(
+        items.shape | call.machine.properties.text(call.at, items.item.labelled(items.shape)) | call.text()
+    )
 
 
 def iterator(view: str) -> Row:
@@ -235,10 +241,10 @@ def iterator(view: str) -> Row:
 
 
 def _from(call: Invocation) -> Value:
-    mapper, fate = call[1].without(IS_UNDEFINED), of_items(call.fate)
+    mapper, waiter = call[1].without(IS_UNDEFINED), of_items(call.waiter)
 
     def turn(item: Value, index: Value) -> Listing:
-        return Listing((call.back(mapper, item, index, this=call[2], fate=fate),))
+        return Listing((call.back(mapper, item, index, this=call[2], waiter=waiter),))
 
     def mapped() -> Value:
         call.require_function(mapper)
@@ -246,24 +252,24 @@ def _from(call: Invocation) -> Value:
 
     ways = [lambda: call.new_list(_listed(call), "unmapped")] * bool(call[1].kinds & IS_UNDEFINED)
     ways += [mapped] * mapper.possible
-    return call.machine.branch(call.at, call[1].labels, *ways)
+    return call.machine.control.branch(call.at, call[1].labels, *ways)
 
 
 def _listed(call: Invocation) -> Listing:
     """What cannot be iterated over may still have a `length`."""
     machine = call.machine
-    source = machine.require_something(call.at, call[0])
-    owners = dict(machine.objects(source))
+    source = machine.properties.require_something(call.at, call[0])
+    owners = dict(machine.memory.objects(source))
     if source.kinds & IS_INHERITED or any(one.part(Part.PROTOTYPE).objects for one in owners.values()):
         raise Unknown(call.at, "`Array.from` of what may have a prototype of the loop's own")
     if not (source.kinds or source.constants) and all(one.sort in _ITERABLE for one in owners.values()):
-        return machine.items(call.at, source)
-    length = machine.text(call.at, machine.get_named(source, "length"))
+        return machine.contents.items(call.at, source)
+    length = machine.properties.text(call.at, machine.properties.get_named(source, "length"))
     call.may_throw(length)
     # With a string among them, there is always something to iterate over.
     iterable = join(source._replace(kinds=source.kinds & IS_STRING), constant(""))
     iterable = iterable._replace(objects=frozenset(at for at, one in owners.items() if one.sort is not Sort.PLAIN))
-    found = machine.items(call.at, iterable)
+    found = machine.contents.items(call.at, iterable)
     numbered = (field for owner in owners.values() for name, field in owner.named().items() if name.isdigit())
     others = (owner.part(Part.OTHER) for owner in owners.values())
     return Listing((), join_all([UNDEFINED, found.item, *numbered, *others]).without(IS_ABSENT), found.shape | length)

@@ -29,7 +29,7 @@ from .invocation import Cell, Invocation, Table, rows
 
 
 def _subject(call: Invocation) -> Value:
-    return call.machine.require_something(call.at, call[0])
+    return call.machine.properties.require_something(call.at, call[0])
 
 
 def _values_of(own: Object) -> Listing:
@@ -39,16 +39,16 @@ def _values_of(own: Object) -> Listing:
 
 def _entries(call: Invocation) -> Value:
     machine, subject = call.machine, _subject(call)
-    keys, values = machine.keys(subject), _values_of(machine.own_fields(subject))
-    entry = machine.new_list(call.at, Listing((keys.item, values.item)), "entry", many=True)
+    keys, values = machine.contents.keys(subject), _values_of(machine.contents.own_fields(subject))
+    entry = machine.memory.new_list(call.at, Listing((keys.item, values.item)), "entry", many=True)
     return call.new_list(Listing((), entry if values.item.possible else NOTHING, keys.shape | values.shape))
 
 
 def _from_entries(call: Invocation) -> Value:
-    items = call.machine.items(call.at, call[0])
+    items = call.machine.contents.items(call.at, call[0])
     keys, values = pairs(call, items)
-    call.machine.refuse_hooks(call.at, keys, values)
-    shape = items.shape | call.machine.text(call.at, keys)
+    call.machine.properties.refuse_hooks(call.at, keys, values)
+    shape = items.shape | call.machine.properties.text(call.at, keys)
     return call.new(Sort.PLAIN, {Part.OTHER: values.labelled(shape), Part.SHAPE: marked(shape)})
 
 
@@ -57,30 +57,36 @@ def _assign(call: Invocation) -> Value:
     if target.kinds or target.constants or sources.tail is not None:
         raise Unknown(call.at, "`Object.assign` with a spread, or to what may be no object")
     for source in sources.head:
-        own = overlaid(EMPTY, machine.own_fields(source))
+        own = overlaid(EMPTY, machine.contents.own_fields(source))
         for name, value in own.named().items():
             if (given := value.without(IS_ABSENT)).possible:
                 key = constant(name).labelled(key_labels(own))
-                machine.put(call.at, target, key, given, surely=given is value)
+                machine.properties.put(call.at, target, key, given, surely=given is value)
         if own.part(Part.OTHER).possible:
-            machine.put(call.at, target, STRING.labelled(key_labels(own)), own.part(Part.OTHER).without(IS_ABSENT))
+            machine.properties.put(
+                call.at, target, STRING.labelled(key_labels(own)), own.part(Part.OTHER).without(IS_ABSENT)
+            )
     return target
 
 
 def _has(call: Invocation, subject: Value, key: Value) -> Value:
-    return BOOLEAN.labelled(call.machine.presence(call.at, subject, key))
+    return BOOLEAN.labelled(call.machine.contents.presence(call.at, subject, key))
 
 
 def _stringify(call: Invocation) -> Value:
     machine, value, replacer = call.machine, call[0], call[1]
     if replacer.kinds & IS_INHERITED:
         raise Unknown(call.at, "a replacer that a computed key may have found on a prototype")
-    if functions := frozenset(address for address, _ in machine.objects(replacer, *CALLABLE)):
+    if functions := frozenset(address for address, _ in machine.memory.objects(replacer, *CALLABLE)):
         value = _replaced(call, Value(objects=functions, labels=replacer.labels))
-        call.may_throw(machine.gather(value))
-    machine.require_json(call.at, value.labelled(machine.gather(replacer)), strictly=False)
-    may_be_nothing = value.kinds & (IS_UNDEFINED | IS_INHERITED) or any(machine.objects(value, *CALLABLE)) or functions
-    return (join(STRING, UNDEFINED) if may_be_nothing else STRING).labelled(machine.gather(value, replacer, call[2]))
+        call.may_throw(machine.memory.gather(value))
+    machine.contents.require_json(call.at, value.labelled(machine.memory.gather(replacer)), strictly=False)
+    may_be_nothing = (
+        value.kinds & (IS_UNDEFINED | IS_INHERITED) or any(machine.memory.objects(value, *CALLABLE)) or functions
+    )
+    return (join(STRING, UNDEFINED) if may_be_nothing else STRING).labelled(
+        machine.memory.gather(value, replacer, call[2])
+    )
 
 
 def _replaced(call: Invocation, replacer: Value) -> Value:
@@ -88,14 +94,14 @@ def _replaced(call: Invocation, replacer: Value) -> Value:
     machine, seen = call.machine, Cell(call, call[0])
 
     def parts() -> Listing:
-        any_part = join_all([UNDEFINED, *machine.reachable(seen.get().item)]).without(IS_ABSENT)
+        any_part = join_all([UNDEFINED, *machine.memory.reachable(seen.get().item)]).without(IS_ABSENT)
         return Listing((), any_part, any_part.labels)
 
     def turn(part: Value, _: Value) -> Value:
         seen.set(call.back(replacer, STRING.labelled(part.labels), part))
         return NOTHING
 
-    machine.for_each(call.at, parts, turn)
+    machine.control.for_each(call.at, parts, turn)
     return seen.get().item
 
 
@@ -103,37 +109,37 @@ def _parse(call: Invocation) -> Value:
     machine, text = call.machine, call[0]
     if call[1].without(IS_NULLISH).possible:
         raise Unknown(call.at, "`JSON.parse` with a reviver")
-    parsed = Data(machine, call.at).anything(IS_JSON | IS_UNFINITE)
-    if text.objects and all(owner.sort is Sort.TEXT and owner.is_as_given for _, owner in machine.objects(text)):
+    parsed = Data(machine.memory, call.at).anything(IS_JSON | IS_UNFINITE)
+    if text.objects and all(owner.sort is Sort.TEXT and owner.is_as_given for _, owner in machine.memory.objects(text)):
         # The secret is a field of the JSON in this text, so it is the same field of the result.
-        error = machine.error.labelled(machine.gather(text))
-        machine.may_jump(call.at, THROW, text.labels, error, "it decides whether this throws")
+        error = machine.control.error.labelled(machine.memory.gather(text))
+        machine.control.may_jump(call.at, THROW, text.labels, error, "it decides whether this throws")
         return join(text, parsed)._replace(name=None)
-    labels = machine.gather(text)
+    labels = machine.memory.gather(text)
     call.may_throw(labels)
     return parsed.labelled(labels)
 
 
 def _error(call: Invocation) -> Value:
     machine = call.machine
-    message = join(STRING.labelled(machine.text(call.at, call[0])), ABSENT)
-    cause = machine.get_named(call[1].without(IS_NULLISH), "cause")
+    message = join(STRING.labelled(machine.properties.text(call.at, call[0])), ABSENT)
+    cause = machine.properties.get_named(call[1].without(IS_NULLISH), "cause")
     return call.new(Sort.PLAIN, {"message": message, "cause": join(cause, ABSENT), Part.OTHER: STRING}, IS_ERROR)
 
 
 def _log(call: Invocation) -> Value:
-    call.machine.text(call.at, call.arguments.item.labelled(call.arguments.shape))
+    call.machine.properties.text(call.at, call.arguments.item.labelled(call.arguments.shape))
     return UNDEFINED
 
 
 METHODS: Table = {
     "hasOwnProperty": lambda call: _has(call, call.this, call[0]),
-    "toString": lambda call: STRING.labelled(call.machine.text(call.at, call.this)),
+    "toString": lambda call: STRING.labelled(call.machine.properties.text(call.at, call.this)),
 }
 CONSTRUCTORS: Table = rows("Error TypeError RangeError SyntaxError", _error)
 FUNCTIONS: Table = {
-    "Object.keys": lambda call: call.new_list(call.machine.keys(_subject(call))),
-    "Object.values": lambda call: call.new_list(_values_of(call.machine.own_fields(_subject(call)))),
+    "Object.keys": lambda call: call.new_list(call.machine.contents.keys(_subject(call))),
+    "Object.values": lambda call: call.new_list(_values_of(call.machine.contents.own_fields(_subject(call)))),
     "Object.entries": _entries,
     "Object.fromEntries": _from_entries,
     "Object.assign": _assign,

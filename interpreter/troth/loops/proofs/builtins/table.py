@@ -8,7 +8,7 @@ from .invocation import Invocation, Table
 
 
 def _render(call: Invocation) -> Value:
-    labels = call.machine.gather(call[0], call[1])
+    labels = call.machine.memory.gather(call[0], call[1])
     call.may_throw(labels)
     return STRING.labelled(labels)
 
@@ -21,12 +21,12 @@ def _warn(call: Invocation) -> Value:
 def _refuse(call: Invocation) -> Value:
     """Catching a refusal changes nothing: the run ends, and sends no more."""
     call.text()
-    call.machine.may_end_run()
+    call.machine.control.may_end_run()
     raise Dead
 
 
 FUNCTIONS: Table = {
-    "rlm": lambda call: call.machine.request(call.at, call.arguments, call.fate),
+    "rlm": lambda call: call.machine.requests.request(call.at, call.arguments, call.waiter),
     "render": _render,
     "digest": _render,
     "warn": _warn,

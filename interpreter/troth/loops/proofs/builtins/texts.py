@@ -30,13 +30,13 @@ _PIECE = join(STRING, UNDEFINED)
 def _matching(call: Invocation, pattern: Value, text: Labels, *, moves: str = "") -> Labels:
     """The labels on a match. A pattern with one of the flags in `moves` is left at a place that depends on it."""
     machine = call.machine
-    regexes = dict(machine.objects(pattern, Sort.REGEX))
-    labels = text | machine.gather(pattern)
-    machine.text(call.at, pattern._replace(objects=pattern.objects.difference(regexes)))
+    regexes = dict(machine.memory.objects(pattern, Sort.REGEX))
+    labels = text | machine.memory.gather(pattern)
+    machine.properties.text(call.at, pattern._replace(objects=pattern.objects.difference(regexes)))
     for address, regex in regexes.items():
         flags = str(regex.detail)
         if "g" in flags or "y" in flags:
-            machine.write(address, {Part.SHAPE: marked(labels if set(moves) & set(flags) else pattern.labels)})
+            machine.memory.write(address, {Part.SHAPE: marked(labels if set(moves) & set(flags) else pattern.labels)})
     return labels
 
 
@@ -45,20 +45,20 @@ def _compiled(call: Invocation, *, moves: str = "") -> Labels:
     if (
         call[0].kinds
         or call[0].constants
-        or any(one.sort is not Sort.REGEX for _, one in call.machine.objects(call[0]))
+        or any(one.sort is not Sort.REGEX for _, one in call.machine.memory.objects(call[0]))
     ):
-        call.may_throw(call.machine.gather(call[0]))
+        call.may_throw(call.machine.memory.gather(call[0]))
     return _matching(call, call[0], call.this.labels, moves=moves)
 
 
 def _groups(call: Invocation, *, many: bool) -> Value:
-    return call.machine.allocate(call.at, Object(Sort.PLAIN, {Part.OTHER: _PIECE}), "groups", many=many)
+    return call.machine.memory.allocate(call.at, Object(Sort.PLAIN, {Part.OTHER: _PIECE}), "groups", many=many)
 
 
 def _found(call: Invocation, *, many: bool = False) -> Value:
     details = {"index": NUMBER, "input": STRING, "groups": join(_groups(call, many=many), UNDEFINED)}
     named: dict[Hashable, Value] = {name: join(value, ABSENT) for name, value in details.items()}
-    return call.machine.allocate(call.at, Object(Sort.LIST, {Part.ITEMS: _PIECE, **named}), "match", many=many)
+    return call.machine.memory.allocate(call.at, Object(Sort.LIST, {Part.ITEMS: _PIECE, **named}), "match", many=many)
 
 
 def _match(call: Invocation) -> Value:
@@ -69,9 +69,9 @@ def _match(call: Invocation) -> Value:
 def _require_global(call: Invocation) -> None:
     if any(
         regex.detail == _ANY_FLAGS or "g" not in str(regex.detail)
-        for _, regex in call.machine.objects(call[0], Sort.REGEX)
+        for _, regex in call.machine.memory.objects(call[0], Sort.REGEX)
     ):
-        call.may_throw(call.machine.gather(call[0]))
+        call.may_throw(call.machine.memory.gather(call[0]))
 
 
 def _match_all(call: Invocation) -> Value:
@@ -91,8 +91,8 @@ def _replace(call: Invocation) -> Value:
     if replacement.kinds & IS_INHERITED:
         raise Unknown(call.at, "a replacement that a computed key may have found on a prototype")
     labels = _matching(call, call[0], call.this.labels, moves="y") | replacement.labels
-    functions = frozenset(address for address, _ in machine.objects(replacement, *CALLABLE))
-    labels |= machine.text(call.at, replacement._replace(objects=replacement.objects - functions))
+    functions = frozenset(address for address, _ in machine.memory.objects(replacement, *CALLABLE))
+    labels |= machine.properties.text(call.at, replacement._replace(objects=replacement.objects - functions))
     if not functions:
         return STRING.labelled(labels)
     pieces = Cell(call)
@@ -100,10 +100,10 @@ def _replace(call: Invocation) -> Value:
     def turn(match: Value, _: Value) -> Value:
         others = join_all([_PIECE, NUMBER, _groups(call, many=False)]).labelled(labels)
         piece = machine.apply(call.at, Value(objects=functions, labels=replacement.labels), Listing((match,), others))
-        pieces.set(NOTHING, machine.text(call.at, piece))
+        pieces.set(NOTHING, machine.properties.text(call.at, piece))
         return NOTHING
 
-    machine.for_each(call.at, lambda: Listing((), STRING, labels), turn, pieces.address)
+    machine.control.for_each(call.at, lambda: Listing((), STRING, labels), turn, pieces.address)
     return STRING.labelled(labels | pieces.get().shape)
 
 
@@ -136,17 +136,17 @@ def _regex(call: Invocation) -> Value:
 
 def _random(call: Invocation) -> Value:
     machine = call.machine
-    machine.write(machine.seed, {Part.SHAPE: NOTHING})
-    return NUMBER.labelled(machine.object(machine.seed).shape)
+    machine.memory.write(machine.seed, {Part.SHAPE: NOTHING})
+    return NUMBER.labelled(machine.memory.object(machine.seed).shape)
 
 
 def _of_kind(call: Invocation) -> Value:
-    return BOOLEAN.labelled(call.machine.identity(call[0]))
+    return BOOLEAN.labelled(call.machine.properties.identity(call[0]))
 
 
 def _converted(result: Value) -> Row:
     """As a callback it is given the index and the list too, and ignores them."""
-    return lambda call: result.labelled(call.machine.text(call.at, call[0]))
+    return lambda call: result.labelled(call.machine.properties.text(call.at, call[0]))
 
 
 STRING_METHODS: Table = {

@@ -34,7 +34,7 @@ class Mode(Enum):
         return self in (Mode.NEW, Mode.RESUME)
 
 
-class Past:
+class Playback:
     """`played_out` is set once calls may be sent. `unasked` holds the recorded calls that have not been made again."""
 
     def __init__(self, history: History, mode: Mode, scheduler: Scheduler) -> None:

@@ -31,7 +31,7 @@ _PLAIN = (
 _WHY = "the details are left out, since `privacy` has `diagnostics: bare`; a run's journal has them"
 
 
-def discreet(privacy: Privacy, run: Run, documents: Container[str] = ()) -> Run:
+def redacted(privacy: Privacy, run: Run, documents: Container[str] = ()) -> Run:
     """Lines of the `documents` may still be shown."""
     if not privacy.is_bare:
         return run
@@ -43,7 +43,7 @@ def discreet(privacy: Privacy, run: Run, documents: Container[str] = ()) -> Run:
 
 
 @contextmanager
-def discreetly(privacy: Privacy) -> Iterator[None]:
+def redacting(privacy: Privacy) -> Iterator[None]:
     """For the faults of reading input, which come before any run."""
     try:
         yield

@@ -5,9 +5,9 @@ from dataclasses import field, replace
 from pathlib import Path
 from typing import NoReturn
 
-from ..engine.discretion import discreet
 from ..engine.ending import Ending
 from ..engine.engine import Engine
+from ..engine.redaction import redacted
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults
@@ -22,7 +22,7 @@ _EXPECTATION_FALSE = 4
 
 
 @frozen()
-class Afterwards:
+class PostRun:
     expect: tuple[str, ...]
     reports: tuple[str, ...]
     _unwritten: Faults = field(default_factory=Faults)
@@ -47,7 +47,7 @@ class Afterwards:
         given = {"--expect": self.expect, "--report": self.reports}
         status = EXIT_STATUS["failed"] if self._unwritten else None
         conclude(
-            replace(ending, run=discreet(privacy, run, ending.history.sources)),
+            replace(ending, run=redacted(privacy, run, ending.history.sources)),
             journal,
             as_json=as_json,
             status=_EXPECTATION_FALSE if unmet else status,

@@ -15,7 +15,7 @@ _WORD = re.compile(r"\w+(?:-\w+)*")
 _DECLARED = re.compile(r"""(?m)^[ \t*+-]*(\w[\w-]*)|[`"'](\w[\w-]*)(?=[`"'])|(?<![\w-])(\w[\w-]*):""")
 
 
-class Damage:
+class ParseErrors:
     """The mistakes so far, and the words of what had to be skipped: any of those may have been a declaration."""
 
     def __init__(self) -> None:
@@ -41,9 +41,9 @@ class Damage:
         return found.kind not in _NOT_ABOUT_A_NAME and not self._skipped.isdisjoint(_WORD.findall(" ".join(named)))
 
 
-class Damaged(TrothError):
+class PartlyParsed(TrothError):
     """`document` is what could be read. It can be checked further, and must never run."""
 
-    def __init__(self, damage: Damage, document: Document | None) -> None:
-        super().__init__(*dict.fromkeys(damage.faults))
-        self.damage, self.document = damage, document
+    def __init__(self, errors: ParseErrors, document: Document | None) -> None:
+        super().__init__(*dict.fromkeys(errors.faults))
+        self.errors, self.document = errors, document
