@@ -8,12 +8,23 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+LAST_RELEASE = "f358c2f"
 TROTH = str(Path(sys.executable).with_name("troth"))
 
 
 def compile_troth():
     """As installing it would have done, and has done for its peers."""
     subprocess.run([sys.executable, "-m", "compileall", "-q", Path(__file__).parent.parent / "interpreter"], check=True)
+
+
+def environment_of(commit):
+    """In which this Python finds troth as it was at a commit."""
+    root = Path(__file__).resolve().parent.parent
+    folder = root / ".venv/earlier" / commit
+    if not folder.exists():
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
+        subprocess.run([*install, f"git+{root.as_uri()}@{commit}"], check=True)
+    return os.environ | {"PYTHONPATH": str(folder)}
 
 
 def peak_megabytes():
@@ -37,10 +48,12 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def cost(command, folder):
+def cost(command, folder, environment=None):
     """CPU includes the children; memory is that of the largest process."""
     began = time.perf_counter()
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
         errors = process.stderr.read()
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, errors.decode()

@@ -29,9 +29,17 @@ def __getattr__(name: str) -> object:
     """Imported on first use, so that the worker process and `troth --help` start quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'troth' has no attribute '{name}'")
+    import gc
     from importlib import import_module
 
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.functions')}"), name)
+    collects = gc.isenabled()
+    gc.disable()  # Importing makes many objects, and no garbage.
+    try:
+        globals()[name] = found = getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api.functions')}"), name)
+    finally:
+        if collects:
+            gc.enable()
+    return found
 
 
 def __dir__() -> list[str]:

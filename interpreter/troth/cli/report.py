@@ -3,7 +3,7 @@ from collections.abc import Sequence
 import click
 
 from ..engine.engine import Engine, open_engine
-from ..engine.redaction import discreetly
+from ..engine.redaction import redacting
 from ..journal.files import find_journal, read_journal
 from ..journal.history import History
 from ..linker.project import find_project
@@ -32,7 +32,7 @@ def command(run: str, reports: tuple[str, ...]) -> None:
 async def write_reports(engine: Engine, history: History, paths: Sequence[str]) -> None:
     from ..reports.result_report import report_page, report_table  # `troth run` seldom needs Jinja.
 
-    with discreetly(engine.project.privacy):
+    with redacting(engine.project.privacy):
         sections = await engine.report(history)
     for path in paths:
         text = report_table(sections) if path.lower().endswith(".csv") else report_page(sections, history)

@@ -56,9 +56,9 @@ class HttpSeat:
         self._refuse_overflow(prompt)
         spec, key, adopted = self._spec, await self._key.current(), self._adopted | prompt.fallbacks
         wire = _WIRES[spec.wire_for(tools=bool(prompt.tools))]
-        headers, body = self._request(wire, prompt, adopted)
+        headers, body, data = self._encoded(wire, prompt, adopted)
         try:
-            reply = await self._post(wire, headers | wire.headers(key), body, prompt)
+            reply = await self._post(wire, headers | wire.headers(key), data, prompt)
         except Refusal as refusal:
             refusal.fallback = next_fallback(spec, body, refusal, adopted)
             if refusal.fallback is Fallback.NEW_KEY:
@@ -77,10 +77,10 @@ class HttpSeat:
             notices.append(cap_notice(spec))
         return replace(reply, notices=tuple(notices)) if notices else reply
 
-    async def _post(self, wire: Wire, headers: dict[str, str], body: Json, prompt: Prompt) -> Reply:
+    async def _post(self, wire: Wire, headers: dict[str, str], data: bytes, prompt: Prompt) -> Reply:
         url, stream = self._url._replace(path=self._url.path + wire.PATH), Stream(wire.assembly(), prompt.on_text)
         response = Response(stream.take)
-        await self._connections.post(url, headers, json.dumps(body).encode(), self._proxy, response)
+        await self._connections.post(url, headers, data, self._proxy, response)
         if response.status != 200:
             raise status_failure(response.status, response.headers, bytes(response.content), through(self._proxy))
         try:
@@ -88,6 +88,15 @@ class HttpSeat:
             return wire.decode(whole, bool(prompt.tools))
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise _not_a_reply(response.content.decode(errors="replace").strip() or "a stream", self._proxy) from None
+
+    def _encoded(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[dict[str, str], Json, bytes]:
+        """Once for the samples of a fan-out. Cache marks depend on what was sent before, so those are never alike."""
+        if (made := prompt.encodings.get((self, adopted))) is None:
+            headers, body = self._request(wire, prompt, adopted)
+            made = headers, body, json.dumps(body).encode()
+            if not self._marker:
+                prompt.encodings[self, adopted] = made
+        return made
 
     def _request(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[dict[str, str], Json]:
         spec, dialect, lines = self._spec, self._spec.dialect, prompt.request.lines

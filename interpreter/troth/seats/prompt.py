@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import field
 from enum import Enum, auto
 from typing import Literal, NamedTuple, Self
 
@@ -174,6 +175,9 @@ class Prompt:
     files: tuple[File, ...] = ()
     on_text: Callable[[str], None] | None = None
     fallbacks: frozenset[Fallback] = frozenset()
+
+    # What each seat has made of it, for that seat to use again.
+    encodings: dict[object, tuple[dict[str, str], Json, bytes]] = field(init=False, default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, content: Content, system: str | None = None, schema: Json = None, files: Sequence[File] = ()) -> Self:

@@ -15,7 +15,7 @@ from ...seats.prices import priced
 from ...seats.prompt import Prompt, Tool, ToolCall
 from ...seats.protocol import UNKNOWN_USAGE, Notice, Reply, SeatError
 from ...seats.roster import OpenSeat, Roster
-from ...seats.spec import HumanSpec, McpSpec, SeatSpec
+from ...seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec
 from ..budget import Budget
 from ..calls import Call, Turn
 from .source import Attempts, ask_person, gave_up, in_doubt
@@ -28,6 +28,7 @@ class LiveReplies:
         self._roster = roster
         self._budget = budget
         self._open: dict[str, OpenSeat] = {}
+        self._last: tuple[object, Prompt, Call] | None = None
 
     @property
     def seats(self) -> dict[str, SeatSpec]:
@@ -63,7 +64,7 @@ class LiveReplies:
         seat = self._open[turn.call.seat.spec.name]
         async with seat.place:
             # One deadline covers the attempts and the waits between them, but not the queue for the seat.
-            prompt, time_left, tried = turn.prompt(), seat.spec.timeout, 0
+            prompt, time_left, tried = self._prompt(turn), seat.spec.timeout, 0
             while True:
                 reply, failure, took = await self._attempt(seat, turn, prompt, time_left, attempts)
                 if failure is None:
@@ -76,6 +77,16 @@ class LiveReplies:
                     raise gave_up(turn.call, failure, tried) from failure.__cause__
                 time_left -= wait
                 await asyncio.sleep(wait)
+
+    def _prompt(self, turn: Turn) -> Prompt:
+        """The samples of a fan-out are alike, and share one. A function gets its own, which it may change."""
+        call = turn.call
+        if turn.rejections or call.exchange or not isinstance(call.seat.spec, ModelSpec):
+            return turn.prompt()
+        alike = id(call.body), call.target, call.schema and id(call.schema), call.slot
+        if not self._last or self._last[0] != alike:
+            self._last = alike, turn.prompt(), call
+        return self._last[1]
 
     async def _attempt(
         self, seat: OpenSeat, turn: Turn, prompt: Prompt, seconds: float, attempts: Attempts
