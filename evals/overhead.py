@@ -17,7 +17,7 @@ ROUNDS, ROWS = 3, 5000
 THREE_CALLS = {
     "slots": {"worker": None},
     "ensures": [{"text": "It asks three times", "check": "calls.worker.length === 3"}],
-    "loop": "let text = 'Go'; for (const _ of 'abc') text = await rlm(text, null, { use: __compositeState.worker }); return text",
+    "loop": "for (const text of 'abc') await rlm(text, null, { use: __compositeState.worker }); return 'done'",
 }
 WARM = """
 import asyncio, os, time, troth

@@ -181,6 +181,7 @@ def test_untrusted_input_names_no_seat_or_document(name, input):
         ("blind-review", {"task_brief": "dear", "materials": ["dear"]}, {"tiers": [{"model": "dear", "count": 2}]}),
         ("chooses", {"ticket": "dear"}, {}),
         ("hands-on", {"ticket": "dear"}, {"worker": "dear"}),
+        ("lists", {"ticket": "dear"}, {}),
     ],
 )
 def test_a_ticket_that_reads_like_a_seat_is_only_text(name, input, bind, provider):
@@ -188,6 +189,8 @@ def test_a_ticket_that_reads_like_a_seat_is_only_text(name, input, bind, provide
     composite(chooses, slots=(), config={"ticket": "string"}, name="composites/chooses")
     hands_on = "return rlm(ticket, null, { use: 'pipeline', compositeState: { stages: [`${worker}`] } })"
     composite(hands_on, config={"ticket": "string"}, name="composites/hands-on")
+    lists = "const s = __compositeState; return [{ text: s.ticket, model: 'dear' }].map(job => { const options = { model: job.model }; return rlm(job.text, null, options) })[0]"
+    composite(lists, slots=(), config={"ticket": "string"}, name="composites/lists")
     seats = {"default": provider.seat(), "dear": provider.seat(model="dear")}
     serve(lambda client: client.run(name, input, bind=bind), seats=seats)
     assert "dear" in [seen.body["model"] for seen in provider.seen]
@@ -203,6 +206,13 @@ def test_a_ticket_that_reads_like_a_seat_is_only_text(name, input, bind, provide
         "__compositeState.kept = choice; return rlm('x', null, { model: __compositeState.kept })",
         "const state = __compositeState; return rlm('x', null, { model: state.choice })",
         "return rlm('x', null, { model: await rlm(choice) })",
+        "const ask = (model = choice) => rlm('x', null, { model }); return ask()",
+        "const { model = choice } = {}; return rlm('x', null, { model })",
+        "const helper = { ask(model) { return rlm('x', null, { model }) } }; return helper.ask(choice)",
+        "return (model => rlm('x', null, { model }))(choice)",
+        "const jobs = [{}]; for (const job of jobs) job.model = choice; return rlm('x', null, { model: jobs[0].model })",
+        "const all = [], same = all; same.push(choice); return rlm('x', null, { model: all[0] })",
+        "let model = 'dear'; [model] = [choice]; return rlm('x', null, { model })",
         "return rlm('x', null, { use: 'stochastic-probe', compositeState: { ...{ model: choice } } })",
     ],
 )

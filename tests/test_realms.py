@@ -68,6 +68,12 @@ def test_a_key_that_a_prototype_has_can_be_assigned():
     assert results(composite(loop))[0].result == {"constructor": 1, "toString": 1}
 
 
+def test_a_word_that_leads_to_a_built_in_fails_no_run():
+    loop = "const seen = {}; Object.assign(seen[word] ??= {}, { n: 1 }); return seen[word].n"
+    path = composite(loop, config={"word": "string"})
+    assert serve(lambda client: client.run(path, {"word": "constructor"})).result == 1
+
+
 def test_each_run_has_its_own_random_numbers():
     path = composite(f"const first = Math.random(); {ASK} return [first, Math.random()]")
     assert len({tuple(run.result) for run in results(path, path, path, together=True)}) == 1

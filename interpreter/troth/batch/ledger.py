@@ -121,10 +121,10 @@ class Ledger:
         return {setup: Entry(take, Spending(*counted), record) for setup, (take, counted, record) in stored.items()}
 
     def put(self, key: str, setup: str, entry: Entry) -> None:
-        if entry.record and entry.record.get("acted"):
+        if acted := entry.record and entry.record.get("acted"):
             self._note("acted", True)
         self._database.execute("REPLACE INTO rows VALUES (?, ?, ?)", [key, setup, encoded(entry).decode()])
-        if time.monotonic() > self._committed + _SECONDS_UNCOMMITTED:
+        if acted or time.monotonic() > self._committed + _SECONDS_UNCOMMITTED:
             self.commit()
 
     def hold(self, position: int, line: RowLine) -> None:

@@ -88,11 +88,6 @@ class LoopFacts:
         access = js.member(node)
         return access[1] if access and js.text_of(access[0]) in STATE else None
 
-    @cached_property
-    def has_var(self) -> bool:
-        """Such a variable outlives its block."""
-        return bool(self.syntax.all("variable_declaration"))
-
     def list_of(self, node: Node | None) -> str | None:
         """The state field that an expression such as `stages[i]` is an item of."""
         return self.field_of(js.field(node, "object")) if node and node.type == "subscript_expression" else None

@@ -1,95 +1,174 @@
-"""Which of a composite's inputs may end up in an option of its calls. Choosing by an input is not passing it on."""
+"""Which of a composite's inputs may end up in an option of its calls. Choosing by an input is not passing it on.
+
+Only plain code is followed. Any other may hold all of the input.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import takewhile
 
 from tree_sitter import Node
 
 from ..ir.values import Path
 from . import syntax as js
-from .facts import STATE, LoopFacts, loop_facts
+from .facts import STATE, loop_facts
 from .scopes import scopes
 
 _EVERYTHING: Path = ()
-_STORES = ("push", "unshift", "add", "set", "splice", "fill")
-_CHOOSERS = {"ternary_expression": "condition", "subscript_expression": "index"}
+# In a path, any item or field.
+_ANY = -1
+_DEEPEST = 24
+_LITERALS = ("string", "number", "true", "false", "null", "undefined")
+_ASSIGNMENTS = ("assignment_expression", "augmented_assignment_expression", "for_in_statement")
+_STORES = ("push", "unshift", "splice", "fill", "copyWithin", "assign", "set", "defineProperty", "defineProperties")
+_GIVE_ITEMS = ("map", "flatMap", "forEach", *js.PREDICATE_METHODS)
 
 
-def inputs_reaching(loop: str, option: str, path: Path) -> set[Path]:
+@lru_cache(maxsize=1024)
+def inputs_reaching(loop: str, option: str, path: Path) -> frozenset[Path]:
     """For a path within the option's value, the paths in the input. The empty one is all of it."""
-    facts = loop_facts(loop)
-    if facts.mentions["rlm"] > len(facts.calls) or any(call.options is None for call in facts.calls):
-        return {_EVERYTHING}
-    given = (call.options[option] for call in facts.calls if call.options and option in call.options)
-    return {found for node in given for found in _reaching(loop, node, path)}
+    facts, found = loop_facts(loop), set[Path]()
+    given = [js.arguments(call.node) for call in facts.calls]
+    if facts.mentions["rlm"] > len(given) or any(one.type == "spread_element" for some in given for one in some):
+        return frozenset([_EVERYTHING])
+    for options in (options for some in given for options in some[2:3]):
+        found.update(_tracer(loop).trace(options, (option, *path), _DEEPEST))
+    return frozenset(found)
 
 
-def _reaching(loop: str, node: Node, path: Path) -> Iterator[Path]:
-    facts = loop_facts(loop)
-    if path and node.type == "object":
-        for part in js.parts(node):
-            key = js.field(part, "key") or part
-            if part.type == "spread_element":
-                yield from _reaching(loop, js.parts(part)[0], path)
-            elif key.type == "computed_property_name" or (js.string_value(key) or js.text_of(key)) == path[0]:
-                yield from _reaching(loop, js.field(part, "value") or part, path[1:])
-    elif (field := facts.field_of(node)) and f".{field}" not in _flows(loop):
-        yield (field, *path)
+class _Tracer:
+    def __init__(self, loop: str) -> None:
+        facts = loop_facts(loop)
+        syntax = facts.syntax
+        self._scopes = scopes(syntax)
+        self._has_var = bool(syntax.all("variable_declaration"))
+        self._written = {access.field for access in facts.writes}
+        self._mentions: dict[object, list[Node]] = defaultdict(list)
+        for node in syntax.all("identifier", "shorthand_property_identifier_pattern"):
+            self._mentions[self._key(node)].append(node)
+        self._changed: set[object] = set()
+        # Whether an object may have been changed under another name.
+        self._alters_objects = False
+        for node in syntax.all(*_ASSIGNMENTS):
+            if not js.field(node, "kind") and (left := js.field(node, "left")):
+                self._note_assignment(left)
+        for call in syntax.all("call_expression"):
+            if (method := js.member(js.field(call, "function"))) and method[1] in _STORES:
+                self._note_store(method[0])
+
+    def _note_assignment(self, left: Node) -> None:
+        if "expression" not in left.type:
+            self._changed.update(map(self._key, js.descendants(left)))
+        accesses = (part for part in js.descendants(left) if js.field(part, "object"))
+        self._alters_objects |= any(
+            not js.member(one) or js.text_of(js.field(one, "object")) not in STATE for one in accesses
+        )
+
+    def _note_store(self, receiver: Node) -> None:
+        """A list that the loop has just made is the only thing that is changed."""
+        declared = self._mentions.get(self._key(receiver), [receiver])[0]
+        value = js.field(declared.parent, "value") if receiver.type == "identifier" else receiver
+        self._changed.add(self._key(receiver))
+        self._alters_objects |= not (
+            value and (value.type == "array" or js.text_of(js.field(value, "function")) == "Array")
+        )
+
+    def _key(self, name: Node) -> object:
+        return self._scopes.of(name), js.text_of(name)
+
+    def trace(self, node: Node | None, path: Path, depth: int) -> set[Path]:
+        """Where the part of a value at a path comes from."""
+        found = set[Path]()
+        for step in self._steps(js.unwrapped(node), path) if node and depth else [None]:
+            if step is None or _EVERYTHING in found:
+                return {_EVERYTHING}
+            source, within = step
+            if js.text_of(source) not in STATE:
+                found |= self.trace(source, within, depth - 1)
+            elif within and within[0] not in self._written:
+                found.add(tuple(takewhile(lambda key: key != _ANY, within)))
+            else:
+                return {_EVERYTHING}
+        return found
+
+    def _steps(self, node: Node, path: Path) -> Iterator[tuple[Node, Path] | None]:
+        """One step back. None is a step that cannot be followed."""
+        parts = js.parts(node)
+        match node.type:
+            case kind if kind in _LITERALS:
+                return
+            case "identifier" | "shorthand_property_identifier":
+                yield None if path and self._alters_objects else self._source(node, path)
+            case "member_expression" | "subscript_expression":
+                yield parts[0], (access[1] if (access := js.member(node)) else _ANY, *path)
+            case "ternary_expression":
+                yield from ((part, path) for part in parts[1:])
+            case "binary_expression" if js.text_of(js.field(node, "operator")) in ("??", "||", "&&"):
+                yield from ((part, path) for part in parts)
+            case "template_string":
+                yield from ((js.parts(part)[0], ()) for part in parts if part.type == "template_substitution")
+            case "array":
+                yield from (None if part.type == "spread_element" else (part, path[1:]) for part in parts)
+            case "object":
+                yield from (step for part in parts for step in _in_property(part, path))
+            case "call_expression":
+                yield from _in_call(node, path)
+            case _:
+                yield None
+
+    def _source(self, name: Node, path: Path) -> tuple[Node, Path] | None:
+        if js.text_of(name) in STATE:
+            return name, path
+        key = self._key(name)
+        if self._has_var or key in self._changed or self._scopes.of(name) is None:
+            return None
+        declared = next((one for one in self._mentions[key] if _gives(one)), None)
+        return declared and (step := _gives(declared)) and (step[0], (*step[1], *path))
+
+
+def _gives(name: Node) -> tuple[Node, Path] | None:
+    """For the mention that declares a variable: the value that it is a part of, and which part."""
+    holder = name.parent
+    if holder is None:
+        return None
+    if holder.type == "object_pattern" or (holder.type == "pair_pattern" and name == js.field(holder, "value")):
+        key = js.field(holder, "key") or name
+        pattern = holder if key == name else holder.parent
+        outer = _gives(pattern) if pattern and "identifier" in key.type else None
+        return outer and (outer[0], (*outer[1], js.text_of(key)))
+    if holder.type == "variable_declarator" and name == js.field(holder, "name"):
+        return (value, ()) if (value := js.field(holder, "value")) else None
+    if js.text_of(js.field(holder, "operator")) == "of" and name == js.field(holder, "left"):
+        return (items, (_ANY,)) if (items := js.field(holder, "right")) else None
+    function = js.around(name, js.FUNCTIONS)
+    if function and js.parameters(function)[:1] == [name] and function.parent and function.parent.type == "arguments":
+        method = js.member(js.field(function.parent.parent, "function"))
+        return (method[0], (_ANY,)) if method and method[1] in _GIVE_ITEMS else None
+    return None
+
+
+def _in_property(part: Node, path: Path) -> Iterator[tuple[Node, Path] | None]:
+    key = js.field(part, "key") or part
+    if part.type == "spread_element":
+        yield js.parts(part)[0], path
+    elif key.type in ("computed_property_name", "method_definition"):
+        yield None
+    elif not path or path[0] in (_ANY, js.string_value(key) or js.text_of(key)):
+        yield js.field(part, "value") or part, path[1:]
+
+
+def _in_call(call: Node, path: Path) -> Iterator[tuple[Node, Path] | None]:
+    method, given = js.member(js.field(call, "function")), js.arguments(call)
+    body = js.field(given[0], "body") if given and given[0].type == "arrow_function" else None
+    if method and method[1] in ("filter", "slice"):
+        yield method[0], (_ANY, *path[1:])
+    elif method and body and method[1] in ("map", "flatMap"):
+        yield from [(body, path[1:])] if method[1] == "map" else [(body, path[1:]), (body, path)]
+    elif method and given and method[1] == "fill" and js.text_of(js.field(method[0], "function")) == "Array":
+        yield given[0], path[1:]
     else:
-        names, seen = list(_names(facts, node)), set()
-        while names:
-            if (name := names.pop()) not in seen:
-                seen.add(name)
-                names += _flows(loop).get(name, ())
-        yield from ((name[1:],) if name[0] == "." else _EVERYTHING for name in seen if name[0] == "." or name in STATE)
+        yield None
 
 
-@lru_cache(maxsize=256)
-def _flows(loop: str) -> dict[str, set[str]]:
-    """For each variable or `.field` of the state, the names that go into it."""
-    facts, flows = loop_facts(loop), defaultdict[str, set[str]](set)
-    for target, source in _stores(facts.syntax):
-        is_declared = target.parent and target.parent.type == "variable_declarator"
-        for name in _names(facts, target):
-            if not (is_declared and name[0] == "."):
-                flows[name].update(_names(facts, source))
-    return flows
-
-
-def _stores(syntax: js.Syntax) -> Iterator[tuple[Node, Node]]:
-    """Each place that is given something, with the code that gives it."""
-    functions = defaultdict[str, list[Node]](list)
-    for function in syntax.all(*js.FUNCTIONS):
-        functions[js.text_of(js.field(function, "name") or js.field(function.parent, "name"))].append(function)
-    for node in syntax.all("variable_declarator", "function_declaration"):
-        if (name := js.field(node, "name")) and (value := js.field(node, "value") or js.field(node, "body")):
-            yield name, value
-    for node in syntax.all("assignment_expression", "augmented_assignment_expression", "for_in_statement"):
-        if (left := js.field(node, "left")) and (right := js.field(node, "right")):
-            yield left, right
-    for call in syntax.all("call_expression"):
-        callee, given = js.field(call, "function"), js.arguments(call)
-        method = js.member(callee)
-        if method and (method[1] in _STORES or js.text_of(callee) == "Object.assign"):
-            yield from ((method[0] if method[1] in _STORES else given[0], one) for one in given)
-        for function in functions.get(js.text_of(callee), ()):
-            yield from zip(js.parameters(function), given, strict=False)
-        others = [one for one in (callee, *given) if one and one.type not in js.FUNCTIONS]
-        for one in given:
-            for function in [one] if one.type in js.FUNCTIONS else functions.get(js.text_of(one), ()):
-                yield from ((parameter, other) for parameter in js.parameters(function) for other in others)
-
-
-def _names(facts: LoopFacts, root: Node) -> Iterator[str]:
-    stack = [root]
-    while stack:
-        node = stack.pop()
-        if field := facts.field_of(node):
-            yield f".{field}"
-        elif "identifier" in node.type and node.type != "property_identifier":
-            scope = None if facts.has_var else scopes(facts.syntax).of(node)
-            yield f"{js.text_of(node)} {scope}" if scope else js.text_of(node)
-        else:
-            chooser = js.field(node, _CHOOSERS[node.type]) if node.type in _CHOOSERS else None
-            stack += (part for part in js.parts(node) if part != chooser)
+_tracer = lru_cache(maxsize=256)(_Tracer)

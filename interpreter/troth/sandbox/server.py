@@ -56,6 +56,9 @@ _OPENING = """{
 _OPTIONS = json.dumps({"options": OPTION_NAMES, "occasional": OCCASIONAL, "said": SAID})
 _SCRIPTS = {"loop": ("loop",), "checks": ("checks", "helpers")}
 _IDLE_STEP = '{"requests":[],"pieces":[],"logs":[],"warnings":[]}'
+# Data can lead to a built-in, as the key `constructor` does. Writing to one fails only where it is frozen.
+_FROZEN = re.compile(r"object is not extensible|' is read-only")
+_NEEDS_OWN_REALM = re.compile(rf'"error":"(?:out of memory|[^"]*(?:{_FROZEN.pattern}))')
 _CALLS_HOST = re.compile(r"(?<![.\w])(?:digest|render)\b")
 # A shared realm that holds more than this is given up, so that each run in it has nearly all of a loop's memory.
 _MOST_SHARED = 32 * MB
@@ -68,7 +71,7 @@ class _PastLimit(Exception):
 
 
 class _Evicted(Exception):
-    """The realm that a session shared is no longer to be used."""
+    """The session must be made again in a realm of its own."""
 
 
 class _Realm:
@@ -172,8 +175,8 @@ class _Checks:
         self._texts.add(texts)
         self.realm.enter(self._templates, self._texts)
         answer = str(self.realm.entry("evaluate")(self._id, request))
-        if self.realm.is_shared and ('"error":"out of memory"' in answer or self.realm.context.execute_pending_job()):
-            raise _PastLimit("memory")  # Or it has left work behind, which no other run may be made to do.
+        if self.realm.is_shared and (_NEEDS_OWN_REALM.search(answer) or self.realm.context.execute_pending_job()):
+            raise _Evicted  # No other run may be made to do the work that it has left behind.
         return answer
 
 
@@ -216,6 +219,8 @@ class _Loop:
             raise _PastLimit("size")
         if '"failure":{' in step and (failure := json.loads(step).get("failure")):
             limit = _ENGINE_LIMITS.get(failure["message"]) if failure.get("native") else None
+            if realm.is_shared and _FROZEN.search(failure["message"]):
+                raise _Evicted
             if limit in ("memory", "stack"):
                 raise _PastLimit(_which_memory() if limit == "memory" else limit, failure["stack"])
             # The engine throws null when it has no room even for an error. So may a loop.
