@@ -100,3 +100,20 @@ def test_replies_on_their_way_are_kept_and_a_resume_is_held_to_the_same_expectat
     assert shlex.join(["resume", "run.jsonl", *options]) in cli("run", path, "--journal", "run.jsonl", *options).err
     assert [cli("resume", "run.jsonl", *options).status for _ in range(2)] == [4, 4]
     assert (len(provider.seen), Path("r.html").exists(), cli("replay", "run.jsonl").status) == (4, True, 0)
+
+
+def test_a_reply_that_comes_after_the_break_is_on_disk_at_once(provider):
+    write("troth.yaml", {"seats": {"default": provider.seat(retries=0)}})
+    on_disk = []
+
+    def answer(seen):
+        until(lambda: len(provider.seen) == 3)
+        if awaited := {"b": b"call_cancelled", "c": b"good b"}.get(seen.prompt):
+            until(lambda: awaited in Path("run.jsonl").read_bytes())
+            on_disk.append(awaited)
+        return f"good {seen.prompt}" if awaited else "bad"
+
+    provider.answer = answer
+    loop = "return Promise.all(['a', 'b', 'c'].map(brief => rlm(brief, null, { use: worker })))"
+    cli("run", composite(loop, invariants=[{"text": "So", "check": NONE_BAD}]), "--journal", "run.jsonl")
+    assert on_disk == [b"call_cancelled", b"good b"]

@@ -106,7 +106,6 @@ class LiveReplies:
             usage = reply.usage
         finally:
             self._budget.settle(reserved, usage)
-        await attempts.journal.flush()
         self._budget.require_within()
         return reply, failure, time.monotonic() - began
 
@@ -119,6 +118,7 @@ class LiveReplies:
         if stream and not failure:
             stream.close(reply.content)
         attempts.finish(call, reply, failure)
+        await attempts.journal.flush()
         if failure and failure.in_doubt and call.acts:
             raise in_doubt(call, str(failure), failure.help) from failure.__cause__
         return reply, failure
