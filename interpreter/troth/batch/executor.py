@@ -62,13 +62,13 @@ class LocalExecutor:
             journal.listeners.append(self._hear)
             history = journal.history  # What a killed command spent on it was never counted.
             task.prepared.budget.carry(history.spending.minus(task.counted))
-            earlier = history.usage if history.begun else None
+            earlier = history.usage
             try:
                 await finish(self._engine, task.prepared, journal, task.options)
             except asyncio.CancelledError:
                 task.interrupted(history)
                 raise
-        return history, history.usage - earlier if earlier else history.usage
+        return history, history.usage - earlier
 
     async def history(self, name: str) -> History:
         with open_journal(self._folder / self.journal_of(name), new=None, durable=False) as journal:

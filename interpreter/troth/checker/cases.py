@@ -27,7 +27,7 @@ from ..rules.grammar import unknown_name
 from ..sandbox.syntax import built_in_names
 from .syntax import definition_syntax, expression_syntax
 
-_CALL_FIELDS = words(" ".join(["target lane model brief records input reply error", *OCCASIONAL]))
+_CALL_FIELDS = words("target lane model brief records input reply error").union(OCCASIONAL)
 
 
 def case_findings(case: Located, path: str, target: CompositeTarget) -> list[Diagnostic]:

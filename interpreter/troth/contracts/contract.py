@@ -230,7 +230,7 @@ class Contract:
         self._reads |= {position: found.reads for position, found in zip(positions, evaluations, strict=False)}
         faults = []
         for (clause, code), found in zip(checks, evaluations, strict=True):
-            if found.value is True or not (failure := await self.expressions.failure(code, found)):
+            if not (failure := await self.expressions.failure(code, found)):
                 continue
             context, invariant = self.expressions.context, kind is Kind.INVARIANT
             if self._doubts is not None and invariant and self._latest and (found.heard or "state" in found.reads):

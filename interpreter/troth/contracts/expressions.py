@@ -86,8 +86,8 @@ def _setup(plan: Plan) -> CheckSetup:
     summary = summarise(composite.loop.text)
     # Where the state escapes analysis, any word of the loop may be a field that is not yet set.
     state = {"result", *inputs, *summary.state_fields(composite), *(summary.words if summary.state_escapes else ())}
-    definitions = "\n;\n".join(code.text for code in plan.target.definitions) + "\n"
-    return CheckSetup(sorted(summary.call_groups(composite)), {"input": inputs, "state": sorted(state)}, definitions)
+    fields = {"input": inputs, "state": sorted(state)}
+    return CheckSetup(sorted(summary.call_groups(composite)), fields, plan.target.definitions)
 
 
 class Expressions:

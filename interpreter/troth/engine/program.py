@@ -134,7 +134,8 @@ class Compiler:
         paths = None if job.trusted is None else [tuple(key.split(".")) for key in job.trusted]
         trusted = given if paths is None else [job.input.at(path).value for path in paths]
         caller, children = user(given, paths), list[Plan]()
-        if program := self._programs.get(self._key(job)):
+        if known := self._programs.get(self._key(job)):
+            program = known
             require_real_files(program.plan.target, job.input)
             values, faults = settle_values(program.plan.target, job.input.entries(), ())
             Faults(faults).raise_any()
@@ -145,7 +146,8 @@ class Compiler:
             sandbox.prepare(module)
         for one in (plan, *children):
             await validate_input(sandbox, one)
-        self._keep(job, program)
+        if not known:
+            self._keep(job, program)
         names = program.names.for_run(trusted)
         return Prepared(
             job=job,

@@ -125,9 +125,10 @@ async def report_of(sandbox: Sandbox, prepared: Prepared, history: History) -> l
     composite, input, result = _reporter(prepared, history)
     code = composite.report
     assert code
-    shared = "\n;\n".join(one.text for one in composite.definitions) + "\n"
     fields = {"input": [*composite.config, *composite.slots], "state": []}
-    with closing(CheckContext(sandbox, composite, CheckSetup((), fields, shared), {"input": input})) as context:
+    with closing(
+        CheckContext(sandbox, composite, CheckSetup((), fields, composite.definitions), {"input": input})
+    ) as context:
         context.define("result", compact(result))
         try:
             [found] = await context.evaluate([f"(() => {{{code.text}\n}})()"], values=True)

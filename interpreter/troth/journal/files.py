@@ -70,23 +70,19 @@ class _File:
             raise self._fault
 
 
-def _open(path: Path, flags: int) -> int:
-    try:
-        return os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
-    except FileNotFoundError:
-        if not flags & os.O_CREAT:
-            raise
-    if path.parent.parts[-2:] == runs_folder(Path()).parts:
-        private_folder(path.parent.parent)
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+def _open(path: Path, *, create: bool) -> int:
+    if create:
+        if path.parent.parts[-2:] == runs_folder(Path()).parts:
+            private_folder(path.parent.parent)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return os.open(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT if create else 0), 0o600)
 
 
 @contextmanager
 def open_journal(path: Path, *, new: bool | None, durable: bool = True) -> Iterator[Journal]:
     """`new` says whether it must be empty or must hold a run. With None, it may be either."""
     try:
-        file = _File(_open(path, 0 if new is False else os.O_CREAT))
+        file = _File(_open(path, create=new is not False))
     except OSError as fault:
         raise _unopenable(path, fault, "choose another place with --journal") from None
     try:

@@ -4,7 +4,6 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from functools import cache
 
 from ..ir.codes import Kind
 from ..ir.encoding import encoded
@@ -58,12 +57,9 @@ class Codec:
         self.length = 0
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
-        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **vars(event)}
-        occasional, free = _special_fields(event.type)
-        for name in occasional:
-            if not line[name]:
-                del line[name]
-        written = b"".join([self._free_field(line, name, texts) for name in free if line.get(name)])
+        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **stored_fields(event)}
+        free = [name for name, value in line.items() if value and name in _FREE_FIELDS]
+        written = b"".join([self._free_field(line, name, texts) for name in free])
         body = encoded(line)[:-1] + written
         seal, self._crc = _seal(body, self._crc)
         self.length += len(body) + _SEAL_LENGTH + 1
@@ -125,12 +121,6 @@ class Codec:
         if kind is RunFinished and format_ < 3 and line.get("failure"):  # It said only why the result was one.
             line["failure"] = line["result"]
         return kind(**{part.name: line[part.name] for part in fields(kind) if part.name in line})  # type: ignore[arg-type]
-
-
-@cache
-def _special_fields(type_: str) -> tuple[list[str], list[str]]:
-    names = EVENTS[type_].__annotations__
-    return [name for name in names if name in _OCCASIONAL], [name for name in names if name in _FREE_FIELDS]
 
 
 def _refuse_other_formats(line: bytes, name: str) -> None:

@@ -123,12 +123,6 @@ class Summary:
         """The names under which calls are recorded: slots, components named by a literal, and `default`."""
         return {*composite.slots, "default", *(use.literal for use in self.options("use") if use.literal)}
 
-    def computes_use(self, composite: Composite) -> bool:
-        """Whether some `use` may be other than a literal or a slot."""
-        return not self.options_in_sight or any(
-            use.literal is None and use.source_field not in composite.slots for use in self.options("use")
-        )
-
     def lane_names(self) -> set[str] | None:
         """Every lane that calls name; None unless all are written out."""
         named = [lane.literal for lane in self.options("lane")]

@@ -11,6 +11,7 @@ from ..ir.encoding import encoded
 from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
+from ..ir.source import Code
 from ..ir.texts import SharedText, Texts
 from ..ir.values import Json
 from .client import Sandbox, Session
@@ -57,9 +58,10 @@ class CallView(NamedTuple):
 class CheckSetup:
     """`fields` are the names of `input` and of `state` that may be read before they are set."""
 
-    def __init__(self, slots: Collection[str], fields: Mapping[str, list[str]], definitions: str) -> None:
-        self.text = json.dumps({"slots": list(slots), "fields": fields, "definitions": definitions})
-        self.shares = not _may_touch_realm(definitions)
+    def __init__(self, slots: Collection[str], fields: Mapping[str, list[str]], definitions: Sequence[Code]) -> None:
+        shared = "\n;\n".join(code.text for code in definitions) + "\n"
+        self.text = json.dumps({"slots": list(slots), "fields": fields, "definitions": shared})
+        self.shares = not _may_touch_realm(shared)
 
 
 class CheckContext:
