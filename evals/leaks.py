@@ -7,8 +7,9 @@ it. Replies are scripted, so this measures the machinery and no model. Exits 1 b
 import asyncio
 import json
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from troth.engine.engine import open_engine
 from troth.ir.asks import Content

@@ -7,7 +7,7 @@ import sys
 import textwrap
 import time
 from contextlib import chdir
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -15,6 +15,7 @@ import yaml
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 from loopback import Provider
+from msgspec.structs import replace
 
 import troth
 from troth.cli import troth as command

@@ -3,13 +3,13 @@
 import base64
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import pytest
 from conftest import Recorder, attempt, cli, codes, composite, outcome, serve, write
 from loopback import Raw, chat, events, message, response
+from msgspec.structs import replace
 from pydantic import TypeAdapter
 from shop import Shop, agent
 

@@ -70,7 +70,7 @@ def secret_input(setting, value, text):
 async def requests_to_one(sandbox, composite, setting, trial, value, text):
     """By lane, if the rule is about lanes."""
     loop, pending, sent = (
-        Loop(sandbox, composite, Texts(), shares=may_share_realm(composite.loop.text)),
+        Loop(sandbox, composite, Texts(), "", may_share_realm(composite.loop.text)),
         [],
         defaultdict(list),
     )

@@ -165,7 +165,7 @@ class Client:
             if isinstance(id, str) and (kept := self._kept.pop(id, None)):
                 journal = nullcontext(Journal(history=kept.history))
                 return self._keeping(engine.answer(kept, journal, options, streams=stream), kept)
-            if not (path := self._journal(id)).is_file():
+            if not os.path.isfile(path := self._journal(id)):
                 raise _unknown_run(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))
@@ -187,12 +187,12 @@ class Client:
             raise error(Kind.USAGE, "the client is not open", None, "start runs within `async with troth.Client(...)`")
         return self._open
 
-    def _journal(self, id: str) -> Path:
+    def _journal(self, id: str) -> str:
         if self._journals is None:
             raise error(Kind.USAGE, "this client keeps no journals", None, "give it `journals=FOLDER`")
         if not isinstance(id, str) or not _ID.fullmatch(id):  # It may come from a stranger, and is no path.
             raise _unknown_run(id)
-        return self._journals / f"{id}.jsonl"
+        return f"{self._journals}/{id}.jsonl"
 
 
 def _unknown_run(id: object) -> TrothError:

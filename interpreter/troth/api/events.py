@@ -1,11 +1,11 @@
 """A run's events, as a caller sees them."""
 
-import json
+from msgspec.structs import asdict
 
+from ..ir.encoding import decoded, encoded
 from ..ir.texts import SharedText
 from ..ir.values import Json
 from ..journal import events as ev
-from ..journal.lines import stored_fields
 
 
 class Event:
@@ -22,12 +22,10 @@ class Event:
 
     def to_json(self) -> dict[str, Json]:
         """Its line in the journal, with every text in full, and with `slot`."""
-        stored = stored_fields(self._event)
+        stored = asdict(self._event)
         fields = {name: part.value if isinstance(part, SharedText) else part for name, part in stored.items()}
         slot = {"slot": self.slot} if self.slot else {}
-        whole: dict[str, Json] = json.loads(
-            json.dumps({"type": self.type, "t": round(self._time, 4), **fields, **slot})
-        )
+        whole: dict[str, Json] = decoded(encoded({"type": self.type, "t": round(self._time, 4), **fields, **slot}))
         return whole
 
     def __repr__(self) -> str:

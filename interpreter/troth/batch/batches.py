@@ -4,9 +4,11 @@ import os
 import resource
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..engine.engine import Engine
 from ..engine.program import Job, Prepared
@@ -46,8 +48,7 @@ class Observer(Protocol):
     def waits(self, label: str, questions: Sequence[Question]) -> None: ...
 
 
-@dataclass(kw_only=True)
-class Batch:
+class Batch(Struct, kw_only=True):
     """How to run one job on many rows. With `temporal`, that cluster's workers run them, on their seat `model`.
 
     `replies` are people's, under `LABEL:CALL`. A run's label is its number, after the `label_prefix`.

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from msgspec import Struct
+
 from ..documents.evals import Eval
 from ..documents.files import read_source
 from ..ir.codes import Kind
 from ..ir.errors import error
-from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES
 from ..ir.outcomes import UsageJson
 from ..ir.values import parse_json
@@ -20,8 +21,7 @@ from .statistics import estimate, sign_test
 _SIGNIFICANT = 0.05
 
 
-@frozen()
-class Side:
+class Side(Struct, frozen=True):
     """What is compared with. `usage` is known if it ran just now."""
 
     name: str

@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..documents.tables import folded
 from ..engine.ending import refused
@@ -32,8 +34,7 @@ _ABOUT_SEATS = (Kind.REDACTED.code, Kind.SEAT_DIFFERS.code)
 _IN_DOUBT = (Kind.UNKNOWN_EFFECT.code, Kind.EFFECT_IN_DOUBT.code)
 
 
-@dataclass
-class Tally:
+class Tally(Struct):
     """How far a command has got. `usage` is what it has spent."""
 
     total: int
@@ -48,7 +49,7 @@ class Tally:
     # Rows that stand as an earlier version of the built-in library did them.
     on_older_library: int = 0
     # Those about a seat, which many rows may share.
-    warnings: dict[str, None] = field(default_factory=dict)
+    warnings: dict[str, None] = {}
     usage: Usage = field(default_factory=Usage)
     began: float = field(default_factory=time.monotonic)
     stopped_by: TrothError | None = None
@@ -61,8 +62,7 @@ class Tally:
         return (time.monotonic() - self.began) / (done - self.reused) * (self.total - done)
 
 
-@dataclass(kw_only=True)
-class Driver:
+class Driver(Struct, kw_only=True):
     """`job` is every row's job but for its input, and all rows share `budget`. `emit` gets each row's line.
 
     `replies` are people's, by row, and are taken out as they are used. A `traced` row keeps the gist of its calls.
@@ -82,7 +82,7 @@ class Driver:
     note: Callable[[str], None]
     waits: Callable[[str, Sequence[Question]], None]
     _next_position: int = 0
-    _shown: dict[str, str] = field(default_factory=dict)
+    _shown: dict[str, str] = {}
 
     async def run(self, rows: Iterable[Row], concurrency: int) -> None:
         self.budget.carry(self.ledger.spending)
@@ -205,7 +205,7 @@ class Driver:
         record = self._full_record(history, added, known)
         if self.traced:
             record["trace"] = trace_of(history, self.executor.journal_of(name))
-        self._charge(key, setup, entry._replace(record=record), history)
+        self._charge(key, setup, replace(entry, record=record), history)
         self.tally.usage += added
         for found in record["diagnostics"]:
             if found["code"] in _ABOUT_SEATS:
@@ -234,7 +234,7 @@ class Driver:
 
     def _charge(self, key: str, setup: str, entry: Entry, history: History) -> None:
         self.ledger.spending = self.ledger.spending.plus(history.spending.minus(entry.counted))
-        self.ledger.put(key, setup, entry._replace(counted=history.spending))
+        self.ledger.put(key, setup, replace(entry, counted=history.spending))
 
     def _full_record(self, history: History, added: Usage, known: set[str]) -> RowRecord:
         run, acted, bare = history.run(), history.acted, self.engine.project.privacy.is_bare

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
+from msgspec import Struct
+
 from ..engine.engine import Engine
 from ..engine.program import Prepared
 from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
 from ..ir.errors import TrothError
-from ..ir.frozen import frozen
 from ..ir.outcomes import Spending, Usage
 from ..journal.events import AttemptStarted, Event
 from ..journal.files import open_journal
@@ -18,8 +19,7 @@ from ..journal.history import History
 from ..journal.writer import Journal
 
 
-@frozen(slots=True)
-class Task:
+class Task(Struct, frozen=True):
     """One row to run."""
 
     # The same for as long as the row should be resumed rather than begun again.
@@ -44,8 +44,10 @@ class Executor(Protocol):
 
 async def finish(engine: Engine, prepared: Prepared, journal: Journal, options: ResumeOptions) -> None:
     """Raises if the run is refused, or its journal cannot be written."""
-    ending = await engine.finish(prepared, journal, options)
-    if ending.refused or (ending.prepared and ending.run.cause is Kind.JOURNAL_WRITE):
+    ending, task = await engine.finish(prepared, journal, options), asyncio.current_task()
+    if task and task.cancelling():  # The run has recorded that as its ending.
+        raise asyncio.CancelledError
+    if not ending.history.begun or (ending.prepared and ending.run.cause is Kind.JOURNAL_WRITE):
         raise TrothError(*ending.run.errors)
 
 
@@ -54,29 +56,32 @@ class LocalExecutor:
 
     def __init__(self, engine: Engine, folder: Path, before_effect: Callable[[], None]) -> None:
         self._engine = engine
-        self._folder = folder
+        self._folder = str(folder)
         self._before_effect = before_effect
 
     async def run(self, task: Task) -> tuple[History, Usage]:
-        with open_journal(self._folder / self.journal_of(task.name), new=None, durable=False) as journal:
+        with open_journal(f"{self._folder}/{self.journal_of(task.name)}", "either", durable=False) as journal:
             journal.listeners.append(self._hear)
             history = journal.history  # What a killed command spent on it was never counted.
             task.prepared.budget.carry(history.spending.minus(task.counted))
-            earlier = history.usage
+            earlier = history.usage if history.begun else None
             try:
                 await finish(self._engine, task.prepared, journal, task.options)
             except asyncio.CancelledError:
                 task.interrupted(history)
                 raise
-        return history, history.usage - earlier
+        return history, history.usage - earlier if earlier else history.usage
 
     async def history(self, name: str) -> History:
-        with open_journal(self._folder / self.journal_of(name), new=None, durable=False) as journal:
+        path = Path(self._folder, self.journal_of(name))
+        if not path.exists():
+            return History()
+        with open_journal(path, "either", durable=False) as journal:
             return journal.history
 
     def journal_of(self, name: str) -> str:
         return f"{name}.jsonl"
 
     def _hear(self, event: Event, time: float) -> None:
-        if isinstance(event, AttemptStarted) and event.acts:
+        if type(event) is AttemptStarted and event.acts:
             self._before_effect()

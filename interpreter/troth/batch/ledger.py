@@ -9,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from ..documents.files import unwritable
 from ..engine.program import Prepared
 from ..ir.codes import Kind
-from ..ir.encoding import encoded
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import error
 from ..ir.outcomes import Spending
 from ..ir.source import Source
@@ -29,12 +31,12 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
     CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
     CREATE TABLE IF NOT EXISTS latest (row TEXT PRIMARY KEY, key TEXT, setup TEXT);
-    CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER);
+    CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
     CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
 """
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, array_like=True):
     """`take` counts the times that a row was begun afresh; `counted` is what the batch has charged for this take."""
 
     take: int = 1
@@ -52,6 +54,8 @@ class Ledger:
         self._changed: set[str] = set()
         self._committed = time.monotonic()
         self._held = 0
+        # No row is looked up twice in one command, so a ledger that began empty has nothing to tell.
+        self._has_past = bool(database.execute("SELECT 1 FROM rows LIMIT 1").fetchone())
 
     def commit(self) -> None:
         facts = [(name, json.dumps(self._facts[name])) for name in self._changed]
@@ -82,7 +86,7 @@ class Ledger:
 
     @spending.setter
     def spending(self, spending: Spending) -> None:
-        self._note("spending", spending)
+        self._note("spending", astuple(spending))
 
     @property
     def acted(self) -> bool:
@@ -101,7 +105,9 @@ class Ledger:
 
     def latest(self, row: str) -> tuple[str, str] | None:
         """The key and setup under which a row was last tried. `row` stands for its own cells alone."""
-        found = self._database.execute("SELECT key, setup FROM latest WHERE row = ?", [row]).fetchone()
+        found = (
+            self._has_past and self._database.execute("SELECT key, setup FROM latest WHERE row = ?", [row]).fetchone()
+        )
         return (found[0], found[1]) if found else None
 
     def note_latest(self, row: str, key: str, setup: str) -> None:
@@ -116,8 +122,10 @@ class Ledger:
 
     def entries(self, key: str) -> dict[str, Entry]:
         """By the documents and seats that made each, so that undoing a change costs nothing."""
+        if not self._has_past:
+            return {}
         found = self._database.execute("SELECT setup, entry FROM rows WHERE key = ?", [key])
-        stored = {setup: json.loads(entry) for setup, entry in found}
+        stored = {setup: decoded(entry) for setup, entry in found}
         return {setup: Entry(take, Spending(*counted), record) for setup, (take, counted, record) in stored.items()}
 
     def put(self, key: str, setup: str, entry: Entry) -> None:
@@ -136,7 +144,7 @@ class Ledger:
         releasing = "DELETE FROM waiting WHERE position = ? RETURNING line"
         found = self._database.execute(releasing, [position]).fetchone() if self._held else None
         self._held -= bool(found)
-        line: RowLine | None = json.loads(found[0]) if found else None
+        line: RowLine | None = decoded(found[0]) if found else None
         return line
 
     def reset(self) -> None:

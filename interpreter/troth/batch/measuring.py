@@ -3,8 +3,10 @@
 import os
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..checker.cases import fields_from_nowhere, metric_findings
 from ..documents.evals import Eval
@@ -12,7 +14,6 @@ from ..engine.program import Prepared
 from ..ir.clauses import JUDGE_SLOT
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
-from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.values import compact, digest
 from ..ir.wording import counted
@@ -31,8 +32,7 @@ from .scorecard import Scorecard, keyed
 _COMPARED = "c"
 
 
-@frozen()
-class Runs:
+class Runs(Struct, frozen=True):
     """Those of one side. `folder` holds its state, from which a stopped eval goes on."""
 
     rows: list[Row]
@@ -52,8 +52,7 @@ class Runs:
         shutil.rmtree(self.folder)
 
 
-@frozen()
-class Measurement:
+class Measurement(Struct, frozen=True):
     """`runs` has a second side under `--compare`. `other` is that side's scores, or the baseline's."""
 
     report: Report

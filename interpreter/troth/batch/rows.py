@@ -7,27 +7,27 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TextIO
 
+from msgspec import Struct
+
 from ..documents.files import read_source, require_text, unreadable
 from ..documents.json_items import is_json_lines, json_items
 from ..documents.tables import folded, table_rows
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
-from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json, audit, json_fault, parse_unaudited, require_shallow
 from ..ir.wording import closest, excerpt, listed
 from ..linker.files import file_values
-from ..linker.inputs import COMMA_FRACTION, from_text, input_names, overlaid, type_of
+from ..linker.inputs import COMMA_FRACTION, from_text, overlaid, type_of
 from ..linker.plan import CompositeTarget
 
 _JSON = re.compile(r"\s*(\[\s*)?\{")
 
 
-@frozen(slots=True)
-class Row:
+class Row(Struct, frozen=True):
     """`number` counts rows from 1. `own` is its part of `input`, and `extra` the columns that are no input."""
 
     number: int
@@ -53,7 +53,7 @@ class Rows:
         self.carried: dict[str, None] = {}
         self.target = target
         self.shared = shared
-        self._inputs = {folded(name): name for name in input_names(target)}
+        self._inputs = {folded(name): name for name in target.input_names}
         self._wanted = {folded(name): name for name in wanted}
         self._source = Source(path, "")
         self._columns: set[str] = set()

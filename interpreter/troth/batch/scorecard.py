@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from statistics import fmean
 
+from msgspec import Struct
+
 from ..documents.evals import Eval
 from ..ir.codes import Kind
-from ..ir.frozen import frozen
 from ..ir.outcomes import Usage
 from ..ir.values import Json, as_text, canonical, digest, preview
 from ..ir.wording import excerpt
@@ -33,8 +34,7 @@ def keyed(rows: Rows) -> Iterator[tuple[str, Row]]:
         yield f"{content}-{seen[content]}", row
 
 
-@frozen(slots=True)
-class _Run:
+class _Run(Struct, frozen=True):
     row: int
     values: dict[str, Json]
     labels: tuple[str, str]

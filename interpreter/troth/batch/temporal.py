@@ -3,14 +3,14 @@
 import base64
 import json
 import zlib
-from dataclasses import KW_ONLY
 from importlib.util import find_spec
 from typing import NotRequired, TypedDict
+
+from msgspec import Struct
 
 from ..ir.budgets import LimitsJson
 from ..ir.codes import Kind
 from ..ir.errors import error
-from ..ir.frozen import frozen
 from ..ir.limits import MB
 from ..ir.values import Json
 from ..ir.wording import how_to_install
@@ -53,12 +53,10 @@ def require_sdk() -> None:
         raise error(Kind.USAGE, "Temporal's SDK is not installed", None, help)
 
 
-@frozen()
-class Address:
+class Address(Struct, frozen=True):
     server: str
     namespace: str = "default"
     queue: str = "troth"
-    _: KW_ONLY
     tls: bool = False
 
     @classmethod
@@ -68,7 +66,7 @@ class Address:
             help = "write HOST:PORT, or https://HOST:PORT for TLS"
             raise error(Kind.USAGE, f"Temporal cannot be reached over `{scheme}`", None, help)
         server, *names = [*filter(None, rest.split("/", 2))] or [""]
-        return cls(server, *names, tls=scheme.lower().endswith("s"))
+        return cls(server, **dict(zip(("namespace", "queue"), names, strict=False)), tls=scheme.lower().endswith("s"))
 
 
 def pack(data: bytes) -> str:

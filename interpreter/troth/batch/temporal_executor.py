@@ -4,9 +4,9 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
-from dataclasses import replace
 from io import BytesIO
 
+from msgspec.structs import asdict, replace
 from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
@@ -64,7 +64,7 @@ class Allowances:
 
     def _left(self) -> dict[str, float]:
         budget = self._budget
-        spent = budget.used._asdict()
+        spent = asdict(budget.used)
         limits = {name: limit for name in spent if (limit := getattr(budget.limits, name)) is not None}
         return {
             name: max(limit - spent[name] - sum(share[name] for share in self._out), 0)

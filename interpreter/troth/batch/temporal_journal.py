@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from temporalio.client import Client, WorkflowHandle
 from temporalio.service import RPCError
 
@@ -24,8 +24,7 @@ async def connect(address: Address) -> Client:
         raise error(Kind.USAGE, message, None, help, str(fault)[:300]) from None
 
 
-@dataclass
-class Log:
+class Log(Struct):
     """The bytes of a journal, and how much of the history's room they took."""
 
     data: bytearray = field(default_factory=bytearray)

@@ -3,10 +3,10 @@
 import asyncio
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import timedelta
 from io import BytesIO
 
+from msgspec.structs import replace
 from temporalio import activity
 from temporalio.client import Client
 from temporalio.worker import Worker

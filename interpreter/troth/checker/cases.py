@@ -18,7 +18,7 @@ from ..ir.outcomes import Usage
 from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
-from ..linker.inputs import input_names, unknown_inputs
+from ..linker.inputs import unknown_inputs
 from ..linker.plan import CompositeTarget
 from ..loops.expressions import CHECK_NAMES, fields_read, free_variables, is_a_test, members_read, variables_bound
 from ..loops.proofs.prototypes import words
@@ -76,7 +76,7 @@ def metric_findings(spec: Eval, target: CompositeTarget, columns: Collection[str
 def _closed_owners(target: CompositeTarget) -> dict[str, Collection[str]]:
     composite, summary = target.composite, summarise(target.composite.loop.text)
     owners: dict[str, Collection[str]] = {
-        "input": set(input_names(target)),
+        "input": set(target.input_names),
         "calls": summary.call_groups(composite),
         "usage": list(Usage().to_json()),
     }

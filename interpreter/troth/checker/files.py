@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..documents import formats
 from ..documents.conform import conform
@@ -25,14 +27,13 @@ from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError, error
-from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.source import Source, Span
 from ..ir.wording import suggest
 from ..linker.catalog import Catalog, Entry
-from ..linker.inputs import input_names, unknown_inputs
+from ..linker.inputs import unknown_inputs
 from ..linker.library import in_library, resolve_path
 from ..linker.names import Names, assumed_seat, outline, separate_services
 from ..linker.plan import Plan
@@ -53,8 +54,7 @@ _HELP = {
 }
 
 
-@frozen()
-class Checked:
+class Checked(Struct, frozen=True):
     files: int
     diagnostics: list[Diagnostic]
     # Files that were named, and are none of troth's.
@@ -237,7 +237,7 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
         with faults.collected():
             target = names.root(entry, service)
             defaulted = {name for name, slot in target.composite.slots.items() if slot.default}
-            plan = make_plan(names, target, Located({}), Caller(), later=set(input_names(target)) - defaulted)
+            plan = make_plan(names, target, Located({}), Caller(), later=set(target.input_names) - defaulted)
             survey = Survey(names, plan, Caller(), project.limits.depth)
             found = (one for below in survey.plans for one in linked_findings(names, below, scripted=False))
             faults += (one for one in found if one.severity == "error" or one.file == document.path)

@@ -1,7 +1,8 @@
 """Every rule that needs only the document."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic

@@ -1,9 +1,11 @@
 """`--expect` and `--report`: what `run` and `resume` do once a run has a result."""
 
 import shlex
-from dataclasses import field, replace
 from pathlib import Path
 from typing import NoReturn
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..engine.ending import Ending
 from ..engine.engine import Engine
@@ -11,7 +13,6 @@ from ..engine.redaction import redacted
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults
-from ..ir.frozen import frozen
 from ..ir.source import Code
 from ..seats.privacy import Privacy
 from .output import EXIT_STATUS
@@ -21,8 +22,7 @@ from .session import conclude
 _EXPECTATION_FALSE = 4
 
 
-@frozen()
-class PostRun:
+class PostRun(Struct, frozen=True):
     expect: tuple[str, ...]
     reports: tuple[str, ...]
     _unwritten: Faults = field(default_factory=Faults)

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import click
+from msgspec.structs import asdict
 
 from ..ir.errors import TrothError
 from ..linker.catalog import Catalog
@@ -28,7 +29,7 @@ def command(ping: bool, model: str | None, as_json: bool) -> None:
     needs = Needs(privacy=project.privacy, prices=project.limits.cost is not None, tools=tools)
     found = foreground(seat_health(project.seats, needs, ping=ping))
     if as_json:
-        print_json([vars(seat) for seat in found])
+        print_json([asdict(seat) for seat in found])
     elif not found:
         say("No seat is defined. Add some to troth.yaml:\n\n  seats:\n    default: anthropic:claude-sonnet-5")
     else:

@@ -13,7 +13,6 @@ from ..ir.codes import Kind
 from ..ir.errors import error
 from ..ir.located import Located
 from ..ir.wording import how_to_install, suggest
-from ..linker.inputs import input_names
 from ..linker.names import outline
 from ..reports.questions import question_text, reply_option
 from ..reports.terminal import render_diagnostics, usage_line
@@ -78,10 +77,10 @@ def _offers(
     """Each takes the settings that are inputs of its own. One that nobody has is left for the first to refuse."""
     targets = {name: outline(engine.catalog, engine.project.seats, name) for name in names}
     keys = {option: option.partition("=")[0].partition(".")[0].strip() for option in settings}
-    known = {key for target in targets.values() for key in input_names(target)}
+    known = {key for target in targets.values() for key in target.input_names}
     offers: dict[str, Offer] = {}
     for name, target in targets.items():
-        own = [option for option, key in keys.items() if key in input_names(target) or key not in known]
+        own = [option for option, key in keys.items() if key in target.input_names or key not in known]
         job = Job(
             target=name,
             input=with_settings(target, Located({}), own),

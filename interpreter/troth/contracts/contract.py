@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from ..ir.asks import Ask, Delivery
-from ..ir.clauses import Clause, FlowRule, Outgoing, Screen
+from ..ir.clauses import Clause, Outgoing, Screen
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
@@ -16,16 +17,15 @@ from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..linker.plan import CompositeTarget, Plan
-from ..linker.proofs import Proof, proofs_of
+from ..linker.proofs import proofs_of
 from ..loops.expressions import data_read
 from ..loops.summary import summarise
-from ..sandbox.checks import CallView
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import SlotWatch, Step, call_site
 from .expressions import Expressions, Failure, Latest, reply_at_fault
 from .flow import Finding, Flow
 from .monitor import ClauseGuard, ClauseMonitor, Duties
-from .verdicts import Fields, Verdicts
+from .verdicts import Verdicts
 
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
 Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]
@@ -36,16 +36,22 @@ _SAFE_TO_SHOW = re.compile(r"no field `\w+`|^\w+ is not defined|^`never` takes .
 _names_state = lru_cache(maxsize=4096)(lambda code: bool(re.search(r"\bstate\b", code)))
 
 
-def _proofs(plan: Plan) -> dict[FlowRule, Proof]:
-    return proofs_of(plan.target, plan)
+class _Terms:
+    """What a contract is in every run of one plan."""
 
-
-def _slot_watch(plan: Plan) -> SlotWatch:
-    literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
-    composites = (
-        name for name, bound in plan.targets.items() if any(isinstance(one, CompositeTarget) for one in bound)
-    )
-    return SlotWatch(tuple(literals), tuple(composites), any(one.proved for one in plan.compiled(_proofs).values()))
+    def __init__(self, plan: Plan) -> None:
+        target, slots = plan.target, plan.composite.slots.values()
+        self.proofs = proofs_of(target, plan)
+        self.accepts = [code for slot in slots for code in slot.accept]
+        self.tools = {slot.name for slot in slots if slot.tool}
+        self.promised = [(clause, name) for clause in target.clauses if (name := clause.promised_field)]
+        invariants = (clause for clause in target.clauses if clause.section == "invariants")
+        at_each_step = (*(code for one in invariants for code in one.expressions), *self.accepts, *target.definitions)
+        self.names_state = any(_names_state(code.text) for code in at_each_step)
+        literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
+        composites = (name for name, bound in plan.targets.items() if CompositeTarget in map(type, bound))
+        self.slot_watch = SlotWatch(tuple(literals), tuple(composites), any(one.proved for one in self.proofs.values()))
+        self.outcomes: dict[int, ClauseOutcome] = {}
 
 
 class Contract:
@@ -62,53 +68,43 @@ class Contract:
         self._plan = plan
         self._prefix = prefix
         self._clauses = plan.target.clauses
-        self._proofs = plan.compiled(_proofs)
-        self._fields = Fields(plan, self._proofs)
-        self.verdicts = Verdicts(plan, self._proofs, self._fields)
+        self._terms = terms = plan.compiled(_Terms)
+        self._proofs = terms.proofs
+        self.verdicts = Verdicts(plan, terms.proofs, terms.outcomes)
         self._duties = duties = Duties()
         for clause in self._clauses:
             monitor = ClauseMonitor(clause, duties, self.verdicts, sandbox, self._leak)
             for rule in clause.rules:
                 rule.enforce(monitor)
-        unproved = [rule for rule in duties.flows if not self._proofs[rule].proved]
         self.guards = duties.guards
-        slots = plan.composite.slots.values()
         # The slots whose calls count as its own, wherever they are handed.
-        self.followed = {*self.guards, *(slot.name for slot in slots if slot.tool)}
-        watched = self._proofs or duties.screens or self.followed
-        self.slot_watch = plan.compiled(_slot_watch) if watched else None
-        self._flow = Flow(sandbox, plan, unproved, self.slot_watch)
-        self._invariants = duties.invariants
-        at_each_step = (
-            *(code for _, code in self._invariants),
-            *(observer.shown_as for observer in duties.observers),
-            *(guard.rule.code for guards in self.guards.values() for guard in guards),
-            *(code for slot in slots for code in slot.accept),
-            *plan.target.definitions,
-        )
-        self.watches_state = any(_names_state(code.text) for code in at_each_step)
-        # What each invariant read when it was last evaluated. One that is absent must be evaluated.
-        self._reads: dict[int, Sequence[str]] = {}
+        self.followed = terms.tools.union(self.guards)
+        # Whether tasks other than its frame's use it.
+        self.is_shared = bool(self.followed or terms.accepts)
+        self.slot_watch = terms.slot_watch if terms.proofs or duties.screens or self.followed else None
+        self.watches_state = terms.names_state or any(_names_state(one.shown_as.text) for one in duties.observers)
+        unproved = [rule for rule in duties.flows if not terms.proofs[rule].proved]
+        self._flow = Flow(sandbox, plan, unproved, self.slot_watch) if unproved else None
+        # What each invariant read when it was last evaluated. One that is None must be evaluated.
+        self._reads: list[Sequence[str] | None] = [None] * len(duties.invariants)
         self._state: str | None = None
         self._requests: dict[str, Ask] = {}
         self._latest: Latest | None = None
 
-    async def before_sending(self, delivery: Delivery | None, step: Step, targets: Sequence[str]) -> None:
-        """Take one step of the loop. Raises if its requests may not leave. Those that are guarded `enter` later."""
-        context, changed, answered = self.expressions.context, set(), None
+    async def before_sending(self, delivery: Delivery | None, step: Step, calls: Sequence[Ask]) -> None:
+        """Take one step of the loop. Raises if its calls may not leave. Those that are guarded `enter` later."""
+        context, changed, answered, id = self.expressions.context, set(), None, None
         if delivery:
-            id = self._call_id(delivery)
-            asked = self._requests[id]
+            asked = self._requests[id := f"{self._prefix}{delivery.ordinal}"]
             answered = asked, delivery
-            self._fields.look_in(asked, delivery)
+            self.verdicts.look_for_fields(asked, delivery)
             self._latest = None if delivery.error else Latest(id, delivery.reply)
-            changed.add(self._settle(id, asked.slot, delivery))
-        requests = list(map(self._with_indirect_readers, step.requests))
-        for request, target in zip(requests, targets, strict=True):
-            id = self._call_id(request)
-            self._requests[id] = request
+            changed.add(self._settle(asked, delivery))
+        requests = list(map(self._with_indirect_readers, calls)) if self._proofs else calls
+        for request in requests:
+            self._requests[request.id] = request
             if request.slot not in self.guards:
-                context.queued(CallView(id, request.slot, request.lane, target, request.body.json))
+                context.queued(request)
                 changed.add(f"queued:{request.slot}")
         if step.state is not None and step.state != self._state:
             context.define("state", step.state)
@@ -118,23 +114,24 @@ class Contract:
             context.define("result", step.result)
             changed.add("result")
         # A leak is the graver news. `never` comes first, since other evidence may quote what it protects.
-        await self._tell_observers(changed)
-        await self._screen_step(step)
-        for finding in await self._flow.check(answered, requests):
+        if self._duties.observers or self._duties.screens:
+            await self._tell_observers(changed)
+            await self._screen(calls, step.result)
+        for finding in await self._flow.check(answered, list(requests)) if self._flow else ():
             self._weigh(finding)
-        latest = step.requests[0] if step.requests else delivery
-        await self._check_invariants(changed, self._call_id(latest) if latest else None)
+        if due := self._due(changed):
+            await self._check_invariants(due, calls[0].id if calls else id)
 
-    async def enter(self, call: CallView) -> None:
+    async def enter(self, call: Ask) -> None:
         """Take a call that its guards have admitted, or that is not the loop's own. Raises if it may not leave."""
         self.expressions.context.queued(call)
         await self._recheck(f"queued:{call.slot}", call.id)
 
-    async def hear(self, call: CallView, delivery: Delivery) -> None:
+    async def hear(self, call: Ask, delivery: Delivery) -> None:
         """Take what came of a call that is not the loop's own."""
-        await self._recheck(self._settle(call.id, call.slot, delivery), call.id)
+        await self._recheck(self._settle(call, delivery), call.id)
 
-    async def objection(self, call: CallView, reply: Json, accept: Sequence[Code]) -> str | None:
+    async def objection(self, call: Ask, reply: Json, accept: Sequence[Code]) -> str | None:
         """No shadow follows a repair. So a reason is withheld if it may quote what is not proved to stay hidden."""
         reads_more = data_read(*(code.text for code in (*accept, *self._plan.target.definitions)))
         in_doubt = reads_more and not all(proof.proved for proof in self._proofs.values())
@@ -147,7 +144,8 @@ class Contract:
 
     def screens(self, goes_to: Callable[[str], bool]) -> tuple[Screen, ...]:
         """For all that is sent, at any depth, on behalf of a call that goes to these slots."""
-        return tuple(screen for sinks, screen in self._duties.screens if any(map(goes_to, sinks)))
+        screens = self._duties.screens
+        return tuple(screen for sinks, screen in screens if any(map(goes_to, sinks))) if screens else ()
 
     async def before_release(self, judge: Judge) -> None:
         """Raises if the result may not be released. Judges are paid only if all else held."""
@@ -163,34 +161,32 @@ class Contract:
         return list(map(self.verdicts.outcome, self._clauses))
 
     def close(self) -> None:
-        self._flow.close()
+        if self._flow:
+            self._flow.close()
         self.expressions.context.close()
-
-    def _call_id(self, call: Ask | Delivery) -> str:
-        return f"{self._prefix}{call.ordinal}"
 
     def _with_indirect_readers(self, request: Ask) -> Ask:
         """What a call holds may go on to the tools that it offers, and to whoever is asked to approve it or them."""
-        if not (self._proofs and (request.body.tools or self.guards)):
+        if not (request.body.tools or self.guards):
             return request
         reaches = [*request.reaches, *(slot for slot, _ in request.body.offers)]
         guards = (guard for slot in (request.slot, *reaches) for guard in self.guards.get(slot, ()))
         approvers = [guard.rule.approver for guard in guards if guard.rule.approver]
         return replace(request, reaches=tuple(dict.fromkeys([*reaches, *approvers])))
 
-    def _settle(self, id: str, slot: str, delivery: Delivery) -> str:
+    def _settle(self, call: Ask, delivery: Delivery) -> str:
         """Only a slot that declares failures expects to find one as a `reply`, which may not fit its schema."""
-        declared = self._plan.composite.slots.get(slot)
+        declared = self._plan.composite.slots.get(call.slot)
         if delivery.error is None or (delivery.has_reply and declared and declared.failure):
-            self.expressions.context.settled(id, delivery.reply, None)
+            self.expressions.context.settled(call.id, delivery.reply, None)
         else:
-            self.expressions.context.settled(id, None, delivery.error)
-        return f"settled:{slot}"
+            self.expressions.context.settled(call.id, None, delivery.error)
+        return f"settled:{call.slot}"
 
     async def _recheck(self, change: str, call: str) -> None:
         self._latest = None
         await self._tell_observers({change})
-        await self._check_invariants({change}, call)
+        await self._check_invariants(self._due({change}), call)
 
     async def _tell_observers(self, changed: set[str]) -> None:
         for observer in self._duties.observers:
@@ -203,34 +199,34 @@ class Contract:
                 observer.reads = found.reads
                 await observer.hear(found.value)
 
-    async def _screen_step(self, step: Step) -> None:
+    async def _screen(self, calls: Sequence[Ask], result: str | None) -> None:
         for sinks, screen in self._duties.screens:
-            for request in step.requests:
-                if any(map(request.goes_to, sinks)):
-                    await screen(Outgoing(f"a request to `{request.slot}`", self._call_id(request), request.body.parts))
-            if step.result is not None and "result" in sinks:
-                await screen(Outgoing("the result", None, lambda: {"": json.loads(step.result or "")}))
+            for call in calls:
+                if any(map(call.goes_to, sinks)):
+                    await screen(Outgoing(f"a request to `{call.slot}`", call.id, call.body.parts))
+            if result is not None and "result" in sinks:
+                await screen(Outgoing("the result", None, lambda: {"": json.loads(result)}))
 
     def _leak(self, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str) -> TrothError:
         return TrothError(self._break(Kind.LEAK, clause, evidence, call, help))
 
-    async def _check_invariants(self, changed: set[str], latest_call: str | None) -> None:
-        due = [
-            i for i in range(len(self._invariants)) if i not in self._reads or not changed.isdisjoint(self._reads[i])
-        ]
-        if due:
-            faults = await self._check([self._invariants[i] for i in due], Kind.INVARIANT, latest_call, due)
-            if faults:
-                raise TrothError(*faults)
+    def _due(self, changed: set[str]) -> list[int]:
+        return [at for at, reads in enumerate(self._reads) if reads is None or not changed.isdisjoint(reads)]
+
+    async def _check_invariants(self, due: list[int], latest_call: str | None) -> None:
+        checks = [self._duties.invariants[at] for at in due]
+        if faults := await self._check(checks, Kind.INVARIANT, latest_call, due):
+            raise TrothError(*faults)
 
     async def _check(
         self, checks: list[tuple[Clause, Code]], kind: Kind, latest_call: str | None, positions: Sequence[int] = ()
     ) -> list[Diagnostic]:
         evaluations = await self.expressions.evaluate([code for _, code in checks])
-        self._reads |= {position: found.reads for position, found in zip(positions, evaluations, strict=False)}
+        for position, found in zip(positions, evaluations, strict=False):
+            self._reads[position] = found.reads
         faults = []
         for (clause, code), found in zip(checks, evaluations, strict=True):
-            if not (failure := await self.expressions.failure(code, found)):
+            if found.value is True or not (failure := await self.expressions.failure(code, found)):
                 continue
             context, invariant = self.expressions.context, kind is Kind.INVARIANT
             if self._doubts is not None and invariant and self._latest and (found.heard or "state" in found.reads):
@@ -250,7 +246,7 @@ class Contract:
         return self._break(kind, clause, (verdict, *failure.notes), failure.call, help)
 
     def _unkept_promises(self) -> list[Diagnostic]:
-        promised = [(clause, name) for clause in self._clauses if (name := clause.promised_field)]
+        promised = self._terms.promised
         state = json.loads(self._state or "{}") if promised else {}
         return [
             self._break(
@@ -268,7 +264,7 @@ class Contract:
                 self.verdicts.note_gaps(clause, finding.evidence)
             return
         secret = "another lane's reply" if rule.among_lanes else f"`{rule.source}`"
-        request, call = f"a request to `{finding.request.slot}`", self._call_id(finding.request)
+        request, call = f"a request to `{finding.request.slot}`", finding.request.id
         if finding.request.slot != rule.sink.name:
             request += f", which hands on `{rule.sink.name}`,"
         if finding.verdict == "leak":

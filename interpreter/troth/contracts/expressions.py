@@ -2,18 +2,17 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from ..ir.frozen import frozen
+from msgspec import Struct
+
+from ..ir.asks import Ask
 from ..ir.source import Code
 from ..ir.values import Json, strings_in
 from ..ir.wording import excerpt
-from ..linker.inputs import input_names
 from ..linker.plan import Plan
 from ..loops.expressions import Applied, Callback, Choice, Every, HelperCall, Junction, Plain, form_of
 from ..loops.summary import summarise
-from ..sandbox.checks import CallView, CheckContext, CheckSetup, Evaluation
+from ..sandbox.checks import CheckContext, CheckSetup, Evaluation
 from ..sandbox.client import Sandbox
 from ..sandbox.pool import PastLimit
 
@@ -21,10 +20,9 @@ from ..sandbox.pool import PastLimit
 Scope = Callable[[str], str]
 
 
-@dataclass
-class Evidence:
+class Evidence(Struct):
     context: CheckContext
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
     call: str | None = None
 
     async def gather(self, expression: str, scope: Scope) -> None:
@@ -72,8 +70,7 @@ class Evidence:
         return found
 
 
-@frozen(slots=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """Why a check is not `true`."""
 
     verb: str
@@ -82,7 +79,7 @@ class Failure:
 
 
 def _setup(plan: Plan) -> CheckSetup:
-    composite, inputs = plan.composite, input_names(plan.target)
+    composite, inputs = plan.composite, plan.target.input_names
     summary = summarise(composite.loop.text)
     # Where the state escapes analysis, any word of the loop may be a field that is not yet set.
     state = {"result", *inputs, *summary.state_fields(composite), *(summary.words if summary.state_escapes else ())}
@@ -104,13 +101,13 @@ class Expressions:
             subject = "this check" if len(codes) == 1 else "this check, or one after it,"
             raise self._sandbox.limit_error(subject, past, codes[0].span) from None
 
-    async def failure_on(self, call: CallView, code: Code) -> Failure | None:
+    async def failure_on(self, call: Ask, code: Code) -> Failure | None:
         """Why an expression about one call is not true."""
         with self.context.about(call):
             [found] = await self.evaluate([code])
             return await self.failure(code, found)
 
-    async def objection(self, call: CallView, reply: Json, codes: Sequence[Code], *, quotes: bool) -> str | None:
+    async def objection(self, call: Ask, reply: Json, codes: Sequence[Code], *, quotes: bool) -> str | None:
         """Why a reply is not accepted, in words for the seat that gave it. They are the check's own if it `quotes`."""
         with self.context.about(call):
             self.context.define("reply", json.dumps(reply))
@@ -136,7 +133,7 @@ class Expressions:
         return Failure("is false", tuple(dict.fromkeys(evidence.notes)), evidence.call)
 
 
-class Latest(NamedTuple):
+class Latest(Struct, frozen=True):
     """The reply that the loop was given last."""
 
     call: str

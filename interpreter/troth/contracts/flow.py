@@ -6,13 +6,13 @@ was delivered cannot.
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import Literal
 
+from msgspec import Struct
+
 from ..ir.asks import Ask, Delivery
 from ..ir.clauses import Endpoint, FlowRule
-from ..ir.frozen import frozen
 from ..ir.values import as_text
 from ..linker.plan import Plan
 from ..sandbox.client import Sandbox
@@ -23,8 +23,7 @@ from .shadow import Secret, Shadow, Turn
 _IDLE_SECONDS = 0.05
 
 
-@frozen(slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """What the shadows made of one request, short of all agreeing with it."""
 
     verdict: Literal["partial", "inconclusive", "leak"]
@@ -33,13 +32,12 @@ class Finding:
     evidence: tuple[str, ...]
 
 
-@dataclass
-class _Lanes:
+class _Lanes(Struct):
     """A slot's lanes, numbered as they appear, and those that have had a reply."""
 
     slot: str
-    numbers: dict[str | int, int] = field(default_factory=dict)
-    answered: set[int] = field(default_factory=set)
+    numbers: dict[str | int, int] = {}
+    answered: set[int] = set()
 
     def number(self, call: Ask) -> int:
         """A call that hands the slot on is a lane of its own."""
@@ -66,8 +64,6 @@ class Flow:
 
     async def check(self, answered: tuple[Ask, Delivery] | None, requests: list[Ask]) -> list[Finding]:
         """Take one step of the real loop, and judge its requests."""
-        if not self._rules:
-            return []
         self._turns.append(Turn(answered, requests))
         if self._idle_timer is None:
             self._idle_timer = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._warm_up)
@@ -143,7 +139,7 @@ def _across(slot: str, lanes: _Lanes, bit: int, own: int) -> Callable[[Ask], boo
 def _judge(rule: FlowRule, request: Ask, team: list[Shadow]) -> Finding | None:
     twins = {shadow: shadow.twins.get(request.ordinal) for shadow in team}
     for twin in twins.values():
-        if twin and twin.body.json != request.body.json:
+        if twin and twin.body.json.key != request.body.json.key:
             return Finding("leak", rule, request, _difference(request, twin))
     retired = tuple(f"the {shadow.style} shadow {shadow.retired}" for shadow, twin in twins.items() if not twin)
     if not retired:

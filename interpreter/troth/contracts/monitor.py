@@ -1,8 +1,9 @@
 """What the rules of one run have asked for, gathered by the moment at which it is due."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from ..ir.clauses import Clause, FlowRule, Guard, Screen
 from ..ir.errors import TrothError
@@ -18,8 +19,7 @@ class ClauseGuard(NamedTuple):
     rule: Guard
 
 
-@dataclass(slots=True)
-class Observer:
+class Observer(Struct):
     """`reads` is what its expression read when it was last evaluated."""
 
     clause: Clause
@@ -29,20 +29,18 @@ class Observer:
     reads: Sequence[str] | None = None
 
 
-@dataclass(slots=True)
-class Duties:
-    invariants: list[tuple[Clause, Code]] = field(default_factory=list)
-    ensures: list[tuple[Clause, Code]] = field(default_factory=list)
-    flows: dict[FlowRule, list[Clause]] = field(default_factory=dict)
-    guards: dict[str, list[ClauseGuard]] = field(default_factory=dict)
-    observers: list[Observer] = field(default_factory=list)
-    screens: list[tuple[Collection[str], Screen]] = field(default_factory=list)
+class Duties(Struct):
+    invariants: list[tuple[Clause, Code]] = []
+    ensures: list[tuple[Clause, Code]] = []
+    flows: dict[FlowRule, list[Clause]] = {}
+    guards: dict[str, list[ClauseGuard]] = {}
+    observers: list[Observer] = []
+    screens: list[tuple[Collection[str], Screen]] = []
     # By each clause's identity, since two may be equal.
-    judged: dict[int, tuple[Clause, list[Code]]] = field(default_factory=dict)
+    judged: dict[int, tuple[Clause, list[Code]]] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class ClauseMonitor:
+class ClauseMonitor(Struct, frozen=True):
     """The `Monitor` of one clause."""
 
     _clause: Clause

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..ir.asks import Ask, Delivery
 from ..ir.errors import TrothError
-from ..ir.frozen import frozen
 from ..ir.texts import Texts
 from ..ir.values import strings_in
 from ..linker.plan import Plan
@@ -18,16 +19,14 @@ from ..sandbox.loop import Loop, SlotWatch, Step
 from .perturb import Perturbation, has_field
 
 
-@frozen(slots=True)
-class Turn:
+class Turn(Struct, frozen=True):
     """One step of the real loop: the call that was answered, unless it is the first, and what it then asked."""
 
     answered: tuple[Ask, Delivery] | None
     requests: list[Ask]
 
 
-@frozen()
-class Secret:
+class Secret(Struct, frozen=True):
     """What is perturbed: an input, or the replies to some calls; all of it, or the field at `path`.
 
     If it `spreads`, so is the whole reply to each request that the change has altered.
@@ -51,7 +50,7 @@ class Shadow:
         self.retired: str | None = None
         # Its versions of the latest turn's requests, by ordinal, as far as it kept in step.
         self.twins: dict[int, Ask] = {}
-        self._loop = Loop(sandbox, plan.composite, Texts(), shares=may_share_realm(plan.composite.loop.text))
+        self._loop = Loop(sandbox, plan.composite, Texts(), "", may_share_realm(plan.composite.loop.text))
         self._plan = plan
         self._watch = watch
         self._secret = secret
@@ -105,14 +104,14 @@ class Shadow:
             return
         # A secret may decide which calls are made. That shifts the others, without shaping any.
         fewer = len(step.requests) < len(real)
-        shifted = {theirs.body.json for theirs in step.requests} if len(step.requests) > len(real) else set()
+        shifted = {theirs.body.json.key for theirs in step.requests} if len(step.requests) > len(real) else set()
         for ours, theirs in zip(real, step.requests, strict=False):
             if _role(ours) != _role(theirs) or (
-                ours.body.json != theirs.body.json and (fewer or ours.body.json in shifted)
+                ours.body.json.key != theirs.body.json.key and (fewer or ours.body.json.key in shifted)
             ):
                 break
             self.twins[ours.ordinal] = theirs
-            if self._secret.spreads and ours.body.json != theirs.body.json:
+            if self._secret.spreads and ours.body.json.key != theirs.body.json.key:
                 self._altered.add(ours.ordinal)
         if not len(self.twins) == len(real) == len(step.requests):
             self.retired = "made other calls"

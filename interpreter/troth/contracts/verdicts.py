@@ -1,12 +1,13 @@
 """What has become of each clause in one run of its composite."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
 
 from ..ir.asks import Ask, Delivery
 from ..ir.clauses import Clause, Endpoint, FlowRule
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.frozen import frozen
 from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.source import Span
 from ..ir.wording import excerpt
@@ -16,35 +17,11 @@ from .flow import selects
 from .perturb import has_field
 
 
-class Fields:
-    def __init__(self, plan: Plan, rules: Iterable[FlowRule]) -> None:
-        # Whether each has turned up, or None until there is a value to look in.
-        self._found: dict[Endpoint, bool | None] = {
-            source: has_field(plan.values[source.name].value, source.path) if source.name in plan.values else None
-            for source in (rule.source for rule in rules)
-            if source.path and not _is_declared(plan, source)
-        }
-
-    @property
-    def is_in_doubt(self) -> bool:
-        return False in self._found.values()
-
-    def look_in(self, call: Ask, delivery: Delivery) -> None:
-        for source, found in self._found.items():
-            if not found and delivery.has_reply and selects(source)(call):
-                self._found[source] = has_field(delivery.reply, source.path)
-
-    def gaps(self, rule: FlowRule) -> Iterator[str]:
-        if self._found.get(rule.source) is False:
-            yield f"`{rule.source}` never turned up"
-
-
 def _is_declared(plan: Plan, source: Endpoint) -> bool:
     return sum(name in fields for name, fields in plan.composite.fields_along(source)) == len(source.path)
 
 
-@frozen(slots=True)
-class _Stop:
+class _Stop(Struct, frozen=True):
     """A clause that ended the run: because it was broken, or because that could not be ruled out."""
 
     outcome: Outcome
@@ -52,24 +29,32 @@ class _Stop:
     call: str | None
 
 
-def _no_outcomes(plan: Plan) -> dict[int, ClauseOutcome]:
-    """To hold what comes of each clause when nothing is noted of it."""
-    return {}
-
-
 class Verdicts:
-    """`finished` is set once every check has had its turn. Clauses are told apart by identity."""
+    """`finished` is set once every check has had its turn. Clauses are told apart by identity.
 
-    def __init__(self, plan: Plan, proofs: Mapping[FlowRule, Proof], fields: Fields) -> None:
+    `usual` gathers, for all runs of the plan, what comes of each clause when nothing is noted of it.
+    """
+
+    def __init__(self, plan: Plan, proofs: Mapping[FlowRule, Proof], usual: dict[int, ClauseOutcome]) -> None:
         self.finished = False
         self._composite = plan.composite.name
-        self._usual = plan.compiled(_no_outcomes)
+        self._usual = usual
         self._proofs = proofs
-        self._fields = fields
+        # Whether each hidden field that no schema declares has turned up, or None until there is a value to look in.
+        self._fields: dict[Endpoint, bool | None] = {}
+        for source in (rule.source for rule in proofs) if proofs else ():
+            if source.path and not _is_declared(plan, source):
+                given = plan.values.get(source.name)
+                self._fields[source] = has_field(given.value, source.path) if given is not None else None
         self._stops: dict[int, _Stop] = {}
         self._gaps: dict[int, dict[str, None]] = {}
         self._judged: dict[int, str | None] = {}
         self._rulings: dict[int, list[str]] = {}
+
+    def look_for_fields(self, call: Ask, delivery: Delivery) -> None:
+        for source, found in self._fields.items():
+            if not found and delivery.has_reply and selects(source)(call):
+                self._fields[source] = has_field(delivery.reply, source.path)
 
     def note_gaps(self, clause: Clause, gaps: Iterable[str]) -> None:
         self._gaps.setdefault(id(clause), {}).update(dict.fromkeys(gaps))
@@ -96,7 +81,7 @@ class Verdicts:
 
     def outcome(self, clause: Clause) -> ClauseOutcome:
         key = id(clause)
-        is_usual = self.finished and not self._fields.is_in_doubt
+        is_usual = self.finished and False not in self._fields.values()
         if is_usual and not (key in self._stops or key in self._gaps or key in self._judged or key in self._rulings):
             return self._usual.get(key) or self._usual.setdefault(key, self._outcome(clause))
         return self._outcome(clause)
@@ -130,7 +115,7 @@ class Verdicts:
             return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]
         proofs = {rule: self._proofs[rule] for rule in clause.flow_rules}
         paths = (str(step) for proof in proofs.values() for step in proof.steps)
-        unseen = (gap for rule in proofs for gap in self._fields.gaps(rule))
+        unseen = (f"`{rule.source}` never turned up" for rule in proofs if self._fields.get(rule.source) is False)
         gaps = [*paths, *self._gaps.get(id(clause), ()), *unseen, *noted]
         ways = clause.enforcements({rule: proof.summary(rule) for rule, proof in proofs.items()})
         return "partial" if gaps else "held", [*ways, *judged, *gaps]

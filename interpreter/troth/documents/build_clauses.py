@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ..ir.clauses import SECTIONS, Clause, Guard, Rule, Section
 from ..ir.codes import Kind

@@ -4,10 +4,11 @@ import os
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults
-from ..ir.frozen import frozen
 from ..ir.located import Located
 from ..ir.source import Code, Source
 from ..ir.wording import suggest
@@ -21,8 +22,7 @@ class Bounds(NamedTuple):
     most: float | None = None
 
 
-@frozen()
-class Eval:
+class Eval(Struct, frozen=True):
     path: str
     written: Located
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..ir.clauses import SECTIONS
 from ..ir.codes import Kind
@@ -39,10 +41,9 @@ _LISTS = ("slots", "config", "invariants", "ensures")
 _NEVER_PROSE = ("slots", "schemas", "templates", "delegation loop")
 
 
-@dataclass
-class Assembly:
-    components: list[Tree] = field(default_factory=list)
-    warnings: list[Diagnostic] = field(default_factory=list)
+class Assembly(Struct):
+    components: list[Tree] = []
+    warnings: list[Diagnostic] = []
 
 
 def assemble(tree: Tree, text: str) -> Assembly:

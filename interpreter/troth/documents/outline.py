@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 from markdown_it import MarkdownIt
+from msgspec import Struct
 
 from ..ir.codes import Kind
 from ..ir.errors import error
@@ -33,13 +33,11 @@ _UNDER_HEADER = re.compile(r"[^\n]*+\n(?=[^\n]*\|)[ :|-]*+(?<=[-|:])(?:\n|$)")
 _RULED_OFF = re.compile(r"(?:[-*_] *){3,}")
 
 
-@dataclass
-class Block:
+class Block(Struct):
     text: str
     line: int
 
 
-@dataclass
 class Fence(Block):
     """`line` is that of its first line of code. `rows` are those that it fills, its marks included."""
 
@@ -47,11 +45,10 @@ class Fence(Block):
     rows: range = range(0)
 
 
-@dataclass
 class Item(Block):
     """A list item, a paragraph or a piece of code, with what is indented under it."""
 
-    items: list["Item"] = field(default_factory=list)
+    items: list["Item"] = []
     form: Literal["bullet", "text", "code"] = "bullet"
     indent: int = 0
 
@@ -75,14 +72,13 @@ class Item(Block):
             yield from item.below()
 
 
-@dataclass
 class Section(Block):
     """`text` is the heading. `body` is the lines under it as written, and `lines` is the same without comments."""
 
     level: int = 0
-    fences: list[Fence] = field(default_factory=list)
-    body: list[str] = field(default_factory=list)
-    lines: list[Block] = field(default_factory=list)
+    fences: list[Fence] = []
+    body: list[str] = []
+    lines: list[Block] = []
 
     @property
     def name(self) -> str:

@@ -1,10 +1,9 @@
 """How a run ended."""
 
-from dataclasses import field
+from msgspec import Struct, field
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
-from ..ir.frozen import frozen
 from ..ir.outcomes import Run
 from ..journal import events as ev
 from ..journal.files import new_run_id
@@ -13,8 +12,7 @@ from ..journal.stored import Answer, StoredSection, store_clause, store_diagnost
 from .program import Prepared
 
 
-@frozen()
-class Ending:
+class Ending(Struct, frozen=True):
     """A run's outcome, with all that led to it. One that was refused has an empty history.
 
     `raised` is the exception of a function seat that ended it.
@@ -23,7 +21,7 @@ class Ending:
     run: Run
     history: History = field(default_factory=History)
     prepared: Prepared | None = None
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[Answer] = []
     raised: BaseException | None = None
 
     @property

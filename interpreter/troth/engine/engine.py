@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
-from ..ir.frozen import frozen
 from ..ir.source import Code
 from ..journal.documents import recorded_documents
 from ..journal.files import new_run_id
@@ -31,6 +32,7 @@ from .execution import Execution
 from .handle import RunHandle
 from .program import Compiler, Job, Prepared, open_seats
 from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
+from .redaction import redacting
 from .results import Section, report_of
 from .resuming import Reopened, ResumeOptions, reopen
 from .telemetry import Exporter
@@ -39,19 +41,17 @@ from .telemetry import Exporter
 JournalToOpen = AbstractContextManager[Journal]
 
 
-@dataclass(kw_only=True)
-class _Shared:
+class _Shared(Struct, kw_only=True):
     """What an engine has in common with its variants."""
 
     pool: Pool
     roster: Roster
     exporter: Exporter
     alone: bool
-    runs: set[RunHandle] = field(default_factory=set)
+    runs: set[RunHandle] = set()
 
 
-@frozen()
-class Engine:
+class Engine(Struct, frozen=True, dict=True):
     """Starts, resumes and replays runs. Get one from `open_engine`."""
 
     project: Project
@@ -75,8 +75,10 @@ class Engine:
             message = "a Temporal cluster stores each row's text, and its workers do not know this project's `privacy`"
             raise error(Kind.PRIVACY, message, None, "leave --temporal out")
         replies = ScriptedReplies(job.stand_in, privacy) if job.stand_in else LiveReplies(shared.roster, budget)
-        with closing(self._sandbox()) as sandbox:
-            prepared = await self._compiler.prepare(job, budget, replies, sandbox)
+        try:
+            prepared = await self._compiler.prepare(job, budget, replies, sandbox := self._sandbox())
+        finally:
+            sandbox.close()
         if not job.remote:
             await open_seats(replies, prepared.program)
         if self._exports(job):
@@ -87,7 +89,7 @@ class Engine:
         async def work(handle: RunHandle) -> Ending:
             prepared = await self.prepare(job)
             with journal or nullcontext(Journal()) as opened:
-                return await self._begin(handle, prepared, opened)
+                return await self._send(prepared, handle.follow(opened), handle.id)
 
         return self._launch(id or new_run_id(), work)
 
@@ -126,7 +128,7 @@ class Engine:
                 budget.carry(history.spending, history.clock)
                 job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
                 prepared = await engine.prepare(job, budget)
-                return await engine._go_on(handle, prepared, opened, options)
+                return await engine._go_on(prepared, handle.follow(opened), options)
 
         return self._launch(id, work)
 
@@ -143,23 +145,20 @@ class Engine:
                 budget = Budget(earlier.project.limits)
                 budget.carry(opened.history.spending, opened.history.clock)
                 prepared = await engine.prepare(replace(earlier.job, streams=streams), budget)
-                return await engine._go_on(handle, prepared, opened, options)
+                return await engine._go_on(prepared, handle.follow(opened), options)
 
         return self._launch(waiting.run.id, work)
 
-    def finish(self, prepared: Prepared, journal: Journal, options: ResumeOptions) -> RunHandle:
-        """Bring a job to an end on a journal that is empty, or that holds an earlier try at it."""
-
-        async def work(handle: RunHandle) -> Ending:
-            history = journal.history
-            if not history.begun:
-                return await self._begin(handle, prepared, journal)
-            if (finished := history.run()) and not history.resumable:
-                return Ending(finished, history)
-            engine = self._as_begun(history, self.project, self.catalog.with_recorded(recorded_documents(history)))
-            return await engine._go_on(handle, await engine.prepare(prepared.job, prepared.budget), journal, options)
-
-        return self._launch(new_run_id(), work)
+    async def finish(self, prepared: Prepared, journal: Journal, options: ResumeOptions) -> Ending:
+        """Bring a job to an end on a journal that is empty, or that holds an earlier try at it. Raises if refused."""
+        history = journal.history
+        if not history.begun:
+            return await self._send(prepared, journal, new_run_id())
+        if (finished := history.run()) and not history.resumable:
+            return Ending(finished, history)
+        engine = self._as_begun(history, self.project, self.catalog.with_recorded(recorded_documents(history)))
+        with redacting(self.project.privacy):
+            return await engine._go_on(await engine.prepare(prepared.job, prepared.budget), journal, options)
 
     def replay(self, history: History) -> RunHandle:
         """Run the recorded documents on the recorded replies, and demand the recorded outcome."""
@@ -199,20 +198,18 @@ class Engine:
         handle.task.add_done_callback(lambda task: self._shared.runs.discard(handle))
         return handle
 
-    async def _go_on(self, handle: RunHandle, prepared: Prepared, journal: Journal, options: ResumeOptions) -> Ending:
-        handle.follow(journal)
+    async def _go_on(self, prepared: Prepared, journal: Journal, options: ResumeOptions) -> Ending:
         with closing(self._sandbox()) as sandbox:
             reopened = await reopen(prepared, journal, options, self._retraces, sandbox)
-        return await self._send(prepared, journal, journal.history.started.run, Mode.RESUME, reopened)
+        return await self._send(prepared, journal, journal.history.started.run, reopened)
 
-    async def _begin(self, handle: RunHandle, prepared: Prepared, journal: Journal) -> Ending:
-        handle.follow(journal)
-        return await self._send(prepared, journal, handle.id, Mode.NEW, Reopened())
-
-    async def _send(self, prepared: Prepared, journal: Journal, id: str, mode: Mode, reopened: Reopened) -> Ending:
+    def _send(
+        self, prepared: Prepared, journal: Journal, id: str, reopened: Reopened | None = None
+    ) -> Awaitable[Ending]:
         if self._exports(prepared.job):
             self._shared.exporter.follow(journal, prepared)
-        return await Execution(id, prepared, self._sandbox(), journal, mode, reopened).run()
+        mode = Mode.RESUME if reopened else Mode.NEW
+        return Execution(id, prepared, self._sandbox(), journal, mode, reopened or Reopened()).run()
 
     async def _playback(self, history: History, questions: tuple[Code, ...] = ()) -> Execution:
         engine = self._as_begun(history, recorded_project(history), recorded_catalog(history, disk=False))

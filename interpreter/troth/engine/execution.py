@@ -5,12 +5,14 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NoReturn
 
+from msgspec.structs import replace
+
 from ..ir.codes import BY_CODE, Kind, Status
 from ..ir.diagnostics import Diagnostic
+from ..ir.encoding import decoded
 from ..ir.errors import TrothError
 from ..ir.files import files_in, packed_files
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
@@ -25,7 +27,7 @@ from ..runtime.failures import no_answer, taken
 from ..runtime.frame import Frame
 from ..runtime.playback import Mode, Playback
 from ..runtime.replies.recorded import RecordedReplies
-from ..runtime.replies.source import People
+from ..runtime.replies.source import Attempts
 from ..runtime.scheduler import Scheduler
 from ..runtime.scope import RunScope
 from ..sandbox.client import Sandbox
@@ -62,9 +64,8 @@ class Execution:
             replies=prepared.replies
             if mode is Mode.NEW
             else RecordedReplies(self.playback, prepared.replies, relied_on),
-            people=People(dict(reopened.answers)),
+            attempts=Attempts(journal, prepared.budget, scheduler, prepared.job.streams, dict(reopened.answers)),
             files={file["digest"]: file for file in files_in(prepared.job.input.value)},
-            streams=prepared.job.streams,
             real_seats=prepared.job.real_seats,
             dry=prepared.job.dry,
         )
@@ -77,20 +78,16 @@ class Execution:
     async def run(self) -> Ending:
         """Being cancelled is one way for a run to end, so that is returned like any other."""
         scheduler, budget = self._run.scheduler, self._run.budget
-        scheduler.spawn(self._root())
+        scheduler.spawn(self._root)
         if not self.playback.played_out.is_set:
-            scheduler.spawn(self._play_out())
+            scheduler.spawn(self._play_out)
+        left = budget.seconds_left
+        deadline = None if left is None else asyncio.get_running_loop().call_later(left, self._run_out_of_time)
         try:
-            async with asyncio.timeout(budget.seconds_left):
-                await scheduler.until_ended()
-        except TimeoutError:
-            budget.exhausted = True
-            scheduler.end(spent("seconds", f"the run has passed the limit of {budget.limits.seconds:g} s"))
+            await scheduler.ending
         except asyncio.CancelledError:
             scheduler.end(cancelled())
             scheduler.hurry()
-        left = budget.seconds_left
-        deadline = None if left is None else asyncio.get_running_loop().call_later(left, scheduler.hurry)
         try:
             await scheduler.close()
         finally:
@@ -102,6 +99,12 @@ class Execution:
         with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
             await self._run.journal.flush()
         return ending
+
+    def _run_out_of_time(self) -> None:
+        scheduler, budget = self._run.scheduler, self._run.budget
+        budget.exhausted |= not scheduler.ended
+        scheduler.end(spent("seconds", f"the run has passed the limit of {budget.limits.seconds:g} s"))
+        scheduler.hurry()
 
     async def _root(self) -> None:
         run = self._run
@@ -121,7 +124,8 @@ class Execution:
         self._result = self._taken(result)
         if self._prepared.job.is_scored:
             self._answers = await answers(self._prepared, self._frame, self._result, run.journal.history.usage)
-        await self._take_glance()
+        if self._prepared.plan.composite.glance and not self._prepared.plan.target.take:
+            await self._take_glance()
         run.scheduler.end()
 
     async def _play_out(self) -> None:
@@ -168,27 +172,27 @@ class Execution:
         return result
 
     async def _take_glance(self) -> None:
-        if not (plan := self._prepared.plan).target.take:
-            try:
-                self._glance = await glance(plan.composite, self._frame.contract.expressions, self._run.journal.history)
-            except TrothError as warning:
-                self._run.warnings.extend(warning.diagnostics)
+        composite, history = self._prepared.plan.composite, self._run.journal.history
+        try:
+            self._glance = await glance(composite, self._frame.contract.expressions, history)
+        except TrothError as warning:
+            self._run.warnings.extend(warning.diagnostics)
 
     def _conclude(self) -> Ending:
         frame, journal, cause = self._frame, self._run.journal, self._run.scheduler.cause
         warnings = [*self._run.names.warnings, *self._run.names.assumed.values(), *self._run.warnings]
-        warnings += [*_set_aside(journal.history), *_notices(journal.history)]
+        warnings += _recorded_warnings(journal.history)
         run = Run(
             id=self._id,
             status=self._status(cause),
             result=None if cause else self._result,
-            state=None if cause else json.loads(frame.state),
+            state=None if cause else decoded(frame.state),
             clauses=_merged(frame.clauses() + self._run.scheduler.clauses),
             usage=journal.history.usage,
             diagnostics=(*(cause.diagnostics if cause else ()), *dict.fromkeys(warnings)),
             glance=() if cause else self._glance,
             failure=self._failure,
-            waiting=self._run.people.asked if cause and cause.cause.kind is Kind.WAITING else [],
+            waiting=self._run.attempts.questions if cause and cause.cause.kind is Kind.WAITING else [],
         )
         ending = Ending(
             run,
@@ -209,21 +213,20 @@ class Execution:
         return "failed" if status == "invalid" and self._run.journal.history.spending.calls else status
 
 
-def _set_aside(history: History) -> Iterator[Diagnostic]:
+def _recorded_warnings(history: History) -> Iterator[Diagnostic]:
     for call in history.calls.values():
         if call.set_aside and call.queued:
             message = f"a reply to call {call.id} (`{call.slot_path}`) broke a clause, and was set aside"
             yield Diagnostic(Kind.SET_ASIDE, message, restore_place(call.queued.place, history.sources), plain=True)
-
-
-def _notices(history: History) -> Iterator[Diagnostic]:
-    answers = (attempt.answer for call in history.calls.values() for attempt in call.attempts)
-    for code, message, help in (notice for answer in answers if answer for notice in answer.notices):
-        yield Diagnostic(BY_CODE[code], message, None, help, plain=True)
+        for attempt in call.attempts:
+            for code, message, help in attempt.answer.notices if attempt.answer else ():
+                yield Diagnostic(BY_CODE[code], message, None, help, plain=True)
 
 
 def _merged(outcomes: list[ClauseOutcome]) -> tuple[ClauseOutcome, ...]:
     """Each clause once, with its worst outcome in any run of its composite, and its rulings in all of them."""
+    if len({id(one.span) for one in outcomes if not one.rulings}) == len(outcomes):
+        return tuple(outcomes)
     merged: dict[object, ClauseOutcome] = {}
     rulings: dict[object, list[str]] = {}
     for clause in outcomes:

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ..ir.errors import TrothError
 from ..journal import events as ev
@@ -24,15 +25,15 @@ class RunHandle:
         self._privacy = privacy
         self.history = History()
         self._events: list[tuple[ev.Event, float]] = []
-        self._news = asyncio.Event()
+        self._readers: list[asyncio.Future[None]] = []
         self._working = False
         self._cancelled = False
         self.task = asyncio.create_task(self._do(work))
-        self.task.add_done_callback(lambda task: self._news.set())
 
-    def follow(self, journal: Journal) -> None:
+    def follow(self, journal: Journal) -> Journal:
         self.history = journal.history
         journal.listeners.append(self._hear)
+        return journal
 
     def cancel(self) -> None:
         if self._working and not self._cancelled:
@@ -47,8 +48,8 @@ class RunHandle:
                 yield self._events[seen]
                 seen += 1
             else:
-                self._news.clear()
-                await self._news.wait()
+                self._readers.append(news := asyncio.get_running_loop().create_future())
+                await asyncio.wait([news, self.task], return_when=asyncio.FIRST_COMPLETED)
         self.task.result()
 
     def __await__(self) -> Generator[object, None, Ending]:
@@ -80,4 +81,5 @@ class RunHandle:
 
     def _hear(self, event: ev.Event, time: float) -> None:
         self._events.append((event, time))
-        self._news.set()
+        while self._readers:
+            self._readers.pop().set_result(None)

@@ -1,8 +1,10 @@
 """A job, the program that it compiles to, and all that is refused before a run sends anything."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import field
 from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..checker.rules import findings
 from ..checker.syntax import expression_syntax
@@ -10,7 +12,6 @@ from ..ir.clauses import JUDGE_SLOT
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError, error
-from ..ir.frozen import frozen
 from ..ir.located import Located
 from ..ir.nodes import Composite
 from ..ir.source import Code, Source
@@ -38,8 +39,7 @@ _MOST_PROGRAMS = 256
 _findings = lru_cache(maxsize=256)(findings)
 
 
-@frozen(kw_only=True)
-class Job:
+class Job(Struct, frozen=True, kw_only=True):
     """A document to run, with its input."""
 
     # A name or a path, perhaps with `#service`, relative to the file `beside`.
@@ -54,7 +54,7 @@ class Job:
     remote: bool = False
     # Evaluated like checks once the run is `ok`. They may also read the names in `data`.
     questions: tuple[Code, ...] = ()
-    data: Mapping[str, Json] = field(default_factory=dict)
+    data: Mapping[str, Json] = {}
     # Code that the questions share.
     definitions: str = ""
     # Put to the judge once the run is `ok`. Their answers follow those of the questions.
@@ -82,8 +82,7 @@ class Job:
         return self.stand_in.replies.value if isinstance(self.stand_in, Script) else None
 
 
-@frozen(kw_only=True, eq=False)
-class Program:
+class Program(Struct, frozen=True, kw_only=True, eq=False):
     """A document with its bindings, linked and checked: all that does not depend on a run's data.
 
     `target` is the document's path, and `plan` has no values. `seats` are those that it is known to need, and `served`
@@ -99,8 +98,7 @@ class Program:
     modules: Sequence[str]
 
 
-@frozen(kw_only=True)
-class Prepared:
+class Prepared(Struct, frozen=True, kw_only=True):
     """A program with its input, ready to run once. `names` grows as other documents are met."""
 
     job: Job
@@ -139,7 +137,7 @@ class Compiler:
             require_real_files(program.plan.target, job.input)
             values, faults = settle_values(program.plan.target, job.input.entries(), ())
             Faults(faults).raise_any()
-            plan = program.plan.with_values(values)
+            plan = replace(program.plan, values=values)
         else:
             program, (plan, *children) = self._compile(job, caller, trusted)
         for module in program.modules:
@@ -165,7 +163,7 @@ class Compiler:
         linking = [given.get(name) for name in self._roots.get((job.target, job.beside), ())]
         stand_ins = job.remote, job.stand_in is None
         extras = job.questions, job.statements, job.required_sidecars
-        names = frozenset(name for name, value in given.items() if value is not None)
+        names = frozenset([name for name, value in given.items() if value is not None])
         return (
             job.target,
             job.beside,
@@ -173,7 +171,7 @@ class Compiler:
             stand_ins,
             extras,
             names,
-            any(one is not None for one in linking) and digest(compact(linking)),
+            linking.count(None) < len(linking) and digest(compact(linking)),
         )
 
     def _keep(self, job: Job, program: Program) -> None:
@@ -203,7 +201,7 @@ class Compiler:
         program = Program(
             target=entry.document.path + (service and f"#{service}"),
             names=names.for_run(None),
-            plan=plan.with_values({}),
+            plan=replace(plan, values={}),
             seats=[*survey.seats, *judges],
             served=[found for linked in survey.plans for found in _served(linked)],
             modules=list(_modules([linked.composite for linked in survey.plans])),

@@ -1,6 +1,6 @@
 """What a journal says that its run was, and what that run came to."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from ..ir.budgets import Limits
 from ..ir.codes import RESUMABLE, Kind

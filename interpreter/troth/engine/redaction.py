@@ -2,7 +2,8 @@
 
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic

@@ -2,8 +2,9 @@
 
 import json
 from contextlib import closing
-from dataclasses import replace
 from typing import NotRequired, TypedDict
+
+from msgspec.structs import replace
 
 from ..contracts.expressions import Expressions
 from ..documents.formats import GLANCE, REPORT

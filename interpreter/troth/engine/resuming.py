@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import field, replace
 from itertools import dropwhile
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, error
-from ..ir.frozen import frozen
 from ..ir.slots import Schema
 from ..ir.source import Source, Span
 from ..ir.values import Json, preview
@@ -30,22 +31,20 @@ Retraces = Callable[[History], Awaitable[bool]]
 _FAILED_CALL = (Kind.SEAT_FAILED, Kind.CUT_OFF, Kind.REPLY_SHAPE, Kind.NO_ANSWER, Kind.LOOP)
 
 
-@frozen(kw_only=True)
-class ResumeOptions:
+class ResumeOptions(Struct, frozen=True, kw_only=True):
     """What the user allows a resumed run to do, which it would otherwise refuse."""
 
     retry_unknown: bool = False
     allow_changed_seats: bool = False
     # People's answers, each under a call's id or a slot's name.
-    replies: Mapping[str, Json] = field(default_factory=dict)
+    replies: Mapping[str, Json] = {}
 
 
-@frozen()
-class Reopened:
+class Reopened(Struct, frozen=True):
     """The seats that must stay as they were, and people's answers by call."""
 
-    relied_on: Mapping[str, ev.SeatUsed] = field(default_factory=dict)
-    answers: Mapping[str, Json] = field(default_factory=dict)
+    relied_on: Mapping[str, ev.SeatUsed] = {}
+    answers: Mapping[str, Json] = {}
 
 
 async def reopen(

@@ -102,7 +102,7 @@ class Spans:
 
     def _answer(self, call: CallRecord, attempts: list[Attempt]) -> Iterator[Attribute]:
         last = attempts[-1]
-        usage = sum((Usage(**one.answer.usage) if one.answer else Usage(cost=None) for one in attempts), Usage())
+        usage = sum((one.answer.usage if one.answer else Usage(cost=None) for one in attempts), Usage())
         yield from [("troth.attempts", len(attempts)), ("troth.cost", usage.cost)]
         if self._history.seats[last.asked.seat].kind == "model":
             cut_off = call.error is not None and call.error["code"] == Kind.CUT_OFF.code

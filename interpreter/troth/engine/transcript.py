@@ -5,7 +5,7 @@ from ..ir.values import Json
 from ..ir.wording import counted
 from ..journal.history import Attempt, CallRecord, History
 from ..seats.pins import is_model
-from ..seats.prompt import Records
+from ..seats.prompt import record_lines
 from ..seats.spec import HANDLE
 
 
@@ -13,7 +13,7 @@ def first_message(call: CallRecord) -> str:
     """The whole of what was new in the first prompt that was sent for a call."""
     assert call.queued
     records = [] if call.queued.continues else Content.of(call.queued.request).records or []
-    return "".join([*Records.of(records).lines, call.attempts[0].asked.message.value])
+    return "".join([*record_lines(records), call.attempts[0].asked.message.value])
 
 
 def earlier_turns(call: CallRecord) -> list[Json]:

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from .frozen import frozen
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
 from .texts import SharedText
 from .values import Json, Path
 
@@ -11,7 +13,7 @@ TOOLS = "$tools"
 _ALWAYS_WRITTEN = ("brief", "records", "input")
 
 
-class Content(NamedTuple):
+class Content(Struct, frozen=True):
     """What a call passes to its target. `input` is its `compositeState` option, or a tool's arguments.
 
     `results` are those of the tools that a model called in the turn before. `tool` is set on a call that a model made.
@@ -30,15 +32,14 @@ class Content(NamedTuple):
 
     @classmethod
     def of(cls, request: SharedText) -> "Content":
-        return cls(*map(request.value.get, cls._fields))
+        return cls(*map(request.value.get, cls.__struct_fields__))
 
     def to_json(self) -> dict[str, Json]:
         """Most parts are left out when unset, so that a request without them matches one in an older journal."""
-        return {name: part for name, part in self._asdict().items() if part is not None or name in _ALWAYS_WRITTEN}
+        return {name: part for name, part in asdict(self).items() if part is not None or name in _ALWAYS_WRITTEN}
 
 
-@frozen(slots=True)
-class Body:
+class Body(Struct, frozen=True):
     """The arguments of one `rlm` call. `json` has them all, and the small ones that routing needs stand beside it."""
 
     json: SharedText
@@ -50,6 +51,8 @@ class Body:
     tool: str | None = None
     # The digests of the files that it attaches.
     files: tuple[str, ...] = ()
+    # It says something, and has none of the above.
+    is_plain: bool = False
 
     @property
     def offers(self) -> list[tuple[str, int]]:
@@ -62,7 +65,7 @@ class Body:
 
     def parts(self) -> dict[str, Json]:
         """What it sends, by the names that a loop's author knows."""
-        parts = self.content()._replace(tools=None, max_steps=None, tool=None).to_json()
+        parts = replace(self.content(), tools=None, max_steps=None, tool=None).to_json()
         names = {"input": "compositeState" if self.tool is None else "arguments", "results": "tool results"}
         return {names.get(name, name): part for name, part in parts.items()} | {"schema": self.schema}
 
@@ -75,31 +78,31 @@ class SlotReference(NamedTuple):
     position: int
 
 
-@frozen(slots=True)
-class Ask:
-    """One `rlm` call as it was when made.
+class Ask(Struct, frozen=True, kw_only=True):
+    """One `rlm` call as it was when made. Its `ordinal` counts the calls of its loop, and ends its `id`.
 
     For a composite with rules about what is sent, `reaches` names the slots that it passes on in any form. A model's
-    later turn `continues` the call with that ordinal, in which it asked for tools.
+    later turn `continues` the call in which it asked for tools. `answered_by` is set once it is routed.
     """
 
-    ordinal: int
+    id: str
     slot: str
-    index: int
-    literal: bool
-    lane: str | int | float
-    stack: str
     body: Body
+    ordinal: int = 0
+    lane: str | int | float = 1
+    index: int = 0
+    literal: bool = False
+    stack: str = ""
     handed: tuple[SlotReference, ...] = ()
     reaches: tuple[str, ...] = ()
-    continues: int | None = None
+    continues: str | None = None
+    answered_by: str = ""
 
     def goes_to(self, slot: str) -> bool:
         return slot == self.slot or slot in self.reaches
 
 
-@frozen(slots=True)
-class Delivery:
+class Delivery(Struct, frozen=True):
     """A reply, or an error. A reply that is a declared failure comes with an error too.
 
     If a model asks for tools, its reply is `{$tools}`, and `routes` says of each where it goes or why it does not.
@@ -113,6 +116,3 @@ class Delivery:
     @property
     def has_reply(self) -> bool:
         return self.error is None or self.reply is not None
-
-    def to_json(self) -> Json:
-        return {"ordinal": self.ordinal, "reply": self.reply, "error": self.error, "routes": self.routes}

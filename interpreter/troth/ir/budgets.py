@@ -1,9 +1,9 @@
 """What a run may spend."""
 
-from dataclasses import replace
 from typing import TypedDict, cast
 
-from .frozen import frozen
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 
 class LimitsJson(TypedDict, total=False):
@@ -15,8 +15,7 @@ class LimitsJson(TypedDict, total=False):
     step_seconds: float
 
 
-@frozen(slots=True, kw_only=True)
-class Limits:
+class Limits(Struct, frozen=True, kw_only=True):
     """None means that the user set no limit."""
 
     calls: int | None = None
@@ -27,7 +26,7 @@ class Limits:
     step_seconds: float = 3
 
     def to_json(self) -> LimitsJson:
-        return cast(LimitsJson, {name: getattr(self, name) for name in LimitsJson.__annotations__})
+        return cast(LimitsJson, asdict(self))
 
     def without_spending(self) -> "Limits":
         """For runs that spend nothing, whose outcome must not depend on a budget or on the clock."""

@@ -1,14 +1,15 @@
 """Clauses, what every kind of rule does, and what a rule is given to do it with. The kinds are in `rules`."""
 
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple, Protocol, Self
+
+from msgspec import Struct
 
 from .diagnostics import Diagnostic
 from .slots import Slot
-from .source import Code, Span
+from .source import Code, Node, Span
 from .values import Json
 
 Section = Literal["invariants", "ensures"]
@@ -19,8 +20,7 @@ JUDGE_SLOT = "clause-judge"
 _PROMISE = re.compile(r"`?&(?:composite|control)State\.(\w+)")
 
 
-@dataclass(frozen=True, slots=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     """One end of a flow rule: `name`, `name[lane]` or `name.field`."""
 
     name: str
@@ -31,8 +31,7 @@ class Endpoint:
         return ".".join([self.name if self.lane is None else f"{self.name}[{self.lane}]", *self.path])
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Rule(ABC):
+class Rule(Node, frozen=True, kw_only=True):
     """One line under a clause. `form` is what follows its keyword, and `about` is what an editor says of it."""
 
     keyword: ClassVar[str]
@@ -40,7 +39,7 @@ class Rule(ABC):
     about: ClassVar[str]
     sections: ClassVar[tuple[Section, ...]] = SECTIONS
 
-    span: Span = field(compare=False)
+    span: Span
 
     @classmethod
     @abstractmethod
@@ -69,8 +68,7 @@ class Rule(ABC):
         return f"{self.keyword}: {' '.join(self.text.split())}"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class FlowRule(Rule):
+class FlowRule(Rule, frozen=True, kw_only=True):
     """No request to `sink` depends on `source`. This is what the prover proves."""
 
     # A reply whose request depended on the source counts as the source too.
@@ -82,8 +80,7 @@ class FlowRule(Rule):
     sink: Endpoint
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Guard(Rule):
+class Guard(Rule, frozen=True, kw_only=True):
     """A request to `slot` leaves only if `code` is true of it.
 
     If not, it is refused when the rule `refuses`, unless its `approver` lifts the rule; else the run ends.
@@ -93,7 +90,7 @@ class Guard(Rule):
     code: Code
     refuses: bool = False
     approver: str | None = None
-    approver_span: Span | None = field(default=None, compare=False)
+    approver_span: Span | None = None
 
     @property
     def otherwise(self) -> str | None:
@@ -107,8 +104,7 @@ class Guard(Rule):
         return f"{Rule.__str__(self)}; otherwise: {self.otherwise}" if self.otherwise else Rule.__str__(self)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Clause:
+class Clause(Node, frozen=True, kw_only=True):
     """A promise in English, and the rules that enforce it."""
 
     section: Section
@@ -116,7 +112,7 @@ class Clause:
     rules: tuple[Rule, ...] = ()
     note: str | None = None
     waived: str | None = None
-    span: Span = field(compare=False)
+    span: Span
 
     @property
     def expressions(self) -> tuple[Code, ...]:

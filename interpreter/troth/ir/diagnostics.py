@@ -1,7 +1,8 @@
 """One shape for everything that can go wrong, before a run or during it."""
 
-from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
+
+from msgspec import Struct
 
 from .codes import Kind
 from .source import Span
@@ -28,8 +29,7 @@ class Step(NamedTuple):
         return f"{self.span}: {self.text}"
 
 
-@dataclass(frozen=True, slots=True)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True):
     """A cause, its place in the user's file, and the way out.
 
     `reply` is the call whose reply broke a clause. One that is `plain` quotes neither input nor replies.

@@ -1,22 +1,27 @@
-"""JSON for journals and for the sandbox, where it is most of the work. Nothing may depend on its exact bytes."""
+"""JSON for journals, the sandbox and the wire, where it is most of the work. Nothing may depend on its exact bytes."""
 
 import json
 
-import orjson
+import msgspec
 
 from .values import Json
+
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
 
 
 def encoded(value: object) -> bytes:
     try:
-        return orjson.dumps(value, list)
-    except TypeError:  # orjson takes no integer past 64 bits, and no half of a surrogate pair.
-        return json.dumps(value, separators=(",", ":")).encode()
+        return _encode(value)
+    except UnicodeError:  # msgspec takes no half of a surrogate pair.
+        return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+
+
+def _plain(value: object) -> Json:
+    return json.loads(bytes(value)) if isinstance(value, msgspec.Raw) else msgspec.to_builtins(value)
 
 
 def decoded(text: bytes | bytearray | str) -> Json:
-    """For what JavaScript wrote, whose numbers are all doubles."""
     try:
-        return orjson.loads(text)
-    except ValueError:
+        return _decode(text)
+    except (ValueError, msgspec.DecodeError):
         return json.loads(text)

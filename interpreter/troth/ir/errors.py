@@ -50,7 +50,7 @@ class Faults(list[Diagnostic]):
             self.extend(fault.diagnostics)
 
     def raise_any(self) -> None:
-        # One missing seat is one mistake, however many slots want it.
-        distinct = {(one.kind is Kind.NO_SEAT and one.missing) or one: one for one in reversed(self)}
-        if distinct:
+        if self:
+            # One missing seat is one mistake, however many slots want it.
+            distinct = {(one.kind is Kind.NO_SEAT and one.missing) or one: one for one in reversed(self)}
             raise TrothError(*reversed(distinct.values()))

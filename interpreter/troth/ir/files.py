@@ -75,7 +75,9 @@ def _type_of(name: str, data: bytes, place: Span | None) -> str:
 def files_in(input: Mapping[str, Json]) -> Iterator[File]:
     """An input is a file, or a list of them; none lies deeper."""
     for value in input.values():
-        yield from (item for item in (value if isinstance(value, list) else [value]) if isinstance(item, File))
+        for item in value if isinstance(value, list) else (value,):
+            if isinstance(item, File):
+                yield item
 
 
 def packed_files(input: Mapping[str, Json]) -> dict[str, str]:

@@ -1,9 +1,9 @@
 """A JSON value that knows where each of its parts was written."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import field
 
-from .frozen import frozen
+from msgspec import Struct
+
 from .source import Span
 from .values import Json, Path
 
@@ -13,11 +13,16 @@ Marks = Callable[[Path], Span | None]
 KEY = -1
 
 
-@frozen(slots=True)
-class Located:
+class Located(Struct, frozen=True, eq=False):
     value: Json
-    marks: Marks = field(default=lambda path: None, compare=False, repr=False)
-    path: Path = field(default=(), compare=False)
+    marks: Marks = lambda path: None
+    path: Path = ()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Located) and self.value == other.value
+
+    def __hash__(self) -> int:
+        return hash(self.value)
 
     def get(self, key: str | int, default: Json = None) -> "Located":
         """A part of a list or mapping. One that is absent or null has the default value."""

@@ -1,25 +1,26 @@
-"""Documents as values. Spans take no part in equality, so Markdown and YAML compare equal."""
+"""Documents as values."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
+
+from msgspec import Struct
 
 from .clauses import Clause, Endpoint
 from .located import Located
 from .slots import Field, Pattern, Schema, Slot, object_of
-from .source import Code, Span
+from .source import Code, Node, Span
 from .types import type_schema
 from .values import Json
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Document:
+class Document(Node, frozen=True, kw_only=True):
     name: str
     version: str | None = None
     description: str = ""
     # Services written inline, under `##` headings.
-    components: Mapping[str, "Service"] = field(default_factory=dict)
-    span: Span = field(compare=False)
+    components: Mapping[str, "Service"] = {}
+    span: Span
 
     @property
     def kind(self) -> str:
@@ -30,8 +31,7 @@ class Document:
         return self.span.source.path
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Composite(Document):
+class Composite(Document, frozen=True, kw_only=True, dict=True):
     """`answer` and `failure` speak of its own result; `on_failure`, of the results of the composites that it calls."""
 
     slots: Mapping[str, Slot]
@@ -49,7 +49,7 @@ class Composite(Document):
     definitions: tuple[Code, ...] = ()
     ignored: frozenset[str] = frozenset()
 
-    @property
+    @cached_property
     def template_texts(self) -> dict[str, str]:
         return {name: code.text for name, code in self.templates.items()}
 
@@ -76,8 +76,7 @@ class Composite(Document):
             shape = shape["properties"].get(name)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Service(Document):
+class Service(Document, frozen=True, kw_only=True):
     requires: tuple[str, ...] = ()
     ensures: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
@@ -86,8 +85,7 @@ class Service(Document):
     schema: Schema | None = None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Program(Document):
+class Program(Document, frozen=True, kw_only=True):
     """`services` holds named `{compose, with}` values; one that `compose` or `with` names is used there."""
 
     compose: Located | None
@@ -100,8 +98,7 @@ class Program(Document):
     definitions: tuple[Code, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Sidecar:
+class Sidecar(Struct, frozen=True, kw_only=True):
     """Enforcement for a document that its user cannot edit. A clause's `text` is what it must match."""
 
     subject: str

@@ -1,7 +1,9 @@
 """What a run comes to."""
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict, cast
+
+from msgspec import Struct
+from msgspec.structs import asdict, force_setattr
 
 from .clauses import Section
 from .codes import Kind, Status
@@ -49,8 +51,7 @@ class Question(TypedDict):
     problem: NotRequired[str]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ClauseOutcome:
+class ClauseOutcome(Struct, frozen=True, kw_only=True):
     """It is `proved` if it has flow rules, and all of them are."""
 
     composite: str
@@ -60,7 +61,7 @@ class ClauseOutcome:
     evidence: tuple[str, ...] = ()
     proved: bool = False
     # The calls that it refused or had approved. In a finished run they are the end of its evidence.
-    rulings: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    rulings: tuple[str, ...] = ()
     call: str | None = None
     span: Span | None = None
 
@@ -75,8 +76,7 @@ class ClauseOutcome:
         }
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class GlanceSection:
+class GlanceSection(Struct, frozen=True, kw_only=True):
     """Labelled lines about a result. `said_by` names the seats behind them; with none, code worked them out."""
 
     title: str
@@ -88,8 +88,7 @@ class GlanceSection:
         return ", ".join(self.said_by) or "counted by code"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Usage:
+class Usage(Struct, frozen=True, kw_only=True):
     """`calls` counts every attempt. `cost` is in US dollars, and None if any part of it is unknown.
 
     `known_cost` is the part that is known. `estimated_cost` adds the price table's figures to that, if it gave any.
@@ -109,10 +108,10 @@ class Usage:
     def __post_init__(self) -> None:
         """`cost` alone is enough to give, as the first release stored it."""
         if self.cost is not None:
-            object.__setattr__(self, "known_cost", self.cost)
-            object.__setattr__(self, "unpriced_calls", 0)
+            force_setattr(self, "known_cost", self.cost)
+            force_setattr(self, "unpriced_calls", 0)
         elif self.estimated_cost is None and not self.unpriced_calls:
-            object.__setattr__(self, "unpriced_calls", self.calls or 1)
+            force_setattr(self, "unpriced_calls", self.calls or 1)
 
     @property
     def subtotal(self) -> float:
@@ -142,20 +141,10 @@ class Usage:
         )
 
     def to_json(self) -> UsageJson:
-        return {
-            "calls": self.calls,
-            "input_tokens": self.input_tokens,
-            "output_tokens": self.output_tokens,
-            "cached_tokens": self.cached_tokens,
-            "cost": self.cost,
-            "cache_write_tokens": self.cache_write_tokens,
-            "known_cost": self.known_cost,
-            "estimated_cost": self.estimated_cost,
-            "unpriced_calls": self.unpriced_calls,
-        }
+        return cast(UsageJson, asdict(self))
 
 
-class Spending(NamedTuple):
+class Spending(Struct, frozen=True, array_like=True):
     """What counts against a budget. Unlike usage, it is never unknown."""
 
     calls: int = 0
@@ -176,22 +165,25 @@ class Spending(NamedTuple):
         return Spending(self.calls, tokens, usage.subtotal)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Run:
+class Run(Struct, frozen=True, kw_only=True):
     """A finished run. `result` and `state` are None unless `status` is `ok`."""
 
     id: str
     status: Status
     result: Json = None
-    state: Json = field(default=None, repr=False)
-    clauses: tuple[ClauseOutcome, ...] = field(default=(), repr=False)
+    state: Json = None
+    clauses: tuple[ClauseOutcome, ...] = ()
     usage: Usage = Usage()
     diagnostics: tuple[Diagnostic, ...] = ()
-    waiting: list[Question] = field(default_factory=list, hash=False)
+    waiting: list[Question] = []
     # What the loop returned, if that is a declared failure.
-    failure: Json = field(default=None, repr=False)
+    failure: Json = None
     # For people only: the composite's account of its result.
-    glance: tuple[GlanceSection, ...] = field(default=(), repr=False)
+    glance: tuple[GlanceSection, ...] = ()
+
+    def __repr__(self) -> str:
+        shown = ("id", "status", "result", "usage", "diagnostics", "waiting")
+        return f"Run({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
 
     @property
     def errors(self) -> tuple[Diagnostic, ...]:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
-from .source import Code, Span
+from .source import Code, Node, Span
 from .types import type_schema
 from .values import Json
 
@@ -14,15 +13,14 @@ Pattern = Mapping[str, Json]
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Port:
+class Port(Node, frozen=True, kw_only=True):
     """One thing that a slot requires or ensures: an identifier or a free phrase. An identifier may have a type."""
 
     text: str
     type: str | None = None
     optional: bool = False
     description: str = ""
-    span: Span = field(compare=False)
+    span: Span
 
     def __str__(self) -> str:
         details = ", ".join(filter(None, [self.type, "optional" * self.optional, self.description]))
@@ -40,14 +38,12 @@ def object_of(ports: Sequence[Port]) -> Json:
     return {"type": "object", "properties": properties, "required": list(required)}
 
 
-@dataclass(frozen=True, slots=True)
-class Schema:
+class Schema(Node, frozen=True):
     value: Json
-    span: Span = field(compare=False)
+    span: Span
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Slot:
+class Slot(Node, frozen=True, kw_only=True):
     """A role filled by a seat, a service or another composite. `tool` may be the name that an MCP server has for it."""
 
     name: str
@@ -67,7 +63,7 @@ class Slot:
     pin: tuple[str, ...] = ()
     repairs: int = 1
     failure: tuple[Pattern, ...] = ()
-    span: Span = field(compare=False)
+    span: Span
 
     @property
     def reply_fields(self) -> tuple[str, ...]:
@@ -76,8 +72,7 @@ class Slot:
         return names if len(names) > 1 and all(map(IDENTIFIER.fullmatch, names)) else ()
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Field:
+class Field(Node, frozen=True, kw_only=True):
     """An input. A `default` of None is no default."""
 
     name: str
@@ -85,7 +80,7 @@ class Field:
     default: Json = None
     optional: bool = False
     description: str = ""
-    span: Span = field(compare=False)
+    span: Span
 
     @property
     def required(self) -> bool:

@@ -1,16 +1,33 @@
 """Files, places in them, and code embedded in them."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 
+from msgspec import Struct
+from msgspec.structs import astuple
 
-@dataclass(frozen=True)
-class Source:
+
+class Node(Struct, frozen=True, eq=False):
+    """A part of a document. Where it stands takes no part in equality, so Markdown and YAML compare equal."""
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Node) and self._meaning() == other._meaning())
+
+    def __hash__(self) -> int:
+        return hash(self._meaning())
+
+    def _meaning(self) -> tuple[object, ...]:
+        return type(self), *[None if type(part) is Span else part for part in astuple(self)]
+
+
+class Source(Struct, frozen=True, dict=True):
     """A file's text, under the path that messages show."""
 
     path: str
-    text: str = field(repr=False)
+    text: str
+
+    def __repr__(self) -> str:
+        return f"Source({self.path!r})"
 
     @cached_property
     def lines(self) -> list[str]:
@@ -32,8 +49,7 @@ class Source:
         return Span(self, number, text.find(token) + 1, len(token))
 
 
-@dataclass(frozen=True, slots=True)
-class Span:
+class Span(Struct, frozen=True):
     """Characters on one line. Lines and columns count from 1."""
 
     source: Source
@@ -56,12 +72,11 @@ class Span:
         return Span(self.source, self.line, start + 1, len(token)) if token and start >= 0 else self
 
 
-@dataclass(frozen=True, slots=True)
-class Code:
+class Code(Node, frozen=True):
     """JavaScript or a template, and where its first line stands in the document."""
 
     text: str
-    span: Span = field(compare=False)
+    span: Span
 
     @classmethod
     def standalone(cls, label: str, text: str) -> "Code":

@@ -4,11 +4,11 @@ Three hundred questions about one document hold the document once, and each turn
 adds. It makes no difference whether the loop passes that as records or writes it into a brief.
 """
 
-import json
 from collections.abc import Callable, Iterator
-from dataclasses import field
 
-from .frozen import frozen
+from msgspec import Struct
+
+from .encoding import decoded
 from .pieces import Piece, Pieces
 from .values import Json, compact, digest
 
@@ -18,12 +18,11 @@ _WORTH_CUTTING = 2048
 _MARK = 64
 
 
-@frozen(slots=True)
-class SharedText:
+class SharedText(Struct, frozen=True):
     """A JSON text, put together only when it is read. `key` is the text if that is short, and else its digest."""
 
     key: str
-    texts: Pieces | None = field(default=None, compare=False, repr=False)
+    texts: Pieces | None = None
 
     @property
     def text(self) -> str:
@@ -31,7 +30,7 @@ class SharedText:
 
     @property
     def value(self) -> Json:
-        return json.loads(self.text)
+        return decoded(self.text)
 
 
 class Texts(Pieces):

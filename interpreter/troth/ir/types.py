@@ -1,6 +1,6 @@
 """Field types, such as `string[]` or `string | object`, and the shapes that schemas allow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, reduce
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -19,7 +19,8 @@ KINDS = frozenset({"string", "number", "boolean", "null", "array", "object"})
 _DEEPEST = 64
 
 
-def alternatives(type_: str) -> list[str]:
+@cache
+def alternatives(type_: str) -> Sequence[str]:
     return [part.strip() for part in type_.split("|")]
 
 
@@ -29,6 +30,7 @@ def unknown_part(type_: str, known: tuple[str, ...] = BASE_TYPES) -> str | None:
     return next((base for base in bases if base not in known), None)
 
 
+@cache
 def takes_files(type_: str) -> bool:
     return not {"file", "file[]"}.isdisjoint(alternatives(type_))
 

@@ -1,10 +1,12 @@
 """A journal's documents, as they were parsed when it was written. No later grammar reads them again."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from types import UnionType
 from typing import Union, get_args, get_origin, get_type_hints
+
+from msgspec import NODEFAULT, Struct
+from msgspec.structs import asdict
 
 from ..ir.clauses import Rule
 from ..ir.codes import Kind
@@ -29,10 +31,9 @@ def stored(node: object) -> Json:
         return [node.line, node.column, node.length]
     if isinstance(node, Located):
         return [node.value, stored(node.span)]
-    if is_dataclass(node):
-        parts = {
-            one.name: getattr(node, one.name) for one in fields(node) if _is_set(one.default, getattr(node, one.name))
-        }
+    if isinstance(node, Struct):
+        defaults = dict(zip(reversed(node.__struct_fields__), reversed(node.__struct_defaults__), strict=False))
+        parts = {name: part for name, part in asdict(node).items() if _is_set(defaults.get(name, NODEFAULT), part)}
         kind = {"kind": _KIND_OF[type(node)]} if type(node) in _KIND_OF else {}
         return kind | {name: stored(part) for name, part in parts.items()}
     if isinstance(node, Mapping):
@@ -43,7 +44,7 @@ def stored(node: object) -> Json:
 
 
 def _is_set(default: object, value: object) -> bool:
-    return default is MISSING or type(value) is not type(default) or value != default
+    return type(value) is not type(default) or value != default
 
 
 def recorded_documents(history: History) -> dict[str, Document | Sidecar]:
@@ -72,7 +73,7 @@ def _restored(hint: object, value: Json, source: Source) -> Json:
         return Span(source, *value)
     if hint is Located:
         return written_at(value[0], Span(source, *value[1]))
-    if isinstance(hint, type) and is_dataclass(hint):
+    if isinstance(hint, type) and issubclass(hint, Struct):
         cls = _BY_KIND[hint][value["kind"]] if hint in _BY_KIND else hint
         return cls(
             **{name: _restored(_hints(cls)[name], part, source) for name, part in value.items() if name != "kind"}

@@ -6,12 +6,13 @@ A field that has a default may be missing from an older journal.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, dataclass_transform
+from typing import ClassVar
+
+from msgspec import Struct
 
 from ..ir.budgets import LimitsJson
 from ..ir.codes import Status
-from ..ir.outcomes import Question, UsageJson
+from ..ir.outcomes import Question, Usage
 from ..ir.texts import SharedText
 from ..ir.values import Json
 from .stored import Answer, Judged, Lookup, Offered, Place, StoredClause, StoredDiagnostic, StoredSection
@@ -22,17 +23,15 @@ GRADING = 2
 EVENTS: dict[str, type["Event"]] = {}
 
 
-@dataclass_transform(kw_only_default=True)
-class Event:
+class Event(Struct):
     type: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, kw_only=True, eq=False, repr=False)
         cls.type = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         EVENTS[cls.type] = cls
 
 
-class RunStarted(Event):
+class RunStarted(Event, kw_only=True):
     """`trusted` lists the inputs that may name seats and documents; None means all of them.
 
     `files` holds the bytes of the input's files, in base64, by digest.
@@ -53,7 +52,7 @@ class RunStarted(Event):
     judged: Judged | None = None
 
 
-class RunResumed(Event):
+class RunResumed(Event, kw_only=True):
     """The deliveries in `forgotten` were failures that are to be tried again. The calls in `restarted` begin anew.
 
     An error that a tool reported stands, unless its call is in `asked_again`.
@@ -68,7 +67,7 @@ class RunResumed(Event):
     limits: LimitsJson
 
 
-class DocumentRead(Event):
+class DocumentRead(Event, kw_only=True):
     """`parsed` is what the text was read as. Formats 1 and 2 lack it."""
 
     path: str
@@ -76,7 +75,7 @@ class DocumentRead(Event):
     parsed: Json = None
 
 
-class SeatUsed(Event):
+class SeatUsed(Event, kw_only=True):
     seat: str
     kind: str
     label: str
@@ -84,17 +83,17 @@ class SeatUsed(Event):
     free: bool
 
 
-class CompositeStarted(Event):
+class CompositeStarted(Event, kw_only=True):
     call: str
     composite: str
 
 
-class CompositeFinished(Event):
+class CompositeFinished(Event, kw_only=True):
     call: str
     result: Json
 
 
-class CallQueued(Event):
+class CallQueued(Event, kw_only=True):
     """`request` holds the arguments of `rlm`, and `schema` is the one that the reply must fit."""
 
     call: str
@@ -109,14 +108,14 @@ class CallQueued(Event):
     continues: str | None = None
 
 
-class ToolsOffered(Event):
+class ToolsOffered(Event, kw_only=True):
     """What a model is told of its tools, in this call and the turns that continue it; and where each one leads."""
 
     call: str
     tools: list[Offered]
 
 
-class CallRuled(Event):
+class CallRuled(Event, kw_only=True):
     """What the `allow` rules over a call came to. They are numbered from 0; `asked` are those whose approver was."""
 
     call: str
@@ -126,7 +125,7 @@ class CallRuled(Event):
     reason: str | None = None
 
 
-class CallWaiting(Event):
+class CallWaiting(Event, kw_only=True):
     """A person is wanted for this turn."""
 
     call: str
@@ -134,7 +133,7 @@ class CallWaiting(Event):
     seat: str
 
 
-class AttemptStarted(Event):
+class AttemptStarted(Event, kw_only=True):
     """`turn` counts the replies before this one. `message` is the prompt's last message, after any records."""
 
     call: str
@@ -148,13 +147,13 @@ class AttemptStarted(Event):
     acts: bool = False
 
 
-class AttemptFinished(Event):
+class AttemptFinished(Event, kw_only=True):
     """Each of `tool_calls` is an id, a name, the arguments and any fault in them. `echo` is the turn as received."""
 
     call: str
     reply: Json
     model: str | None
-    usage: UsageJson
+    usage: Usage
     error: str | None = None
     # Nobody knows whether the tool did its work.
     in_doubt: bool = False
@@ -164,7 +163,7 @@ class AttemptFinished(Event):
     notices: Sequence[Sequence[str]] = ()
 
 
-class Text(Event):
+class Text(Event, kw_only=True):
     """A piece of a reply that is being streamed. It is heard by listeners, and is never stored."""
 
     call: str
@@ -172,7 +171,7 @@ class Text(Event):
     text: str
 
 
-class ReplyAccepted(Event):
+class ReplyAccepted(Event, kw_only=True):
     """The value that was read from a reply, so that a replay need not read it by another release's rules."""
 
     call: str
@@ -180,28 +179,28 @@ class ReplyAccepted(Event):
     value: Json
 
 
-class ReplyRejected(Event):
+class ReplyRejected(Event, kw_only=True):
     call: str
     turn: int
     problem: str
 
 
-class CallDelivered(Event):
+class CallDelivered(Event, kw_only=True):
     call: str
     error: StoredDiagnostic | None = None
 
 
-class CallCancelled(Event):
+class CallCancelled(Event, kw_only=True):
     call: str
 
 
-class Logged(Event):
+class Logged(Event, kw_only=True):
     call: str
     index: int
     text: str
 
 
-class RunFinished(Event):
+class RunFinished(Event, kw_only=True):
     status: Status
     result: Json
     state: Json

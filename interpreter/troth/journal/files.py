@@ -6,10 +6,11 @@ import os
 import secrets
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error, shortage
@@ -47,10 +48,8 @@ class _File:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self._buffer = bytearray()
+        self.append: Callable[[bytes], None] = self._buffer.extend
         self._fault: TrothError | None = None
-
-    def append(self, data: bytes) -> None:
-        self._buffer += data
 
     async def flush(self, *, to_disk: bool = False) -> None:
         self.write()
@@ -70,26 +69,38 @@ class _File:
             raise self._fault
 
 
-def _open(path: Path, *, create: bool) -> int:
-    if create:
-        if path.parent.parts[-2:] == runs_folder(Path()).parts:
-            private_folder(path.parent.parent)
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return os.open(path, os.O_RDWR | os.O_APPEND | (os.O_CREAT if create else 0), 0o600)
+def _open(path: str, *, create: bool) -> int:
+    flags = os.O_RDWR | os.O_APPEND | (os.O_CREAT if create else 0)
+    try:
+        return os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        if not create:
+            raise
+    if (folder := Path(path).parent).parts[-2:] == runs_folder(Path()).parts:
+        private_folder(folder.parent)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return os.open(path, flags, 0o600)
 
 
 @contextmanager
-def open_journal(path: Path, *, new: bool | None, durable: bool = True) -> Iterator[Journal]:
-    """`new` says whether it must be empty or must hold a run. With None, it may be either."""
+def open_journal(
+    path: str | Path, holds: Literal["nothing", "a run", "either"], *, durable: bool = True
+) -> Iterator[Journal]:
     try:
-        file = _File(_open(path, create=new is not False))
+        file = _File(_open(os.fspath(path), create=holds != "a run"))
     except OSError as fault:
         raise _unopenable(path, fault, "choose another place with --journal") from None
     try:
         if not lock(file.descriptor):
             message = f"a run that is still in progress is writing {path}"
             raise error(Kind.JOURNAL, message, None, "wait for it, or stop it")
-        yield _journal_in(file, path, new)
+        if holds != "a run" and not os.fstat(file.descriptor).st_size:
+            yield Journal(file)
+        elif holds == "nothing":
+            help = f"choose another name, or continue it with `troth resume {path}`"
+            raise error(Kind.JOURNAL, f"{path} already exists, and may hold paid replies", None, help)
+        else:
+            yield _recorded(file, str(path), may_be_torn=holds == "either")
     finally:
         with suppress(TrothError, OSError):  # Every reply has been flushed already.
             file.write()
@@ -98,24 +109,19 @@ def open_journal(path: Path, *, new: bool | None, durable: bool = True) -> Itera
         os.close(file.descriptor)
 
 
-def _journal_in(file: _File, path: Path, new: bool | None) -> Journal:
-    if new is not False and not os.fstat(file.descriptor).st_size:
-        return Journal(file)
-    if new:
-        help = f"choose another name, or continue it with `troth resume {path}`"
-        raise error(Kind.JOURNAL, f"{path} already exists, and may hold paid replies", None, help)
+def _recorded(file: _File, name: str, *, may_be_torn: bool) -> Journal:
     codec = Codec()
     with open(file.descriptor, "rb", closefd=False) as lines:
         # One that was killed before its first line was whole has sent nothing.
-        is_torn = new is None and not lines.readline().endswith(b"\n")
+        is_torn = may_be_torn and not lines.readline().endswith(b"\n")
         lines.seek(0)
-        history = None if is_torn else codec.read(lines, str(path))
+        history = None if is_torn else codec.read(lines, name)
     os.ftruncate(file.descriptor, codec.length)
     return Journal(file, history, codec)
 
 
-create_journal = partial(open_journal, new=True)
-reopen_journal = partial(open_journal, new=False)
+create_journal = partial(open_journal, holds="nothing")
+reopen_journal = partial(open_journal, holds="a run")
 
 
 def read_journal(path: Path) -> History:
@@ -153,5 +159,5 @@ def find_journal(root: Path, run: str) -> Path:
     return found[0]
 
 
-def _unopenable(path: Path, fault: OSError, help: str) -> TrothError:
+def _unopenable(path: str | Path, fault: OSError, help: str) -> TrothError:
     return error(Kind.UNREADABLE, f"cannot open the journal {path}: {fault.strerror}", None, shortage(fault) or help)

@@ -5,11 +5,12 @@ What it makes of a text must never change. That troth had accepted the text, so 
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import PurePath
 
 from markdown_it import MarkdownIt
+from msgspec import field
+from msgspec.structs import replace
 
 from ..documents.build import build
 from ..documents.errors import ParseErrors
@@ -60,7 +61,6 @@ _HEADINGS = {
 _CODE_HEADINGS = {"composite": ("glance", "report", "definitions"), "program": ("definitions",)}
 
 
-@dataclass
 class _Part(Item):
     """A list item; or a section, whose `text` is its heading."""
 

@@ -1,8 +1,11 @@
 """Events folded into a tree of calls: what progress, reports, resume and replay all read."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..ir.asks import Content
 from ..ir.budgets import LimitsJson
@@ -17,10 +20,11 @@ from .stored import Offered, StoredDiagnostic, restore_clause, restore_diagnosti
 
 # Begins the id of a call that judges a metric of an eval.
 METRIC_JUDGE = "jm"
+# The rows of a batch share their documents, and so their digests.
+_source = lru_cache(maxsize=64)(Source)
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(Struct):
     asked: ev.AttemptStarted
     start: float
     answer: ev.AttemptFinished | None = None
@@ -39,31 +43,30 @@ class Attempt:
         return self.answer is not None and self.answer.error is None
 
 
-@dataclass(slots=True, eq=False)
-class CallRecord:
+class CallRecord(Struct, eq=False):
     """A call. If its target is a composite it is also a run, with calls of its own."""
 
     id: str
     queued: ev.CallQueued | None = None
     parent: "CallRecord | None" = None
     start: float = 0
+    # How many of its parent's calls had been delivered when this one was queued.
+    queued_after: int = 0
     end: float | None = None
     state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
     error: StoredDiagnostic | None = None
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[Attempt] = []
     composite: str | None = None
     finished: ev.CompositeFinished | None = None
-    children: list["CallRecord"] = field(default_factory=list)
-    deliveries: list["CallRecord"] = field(default_factory=list)
-    # How many of its parent's calls had been delivered when this one was queued.
-    queued_after: int = 0
-    logs: list[str] = field(default_factory=list)
+    children: list["CallRecord"] = []
+    deliveries: list["CallRecord"] = []
+    logs: list[str] = []
     tools: list[Offered] | None = None
     ruling: ev.CallRuled | None = None
     # Set from when a person is wanted until one has answered.
     waits: ev.CallWaiting | None = None
     # Attempts whose reply broke a clause, and was asked for again.
-    set_aside: list[Attempt] = field(default_factory=list)
+    set_aside: list[Attempt] = []
 
     @property
     def by_loop(self) -> bool:
@@ -84,6 +87,11 @@ class CallRecord:
         if self.queued and self.judges:
             return self.queued.slot
         return "/".join(call.queued.slot for call in self.lineage() if call.queued)
+
+    def set_once(self, name: Literal["ruling", "waits", "composite", "finished"], value: object) -> bool:
+        if is_new := getattr(self, name) is None:
+            setattr(self, name, value)
+        return is_new
 
     def reply_at(self, turn: int) -> Attempt | None:
         """The attempt that brought the reply of a turn."""
@@ -116,7 +124,7 @@ class CallRecord:
 
 
 class History:
-    """`format` is that of the latest line. `texts` holds the requests."""
+    """`format` is that of the latest line. `texts` holds the requests. It has `acted` once a tool is called."""
 
     started: ev.RunStarted
 
@@ -130,6 +138,7 @@ class History:
         self.format = ev.FORMAT
         self.limits: LimitsJson = {}
         self.ending: ev.RunFinished | None = None
+        self.begun = self.acted = False
         self.clock = 0.0
         self.delivered = 0
         self.spending = Spending()
@@ -143,18 +152,9 @@ class History:
         return usage if usage.calls == self.spending.calls else replace(usage, calls=self.spending.calls)
 
     @property
-    def acted(self) -> bool:
-        """Whether a tool has been called."""
-        return any(attempt.asked.acts for call in self.calls.values() for attempt in call.attempts)
-
-    @property
     def is_strict(self) -> bool:
         """A run that began before format 3 goes on as it began: a schema's `format` is only a remark, and so on."""
         return self.started.format >= 3
-
-    @property
-    def begun(self) -> bool:
-        return hasattr(self, "started")
 
     @property
     def cause(self) -> Kind | None:
@@ -205,93 +205,103 @@ class History:
             waiting=list(ending.waiting),
         )
 
-    def knows(self, event: ev.Event) -> bool:
-        """Whether a resumed run is only retracing this event."""
-        match event:
-            case ev.CallQueued():
-                return event.call in self.calls
-            case ev.CallDelivered() | ev.CallCancelled():
-                return self.calls[event.call].state != "pending"
-            case ev.CompositeStarted():
-                return self.calls[event.call].composite is not None
-            case ev.CompositeFinished():
-                return self.calls[event.call].finished is not None
-            case ev.CallRuled():
-                return self.calls[event.call].ruling is not None
-            case ev.CallWaiting():
-                return self.calls[event.call].waits is not None
-            case ev.Logged():
-                return event.index < len(self.calls[event.call].logs)
-            case ev.DocumentRead():
-                return event.path in self.sources
-            case ev.SeatUsed():
-                return event.seat in self.seats and self.seats[event.seat].fingerprint == event.fingerprint
-        return False
-
-    def add(self, event: ev.Event, time: float) -> None:
+    def add(self, event: ev.Event, time: float) -> bool:
+        """Whether it is news. A resumed run retraces the events that it has."""
+        if _FOLDS[type(event)](self, event, time) is False:
+            return False
         self.clock = time
-        match event:
-            case ev.CallQueued():
-                parent = self.calls[event.call.rpartition(".")[0]]
-                call = CallRecord(event.call, event, parent, time, queued_after=len(parent.deliveries))
-                parent.children.append(call)
-                self.calls[call.id] = call
-            case ev.AttemptStarted():
-                self.calls[event.call].attempts.append(Attempt(event, time))
-                self.spending = self.spending.plus(Spending(1, *event.reserved))
-                self._unanswered += not self.seats[event.seat].free
-            case ev.AttemptFinished():
-                call = self.calls[event.call]
-                attempt = call.attempts[-1]
-                attempt.answer, attempt.end, call.waits = event, time, None
-                usage = Usage(**event.usage)
-                self._billed += usage
-                reserved = Spending(0, *attempt.asked.reserved)
-                self.spending = self.spending.minus(reserved).plus(reserved.settled(usage))
-                self._unanswered -= not self.seats[attempt.asked.seat].free
-            case ev.CallDelivered():
-                call = self.calls[event.call]
-                call.state, call.error, call.end = "failed" if event.error else "delivered", event.error, time
-                if call.parent is None:
-                    raise ValueError("the root is not a call")
-                call.parent.deliveries.append(call)
-                self.delivered += 1
-            case ev.ReplyAccepted():
-                self._reply(event.call, event.turn).accepted = event
-            case ev.ReplyRejected():
-                self._reply(event.call, event.turn).rejected = event.problem
-            case ev.ToolsOffered():
-                self.calls[event.call].tools = event.tools
-            case ev.CallRuled():
-                self.calls[event.call].ruling = event
-            case ev.CallWaiting():
-                self.calls[event.call].waits = event
-            case ev.CallCancelled():
-                self.calls[event.call].state, self.calls[event.call].end = "cancelled", time
-            case ev.CompositeStarted():
-                self.calls[event.call].composite = event.composite
-            case ev.CompositeFinished():
-                self.calls[event.call].finished = event
-            case ev.Logged():
-                self.calls[event.call].logs.append(event.text)
-            case ev.DocumentRead():
-                self.sources[event.path] = Source(event.path, event.text)
-                self.parsed[event.path] = event.parsed
-            case ev.SeatUsed():
-                self.seats[event.seat] = event
-            case ev.RunStarted():
-                self.started, self.limits, self.format = event, event.limits, event.format
-            case ev.RunResumed():
-                self.ending, self.limits, self.format = None, event.limits, event.format
-                for id in event.set_aside:
-                    self._set_aside(self.calls[id])
-                self._reopen(set(event.forgotten))
-                for id in event.asked_again:
-                    self.calls[id].attempts[-1].asked_again = True
-                for id in event.restarted:
-                    self._restart(self.calls[id])
-            case ev.RunFinished():
-                self.ending = event
+        return True
+
+    # One for each kind of event. It gives False for one that is known already.
+
+    def _on_call_queued(self, event: ev.CallQueued, time: float) -> bool:
+        if is_new := event.call not in self.calls:
+            parent = self.calls[event.call.rpartition(".")[0]]
+            self.calls[event.call] = call = CallRecord(event.call, event, parent, time, len(parent.deliveries))
+            parent.children.append(call)
+        return is_new
+
+    def _on_attempt_started(self, event: ev.AttemptStarted, time: float) -> None:
+        self.calls[event.call].attempts.append(Attempt(event, time))
+        self.spending = self.spending.plus(Spending(1, *event.reserved))
+        self.acted |= event.acts
+        self._unanswered += not self.seats[event.seat].free
+
+    def _on_attempt_finished(self, event: ev.AttemptFinished, time: float) -> None:
+        call = self.calls[event.call]
+        attempt = call.attempts[-1]
+        attempt.answer, attempt.end, call.waits = event, time, None
+        self._billed += event.usage
+        reserved = Spending(0, *attempt.asked.reserved)
+        self.spending = self.spending.minus(reserved).plus(reserved.settled(event.usage))
+        self._unanswered -= not self.seats[attempt.asked.seat].free
+
+    def _on_call_delivered(self, event: ev.CallDelivered, time: float) -> bool:
+        call = self.calls[event.call]
+        if call.parent is None:
+            raise ValueError("the root is not a call")
+        if is_new := call.state == "pending":
+            call.state, call.error, call.end = "failed" if event.error else "delivered", event.error, time
+            call.parent.deliveries.append(call)
+            self.delivered += 1
+        return is_new
+
+    def _on_call_cancelled(self, event: ev.CallCancelled, time: float) -> bool:
+        if is_new := (call := self.calls[event.call]).state == "pending":
+            call.state, call.end = "cancelled", time
+        return is_new
+
+    def _on_reply_accepted(self, event: ev.ReplyAccepted, time: float) -> None:
+        self._reply(event.call, event.turn).accepted = event
+
+    def _on_reply_rejected(self, event: ev.ReplyRejected, time: float) -> None:
+        self._reply(event.call, event.turn).rejected = event.problem
+
+    def _on_tools_offered(self, event: ev.ToolsOffered, time: float) -> None:
+        self.calls[event.call].tools = event.tools
+
+    def _on_call_ruled(self, event: ev.CallRuled, time: float) -> bool:
+        return self.calls[event.call].set_once("ruling", event)
+
+    def _on_call_waiting(self, event: ev.CallWaiting, time: float) -> bool:
+        return self.calls[event.call].set_once("waits", event)
+
+    def _on_composite_started(self, event: ev.CompositeStarted, time: float) -> bool:
+        return self.calls[event.call].set_once("composite", event.composite)
+
+    def _on_composite_finished(self, event: ev.CompositeFinished, time: float) -> bool:
+        return self.calls[event.call].set_once("finished", event)
+
+    def _on_logged(self, event: ev.Logged, time: float) -> bool:
+        if is_new := event.index >= len(logs := self.calls[event.call].logs):
+            logs.append(event.text)
+        return is_new
+
+    def _on_document_read(self, event: ev.DocumentRead, time: float) -> bool:
+        if is_new := event.path not in self.sources:
+            self.sources[event.path], self.parsed[event.path] = _source(event.path, event.text), event.parsed
+        return is_new
+
+    def _on_seat_used(self, event: ev.SeatUsed, time: float) -> bool:
+        if is_new := event.seat not in self.seats or self.seats[event.seat].fingerprint != event.fingerprint:
+            self.seats[event.seat] = event
+        return is_new
+
+    def _on_run_started(self, event: ev.RunStarted, time: float) -> None:
+        self.started, self.limits, self.format, self.begun = event, event.limits, event.format, True
+
+    def _on_run_resumed(self, event: ev.RunResumed, time: float) -> None:
+        self.ending, self.limits, self.format = None, event.limits, event.format
+        for id in event.set_aside:
+            self._set_aside(self.calls[id])
+        self._reopen(set(event.forgotten))
+        for id in event.asked_again:
+            self.calls[id].attempts[-1].asked_again = True
+        for id in event.restarted:
+            self._restart(self.calls[id])
+
+    def _on_run_finished(self, event: ev.RunFinished, time: float) -> None:
+        self.ending = event
 
     def _reply(self, call: str, turn: int) -> Attempt:
         if attempt := self.calls[call].reply_at(turn):
@@ -321,3 +331,6 @@ class History:
         for call in frame.descendants():
             del self.calls[call.id]
         frame.children, frame.deliveries, frame.attempts, frame.logs = [], [], [], []
+
+
+_FOLDS = {kind: getattr(History, f"_on_{name}") for name, kind in ev.EVENTS.items() if kind is not ev.Text}

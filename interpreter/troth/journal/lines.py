@@ -3,53 +3,36 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import fields
+
+from msgspec import Raw
+from msgspec.structs import asdict
 
 from ..ir.codes import Kind
 from ..ir.encoding import encoded
 from ..ir.errors import TrothError, error
+from ..ir.outcomes import Usage
 from ..ir.source import Source, Span
 from ..ir.texts import SHORT, SharedText, Texts
 from ..ir.values import Json
-from .events import EVENTS, FORMAT, Event, RunFinished, RunResumed, RunStarted
+from .events import EVENTS, FORMAT, AttemptFinished, Event, RunFinished, RunResumed, RunStarted
 from .format_1 import Upgrade
 from .history import History
 
 _SEAL_LENGTH = len(b',"crc":"00000000"}')
 _HELD_FIELDS = ("request", "message")
 # The fields that hold what a user or a model wrote, which may be long and may recur.
-_FREE_FIELDS = frozenset(
-    {
-        *_HELD_FIELDS,
-        "input",
-        "script",
-        "schema",
-        "system",
-        "reply",
-        "value",
-        "result",
-        "failure",
-        "state",
-        "tools",
-        "echo",
-    }
-)
-# Few events have these, so they are written only when set.
-_OCCASIONAL = ("files", "asked_again", "continues", "acts", "in_doubt", "tool_calls", "echo", "waiting")
-
-
-def _seal(body: bytes, previous: int) -> tuple[bytes, int]:
-    """Each checksum continues the last, so a missing or moved line is noticed too."""
-    crc = zlib.crc32(body, previous)
-    return b',"crc":"%08x"}' % crc, crc
-
-
-def stored_fields(event: Event) -> dict[str, Json]:
-    return {name: part for name, part in vars(event).items() if part or name not in _OCCASIONAL}
+_FREE = {"input", "script", "schema", "system", "reply", "value", "result", "failure", "state", "tools", "echo"}
+_FREE_FIELDS = {
+    kind: [name for name in kind.__struct_fields__ if name in _FREE or name in _HELD_FIELDS] for kind in EVENTS.values()
+}
+_SEAL = b',"crc":"%08x"}'
 
 
 class Codec:
-    """One journal's running state. Having read a journal, it can go on to write more of it."""
+    """One journal's running state. Having read a journal, it can go on to write more of it.
+
+    `length` is that of the whole lines which it has read.
+    """
 
     def __init__(self) -> None:
         self._stored: set[str] = set()
@@ -57,27 +40,25 @@ class Codec:
         self.length = 0
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
-        line: dict[str, Json] = {"type": event.type, "t": round(time, 4), **stored_fields(event)}
-        free = [name for name, value in line.items() if value and name in _FREE_FIELDS]
-        written = b"".join([self._free_field(line, name, texts) for name in free])
-        body = encoded(line)[:-1] + written
-        seal, self._crc = _seal(body, self._crc)
-        self.length += len(body) + _SEAL_LENGTH + 1
-        return body + seal + b"\n"
-
-    def _free_field(self, line: dict[str, Json], name: str, texts: Texts) -> bytes:
-        """Takes a short one out of the line, and gives its bytes. A long one is left as a reference."""
-        held = line.pop(name)
-        if not isinstance(held, SharedText):
-            if len(data := encoded(held)) <= SHORT:
-                return b',"%b":%b' % (name.encode(), data)
-            held = texts.hold_value(held)
-        if not held.texts:
-            return f',"{name}":{held.key}'.encode(errors="backslashreplace")
-        line[name], line.setdefault("refs", {})[name] = None, held.key
-        if new := held.texts.needed_for(held.key, self._stored):
-            line.setdefault("texts", {}).update(new)
-        return b""
+        """Each checksum continues the last, so a missing or moved line is noticed too."""
+        fields, refs = asdict(event), {}
+        for name in _FREE_FIELDS[type(event)]:
+            if not (value := fields[name]):
+                continue
+            if type(value) is not SharedText:
+                if len(data := encoded(value)) <= SHORT:
+                    fields[name] = Raw(data)
+                    continue
+                value = texts.hold_value(value)
+            if value.texts:
+                fields[name], refs[name] = None, value.key
+                if new := value.texts.needed_for(value.key, self._stored):
+                    fields.setdefault("texts", {}).update(new)
+            else:
+                fields[name] = Raw(value.key.encode(errors="backslashreplace"))
+        body = encoded({"type": event.type, "t": round(time, 4), **fields, **({"refs": refs} if refs else {})})[:-1]
+        self._crc = zlib.crc32(body, self._crc)
+        return body + _SEAL % self._crc + b"\n"
 
     def read(self, lines: Iterable[bytes], name: str) -> History:
         history, upgrade, number = History(), Upgrade(), 0
@@ -103,8 +84,8 @@ class Codec:
             if number == 1:
                 _refuse_other_formats(line, name)
             if line:
-                seal, self._crc = _seal(line[:-_SEAL_LENGTH], self._crc)
-                if not line.endswith(seal):
+                self._crc = zlib.crc32(line[:-_SEAL_LENGTH], self._crc)
+                if not line.endswith(_SEAL % self._crc):
                     raise _damaged(name, number, "its checksum does not match")
                 yield number, json.loads(line)
             self.length += len(raw)
@@ -120,7 +101,9 @@ class Codec:
             line["format"] = format_
         if kind is RunFinished and format_ < 3 and line.get("failure"):  # It said only why the result was one.
             line["failure"] = line["result"]
-        return kind(**{part.name: line[part.name] for part in fields(kind) if part.name in line})  # type: ignore[arg-type]
+        if kind is AttemptFinished:
+            line["usage"] = Usage(**line["usage"])
+        return kind(**{name: line[name] for name in kind.__struct_fields__ if name in line})
 
 
 def _refuse_other_formats(line: bytes, name: str) -> None:

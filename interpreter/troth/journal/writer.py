@@ -12,7 +12,8 @@ from .lines import Codec
 class Store(Protocol):
     """Where a journal's bytes go."""
 
-    def append(self, data: bytes) -> None:
+    @property
+    def append(self) -> Callable[[bytes], None]:
         """It may only buffer them."""
 
     async def flush(self, *, to_disk: bool = False) -> None:
@@ -25,20 +26,16 @@ class Journal:
     def __init__(self, store: Store | None = None, history: History | None = None, codec: Codec | None = None) -> None:
         self.history = history or History()
         self.listeners: list[Callable[[Event, float], None]] = []
+        self.is_stored = store is not None
         self._store = store
         self._codec = codec or Codec()
         self._origin = time.monotonic() - self.history.clock
 
-    @property
-    def is_stored(self) -> bool:
-        return self._store is not None
-
     def record(self, event: Event) -> None:
         """Call this before the event takes effect, and `flush` before anything outside the process depends on it."""
-        if self.history.knows(event):
-            return
         now = time.monotonic() - self._origin
-        self.history.add(event, now)
+        if not self.history.add(event, now):
+            return
         if self._store:
             self._store.append(self._codec.encode(event, now, self.history.texts))
         for listener in self.listeners:

@@ -4,16 +4,17 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..documents.files import read_source
 from ..documents.parse import SUFFIXES, companion_kind, is_document, meant_name, misnamed, parse_document, parse_sidecar
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
-from ..ir.frozen import frozen
 from ..ir.limits import DOCUMENT_BYTES
 from ..ir.nodes import Composite, Document, Program, Sidecar
 from ..ir.source import Source, Span
@@ -38,8 +39,7 @@ def absolute(path: str) -> str:
     return path if in_library(path) else os.path.abspath(path)
 
 
-@frozen(eq=False)
-class Entry:
+class Entry(Struct, frozen=True, eq=False, dict=True):
     """`parts` are the files that went into the document, each as it was parsed.
 
     One that is `exempt` runs whatever the static rules say: it passed those of its day, or is broken on purpose.
@@ -50,7 +50,7 @@ class Entry:
     parts: tuple[Document | Sidecar, ...]
     exempt: bool = False
 
-    @property
+    @cached_property
     def sources(self) -> list[Source]:
         return [part.span.source for part in self.parts]
 

@@ -59,6 +59,8 @@ def _named(given: Located, folder: Path, confined: bool) -> Json:
 
 def require_real_files(target: CompositeTarget, input: Located) -> None:
     """An object that only looks like a file has no bytes behind it."""
+    if not (target.takes_files or any(files_in(input.value))):
+        return
     for name, given in input.entries().items():
         types = alternatives(target.config[name].type) if name in target.config else []
         if not {"file", "file[]"}.intersection(types) and any(isinstance(item.value, File) for item in given):

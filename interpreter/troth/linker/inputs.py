@@ -28,16 +28,12 @@ _SEPARATED = re.compile(r"[-+]?\d+(?:([.,' \xa0\u202f])\d+)+")
 
 
 def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Iterator[Diagnostic]:
-    known = input_names(target)
+    known = target.input_names
     for name, part in given.items():
         if name not in known:
             message = f"`{target.composite.name}` has no input `{name}`"
             help = "`take` belongs beside `compose` and `with`" if name == "take" else suggest(name, known)
             yield Diagnostic(Kind.INPUT, message, part.key_place or target.composite.span, help)
-
-
-def input_names(target: CompositeTarget) -> list[str]:
-    return list(dict.fromkeys([*target.config, *target.composite.slots, "task_brief"]))
 
 
 def input_schema(target: CompositeTarget, file_schema: Json = None) -> Json:
@@ -65,16 +61,15 @@ def settle_values(
     target: CompositeTarget, given: Mapping[str, Located], later: Container[str]
 ) -> tuple[dict[str, Located], list[Diagnostic]]:
     """The config with defaults applied, and its faults. Fields in `later` will be given at run time."""
-    faults = list(unknown_inputs(target, given))
-    known = input_names(target)
-    misspelt = {closest(name, known) for name in given if name not in known}
+    faults, known = list(unknown_inputs(target, given)), target.input_names
+    misspelt = {closest(name, known) for name in given if name not in known} if faults else ()
     offered = {**target.values, **{name: part for name, part in given.items() if part.value is not None}}
     values = {"task_brief": offered["task_brief"]} if "task_brief" in offered else {}
     for name, field in target.config.items():
         if name in offered:
             values[name] = offered[name]
-            found = violations(type_schema(field.type), values[name].value, most=3)
-            faults += (misfit(name, values[name], violation, field.span) for violation in found)
+            for violation in violations(type_schema(field.type), values[name].value, most=3):
+                faults.append(misfit(name, values[name], violation, field.span))
         elif name in later or (name == "task_brief" and target.brief_fields):
             continue
         elif field.default is not None:

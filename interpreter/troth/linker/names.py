@@ -1,8 +1,9 @@
 """What a name stands for: a seat, a service, or a composite with what programs have bound to it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property
+
+from msgspec.structs import replace
 
 from ..documents import formats
 from ..documents.conform import conform

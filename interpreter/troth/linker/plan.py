@@ -1,16 +1,17 @@
 """What linking makes: targets for slots, and the plan for one run of one composite."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from ..ir.clauses import Clause, approvers
-from ..ir.frozen import frozen
 from ..ir.located import Located
 from ..ir.nodes import Composite, Service
 from ..ir.slots import Field, Slot
 from ..ir.source import Code, Span
+from ..ir.types import takes_files
 from ..ir.values import Json, as_text
 from ..seats.spec import SeatSpec
 
@@ -24,8 +25,7 @@ class Role(NamedTuple):
     slot: Slot
 
 
-@frozen(eq=False)
-class SeatTarget:
+class SeatTarget(Struct, frozen=True, eq=False):
     """`name` is what the slot was bound to: the seat's name, an alias, or the service's."""
 
     name: str
@@ -49,17 +49,16 @@ class SeatTarget:
         return "\n\n".join(filter(None, [service.description, *parts])) or None
 
 
-@frozen(eq=False)
-class CompositeTarget:
+class CompositeTarget(Struct, frozen=True, eq=False, dict=True):
     """A composite, with whatever programs have bound so far."""
 
     name: str
     composite: Composite
-    slots: Mapping[str, tuple["Target", ...]] = field(default_factory=dict)
-    values: Mapping[str, Located] = field(default_factory=dict)
-    pins: Mapping[str, Located] = field(default_factory=dict)
+    slots: Mapping[str, tuple["Target", ...]] = {}
+    values: Mapping[str, Located] = {}
+    pins: Mapping[str, Located] = {}
     # A program's own inputs and clauses.
-    extra_config: Mapping[str, Field] = field(default_factory=dict)
+    extra_config: Mapping[str, Field] = {}
     extra_clauses: tuple[Clause, ...] = ()
     extra_definitions: tuple[Code, ...] = ()
     # The path of the field that its caller gets, in place of the whole result.
@@ -72,6 +71,14 @@ class CompositeTarget:
     @cached_property
     def config(self) -> dict[str, Field]:
         return {**self.extra_config, **self.composite.config}
+
+    @cached_property
+    def takes_files(self) -> bool:
+        return any(takes_files(field.type) for field in self.config.values())
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return list(dict.fromkeys([*self.config, *self.composite.slots, "task_brief"]))
 
     @cached_property
     def brief_fields(self) -> list[str]:
@@ -105,8 +112,7 @@ class CompositeTarget:
 Target = SeatTarget | CompositeTarget
 
 
-@frozen(eq=False)
-class Plan:
+class Plan(Struct, frozen=True, eq=False):
     """`values` has defaults applied. `named` holds the targets that the loop names by a literal."""
 
     target: CompositeTarget
@@ -114,10 +120,10 @@ class Plan:
     slots: Mapping[str, tuple[Target, ...]]
     named: Mapping[str, Target]
     default: SeatTarget | None
-    _compiled: dict[object, Json] = field(default_factory=dict)
-
-    def with_values(self, values: Mapping[str, Located]) -> "Plan":
-        return Plan(self.target, values, self.slots, self.named, self.default, self._compiled)
+    composite: Composite
+    # What each slot is in the loop's state: the name of its target, or a list of them.
+    bound: Mapping[str, str | list[str]]
+    _compiled: dict[object, Json] = {}
 
     def compiled(self, work_out: Callable[["Plan"], T]) -> T:
         """For what does not depend on `values`, so that the runs of one program share it."""
@@ -127,26 +133,21 @@ class Plan:
         return found
 
     @property
-    def composite(self) -> Composite:
-        return self.target.composite
-
-    @property
     def targets(self) -> dict[str, tuple[Target, ...]]:
         """Those of its slots, and those that the loop names by a literal."""
         return {**self.slots, **{name: (target,) for name, target in self.named.items()}}
 
     @property
     def input(self) -> dict[str, Json]:
-        names = {slot: [target.name for target in targets] for slot, targets in self.slots.items()}
-        bound = {slot: given if self.composite.slots[slot].list else given[0] for slot, given in names.items()}
-        return {name: part.value for name, part in self.values.items()} | bound
+        return {**{name: part.value for name, part in self.values.items()}, **self.bound}
 
     def first_state(self, input: dict[str, Json]) -> dict[str, Json]:
         """What the loop starts from, given this plan's input or a changed copy of it."""
-        folded = [name for name in self.target.brief_fields if name in input]
+        if not (folded := list(filter(input.__contains__, self.target.brief_fields))):
+            return input
         lines = [
             *([as_text(input["task_brief"])] if "task_brief" in input else []),
             *(f"{name}: {as_text(input[name])}" for name in folded),
         ]
         state = {name: value for name, value in input.items() if name not in folded}
-        return state | {"task_brief": "\n\n".join(lines)} if folded else state
+        return state | {"task_brief": "\n\n".join(lines)}

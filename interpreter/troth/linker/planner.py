@@ -1,7 +1,8 @@
 """From a composite and its input to a plan."""
 
 from collections.abc import Container, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
@@ -11,7 +12,7 @@ from ..ir.slots import Slot
 from ..ir.wording import closest, counted, suggest
 from ..loops.summary import summarise
 from ..seats.pins import check_configured
-from .inputs import input_names, settle_values
+from .inputs import settle_values
 from .names import Names, assumed_seat, refuse_if_fixed
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 from .references import Caller
@@ -31,7 +32,7 @@ def make_plan(
     entries = given.entries()
     values, found = settle_values(target, entries, later)
     faults = Faults(found)
-    misspelt = {closest(name, input_names(target)) for name in entries if name not in input_names(target)}
+    misspelt = {closest(name, target.input_names) for name in entries if name not in target.input_names}
     slots = {}
     for name, slot in target.composite.slots.items():
         with faults.collected():
@@ -51,7 +52,11 @@ def make_plan(
         with faults.collected():
             named[literal.value] = _seated(names, _component(names, target.composite, literal), default)
     faults.raise_any()
-    return Plan(target, values, slots, named, default)
+    bound = {
+        name: [one.name for one in targets] if target.composite.slots[name].list else targets[0].name
+        for name, targets in slots.items()
+    }
+    return Plan(target, values, slots, named, default, target.composite, bound)
 
 
 def _pin_of(target: CompositeTarget, slot: Slot) -> Located | None:

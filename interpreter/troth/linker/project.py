@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import field, replace
 from functools import lru_cache
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ..documents import formats
 from ..documents.conform import conform
@@ -15,7 +17,6 @@ from ..documents.yaml_reader import read_yaml
 from ..ir.budgets import Limits
 from ..ir.codes import Kind
 from ..ir.errors import Faults, TrothError, error
-from ..ir.frozen import frozen
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.values import Json
@@ -50,22 +51,20 @@ _RESERVED = ("model", "models", "route", "messages", "system", "stream", "n")
 _RESERVED_FOR_RESPONSES = ("input", "instructions", "previous_response_id", "conversation")
 
 
-@frozen(slots=True)
-class Telemetry:
+class Telemetry(Struct, frozen=True):
     """That runs are exported as spans, and whether these hold prompts and replies."""
 
     content: bool = False
 
 
-@frozen(kw_only=True)
-class Project:
+class Project(Struct, frozen=True, kw_only=True):
     """Paths are relative to the working directory. `aliases` are the names in `seats` that stand for other names."""
 
     root: Path = Path()
     paths: tuple[str, ...] = ("composites",)
     contracts: tuple[str, ...] = ()
-    seats: Mapping[str, SeatSpec] = field(default_factory=dict)
-    aliases: Mapping[str, Located] = field(default_factory=dict)
+    seats: Mapping[str, SeatSpec] = {}
+    aliases: Mapping[str, Located] = {}
     limits: Limits = field(default_factory=Limits)
     telemetry: Telemetry | None = None
     privacy: Privacy = field(default_factory=Privacy)

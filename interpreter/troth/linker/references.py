@@ -1,8 +1,9 @@
 """What a value that comes at run time may stand for. A slot stays that slot, and a stranger's text names nothing."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property
+
+from msgspec import Struct
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
@@ -15,8 +16,7 @@ _LONGEST_NAME = 300
 _USE_BIND = "pass such names in `bind`, or give `trusted=True` if all of the input is your own"
 
 
-@dataclass(frozen=True, eq=False)
-class Untrusted:
+class Untrusted(Struct, frozen=True, eq=False, dict=True):
     """The input at `path`, less the parts that are `trusted`. With no path, it is what a model wrote for a tool."""
 
     value: Json
@@ -60,8 +60,7 @@ class Untrusted:
 Sources = Callable[[Path], Sequence[Untrusted]]
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """Whoever gives a composite its input: the user, or a loop.
 
     `references` are the slots that stand in that input, by path. `held` are those that text may stand for, so that
@@ -69,8 +68,8 @@ class Caller:
     """
 
     untrusted: Sources = lambda path: ()
-    references: Mapping[Path, Target] = field(default_factory=dict)
-    held: Mapping[str, tuple[Target, ...]] = field(default_factory=dict)
+    references: Mapping[Path, Target] = {}
+    held: Mapping[str, tuple[Target, ...]] = {}
 
     def slot_for(self, name: Located) -> Target | None:
         """None is for text, which is then to be looked up. Raises if that is not the caller's to give."""
@@ -86,10 +85,13 @@ class Caller:
         return found[0] if found else None
 
 
+NOBODY = Caller()
+
+
 def user(input: Json, trusted: Collection[Path] | None) -> Caller:
     """`trusted` holds the paths of the inputs that may name seats and documents; None means all of them."""
     if trusted is None:
-        return Caller()
+        return NOBODY
 
     def untrusted(path: Path) -> Sequence[Untrusted]:
         if any(path[: len(one)] == one for one in trusted):

@@ -1,7 +1,8 @@
 """Adding a sidecar's enforcement to the document that it is about."""
 
-from dataclasses import replace
 from pathlib import PurePath
+
+from msgspec.structs import replace
 
 from ..documents.build import refuse_unknown_schemas
 from ..documents.build_clauses import refuse_misplaced

@@ -12,7 +12,6 @@ from ..ir.source import Span
 from ..loops.summary import CallSite, Summary, summarise
 from ..rules.judge import Judge
 from ..seats.spec import McpSpec
-from .inputs import input_names
 from .names import Names, cycle_error
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 from .planner import make_plan
@@ -144,7 +143,7 @@ def _calls_to(slot: str, summary: Summary) -> list[CallSite | None]:
 
 def _child_input(parent: Plan, target: CompositeTarget, call: CallSite | None, span: Span) -> tuple[Located, set[str]]:
     """What a call is known to pass, and the names that it may pass besides."""
-    nothing, anything = Located({}), set(input_names(target))
+    nothing, anything = Located({}), set(target.input_names)
     if call is None or call.options is None:
         return nothing, anything
     later = {"task_brief"} if call.has_brief or call.has_records else set()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec import Struct
 from tree_sitter import Node
 
-from ..ir.frozen import frozen
 from ..ir.wording import excerpt
 from . import syntax as js
 from .facts import LoopFacts, loop_facts
@@ -13,8 +13,7 @@ from .syntax import Piece
 _SHIFTS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 
 
-@frozen(slots=True)
-class Edit:
+class Edit(Struct, frozen=True):
     """`prelude` goes before the whole loop, on its first line."""
 
     description: str

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from msgspec import Struct
 from tree_sitter import Node
 
-from ..ir.frozen import frozen
 from . import syntax as js
 from .syntax import Piece
 
@@ -35,23 +35,20 @@ CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, "digest", "render
 CODE_SIGN = re.compile(rf"\b(?:(?:input|calls?|state|result)\??(?:\.\w|\[)|(?:{'|'.join(_HELPERS)})\()")
 
 
-@frozen(slots=True)
-class Junction:
+class Junction(Struct, frozen=True):
     """Two sides that must `both` hold, or of which either may."""
 
     both: bool
     sides: tuple[str, ...]
 
 
-@frozen(slots=True)
-class Choice:
+class Choice(Struct, frozen=True):
     test: str
     then: str
     otherwise: str
 
 
-@frozen(slots=True)
-class Callback:
+class Callback(Struct, frozen=True):
     """`body` is None unless it is one expression."""
 
     text: str
@@ -59,27 +56,23 @@ class Callback:
     body: str | None
 
 
-@frozen(slots=True)
-class Every:
+class Every(Struct, frozen=True):
     items: str
     test: Callback
 
 
-@frozen(slots=True)
-class Applied:
+class Applied(Struct, frozen=True):
     """A function that is called where it is written. `arguments` includes the brackets."""
 
     function: Callback
     arguments: str
 
 
-@frozen(slots=True)
-class HelperCall:
+class HelperCall(Struct, frozen=True):
     text: str
 
 
-@frozen(slots=True)
-class Plain:
+class Plain(Struct, frozen=True):
     """Anything else, with the operands whose values are worth showing."""
 
     operands: tuple[str, ...]

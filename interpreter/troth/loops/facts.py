@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
 from tree_sitter import Node
 
-from ..ir.frozen import frozen
 from ..ir.values import Json
 from . import syntax as js
 
@@ -26,8 +26,7 @@ _BINDERS = {
 }
 
 
-@frozen()
-class Call:
+class Call(Struct, frozen=True):
     """One `rlm(...)`. `options` is None when they are not written out in the call."""
 
     node: Node

@@ -3,7 +3,8 @@
 import re
 from functools import lru_cache
 
-from ..ir.frozen import frozen
+from msgspec import Struct
+
 from . import syntax as js
 from .facts import STATE, loop_facts
 from .summary import summarise
@@ -13,8 +14,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _SEARCHES = ("includes", "startsWith", "endsWith", "indexOf", "lastIndexOf", "match", "split", "has")
 
 
-@frozen()
-class Vocabulary:
+class Vocabulary(Struct, frozen=True):
     """What a loop looks for in text: the words of its patterns, and the literals that it compares.
 
     `verdicts` are the whole replies that it may be expecting: those, and any word that it holds as a string.

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 
+from msgspec import Struct
 from tree_sitter import Node
 
-from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.values import Json
 from . import syntax as js
@@ -15,8 +15,7 @@ from .facts import Call, LoopFacts, loop_facts
 from .syntax import Piece
 
 
-@frozen(slots=True)
-class Value:
+class Value(Struct, frozen=True):
     """An expression, with whatever it certainly is.
 
     That may be a string `literal`, a `field` of the state, an item of such a field, an object with these `keys`,
@@ -39,8 +38,7 @@ class Value:
         return self.field or self.item_of
 
 
-@frozen(slots=True)
-class Guard:
+class Guard(Struct, frozen=True):
     """A condition around a call, or of an `if` before it. `field` is set if the condition is just that field."""
 
     field: str | None
@@ -48,8 +46,7 @@ class Guard:
     in_else: bool
 
 
-@frozen(slots=True)
-class CallSite:
+class CallSite(Struct, frozen=True):
     """One `rlm(...)`. `options` is None when they are not written out. Only a call with no target has `guards`."""
 
     piece: Piece
@@ -69,22 +66,19 @@ class CallSite:
         return self.options is not None and not self.options.keys() & {"use", "model"}
 
 
-@frozen(slots=True)
-class Access:
+class Access(Struct, frozen=True):
     field: str
     piece: Piece
 
 
-@frozen(slots=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """A `===` or `!==` between a field of the state and anything but null or undefined."""
 
     piece: Piece
     sides: tuple[Value, ...]
 
 
-@frozen(slots=True, kw_only=True)
-class Summary:
+class Summary(Struct, frozen=True, kw_only=True):
     """If the state `escapes`, by being passed somewhere or indexed by a computed name, its accesses are partial."""
 
     calls: tuple[CallSite, ...]

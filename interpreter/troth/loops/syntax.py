@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 
 import tree_sitter_javascript
+from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
-from ..ir.frozen import frozen
 from ..ir.source import Code, Span
 
 FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
@@ -16,8 +16,7 @@ PREDICATE_METHODS = ("filter", "some", "every", "find", "findIndex", "findLast",
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-@frozen(slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """A stretch of code. `row` and `byte` say where it begins, and `start` and `end` are its UTF-8 offsets."""
 
     text: str

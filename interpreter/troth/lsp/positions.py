@@ -3,16 +3,15 @@
 from pathlib import Path
 
 from lsprotocol import types
+from msgspec import Struct
 
-from ..ir.frozen import frozen
 from ..ir.source import Source, Span
 from ..linker.library import on_disk
 
 _CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
 
 
-@frozen()
-class Positions:
+class Positions(Struct, frozen=True):
     encoding: str
 
     def offset(self, source: Source, position: types.Position) -> int:

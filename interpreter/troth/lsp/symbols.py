@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
+from msgspec import Struct
+
 from ..documents.md_fields import SLOT_FLAGS
 from ..ir.errors import TrothError
-from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.slots import Field, Slot
 from ..ir.source import Span
@@ -30,8 +31,7 @@ ENFORCEMENTS = {
 }
 
 
-@frozen(slots=True)
-class Symbol:
+class Symbol(Struct, frozen=True):
     name: str
     kind: Literal["slot", "input", "template", "definition", "document", "seat", "keyword"]
     about: str = ""

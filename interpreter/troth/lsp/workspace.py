@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..checker.files import check_file
 from ..documents.errors import PartlyParsed
@@ -14,7 +16,6 @@ from ..documents.yaml_reader import read_yaml
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError
-from ..ir.frozen import frozen
 from ..ir.limits import DOCUMENT_BYTES, MB
 from ..ir.nodes import Composite
 from ..ir.source import Source
@@ -33,8 +34,7 @@ class _Unsaved(Catalog):
         return source if source and len(source.text) <= limit else super().read(path, limit)
 
 
-@frozen()
-class Context:
+class Context(Struct, frozen=True):
     """What the names in one file can mean. `composite` is the one that it is, binds, or is about."""
 
     source: Source

@@ -3,7 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from ..batch.measuring import Measurement, Runs
 from ..batch.metrics import shown
@@ -22,15 +23,14 @@ _VALUE, _SHORT_VALUE, _GIST = 3000, 200, 120
 _ORDER = ("worse", "failed", "other-model", "better", "stopped", "passed")
 
 
-@dataclass
-class _Entry:
+class _Entry(Struct):
     """`scores` holds each metric's name, its value, the other side's if that differs, and whether it is a miss."""
 
     row: Row
     sides: list[list[RowLine]]
-    tags: list[str] = field(default_factory=list)
-    missed: list[str] = field(default_factory=list)
-    scores: list[tuple[str, str, str | None, bool]] = field(default_factory=list)
+    tags: list[str] = []
+    missed: list[str] = []
+    scores: list[tuple[str, str, str | None, bool]] = []
 
 
 class _View:

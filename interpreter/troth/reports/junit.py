@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from itertools import groupby
 from xml.etree import ElementTree as xml
 
-from ..ir.frozen import frozen
+from msgspec import Struct
+
 from .text import visible
 
 
-@frozen(slots=True)
-class Verdict:
+class Verdict(Struct, frozen=True):
     suite: str
     name: str
     failure: str | None

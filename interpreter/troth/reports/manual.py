@@ -2,9 +2,9 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import click
+from msgspec.structs import replace
 
 from ..documents.md_fields import SLOT_FLAGS
 from ..ir.clauses import Clause, FlowRule, approvers

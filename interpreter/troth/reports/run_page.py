@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Container, Iterator
-from dataclasses import replace
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from ..engine.transcript import attempt_tags, earlier_turns, first_message, other_model
 from ..ir.asks import Content
 from ..ir.files import files_in, with_files
-from ..ir.frozen import frozen
 from ..ir.outcomes import OUTCOMES, Usage
 from ..ir.source import Span
 from ..ir.values import Json, as_text, digest
@@ -27,8 +28,7 @@ _FILTERS = {"problems": "Problems", "again": "Retried or repaired", "other": "An
 _PICTURES, _PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 2_000_000
 
 
-@frozen(slots=True)
-class _Passage:
+class _Passage(Struct, frozen=True):
     """Text, or the call under which the same text stands."""
 
     text: str
@@ -65,7 +65,7 @@ class _View:
         attempts = (attempt for one in (call, *call.descendants()) for attempt in (*one.set_aside, *one.attempts))
         unanswered = {seat: Usage(calls=1, cost=0 if used.free else None) for seat, used in self._history.seats.items()}
         return sum(
-            (replace(Usage(**a.answer.usage), calls=1) if a.answer else unanswered[a.asked.seat] for a in attempts),
+            (replace(a.answer.usage, calls=1) if a.answer else unanswered[a.asked.seat] for a in attempts),
             Usage(),
         )
 
@@ -77,7 +77,7 @@ class _View:
 
     def request(self, call: CallRecord) -> dict[str, str]:
         assert call.queued
-        parts = Content.of(call.queued.request)._replace(tool=None)._asdict()
+        parts = asdict(Content.of(call.queued.request)) | {"tool": None}
         return {name: self.fitted(pretty(part)) for name, part in parts.items() if part is not None}
 
     def turns(self, call: CallRecord) -> list[tuple[str, str]]:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Self
+
+from msgspec.structs import replace
 
 from ..ir.clauses import Guard, Monitor, Scope
 from ..ir.codes import Kind
@@ -18,8 +19,7 @@ from .grammar import unknown_name
 _OTHERWISE = re.compile(r"refuse|ask\s+([\w-]+)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Allow(Guard):
+class Allow(Guard, frozen=True, kw_only=True):
     keyword = "allow"
     form = "SLOT if EXPR"
     about = "A call to the slot is made only if the expression about `call` is true."

@@ -1,7 +1,6 @@
 """`check: EXPR`"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Self
 
 from ..ir.clauses import Monitor, Rule
@@ -9,8 +8,7 @@ from ..ir.source import Code
 from . import grammar
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Check(Rule):
+class Check(Rule, frozen=True, kw_only=True):
     keyword = "check"
     form = "EXPR"
     about = "A JavaScript expression over `input`, `calls`, `state` and `result` that must be true."

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Self
 
 from ..ir.clauses import Endpoint, FlowRule, Monitor, Scope
@@ -15,8 +14,7 @@ from .grammar import unknown_name
 ENDPOINT = re.compile(r"([\w-]+)(?:\[[\"']?([^\]\"']+)[\"']?\])?((?:\.\w+)*)")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Hide(FlowRule):
+class Hide(FlowRule, frozen=True, kw_only=True):
     keyword = "hide"
     form = "X from SLOT"
     about = "No request to the slot depends on X, which is an input, a slot's replies, or a field of either."
@@ -56,15 +54,13 @@ class Hide(FlowRule):
         monitor.keep_apart(self)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Isolate(Hide):
+class Isolate(Hide, frozen=True, kw_only=True):
     keyword = "isolate"
     about = "Like `hide`, and X does not reach the slot through other replies either."
     isolates = True
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Independent(FlowRule):
+class Independent(FlowRule, frozen=True, kw_only=True):
     keyword = "independent"
     form = "SLOT"
     about = "No participant in the slot is sent anything that depends on another's replies."

@@ -1,8 +1,9 @@
 """`judge: EXPR, ...`"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import Self
+
+from msgspec.structs import replace
 
 from ..ir.clauses import Monitor, Rule
 from ..ir.source import Code
@@ -10,8 +11,7 @@ from ..loops.expressions import comma_separated
 from . import grammar
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Judge(Rule):
+class Judge(Rule, frozen=True, kw_only=True):
     keyword = "judge"
     form = "EXPR, ..."
     about = "A model decides whether the clause is true of these values."

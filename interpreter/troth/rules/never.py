@@ -9,8 +9,9 @@ import re
 import time
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
+
+from msgspec.structs import replace
 
 from ..ir.clauses import JUDGE_SLOT, Monitor, Outgoing, Rule, Scope
 from ..ir.diagnostics import Diagnostic
@@ -41,8 +42,7 @@ _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
 _BETWEEN_DIGITS = re.compile(r"(?<=\d) (?=\d)")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Never(Rule):
+class Never(Rule, frozen=True, kw_only=True):
     """`sinks` are slots, or `result`."""
 
     keyword = "never"

@@ -4,12 +4,14 @@ import itertools
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
+from ..ir.located import Located
 from ..ir.slots import Schema
 from ..ir.types import KINDS, Shape, kind_of, shape_of
 from ..ir.values import Json, as_text, json_fault, parse_json, preview
@@ -21,7 +23,7 @@ from ..seats.prompt import Rejection
 from ..seats.protocol import Reply
 from ..seats.reasoning import TAG, after_all_reasoning
 from ..seats.spec import HumanSpec
-from .calls import Call, Turn
+from .calls import Call
 from .replies.source import in_doubt
 from .scope import RunScope
 from .tools import offer_tools, use_tools
@@ -72,13 +74,15 @@ async def ask(run: RunScope, call: Call) -> Json:
     history, round_ = run.journal.history, call.repairs + 1
     rejections: tuple[Rejection, ...] = ()
     # A resumed call whose recorded replies were all unusable is asked afresh.
-    last = (run.playback.turns(call.id) // round_ + 1) * round_ - 1
+    earlier = run.playback.turns(call.id)
     for number in itertools.count():
-        turn = Turn(call, number, rejections if number % round_ else ())
+        if number:
+            call = replace(call, turn=number, rejections=rejections if number % round_ else ())
         if call.screens:
-            await turn.screen()
-        reply = await run.replies.reply(turn, run.attempts)
-        _require_pin(call, reply)
+            await call.screen()
+        reply = await run.replies.reply(call, run.attempts)
+        if pin := call.seat.pin:
+            _require_pin(call, reply, pin)
         if call.acts and not call.inherited.read_only:
             run.acted.update(one.id for one in history.calls[call.id].lineage()[:-1])
         if reply.calls and call.exchange:
@@ -88,7 +92,7 @@ async def ask(run: RunScope, call: Call) -> Json:
         attempt, known = history.calls[call.id].reply_at(number), run.playback.verdict(call.id, number)
         assert attempt
         by_person = history.seats[attempt.asked.seat].kind == HumanSpec.kind
-        reading = _as_recorded(known) if known else await _weigh(run, turn, reply.content, by_person)
+        reading = _as_recorded(known) if known else await _weigh(run, call, reply.content, by_person)
         if reading.problem is None:
             return reading.value
         if attempt.asked.acts:
@@ -97,34 +101,32 @@ async def ask(run: RunScope, call: Call) -> Json:
                 raise in_doubt(
                     call, f"gave a reply that is not usable: {reading.problem}", f"it was {preview(reply.content)}"
                 )
-        elif number >= last and not by_person:
+        elif number + 1 >= (earlier // round_ + 1) * round_ and not by_person:
             break
         else:
-            rejections = (*turn.rejections, Rejection(as_text(reply.content), reading.problem))
+            rejections = (*call.rejections, Rejection(as_text(reply.content), reading.problem))
     raise _bad_shape(call, reply, reading)
 
 
-def _require_pin(call: Call, reply: Reply) -> None:
-    if pin := call.seat.pin:
-        try:
-            check_reported(call.seat.spec.name, reply.model, pin)
-        except TrothError as fault:
-            raise TrothError(replace(fault.cause, call=call.id)) from None
+def _require_pin(call: Call, reply: Reply, pin: Located) -> None:
+    try:
+        check_reported(call.seat.spec.name, reply.model, pin)
+    except TrothError as fault:
+        raise TrothError(replace(fault.cause, call=call.id)) from None
 
 
 def _as_recorded(attempt: Attempt) -> _Reading:
     return _Reading(attempt.accepted.value) if attempt.accepted else _Reading(problem=attempt.rejected)
 
 
-async def _weigh(run: RunScope, turn: Turn, content: Json, is_value: bool) -> _Reading:
-    call = turn.call
+async def _weigh(run: RunScope, call: Call, content: Json, is_value: bool) -> _Reading:
     reading = await _read(run, call.schema, content, call.exact, is_value) if call.schema else _Reading(content)
     if reading.problem is None and call.objection:
         reading = reading._replace(problem=await call.objection(call, reading.value))
     if reading.problem is None:
-        run.journal.record(ev.ReplyAccepted(call=call.id, turn=turn.number, value=reading.value))
+        run.journal.record(ev.ReplyAccepted(call=call.id, turn=call.turn, value=reading.value))
     else:
-        run.journal.record(ev.ReplyRejected(call=call.id, turn=turn.number, problem=reading.problem))
+        run.journal.record(ev.ReplyRejected(call=call.id, turn=call.turn, problem=reading.problem))
     return reading
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+from msgspec.structs import replace
+
 from ..ir.budgets import Limits
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
@@ -71,8 +73,9 @@ class Budget:
         self._held, self._holders = self._held.plus(likely), self._holders + 1
         return likely
 
-    def count_call(self) -> None:
-        self.used = self.used.plus(Spending(calls=1))
+    def count_call(self, made_by_run: int) -> None:
+        self.require_calls(1, made_by_run)
+        self.used = replace(self.used, calls=self.used.calls + 1)
 
     def settle(self, held: Spending, usage: Usage | None) -> None:
         """`usage` is None if the call was not made after all."""
@@ -83,7 +86,7 @@ class Budget:
             self._settled.set()
 
     def require_within(self) -> None:
-        if excess := self._excess(Spending()):
+        if self._metered and (excess := self._excess(Spending())):
             self.exhausted = True
             raise spent(excess[0], f"the run has passed the limit of {excess[1]}")
 

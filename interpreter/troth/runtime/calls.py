@@ -1,13 +1,13 @@
 """A call, from the moment that its target is known."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
-from ..ir.asks import Body
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..ir.asks import Ask
 from ..ir.clauses import Outgoing, Screen
 from ..ir.files import File
-from ..ir.frozen import frozen
 from ..ir.slots import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import Json, digest
@@ -15,15 +15,13 @@ from ..journal import events as ev
 from ..journal.stored import Offered, store_place
 from ..linker.names import assumed_seat
 from ..linker.plan import SeatTarget, Target
-from ..linker.references import Caller
-from ..sandbox.checks import CallView
+from ..linker.references import NOBODY, Caller
 from ..seats.prompt import Message, Prompt, Rejection, Tool
-from ..seats.spec import HumanSpec, McpSpec, ModelSpec
+from ..seats.spec import McpSpec
 from .identity import GuardedTool
 
 
-@frozen(slots=True)
-class InheritedRules:
+class InheritedRules(Struct, frozen=True):
     """What holds for a call and for all the calls below it.
 
     `by_model` is set below a composite that a model called as a tool. `read_only` is such a slot above it, and
@@ -37,41 +35,42 @@ class InheritedRules:
     approver: str | None = None
 
 
-@dataclass(slots=True)
-class Exchange:
+NO_RULES = InheritedRules()
+
+
+class Exchange(Struct):
     """The turns of a model that may call tools. `targets` are those, by slot and position."""
 
     targets: dict[tuple[str, int], Target]
     offers: list[Offered] | None = None
     # Each turn that asked for tools, followed by their results.
-    messages: list[Message] = field(default_factory=list)
+    messages: list[Message] = []
 
 
-@frozen(slots=True, kw_only=True)
-class Call:
-    """One request with its target.
+class Call(Ask, frozen=True, kw_only=True):
+    """What was asked, with its target.
 
     `slots` lead to it from the root. `declared` is the slot, if the composite has one of that name, and
     `model` is the seat that the `model` option names. `terms` stands for all that shapes the request but its body.
     """
 
-    id: str
-    slot: str
     slots: tuple[str, ...]
-    lane: str | int | float
     target: Target
-    body: Body
     schema: Schema | None
     span: Span
     terms: str = ""
     declared: Slot | None = None
     model: SeatTarget | None = None
     # What the names in its input stand for, if its target is a composite.
-    caller: Caller = Caller()
-    inherited: InheritedRules = InheritedRules()
+    caller: Caller = NOBODY
+    inherited: InheritedRules = NO_RULES
     files: tuple[File, ...] = ()
     exchange: Exchange | None = None
-    continues: str | None = None
+    # Whether it may have an effect. Asking a model or a person has none.
+    acts: bool = False
+    # It may be asked again: `turn` counts the replies before this one, and `rejections` are those to be repaired.
+    turn: int = 0
+    rejections: tuple[Rejection, ...] = ()
     # Says what the slot's `accept` has against a reply.
     objection: Callable[["Call", Json], Awaitable[str | None]] | None = None
     # The `never` rules, of its own composite and of those above, that cover all which is sent for it.
@@ -98,12 +97,6 @@ class Call:
         return bool(self.declared and self.declared.exact)
 
     @property
-    def acts(self) -> bool:
-        """Whether it may have an effect. Asking a model or a person has none."""
-        spec = self.seat.spec
-        return isinstance(spec, McpSpec) or (self.inherited.in_tool and not isinstance(spec, ModelSpec | HumanSpec))
-
-    @property
     def tool(self) -> str | None:
         """The name under which its target is called as a tool."""
         spec = self.seat.spec
@@ -119,21 +112,50 @@ class Call:
         """Format 1 hashed the whole of a long body."""
         return recorded == self.hash or recorded == digest(self.terms + self.body.json.text)
 
-    def view_as(self, slot: str) -> CallView:
-        return CallView(self.id, slot, self.lane, self.target.name, self.body.json)
-
     def event(self) -> ev.CallQueued:
         return ev.CallQueued(
             call=self.id,
             slot=self.slot,
             lane=self.lane,
-            target=self.target.name,
+            target=self.answered_by,
             hash=self.hash,
             request=self.body.json,
             schema=self.schema and self.schema.value,
             place=store_place(self.span),
             continues=self.continues,
         )
+
+    def prompt(self) -> Prompt:
+        """Built only when it is about to leave, so that calls which wait hold no copy of their text."""
+        prompt = Prompt.of(self.body.content(), self.seat.system, self.schema and self.schema.value, self.files)
+        if not (self.exchange or self.rejections or self.acts or self.target.roles or self.body.tool):
+            return prompt
+        repairs = (message for rejection in self.rejections for message in rejection.messages())
+        since = (*(self.exchange.messages if self.exchange else ()), *repairs)
+        return replace(prompt, since=since, tools=self._tools(), tool=self.tool)
+
+    async def screen(self) -> None:
+        """An exchange repeats its files, its tools and its earlier turns, so each is screened when it is new."""
+        files, tools = ((), ()) if self.continues else (self.files, self._tools())
+        asked = self.exchange.messages[-2:-1] if self.exchange else []
+
+        def parts() -> dict[str, Json]:
+            return self.body.parts() | {
+                "system prompt": self.seat.system,
+                "schema": self.schema and self.schema.value,
+                "files": [file.text for file in files if file.kind == "text"],
+                "tool definitions": [*map(list, tools)],
+                "earlier turn": [[one.words, one.echo] for one in asked],
+                "rejected reply": [*map(list, self.rejections)],
+            }
+
+        what = f"{'a repair of the' if self.rejections else 'a'} request to `{self.slot_path}`"
+        for screen in self.screens:
+            await screen(Outgoing(what, self.id, parts, tuple(file["name"] for file in files if file.kind != "text")))
+
+    def _tools(self) -> tuple[Tool, ...]:
+        offers = self.exchange.offers if self.exchange else None
+        return tuple(Tool(one["name"], one["description"], one["parameters"]) for one in offers or ())
 
 
 def tool_slots(target: Target) -> list[Slot]:
@@ -147,44 +169,3 @@ def tool_name(target: Target) -> str | None:
     if (first := slots[0]).list:
         return target.name
     return first.tool if isinstance(first.tool, str) else first.name
-
-
-class Turn(NamedTuple):
-    """One asking of a call. `number` counts the replies before it, and `rejections` are those to be repaired."""
-
-    call: Call
-    number: int
-    rejections: tuple[Rejection, ...]
-
-    async def screen(self) -> None:
-        """An exchange repeats its files, its tools and its earlier turns, so each is screened when it is new."""
-        call, rejections = self.call, self.rejections
-        files, tools = ((), ()) if call.continues else (call.files, self._tools())
-        asked = call.exchange.messages[-2:-1] if call.exchange else []
-
-        def parts() -> dict[str, Json]:
-            return call.body.parts() | {
-                "system prompt": call.seat.system,
-                "schema": call.schema and call.schema.value,
-                "files": [file.text for file in files if file.kind == "text"],
-                "tool definitions": [*map(list, tools)],
-                "earlier turn": [[one.words, one.echo] for one in asked],
-                "rejected reply": [*map(list, rejections)],
-            }
-
-        what = f"{'a repair of the' if rejections else 'a'} request to `{call.slot_path}`"
-        for screen in call.screens:
-            await screen(Outgoing(what, call.id, parts, tuple(file["name"] for file in files if file.kind != "text")))
-
-    def prompt(self) -> Prompt:
-        """Built only when it is about to leave, so that calls which wait hold no copy of their text."""
-        call = self.call
-        prompt = Prompt.of(call.body.content(), call.seat.system, call.schema and call.schema.value, call.files)
-        repairs = (message for rejection in self.rejections for message in rejection.messages())
-        since = (*(call.exchange.messages if call.exchange else ()), *repairs)
-        tools, tool = self._tools(), call.tool
-        return replace(prompt, since=since, tools=tools, tool=tool) if since or tools or tool else prompt
-
-    def _tools(self) -> tuple[Tool, ...]:
-        offers = self.call.exchange.offers if self.call.exchange else None
-        return tuple(Tool(one["name"], one["description"], one["parameters"]) for one in offers or ())

@@ -16,7 +16,7 @@ from ..linker.names import Names
 from ..linker.plan import CompositeTarget, Plan
 from ..linker.planner import make_plan
 from ..sandbox.client import Sandbox
-from ..seats.prompt import Brief, Message, Records
+from ..seats.prompt import Message
 from .asking import read_value
 from .budget import spent
 from .calls import Call, tool_slots
@@ -74,7 +74,7 @@ def _child_input(call: Call, target: CompositeTarget) -> dict[str, Json]:
     elif records:
         standing = target.values["task_brief"].value if "task_brief" in target.values else None
         task = brief or given.get("task_brief") or standing or ""
-        brief = Message("user", (Records.of(records), Brief(as_text(task)))).text
+        brief = Message.about(records, as_text(task)).text
     return given if brief is None else given | {"task_brief": brief}
 
 

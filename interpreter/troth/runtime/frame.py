@@ -2,18 +2,20 @@
 
 import asyncio
 import itertools
-import json
 import sys
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..contracts.contract import Contract
-from ..ir.asks import Body, Delivery
+from ..ir.asks import Ask, Delivery
 from ..ir.clauses import JUDGE_SLOT, Clause
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.encoding import decoded
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import ClauseOutcome
 from ..ir.slots import Pattern
@@ -30,7 +32,7 @@ from .children import fitted, plan_child, require_fit
 from .failures import Failures, NoAnswer, matching, taken
 from .guards import admit, report_back
 from .judging import judge_clause
-from .playback import diverged
+from .playback import Mode, diverged
 from .routing import Router, too_long
 from .scheduler import Signal
 from .scope import RunScope
@@ -40,16 +42,14 @@ _MOST_AT_ONCE = 32
 _SHORT_REPLY = 10_000
 
 
-@dataclass(slots=True)
-class _Pending:
+class _Pending(Struct):
     """A call that the loop waits for, and what has come of it. `clauses` are those of the composite that it ran."""
 
     call: Call
-    ordinal: int
     task: asyncio.Task[None] | None = None
     reply: Json = None
     failure: TrothError | None = None
-    clauses: list[ClauseOutcome] = field(default_factory=list)
+    clauses: list[ClauseOutcome] = []
 
 
 def _is_simple(pending: _Pending) -> bool:
@@ -68,16 +68,12 @@ class Frame:
         self._screens = call.screens if call else ()
         self.prefix = f"{id}." if id else ""
         self.contract = Contract(run.sandbox, plan, self.prefix, dict(data), run.warnings if run.dry else None)
-        self._judge_screens = (
-            *(call.judge_screens if call else ()),
-            *self.contract.screens(lambda to: to == JUDGE_SLOT),
-        )
+        self._judge_screens = (call.judge_screens if call else ()) + self.contract.screens(JUDGE_SLOT.__eq__)
         self.state = "{}"
         # What makes this run's result a failure, if it is one.
         self.failure: Pattern | None = None
         self._router = Router(run, plan, call, self.contract)
-        shared = self.contract.followed or any(slot.accept for slot in plan.composite.slots.values())
-        self._checking: AbstractAsyncContextManager[object] = run.checking if shared else nullcontext()
+        self._checking: AbstractAsyncContextManager[object] = run.checking if self.contract.is_shared else nullcontext()
         self._pending: dict[str, _Pending] = {}
         self._settled: OrderedDict[str, _Pending] = OrderedDict()
         self._unsent: list[Call] = []
@@ -96,20 +92,24 @@ class Frame:
         """The checked result. The caller closes `contract`."""
         run, composite = self._run, self._plan.composite
         run.journal.record(ev.CompositeStarted(call=self._id, composite=composite.name))
-        loop = Loop(run.sandbox, composite, run.journal.history.texts, shares=may_share_realm(composite.loop.text))
+        loop = Loop(
+            run.sandbox, composite, run.journal.history.texts, self.prefix, may_share_realm(composite.loop.text)
+        )
         if self.contract.followed:
             run.owners[self._id] = self
         try:
             step = await self._drive(loop)
-            await self._let_pending_play_back()
+            if self._pending:
+                await self._let_pending_play_back()
         except TrothError as fault:
             run.scheduler.wants_replies |= any(found.reply for found in fault.diagnostics)
             raise
         finally:
             loop.close()
-            await self._cancel_pending()
+            if self._pending:
+                await self._cancel_pending()
             run.owners.pop(self._id, None)
-        result, self.state = json.loads(step.result or "null"), step.state or "{}"
+        result, self.state = decoded(step.result or "null"), step.state or "{}"
         if (schema := composite.schemas.get("result")) and "result" not in (*composite.config, *composite.slots):
             what = f"the result of `{composite.name}` breaks its schema"
             await require_fit(run.sandbox, schema, result, Kind.ENSURES, what)
@@ -122,16 +122,16 @@ class Frame:
     async def judge(self, id: str, clause: Clause, values: Json) -> tuple[bool, str, str]:
         return await judge_clause(self._run, id, clause, values, self._screens + self._judge_screens)
 
-    async def consult(self, id: str, slot: str, body: Body, span: Span) -> Json:
-        call = self._equipped(self._router.route_for_clause(id, slot, body, span), lambda sink: sink == slot)
+    async def consult(self, ask: Ask, span: Span) -> Json:
+        call = self._equipped(self._router.route_for_clause(ask, span))
         self._run.record_call(call)
-        if slot not in self.contract.guards:
+        if call.slot not in self.contract.guards:
             async with self._checking:
-                await self.contract.enter(call.view_as(slot))
-        await self._settle(pending := _Pending(call, 0))
+                await self.contract.enter(call)
+        await self._settle(pending := _Pending(call))
         delivery = self._delivery(pending)
         async with self._checking:
-            await self.contract.hear(call.view_as(slot), delivery)
+            await self.contract.hear(call, delivery)
         if pending.failure:
             raise pending.failure
         return pending.reply
@@ -141,27 +141,27 @@ class Frame:
         state, contract = plan.first_state(plan.input), self.contract
         step = await loop.start(state, plan.slots, contract.slot_watch, watch_state=contract.watches_state)
         while True:
-            step = self._as_recorded(step)
             calls = self._queue(step)
             if step.result is not None:
                 # What it asked for as it returned is never sent, so no clause may count it.
                 async with self._checking:
-                    await contract.before_sending(delivery, replace(step, requests=[]), [])
+                    await contract.before_sending(delivery, step, [])
                 if calls:
                     message = "the loop returned before this call was sent"
                     self._run.warnings.append(Diagnostic(Kind.NEVER_SENT, message, calls[0].span, "await it"))
                 return step
             async with self._checking:
-                await contract.before_sending(delivery, step, [call.target.name for call in calls])
-            await self._send(self._ready(calls))
+                await contract.before_sending(delivery, step, calls)
+            if calls or self._unsent:
+                await self._send(self._ready(calls))
             delivery, step = await self._step_on(loop)
 
     async def _step_on(self, loop: Loop) -> tuple[Delivery, Step]:
         """Most replies of a fan-out make the loop do nothing, so those that are ready go to the worker together."""
         first = await self._next_settled()
-        ready = [first, *self._ready_behind(first)]
+        ready = [first, *self._ready_behind(first)] if self._settled else []
         if len(ready) > 1 and (
-            stepped := await loop.deliver_until_it_moves([Delivery(one.ordinal, one.reply) for one in ready])
+            stepped := await loop.deliver_until_it_moves([Delivery(one.call.ordinal, one.reply) for one in ready])
         ):
             count, step = stepped
             for pending in ready[1:count]:
@@ -176,35 +176,31 @@ class Frame:
 
     def _ready_behind(self, first: _Pending) -> Iterable[_Pending]:
         """Only while no recorded order is left to follow, and no clause reads the state between them."""
-        if not self._settled or self.contract.watches_state:
+        if self.contract.watches_state:
             return ()
         if not (self._run.playback.is_live(self._id) and _is_simple(first)):
             return ()
         return itertools.takewhile(_is_simple, itertools.islice(self._settled.values(), _MOST_AT_ONCE))
 
-    def _as_recorded(self, step: Step) -> Step:
-        """The first release did not see that a call reaches the slots that it hands on. What it sent stays sent."""
-        if not any(request.reaches for request in step.requests):
-            return step
-        sent, prefix = self._run.playback.sent_by_first_release, self.prefix
-        requests = [replace(one, reaches=()) if f"{prefix}{one.ordinal}" in sent else one for one in step.requests]
-        return replace(step, requests=requests)
-
     def _queue(self, step: Step) -> list[Call]:
+        run, calls = self._run, []
         for text in step.logs:
-            self._run.journal.record(ev.Logged(call=self._id, index=next(self._logs), text=text))
-        self._run.warnings.extend(step.warnings)
+            run.journal.record(ev.Logged(call=self._id, index=next(self._logs), text=text))
+        run.warnings.extend(step.warnings)
         if step.failure:
             raise self._errors.get(step.failed_call or 0) or TrothError(step.failure)
-        calls = [self._equipped(self._router.route(request), request.goes_to) for request in step.requests]
-        for call, request in zip(calls, step.requests, strict=True):
-            self._run.record_call(call)
-            self._pending[call.id] = _Pending(self._run.playback.as_answered(call), request.ordinal)
+        for asked in step.requests:
+            # The first release did not see that a call reaches the slots that it hands on. What it sent stays sent.
+            is_settled = asked.reaches and asked.id in run.playback.sent_by_first_release
+            calls.append(self._equipped(self._router.route(replace(asked, reaches=()) if is_settled else asked)))
+        for call in calls:
+            run.record_call(call)
+            self._pending[call.id] = _Pending(call if run.playback.mode is Mode.NEW else run.playback.as_answered(call))
         return calls
 
-    def _equipped(self, call: Call, goes_to: Callable[[str], bool]) -> Call:
+    def _equipped(self, call: Call) -> Call:
         """With what this contract, and those above, hold it to."""
-        screens = self._screens + self.contract.screens(goes_to)
+        screens = self._screens + self.contract.screens(call.goes_to)
         objection = self._objection if call.declared and call.declared.accept else None
         if screens or self._judge_screens or objection:
             return replace(call, screens=screens, judge_screens=self._judge_screens, objection=objection)
@@ -213,11 +209,13 @@ class Frame:
     async def _objection(self, call: Call, reply: Json) -> str | None:
         assert call.declared
         async with self._checking:
-            return await self.contract.objection(call.view_as(call.slot), reply, call.declared.accept)
+            return await self.contract.objection(call, reply, call.declared.accept)
 
     def _ready(self, calls: list[Call]) -> list[Call]:
         """The loop hears of a prompt that is too long before the others leave, since it may then want none of them."""
         run = self._run
+        if not (self._too_long or self._unsent or any(call.seat.spec.room for call in calls)):
+            return calls
         fresh = {call.id: call for call in calls if run.real_seats and run.playback.is_open(call.id)}
         for id, fault in too_long(list(fresh.values())).items():
             self._pending[id].failure = fault
@@ -244,7 +242,7 @@ class Frame:
         for call in calls:
             if not run.playback.was_abandoned(call.id):
                 pending = self._pending[call.id]
-                pending.task = run.scheduler.spawn(self._settle_for_loop(pending))
+                pending.task = run.scheduler.spawn(self._settle_for_loop, pending)
 
     async def _settle_for_loop(self, pending: _Pending) -> None:
         try:
@@ -313,7 +311,7 @@ class Frame:
         del self._pending[pending.call.id]
         delivery = self._delivery(pending)
         if pending.failure:
-            self._errors[pending.ordinal] = pending.failure
+            self._errors[pending.call.ordinal] = pending.failure
         if pending.call.target.roles:
             await report_back(self._run, pending.call, self, delivery)
         return delivery
@@ -326,15 +324,17 @@ class Frame:
         run.journal.record(ev.CallDelivered(call=id, error=store_diagnostic(cause) if cause else None))
         run.scheduler.release(up_to=run.journal.history.delivered)
         if cause:
-            return Delivery(pending.ordinal, failure.result if isinstance(failure, NoAnswer) else None, cause.message)
+            return Delivery(
+                pending.call.ordinal, failure.result if isinstance(failure, NoAnswer) else None, cause.message
+            )
         if isinstance(pending.reply, ToolUse):
-            return Delivery(pending.ordinal, pending.reply.reply, routes=pending.reply.routes)
-        return Delivery(pending.ordinal, pending.reply)
+            return Delivery(pending.call.ordinal, pending.reply.reply, routes=pending.reply.routes)
+        return Delivery(pending.call.ordinal, pending.reply)
 
     async def _let_pending_play_back(self) -> None:
         """If the recorded run never got this far, one of the pending calls may be what ended it."""
         playback = self._run.playback
-        if self._pending and not playback.played_out.is_set and not playback.saw_end_of(self._id):
+        if not playback.played_out.is_set and not playback.saw_end_of(self._id):
             await self._run.scheduler.hold(rank=sys.maxsize)
 
     async def _cancel_pending(self) -> None:

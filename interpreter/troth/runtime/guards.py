@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..contracts.expressions import Failure
 from ..contracts.monitor import ClauseGuard
-from ..ir.asks import Body, Content, Delivery
+from ..ir.asks import Ask, Body, Content, Delivery
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
@@ -53,7 +55,7 @@ async def report_back(run: RunScope, call: Call, caller: Owner, delivery: Delive
     for owner, slot in _followers(run, call):
         if owner is not caller:
             async with run.checking:
-                await owner.contract.hear(call.view_as(slot), delivery)
+                await owner.contract.hear(replace(call, slot=slot), delivery)
 
 
 def _followers(run: RunScope, call: Call) -> Iterator[tuple[Owner, str]]:
@@ -90,7 +92,7 @@ class _Admission:
         """The caller's own contract has it already, unless that guards it."""
         for owner, slot in _followers(self._run, self._call):
             if owner is not self._caller or slot in owner.contract.guards or slot != self._call.slot:
-                await owner.contract.enter(self._call.view_as(slot))
+                await owner.contract.enter(replace(self._call, slot=slot))
 
     async def decide(self) -> None:
         """Other calls are admitted while an approver thinks, so the rules are tried again after each approval."""
@@ -123,7 +125,7 @@ class _Admission:
         found = {}
         for number, (owner, guard, approval) in enumerate(self.rules):
             if number not in self._asked:
-                seen = self._call.view_as(guard.rule.slot)
+                seen = replace(self._call, slot=guard.rule.slot)
                 if failure := await owner.contract.expressions.failure_on(seen, guard.rule.code):
                     found[number] = failure
                 elif guard.rule.approver and approval in self._run.journal.history.calls:
@@ -138,7 +140,7 @@ class _Admission:
         content = Content(_BRIEF + clause.text, [_shown(self._call, rule.slot)])
         body = Body(self._run.journal.history.texts.hold_value(content.to_json()), schema=_APPROVAL)
         try:
-            reply = await owner.consult(id, rule.approver, body, clause.span)
+            reply = await owner.consult(Ask(id=id, slot=rule.approver, body=body), clause.span)
         except TrothError as fault:
             if not catchable(fault):
                 raise
@@ -168,6 +170,6 @@ class _Admission:
 
 def _shown(call: Call, slot: str) -> Json:
     """All that the call would send."""
-    content = call.body.content()._replace(tool=None if call.tool == slot else call.tool)
+    content = replace(call.body.content(), tool=None if call.tool == slot else call.tool)
     parts = {"slot": slot, **content.to_json(), "model": call.body.model}
     return {name: part for name, part in parts.items() if part is not None}

@@ -1,8 +1,9 @@
 """A guard belongs to the tool, and not to a name for it. A tool is known by what runs, and by its name there."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.errors import error

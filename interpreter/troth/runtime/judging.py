@@ -27,12 +27,13 @@ async def judge_clause(
     run: RunScope, id: str, clause: Clause, values: Json, screens: tuple[Screen, ...]
 ) -> tuple[bool, str, str]:
     content = Content(_BRIEF + clause.text, [{"name": name, "value": value} for name, value in values.items()])
+    seat = run.names.default("this clause needs a judge", clause.span, JUDGE_SLOT)
     call = Call(
         id=id,
         slot=JUDGE_SLOT,
         slots=(JUDGE_SLOT,),
-        lane=1,
-        target=run.names.default("this clause needs a judge", clause.span, JUDGE_SLOT),
+        target=seat,
+        answered_by=seat.name,
         body=Body(run.journal.history.texts.hold_value(content.to_json())),
         schema=Schema(_VERDICT, clause.span),
         span=clause.span,

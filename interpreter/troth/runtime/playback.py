@@ -1,20 +1,20 @@
 """The recorded past of a run, which is played back before anything is sent."""
 
 from collections import deque
-from dataclasses import replace
 from enum import Enum, auto
+
+from msgspec.structs import astuple, replace
 
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
-from ..ir.outcomes import Usage
 from ..ir.slots import Schema
 from ..ir.source import Span
 from ..ir.values import Json, canonical
 from ..journal import events as ev
 from ..journal.history import Attempt, CallRecord, History
-from ..journal.stored import restore_diagnostic
+from ..journal.stored import StoredDiagnostic, restore_diagnostic
 from ..seats.prompt import ToolCall
 from ..seats.protocol import Reply
 from .calls import Call
@@ -41,21 +41,30 @@ class Playback:
         self.mode = mode
         self.played_out = Signal(scheduler)
         self._history = history
+        self._abandoned: set[str] = set()
+        self._ended: set[str] = set()
+        self.unasked: set[str] = set()
+        self.sent_by_first_release: set[str] = set()
+        self._errors: dict[str, StoredDiagnostic] = {}
+        self._order: dict[str, deque[str]] = {}
+        if mode is not Mode.NEW:
+            self._take_in(history)
+        if mode.sends and not history.root.children:
+            self.played_out.set()
+
+    def _take_in(self, history: History) -> None:
         calls = list(history.root.descendants())
         self._abandoned = {call.id for call in calls if _abandoned(call)}
         self._ended = {call.id for call in (history.root, *calls) if call.finished or call.error}
         self.unasked = {call.id for call in calls if not any(one.id in self._abandoned for one in call.lineage()[:-1])}
-        self.sent_by_first_release = {
-            call.id for call in calls if mode is not Mode.RERUN and history.started.format == 1
-        }
+        if self.mode is not Mode.RERUN and history.started.format == 1:
+            self.sent_by_first_release = {call.id for call in calls}
         self._errors = {call.id: call.error for call in calls if call.error}
         self._order = {
             id: deque(child.id for child in call.deliveries if child.by_loop)
             for id, call in history.calls.items()
             if call.deliveries
         }
-        if mode.sends and not calls:
-            self.played_out.set()
 
     def next_delivery(self, frame: str) -> str | None:
         order = self._order.get(frame)
@@ -108,7 +117,7 @@ class Playback:
         if answer is None:
             return None
         calls = tuple(ToolCall(*call) for call in answer.tool_calls)
-        return Reply(answer.reply, answer.model, Usage(**answer.usage), calls, answer.echo)
+        return Reply(answer.reply, answer.model, answer.usage, calls, answer.echo)
 
     def reported_error(self, call: str) -> str | None:
         """A tool's own word that it failed. It is not called again just because the run was resumed."""
@@ -130,7 +139,8 @@ class Playback:
         return call in self.sent_by_first_release and self._history.calls[call].state == "delivered"
 
     def turns(self, call: str) -> int:
-        return sum(attempt.replied for attempt in self._history.calls[call].attempts)
+        attempts = self._history.calls[call].attempts
+        return sum(attempt.replied for attempt in attempts) if attempts else 0
 
     def failure(self, call: str) -> Diagnostic | None:
         """An error that the loop was given, and went on from."""
@@ -153,8 +163,8 @@ class Playback:
             "slot": (recorded.slot, call.slot),
             "target": (recorded.target, call.target.name),
         }
-        contents = zip(Content.of(recorded.request), call.body.content(), strict=True)
-        parts |= dict(zip(Content._fields, contents, strict=True))
+        contents = zip(astuple(Content.of(recorded.request)), astuple(call.body.content()), strict=True)
+        parts |= dict(zip(Content.__struct_fields__, contents, strict=True))
         if self.mode is Mode.RERUN:
             parts["schema"] = recorded.schema, call.schema and call.schema.value
         changed = next((name for name, (then, now) in parts.items() if canonical(then) != canonical(now)), None)

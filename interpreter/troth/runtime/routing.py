@@ -1,9 +1,10 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
+
+from msgspec.structs import asdict, replace
 
 from ..contracts.contract import Contract
 from ..documents.schemas import misfits
@@ -17,70 +18,94 @@ from ..ir.options import SAID
 from ..ir.outcomes import Usage
 from ..ir.slots import Schema, Slot
 from ..ir.source import Span
+from ..ir.texts import SharedText
 from ..ir.values import Path, canonical
 from ..ir.wording import excerpt, suggest
 from ..linker.plan import Plan, Role, SeatTarget, Target
-from ..linker.references import Caller, Untrusted, by_name
+from ..linker.references import NOBODY, Caller, Untrusted, by_name
 from ..linker.survey import refuse_tool_below
 from ..loops.origins import inputs_reaching
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
 from ..seats.prices import priced
 from ..seats.prompt import Message, ToolResult
-from ..seats.spec import ModelSpec
-from .calls import Call, Exchange, InheritedRules, Turn, tool_slots
+from ..seats.spec import HumanSpec, McpSpec, ModelSpec
+from .calls import NO_RULES, Call, Exchange, InheritedRules, tool_slots
 from .identity import guarded_tools, under_its_guards
 from .scope import RunScope
 
 _alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.json")
-_NOBODY = Caller()
 # A child's inputs that come from a call's other arguments.
 _FROM_ARGUMENTS = ("task_brief", "records", *SAID)
 _FILE_KINDS = {"text": "a text file", "image": "an image", "pdf": "a PDF"}
 _SEATS_LISTED = 10
+_MOST_SITES = 1000
+
+
+class _Routes:
+    """What the runs of one plan have in common. `plain` holds root calls that differ only in what they say."""
+
+    def __init__(self, plan: Plan) -> None:
+        slots = plan.composite.slots
+        self.fixed = {name for name in plan.slots if plan.target.is_fixed(slots[name])}
+        self.with_roles = self.fixed | {name for name in plan.slots if slots[name].read_only}
+        self.places: dict[str, Span] = {}
+        self.plain: dict[tuple[str, int, str], Call] = {}
 
 
 class Router:
     """`above` is the call that the plan answers, unless it is the root."""
 
     def __init__(self, run: RunScope, plan: Plan, above: Call | None, contract: Contract) -> None:
-        self._names = run.names
-        self._files = run.files
-        self._playback = run.playback
-        self._strict = run.sandbox.strict
+        self._run = run
         self._plan = plan
-        self._prefix = f"{above.id}." if above else ""
+        self._routes = plan.compiled(_Routes)
         self._slots = above.slots if above else ()
-        inherited = above.inherited if above else InheritedRules()
+        self._inherited = above.inherited if above else NO_RULES
         self._caller = above.caller if above else run.user
-        self._targets = _with_roles(plan, above.id if above else "", contract.followed)
-        guarded = tuple(guarded_tools(self._targets, contract.guards))
-        self._inherited = replace(inherited, guarded=inherited.guarded + guarded) if guarded else inherited
-        self._places = plan.compiled(_no_places)
+        self._targets = plan.slots
+        if self._routes.with_roles or contract.followed:
+            self._give_roles(above.id if above else "", contract)
         self._last: tuple[Ask, Call] | None = None
-        # The latest turn of each exchange, by its ordinal.
-        self._turns: dict[int, Call] = {}
+        # The latest turn of each exchange, by its id.
+        self._turns: dict[str, Call] = {}
 
     def route(self, ask: Ask) -> Call:
-        """The calls of a fan-out are often alike, and then share all that is worked out here."""
+        """The calls of a fan-out are often alike, and so are those of two runs. They share what is worked out here."""
         if ask.body.tools:
-            self._turns[ask.ordinal] = self._first_turn(ask) if ask.continues is None else self._next_turn(ask)
-            return self._turns[ask.ordinal]
-        if self._last and _alike(self._last[0]) == _alike(ask):
-            return replace(self._last[1], id=f"{self._prefix}{ask.ordinal}", lane=ask.lane)
-        self._last = ask, self._route(ask, self._site(ask))
-        return self._last[1]
+            self._turns[ask.id] = self._first_turn(ask) if ask.continues is None else self._next_turn(ask)
+            return self._turns[ask.id]
+        site = ask.slot, ask.index, ask.stack
+        is_plain = ask.body.is_plain and not (self._slots or self._inherited.guarded or ask.literal or ask.handed)
+        alike = self._routes.plain.get(site) if is_plain else None
+        if alike is None and self._last and _alike(self._last[0]) == _alike(ask):
+            alike = self._last[1]
+        if alike:
+            return replace(alike, id=ask.id, ordinal=ask.ordinal, lane=ask.lane, body=ask.body, reaches=ask.reaches)
+        self._last = ask, (call := self._route(ask, self._site(ask)))
+        if is_plain and isinstance(call.target, SeatTarget) and len(self._routes.plain) < _MOST_SITES:
+            self._routes.plain[site] = replace(call, body=Body(SharedText("")))
+        return call
 
-    def route_for_clause(self, id: str, slot: str, body: Body, span: Span) -> Call:
+    def route_for_clause(self, ask: Ask, span: Span) -> Call:
         """A call that the contract makes, and not the loop."""
-        call = self._route(Ask(0, slot, 0, False, 1, "", body), span)
-        _refuse_default(call.target, slot, span)
-        return replace(call, id=id, inherited=replace(call.inherited, approver=slot))
+        call = self._route(ask, span)
+        _refuse_default(call.target, ask.slot, span)
+        return replace(call, inherited=replace(call.inherited, approver=ask.slot))
+
+    def _give_roles(self, owner: str, contract: Contract) -> None:
+        """A slot gives its targets a role if the contract follows it, or it is fixed or read-only."""
+        self._targets = targets = dict(self._plan.slots)
+        for name in (self._routes.with_roles | contract.followed) & targets.keys():
+            role = Role(owner, replace(self._plan.composite.slots[name], fixed=name in self._routes.fixed))
+            targets[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets[name])
+        guarded = (*self._inherited.guarded, *guarded_tools(targets, contract.guards))
+        self._inherited = replace(self._inherited, guarded=guarded)
 
     def _site(self, ask: Ask) -> Span:
-        if ask.stack not in self._places:
-            self._places[ask.stack] = call_site(self._plan.composite.loop, ask)
-        return self._places[ask.stack]
+        places = self._routes.places
+        span = places.get(ask.stack) or call_site(self._plan.composite.loop, ask)
+        return places.setdefault(ask.stack, span) if len(places) < _MOST_SITES else span
 
     def _route(self, ask: Ask, span: Span) -> Call:
         slot = self._plan.composite.slots.get(ask.slot)
@@ -92,27 +117,25 @@ class Router:
         files = tuple(self._attached(ask.body, span))
         if isinstance(target, SeatTarget):
             target = _seated(ask, target, model, files, span)
-        schema = self._schema(ask, slot, target, span)
-        system = target.system if isinstance(target, SeatTarget) else None
+        schema, inherited = self._schema(ask, slot, target, span), self._inherited_by(ask, target)
+        system, spec = (target.system, target.spec) if isinstance(target, SeatTarget) else (None, None)
         _refuse_default(target, self._inherited.approver, span)
         call = Call(
-            id=f"{self._prefix}{ask.ordinal}",
-            slot=ask.slot,
+            **asdict(replace(ask, answered_by=target.name)),
             slots=(*self._slots, ask.slot),
-            lane=ask.lane,
             target=target,
-            body=ask.body,
             schema=schema,
             span=span,
             terms=canonical([ask.slot, target.name, schema and schema.value, system]),
             declared=slot,
             model=model,
-            caller=_NOBODY if isinstance(target, SeatTarget) else self._as_caller(ask, "input"),
-            inherited=self._inherited_by(ask, target),
+            caller=NOBODY if spec else self._as_caller(ask, "input"),
+            inherited=inherited,
             files=files,
+            acts=isinstance(spec, McpSpec) or (inherited.in_tool and not isinstance(spec, ModelSpec | HumanSpec)),
         )
         # An earlier release let a second name pass the guard. What it sent stays sent.
-        if self._inherited.guarded and (self._strict or not self._playback.was_sent(call.id)):
+        if self._inherited.guarded and (self._run.sandbox.strict or not self._run.playback.was_sent(call.id)):
             return replace(call, target=under_its_guards(self._inherited.guarded, target, call.tool, span))
         return call
 
@@ -165,19 +188,19 @@ class Router:
         return replace(call, exchange=Exchange(targets))
 
     def _next_turn(self, ask: Ask) -> Call:
-        before, results = self._turns.pop(ask.continues or 0, None), ask.body.content().results or []
+        before, results = self._turns.pop(ask.continues or "", None), ask.body.content().results or []
         exchange = before.exchange if before and before.slot == ask.slot else None
         wanted = exchange.messages[-1].calls if exchange and exchange.messages else ()
         if not (before and exchange) or [type(one) for one in results] != [dict] * len(wanted):
             message = "the loop has tampered with the results of a model's tools"
             raise error(Kind.LOOP, message, self._site(ask), "leave JavaScript's own objects as they are")
         exchange.messages.append(Message("user", results=tuple(map(ToolResult, wanted, results))))
-        return replace(before, id=f"{self._prefix}{ask.ordinal}", body=ask.body, continues=before.id)
+        return replace(before, id=ask.id, ordinal=ask.ordinal, body=ask.body, continues=before.id, reaches=ask.reaches)
 
     def _attached(self, body: Body, span: Span) -> Iterator[File]:
         """Each goes by the name that the loop gives it."""
         for written in (body.content().attach or ()) if body.files else ():
-            if (file := self._files.get(written["digest"])) is None:
+            if (file := self._run.files.get(written["digest"])) is None:
                 help = "attach only what came as an input of the type `file`"
                 raise error(Kind.FILE, "this call attaches a file that is no part of the run's input", span, help)
             name = str(written.get("name", "file"))
@@ -186,7 +209,7 @@ class Router:
     def _model(self, ask: Ask, span: Span) -> SeatTarget | None:
         if ask.body.model is None:
             return None
-        return self._names.seat(written_at(ask.body.model, span), self._as_caller(ask, "model"))
+        return self._run.names.seat(written_at(ask.body.model, span), self._as_caller(ask, "model"))
 
     def _target(self, ask: Ask, slot: Slot | None, model: SeatTarget | None, span: Span) -> Target:
         plan, name = self._plan, ask.slot
@@ -204,13 +227,13 @@ class Router:
         if name in plan.named:
             return plan.named[name]
         if name == "default":
-            return model or plan.default or self._names.default("this call has no `use`", span)
+            return model or plan.default or self._run.names.default("this call has no `use`", span)
         raise self._refused(name, span)
 
     def _schema(self, ask: Ask, slot: Slot | None, target: Target, span: Span) -> Schema | None:
         if ask.body.schema is not None:
             for misfit in misfits(ask.body.schema):
-                if self._strict or not misfit.is_key:
+                if self._run.sandbox.strict or not misfit.is_key:
                     raise error(Kind.LOOP, f"in the `schema` option: {misfit.message}", span, misfit.help)
             return Schema(ask.body.schema, span)
         composite = self._plan.composite
@@ -224,26 +247,6 @@ class Router:
         help = suggest(name, others, "pass the slot's own value, not a string made from it")
         message = f"`use` is the computed string `{excerpt(name, 60)}`; only a slot or a literal may choose a target"
         return error(Kind.FORBIDDEN_TARGET, message, span, help)
-
-
-def _with_roles(plan: Plan, owner: str, followed: Collection[str]) -> Mapping[str, tuple[Target, ...]]:
-    """A slot gives its targets a role if it is `followed`, fixed or read-only."""
-    slots, fixed = dict(plan.slots), plan.compiled(_fixed_slots)
-    for name, targets in plan.slots.items():
-        slot = plan.composite.slots[name]
-        if name in fixed or slot.read_only or name in followed:
-            role = Role(owner, replace(slot, fixed=name in fixed))
-            slots[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets)
-    return slots
-
-
-def _fixed_slots(plan: Plan) -> set[str]:
-    return {name for name, slot in plan.composite.slots.items() if plan.target.is_fixed(slot)}
-
-
-def _no_places(plan: Plan) -> dict[str, Span]:
-    """To hold the place of each call, by its JavaScript stack."""
-    return {}
 
 
 def _refuse_default(target: Target, approver: str | None, span: Span) -> None:
@@ -280,9 +283,7 @@ def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, files: tuple
 def too_long(calls: Sequence[Call]) -> dict[str, TrothError]:
     """By call. A loop may catch these, like any failure of a seat."""
     specs = {call.id: spec for call in calls if isinstance(spec := call.seat.spec, ModelSpec)}
-    if not any(spec.room for spec in specs.values()):
-        return {}
-    sizes = {call.id: Turn(call, 0, ()).prompt().estimated_tokens for call in calls if call.id in specs}
+    sizes = {call.id: call.prompt().estimated_tokens for call in calls if call.id in specs}
     by_seat: dict[ModelSpec, list[int]] = {}
     for id, spec in specs.items():
         by_seat.setdefault(spec, []).append(sizes[id])

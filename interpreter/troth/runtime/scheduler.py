@@ -6,14 +6,15 @@ stops counting while it waits on a `Signal` or in `Scheduler.hold`. So the run i
 
 import asyncio
 import itertools
-from collections.abc import Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, TypeVarTuple
 
 from ..ir.errors import TrothError
 from ..ir.outcomes import ClauseOutcome
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 class Scheduler:
@@ -24,7 +25,9 @@ class Scheduler:
         self.clauses: list[ClauseOutcome] = []
         # A reply has broken a clause, and a resume will want the others that are on their way.
         self.wants_replies = False
-        self._ended = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self.ended = False
+        self.ending: asyncio.Future[None] = self._loop.create_future()
         self._defect: BaseException | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         # The tasks that wait for a reply, and whether each is due to be cancelled.
@@ -34,23 +37,30 @@ class Scheduler:
         self._held: dict[tuple[float, int], asyncio.Future[None]] = {}
         self._tickets = itertools.count()
 
-    @property
-    def ended(self) -> bool:
-        return self._ended.is_set()
-
-    def spawn(self, work: Coroutine[object, object, None]) -> asyncio.Task[None]:
+    def spawn(self, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> asyncio.Task[None]:
         """An error that escapes the work ends the run."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
+
+        async def do() -> None:
+            try:
+                await work(*arguments)
+            except TrothError as fault:
+                self.end(fault)
+            except Exception as defect:
+                self._defect = self._defect or defect
+                self.end()
+            finally:
+                self._finished(task)
+
         self._moving += 1
-        task.add_done_callback(self._finished)
+        self._tasks.add(task := self._loop.create_task(do()))
         return task
 
     def end(self, cause: TrothError | None = None, clauses: Iterable[ClauseOutcome] = ()) -> None:
         """The first ending is the one that counts."""
         if not self.ended:
-            self.cause, self.clauses = cause, list(clauses)
-            self._ended.set()
+            self.ended, self.cause, self.clauses = True, cause, list(clauses)
+            if not self.ending.done():
+                self.ending.set_result(None)
 
     async def see_through(self, work: Coroutine[object, object, T]) -> T:
         """If its caller is cancelled, the work goes on to its end: half an effect is worse than a wait."""
@@ -65,31 +75,29 @@ class Scheduler:
             if not task.cancelled() and isinstance(fault := task.exception(), TrothError):
                 self.end(fault)
 
-    async def keep_if_wanted(self, request: Coroutine[object, object, T]) -> T:
-        """While the run `wants_replies`, its task is cancelled only once this is answered."""
-        task = asyncio.current_task()
+    def start_asking(self) -> asyncio.Task[None]:
+        """While the run `wants_replies`, the running task is cancelled only at `stop_asking`."""
+        task = asyncio.current_task(self._loop)
         assert task
         self._asking[task] = False
-        try:
-            return await request
-        finally:
-            if self._asking.pop(task):
-                raise asyncio.CancelledError
+        return task
+
+    def stop_asking(self, task: asyncio.Task[None]) -> None:
+        if self._asking.pop(task):
+            raise asyncio.CancelledError
 
     def cancel(self, task: asyncio.Task[None]) -> bool:
         """Whether it had not ended yet."""
         if self.wants_replies and task in self._asking:
             self._asking[task] = True
             return True
+        task.add_done_callback(self._finished)  # One that has not begun will not run its own `finally`.
         return task.cancel()
 
     def hurry(self) -> None:
         """Cancel even the work that is being seen through."""
         for task in (*self._effects, *(task for task, is_due in self._asking.items() if is_due)):
             task.cancel()
-
-    async def until_ended(self) -> None:
-        await self._ended.wait()
 
     async def close(self) -> None:
         """Stop every task and wait for it, even if cancelled meanwhile, so that nothing outlives the run."""
@@ -113,7 +121,7 @@ class Scheduler:
             self._held.pop(ticket, None)
 
     def release(self, up_to: float) -> None:
-        for ticket in sorted(ticket for ticket in self._held if ticket[0] <= up_to):
+        for ticket in sorted(ticket for ticket in self._held if ticket[0] <= up_to) if self._held else ():
             self.wake(self._held.pop(ticket))
 
     async def park(self, turn: asyncio.Future[None]) -> None:
@@ -136,14 +144,9 @@ class Scheduler:
             self.wake(self._held.pop(min(self._held)))
 
     def _finished(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        fault = None if task.cancelled() else task.exception()
-        if isinstance(fault, TrothError):
-            self.end(fault)
-        elif fault:
-            self._defect = self._defect or fault
-            self.end()
-        self._rest()
+        if task in self._tasks:
+            self._tasks.remove(task)
+            self._rest()
 
 
 class Signal:

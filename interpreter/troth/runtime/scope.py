@@ -3,14 +3,14 @@
 import asyncio
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import field
 from typing import Protocol
 
+from msgspec import Struct, field
+
 from ..contracts.contract import Contract
-from ..ir.asks import Body
+from ..ir.asks import Ask
 from ..ir.diagnostics import Diagnostic
 from ..ir.files import File
-from ..ir.frozen import frozen
 from ..ir.source import Span
 from ..ir.values import Json
 from ..journal.writer import Journal
@@ -19,8 +19,8 @@ from ..linker.references import Caller
 from ..sandbox.client import Sandbox
 from .budget import Budget
 from .calls import Call
-from .playback import Playback
-from .replies.source import Attempts, People, ReplySource
+from .playback import Mode, Playback
+from .replies.source import Attempts, ReplySource
 from .scheduler import Scheduler
 
 
@@ -30,12 +30,11 @@ class Owner(Protocol):
     contract: Contract
     prefix: str
 
-    async def consult(self, id: str, slot: str, body: Body, span: Span) -> Json:
+    async def consult(self, ask: Ask, span: Span) -> Json:
         """Call one of its slots for a clause."""
 
 
-@frozen(slots=True, kw_only=True)
-class RunScope:
+class RunScope(Struct, frozen=True, kw_only=True):
     """`files` are the input's, by digest. `owners` are the running composites that follow a slot, by id.
 
     Their contracts are used by many tasks, each of which holds `checking` meanwhile, and never parks with it.
@@ -49,28 +48,25 @@ class RunScope:
     budget: Budget
     playback: Playback
     replies: ReplySource
-    people: People
+    attempts: Attempts
     files: Mapping[str, File]
-    streams: bool
     # Whether it is on real seats, or foretells a run that is.
     real_seats: bool
     dry: bool
-    owners: dict[str, Owner] = field(default_factory=dict)
+    owners: dict[str, Owner] = {}
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
-    warnings: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = []
     # The composites' calls within which a tool has had its effect.
-    acted: set[str] = field(default_factory=set)
+    acted: set[str] = set()
     child_runs: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
-    @property
-    def attempts(self) -> Attempts:
-        return Attempts(self.journal, self.budget, self.scheduler, self.people, self.streams)
-
     def record_call(self, call: Call) -> None:
-        self.playback.verify(call)
+        if self.playback.mode is not Mode.NEW:
+            self.playback.verify(call)
         self.journal.record(call.event())
 
     def record_documents(self) -> None:
         """Those that have been looked up so far. The journal skips any that it has."""
-        for event in (event for entry in self.names.entries.values() for event in entry.events):
-            self.journal.record(event)
+        for entry in self.names.entries.values():
+            for event in entry.events:
+                self.journal.record(event)

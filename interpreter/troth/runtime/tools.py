@@ -18,7 +18,7 @@ from ..journal.stored import Offered
 from ..linker.inputs import input_schema
 from ..linker.plan import CompositeTarget, SeatTarget, Target
 from ..sandbox.validation import schema_fault
-from ..seats.prompt import Message, Text, Tool, ToolCall
+from ..seats.prompt import Message, Tool, ToolCall
 from ..seats.protocol import Reply
 from ..seats.spec import McpSpec, ProgramSpec
 from .calls import Call, Exchange, tool_name, tool_slots
@@ -112,7 +112,7 @@ async def use_tools(run: RunScope, call: Call, reply: Reply) -> ToolUse:
     if (steps := len(exchange.messages) // 2 + 1) >= (call.body.content().max_steps or _MOST_STEPS):
         message = f"`{call.slot}` still asks for tools after {counted(steps, 'turn')}; they were not called"
         raise TrothError(Diagnostic(Kind.TOO_MANY_STEPS, message, call.span, "raise `max_steps`", call=call.id))
-    said = (Text(as_text(reply.content)),) if reply.content else ()
+    said = as_text(reply.content) if reply.content else ""
     exchange.messages.append(Message("assistant", said, calls=reply.calls, echo=reply.echo))
     offers = {one["name"]: one for one in exchange.offers}
     routes = [await _route(run, call, offers, wanted, at) for at, wanted in enumerate(reply.calls)]

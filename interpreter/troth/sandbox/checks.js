@@ -192,7 +192,7 @@
     asOf = run.byId.has(after) ? meta(run.byId.get(after)[0]).settled : Infinity;
     try {
       const value = compile(text)(run.scope);
-      if (value === true) return { json: "true", shown: "true", reads: [...reads], heard };
+      if (value === true) return { value, shown: "true", reads: [...reads], heard };
       if (value instanceof Call) why ??= { call: meta(value).id, reason: null };
       const json = whole || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
       return { json, shown: show(value), reads: [...reads], heard, ...why };
@@ -201,24 +201,30 @@
     }
   }
 
-  function newCall(known, given) {
-    if (given !== null) run.body = given; // Null repeats the last, and shares its parsing.
-    return new Call({ ...known, body: run.body, issued: ++run.clock, settled: Infinity, reply: null, error: null });
+  function newCall(id, slot, lane, target, body) {
+    if (body !== null) run.body = body; // Null repeats the last, and shares its parsing.
+    return new Call({ id, slot, lane, target, body: run.body, issued: ++run.clock, settled: Infinity, reply: null, error: null });
   }
 
-  function update({ queued, settled, about, done, body, name, data }) {
-    const { byId, scope } = run;
-    if (queued) {
-      const call = newCall(queued, body), list = run.bySlot.get(queued.slot);
+  const updates = {
+    queued(id, slot, lane, target, body) {
+      const call = newCall(id, slot, lane, target, body), list = run.bySlot.get(slot), same = run.byId.get(id);
       Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
-      byId.set(queued.id, [...(byId.get(queued.id) ?? []), call]); // It may stand for several slots.
-    } else if (settled) {
-      const { id, reply, error } = settled;
-      for (const call of byId.get(id) ?? []) Object.assign(meta(call), { settled: ++run.clock, reply: harden(reply), error });
-    } else if (about) define("call", newCall(about, body));
-    else if (done) for (const name of ["call", "reply"]) delete scope[name];
-    else defineData(name, data, run.fields[name]);
-  }
+      if (same) same.push(call); // It may stand for several slots.
+      else run.byId.set(id, [call]);
+    },
+    settled(id, reply, error) {
+      for (const call of run.byId.get(id) ?? []) {
+        const known = meta(call);
+        known.settled = ++run.clock;
+        known.reply = harden(reply);
+        known.error = error;
+      }
+    },
+    about: (...call) => define("call", newCall(...call)),
+    done: () => ["call", "reply"].forEach(name => delete run.scope[name]),
+    data: (name, text) => defineData(name, text, run.fields[name]),
+  };
 
   const entries = {
     open(id, setup) {
@@ -235,8 +241,8 @@
 
     evaluate(id, request) {
       run = runs.get(id);
-      const { updates, expressions, whole, after } = parse(request);
-      updates.forEach(update);
+      const { updates: news, expressions, whole, after } = parse(request);
+      for (const one of news) updates[one[0]](one[1], one[2], one[3], one[4], one[5]);
       return stringify(expressions.map(text => evaluate(text, whole, after)));
     },
 

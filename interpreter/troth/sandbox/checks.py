@@ -5,17 +5,18 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import NamedTuple
 
-from ..ir.encoding import encoded
-from ..ir.frozen import frozen
+from msgspec import Struct
+
+from ..ir.asks import Ask
+from ..ir.encoding import decoded, encoded
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
 from ..ir.source import Code
 from ..ir.texts import SharedText, Texts
 from ..ir.values import Json
 from .client import Sandbox, Session
-from .pool import Operation, PastLimit
+from .pool import PastLimit
 
 # A check is strict code, so in a frozen realm any other change to a built-in throws, and its clause does not hold.
 _REALM_WORDS = re.compile(
@@ -25,12 +26,7 @@ _REALM_WORDS = re.compile(
 _may_touch_realm = lru_cache(maxsize=4096)(lambda code: bool(_REALM_WORDS.search(code)))
 
 
-def _value(text: str) -> Json:
-    return True if text == "true" else json.loads(text)
-
-
-@frozen(slots=True)
-class Evaluation:
+class Evaluation(Struct, frozen=True):
     """`reads` names what the value depends on: `state`, `queued:SLOT`, `settled:SLOT`.
 
     `heard` is the last call whose reply it read.
@@ -43,16 +39,6 @@ class Evaluation:
     reason: str | None = None
     call: str | None = None
     heard: str | None = None
-
-
-class CallView(NamedTuple):
-    """A call as checks see it. `slot` is its name in their composite, which may have handed the slot on."""
-
-    id: str
-    slot: str
-    lane: str | int | float
-    target: str
-    body: SharedText
 
 
 class CheckSetup:
@@ -82,23 +68,23 @@ class CheckContext:
         self._data: dict[str, str] = {}
         self._last_body: SharedText | None = None
         self._data_texts = Texts()
-        self._unsent: list[SharedText] = []
+        self._texts: dict[str, Sequence[Piece]] = {}
         self._known_texts: set[str] = set()
 
-    def queued(self, call: CallView) -> None:
+    def queued(self, call: Ask) -> None:
         self._tell("queued", call)
 
     def settled(self, id: str, reply: Json, error: str | None) -> None:
-        self._updates.append({"settled": {"id": id, "reply": reply, "error": error}})
+        self._updates.append(("settled", id, reply, error))
 
     @contextmanager
-    def about(self, call: CallView) -> Iterator[None]:
+    def about(self, call: Ask) -> Iterator[None]:
         """Meanwhile, expressions can read `call`, and `reply` once that is defined."""
         self._tell("about", call)
         try:
             yield
         finally:
-            self._updates.append({"done": True})
+            self._updates.append(("done",))
 
     def define(self, name: str, json_text: str) -> None:
         self._data[name] = json_text
@@ -112,43 +98,38 @@ class CheckContext:
         """
         if any(map(_may_touch_realm, expressions)):
             self._session.stop_sharing()
-        texts, updates = self._news()
-
-        def operation(wanted: Sequence[str]) -> Operation:
-            request = {"updates": updates, "expressions": wanted, "whole": values, "after": after}
-            return {"op": "evaluate", "texts": texts, "request": encoded(request).decode()}
-
+        request = {"updates": self._news(), "expressions": expressions, "whole": values, "after": after}
+        operation = {"op": "evaluate", "texts": self._texts, "request": encoded(request).decode()}
+        self._texts = {}
         try:
-            answers = await self._session.ask(operation(expressions))
+            answers = await self._session.ask(operation)
         except PastLimit:  # Other expressions may yet be evaluated, and need the same data.
-            self._session.queue(operation(()))
+            self._session.queue(operation | {"request": encoded(request | {"expressions": ()}).decode()})
             raise
-        return [Evaluation(_value(answer.pop("json", "null")), **answer) for answer in answers]
+        return [
+            Evaluation(**(one if "json" not in one else {"value": decoded(one.pop("json")), **one})) for one in answers
+        ]
 
     def close(self) -> None:
         self._session.close()
 
-    def _tell(self, how: str, call: CallView) -> None:
-        known = {"id": call.id, "slot": call.slot, "lane": call.lane, "target": call.target}
-        self._updates.append({how: known, "body": None if call.body == self._last_body else self._by_key(call.body)})
-        self._last_body = call.body
+    def _tell(self, how: str, call: Ask) -> None:
+        body = None if call.body.json == self._last_body else self._by_key(call.body.json)
+        self._updates.append((how, call.id, call.slot, call.lane, call.answered_by, body))
+        self._last_body = call.body.json
 
     def _by_key(self, held: SharedText) -> Json:
-        self._unsent.append(held)
+        if held.texts:
+            self._texts |= held.texts.needed_for(held.key, self._known_texts)
         return {"key": held.key, "long": held.texts is not None}
 
-    def _news(self) -> tuple[dict[str, Sequence[Piece]], list[Json]]:
+    def _news(self) -> list[Json]:
+        updates, self._updates = self._updates, []
         if self._setup is not None:
             setup, self._setup = self._setup, None
             self._session.queue({"op": "checks", "templates": self._templates, "setup": setup})
-            self._updates += (
-                {"name": name, "data": {"key": encoded(one).decode()}} for name, one in self._given.items()
-            )
+            updates += [("data", name, {"key": encoded(one).decode()}) for name, one in self._given.items()]
         for name, text in self._data.items():
-            self._updates.append({"name": name, "data": self._by_key(self._data_texts.hold(text))})
-        texts: dict[str, Sequence[Piece]] = {}
-        for held in self._unsent:
-            if held.texts:
-                texts |= held.texts.needed_for(held.key, self._known_texts)
-        updates, self._updates, self._data, self._unsent = self._updates, [], {}, []
-        return texts, updates
+            updates.append(("data", name, self._by_key(self._data_texts.hold(text))))
+        self._data = {}
+        return updates

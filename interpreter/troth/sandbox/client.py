@@ -6,11 +6,12 @@ outlives its worker, and how it moves away from its neighbours once it needs mor
 
 import asyncio
 import itertools
-import json
 import signal
 from collections.abc import Callable
+from functools import cached_property
 
 from ..ir.codes import Kind
+from ..ir.encoding import encoded
 from ..ir.errors import TrothError, error, shortage
 from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB, STEP_REQUEST_BYTES, WORKER_MEMORY
 from ..ir.slots import Schema
@@ -41,20 +42,27 @@ class Sandbox:
         self._pool = pool
         self.step_seconds = step_seconds
         self._alone = alone
+        self._ration = step_seconds if alone else min(step_seconds, _QUICK_SECONDS)
         self._id = next(_ids)
         self._pooled: PooledWorker | None = None
         self._lane = Lane.QUICK
         self._crowdings = 0
-        self._turns = asyncio.Semaphore(_OPERATIONS_AT_ONCE)
+        self._asking = 0
+
+    @cached_property
+    def _turns(self) -> asyncio.Semaphore:
+        """Few runs have more than one operation at a time, so the first takes no turn."""
+        return asyncio.Semaphore(_OPERATIONS_AT_ONCE - 1)
 
     async def ask(self, operations: Callable[[], list[Operation]], session: int = 0) -> Json:
         """The last operation's answer. `operations` is asked again each time that the run changes worker."""
-        deaths = 0
-        async with self._turns:
+        deaths, takes_turn = 0, self._asking and await self._turns.acquire()
+        self._asking += 1
+        try:
             while True:
-                pooled = self._join()
+                pooled = self._pooled if self._pooled and self._pooled.worker.alive else self._join()
                 try:
-                    seconds = _QUICK_SECONDS if self._rationed(pooled) else self.step_seconds
+                    seconds = self._ration if pooled.lane is Lane.QUICK else self.step_seconds
                     return await pooled.worker.ask(["ask", self._id, session, seconds, pooled.runs > 1, operations()])
                 except Lost:
                     continue
@@ -71,6 +79,10 @@ class Sandbox:
                         raise _keeps_dying(death.status) from None
                     elif deaths > 1:
                         self._move(pooled, Lane.PRIVATE)
+        finally:
+            self._asking -= 1
+            if takes_turn:
+                self._turns.release()
 
     @property
     def may_share(self) -> bool:
@@ -79,7 +91,7 @@ class Sandbox:
 
     def forget(self, context: int, generation: int) -> None:
         if self._pooled and generation == self.generation:
-            self._pooled.worker.tell(["close", self._id, context])
+            self._pooled.worker.tell(["close", self._id, context], soon=False)
 
     def prepare(self, module: str) -> None:
         """Have the worker import something now, while models are answering, rather than when it is needed."""
@@ -96,7 +108,7 @@ class Sandbox:
     async def violations(self, schema: Schema, value: Json, *, formats: bool = True) -> list[Violation]:
         """In the worker, unless the work is sure to be small."""
         formats = formats and self.strict
-        if is_plain(schema.value) and len(json.dumps(value)) <= _SMALL_VALUE:
+        if is_plain(schema.value) and len(encoded(value)) <= _SMALL_VALUE:
             return violations(schema.value, value, formats=formats)
         try:
             answer = await self.ask(
@@ -143,12 +155,9 @@ class Sandbox:
                 raise error(Kind.WORKER, message, None, help) from None
         return self._pooled
 
-    def _rationed(self, pooled: PooledWorker) -> bool:
-        return pooled.lane is Lane.QUICK and not self._alone and self.step_seconds > _QUICK_SECONDS
-
     def _move_or_raise(self, pooled: PooledWorker, past: PastLimit) -> None:
         """A run fails only for what it used itself, against its own limits."""
-        if past.limit == "time" and self._rationed(pooled):
+        if past.limit == "time" and pooled.lane is Lane.QUICK and self._ration < self.step_seconds:
             self._move(pooled, Lane.SLOW)
         elif pooled.lane is not Lane.PRIVATE and (
             past.limit == "some memory" or (past.limit == "worker memory" and not self._alone)

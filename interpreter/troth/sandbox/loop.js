@@ -18,7 +18,7 @@
     state, seen: { __compositeState: state, __controlState: state }, watch, strict,
     waiting: new Map(), issued: new Map(),
     spelt: new Map(), // a string -> the slots that it stands for, once the loop has taken their names as text
-    queued: [], logs: [], warnings: [], ordinal: 0, lastBody: undefined, pieces: [], middles: [], numbers: null,
+    requests: [], logs: [], warnings: [], ordinal: 0, lastBody: undefined, pieces: [], middles: [], numbers: null,
     ending: null, refusal: null, fatal: null, printedObject: false, seed: 20231,
     logRoom: { lines: MOST_LOG_LINES, characters: MOST_LOG_CHARACTERS },
   });
@@ -165,7 +165,7 @@
   // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
   function queue(request, whole, handlers) {
     const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
-    run.queued.push({ ...request, ordinal: ++run.ordinal, body: body === run.lastBody ? null : (run.lastBody = body) });
+    run.requests.push({ ...request, ordinal: ++run.ordinal, body: body === run.lastBody ? null : (run.lastBody = body) });
     run.waiting.set(run.ordinal, handlers);
   }
 
@@ -273,6 +273,8 @@
     return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "", empty: thrown === null };
   }
 
+  const STEP_PARTS = ["requests", "pieces", "logs", "warnings"];
+
   const driver = {
     start(id, body, setup) {
       const { input, slots, watch, strict } = parse(setup), own = (run = newRun(input, watch, strict));
@@ -304,11 +306,9 @@
 
     // The binding cannot return a concatenated string, so this returns stringify's own.
     collect(watchState) {
-      const { queued: requests, pieces, logs, warnings, ending } = run, step = { requests, pieces, logs, warnings };
-      if (pieces.length) Object.assign(run, { pieces: [], middles: [], numbers: null, lastBody: undefined });
-      run.queued = [];
-      run.logs = [];
-      run.warnings = [];
+      const { ending } = run, step = {};
+      if (run.pieces.length) Object.assign(run, { middles: [], numbers: null, lastBody: undefined });
+      for (const part of STEP_PARTS) if (run[part].length) step[part] = run[part].splice(0);
       try {
         if (run.refusal ?? run.fatal) throw run.refusal ?? run.fatal;
         if (ending && "thrown" in ending) throw ending.thrown;

@@ -1,17 +1,16 @@
 """A delegation loop as a step function: one reply in, new requests or an ending out."""
 
 import asyncio
-import json
 import re
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Awaitable, Collection, Iterable, Sequence
+
+from msgspec import Struct
 
 from ..ir.asks import Ask, Body, Delivery, SlotReference
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.encoding import encoded
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import TrothError
-from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, FIRST_LOOP_LINE, NESTING, STEP_REQUEST_BYTES
 from ..ir.nodes import Composite
 from ..ir.source import Code, Span
@@ -22,18 +21,19 @@ from .client import Sandbox, Session
 from .pool import Operation, PastLimit
 
 _MOST_WARNINGS = 20
+# Every request has a brief, records, an input, a schema and a model, if only as null.
+_USUAL_PARTS = 5
 _FRAME = re.compile(r"<input>:(\d+):(\d+)")
 _REPETITION = re.compile(rb"\b(?:while|for) *\(|\bdo *\{")
 # How a request's body refers to a long string: by the numbers of its pieces, after a NUL. Keys never do.
 _REFERENCE = re.compile(r'"\\u0000(?<=[:,\[]"\\u0000)([\d,]+)"(?!:)')
 
 
-@frozen(slots=True)
-class Step:
+class Step(Struct, frozen=True):
     """`result` and `state` are JSON text. `failed_call` is set if the failure is a call's, left uncaught."""
 
     requests: list[Ask]
-    logs: list[str]
+    logs: Sequence[str]
     result: str | None = None
     state: str | None = None
     failure: Diagnostic | None = None
@@ -71,11 +71,13 @@ def call_site(code: Code, request: Ask) -> Span:
     return next((code.at(number, at, len("rlm")) for number, at in found if at >= 0), code.at(row, byte))
 
 
-def _require_carriable(text: str) -> None:
-    if len(text) > DATA_BYTES:
-        raise PastLimit("size")
-    if text.count("[") + text.count("{") > NESTING:
-        require_shallow(text)
+def _require_carriable(*texts: str | None) -> None:
+    for text in texts:
+        if text and len(text) > NESTING:
+            if len(text) > DATA_BYTES:
+                raise PastLimit("size")
+            if text.count("[") + text.count("{") > NESTING:
+                require_shallow(text)
 
 
 def _whole(body: str, pieces: list[str]) -> str:
@@ -93,7 +95,7 @@ def _require_room(bodies: Iterable[str], pieces: list[str]) -> None:
         raise PastLimit("size" if max(sizes) > DATA_BYTES else "total size")
 
 
-class SlotWatch(NamedTuple):
+class SlotWatch(Struct, frozen=True):
     """Asks a loop to report the slots that each call passes on. `literals` are those whose names it spells out.
 
     To the targets in `composites`, a slot is passed on wherever it stands in the request.
@@ -105,58 +107,75 @@ class SlotWatch(NamedTuple):
 
 
 class Loop:
-    """Its requests are held in `texts`. It `shares` a realm if it changes nothing but its own values."""
+    """Its requests are held in `texts`, and their ids begin with `prefix`.
 
-    def __init__(self, sandbox: Sandbox, composite: Composite, texts: Texts, *, shares: bool) -> None:
+    It `shares` a realm if it changes nothing but its own values.
+    """
+
+    def __init__(self, sandbox: Sandbox, composite: Composite, texts: Texts, prefix: str, shares: bool) -> None:
         self._sandbox = sandbox
         self._composite = composite
         self._texts = texts
+        self._prefix = prefix
         self._session = Session(sandbox, shares=shares)
         self._last_body: Body | None = None
         self._is_slow = False
 
-    async def start(
+    def start(
         self, input: Json, slots: Collection[str], watch: SlotWatch | None = None, *, watch_state: bool = False
-    ) -> Step:
-        setup = {
-            "input": input,
-            "slots": list(slots),
-            "watch": watch and watch._asdict(),
-            "strict": self._sandbox.strict,
-        }
+    ) -> Awaitable[Step]:
+        setup = encoded({"input": input, "slots": list(slots), "watch": watch, "strict": self._sandbox.strict}).decode()
         code, templates = self._composite.loop.text, self._composite.template_texts
-        operation = {"op": "loop", "code": code, "templates": templates, "watch_state": watch_state}
-        return await self._step(operation | {"setup": encoded(setup).decode()})
+        return self._step(
+            {"op": "loop", "code": code, "templates": templates, "watch_state": watch_state, "setup": setup}
+        )
 
-    async def deliver(self, delivery: Delivery) -> Step:
-        return await self._step({"op": "deliver", "deliveries": [encoded(delivery.to_json()).decode()]})
+    def deliver(self, delivery: Delivery) -> Awaitable[Step]:
+        return self._step({"op": "deliver", "deliveries": [encoded(delivery).decode()]})
 
     async def deliver_until_it_moves(self, deliveries: Sequence[Delivery]) -> tuple[int, Step] | None:
         """How many it took, one at a time, and its step on the last. None if it took none, having passed a limit."""
         if self._is_slow:
             return None
-        texts = [encoded(delivery.to_json()).decode() for delivery in deliveries]
+        texts = [encoded(delivery).decode() for delivery in deliveries]
         try:
             count, answer = await self._session.ask({"op": "deliver", "deliveries": texts})
         except PastLimit:
             self._is_slow = True
             return None
-        return count, await self._step_of(answer)
+        return count, await self._decode(answer)
 
     def close(self) -> None:
         self._session.close()
 
     async def _step(self, operation: Operation) -> Step:
         try:
-            answer = await self._session.ask(operation)
-            return await self._step_of(answer[1] if operation["op"] == "deliver" else answer)
+            _, answer = await self._session.ask(operation)
         except PastLimit as past:
             raise self._limit_error(past) from None
+        return await self._decode(answer)
 
-    async def _step_of(self, answer: Json) -> Step:
+    def _limit_error(self, past: PastLimit) -> TrothError:
+        place = (_place_of_spin if past.limit == "time" else _place_in)(self._composite.loop, past.stack)
+        return self._sandbox.limit_error("the loop", past, place)
+
+    async def _decode(self, answer: Json) -> Step:
         """A value that cannot be carried is the step's failure."""
         try:
-            return await self._decode(answer)
+            logs, requests, whole = answer.get("logs", ()), answer.get("requests", ()), answer.get("pieces")
+            if failure := answer.get("failure"):
+                return Step([], logs, failure=self._failure(failure), failed_call=failure.get("call"))
+            result, state = answer.get("result"), answer.get("state")
+            _require_carriable(result, state)
+            asks, pieces = [], [compact(piece)[1:-1] for piece in whole] if whole else []
+            if pieces:
+                _require_room((_whole(request["body"] or "", whole) for request in requests), pieces)
+            for request in requests:
+                asks.append(self._ask(request, whole, pieces))
+                if pieces:  # Long requests take a while to put together, and other runs share this event loop.
+                    await asyncio.sleep(0)
+            warnings = tuple(map(self._warning, answer["warnings"][:_MOST_WARNINGS])) if "warnings" in answer else ()
+            return Step(asks, logs, result, state, warnings=warnings)
         except PastLimit as past:
             failure = self._limit_error(past).cause
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as fault:
@@ -164,50 +183,36 @@ class Loop:
             failure = Diagnostic(Kind.LOOP, message, self._composite.loop.span, "use plain JSON values")
         return Step([], [], failure=failure)
 
-    def _limit_error(self, past: PastLimit) -> TrothError:
-        place = (_place_of_spin if past.limit == "time" else _place_in)(self._composite.loop, past.stack)
-        return self._sandbox.limit_error("the loop", past, place)
-
-    async def _decode(self, answer: Json) -> Step:
-        if failure := answer.get("failure"):
-            return Step([], answer["logs"], failure=self._failure(failure), failed_call=failure.get("call"))
-        result, state = answer.get("result"), answer.get("state")
-        for text in filter(None, (result, state)):
-            _require_carriable(text)
-        pieces = [compact(piece)[1:-1] for piece in answer["pieces"]]
-        if pieces:
-            _require_room((_whole(request["body"] or "", answer["pieces"]) for request in answer["requests"]), pieces)
-        asks = []
-        for request in answer["requests"]:
-            asks.append(self._ask(request | {"body": _whole(request["body"] or "", answer["pieces"])}, pieces))
-            if pieces:  # Long requests take a while to put together, and other runs share this event loop.
-                await asyncio.sleep(0)
-        warnings = tuple(map(self._warning, answer["warnings"][:_MOST_WARNINGS]))
-        return Step(asks, answer["logs"], result, state, warnings=warnings)
-
-    def _ask(self, request: Json, pieces: list[str]) -> Ask:
-        if text := request.pop("body"):
-            self._last_body = self._body(text, pieces)
+    def _ask(self, request: Json, whole: list[str], pieces: list[str]) -> Ask:
+        if text := request["body"]:
+            self._last_body = self._body(_whole(text, whole) if pieces else text, pieces)
         if self._last_body is None:
             raise ValueError("a request has no body")
-        handed = tuple(SlotReference(tuple(path), slot, index) for path, slot, index in request.pop("handed", ()))
-        reaches = tuple(request.pop("reaches", ()))
-        return Ask(**request, body=self._last_body, handed=handed, reaches=reaches)
+        request["body"], request["id"] = self._last_body, f"{self._prefix}{request['ordinal']}"
+        if "handed" in request:
+            request["handed"] = tuple(SlotReference(tuple(path), *place) for path, *place in request["handed"])
+        if "reaches" in request:
+            request["reaches"] = tuple(request["reaches"])
+        if "continues" in request:
+            request["continues"] = f"{self._prefix}{request['continues']}"
+        return Ask(**request)
 
     def _body(self, text: str, pieces: list[str]) -> Body:
         _require_carriable(text)
-        parts = json.loads(text)
+        parts = decoded(text)
         if pieces:
             text = _REFERENCE.sub(lambda found: f'"{"".join(pieces[int(n)] for n in found[1].split(","))}"', text)
             if parts["model"] is not None or parts["schema"] is not None or "tool" in parts:
-                parts = json.loads(text)
-        brief, records, input = (parts[name] for name in ("brief", "records", "input"))
+                parts = decoded(text)
+        says_something = bool(parts["brief"] or parts["records"]) or parts["input"] is not None
+        if says_something and len(parts) == _USUAL_PARTS and parts["model"] is parts["schema"] is None:
+            return Body(self._texts.hold(text), is_plain=True)
         attached, last_turn = parts.get("attach", ()), parts.get("messages", [{}])[-1]
         return Body(
             self._texts.hold(text),
             parts["model"],
             parts["schema"],
-            is_empty=not (brief or records or attached) and input is None and last_turn.get("role") != "user",
+            is_empty=not (says_something or attached) and last_turn.get("role") != "user",
             tools=tuple(map(str, parts.get("tools", ()))),
             tool=parts.get("tool"),
             files=tuple(str(file["digest"]) for file in attached),

@@ -3,9 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import contextmanager
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from ..ir.encoding import decoded, encoded
 from ..ir.values import Json
@@ -52,6 +53,7 @@ class Worker:
         self._waiting: deque[asyncio.Future[Json]] = deque()
         self._incoming = bytearray()
         self._outgoing = bytearray()
+        self._is_due = False
         process.socket.setblocking(False)
         self._loop.add_reader(process.socket, self._read)
 
@@ -61,18 +63,20 @@ class Worker:
         return not (self._waiting or self._outgoing)
 
     def ask(self, message: list[Json]) -> asyncio.Future[Json]:
-        answer = self._loop.create_future()
-        self._waiting.append(answer)
-        self.tell(message)
+        """An idle worker is woken at once. One that is busy gets one write for all of this turn's messages."""
+        is_idle = not self._waiting
+        self._waiting.append(answer := self._loop.create_future())
+        self.tell(message, soon=not is_idle)
+        if is_idle:
+            self._send_all()
         return answer
 
-    def tell(self, message: list[Json]) -> None:
-        """Send a message that has no answer."""
-        if not self.alive:
-            return
-        if not self._outgoing:
-            self._loop.call_soon(self._send_all)  # One write, and one waking of the worker, for all of this turn's.
+    def tell(self, message: list[Json], *, soon: bool = True) -> None:
+        """Send a message that has no answer: `soon`, or else with the next."""
         self._outgoing += encoded(message) + b"\n"
+        if soon and not self._is_due:
+            self._is_due = True
+            self._loop.call_soon(self._send_all)
 
     def detach(self) -> Process:
         """Stop using the process, and leave it running."""
@@ -87,10 +91,13 @@ class Worker:
             self._fail_waiting(Lost())
 
     def _send(self) -> None:
-        with suppress(BlockingIOError, ConnectionError):  # The reader is the one to notice a death.
+        try:  # noqa: SIM105 (`suppress` would cost more than the sending)
             del self._outgoing[: self.process.socket.send(self._outgoing)]
+        except (BlockingIOError, ConnectionError):  # The reader is the one to notice a death.
+            pass
 
     def _send_all(self) -> None:
+        self._is_due = False
         if self.alive and self._outgoing:
             self._send()
             if self._outgoing:
@@ -142,15 +149,14 @@ class Lane(Enum):
     PRIVATE = auto()
 
 
-@dataclass(eq=False)
-class PooledWorker:
+class PooledWorker(Struct, eq=False):
     """A worker in the pool. A `crowded` one takes no more runs."""
 
     worker: Worker
     lane: Lane
     runs: int = 0
     crowded: bool = False
-    prepared: set[str] = field(default_factory=set)
+    prepared: set[str] = set()
 
 
 class Pool:

@@ -55,7 +55,7 @@ _OPENING = """{
 }"""
 _OPTIONS = json.dumps({"options": OPTION_NAMES, "occasional": OCCASIONAL, "said": SAID})
 _SCRIPTS = {"loop": ("loop",), "checks": ("checks", "helpers")}
-_IDLE_STEP = '{"requests":[],"pieces":[],"logs":[],"warnings":[]}'
+_IDLE_STEP = "{}"
 # Data can lead to a built-in, as the key `constructor` does. Writing to one fails only where it is frozen.
 _FROZEN = re.compile(r"object is not extensible|' is read-only")
 _NEEDS_OWN_REALM = re.compile(rf'"error":"(?:out of memory|[^"]*(?:{_FROZEN.pattern}))')
@@ -188,7 +188,7 @@ class _Loop:
         self._watch_state = watch_state
         # The engine refuses to call Python under its own time limit, which leaves only the timer.
         self._timed = not (self._templates or _CALLS_HOST.search(code))
-        return self._step(seconds, "start", self.realm.compiled(code), setup)
+        return f"[0,{self._step(seconds, 'start', self.realm.compiled(code), setup)}]"
 
     def deliver(self, seconds: float, deliveries: list[str]) -> str:
         """Stops at the first that makes the loop do anything. All must start within one step's time."""
@@ -316,6 +316,23 @@ def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[dict[
     return json.dumps({"limit": limit})
 
 
+def _handle(runs: dict[int, _Sessions], line: bytearray) -> str | None:
+    match json.loads(line.decode()):
+        case ["ask", run, id, seconds, has_neighbours, operations]:
+            if has_neighbours and _address_space() > _CROWDED:
+                return '{"crowded":true}'
+            return _answer(runs[run], id, seconds, operations)
+        case ["close", run, id]:
+            _close(runs[run], id)
+        case ["leave", run]:
+            sessions = runs.pop(run, {})
+            for id in list(sessions):
+                _close(sessions, id)
+        case ["prepare", module]:
+            __import__(f"{__package__}.{module}")
+    return None
+
+
 def serve(descriptor: int) -> None:
     with contextlib.suppress(ValueError, OSError):  # macOS has no such limit; a lower one may be set.
         resource.setrlimit(resource.RLIMIT_AS, (WORKER_MEMORY, WORKER_MEMORY))
@@ -330,19 +347,8 @@ def serve(descriptor: int) -> None:
                 continue
             *lines, pending = pending.split(b"\n")
             for line in lines:
-                match json.loads(line.decode()):
-                    case ["ask", _, _, _, True, _] if _address_space() > _CROWDED:
-                        host.sendall(b'{"crowded":true}\n')
-                    case ["ask", run, id, seconds, _, operations]:
-                        host.sendall(_answer(runs[run], id, seconds, operations).encode() + b"\n")
-                    case ["close", run, id]:
-                        _close(runs[run], id)
-                    case ["leave", run]:
-                        sessions = runs.pop(run, {})
-                        for id in list(sessions):
-                            _close(sessions, id)
-                    case ["prepare", module]:
-                        __import__(f"{__package__}.{module}")
+                if answer := _handle(runs, line):
+                    host.sendall(answer.encode() + b"\n")
 
 
 _SIZES = os.open("/proc/self/statm", os.O_RDONLY) if os.path.exists("/proc/self/statm") else None

@@ -1,12 +1,14 @@
 """JSON Schema validation, with violations worded for people."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple, NoReturn
 
 import jsonschema_rs
 
+from ..ir.encoding import encoded
 from ..ir.values import Json, Path, dotted, preview
 from ..ir.wording import excerpt
 
@@ -28,6 +30,9 @@ FORMAT_SAMPLES = {
 }
 
 
+_COSTLY = re.compile(rb'"(?:\$|pattern|unique|unevaluated|regex)')
+
+
 class Violation(NamedTuple):
     """`problem` completes a sentence about the value at `path`. `key` is a missing or unknown key of it."""
 
@@ -47,14 +52,14 @@ def _refuse_remote(uri: str) -> NoReturn:
 
 
 @lru_cache(maxsize=256)
-def _compile(schema: str, formats: bool = True) -> jsonschema_rs.Validator:
+def _compile(schema: bytes, formats: bool = True) -> jsonschema_rs.Validator:
     return jsonschema_rs.Draft202012Validator(json.loads(schema), validate_formats=formats, retriever=_refuse_remote)
 
 
 def schema_fault(schema: Json) -> tuple[Path, str] | None:
     """Where and why a schema is not one."""
     try:
-        _compile(json.dumps(schema))
+        _compile(encoded(schema))
     except jsonschema_rs.ValidationError as fault:
         if fault.instance_path[-1:] == ["type"]:
             return tuple(fault.instance_path), f"{preview(fault.instance)} is not a JSON Schema type"
@@ -66,14 +71,11 @@ def schema_fault(schema: Json) -> tuple[Path, str] | None:
 
 def is_plain(schema: Json) -> bool:
     """Whether it is small, and has no keyword that can cost more than one pass over a value."""
-    text = json.dumps(schema)
-    return len(text) <= 4000 and not any(
-        word in text for word in ('"$', '"pattern', '"unique', '"unevaluated', '"regex')
-    )
+    return len(text := encoded(schema)) <= 4000 and not _COSTLY.search(text)
 
 
 def violations(schema: Json, value: Json, most: int = 20, *, formats: bool = True) -> list[Violation]:
-    validator = _compile(json.dumps(schema), formats)
+    validator = _compile(encoded(schema), formats)
     try:
         faults = validator.iter_errors(value)
     except UnicodeEncodeError:  # Half a surrogate pair is valid JSON, but no Rust string.

@@ -20,8 +20,8 @@ STREAMING: Mapping[str, Json] = {"stream": True}
 _DELTAS = {"text": "text", "thinking": "thinking", "signature": "signature", "partial_json": "input"}
 
 
-def headers(key: str | None) -> dict[str, str]:
-    return {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+def headers(key: str | None) -> list[str]:
+    return ["anthropic-version: 2023-06-01", *([f"x-api-key: {key}"] if key else [])]
 
 
 def encode(provider: Provider, prompt: Prompt, marks: Marks) -> Json:

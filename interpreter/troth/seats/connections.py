@@ -4,7 +4,8 @@ import asyncio
 import os
 import re
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import pycurl
@@ -26,7 +27,10 @@ _EVERY_REQUEST = {
     pycurl.MAXAGE_CONN: _IDLE_SECONDS,
     pycurl.TCP_KEEPALIVE: 1,  # A router may drop a connection that is silent while a model thinks.
 }
-_STATUS_LINE = re.compile(rb"HTTP/[\d.]+ +(\d{3})")
+# A request that has been answered serves again, and meanwhile keeps what it sent and got.
+_IDLE_REQUESTS, _SMALL_EXCHANGE = 64, 65_536
+_LAST_STATUS = re.compile(rb"(?s:.*\n)?(HTTP/[\d.]+ +(\d{3}))")
+_EVENT_STREAM = re.compile(rb"\ncontent-type:\s*text/event-stream", re.IGNORECASE)
 _BUNDLE_BYTES = 100_000
 _UNTRUSTED = (pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CACERT_BADFILE)
 
@@ -37,44 +41,44 @@ class Response:
     `broken` says why such a stream ended early.
     """
 
+    __slots__ = ("_listen", "broken", "content", "head", "is_stream", "on_enough", "refusal", "status", "was_asked_for")
+
     def __init__(self, listen: Callable[[bytes], bool]) -> None:
-        self.was_asked_for = False
+        self.was_asked_for = self.is_stream = False
         self.status = 0
-        self.headers: dict[str, str] = {}
+        self.head = bytearray()
         self.content = bytearray()
         self.broken: str | None = None
         self.refusal: SeatError | None = None
         self._listen = listen
-        self.on_enough: Callable[[], object] = lambda: None
+        self.on_enough: Callable[[], object] | None = None
 
     @property
-    def is_stream(self) -> bool:
-        return self.status == 200 and self.headers.get("content-type", "").lower().startswith("text/event-stream")
-
-    @property
-    def has_no_length(self) -> bool:
-        return self.headers.keys().isdisjoint(("content-length", "transfer-encoding"))
+    def headers(self) -> dict[str, str]:
+        lines = (line.partition(":") for line in self.head.decode("latin-1").split("\n")[1:])
+        return {name.strip().lower(): value.strip() for name, _, value in lines}
 
     def allow_sending(self, *addresses: object) -> int:
         """libcurl would send a request again, unseen, if its connection died. That may be paid for twice."""
         again, self.was_asked_for = self.was_asked_for, True
         return pycurl.PREREQFUNC_ABORT if again else pycurl.PREREQFUNC_OK
 
-    def take_header(self, line: bytes) -> None:
-        if status := _STATUS_LINE.match(line):  # A proxy's may come first.
-            self.status, self.headers = int(status[1]), {}
-        else:
-            name, _, value = line.decode("latin-1").partition(":")
-            self.headers[name.strip().lower()] = value.strip()
+    def read_head(self) -> None:
+        """A proxy's may come first."""
+        if found := _LAST_STATUS.match(self.head):
+            self.status, self.head = int(found[2]), self.head[found.start(1) :]
+            self.is_stream = self.status == 200 and bool(_EVENT_STREAM.search(self.head))
 
     def take(self, chunk: bytes) -> int:
         """The count of bytes that it has taken. Any other ends the transfer."""
+        if not self.status:
+            self.read_head()
         try:
             if not self.is_stream:
                 self.content += chunk
                 if len(self.content) > REPLY_BYTES:
                     raise too_long()
-            elif self._listen(chunk):
+            elif self._listen(chunk) and self.on_enough:
                 self.on_enough()
         except SeatError as refusal:
             self.refusal = refusal
@@ -84,51 +88,71 @@ class Response:
 
 class Connections:
     def __init__(self) -> None:
-        self._transfers = pycurl.AsyncCurlMulti()
-        self._transfers.setopt(pycurl.M_MAXCONNECTS, _IDLE_CONNECTIONS)
-        self._options = _EVERY_REQUEST | _authorities()
+        self.transfers = pycurl.AsyncCurlMulti()
+        self.transfers.setopt(pycurl.M_MAXCONNECTS, _IDLE_CONNECTIONS)
+        self.options = _EVERY_REQUEST | _authorities()
 
     async def aclose(self) -> None:
-        await self._transfers.aclose()
+        await self.transfers.aclose()
 
-    async def post(
-        self, url: SplitResult, headers: Mapping[str, str], body: bytes, proxy: str | None, response: Response
-    ) -> None:
-        """Fills the response. Redirects are not followed."""
-        request = pycurl.Curl()
-        options = {
-            pycurl.URL: url.geturl().encode(),
-            pycurl.HTTPHEADER: ["Expect:", *(f"{name}: {value}" for name, value in headers.items())],
-            pycurl.POSTFIELDS: body,
-            pycurl.PREREQFUNCTION: response.allow_sending,
-            pycurl.HEADERFUNCTION: response.take_header,
-            pycurl.WRITEFUNCTION: response.take,
-        }
-        for option, value in (self._options | options | _through(proxy)).items():
-            request.setopt(option, value)
+
+class Endpoint:
+    """One address, and the way to it. Redirects are not followed."""
+
+    def __init__(self, connections: Connections, url: SplitResult, proxy: str | None) -> None:
+        self._transfers = connections.transfers
+        self._options = connections.options | {pycurl.URL: url.geturl().encode()} | _through(proxy)
+        self._host = url.netloc
+        self._proxy = proxy
+        self._idle: list[pycurl.Curl] = []
+
+    async def post(self, headers: list[str], body: bytes, response: Response) -> None:
+        """Fills the response."""
+        request = self._idle.pop() if self._idle else self._new_request()
+        request.setopt(pycurl.HTTPHEADER, ["Expect:", *headers])
+        request.setopt(pycurl.POSTFIELDS, body)
+        request.setopt(pycurl.PREREQFUNCTION, response.allow_sending)
+        request.setopt(pycurl.HEADERFUNCTION, response.head.extend)
+        request.setopt(pycurl.WRITEFUNCTION, response.take)
         transfer = self._transfers.add_handle(request)
-        # A stream's last bytes come with its last event, as a rule. If they do, the connection serves again.
-        response.on_enough = lambda: asyncio.get_running_loop().call_later(0, _end, transfer, request)
+        response.on_enough = partial(_end_soon, transfer, request)
         try:
             await transfer
+            if len(self._idle) < _IDLE_REQUESTS and len(body) + len(response.content) < _SMALL_EXCHANGE:
+                self._idle += () if response.is_stream else (request,)
         except pycurl.error as fault:
+            response.read_head()
             # Some servers end a reply by hanging up, without the farewell that TLS asks for.
-            is_over = fault.args[0] == pycurl.E_RECV_ERROR and response.content and response.has_no_length
+            has_length = response.headers.keys() & {"content-length", "transfer-encoding"}
+            is_over = fault.args[0] == pycurl.E_RECV_ERROR and response.content and not has_length
             if response.refusal or not (response.is_stream or is_over):
-                route = url.netloc + through(proxy)
-                raise response.refusal or _failure(fault, request, route, proxy, sent=response.was_asked_for) from None
+                route, sent = self._host + through(self._proxy), response.was_asked_for
+                raise response.refusal or _failure(fault, request, route, self._proxy, sent=sent) from None
             response.broken = str(fault.args[-1])
         finally:
-            response.on_enough = lambda: None
+            response.on_enough = None
+        if not response.status:
+            response.read_head()
+
+    def _new_request(self) -> pycurl.Curl:
+        request = pycurl.Curl()
+        for option, value in self._options.items():
+            request.setopt(option, value)
+        return request
 
 
 def too_long() -> SeatError:
     return SeatError(f"sent more than {REPLY_BYTES // MB} MB", "set the seat's `max_tokens`", reply=Reply(None))
 
 
-def _end(transfer: asyncio.Future[pycurl.Curl], request: pycurl.Curl) -> None:
-    if not transfer.done():
-        transfer.set_result(request)
+def _end_soon(transfer: asyncio.Future[pycurl.Curl], request: pycurl.Curl) -> None:
+    """A stream's last bytes come with its last event, as a rule. If they do, the connection serves again."""
+
+    def end() -> None:
+        if not transfer.done():
+            transfer.set_result(request)
+
+    asyncio.get_running_loop().call_later(0, end)
 
 
 def _through(proxy: str | None) -> dict[int, bytes]:

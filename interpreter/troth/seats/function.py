@@ -20,7 +20,7 @@ from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import Json, audit
 from ..sandbox.validation import violations
 from .gates import nesting
-from .prompt import Prompt, Records
+from .prompt import Prompt
 from .protocol import Reply, SeatError, asked_for
 from .spec import FunctionSpec
 from .threads import in_thread
@@ -62,10 +62,10 @@ class Request(Mapping[str, Json]):
 
 def _request(prompt: Prompt) -> Request:
     """Made of copies, so that a function cannot change what was journalled or what the next call gets."""
-    content, has_records = prompt.content, any(isinstance(part, Records) for part in prompt.request.parts)
+    content = prompt.content
     return Request(
         brief=content.brief,
-        records=[json.loads(line) for line in prompt.request.lines] if has_records else None,
+        records=[json.loads(line) for line in prompt.request.lines] if content.records is not None else None,
         input=deepcopy(content.input),
         schema=deepcopy(prompt.schema),
         prompt=prompt.text,

@@ -4,11 +4,12 @@ import asyncio
 import os
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..ir.asks import Content
 from ..ir.errors import TrothError
-from ..ir.frozen import frozen
 from ..ir.wording import counted, excerpt
 from .gates import Gates
 from .keys import Key, key_of
@@ -32,8 +33,7 @@ _TOOL_PING = replace(_PING, tools=(Tool("note", "Takes a note.", _OBJECT),))
 _PING_SECONDS = 60
 
 
-@frozen()
-class Health:
+class Health(Struct, frozen=True):
     name: str
     model: str
     key: str
@@ -41,8 +41,7 @@ class Health:
     status: str
 
 
-@frozen(kw_only=True)
-class Needs:
+class Needs(Struct, frozen=True, kw_only=True):
     """What the project's runs will ask of its seats. `tools` name the seats that may have an effect."""
 
     privacy: Privacy

@@ -5,15 +5,18 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import replace
+from functools import cache, partial
 from urllib.parse import SplitResult, quote, urlsplit
 
+from msgspec.structs import replace
+
 from ..ir.codes import Kind
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import error
 from ..ir.limits import REPLY_BYTES
 from ..ir.values import Json, digest
 from . import anthropic_messages, openai_chat, openai_responses
-from .connections import Connections, Response, too_long
+from .connections import Connections, Endpoint, Response, too_long
 from .failures import Refusal, dig, status_failure
 from .keys import Key
 from .prompt import Fallback, Prompt
@@ -45,20 +48,32 @@ class HttpSeat:
     def __init__(self, spec: ModelSpec, key: Key, connections: Connections) -> None:
         self._spec = spec
         self._key = key
-        self._connections = connections
-        self._url, self._proxy = _address(spec, spec.base_url or PROVIDERS[spec.provider].base_url)
+        url, self._proxy = _address(spec, spec.base_url or PROVIDERS[spec.provider].base_url)
+        # By whether tools are offered.
+        self._wires = [
+            (wire, Endpoint(connections, url._replace(path=url.path + wire.PATH), self._proxy))
+            for wire in (_WIRES[spec.wire_for(tools=tools)] for tools in (False, True))
+        ]
+        self._own_fields = cache(partial(_own_fields, spec))
         self._marker = marker_for(spec)
         self._breakpoints = Breakpoints(spec.model)
         self._adopted = frozenset[Fallback]()
         self._not_to_keep = {Fallback.NEW_KEY, Fallback.NO_SCHEMA}
 
     async def send(self, prompt: Prompt) -> Reply:
-        self._refuse_overflow(prompt)
         spec, key, adopted = self._spec, await self._key.current(), self._adopted | prompt.fallbacks
-        wire = _WIRES[spec.wire_for(tools=bool(prompt.tools))]
-        headers, body, data = self._encoded(wire, prompt, adopted)
+        if spec.room and prompt.estimated_tokens > spec.room:
+            message = f"has room for {spec.room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
+            raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
+        wire, endpoint = self._wires[bool(prompt.tools)]
+        # Once for the samples of a fan-out. Cache marks depend on what was sent before, so those are never alike.
+        if self._marker or (self, adopted) not in prompt.encodings:
+            prompt.encodings[self, adopted] = self._request(wire, prompt, adopted)
+        headers, body, data = prompt.encodings[self, adopted]
+        stream = Stream(wire.assembly(), prompt.on_text)
         try:
-            reply = await self._post(wire, headers | wire.headers(key), data, prompt)
+            await endpoint.post([*headers, *wire.headers(key)], data, response := Response(stream.take))
+            reply = self._reply(wire, response, stream, bool(prompt.tools))
         except Refusal as refusal:
             refusal.fallback = next_fallback(spec, body, refusal, adopted)
             if refusal.fallback is Fallback.NEW_KEY:
@@ -70,50 +85,35 @@ class HttpSeat:
             if failure.kind is Kind.CUT_OFF and prompt.schema and spec.dialect.schemas.shortens:
                 failure.help += "; a small model may end its JSON only with `schemas: closed`"
             raise
-        self._adopted |= adopted - self._not_to_keep
-        self._not_to_keep -= adopted & {Fallback.NO_SCHEMA}
-        notices = [schema_notice(spec)] if Fallback.NO_SCHEMA in adopted and prompt.schema else []
-        if spec.provider == "openai" and spec.reply_cap and reply.usage.output_tokens > spec.reply_cap:
+        if adopted:
+            self._adopted |= adopted - self._not_to_keep
+            self._not_to_keep -= adopted & {Fallback.NO_SCHEMA}
+        notices = [schema_notice(spec)] if prompt.schema and Fallback.NO_SCHEMA in adopted else []
+        if spec.reply_cap and spec.provider == "openai" and reply.usage.output_tokens > spec.reply_cap:
             notices.append(cap_notice(spec))
         return replace(reply, notices=tuple(notices)) if notices else reply
 
-    async def _post(self, wire: Wire, headers: dict[str, str], data: bytes, prompt: Prompt) -> Reply:
-        url, stream = self._url._replace(path=self._url.path + wire.PATH), Stream(wire.assembly(), prompt.on_text)
-        response = Response(stream.take)
-        await self._connections.post(url, headers, data, self._proxy, response)
+    def _reply(self, wire: Wire, response: Response, stream: "Stream", with_tools: bool) -> Reply:
         if response.status != 200:
             raise status_failure(response.status, response.headers, bytes(response.content), through(self._proxy))
         try:
-            whole = stream.body(response.broken) if response.is_stream else json.loads(response.content)
-            return wire.decode(whole, bool(prompt.tools))
+            return wire.decode(
+                stream.body(response.broken) if response.is_stream else decoded(response.content), with_tools
+            )
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise _not_a_reply(response.content.decode(errors="replace").strip() or "a stream", self._proxy) from None
 
-    def _encoded(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[dict[str, str], Json, bytes]:
-        """Once for the samples of a fan-out. Cache marks depend on what was sent before, so those are never alike."""
-        if (made := prompt.encodings.get((self, adopted))) is None:
-            headers, body = self._request(wire, prompt, adopted)
-            made = headers, body, json.dumps(body).encode()
-            if not self._marker:
-                prompt.encodings[self, adopted] = made
-        return made
-
-    def _request(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[dict[str, str], Json]:
+    def _request(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[list[str], Json, bytes]:
+        """Its headers, its body, and that as it is sent."""
         spec, dialect, lines = self._spec, self._spec.dialect, prompt.request.lines
-        headers = {"Content-Type": "application/json"}
+        headers = ["Content-Type: application/json"]
         marks = Marks(self._marker, self._breakpoints.choose(lines) if self._marker and lines else set())
         # Beside tools, most servers refuse a schema, or let it keep the model from calling one.
         hinders = prompt.tools and (spec.is_elsewhere or not dialect.schema_with_tools)
-        if hinders or spec.schemas == "prompt" or Fallback.NO_SCHEMA in adopted:
+        if prompt.schema is not None and (hinders or spec.schemas == "prompt" or Fallback.NO_SCHEMA in adopted):
             prompt = replace(prompt, schema=None)
-        cap_field = "max_completion_tokens" if Fallback.OTHER_CAP in adopted else dialect.cap_field
-        options = {
-            "model": spec.model,
-            cap_field: spec.max_tokens or dialect.max_tokens,
-            "temperature": spec.temperature,
-        }
-        respelt = openai_responses.respelt if wire is openai_responses else dict[str, Json]
-        body = _merged(dialect.body, respelt(options)) | wire.encode(dialect, prompt, marks)
+        options, extra = self._own_fields(wire, adopted)
+        body = options | wire.encode(dialect, prompt, marks)
         if spec.streams(wanted=prompt.on_text is not None):
             body |= {"stream": True} if Fallback.NO_STREAM_OPTIONS in adopted else wire.STREAMING
         if lines and (dialect.cache_key_field or dialect.cache_key_header):
@@ -121,19 +121,22 @@ class HttpSeat:
             if dialect.cache_key_field:
                 body[dialect.cache_key_field] = affinity
             if dialect.cache_key_header:
-                headers[dialect.cache_key_header] = affinity
-        extra = respelt(spec.extra_body)
+                headers.append(f"{dialect.cache_key_header}: {affinity}")
         if prompt.tools and isinstance(extra.get("tools"), list):
-            extra["tools"] = body["tools"] + extra["tools"]
-        body = _merged(body, extra)
+            extra = extra | {"tools": body["tools"] + extra["tools"]}
+        body = _merged(body, extra) if extra else body
         if spec.retention == "none" and (dialect.unretained or "store" in body or wire is openai_responses):
             body = _merged(body, PROVIDERS[spec.provider].unretained)
-        return headers, body
+        return headers, body, encoded(body)
 
-    def _refuse_overflow(self, prompt: Prompt) -> None:
-        if (room := self._spec.room) and prompt.estimated_tokens > room:
-            message = f"has room for {room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
-            raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
+
+def _own_fields(spec: ModelSpec, wire: Wire, adopted: frozenset[Fallback]) -> tuple[dict[str, Json], dict[str, Json]]:
+    """Those of a body that are the same for every prompt: what a prompt's are laid over, and what is laid over them."""
+    dialect = spec.dialect
+    cap_field = "max_completion_tokens" if Fallback.OTHER_CAP in adopted else dialect.cap_field
+    options = {"model": spec.model, cap_field: spec.max_tokens or dialect.max_tokens, "temperature": spec.temperature}
+    respelt = openai_responses.respelt if wire is openai_responses else dict[str, Json]
+    return _merged(dialect.body, respelt(options)), respelt(spec.extra_body)
 
 
 def _merged(body: Mapping[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:

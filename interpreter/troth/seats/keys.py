@@ -26,6 +26,10 @@ class Secrets:
         self._keys: list[str] = []
         self._handles: dict[str, str] = {}
 
+    @property
+    def knows_keys(self) -> bool:
+        return bool(self._keys)
+
     def learn(self, *keys: str) -> None:
         spellings = {*keys, *(key.replace("/", "\\/") for key in keys), *self._keys}  # As some JSON writers spell it.
         self._keys = sorted((key for key in spellings if len(key) >= _SHORTEST_KEY), key=len, reverse=True)

@@ -9,7 +9,7 @@ from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .failures import body_failure
 from .native_schema import native_schema
-from .prompt import Message, Prompt
+from .prompt import Message, Prompt, ToolCall
 from .protocol import Reply
 from .providers import Provider
 from .wire import Marks, accepted, answer_text, content_of, stated_cost, tool_call, whole_number, with_ids
@@ -18,8 +18,8 @@ PATH = "/chat/completions"
 STREAMING: Mapping[str, Json] = {"stream": True, "stream_options": {"include_usage": True}}
 
 
-def headers(key: str | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
+def headers(key: str | None) -> list[str]:
+    return [f"Authorization: Bearer {key}"] if key else []
 
 
 def encode(provider: Provider, prompt: Prompt, marks: Marks) -> Json:
@@ -57,9 +57,7 @@ def _block(file: File) -> Json:
 def decode(body: Json, with_tools: bool) -> Reply:
     choice = (body.get("choices") or [{}])[0]
     message = choice.get("message") or {}
-    asked = with_ids(message.get("tool_calls") or [], "id") if with_tools else ()
-    functions = ((call["id"], call.get("function") or {}) for call in asked)
-    calls = tuple(tool_call(id, function.get("name"), function.get("arguments")) for id, function in functions)
+    calls = tuple(map(_tool_call, with_ids(message.get("tool_calls") or [], "id"))) if with_tools else ()
     reply = Reply(
         answer_text(message.get("content")),
         str(body.get("model") or "") or None,
@@ -70,6 +68,11 @@ def decode(body: Json, with_tools: bool) -> Reply:
     if fault := body.get("error") or choice.get("error"):
         raise body_failure(fault, reply)
     return accepted(reply, choice.get("finish_reason"), message.get("refusal"))
+
+
+def _tool_call(call: Json) -> ToolCall:
+    function = call.get("function") or {}
+    return tool_call(call["id"], function.get("name"), function.get("arguments"))
 
 
 def _usage(usage: Json) -> Usage:

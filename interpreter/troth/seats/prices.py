@@ -2,9 +2,10 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
+
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.errors import error

@@ -1,19 +1,19 @@
 """Where a project's text may go. Whatever cannot be told is refused."""
 
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import SplitResult, urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
-from ..ir.frozen import frozen
 from .providers import PROVIDERS
 from .proxies import proxy_for
 from .spec import HumanSpec, McpSpec, ModelSpec, NameOnlySpec, SeatSpec
 
 
-@frozen(slots=True, kw_only=True)
-class Privacy:
+class Privacy(Struct, frozen=True, kw_only=True):
     """As under `privacy` in troth.yaml. `vouched` are the seats, other than models, that the project answers for."""
 
     hosts: tuple[str, ...] | None = None

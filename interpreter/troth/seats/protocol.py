@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from ..ir.codes import Kind
-from ..ir.frozen import frozen
 from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .prompt import Fallback, Prompt, ToolCall
@@ -20,8 +21,7 @@ class Notice(NamedTuple):
     help: str
 
 
-@frozen(slots=True)
-class Reply:
+class Reply(Struct, frozen=True):
     """`content` is text, or a function's JSON value. One that `calls` tools has an `echo`, as a `Message` does."""
 
     content: Json

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import field, replace
 from typing import Literal
 
-from ..ir.frozen import frozen
+from msgspec import Struct
+from msgspec.structs import replace
+
 from ..ir.values import Json
 
 
-@frozen(slots=True, kw_only=True)
-class SchemaRules:
+class SchemaRules(Struct, frozen=True, kw_only=True):
     """What a provider's native structured output accepts, beyond types, properties, items and enums."""
 
     keywords: frozenset[str] = frozenset()
@@ -33,8 +33,7 @@ _GPT = replace(_OPEN, strict="closed", most_optional=0, takes_loose=True)
 _CLAUDE = SchemaRules(strict="closed", most_optional=24, most_unions=16)
 
 
-@frozen(slots=True, kw_only=True)
-class Provider:
+class Provider(Struct, frozen=True, kw_only=True):
     base_url: str
     key_variable: str | None
     wire: Literal["chat", "messages"] = "chat"
@@ -50,10 +49,10 @@ class Provider:
     cache_marker_models: str = ""
     cache_key_field: str | None = None
     cache_key_header: str | None = None
-    body: Mapping[str, Json] = field(default_factory=dict)
-    body_with_schema: Mapping[str, Json] = field(default_factory=dict)
+    body: Mapping[str, Json] = {}
+    body_with_schema: Mapping[str, Json] = {}
     # What asks it to keep no copy, and whether that alone means that none is kept.
-    unretained: Mapping[str, Json] = field(default_factory=dict)
+    unretained: Mapping[str, Json] = {}
     unretained_suffices: bool = False
     max_tokens: int | None = None
     # Set where the server would silently cut a longer prompt.

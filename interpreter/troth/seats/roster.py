@@ -4,13 +4,14 @@ import asyncio
 import random
 from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from ..ir.codes import Kind
 from ..ir.errors import error
-from ..ir.frozen import frozen
 from ..ir.wording import how_to_install
 from .function import FunctionSeat
 from .gates import Gate, Gates
@@ -28,8 +29,7 @@ if TYPE_CHECKING:
 _LONGEST_WAIT = 120
 
 
-@frozen(slots=True)
-class OpenSeat:
+class OpenSeat(Struct, frozen=True):
     """A seat with its resolved spec, and the gate that keeps its concurrency and rate."""
 
     spec: SeatSpec

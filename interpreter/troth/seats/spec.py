@@ -2,17 +2,18 @@
 
 import os
 import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from ..ir.codes import Kind
 from ..ir.errors import error
-from ..ir.frozen import frozen
 from ..ir.outcomes import Usage
 from ..ir.source import Span
 from ..ir.values import Json, canonical, digest
@@ -25,8 +26,7 @@ _LONG_REPLY = 21_333
 HANDLE = re.compile(r"\$\{(\w+)\}")
 
 
-@frozen(slots=True)
-class Price:
+class Price(Struct, frozen=True):
     """US dollars for a million tokens, and for a call."""
 
     input: float = 0
@@ -53,8 +53,7 @@ class _Shaping(NamedTuple):
     command: tuple[str, ...] = ()
 
 
-@frozen(kw_only=True, eq=False)
-class _Spec(ABC):
+class _Spec(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """What every kind of seat has."""
 
     kind: ClassVar[str]
@@ -77,6 +76,11 @@ class _Spec(ABC):
     @property
     def free(self) -> bool:
         return self.price == Price()
+
+    @property
+    def room(self) -> int | None:
+        """The longest prompt that may be sent, in tokens."""
+        return None
 
     @property
     def takes_files(self) -> Sequence[str]:
@@ -109,8 +113,7 @@ def _handles(*texts: str) -> tuple[str, ...]:
     return tuple(name for text in texts for name in HANDLE.findall(text))
 
 
-@frozen(kw_only=True, eq=False)
-class ModelSpec(_Spec):
+class ModelSpec(_Spec, frozen=True, kw_only=True, eq=False, dict=True):
     kind = "model"
 
     provider: str
@@ -121,7 +124,7 @@ class ModelSpec(_Spec):
     temperature: float | None = None
     max_tokens: int | None = None
     context_tokens: int | None = None
-    extra_body: Mapping[str, Json] = field(default_factory=dict)
+    extra_body: Mapping[str, Json] = {}
     retries: int = 2
     wire: str | None = None
     stream: bool | None = None
@@ -130,11 +133,11 @@ class ModelSpec(_Spec):
     cache: str | None = None
     retention: str | None = None
 
-    @property
+    @cached_property
     def label(self) -> str:
         return f"{self.provider}:{self.model}"
 
-    @property
+    @cached_property
     def free(self) -> bool:
         return self.provider == "local" or super().free
 
@@ -142,9 +145,9 @@ class ModelSpec(_Spec):
     def takes_files(self) -> Sequence[str]:
         return PROVIDERS[self.provider].files if self.files is None else self.files
 
-    @property
+    @cached_property
     def room(self) -> int | None:
-        """The longest prompt that may be sent, in tokens. The embedded server counts for itself."""
+        """The embedded server counts for itself."""
         return None if self.provider == "local" else self.context_tokens or PROVIDERS[self.provider].context_tokens
 
     @cached_property
@@ -196,6 +199,8 @@ class ModelSpec(_Spec):
         )
 
     def resolved(self) -> Self:
+        if not self._has_handles:
+            return self
         return replace(
             self,
             model=self._filled(self.model),
@@ -204,20 +209,22 @@ class ModelSpec(_Spec):
             handles=_handles(self.base_url or "", *self.api_key_command[1:]),
         )
 
+    @cached_property
+    def _has_handles(self) -> bool:
+        return bool(_handles(self.model, self.base_url or "", *self.api_key_command))
+
     def _shaping(self) -> _Shaping:
         return _Shaping(self.base_url, self.temperature, self.extra_body)
 
 
-@frozen(kw_only=True, eq=False)
-class ProgramSpec(_Spec):
+class ProgramSpec(_Spec, frozen=True, kw_only=True, eq=False):
     """The user's own code. It may say what a model is told of it as a tool."""
 
     description: str = ""
     parameters: Json = None
 
 
-@frozen(kw_only=True, eq=False)
-class CommandSpec(ProgramSpec):
+class CommandSpec(ProgramSpec, frozen=True, kw_only=True, eq=False):
     kind = "command"
     takes_tools = False
 
@@ -238,8 +245,7 @@ class CommandSpec(ProgramSpec):
         return _Shaping(command=self.command)
 
 
-@frozen(kw_only=True, eq=False)
-class FunctionSpec(ProgramSpec):
+class FunctionSpec(ProgramSpec, frozen=True, kw_only=True, eq=False):
     """`function` is a callable, or the name to import one by."""
 
     kind = "function"
@@ -253,14 +259,13 @@ class FunctionSpec(ProgramSpec):
         return f"function {getattr(self.function, '__qualname__', type(self.function).__name__)}"
 
 
-@frozen(kw_only=True, eq=False)
-class McpSpec(_Spec):
+class McpSpec(_Spec, frozen=True, kw_only=True, eq=False):
     """A server that is started with a `command`, or reached at a `url`. With `tool`, the seat is that one tool."""
 
     kind = "mcp"
     takes_tools = False
     command: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     url: str | None = None
     api_key_env: str | None = None
     tool: str | None = None
@@ -292,8 +297,7 @@ class McpSpec(_Spec):
         return _Shaping(self.url, command=self.command)
 
 
-@frozen(kw_only=True, eq=False)
-class HumanSpec(_Spec):
+class HumanSpec(_Spec, frozen=True, kw_only=True, eq=False):
     kind = "human"
     takes_tools = False
 
@@ -306,8 +310,7 @@ class HumanSpec(_Spec):
         return True
 
 
-@frozen(kw_only=True, eq=False)
-class NameOnlySpec(_Spec):
+class NameOnlySpec(_Spec, frozen=True, kw_only=True, eq=False):
     """A seat of which only the name is known, which is enough for a run that calls none."""
 
     kind = "stand-in"

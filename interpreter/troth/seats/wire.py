@@ -1,8 +1,10 @@
 """What the wire formats share: messages going out, and the ways in which a reply is not one."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Set
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Hashable, Iterator, Mapping, Set
+from typing import Protocol
+
+from msgspec import Struct
 
 from ..ir.codes import Kind
 from ..ir.files import File
@@ -20,7 +22,7 @@ _CONTEXT_FULL = {"model_length", "model_context_window_exceeded"}
 _FILTERED = {"content_filter", "content_filtered", "guardrail_intervened", "safety", "recitation", "prohibited_content"}
 
 
-class Marks(NamedTuple):
+class Marks(Struct, frozen=True):
     """What asks a provider to cache, and the counts of records after which it goes."""
 
     marker: Mapping[str, Json] | None
@@ -38,13 +40,13 @@ class Assembly(Protocol):
     def body(self) -> Json: ...
 
 
-class Wire(Protocol):
+class Wire(Hashable, Protocol):
     """A module with these names."""
 
     PATH: str
     STREAMING: Mapping[str, Json]
 
-    def headers(self, key: str | None) -> dict[str, str]: ...
+    def headers(self, key: str | None) -> list[str]: ...
 
     def encode(self, provider: Provider, prompt: Prompt, marks: Marks) -> Json:
         """The request's body, less the model and the seat's own options."""
@@ -98,13 +100,15 @@ def answer_text(content: Json) -> str:
 
 
 def whole_number(mapping: Json, key: str) -> int:
-    value = dig(mapping, key)
+    value = mapping.get(key) if isinstance(mapping, dict) else None
     return value if isinstance(value, int) and 0 <= value < 2**53 else 0
 
 
 def stated_cost(usage: Json) -> float | None:
     """With the user's own key, OpenRouter's `cost` is only its fee. xAI counts in ticks."""
     usage = usage if isinstance(usage, dict) else {}
+    if "cost" not in usage and "cost_in_usd_ticks" not in usage:
+        return None
     parts = [usage.get("cost")]
     if usage.get("is_byok"):
         parts.append(dig(usage, "cost_details", "upstream_inference_cost"))

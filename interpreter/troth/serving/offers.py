@@ -3,15 +3,16 @@
 import base64
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..engine.engine import Engine
 from ..engine.program import Job
 from ..ir.codes import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
-from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.located import Located
 from ..ir.types import takes_files
@@ -29,8 +30,7 @@ _FILE = {
 }
 
 
-@frozen()
-class Offer:
+class Offer(Struct, frozen=True, dict=True):
     """`job` has the operator's own input, which callers can neither see nor change."""
 
     target: CompositeTarget

@@ -5,9 +5,11 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from difflib import unified_diff
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..checker.files import files_under, naming_faults
 from ..documents import formats
@@ -21,7 +23,6 @@ from ..engine.program import Job
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError, error
-from ..ir.frozen import frozen
 from ..ir.limits import DATA_BYTES
 from ..ir.located import Located
 from ..ir.source import Code
@@ -35,8 +36,7 @@ from ..runtime.replies.script import Script
 from ..runtime.replies.scripted import ScriptedReplies
 
 
-@frozen(eq=False)
-class Case:
+class Case(Struct, frozen=True, eq=False):
     file: str
     subject: Located
     written: Located
@@ -46,8 +46,7 @@ class Case:
         return str(self.written.value["name"])
 
 
-@frozen()
-class Tried:
+class Tried(Struct, frozen=True):
     case: Case
     ending: Ending
     failures: list[Diagnostic]

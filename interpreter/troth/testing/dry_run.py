@@ -1,6 +1,7 @@
 """What a run on placeholder replies says about a real one."""
 
-from dataclasses import replace
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..engine.ending import Ending
 from ..engine.engine import Engine
@@ -9,7 +10,6 @@ from ..engine.transcript import earlier_turns, first_message
 from ..ir.asks import Content
 from ..ir.codes import Kind
 from ..ir.files import TEXT
-from ..ir.frozen import frozen
 from ..ir.nodes import Composite
 from ..ir.outcomes import Run, Usage
 from ..ir.source import Span
@@ -26,8 +26,7 @@ ASSUMED_REPLY_TOKENS = 300
 _CHARACTERS_A_TOKEN = 4
 
 
-@frozen(slots=True)
-class PlannedCall:
+class PlannedCall(Struct, frozen=True):
     id: str
     slot: str
     seat: SeatSpec
@@ -43,8 +42,7 @@ class PlannedCall:
         return tokens if isinstance(self.seat, NameOnlySpec) else priced(self.seat, tokens)
 
 
-@frozen(slots=True)
-class Forecast:
+class Forecast(Struct, frozen=True):
     """`forks` are the places where a real reply could send a loop another way."""
 
     calls: list[PlannedCall]
@@ -59,8 +57,7 @@ class Forecast:
         return totals
 
 
-@frozen(slots=True)
-class DryRun:
+class DryRun(Struct, frozen=True):
     """A job that was refused has no `forecast`."""
 
     run: Run

@@ -1,8 +1,9 @@
 """Meaningful ways to weaken a guard: an `allow` rule, or a slot's `accept`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from ..ir.clauses import Guard, Rule
 from ..ir.nodes import Composite, Document, Program

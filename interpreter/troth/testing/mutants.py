@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from ..ir.asks import Content
-from ..ir.frozen import frozen
 from ..ir.nodes import Composite, Document
 from ..ir.source import Code, Span
 from ..ir.values import Json, strings_in
@@ -23,8 +24,7 @@ _RECORDER = (
 )
 
 
-@frozen(slots=True)
-class Mutant:
+class Mutant(Struct, frozen=True):
     description: str
     span: Span
     # Given any document, and changes only the one that it is about.
@@ -69,7 +69,7 @@ def _leaks(composite: Composite, site: CallSite, made: list[tuple[Json, CallReco
     withheld: dict[tuple[str, ...], bool] = {}
     for input, call in made:
         assert call.queued
-        told = "\n".join(strings_in(list(Content.of(call.queued.request))))
+        told = "\n".join(strings_in(Content.of(call.queued.request).to_json()))
         for path, value in _at_hand(composite, input, call):
             if texts := [text for text in strings_in(value) if text.strip()]:
                 given = any(text in told or json.dumps(text)[1:-1] in told for text in texts)

@@ -1,13 +1,14 @@
 """Would the contract notice? Run each composite's cases against broken copies of its loop and guards."""
 
 from collections.abc import AsyncIterator, Callable, Iterable
-from dataclasses import replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from ..engine.engine import Engine
 from ..ir.clauses import Clause
 from ..ir.codes import Kind
-from ..ir.frozen import frozen
 from ..ir.nodes import Composite, Document
 from ..ir.outcomes import Run
 from ..linker.catalog import Catalog
@@ -21,8 +22,7 @@ _STEP_SECONDS = 0.5
 _RESULT_SCHEMA = "the schema of the result"
 
 
-@frozen(slots=True)
-class MutantResult:
+class MutantResult(Struct, frozen=True):
     """`clauses` are the texts of those that caught the mutant; `case` is the first case that failed."""
 
     mutant: Mutant
@@ -34,8 +34,7 @@ class MutantResult:
         return "clause" if self.clauses else "test" if self.case else "nothing"
 
 
-@frozen(slots=True)
-class Mutation:
+class Mutation(Struct, frozen=True):
     composite: Composite
     outcomes: list[MutantResult]
 

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 from functools import partial
 
+from msgspec import Struct, field
+from msgspec.structs import replace
 from tree_sitter import Node as Syntax
 
 from . import core
@@ -40,8 +41,7 @@ _WRITING = words("push pop shift unshift splice sort reverse fill copyWithin")
 _OWN_WORDS = words("get set add has delete clear test toFixed")
 
 
-@dataclass
-class Receivers:
+class Receivers(Struct):
     """What a method's name finds: the loop's own functions, built-ins by row, or what cannot be called."""
 
     labels: Labels

@@ -6,9 +6,9 @@ then takes the secret's label.
 """
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
 from typing import NoReturn
 
+from msgspec import Struct
 from tree_sitter import Node as Syntax
 
 from .core import Exit
@@ -26,19 +26,17 @@ class Dead(Exception):
     """No run gets past this point on this path."""
 
 
-@dataclass(slots=True)
-class Arrival:
+class Arrival(Struct):
     state: State
     value: Value
 
 
-@dataclass(slots=True)
-class Catcher:
+class Catcher(Struct):
     """Collects the paths that jump to `exit`, or, as a `finally` does, to any. Some jumps simply end the run."""
 
     exit: Exit | None
     ends_run: bool = False
-    arrivals: dict[Exit, Arrival] = field(default_factory=dict)
+    arrivals: dict[Exit, Arrival] = {}
 
 
 class Control:

@@ -1,10 +1,10 @@
 """The small language that a loop is lowered to. Every node keeps the syntax that it came from, for messages."""
 
 import re
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Literal, dataclass_transform
+from typing import ClassVar, Literal
 
+from msgspec import Struct
 from tree_sitter import Node as Syntax
 
 
@@ -16,19 +16,17 @@ class Unknown(Exception):
         self.reason = reason
 
 
-@dataclass(eq=False)
-class Scope:
+class Scope(Struct, eq=False, dict=True):
     """Variables that come into being together: once for each call of a function, or for each turn of a loop."""
 
-    variables: list["Variable"] = field(default_factory=list)
+    variables: list["Variable"] = []
 
     @cached_property
     def homes(self) -> "list[Scope | Variable]":
         return list(dict.fromkeys(variable.home for variable in self.variables))
 
 
-@dataclass(eq=False)
-class Variable:
+class Variable(Struct, eq=False):
     """One that closures see and that also changes is `boxed`: it lives apart, since tasks may race for it."""
 
     name: str
@@ -52,16 +50,13 @@ class Exit:
     """Where a `break`, `continue`, `return` or `throw` lands."""
 
 
-@dataclass_transform(eq_default=False)
-@dataclass(eq=False)
-class Node:
+class Node(Struct, eq=False):
     at: Syntax
     # The name of the interpreter's method for it.
     method: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
         cls.method = "_on" + re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", cls.__name__)
-        dataclass(cls, eq=False, repr=False, match_args=False)
 
 
 # Expressions. A statement is a node whose value is not used.

@@ -1,9 +1,10 @@
 """Objects as the prover sees them, and its state at one point of a loop."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from .values import ABSENT, CLEAN, NOTHING, Label, Labels, Value, join
 
@@ -114,13 +115,12 @@ def join_objects(a: Object, b: Object) -> Object:
     return a if same else Object(a.sort, fields, elements, detail)
 
 
-@dataclass(eq=False)
-class Region:
+class Region(Struct, eq=False):
     """All that runs between a branch on one rule's secret and the place where its sides meet again."""
 
-    written: set[tuple[int, Hashable]] = field(default_factory=set)
+    written: set[tuple[int, Hashable]] = set()
     # The sides that call the rule's sink.
-    callers: set[int] = field(default_factory=set)
+    callers: set[int] = set()
     waits: bool = False
     may_end_run: bool = False
     # Another task may call the sink meanwhile.
@@ -137,8 +137,7 @@ class Side(NamedTuple):
 Running = frozenset[tuple[int | None, int | None]]
 
 
-@dataclass(slots=True)
-class State:
+class State(Struct):
     heap: dict[int, Object]
     sides: frozenset[Side] = frozenset()
     # The secrets that may have decided how many requests the sink has had so far,

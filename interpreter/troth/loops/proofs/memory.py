@@ -8,8 +8,8 @@ An object that tasks race for is *shared*: it leaves the state, and holds whatev
 """
 
 from collections.abc import Container, Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
 
+from msgspec import Struct
 from tree_sitter import Node as Syntax
 
 from .core import Unknown
@@ -33,15 +33,14 @@ class Restart(Exception):
     """More objects are shared than this pass assumed."""
 
 
-@dataclass(eq=False)
-class Task:
+class Task(Struct, eq=False):
     """An async call that its caller does not wait for at once. The loop itself is the task with no `parent`."""
 
     parent: "Task | None" = None
     # The objects that were there before it began, which are not its own.
     outer: Container[int] = ()
     # The rules whose sink it may call.
-    sinks: set[int] = field(default_factory=set)
+    sinks: set[int] = set()
 
 
 class Memory:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 
+from msgspec import Struct, field
 from tree_sitter import Node as Syntax
 
 from .. import syntax as js
@@ -13,16 +13,15 @@ _NAMES = ("identifier", "shorthand_property_identifier_pattern")
 _INNER = {"pair_pattern": "value", "assignment_pattern": "left", "object_assignment_pattern": "left"}
 
 
-@dataclass
-class Enclosing:
+class Enclosing(Struct):
     """The function that is being lowered. `exits` are keyed like `break` or `continue outer`."""
 
     is_async: bool
     name: str
     scopes: list[Scope] = field(default_factory=lambda: [Scope()])
     returns: Exit = field(default_factory=Exit)
-    exits: dict[str, Exit] = field(default_factory=dict)
-    captures: set[Variable] = field(default_factory=set)
+    exits: dict[str, Exit] = {}
+    captures: set[Variable] = set()
     guarded: bool = False
     again: Exit | None = None
 

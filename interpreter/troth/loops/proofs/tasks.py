@@ -5,12 +5,12 @@ shared (see `memory`), and a task whose timing a secret may decide is `late`.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from msgspec import Struct
+from msgspec.structs import replace
 from tree_sitter import Node as Syntax
 
-from ...ir.frozen import frozen
 from .control import THROW, Catcher, Control, Dead, Path
 from .heap import Object, Part, Sort
 from .memory import Task
@@ -21,8 +21,7 @@ class Awaited(Enum):
     AT_ONCE = auto()
 
 
-@frozen(slots=True)
-class Joined:
+class Joined(Struct, frozen=True):
     """It joins a group that is awaited as a whole. If `listed`, the value is a list, and its items do.
 
     A `tolerant` group goes on after a rejection, and a `fatal` one ends the run at the first.
@@ -50,8 +49,7 @@ def of_items(waiter: Waiter) -> Waiter:
     return replace(waiter, listed=False) if isinstance(waiter, Joined) and waiter.listed else None
 
 
-@dataclass(slots=True)
-class Settlement:
+class Settlement(Struct):
     """`outcome` labels whether it is fulfilled or rejected, and `timing` when."""
 
     value: Value = NOTHING

@@ -1,8 +1,8 @@
 """Variables, which are the fields of scope objects."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from tree_sitter import Node as Syntax
 
 from .control import Control, Dead
@@ -13,8 +13,7 @@ from .tasks import Waiter
 from .values import IS_ABSENT, NOTHING, Value, join, traced
 
 
-@dataclass(slots=True)
-class Frame:
+class Frame(Struct):
     """One call of a function. `homes` leads from scopes, boxed variables and `Temporary` nodes to their values."""
 
     homes: dict[Hashable, Value]

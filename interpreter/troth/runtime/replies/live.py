@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from ...ir.codes import Kind
 from ...ir.values import Json
@@ -17,7 +18,7 @@ from ...seats.protocol import UNKNOWN_USAGE, Notice, Reply, SeatError
 from ...seats.roster import OpenSeat, Roster
 from ...seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec
 from ..budget import Budget
-from ..calls import Call, Turn
+from ..calls import Call
 from .source import Attempts, ask_person, gave_up, in_doubt
 
 _LONGEST_ERROR = 600
@@ -28,16 +29,16 @@ class LiveReplies:
         self._roster = roster
         self._budget = budget
         self._open: dict[str, OpenSeat] = {}
-        self._last: tuple[object, Prompt, Call] | None = None
+        self._last: tuple[Call, Prompt] | None = None
 
     @property
     def seats(self) -> dict[str, SeatSpec]:
         return {name: seat.spec for name, seat in self._open.items()}
 
     async def open(self, target: SeatTarget) -> None:
-        if isinstance(target.spec, HumanSpec):
-            return
         opened = self._open.get(target.spec.name)
+        if type(target.spec) is HumanSpec or (opened and not target.pin):
+            return
         spec = opened.spec if opened else target.spec.resolved()
         if target.pin:
             check_configured(spec, target.pin)
@@ -57,16 +58,18 @@ class LiveReplies:
     def redacted(self, value: Json) -> Json:
         return self._roster.secrets.redacted(value)
 
-    async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
-        if isinstance(turn.call.seat.spec, HumanSpec):
-            return await ask_person(turn, attempts)
-        await self.open(turn.call.seat)
-        seat = self._open[turn.call.seat.spec.name]
+    async def reply(self, call: Call, attempts: Attempts) -> Reply:
+        target = call.seat
+        if type(target.spec) is HumanSpec:
+            return await ask_person(call, attempts)
+        if target.pin or target.spec.name not in self._open:
+            await self.open(target)
+        seat = self._open[target.spec.name]
         async with seat.place:
             # One deadline covers the attempts and the waits between them, but not the queue for the seat.
-            prompt, time_left, tried = self._prompt(turn), seat.spec.timeout, 0
+            prompt, time_left, tried = self._prompt(call, seat.spec), seat.spec.timeout, 0
             while True:
-                reply, failure, took = await self._attempt(seat, turn, prompt, time_left, attempts)
+                reply, failure, took = await self._attempt(seat, call, prompt, time_left, attempts)
                 if failure is None:
                     return reply
                 time_left, tried = time_left - took, tried + 1
@@ -74,47 +77,68 @@ class LiveReplies:
                     prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
                     continue
                 if (wait := seat.retry_wait(failure, tried - len(prompt.fallbacks), time_left)) is None:
-                    raise gave_up(turn.call, failure, tried) from failure.__cause__
+                    raise gave_up(call, failure, tried) from failure.__cause__
                 time_left -= wait
                 await asyncio.sleep(wait)
 
-    def _prompt(self, turn: Turn) -> Prompt:
+    def _prompt(self, call: Call, spec: SeatSpec) -> Prompt:
         """The samples of a fan-out are alike, and share one. A function gets its own, which it may change."""
-        call = turn.call
-        if turn.rejections or call.exchange or not isinstance(call.seat.spec, ModelSpec):
-            return turn.prompt()
-        alike = id(call.body), call.target, call.schema and id(call.schema), call.slot
-        if not self._last or self._last[0] != alike:
-            self._last = alike, turn.prompt(), call
+        if call.rejections or call.exchange or type(spec) is not ModelSpec:
+            return call.prompt()
+        last = self._last and self._last[0]
+        if not (last and last.body is call.body and last.target is call.target and last.schema is call.schema):
+            self._last = call, call.prompt()
+        assert self._last
         return self._last[1]
 
     async def _attempt(
-        self, seat: OpenSeat, turn: Turn, prompt: Prompt, seconds: float, attempts: Attempts
+        self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
     ) -> tuple[Reply, SeatError | None, float]:
-        reserved, usage = await self._budget.reserve(seat.spec, prompt), None
+        reserved, usage, scheduler, asking = (
+            await self._budget.reserve(seat.spec, prompt),
+            None,
+            attempts.scheduler,
+            None,
+        )
         try:
-            await seat.gate.pace()
+            if seat.spec.requests_per_minute:
+                await seat.gate.pace()
             began = time.monotonic()
-            attempts.begin(turn, seat.spec, prompt, reserved)
+            attempts.begin(call, seat.spec, prompt, reserved)
             usage = UNKNOWN_USAGE
-            work = self._send_and_record(seat, turn.call, prompt, seconds, attempts)
-            if turn.call.acts:
-                work = attempts.scheduler.see_through(work)
-            elif attempts.journal.is_stored:
-                work = attempts.scheduler.keep_if_wanted(work)
-            reply, failure = await work
+            work = self._send(seat, call, prompt, seconds, attempts)
+            asking = scheduler.start_asking() if attempts.journal.is_stored and not call.acts else None
+            reply, failure = await (scheduler.see_through(work) if call.acts else work)
             usage = reply.usage
         finally:
             self._budget.settle(reserved, usage)
+            if asking:
+                scheduler.stop_asking(asking)
         self._budget.require_within()
         return reply, failure, time.monotonic() - began
 
-    async def _send_and_record(
+    async def _send(
         self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
     ) -> tuple[Reply, SeatError | None]:
+        """A failure comes with whatever was paid for all the same."""
         await attempts.journal.flush(to_disk=call.acts)
-        stream = _Stream(self._roster.secrets, call, attempts) if attempts.streams and not call.acts else None
-        reply, failure = await self._send(seat, replace(prompt, on_text=stream.hear) if stream else prompt, seconds)
+        secrets, failure = self._roster.secrets, None
+        stream = _Stream(secrets, call, attempts) if attempts.streams and not call.acts else None
+        try:
+            async with asyncio.timeout(seconds):
+                reply = await seat.seat.send(replace(prompt, on_text=stream.hear) if stream else prompt)
+        except TimeoutError:
+            reply, message = Reply(None), f"did not answer within {seat.spec.timeout:g} s"
+            failure = SeatError(message, "raise the seat's `timeout`", in_doubt=True)
+        except SeatError as fault:
+            # Keys come out before the text is cut, or half of one could stay.
+            reply, failure = fault.reply, fault
+            failure.args = (excerpt(secrets.redacted_error(str(fault)), _LONGEST_ERROR),)
+            if isinstance(reply.content, str):
+                reply = replace(reply, content=secrets.redacted_error(reply.content))
+        reply = replace(reply, usage=priced(seat.spec, reply.usage, reply.model))
+        if secrets.knows_keys:
+            reply = _redacted(reply, secrets, seat.spec)
         if stream and not failure:
             stream.close(reply.content)
         attempts.finish(call, reply, failure)
@@ -123,26 +147,12 @@ class LiveReplies:
             raise in_doubt(call, str(failure), failure.help) from failure.__cause__
         return reply, failure
 
-    async def _send(self, seat: OpenSeat, prompt: Prompt, seconds: float) -> tuple[Reply, SeatError | None]:
-        """A failure comes with whatever was paid for all the same."""
-        failure = None
-        try:
-            async with asyncio.timeout(seconds):
-                reply = await seat.seat.send(prompt)
-        except TimeoutError:
-            reply, message = Reply(None), f"did not answer within {seat.spec.timeout:g} s"
-            failure = SeatError(message, "raise the seat's `timeout`", in_doubt=True)
-        except SeatError as fault:
-            # Keys come out before the text is cut, or half of one could stay.
-            reply, failure, redacted = fault.reply, fault, self._roster.secrets.redacted_error
-            failure.args = (excerpt(redacted(str(fault)), _LONGEST_ERROR),)
-            if isinstance(reply.content, str):
-                reply = replace(reply, content=redacted(reply.content))
-        said = [reply.content, *map(list, reply.calls)]
-        (content, *calls), model, echo = self.redacted([said, reply.model, reply.echo])
-        notices = reply.notices if [content, *calls] == said else (*reply.notices, _redaction(seat.spec))
-        usage = priced(seat.spec, reply.usage, reply.model)
-        return Reply(content, model, usage, tuple(ToolCall(*call) for call in calls), echo, notices), failure
+
+def _redacted(reply: Reply, secrets: Secrets, spec: SeatSpec) -> Reply:
+    said = [reply.content, *map(list, reply.calls)]
+    (content, *calls), model, echo = secrets.redacted([said, reply.model, reply.echo])
+    notices = reply.notices if [content, *calls] == said else (*reply.notices, _redaction(spec))
+    return Reply(content, model, reply.usage, tuple(ToolCall(*call) for call in calls), echo, notices)
 
 
 def _redaction(spec: SeatSpec) -> Notice:

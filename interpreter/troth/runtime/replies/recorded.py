@@ -10,7 +10,7 @@ from ...linker.plan import SeatTarget
 from ...seats.prompt import Tool
 from ...seats.protocol import Reply, SeatError
 from ...seats.spec import SeatSpec
-from ..calls import Turn
+from ..calls import Call
 from ..playback import Playback
 from .source import Attempts, ReplySource, ask_person, gave_up
 
@@ -41,16 +41,16 @@ class RecordedReplies:
     def redacted(self, value: Json) -> Json:
         return self._then.redacted(value)
 
-    async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
-        if recorded := self._playback.reply(turn.call.id, turn.number):
+    async def reply(self, call: Call, attempts: Attempts) -> Reply:
+        if recorded := self._playback.reply(call.id, call.turn):
             return recorded
-        if reported := self._playback.reported_error(turn.call.id):
-            raise gave_up(turn.call, SeatError(reported, "mend the tool, and resume the run"), 1)
+        if reported := self._playback.reported_error(call.id):
+            raise gave_up(call, SeatError(reported, "mend the tool, and resume the run"), 1)
         await self._playback.played_out.wait()
-        if turn.call.id in attempts.people.answers:
-            return await ask_person(turn, attempts)
-        await self.open(turn.call.seat)
-        return await self._then.reply(turn, attempts)
+        if call.id in attempts.answers:
+            return await ask_person(call, attempts)
+        await self.open(call.seat)
+        return await self._then.reply(call, attempts)
 
 
 def require_unchanged(spec: SeatSpec, relied_on: Mapping[str, ev.SeatUsed]) -> None:

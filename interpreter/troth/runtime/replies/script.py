@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from math import inf
 
+from msgspec import Struct
+
 from ...documents import formats
 from ...documents.conform import conform
 from ...ir.asks import TOOLS
 from ...ir.codes import Kind
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import error
-from ...ir.frozen import frozen
 from ...ir.located import Located
 from ...ir.values import Json
 from ...ir.wording import counted, suggest
@@ -18,8 +19,7 @@ from ..calls import Call
 from .scripted import Line
 
 
-@frozen(slots=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     special: dict[str, Json]
     times: float
 

@@ -15,7 +15,7 @@ from ...seats.privacy import Privacy
 from ...seats.prompt import Tool
 from ...seats.protocol import Reply, SeatError, asked_for
 from ...seats.spec import FunctionSpec, HumanSpec, NameOnlySpec, SeatSpec
-from ..calls import Call, Turn
+from ..calls import Call
 from .source import Attempts, ask_person, gave_up
 
 
@@ -68,12 +68,11 @@ class ScriptedReplies:
     def redacted(self, value: Json) -> Json:
         return value
 
-    async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
-        call = turn.call
+    async def reply(self, call: Call, attempts: Attempts) -> Reply:
         if isinstance(call.seat.spec, HumanSpec) and not self._stand_in.speaks_for_person(call.slot_path):
-            return await ask_person(turn, attempts)
+            return await ask_person(call, attempts)
         await self.open(call.seat)
-        self._begin(turn, attempts)
+        self._begin(call, attempts)
         line = self._stand_in.line(call, self.used)
         self.used[call.slot_path] += 1
         if attempts.journal.history.delivered < line.after:
@@ -87,10 +86,10 @@ class ScriptedReplies:
             raise gave_up(call, failure, 1)
         return reply
 
-    def _begin(self, turn: Turn, attempts: Attempts) -> None:
-        spec, prompt = self.seats[turn.call.seat.spec.name], turn.prompt()
+    def _begin(self, call: Call, attempts: Attempts) -> None:
+        spec, prompt = self.seats[call.seat.spec.name], call.prompt()
         attempts.budget.require_room(spec, prompt)
-        attempts.begin(turn, spec, prompt, Spending())
+        attempts.begin(call, spec, prompt, Spending())
 
 
 def _reply(call: Call, line: Line) -> Reply:

@@ -3,13 +3,13 @@
 import asyncio
 import math
 from collections.abc import Mapping
-from dataclasses import field
 from typing import Protocol
+
+from msgspec import Struct
 
 from ...ir.codes import Kind
 from ...ir.diagnostics import Diagnostic
 from ...ir.errors import TrothError
-from ...ir.frozen import frozen
 from ...ir.outcomes import Question, Spending, Usage
 from ...ir.values import Json
 from ...ir.wording import counted
@@ -20,54 +20,49 @@ from ...seats.prompt import Prompt, Tool
 from ...seats.protocol import Reply, SeatError
 from ...seats.spec import HumanSpec, SeatSpec
 from ..budget import Budget
-from ..calls import Call, Turn
+from ..calls import Call
 from ..scheduler import Scheduler
 
 # Who says what a tool did, when the tool itself did not.
 _OPERATOR = HumanSpec(name="(operator)")
 
 
-@frozen(slots=True)
-class People:
-    """`answers` are those given for this resume, by call. `asked` is filled when the run ends `waiting`."""
+class Attempts(Struct, frozen=True):
+    """If it `streams`, listeners are told of each reply's text as it arrives.
 
-    answers: dict[str, Json] = field(default_factory=dict)
-    awaited: list[str] = field(default_factory=list)
-    asked: list[Question] = field(default_factory=list)
-
-
-@frozen(slots=True)
-class Attempts:
-    """If it `streams`, listeners are told of each reply's text as it arrives."""
+    `answers` are those that people gave for this resume, by call. `questions` is filled when the run ends `waiting`.
+    """
 
     journal: Journal
     budget: Budget
     scheduler: Scheduler
-    people: People
     streams: bool
+    answers: dict[str, Json]
+    awaited: list[str] = []
+    questions: list[Question] = []
 
     def record_seat(self, spec: SeatSpec) -> None:
         self.journal.record(
             ev.SeatUsed(seat=spec.name, kind=spec.kind, label=spec.label, fingerprint=spec.fingerprint, free=spec.free)
         )
 
-    def begin(self, turn: Turn, spec: SeatSpec, prompt: Prompt, reserved: Spending) -> None:
+    def begin(self, call: Call, spec: SeatSpec, prompt: Prompt, reserved: Spending) -> None:
         """Raises if the attempt may not be made."""
         if self.scheduler.ended:  # By another call, and this one is about to be cancelled.
             raise asyncio.CancelledError
         history = self.journal.history
-        self.budget.require_calls(1, history.spending.calls)
-        self.budget.count_call()
-        self.record_seat(spec)
+        self.budget.count_call(history.spending.calls)
+        if (known := history.seats.get(spec.name)) is None or known.fingerprint != spec.fingerprint:
+            self.record_seat(spec)
         self.journal.record(
             ev.AttemptStarted(
-                call=turn.call.id,
-                turn=turn.number,
+                call=call.id,
+                turn=call.turn,
                 seat=spec.name,
                 system=prompt.system,
                 message=history.texts.hold_value(prompt.messages[-1].words),
                 reserved=(reserved.tokens, reserved.cost),
-                acts=turn.call.acts,
+                acts=call.acts,
             )
         )
 
@@ -77,7 +72,7 @@ class Attempts:
                 call=call.id,
                 reply=reply.content,
                 model=reply.model,
-                usage=reply.usage.to_json(),
+                usage=reply.usage,
                 error=str(failure) if failure else None,
                 in_doubt=bool(failure and failure.in_doubt and call.acts),
                 tool_calls=reply.calls,
@@ -120,33 +115,31 @@ class ReplySource(Protocol):
     def answers_for(self, slot_path: str) -> bool:
         """Whether it answers for a composite in that slot, which then does not run."""
 
-    async def reply(self, turn: Turn, attempts: Attempts) -> Reply:
+    async def reply(self, call: Call, attempts: Attempts) -> Reply:
         """Raises if there is none to be had."""
 
     def redacted(self, value: Json) -> Json:
         """The value without any key that a seat may have echoed."""
 
 
-async def ask_person(turn: Turn, attempts: Attempts) -> Reply:
-    call = turn.call
-    if call.id not in attempts.people.answers:
-        raise await _waiting(turn, attempts)
-    reply, spec = Reply(attempts.people.answers.pop(call.id), usage=Usage()), call.seat.spec
-    attempts.begin(turn, spec if isinstance(spec, HumanSpec) else _OPERATOR, turn.prompt(), Spending())
+async def ask_person(call: Call, attempts: Attempts) -> Reply:
+    if call.id not in attempts.answers:
+        raise await _waiting(call, attempts)
+    reply, spec = Reply(attempts.answers.pop(call.id), usage=Usage()), call.seat.spec
+    attempts.begin(call, spec if isinstance(spec, HumanSpec) else _OPERATOR, call.prompt(), Spending())
     attempts.finish(call, reply, None)
     await attempts.journal.flush()
     return reply
 
 
-async def _waiting(turn: Turn, attempts: Attempts) -> TrothError:
+async def _waiting(call: Call, attempts: Attempts) -> TrothError:
     """The cause with which the run ends, once nothing else can move."""
-    call, people = turn.call, attempts.people
-    attempts.journal.record(ev.CallWaiting(call=call.id, turn=turn.number, seat=call.seat.spec.name))
-    people.awaited.append(call.id)
+    attempts.journal.record(ev.CallWaiting(call=call.id, turn=call.turn, seat=call.seat.spec.name))
+    attempts.awaited.append(call.id)
     try:
         await attempts.scheduler.hold(rank=math.inf)
-        people.asked.extend(attempts.journal.history.calls[id].question() for id in people.awaited)
+        attempts.questions.extend(attempts.journal.history.calls[id].question() for id in attempts.awaited)
     finally:
-        people.awaited.remove(call.id)
-    message = f"the run waits for a person to answer {counted(len(people.asked), 'call')}"
+        attempts.awaited.remove(call.id)
+    message = f"the run waits for a person to answer {counted(len(attempts.questions), 'call')}"
     return TrothError(Diagnostic(Kind.WAITING, message, call.span, call=call.id))

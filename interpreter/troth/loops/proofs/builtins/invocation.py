@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 
+from msgspec import Struct
 from tree_sitter import Node as Syntax
 
 from ..contents import Contents
@@ -37,8 +37,7 @@ class Machine(ABC):
     ) -> Value: ...
 
 
-@dataclass(slots=True)
-class Invocation:
+class Invocation(Struct):
     """Whatever decided on the function or on `this` is not its concern: it runs within that branch."""
 
     machine: Machine
