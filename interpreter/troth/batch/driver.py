@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from ..documents.tables import folded
 from ..engine.ending import refused
 from ..engine.engine import Engine
-from ..engine.program import Job, Prepared
+from ..engine.program import Job, Prepared, Program
 from ..engine.redaction import redacted
 from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
@@ -31,6 +32,7 @@ from .rows import Row
 
 _NO_FAULT_OF_ITS_OWN = (Kind.BUDGET, Kind.WAITING)
 _ABOUT_SEATS = (Kind.REDACTED.code, Kind.SEAT_DIFFERS.code)
+_ROWS_READ_AHEAD = 32
 _IN_DOUBT = (Kind.UNKNOWN_EFFECT.code, Kind.EFFECT_IN_DOUBT.code)
 
 
@@ -62,6 +64,21 @@ class Tally(Struct):
         return (time.monotonic() - self.began) / (done - self.reused) * (self.total - done)
 
 
+class _Keys(Struct, frozen=True):
+    """A row is the same if its `input` is, or its `own` part of that, or its `cells`, however they are now read."""
+
+    input: str
+    own: str
+    cells: str
+
+    @staticmethod
+    def values_of(row: Row, job: Job) -> list[Json]:
+        if row.fault:
+            return [None] * 3
+        cells = {folded(name): as_text(cell) for name, cell in (row.extra | row.own).items() if cell not in (None, "")}
+        return [[job.input.value, job.data], ["own", row.own], ["cells", cells]]
+
+
 class Driver(Struct, kw_only=True):
     """`job` is every row's job but for its input, and all rows share `budget`. `emit` gets each row's line.
 
@@ -82,19 +99,21 @@ class Driver(Struct, kw_only=True):
     note: Callable[[str], None]
     waits: Callable[[str, Sequence[Question]], None]
     _next_position: int = 0
+    _last_setup: tuple[Program | None, str] = None, ""
     _shown: dict[str, str] = {}
 
     async def run(self, rows: Iterable[Row], concurrency: int) -> None:
         self.budget.carry(self.ledger.spending)
         self.ledger.shown = {}  # If this command is killed, a label must not lead to the row that had it before.
-        numbered = enumerate(rows)
+        numbered = enumerate(self._keyed(iter(rows), min(concurrency, _ROWS_READ_AHEAD)))
 
         async def work() -> None:
-            for position, row in numbered:
-                record = await self._settle(row, f"{self.label_prefix}{position + 1}")
+            for position, (row, job, keys) in numbered:
+                record = await self._settle(row, job, keys, f"{self.label_prefix}{position + 1}")
                 self.tally.statuses[record["status"]] += 1
                 self._in_order(position, {"row": row.number, **record, "columns": row.extra})
-                await asyncio.sleep(0)  # Rows that need no work must not shut out signals and progress.
+                if not position % _ROWS_READ_AHEAD:  # Rows that need no work must not shut out signals and progress.
+                    await asyncio.sleep(0)
 
         workers = [asyncio.create_task(work()) for _ in range(concurrency)]
         try:
@@ -114,35 +133,43 @@ class Driver(Struct, kw_only=True):
             self._next_position += 1
             due = self.ledger.release(self._next_position)
 
-    async def _settle(self, row: Row, label: str) -> RowRecord:
+    def _keyed(self, rows: Iterator[Row], at_once: int) -> Iterator[tuple[Row, Job, _Keys]]:
+        while some := list(islice(rows, at_once)):
+            is_scored = self.job.is_scored
+            jobs = [
+                replace(self.job, input=row.input, data={"row": row.for_checks} if is_scored else {}) for row in some
+            ]
+            values = (one for row, job in zip(some, jobs, strict=True) for one in _Keys.values_of(row, job))
+            keys = iter(self.ledger.keys_for([digest(canonical(one)) for one in values]))
+            yield from zip(some, jobs, map(_Keys, keys, keys, keys), strict=True)
+
+    async def _settle(self, row: Row, job: Job, keys: _Keys, label: str) -> RowRecord:
         if row.fault:
             return self._record(Run(id="", status="invalid", diagnostics=(row.fault,)))
-        job = replace(self.job, input=row.input, data={"row": row.for_checks} if self.job.is_scored else {})
-        key = self.ledger.key_for(digest(canonical([job.input.value, job.data])))
-        # It is the same row if its inputs are, or if its cells are and the document now reads other columns.
-        cells = {folded(name): as_text(cell) for name, cell in (row.extra | row.own).items() if cell not in (None, "")}
-        own, whole = (self.ledger.key_for(digest(canonical(one))) for one in (["own", row.own], ["cells", cells]))
         try:
             prepared = await self.engine.prepare(job, self.budget)
-            setup = setup_of(prepared)
-            record = await self._as_it_acted((own, whole), key, setup, prepared)
-            record = record or await self._run_or_reuse(own, whole, key, setup, prepared, label)
+            if prepared.program is not self._last_setup[0]:
+                self._last_setup = prepared.program, setup_of(prepared)
+            setup = self._last_setup[1]
+            record = await self._as_it_acted(keys, setup, prepared) or await self._run_or_reuse(
+                keys, setup, prepared, label
+            )
         except TrothError as fault:
             if fault.cause.kind is Kind.JOURNAL_WRITE:  # It would stop every row alike.
                 raise
             record = self._record(refused(fault))
-        in_doubt = any(one["code"] in _IN_DOUBT for one in record["diagnostics"])
+        in_doubt = bool(record["diagnostics"]) and any(one["code"] in _IN_DOUBT for one in record["diagnostics"])
         self.tally.in_doubt += in_doubt
         if record["status"] == "waiting" or in_doubt:
-            self._shown[label] = own
+            self._shown[label] = keys.own
             self.waits(label, record.get("waiting", ()))
         return record
 
-    async def _as_it_acted(self, names: Sequence[str], key: str, setup: str, prepared: Prepared) -> RowRecord | None:
+    async def _as_it_acted(self, keys: _Keys, setup: str, prepared: Prepared) -> RowRecord | None:
         """The outcome of a row that has called a tool, if it would otherwise begin again. Raises if it has none."""
-        if (latest := next(filter(None, map(self.ledger.latest, names)), None)) is None:
+        if (latest := self.ledger.latest(keys.own) or self.ledger.latest(keys.cells)) is None:
             return None
-        entry = self.ledger.entries(latest[0])[latest[1]]
+        key, entry = keys.input, self.ledger.entries(latest[0])[latest[1]]
         record = entry.record
         unchanged = latest == (key, setup) and not self._documents_changed(record)
         final = record if record and not record.get("resumable") else None
@@ -152,7 +179,7 @@ class Driver(Struct, kw_only=True):
         if not (history.acted if history else final and final.get("acted")):
             return None
         if history and not history.is_strict and latest[0] == key:  # Its documents may now be refused.
-            return await self._run(*latest, entry, prepared, self.replies.pop(names[0], {}))
+            return await self._run(*latest, entry, prepared, self.replies.pop(keys.own, {}))
         if final and (unchanged or not self.job.is_scored):  # An eval's old scores would be wrong.
             self.tally.stand += 1
             self.tally.reused += 1
@@ -161,9 +188,8 @@ class Driver(Struct, kw_only=True):
         help = "restore them to finish the row; --fresh begins every row anew, and repeats the calls"
         raise TrothError(Diagnostic(Kind.UNKNOWN_EFFECT, message, None, help, plain=True))
 
-    async def _run_or_reuse(
-        self, own: str, whole: str, key: str, setup: str, prepared: Prepared, label: str
-    ) -> RowRecord:
+    async def _run_or_reuse(self, keys: _Keys, setup: str, prepared: Prepared, label: str) -> RowRecord:
+        key, own = keys.input, keys.own
         entries = self.ledger.entries(key)
         entry = entries.get(setup, Entry())
         changed = self._documents_changed(entry.record) if setup in entries else bool(entries)
@@ -178,7 +204,7 @@ class Driver(Struct, kw_only=True):
             return record_of(refused(self.tally.stopped_by))
         self.tally.changed += changed
         self.ledger.note_latest(own, key, setup)
-        self.ledger.note_latest(whole, key, setup)
+        self.ledger.note_latest(keys.cells, key, setup)
         self.ledger.put(key, setup, entry)
         if entry.take > 1 or self.job.remote:  # Nothing else would lead to its journal, or tell of its tools.
             self.ledger.commit()
@@ -193,7 +219,7 @@ class Driver(Struct, kw_only=True):
         if entry.record and "failure" in record and not (record["resumable"] or record["acted"]):
             # Its replies give the same failure again, so only new ones can mend it.
             again = await self.engine.prepare(prepared.job, self.budget)
-            return await self._run_or_reuse(own, whole, key, setup, again, label)
+            return await self._run_or_reuse(keys, setup, again, label)
         return record
 
     async def _run(self, key: str, setup: str, entry: Entry, prepared: Prepared, replies: dict[str, Json]) -> RowRecord:
@@ -229,15 +255,16 @@ class Driver(Struct, kw_only=True):
 
     def _on_older_library(self, record: RowRecord, prepared: Prepared) -> bool:
         """The first release did not note which version a row used, but its versions are known."""
-        first = {source.path: identity(source) for source in prepared.sources if in_library(source.path)}
-        return any(self.engine.catalog.digest_of(path) != was for path, was in record.get("library", first).items())
+        if (used := record.get("library")) is None:
+            used = {source.path: identity(source) for source in prepared.sources if in_library(source.path)}
+        return any(self.engine.catalog.digest_of(path) != was for path, was in used.items())
 
     def _charge(self, key: str, setup: str, entry: Entry, history: History) -> None:
         self.ledger.spending = self.ledger.spending.plus(history.spending.minus(entry.counted))
         self.ledger.put(key, setup, replace(entry, counted=history.spending))
 
     def _full_record(self, history: History, added: Usage, known: set[str]) -> RowRecord:
-        run, acted, bare = history.run(), history.acted, self.engine.project.privacy.is_bare
+        run, acted, bare = history.run(with_clauses=False), history.acted, self.engine.project.privacy.is_bare
         assert run and history.ending
         if history.cause is Kind.BUDGET and self.budget.exhausted:
             self.tally.stopped_by = self.tally.stopped_by or TrothError(run.diagnostics[0])

@@ -13,7 +13,6 @@ from ..engine.resuming import ResumeOptions
 from ..ir.codes import Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import Spending, Usage
-from ..journal.events import AttemptStarted, Event
 from ..journal.files import open_journal
 from ..journal.history import History
 from ..journal.writer import Journal
@@ -52,7 +51,7 @@ async def finish(engine: Engine, prepared: Prepared, journal: Journal, options: 
 
 
 class LocalExecutor:
-    """`before_effect` is called as each call to a tool begins."""
+    """`before_effect` is called before each call to a tool is sent."""
 
     def __init__(self, engine: Engine, folder: Path, before_effect: Callable[[], None]) -> None:
         self._engine = engine
@@ -61,7 +60,7 @@ class LocalExecutor:
 
     async def run(self, task: Task) -> tuple[History, Usage]:
         with open_journal(f"{self._folder}/{self.journal_of(task.name)}", "either", durable=False) as journal:
-            journal.listeners.append(self._hear)
+            journal.before_effect = self._before_effect
             history = journal.history  # What a killed command spent on it was never counted.
             task.prepared.budget.carry(history.spending.minus(task.counted))
             earlier = history.usage if history.begun else None
@@ -81,7 +80,3 @@ class LocalExecutor:
 
     def journal_of(self, name: str) -> str:
         return f"{name}.jsonl"
-
-    def _hear(self, event: Event, time: float) -> None:
-        if type(event) is AttemptStarted and event.acts:
-            self._before_effect()

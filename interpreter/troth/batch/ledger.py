@@ -5,7 +5,7 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
@@ -27,6 +27,7 @@ from .records import RowLine, RowRecord
 
 _FORMAT = 1
 _SECONDS_UNCOMMITTED = 0.1
+_LINES_IN_MEMORY = 64
 _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
     CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
@@ -53,11 +54,16 @@ class Ledger:
         self._facts = {name: json.loads(value) for name, value in database.execute("SELECT name, value FROM facts")}
         self._changed: set[str] = set()
         self._committed = time.monotonic()
-        self._held = 0
+        # SQLite does many rows in one statement for much less than one in each.
+        self._entries: dict[tuple[str, str], Entry] = {}
+        self._latest: list[tuple[str, str, str]] = []
+        self._held: dict[int, RowLine] = {}
+        self._held_on_disk = 0
         # No row is looked up twice in one command, so a ledger that began empty has nothing to tell.
         self._has_past = bool(database.execute("SELECT 1 FROM rows LIMIT 1").fetchone())
 
     def commit(self) -> None:
+        self._write()
         facts = [(name, json.dumps(self._facts[name])) for name in self._changed]
         self._database.executemany("REPLACE INTO facts VALUES (?, ?)", facts)
         self._database.commit()
@@ -105,45 +111,51 @@ class Ledger:
 
     def latest(self, row: str) -> tuple[str, str] | None:
         """The key and setup under which a row was last tried. `row` stands for its own cells alone."""
-        found = (
-            self._has_past and self._database.execute("SELECT key, setup FROM latest WHERE row = ?", [row]).fetchone()
-        )
-        return (found[0], found[1]) if found else None
+        found = self._has_past and self._read("SELECT key, setup FROM latest WHERE row = ?", row)
+        return (found[0][0], found[0][1]) if found else None
 
     def note_latest(self, row: str, key: str, setup: str) -> None:
-        self._database.execute("REPLACE INTO latest VALUES (?, ?, ?)", [row, key, setup])
+        self._latest.append((row, key, setup))
 
-    def key_for(self, input_digest: str) -> str:
+    def keys_for(self, digests: Sequence[str]) -> list[str]:
         """Equal rows are separate samples. Keys do not depend on position, so rows can be added or reordered."""
-        if self._database.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", [input_digest]).rowcount:
-            return f"{input_digest}-1"
-        counting = "UPDATE seen SET times = times + 1 WHERE input = ? RETURNING times"
-        return f"{input_digest}-{self._database.execute(counting, [input_digest]).fetchone()[0]}"
+        asking = f"SELECT input, times FROM seen WHERE input IN ({','.join('?' * len(digests))})"
+        times, keys = dict(self._database.execute(asking, digests)), []
+        for one in digests:
+            times[one] = times.get(one, 0) + 1
+            keys.append(f"{one}-{times[one]}")
+        self._database.executemany("REPLACE INTO seen VALUES (?, ?)", times.items())
+        return keys
 
     def entries(self, key: str) -> dict[str, Entry]:
         """By the documents and seats that made each, so that undoing a change costs nothing."""
         if not self._has_past:
             return {}
-        found = self._database.execute("SELECT setup, entry FROM rows WHERE key = ?", [key])
-        stored = {setup: decoded(entry) for setup, entry in found}
+        stored = {
+            setup: decoded(entry) for setup, entry in self._read("SELECT setup, entry FROM rows WHERE key = ?", key)
+        }
         return {setup: Entry(take, Spending(*counted), record) for setup, (take, counted, record) in stored.items()}
 
     def put(self, key: str, setup: str, entry: Entry) -> None:
         if acted := entry.record and entry.record.get("acted"):
             self._note("acted", True)
-        self._database.execute("REPLACE INTO rows VALUES (?, ?, ?)", [key, setup, encoded(entry).decode()])
+        self._entries[key, setup] = entry
         if acted or time.monotonic() > self._committed + _SECONDS_UNCOMMITTED:
             self.commit()
 
     def hold(self, position: int, line: RowLine) -> None:
         """Keep a line that finished ahead of an earlier one."""
-        self._database.execute("INSERT INTO waiting VALUES (?, ?)", [position, encoded(line)])
-        self._held += 1
+        if len(self._held) < _LINES_IN_MEMORY:
+            self._held[position] = line
+        else:
+            self._database.execute("INSERT INTO waiting VALUES (?, ?)", [position, encoded(line)])
+            self._held_on_disk += 1
 
     def release(self, position: int) -> RowLine | None:
-        releasing = "DELETE FROM waiting WHERE position = ? RETURNING line"
-        found = self._database.execute(releasing, [position]).fetchone() if self._held else None
-        self._held -= bool(found)
+        if position in self._held or not self._held_on_disk:
+            return self._held.pop(position, None)
+        found = self._database.execute("DELETE FROM waiting WHERE position = ? RETURNING line", [position]).fetchone()
+        self._held_on_disk -= bool(found)
         line: RowLine | None = decoded(found[0]) if found else None
         return line
 
@@ -153,6 +165,17 @@ class Ledger:
         self._facts, self._changed = {"id": new_run_id()}, {"id"}
         self.commit()
         shutil.rmtree(self.folder / "rows", ignore_errors=True)
+
+    def _write(self) -> None:
+        rows = [(*place, encoded(entry).decode()) for place, entry in self._entries.items()]
+        self._database.executemany("REPLACE INTO rows VALUES (?, ?, ?)", rows)
+        self._database.executemany("REPLACE INTO latest VALUES (?, ?, ?)", self._latest)
+        self._entries, self._latest = {}, []
+
+    def _read(self, query: str, key: str) -> list[tuple[str, str]]:
+        if self._entries or self._latest:
+            self._write()
+        return self._database.execute(query, [key]).fetchall()
 
     def _note(self, name: str, value: Json) -> None:
         self._facts[name] = value

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import NoReturn
 
 from msgspec.structs import replace
@@ -19,6 +19,7 @@ from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
 from ..ir.slots import Pattern
 from ..ir.values import Json
 from ..journal import events as ev
+from ..journal.files import utc
 from ..journal.history import History
 from ..journal.stored import Answer, restore_place
 from ..journal.writer import Journal
@@ -140,7 +141,7 @@ class Execution:
         seats = {name: spec.name for name, spec in project.seats.items()}
         return ev.RunStarted(
             run=self._id,
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            started=utc("%Y-%m-%dT%H:%M:%S+00:00", int(time.time())),
             name=prepared.plan.target.name,
             target=prepared.program.target,
             input=job.input.value,

@@ -3,12 +3,11 @@
 import asyncio
 import fcntl
 import os
-import secrets
 import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Literal
 
@@ -20,8 +19,13 @@ from .lines import Codec
 from .writer import Journal
 
 
+@lru_cache(maxsize=4)
+def utc(form: str, seconds: int) -> str:
+    return time.strftime(form, time.gmtime(seconds))
+
+
 def new_run_id(random_bytes: int = 3) -> str:
-    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(random_bytes)}"
+    return f"{utc('%Y%m%d-%H%M%S', int(time.time()))}-{os.urandom(random_bytes).hex()}"
 
 
 def private_folder(path: Path) -> None:

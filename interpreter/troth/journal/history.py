@@ -20,6 +20,7 @@ from .stored import Offered, StoredDiagnostic, restore_clause, restore_diagnosti
 
 # Begins the id of a call that judges a metric of an eval.
 METRIC_JUDGE = "jm"
+_NO_USAGE = Usage()
 # The rows of a batch share their documents, and so their digests.
 _source = lru_cache(maxsize=64)(Source)
 
@@ -142,7 +143,7 @@ class History:
         self.clock = 0.0
         self.delivered = 0
         self.spending = Spending()
-        self._billed = Usage()
+        self._billed = _NO_USAGE
         self._unanswered = 0
 
     @property
@@ -188,7 +189,7 @@ class History:
                 return call
         return None
 
-    def run(self) -> Run | None:
+    def run(self, *, with_clauses: bool = True) -> Run | None:
         """The run as it was recorded, if it came to an end."""
         if (ending := self.ending) is None:
             return None
@@ -197,7 +198,7 @@ class History:
             status=ending.status,
             result=ending.result,
             state=ending.state,
-            clauses=tuple(restore_clause(clause, self.sources) for clause in ending.clauses),
+            clauses=tuple(restore_clause(clause, self.sources) for clause in ending.clauses) if with_clauses else (),
             usage=self.usage,
             diagnostics=tuple(restore_diagnostic(found, self.sources) for found in ending.diagnostics),
             glance=tuple(GlanceSection(**section) for section in ending.glance),
@@ -231,9 +232,9 @@ class History:
         call = self.calls[event.call]
         attempt = call.attempts[-1]
         attempt.answer, attempt.end, call.waits = event, time, None
-        self._billed += event.usage
+        self._billed = event.usage if self._billed is _NO_USAGE else self._billed + event.usage
         reserved = Spending(0, *attempt.asked.reserved)
-        self.spending = self.spending.minus(reserved).plus(reserved.settled(event.usage))
+        self.spending = self.spending.plus(reserved.settled(event.usage).minus(reserved))
         self._unanswered -= not self.seats[attempt.asked.seat].free
 
     def _on_call_delivered(self, event: ev.CallDelivered, time: float) -> bool:

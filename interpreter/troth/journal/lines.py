@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from binascii import hexlify
 from collections.abc import Iterable, Iterator
 
 from msgspec import Raw
@@ -25,7 +26,8 @@ _FREE = {"input", "script", "schema", "system", "reply", "value", "result", "fai
 _FREE_FIELDS = {
     kind: [name for name in kind.__struct_fields__ if name in _FREE or name in _HELD_FIELDS] for kind in EVENTS.values()
 }
-_SEAL = b',"crc":"%08x"}'
+# JSON takes at most six characters for one.
+_SURELY_SHORT = SHORT // 6
 
 
 class Codec:
@@ -41,24 +43,23 @@ class Codec:
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
         """Each checksum continues the last, so a missing or moved line is noticed too."""
-        fields, refs = asdict(event), {}
+        line = {"type": event.type, "t": int(time * 1e4) / 1e4, **asdict(event)}
         for name in _FREE_FIELDS[type(event)]:
-            if not (value := fields[name]):
+            if not (value := line[name]) or (type(value) is str and len(value) < _SURELY_SHORT):
                 continue
             if type(value) is not SharedText:
-                if len(data := encoded(value)) <= SHORT:
-                    fields[name] = Raw(data)
+                if len(encoded(value)) <= SHORT:
                     continue
                 value = texts.hold_value(value)
-            if value.texts:
-                fields[name], refs[name] = None, value.key
-                if new := value.texts.needed_for(value.key, self._stored):
-                    fields.setdefault("texts", {}).update(new)
-            else:
-                fields[name] = Raw(value.key.encode(errors="backslashreplace"))
-        body = encoded({"type": event.type, "t": round(time, 4), **fields, **({"refs": refs} if refs else {})})[:-1]
+            if not value.texts:
+                line[name] = Raw(value.key.encode(errors="backslashreplace"))
+                continue
+            line[name], line.setdefault("refs", {})[name] = None, value.key
+            if new := value.texts.needed_for(value.key, self._stored):
+                line.setdefault("texts", {}).update(new)
+        body = encoded(line)[:-1]
         self._crc = zlib.crc32(body, self._crc)
-        return body + _SEAL % self._crc + b"\n"
+        return b'%b,"crc":"%b"}\n' % (body, hexlify(self._crc.to_bytes(4)))
 
     def read(self, lines: Iterable[bytes], name: str) -> History:
         history, upgrade, number = History(), Upgrade(), 0
@@ -85,7 +86,7 @@ class Codec:
                 _refuse_other_formats(line, name)
             if line:
                 self._crc = zlib.crc32(line[:-_SEAL_LENGTH], self._crc)
-                if not line.endswith(_SEAL % self._crc):
+                if not line.endswith(b',"crc":"%08x"}' % self._crc):
                     raise _damaged(name, number, "its checksum does not match")
                 yield number, json.loads(line)
             self.length += len(raw)

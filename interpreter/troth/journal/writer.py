@@ -26,6 +26,7 @@ class Journal:
     def __init__(self, store: Store | None = None, history: History | None = None, codec: Codec | None = None) -> None:
         self.history = history or History()
         self.listeners: list[Callable[[Event, float], None]] = []
+        self.before_effect: Callable[[], None] | None = None
         self.is_stored = store is not None
         self._store = store
         self._codec = codec or Codec()
@@ -46,6 +47,8 @@ class Journal:
         for listener in self.listeners:
             listener(event, time.monotonic() - self._origin)
 
-    async def flush(self, *, to_disk: bool = False) -> None:
+    async def flush(self, *, for_effect: bool = False) -> None:
+        if for_effect and self.before_effect:
+            self.before_effect()
         if self._store:
-            await self._store.flush(to_disk=to_disk)
+            await self._store.flush(to_disk=for_effect)

@@ -239,6 +239,8 @@ class Frame:
             run.budget.require_calls(len(seats), run.journal.history.spending.calls)
             for target in dict.fromkeys(seats):
                 await run.replies.open(target)
+        if len(self._pending) == len(seats) == 1 and run.playback.mode is Mode.NEW and run.scheduler.has_one_task:
+            return await self._settle_for_loop(self._pending[calls[0].id])  # Nothing else can happen meanwhile.
         for call in calls:
             if not run.playback.was_abandoned(call.id):
                 pending = self._pending[call.id]

@@ -37,6 +37,10 @@ class Scheduler:
         self._held: dict[tuple[float, int], asyncio.Future[None]] = {}
         self._tickets = itertools.count()
 
+    @property
+    def has_one_task(self) -> bool:
+        return len(self._tasks) == 1
+
     def spawn(self, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> asyncio.Task[None]:
         """An error that escapes the work ends the run."""
 

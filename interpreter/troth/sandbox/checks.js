@@ -37,7 +37,7 @@
 
   // What is hard already is passed over. `Object.isFrozen` would walk the whole of a list to tell.
   function harden(value) {
-    if (!Object.isExtensible(value)) return value;
+    if (typeof value !== "object" || !Object.isExtensible(value)) return value;
     for (const item of Object.values(value)) if (typeof item === "object") harden(item);
     return Object.freeze(Object.setPrototypeOf(value, Array.isArray(value) ? strictArray : strictObject));
   }
@@ -152,9 +152,8 @@
 
   // A run's names stand in its `scope`, which in a realm of its own is the global object.
   function compile(text) {
-    if (!run.compiled.has(text))
-      run.compiled.set(text, (0, eval)(`scope => { with (scope) return (() => { "use strict"; ${run.definitions};\nreturn (${text}\n); })(); }`));
-    return run.compiled.get(text);
+    const source = () => `scope => { with (scope) return (() => { "use strict"; ${run.definitions};\nreturn (${text}\n); })(); }`;
+    return run.compiled.get(text) ?? run.compiled.set(text, (0, eval)(source())).get(text);
   }
 
   function compiledUnder(definitions) {
@@ -179,8 +178,10 @@
     let value;
     const get = () => {
       reads.add(name);
-      if (value === undefined) value = hardenFieldsOnReading(parse(long ? fetchText(key) : key));
-      if (value && typeof value === "object") declared.set(value, names);
+      if (value === undefined) {
+        value = key.length > SMALL || long ? hardenFieldsOnReading(parse(long ? fetchText(key) : key)) : harden(parse(key));
+        if (value && typeof value === "object") declared.set(value, names);
+      }
       return value;
     };
     Object.defineProperty(run.scope, name, { get, configurable: true });
@@ -189,10 +190,10 @@
   function evaluate(text, whole, after) {
     reads = new Set();
     why = heard = null;
-    asOf = run.byId.has(after) ? meta(run.byId.get(after)[0]).settled : Infinity;
+    asOf = after !== null && run.byId.has(after) ? meta(run.byId.get(after)[0]).settled : Infinity;
     try {
       const value = compile(text)(run.scope);
-      if (value === true) return { value, shown: "true", reads: [...reads], heard };
+      if (value === true) return [heard, ...reads]; // The usual answer, in short.
       if (value instanceof Call) why ??= { call: meta(value).id, reason: null };
       const json = whole || typeof value === "boolean" ? (stringify(value) ?? "null") : "null";
       return { json, shown: show(value), reads: [...reads], heard, ...why };
@@ -226,9 +227,13 @@
     data: (name, text) => defineData(name, text, run.fields[name]),
   };
 
+  // The runs of one program have the same.
+  let lastSetup = [];
+  const setupOf = text => (lastSetup[0] === text ? lastSetup : (lastSetup = [text, parse(text)]))[1];
+
   const entries = {
     open(id, setup) {
-      const { slots, fields, definitions } = parse(setup), calls = Object.create(strictObject);
+      const { slots, fields, definitions } = setupOf(setup), calls = Object.create(strictObject);
       run = {
         fields, definitions, compiled: compiledUnder(definitions), scope: isShared ? Object.create(null) : globalThis,
         byId: new Map(), bySlot: new Map(), clock: 0, body: null, strings: new Map(), room: ROOM, latest: {},

@@ -41,6 +41,12 @@ class Evaluation(Struct, frozen=True):
     heard: str | None = None
 
 
+def _evaluation(answer: Json) -> Evaluation:
+    if isinstance(answer, list):
+        return Evaluation(True, "true", answer[1:], heard=answer[0])
+    return Evaluation(decoded(answer.pop("json", "null")), **answer)
+
+
 class CheckSetup:
     """`fields` are the names of `input` and of `state` that may be read before they are set."""
 
@@ -99,16 +105,13 @@ class CheckContext:
         if any(map(_may_touch_realm, expressions)):
             self._session.stop_sharing()
         request = {"updates": self._news(), "expressions": expressions, "whole": values, "after": after}
-        operation = {"op": "evaluate", "texts": self._texts, "request": encoded(request).decode()}
-        self._texts = {}
+        texts, self._texts = self._texts, {}
         try:
-            answers = await self._session.ask(operation)
+            answers = await self._session.ask(("evaluate", texts, encoded(request).decode()))
         except PastLimit:  # Other expressions may yet be evaluated, and need the same data.
-            self._session.queue(operation | {"request": encoded(request | {"expressions": ()}).decode()})
+            self._session.queue(("evaluate", texts, encoded(request | {"expressions": ()}).decode()))
             raise
-        return [
-            Evaluation(**(one if "json" not in one else {"value": decoded(one.pop("json")), **one})) for one in answers
-        ]
+        return list(map(_evaluation, answers))
 
     def close(self) -> None:
         self._session.close()
@@ -127,7 +130,7 @@ class CheckContext:
         updates, self._updates = self._updates, []
         if self._setup is not None:
             setup, self._setup = self._setup, None
-            self._session.queue({"op": "checks", "templates": self._templates, "setup": setup})
+            self._session.queue(("checks", self._templates, setup))
             updates += [("data", name, {"key": encoded(one).decode()}) for name, one in self._given.items()]
         for name, text in self._data.items():
             updates.append(("data", name, self._by_key(self._data_texts.hold(text))))

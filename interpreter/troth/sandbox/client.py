@@ -48,6 +48,7 @@ class Sandbox:
         self._lane = Lane.QUICK
         self._crowdings = 0
         self._asking = 0
+        self._closed: list[int] = []
 
     @cached_property
     def _turns(self) -> asyncio.Semaphore:
@@ -63,7 +64,9 @@ class Sandbox:
                 pooled = self._pooled if self._pooled and self._pooled.worker.alive else self._join()
                 try:
                     seconds = self._ration if pooled.lane is Lane.QUICK else self.step_seconds
-                    return await pooled.worker.ask(["ask", self._id, session, seconds, pooled.runs > 1, operations()])
+                    message = ["ask", self._id, session, seconds, pooled.runs > 1, self._closed, operations()]
+                    self._closed = []
+                    return await pooled.worker.ask(message, at_once=pooled.runs == 1)
                 except Lost:
                     continue
                 except Crowded:
@@ -89,9 +92,9 @@ class Sandbox:
         """A run that has needed more than its share of a worker gets realms of its own."""
         return self._lane is Lane.QUICK
 
-    def forget(self, context: int, generation: int) -> None:
-        if self._pooled and generation == self.generation:
-            self._pooled.worker.tell(["close", self._id, context], soon=False)
+    def forget(self, session: int) -> None:
+        """The worker is told with the run's next message."""
+        self._closed.append(session)
 
     def prepare(self, module: str) -> None:
         """Have the worker import something now, while models are answering, rather than when it is needed."""
@@ -111,16 +114,14 @@ class Sandbox:
         if is_plain(schema.value) and len(encoded(value)) <= _SMALL_VALUE:
             return violations(schema.value, value, formats=formats)
         try:
-            answer = await self.ask(
-                lambda: [{"op": "validate", "schema": schema.value, "value": value, "formats": formats}]
-            )
+            answer = await self.ask(lambda: [("validate", schema.value, value, formats)])
         except PastLimit as past:
             raise self.limit_error("validating against this schema", past, schema.span) from None
         return [Violation(tuple(path), *rest) for path, *rest in answer]
 
     async def matches(self, patterns: list[tuple[str, str]], texts: list[str]) -> bool:
         """Each pattern is a JavaScript one's source and flags."""
-        return await self.ask(lambda: [{"op": "match", "patterns": patterns, "texts": texts}]) is True
+        return await self.ask(lambda: [("match", patterns, texts)]) is True
 
     def limit_error(self, subject: str, past: PastLimit, span: Span) -> TrothError:
         message, help = {
@@ -220,7 +221,7 @@ class Session:
 
     def close(self) -> None:
         if self._sent:
-            self._sandbox.forget(self._id, self._generation)
+            self._sandbox.forget(self._id)
         self._operations, self._sent = [], 0
 
     def _unsent(self) -> list[Operation]:
@@ -228,4 +229,5 @@ class Session:
         self._generation, self._sent = self._sandbox.generation, len(self._operations)
         if first:
             return self._operations[first:]
-        return [self._operations[0] | {"shares": self._shares and self._sandbox.may_share}, *self._operations[1:]]
+        (kind, *arguments), *later = self._operations
+        return [(kind, self._shares and self._sandbox.may_share, *arguments), *later]

@@ -6,7 +6,7 @@
   const isObject = value => value !== null && typeof value === "object";
 
   function listOf(given, helper) {
-    const list = given instanceof Call ? [given] : (behind.get(given) ?? given);
+    const list = behind.get(given) ?? (given instanceof Call ? [given] : given);
     if (behind.has(given) || (Array.isArray(list) && list.every(call => call instanceof Call))) return list;
     throw new TypeError(`${helper}() takes a call or a list of calls, not ${show(given)}`);
   }
@@ -15,8 +15,8 @@
   const passed = new WeakMap();
 
   function firstFailing(list, key, test) {
-    if (!passed.has(list)) passed.set(list, new Map());
-    const marks = passed.get(list);
+    if (list.length === 1) return test(list[0]) ? undefined : list[0];
+    const marks = passed.get(list) ?? passed.set(list, new Map()).get(list);
     let next = marks.get(key) ?? 0;
     while (next < list.length && test(list[next])) next++;
     marks.set(key, next);
@@ -72,16 +72,27 @@
 
   const NUMBER = /(?:(?<!\w)-)?\d+(?:\.\d+)?(?:e[+-]?\d+)?/g;
 
+  // Without a `needle`, text must be there letter for letter, which is far quicker to tell.
   function holds(part, value, needle) {
     if (typeof part === "string") {
       if (typeof value === "number") return (part.match(NUMBER) ?? []).some(found => +found === value);
-      return (typeof value === "string" && part.includes(value)) || (needle() !== "" && plain(part).includes(needle()));
+      return (typeof value === "string" && part.includes(value)) || (needle !== "" && plain(part).includes(needle));
     }
-    if (!difference(part, value)) return true;
-    return isObject(part) && Object.values(part).some(item => holds(item, value, needle));
+    if (!isObject(part)) return part === value;
+    if (isObject(value) && !difference(part, value)) return true;
+    for (const item of Object.values(part)) if (holds(item, value, needle)) return true;
+    return false;
   }
 
   const SENT = ["records", "input", "brief", ...context.said, "results"], FEW_VALUES = 8;
+
+  function sends(call, value, needle) {
+    for (const name of SENT) {
+      const part = call[name];
+      if (part !== null && holds(part, value, needle)) return true;
+    }
+    return false;
+  }
 
   // Those of the values that a request holds whole, found in one walk over it.
   function passedWhole(call, values) {
@@ -106,8 +117,7 @@
       if (value === undefined && list.length) throw new TypeError("receives() was given undefined");
       if (whole?.has(value)) return true;
       let text;
-      const needle = () => (text ??= plain(typeof value === "string" ? value : stringify(value)));
-      const has = call => SENT.some(part => call[part] !== null && holds(call[part], value, needle));
+      const has = call => sends(call, value, "") || sends(call, value, (text ??= plain(typeof value === "string" ? value : stringify(value))));
       let known; // A body that has it, for the calls that share that body.
       const lacking = firstFailing(list, value, call => meta(call).body === known || (has(call) && (known = meta(call).body)));
       return !lacking || blame(lacking, `${show(lacking)} does not hold ${show(value)}`);

@@ -5,6 +5,7 @@
   "use strict";
   const { render: renderInHost, digest: digestInHost, options: OPTIONS, freeze } = host;
   const { parse, stringify } = JSON;
+  const { getPrototypeOf, prototype: OBJECT } = Object, ARRAY = Array.prototype, { toStringTag } = Symbol, { isFinite } = Number;
   const NativePromise = Promise;
   const MOST_STEPS = 1000, MOST_WARNINGS = 20, MOST_LOG_LINES = 10000, MOST_LOG_CHARACTERS = 1000000;
 
@@ -16,9 +17,10 @@
   let run;
   const newRun = (state, watch, strict) => ({
     state, seen: { __compositeState: state, __controlState: state }, watch, strict,
-    waiting: new Map(), issued: new Map(),
-    spelt: new Map(), // a string -> the slots that it stands for, once the loop has taken their names as text
-    requests: [], logs: [], warnings: [], ordinal: 0, lastBody: undefined, pieces: [], middles: [], numbers: null,
+    waiting: new Map(), issued: { __proto__: null },
+    spelt: watch && new Map(), // a string -> the slots that it stands for, once the loop has taken their names as text
+    step: {}, // what it has done since the host last heard: its `requests`, `pieces`, `logs` and `warnings`
+    ordinal: 0, lastBody: undefined, middles: null, numbers: null,
     ending: null, refusal: null, fatal: null, printedObject: false, seed: 20231,
     logRoom: { lines: MOST_LOG_LINES, characters: MOST_LOG_CHARACTERS },
   });
@@ -46,19 +48,19 @@
   const WORTH_A_PIECE = 2048, LONG = 65536, EDGE = 8192, MIDDLES_TRIED = 16;
 
   const outsidePair = (text, at) => at + ((text.charCodeAt(at) & 0xfc00) === 0xdc00);
-  const piece = text => run.pieces.push(text) - 1;
+  const piece = text => (run.step.pieces ??= []).push(text) - 1;
 
   function reference(text) {
     if (text.length < LONG) return `\0${(run.numbers ??= new Map()).get(text) ?? run.numbers.set(text, piece(text)).get(text)}`;
     const opening = text.slice(0, 3 * EDGE);
-    const start = number => opening.indexOf(run.pieces[number].slice(0, 64));
-    let middle = run.middles.find(number => start(number) >= 0 && text.startsWith(run.pieces[number], start(number)));
+    const start = number => opening.indexOf(run.step.pieces[number].slice(0, 64));
+    let middle = run.middles?.find(number => start(number) >= 0 && text.startsWith(run.step.pieces[number], start(number)));
     const at = middle === undefined ? outsidePair(text, EDGE) : start(middle);
     if (middle === undefined) {
       middle = piece(text.slice(at, outsidePair(text, text.length - EDGE)));
-      run.middles = [middle, ...run.middles].slice(0, MIDDLES_TRIED);
+      run.middles = [middle, ...(run.middles ?? [])].slice(0, MIDDLES_TRIED);
     }
-    return `\0${piece(copy(text.slice(0, at)))},${middle},${piece(copy(text.slice(at + run.pieces[middle].length)))}`;
+    return `\0${piece(copy(text.slice(0, at)))},${middle},${piece(copy(text.slice(at + run.step.pieces[middle].length)))}`;
   }
 
   // A slice would keep the whole of its string alive.
@@ -101,36 +103,42 @@
   function serialise(value, what, byReference = false) {
     sawSlot = false;
     return stringify(value, (key, item) => {
-      if (typeof item === "object" && item instanceof String) [sawSlot, item] = [sawSlot || handles.has(item), nameOf(item)];
-      const type = typeof item;
-      if (type === "string") return byReference && (item.length >= WORTH_A_PIECE || item[0] === "\0") ? reference(item) : item;
-      if (type === "boolean" || item == null) return item;
-      let fault = type;
-      if (type === "number") {
-        if (Number.isFinite(item)) return item;
-        fault = item;
-      } else if (type === "object") {
-        fault = item[Symbol.toStringTag] ?? (item instanceof Error ? "Error" : item instanceof RegExp && "RegExp");
-        if (!fault) return item;
+      let fault = typeof item;
+      if (fault === "object") {
+        if (item === null) return item;
+        const prototype = getPrototypeOf(item);
+        if (prototype === ARRAY || (prototype === OBJECT && item[toStringTag] === undefined)) return item;
+        if (!(item instanceof String)) {
+          fault = item[toStringTag] ?? (item instanceof Error ? "Error" : item instanceof RegExp && "RegExp");
+          if (!fault) return item;
+        } else {
+          sawSlot ||= handles.has(item);
+          fault = typeof (item = nameOf(item));
+        }
       }
+      if (fault === "string") return byReference && (item.length >= WORTH_A_PIECE || item[0] === "\0") ? reference(item) : item;
+      if (fault === "boolean" || fault === "undefined" || (fault === "number" && isFinite(item))) return item;
       const advice = fault === "Promise" ? "await it first" : "use a plain string, number, list or object";
-      throw new TypeError(`${what} holds ${fault}${key && ` at \`${key}\``}, which is not JSON; ${advice}`);
+      throw new TypeError(`${what} holds ${fault === "number" ? item : fault}${key && ` at \`${key}\``}, which is not JSON; ${advice}`);
     });
   }
 
-  const unboxed = value => (value instanceof String ? nameOf(value) : value);
+  const unboxed = value => (typeof value === "object" && value instanceof String ? nameOf(value) : value);
   const isObject = value => typeof value === "object" && !Array.isArray(value) && !(value instanceof String);
 
+  const KNOWN_OPTIONS = new Set(OPTIONS);
   function demand(condition, message) {
     if (!condition) throw new TypeError(`rlm: ${message}`);
   }
 
+  const NO_SLOT = { slot: "default" };
   function target(options) {
-    if (!("use" in options)) return { slot: "default" };
-    const { use } = options;
+    if (!("use" in options)) return NO_SLOT;
+    const { use } = options, handle = handles.get(use);
+    if (handle) return handle;
     demand(!Array.isArray(use), "`use` is a whole list slot; pass one of its items");
-    demand(handles.has(use) || typeof use === "string", `\`use\` is ${stringify(use)}; pass a slot that is bound`);
-    return handles.get(use) ?? { slot: use, literal: true };
+    demand(typeof use === "string", `\`use\` is ${stringify(use)}; pass a slot that is bound`);
+    return { slot: use, literal: true };
   }
 
   const isText = value => typeof unboxed(value) === "string";
@@ -139,6 +147,7 @@
 
   // The options that make a call a conversation. Those that are unset or empty are left out of its body.
   function conversation({ messages, system, attach, tools, max_steps }) {
+    if ((messages ?? system ?? attach ?? tools ?? max_steps) == null) return null;
     const parts = {}, listOf = (name, given) => {
       demand(given == null || Array.isArray(given), `\`${name}\` must be a list`);
       return given?.length ? (parts[name] = [...given]) : [];
@@ -158,14 +167,15 @@
   }
 
   function nextLane(slot) {
-    run.issued.set(slot, (run.issued.get(slot) ?? 0) + 1);
-    return run.issued.get(slot);
+    return (run.issued[slot] = (run.issued[slot] ?? 0) + 1);
   }
 
   // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
   function queue(request, whole, handlers) {
     const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
-    run.requests.push({ ...request, ordinal: ++run.ordinal, body: body === run.lastBody ? null : (run.lastBody = body) });
+    request.ordinal = ++run.ordinal;
+    request.body = body === run.lastBody ? null : (run.lastBody = body);
+    (run.step.requests ??= []).push(request);
     run.waiting.set(run.ordinal, handlers);
   }
 
@@ -180,7 +190,7 @@
       if (error) return;
       const settle = outcome => ((results[position] = outcome), goOn());
       const call = { brief: null, records: null, input: wanted?.[position]?.input ?? {}, schema: null, model: null, tool };
-      queue({ slot, index, literal: false, lane: nextLane(slot), stack: request.stack }, serialise(call, "the arguments", true), {
+      queue({ slot, index, lane: nextLane(slot), stack: request.stack }, serialise(call, "the arguments", true), {
         resolve: result => settle({ result }),
         reject: ({ message }) => settle({ error: message }),
       });
@@ -194,7 +204,8 @@
     demand(brief === null || typeof brief === "string", "the brief must be a string or null; pass data as `records`");
     demand(records === null || Array.isArray(records), "`records` must be a list or null; options go third");
     demand(isObject(options), "the options must be an object, such as { use: slot }");
-    for (const key of Object.keys(options).filter(key => !OPTIONS.includes(key))) {
+    for (const key of Object.keys(options)) {
+      if (KNOWN_OPTIONS.has(key)) continue;
       const fault = new TypeError(`rlm: unknown option \`${key}\`; choose from ${OPTIONS.join(", ")}`);
       if (run.strict) run.fatal ??= fault; // A loop that caught this would take it for the failure of a call.
       throw fault;
@@ -208,21 +219,25 @@
     }
     const { compositeState: input = null, schema = null } = options;
     const model = unboxed(options.model ?? null), named = unboxed(options.lane ?? null);
-    demand(model === null || typeof model === "string", "`model` must be a seat's name");
-    demand(named === null || typeof named === "string" || Number.isFinite(named), "`lane` must be a string or a number");
-    demand(input === null || isObject(input), "`compositeState` must be an object");
-    demand(schema === null || isObject(schema), "`schema` must be a JSON Schema object");
-
-    const { slot, index = 0, literal = false } = target(options);
+    if ((model ?? named ?? input ?? schema) !== null) {
+      demand(model === null || typeof model === "string", "`model` must be a seat's name");
+      demand(named === null || typeof named === "string" || Number.isFinite(named), "`lane` must be a string or a number");
+      demand(input === null || isObject(input), "`compositeState` must be an object");
+      demand(schema === null || isObject(schema), "`schema` must be a JSON Schema object");
+    }
+    const { slot, index, literal } = target(options);
     const more = conversation(options), given = { brief, records, input, schema, model, ...more };
     const whole = serialise(given, "the request", true);
-    const handed = sawSlot || handles.has(options.model) ? slotsIn({ input, model: options.model }) : undefined;
-    const toComposite = run.watch?.composites.includes(slot) ? [arguments[0], records, more.messages, more.system] : [];
-    const reaches = run.watch && (input || model || toComposite.length) ? reached(input, options.model, ...toComposite) : [];
+    const handed = sawSlot || (model !== null && handles.has(options.model)) ? slotsIn({ input, model: options.model }) : null;
+    const toComposite = run.watch?.composites.includes(slot) && [arguments[0], records, more?.messages, more?.system];
+    const reaches = run.watch && (input || model || toComposite) && reached(input, options.model, ...(toComposite || []));
     // Later turns repeat the request as it is now, whatever becomes of the objects in it.
-    const parts = more.tools && parse(serialise(given, "the request")), count = nextLane(slot);
-    const request = { slot, index, literal, lane: named ?? count, handed, stack: new Error().stack };
-    if (reaches.length) request.reaches = reaches;
+    const parts = more?.tools && parse(serialise(given, "the request")), count = nextLane(slot);
+    const request = { slot, lane: named ?? count, stack: new Error().stack };
+    if (index) request.index = index;
+    if (literal) request.literal = true;
+    if (handed) request.handed = handed;
+    if (reaches?.length) request.reaches = reaches;
     return new NativePromise((resolve, reject) => queue(request, whole, { resolve, reject, request, parts }));
   };
 
@@ -239,7 +254,7 @@
 
   globalThis.warn = function warn(message) {
     const text = String(message);
-    if (run.warnings.length < MOST_WARNINGS) run.warnings.push({ message: text, stack: new Error().stack });
+    if ((run.step.warnings ??= []).length < MOST_WARNINGS) run.step.warnings.push({ message: text, stack: new Error().stack });
   };
 
   globalThis.refuse = function refuse(message) {
@@ -251,16 +266,17 @@
   const log = (...values) => {
     const line = values.map(logged).join(" ");
     if (!run.logRoom) return;
-    run.logs.push(line.slice(0, run.logRoom.characters));
+    (run.step.logs ??= []).push(line.slice(0, run.logRoom.characters));
     if (--run.logRoom.lines > 0 && (run.logRoom.characters -= line.length) > 0) return;
-    run.logs.push("this loop has logged 10,000 lines or a million characters, and the rest is left out");
+    run.step.logs.push("this loop has logged 10,000 lines or a million characters, and the rest is left out");
     run.logRoom = null;
   };
   globalThis.console = { log, info: log, warn: log, error: log, debug: log };
 
   function snapshot() {
-    const fields = Object.entries(run.state).filter(([name]) => !name.startsWith("_"));
-    return serialise(Object.fromEntries(fields), "the state");
+    const fields = { __proto__: null };
+    for (const name of Object.keys(run.state)) if (name[0] !== "_") fields[name] = run.state[name];
+    return serialise(fields, "the state");
   }
 
   function failure(thrown) {
@@ -273,7 +289,11 @@
     return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "", empty: thrown === null };
   }
 
-  const STEP_PARTS = ["requests", "pieces", "logs", "warnings"];
+  function box(name, slot, index, label) {
+    const handle = run.watch ? new WatchedSlot(name) : new String(name);
+    handles.set(handle, { slot, index, label });
+    return handle;
+  }
 
   const driver = {
     start(id, body, setup) {
@@ -281,12 +301,8 @@
       runs.set(id, own);
       watch?.literals.forEach(slot => spell(slot, slot));
       for (const slot of slots) {
-        const box = (name, index) => {
-          const handle = watch ? new WatchedSlot(name) : new String(name);
-          handles.set(handle, { slot, index: index ?? 0, label: index === undefined ? slot : `${slot}[${index}]` });
-          return handle;
-        };
-        input[slot] = Array.isArray(input[slot]) ? input[slot].map(box) : box(input[slot]);
+        const bound = input[slot];
+        input[slot] = typeof bound === "string" ? box(bound, slot, 0, slot) : bound.map((name, at) => box(name, slot, at, `${slot}[${at}]`));
       }
       body()().then(result => (own.ending = { result }), thrown => (own.ending = { thrown }));
     },
@@ -306,9 +322,9 @@
 
     // The binding cannot return a concatenated string, so this returns stringify's own.
     collect(watchState) {
-      const { ending } = run, step = {};
-      if (run.pieces.length) Object.assign(run, { middles: [], numbers: null, lastBody: undefined });
-      for (const part of STEP_PARTS) if (run[part].length) step[part] = run[part].splice(0);
+      const { ending, step } = run;
+      if (step.pieces) run.middles = run.numbers = run.lastBody = null;
+      run.step = {};
       try {
         if (run.refusal ?? run.fatal) throw run.refusal ?? run.fatal;
         if (ending && "thrown" in ending) throw ending.thrown;

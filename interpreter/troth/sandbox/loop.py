@@ -71,13 +71,11 @@ def call_site(code: Code, request: Ask) -> Span:
     return next((code.at(number, at, len("rlm")) for number, at in found if at >= 0), code.at(row, byte))
 
 
-def _require_carriable(*texts: str | None) -> None:
-    for text in texts:
-        if text and len(text) > NESTING:
-            if len(text) > DATA_BYTES:
-                raise PastLimit("size")
-            if text.count("[") + text.count("{") > NESTING:
-                require_shallow(text)
+def _require_carriable(text: str) -> None:
+    if len(text) > DATA_BYTES:
+        raise PastLimit("size")
+    if text.count("[") + text.count("{") > NESTING:
+        require_shallow(text)
 
 
 def _whole(body: str, pieces: list[str]) -> str:
@@ -126,12 +124,10 @@ class Loop:
     ) -> Awaitable[Step]:
         setup = encoded({"input": input, "slots": list(slots), "watch": watch, "strict": self._sandbox.strict}).decode()
         code, templates = self._composite.loop.text, self._composite.template_texts
-        return self._step(
-            {"op": "loop", "code": code, "templates": templates, "watch_state": watch_state, "setup": setup}
-        )
+        return self._step(("loop", templates, code, watch_state, setup))
 
     def deliver(self, delivery: Delivery) -> Awaitable[Step]:
-        return self._step({"op": "deliver", "deliveries": [encoded(delivery).decode()]})
+        return self._step(("deliver", encoded(delivery).decode()))
 
     async def deliver_until_it_moves(self, deliveries: Sequence[Delivery]) -> tuple[int, Step] | None:
         """How many it took, one at a time, and its step on the last. None if it took none, having passed a limit."""
@@ -139,7 +135,7 @@ class Loop:
             return None
         texts = [encoded(delivery).decode() for delivery in deliveries]
         try:
-            count, answer = await self._session.ask({"op": "deliver", "deliveries": texts})
+            count, answer = await self._session.ask(("deliver", *texts))
         except PastLimit:
             self._is_slow = True
             return None
@@ -166,7 +162,9 @@ class Loop:
             if failure := answer.get("failure"):
                 return Step([], logs, failure=self._failure(failure), failed_call=failure.get("call"))
             result, state = answer.get("result"), answer.get("state")
-            _require_carriable(result, state)
+            if state or result:
+                _require_carriable(result or "")
+                _require_carriable(state or "")
             asks, pieces = [], [compact(piece)[1:-1] for piece in whole] if whole else []
             if pieces:
                 _require_room((_whole(request["body"] or "", whole) for request in requests), pieces)

@@ -13,7 +13,8 @@ from ..ir.values import Json
 from . import process
 from .process import Process
 
-Operation = dict[str, Json]
+# Its name, and then its arguments.
+Operation = tuple[Json, ...]
 # Past this many, runs with slow steps share workers with each other.
 _SLOW_WORKERS = 8
 
@@ -53,7 +54,6 @@ class Worker:
         self._waiting: deque[asyncio.Future[Json]] = deque()
         self._incoming = bytearray()
         self._outgoing = bytearray()
-        self._is_due = False
         process.socket.setblocking(False)
         self._loop.add_reader(process.socket, self._read)
 
@@ -62,21 +62,19 @@ class Worker:
         self._send_all()
         return not (self._waiting or self._outgoing)
 
-    def ask(self, message: list[Json]) -> asyncio.Future[Json]:
-        """An idle worker is woken at once. One that is busy gets one write for all of this turn's messages."""
-        is_idle = not self._waiting
+    def ask(self, message: list[Json], *, at_once: bool) -> asyncio.Future[Json]:
         self._waiting.append(answer := self._loop.create_future())
-        self.tell(message, soon=not is_idle)
-        if is_idle:
-            self._send_all()
+        self.tell(message, at_once=at_once and len(self._waiting) == 1)
         return answer
 
-    def tell(self, message: list[Json], *, soon: bool = True) -> None:
-        """Send a message that has no answer: `soon`, or else with the next."""
+    def tell(self, message: list[Json], *, at_once: bool = False) -> None:
+        """Send a message that has no answer."""
+        was_empty = not self._outgoing
         self._outgoing += encoded(message) + b"\n"
-        if soon and not self._is_due:
-            self._is_due = True
-            self._loop.call_soon(self._send_all)
+        if at_once:
+            self._send_all()
+        elif was_empty:
+            self._loop.call_soon(self._send_all)  # One write, and one waking of the worker, for all of this turn's.
 
     def detach(self) -> Process:
         """Stop using the process, and leave it running."""
@@ -97,7 +95,6 @@ class Worker:
             pass
 
     def _send_all(self) -> None:
-        self._is_due = False
         if self.alive and self._outgoing:
             self._send()
             if self._outgoing:
@@ -110,7 +107,7 @@ class Worker:
 
     def _read(self) -> None:
         try:
-            data = self.process.socket.recv(1 << 18)
+            data = self.process.socket.recv(1 << 16)
         except BlockingIOError:
             return
         except ConnectionError:

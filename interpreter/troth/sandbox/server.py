@@ -9,13 +9,13 @@ import json
 import os
 import re
 import resource
-import signal
 import socket
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, lru_cache
+from signal import ITIMER_PROF, setitimer
+from time import monotonic, process_time
 from typing import TYPE_CHECKING
 
 import _quickjs
@@ -54,6 +54,7 @@ _OPENING = """{
   prelude({ render, digest, fetchText, ...options, freeze, isShared }, ...parts);
 }"""
 _OPTIONS = json.dumps({"options": OPTION_NAMES, "occasional": OCCASIONAL, "said": SAID})
+_decode = json.JSONDecoder().raw_decode
 _SCRIPTS = {"loop": ("loop",), "checks": ("checks", "helpers")}
 _IDLE_STEP = "{}"
 # Data can lead to a built-in, as the key `constructor` does. Writing to one fails only where it is frozen.
@@ -90,7 +91,7 @@ class _Realm:
         context.add_callable("fetchText", host.fetch_text)
         scripts = [_script("freeze") if is_shared else "() => {}", *map(_script, _SCRIPTS[kind])]
         self.entry = cache(context.eval(_OPENING % (json.dumps(is_shared), _OPTIONS, ",".join(scripts))))
-        self.compiled = lru_cache(maxsize=256)(lambda code: context.eval(_loop_maker(code)))
+        self.compiled = lru_cache(maxsize=256)(lambda code: (context.eval(_loop_maker(code)), _CALLS_HOST.search(code)))
         self._work, self._size, self._weighing = 0.0, _address_space(), 0.0
 
     def enter(self, templates: dict[str, str], texts: Pieces | None = None) -> None:
@@ -102,11 +103,11 @@ class _Realm:
         """After some seconds of work in it, with the process at some size."""
         self._work += seconds
         if self._work > _SECONDS_UNWEIGHED + 10 * self._weighing or size > self._size + _BYTES_UNWEIGHED:
-            began = time.process_time()
+            began = process_time()
             if self.context.memory()["malloc_size"] > _MOST_SHARED:
                 self.context.gc()
                 self.is_open = self.is_open and self.context.memory()["malloc_size"] <= _MOST_SHARED
-            self._work, self._size, self._weighing = 0, size, time.process_time() - began
+            self._work, self._size, self._weighing = 0, size, process_time() - began
 
 
 class _Host:
@@ -172,10 +173,13 @@ class _Checks:
         return "null"
 
     def evaluate(self, seconds: float, texts: dict[str, list[Piece]], request: str) -> str:
-        self._texts.add(texts)
+        if texts:
+            self._texts.add(texts)
         self.realm.enter(self._templates, self._texts)
-        answer = str(self.realm.entry("evaluate")(self._id, request))
-        if self.realm.is_shared and (_NEEDS_OWN_REALM.search(answer) or self.realm.context.execute_pending_job()):
+        setitimer(ITIMER_PROF, seconds)
+        answer: str = self.realm.entry("evaluate")(self._id, request)
+        needs_own_realm = '"error":' in answer and _NEEDS_OWN_REALM.search(answer)
+        if self.realm.is_shared and (needs_own_realm or self.realm.context.execute_pending_job()):
             raise _Evicted  # No other run may be made to do the work that it has left behind.
         return answer
 
@@ -185,31 +189,34 @@ class _Loop:
         self.realm, self._id, self._templates = realm, id, templates
 
     def start(self, seconds: float, code: str, watch_state: bool, setup: str) -> str:
-        self._watch_state = watch_state
+        setitimer(ITIMER_PROF, seconds)
+        self._watch_state, (body, calls_host) = watch_state, self.realm.compiled(code)
         # The engine refuses to call Python under its own time limit, which leaves only the timer.
-        self._timed = not (self._templates or _CALLS_HOST.search(code))
-        return f"[0,{self._step(seconds, 'start', self.realm.compiled(code), setup)}]"
+        self._timed = not (self._templates or calls_host)
+        return f"[0,{self._step(seconds, 'start', body, setup)}]"
 
-    def deliver(self, seconds: float, deliveries: list[str]) -> str:
+    def deliver(self, seconds: float, *deliveries: str) -> str:
         """Stops at the first that makes the loop do anything. All must start within one step's time."""
-        deadline, count, step = time.process_time() + seconds, 0, _IDLE_STEP
-        while step == _IDLE_STEP and count < len(deliveries):
-            if count and time.process_time() > deadline:
+        deadline = process_time() + seconds if len(deliveries) > 1 else 0
+        for count, delivery in enumerate(deliveries, 1):
+            if count > 1 and process_time() > deadline:
                 raise _PastLimit("time")
-            step, count = self._step(seconds, "deliver", deliveries[count]), count + 1
+            if (step := self._step(seconds, "deliver", delivery)) != _IDLE_STEP:
+                break
         return f"[{count},{step}]"
 
     def _step(self, seconds: float, entry: str, *arguments: object) -> str:
         realm, context = self.realm, self.realm.context
         realm.enter(self._templates)
-        signal.setitimer(signal.ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE) * self._timed)
+        setitimer(ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE) if self._timed else seconds)
         context.set_time_limit(seconds if self._timed else -1)
-        deadline = time.process_time() + seconds
+        # The clock on the wall is far cheaper to read, and is never behind.
+        deadline, earliest = process_time() + seconds, monotonic() + seconds
         realm.entry(entry)(self._id, *arguments)
         # The engine's limit restarts with each job, and a Promise executor can swallow it.
-        while context.execute_pending_job() and time.process_time() < deadline:
+        while context.execute_pending_job() and (monotonic() < earliest or process_time() < deadline):
             pass
-        overran = time.process_time() >= deadline
+        overran = monotonic() >= earliest and process_time() >= deadline
         if overran:
             context.execute_pending_job()  # Lets the driver hear where the engine interrupted.
         step: str = realm.entry("collect")(self._watch_state)
@@ -234,13 +241,14 @@ class _Loop:
 def _validate(seconds: float, schema: object, value: object, formats: bool) -> str:
     from .validation import violations
 
+    setitimer(ITIMER_PROF, seconds)
     return json.dumps(violations(schema, value, formats=formats))
 
 
 def _match(seconds: float, patterns: list[list[str]], texts: list[str]) -> str:
     context = _quickjs.Context()
     context.set_memory_limit(LOOP_MEMORY)
-    signal.setitimer(signal.ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE))
+    setitimer(ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE))
     context.set_time_limit(seconds)
     return json.dumps(context.eval(_MATCH)(json.dumps([patterns, texts])))
 
@@ -252,7 +260,7 @@ _ALONE: dict[str, Callable[..., str]] = {"validate": _validate, "match": _match}
 
 def _address_space() -> int:
     """Where its size cannot be read, it is not limited either."""
-    return 0 if _SIZES is None else int(os.pread(_SIZES, 20, 0).split()[0]) * resource.getpagesize()
+    return 0 if _SIZES is None else int(os.pread(_SIZES, 20, 0).partition(b" ")[0]) * _PAGE
 
 
 def _has_been_full() -> bool:
@@ -273,30 +281,28 @@ def _close(sessions: _Sessions, id: int) -> None:
         session.realm.entry("close")(id)
 
 
-def _perform(sessions: _Sessions, id: int, seconds: float, operation: dict[str, "Json"]) -> str:
-    name = operation.pop("op")
-    if name == "validate" or operation.get("templates"):  # The time that an import takes is not the run's.
-        __import__(f"{__package__}.{'validation' if name == 'validate' else 'templates'}")
+def _perform(sessions: _Sessions, id: int, seconds: float, name: str, *arguments: "Json") -> str:
     if name in _KINDS:
+        shares, templates, *rest = arguments
+        if templates:  # The time that an import takes is not the run's.
+            __import__(f"{__package__}.templates")
         _close(sessions, id)
-        sessions[id], name = (
-            _KINDS[name](_realm(name, operation.pop("shares")), id, operation.pop("templates")),
-            "start",
-        )
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    answer: str = (_ALONE.get(name) or getattr(sessions[id], name))(seconds, **operation)
+        sessions[id] = _KINDS[name](_realm(name, shares), id, templates)
+        return sessions[id].start(seconds, *rest)
+    answer: str = (_ALONE.get(name) or getattr(sessions[id], name))(seconds, *arguments)
     return answer
 
 
-def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[dict[str, "Json"]]) -> str:
+def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[list["Json"]]) -> str:
     """That of the last operation."""
     try:
-        began = time.process_time()
-        answers = [_perform(sessions, id, seconds, operation) for operation in operations]
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        began = monotonic()
+        for operation in operations:
+            answer = _perform(sessions, id, seconds, *operation)
+        setitimer(ITIMER_PROF, 0)
         if id in sessions and sessions[id].realm.is_shared:
-            sessions[id].realm.weigh(time.process_time() - began, _address_space())
-        return f'{{"value":{answers[-1]}}}'
+            sessions[id].realm.weigh(monotonic() - began, _address_space())
+        return f'{{"value":{answer}}}'
     except _Evicted:
         limit: tuple[str, ...] = ("shared memory",)
     except _PastLimit as past:
@@ -309,7 +315,7 @@ def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[dict[
         limit = (_which_memory() if found == "memory" else found, str(thrown))
     except (KeyError, UnicodeError):  # An earlier operation lost the session, or a loop has tampered with its driver.
         limit = ("fault",)
-    signal.setitimer(signal.ITIMER_PROF, 0)
+    setitimer(ITIMER_PROF, 0)
     if (session := sessions.pop(id, None)) and session.realm.is_shared:
         session.realm.is_open = False  # It may hold that session's unfinished jobs.
         limit = limit if limit[0] in ("time", "size") else ("shared memory",)
@@ -317,19 +323,20 @@ def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[dict[
 
 
 def _handle(runs: dict[int, _Sessions], line: bytearray) -> str | None:
-    match json.loads(line.decode()):
-        case ["ask", run, id, seconds, has_neighbours, operations]:
-            if has_neighbours and _address_space() > _CROWDED:
-                return '{"crowded":true}'
-            return _answer(runs[run], id, seconds, operations)
-        case ["close", run, id]:
-            _close(runs[run], id)
-        case ["leave", run]:
-            sessions = runs.pop(run, {})
-            for id in list(sessions):
-                _close(sessions, id)
-        case ["prepare", module]:
-            __import__(f"{__package__}.{module}")
+    """A message is `ask`, `leave` or `prepare`. Only the first has an answer."""
+    kind, run, *rest = _decode(line.decode())[0]
+    if kind == "ask":
+        id, seconds, has_neighbours, closed, operations = rest
+        sessions = runs[run]
+        for one in closed:
+            _close(sessions, one)
+        is_crowded = has_neighbours and _address_space() > _CROWDED
+        return '{"crowded":true}' if is_crowded else _answer(sessions, id, seconds, operations)
+    if kind == "prepare":
+        __import__(f"{__package__}.{run}")
+    elif sessions := runs.pop(run, {}):
+        for id in list(sessions):
+            _close(sessions, id)
     return None
 
 
@@ -341,7 +348,7 @@ def serve(descriptor: int) -> None:
         _realm(kind, shares=True)
     with contextlib.suppress(ConnectionError), socket.socket(fileno=descriptor) as host:
         pending = bytearray()
-        while data := host.recv(1 << 18):
+        while data := host.recv(1 << 16):
             pending += data
             if b"\n" not in data:
                 continue
@@ -351,6 +358,7 @@ def serve(descriptor: int) -> None:
                     host.sendall(answer.encode() + b"\n")
 
 
+_PAGE = resource.getpagesize()
 _SIZES = os.open("/proc/self/statm", os.O_RDONLY) if os.path.exists("/proc/self/statm") else None
 
 if __name__ == "__main__" and sys.argv[1:]:

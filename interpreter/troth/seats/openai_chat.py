@@ -77,13 +77,14 @@ def _tool_call(call: Json) -> ToolCall:
 
 def _usage(usage: Json) -> Usage:
     usage = usage if isinstance(usage, dict) else {}
+    details = usage.get("prompt_tokens_details")
     sent = whole_number(usage, "prompt_tokens")
     return Usage(
         input_tokens=sent,
         # Some providers leave reasoning out of the completion's count, but not out of the total.
         output_tokens=max(whole_number(usage, "completion_tokens"), whole_number(usage, "total_tokens") - sent),
-        cached_tokens=whole_number(usage.get("prompt_tokens_details"), "cached_tokens"),
-        cache_write_tokens=whole_number(usage.get("prompt_tokens_details"), "cache_write_tokens"),
+        cached_tokens=whole_number(details, "cached_tokens") if details else 0,
+        cache_write_tokens=whole_number(details, "cache_write_tokens") if details else 0,
         cost=stated_cost(usage),
     )
 

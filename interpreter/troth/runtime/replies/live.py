@@ -121,7 +121,7 @@ class LiveReplies:
         self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
     ) -> tuple[Reply, SeatError | None]:
         """A failure comes with whatever was paid for all the same."""
-        await attempts.journal.flush(to_disk=call.acts)
+        await attempts.journal.flush(for_effect=call.acts)
         secrets, failure = self._roster.secrets, None
         stream = _Stream(secrets, call, attempts) if attempts.streams and not call.acts else None
         try:
