@@ -164,7 +164,7 @@ def test_a_stream_reads_alike_however_it_is_cut_and_damage_is_a_failure(text, da
     whole = "".join(f": ping\r\ndata: {json.dumps({'choices': [one]})}\r\n\r\n" for one in deltas)
 
     def read(sent):
-        stream, size = Stream(openai_chat.assembly(), None), data.draw(st.integers(1, 50))
+        stream, size = Stream(openai_chat, None), data.draw(st.integers(1, 50))
         for at in range(0, len(sent), size):
             stream.take(sent[at : at + size].encode())
         return stream.body(None)["choices"][0]["message"]["content"]

@@ -16,6 +16,7 @@ from ..seats.spec import ModelSpec, SeatSpec
 
 # Reserved for the reply of a seat that sets no `max_tokens`.
 _LIKELY_REPLY = 1024
+_NOTHING = Spending()
 
 
 def spent(limit: str, message: str) -> TrothError:
@@ -64,7 +65,7 @@ class Budget:
     async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Spending:
         """Wait while calls in flight hold what this one may need."""
         if not self._metered:
-            return Spending()
+            return _NOTHING
         likely = self._amount(spec, prompt, _LIKELY_REPLY)
         while self._holders and self._excess(self._held.plus(likely)):
             self._settled.clear()

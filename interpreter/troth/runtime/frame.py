@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import sys
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
 from msgspec import Struct
@@ -49,13 +49,24 @@ class _Pending(Struct):
     task: asyncio.Task[None] | None = None
     reply: Json = None
     failure: TrothError | None = None
-    clauses: list[ClauseOutcome] = []
+    clauses: Sequence[ClauseOutcome] = ()
 
 
 def _is_simple(pending: _Pending) -> bool:
     """A short reply, of which nobody need be told but the loop."""
     is_short = isinstance(pending.reply, str) and len(pending.reply) <= _SHORT_REPLY
     return is_short and not (pending.failure or pending.call.target.roles)
+
+
+def _fatal(run: RunScope, call: Call, fault: TrothError) -> TrothError | None:
+    """What ends the run, if the fault does. A model that names a seat in a tool's arguments is just told not to."""
+    if not (catchable(fault) or (call.inherited.by_model and fault.cause.kind is Kind.UNTRUSTED_NAME)):
+        return fault
+    if call.id not in run.acted:
+        return None
+    # Its caller might try again, not knowing what was done.
+    note = f"call {call.id} to `{call.slot}` had used a tool, so no loop or model is told"
+    return TrothError(replace(fault.cause, notes=(*fault.cause.notes, note)), *fault.diagnostics[1:])
 
 
 class Frame:
@@ -240,40 +251,35 @@ class Frame:
             for target in dict.fromkeys(seats):
                 await run.replies.open(target)
         if len(self._pending) == len(seats) == 1 and run.playback.mode is Mode.NEW and run.scheduler.has_one_task:
-            return await self._settle_for_loop(self._pending[calls[0].id])  # Nothing else can happen meanwhile.
+            return await self._settle(self._pending[calls[0].id])  # Nothing else can happen meanwhile.
         for call in calls:
             if not run.playback.was_abandoned(call.id):
                 pending = self._pending[call.id]
-                pending.task = run.scheduler.spawn(self._settle_for_loop, pending)
-
-    async def _settle_for_loop(self, pending: _Pending) -> None:
-        try:
-            await self._settle(pending)
-        except TrothError as fault:
-            return self._run.scheduler.end(fault, pending.clauses)
-        self._settled[pending.call.id] = pending
-        self._news.set()
+                pending.task = run.scheduler.spawn(self._settle, pending)
 
     async def _settle(self, pending: _Pending) -> None:
-        """Raises only what ends the run. A model that names a seat in a tool's arguments is just told not to."""
-        try:
-            pending.reply = await self._answer(pending)
-        except TrothError as fault:
-            if not (catchable(fault) or (pending.call.inherited.by_model and fault.cause.kind is Kind.UNTRUSTED_NAME)):
-                raise
-            if pending.call.id in self._run.acted:  # Its caller might try again, not knowing what was done.
-                note = f"call {pending.call.id} to `{pending.call.slot}` had used a tool, so no loop or model is told"
-                raise TrothError(
-                    replace(fault.cause, notes=(*fault.cause.notes, note)), *fault.diagnostics[1:]
-                ) from None
-            pending.failure = fault
-
-    async def _answer(self, pending: _Pending) -> Json:
+        """The loop is then told of the reply or the failure, unless that ends the run."""
         run, call, target = self._run, pending.call, pending.call.target
-        if target.roles:
-            await admit(run, call, self)
-        if isinstance(target, SeatTarget):
-            return self._failures.answer_in(call, await ask(run, call), None)
+        try:
+            if target.roles:
+                await admit(run, call, self)
+            if isinstance(target, SeatTarget):
+                pending.reply = self._failures.answer_in(call, await ask(run, call), None)
+            else:
+                pending.reply = await self._result_of(pending, target)
+        except TrothError as fault:
+            if not (fatal := _fatal(run, call, fault)):
+                pending.failure = fault
+            elif call.ordinal:
+                return run.scheduler.end(fatal, pending.clauses)
+            else:
+                raise fatal from fault.__cause__
+        if call.ordinal:
+            self._settled[call.id] = pending
+            self._news.set()
+
+    async def _result_of(self, pending: _Pending, target: CompositeTarget) -> Json:
+        run, call = self._run, pending.call
         if run.replies.answers_for(call.slot_path):
             result = await ask(run, replace(call, schema=None if target.take else call.schema, objection=None))
             failure = matching(target.composite.failure, result)

@@ -43,20 +43,8 @@ class Scheduler:
 
     def spawn(self, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> asyncio.Task[None]:
         """An error that escapes the work ends the run."""
-
-        async def do() -> None:
-            try:
-                await work(*arguments)
-            except TrothError as fault:
-                self.end(fault)
-            except Exception as defect:
-                self._defect = self._defect or defect
-                self.end()
-            finally:
-                self._finished(task)
-
         self._moving += 1
-        self._tasks.add(task := self._loop.create_task(do()))
+        self._tasks.add(task := self._loop.create_task(self._do(work, *arguments)))
         return task
 
     def end(self, cause: TrothError | None = None, clauses: Iterable[ClauseOutcome] = ()) -> None:
@@ -147,7 +135,18 @@ class Scheduler:
         while not self._moving and self._held and not self.ended:
             self.wake(self._held.pop(min(self._held)))
 
-    def _finished(self, task: asyncio.Task[None]) -> None:
+    async def _do(self, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> None:
+        try:
+            await work(*arguments)
+        except TrothError as fault:
+            self.end(fault)
+        except Exception as defect:
+            self._defect = self._defect or defect
+            self.end()
+        finally:
+            self._finished(asyncio.current_task(self._loop))
+
+    def _finished(self, task: asyncio.Task[None] | None) -> None:
         if task in self._tasks:
             self._tasks.remove(task)
             self._rest()

@@ -190,7 +190,7 @@
   function evaluate(text, whole, after) {
     reads = new Set();
     why = heard = null;
-    asOf = after !== null && run.byId.has(after) ? meta(run.byId.get(after)[0]).settled : Infinity;
+    asOf = after !== null && run.byId.has(after) ? run.byId.get(after).settled : Infinity;
     try {
       const value = compile(text)(run.scope);
       if (value === true) return [heard, ...reads]; // The usual answer, in short.
@@ -204,19 +204,18 @@
 
   function newCall(id, slot, lane, target, body) {
     if (body !== null) run.body = body; // Null repeats the last, and shares its parsing.
-    return new Call({ id, slot, lane, target, body: run.body, issued: ++run.clock, settled: Infinity, reply: null, error: null });
+    const also = run.byId.get(id); // It may stand for several slots.
+    return new Call({ id, slot, lane, target, body: run.body, issued: ++run.clock, settled: Infinity, reply: null, error: null, also });
   }
 
   const updates = {
     queued(id, slot, lane, target, body) {
-      const call = newCall(id, slot, lane, target, body), list = run.bySlot.get(slot), same = run.byId.get(id);
+      const call = newCall(id, slot, lane, target, body), list = run.bySlot.get(slot);
       Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
-      if (same) same.push(call); // It may stand for several slots.
-      else run.byId.set(id, [call]);
+      run.byId.set(id, meta(call));
     },
     settled(id, reply, error) {
-      for (const call of run.byId.get(id) ?? []) {
-        const known = meta(call);
+      for (let known = run.byId.get(id); known; known = known.also) {
         known.settled = ++run.clock;
         known.reply = harden(reply);
         known.error = error;

@@ -20,7 +20,7 @@
     waiting: new Map(), issued: { __proto__: null },
     spelt: watch && new Map(), // a string -> the slots that it stands for, once the loop has taken their names as text
     step: {}, // what it has done since the host last heard: its `requests`, `pieces`, `logs` and `warnings`
-    ordinal: 0, lastBody: undefined, middles: null, numbers: null,
+    ordinal: 0, lastBody: null, lastStack: null, middles: null, numbers: null,
     ending: null, refusal: null, fatal: null, printedObject: false, seed: 20231,
     logRoom: { lines: MOST_LOG_LINES, characters: MOST_LOG_CHARACTERS },
   });
@@ -170,11 +170,12 @@
     return (run.issued[slot] = (run.issued[slot] ?? 0) + 1);
   }
 
-  // The calls of a fan-out are often alike, so a body that repeats the last is sent as null.
+  // The calls of a fan-out are often alike, so a body or a stack that repeats the last is sent as null.
   function queue(request, whole, handlers) {
     const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
     request.ordinal = ++run.ordinal;
     request.body = body === run.lastBody ? null : (run.lastBody = body);
+    request.stack = request.stack === run.lastStack ? null : (run.lastStack = request.stack);
     (run.step.requests ??= []).push(request);
     run.waiting.set(run.ordinal, handlers);
   }
@@ -238,7 +239,7 @@
     if (literal) request.literal = true;
     if (handed) request.handed = handed;
     if (reaches?.length) request.reaches = reaches;
-    return new NativePromise((resolve, reject) => queue(request, whole, { resolve, reject, request, parts }));
+    return new NativePromise((resolve, reject) => queue(request, whole, parts ? { resolve, reject, request: { ...request }, parts } : { resolve, reject }));
   };
 
   globalThis.render = function render(name, data = {}) {

@@ -117,6 +117,7 @@ class Loop:
         self._prefix = prefix
         self._session = Session(sandbox, shares=shares)
         self._last_body: Body | None = None
+        self._last_stack = ""
         self._is_slow = False
 
     def start(
@@ -186,6 +187,7 @@ class Loop:
             self._last_body = self._body(_whole(text, whole) if pieces else text, pieces)
         if self._last_body is None:
             raise ValueError("a request has no body")
+        request["stack"] = self._last_stack = self._last_stack if request["stack"] is None else request["stack"]
         request["body"], request["id"] = self._last_body, f"{self._prefix}{request['ordinal']}"
         if "handed" in request:
             request["handed"] = tuple(SlotReference(tuple(path), *place) for path, *place in request["handed"])

@@ -9,14 +9,12 @@ import json
 import os
 import re
 import resource
-import socket
 import sys
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache, lru_cache
 from signal import ITIMER_PROF, setitimer
 from time import monotonic, process_time
-from typing import TYPE_CHECKING
 
 import _quickjs
 
@@ -24,6 +22,7 @@ from ..ir.limits import FIRST_LOOP_LINE, LOOP_MEMORY, MB, STEP_BYTES, WORKER_MEM
 from ..ir.options import OCCASIONAL, OPTION_NAMES, SAID
 from ..ir.pieces import Piece, Pieces
 
+TYPE_CHECKING = False  # `typing` would be half a megabyte of each worker.
 if TYPE_CHECKING:
     from ..ir.values import Json
 
@@ -322,7 +321,7 @@ def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[list[
     return json.dumps({"limit": limit})
 
 
-def _handle(runs: dict[int, _Sessions], line: bytearray) -> str | None:
+def _handle(runs: dict[int, _Sessions], line: bytes) -> str | None:
     """A message is `ask`, `leave` or `prepare`. Only the first has an answer."""
     kind, run, *rest = _decode(line.decode())[0]
     if kind == "ask":
@@ -346,16 +345,15 @@ def serve(descriptor: int) -> None:
     runs: dict[int, _Sessions] = defaultdict(dict)
     for kind in _KINDS:  # While the host is still starting.
         _realm(kind, shares=True)
-    with contextlib.suppress(ConnectionError), socket.socket(fileno=descriptor) as host:
-        pending = bytearray()
-        while data := host.recv(1 << 16):
-            pending += data
-            if b"\n" not in data:
-                continue
-            *lines, pending = pending.split(b"\n")
-            for line in lines:
-                if answer := _handle(runs, line):
-                    host.sendall(answer.encode() + b"\n")
+    with (
+        contextlib.suppress(ConnectionError),
+        open(descriptor, "rb", 1 << 16) as heard,
+        open(descriptor, "wb", closefd=False) as said,
+    ):
+        for line in heard:
+            if line.endswith(b"\n") and (answer := _handle(runs, line)):
+                said.write(answer.encode() + b"\n")
+                said.flush()
 
 
 _PAGE = resource.getpagesize()

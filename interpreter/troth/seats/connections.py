@@ -5,10 +5,11 @@ import os
 import re
 import ssl
 from collections.abc import Callable
-from functools import partial
+from typing import Generic, Protocol, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import pycurl
+from msgspec import Struct, field
 
 from ..ir.errors import shortage
 from ..ir.limits import MB, REPLY_BYTES
@@ -35,23 +36,27 @@ _BUNDLE_BYTES = 100_000
 _UNTRUSTED = (pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CACERT_BADFILE)
 
 
-class Response:
-    """One that is a stream of events goes to `listen`, which says when it has heard enough, and has no `content`.
+class Listener(Protocol):
+    def take(self, chunk: bytes) -> bool:
+        """Whether it has heard enough."""
 
-    `broken` says why such a stream ended early.
-    """
 
-    __slots__ = ("_listen", "broken", "content", "head", "is_stream", "on_enough", "refusal", "status", "was_asked_for")
+L = TypeVar("L", bound=Listener)
 
-    def __init__(self, listen: Callable[[bytes], bool]) -> None:
-        self.was_asked_for = self.is_stream = False
-        self.status = 0
-        self.head = bytearray()
-        self.content = bytearray()
-        self.broken: str | None = None
-        self.refusal: SeatError | None = None
-        self._listen = listen
-        self.on_enough: Callable[[], object] | None = None
+
+class Response(Struct, Generic[L]):
+    """A stream of events has no `content`, but goes to a new `listener`. `broken` says why it ended early."""
+
+    listener: Callable[[], L]
+    status: int = 0
+    head: bytearray = field(default_factory=bytearray)
+    content: bytearray = field(default_factory=bytearray)
+    stream: L | None = None
+    broken: str | None = None
+    refusal: SeatError | None = None
+    was_asked_for: bool = False
+    request: pycurl.Curl | None = None
+    transfer: asyncio.Future[pycurl.Curl] | None = None
 
     @property
     def headers(self) -> dict[str, str]:
@@ -67,23 +72,29 @@ class Response:
         """A proxy's may come first."""
         if found := _LAST_STATUS.match(self.head):
             self.status, self.head = int(found[2]), self.head[found.start(1) :]
-            self.is_stream = self.status == 200 and bool(_EVENT_STREAM.search(self.head))
+            if self.status == 200 and _EVENT_STREAM.search(self.head):
+                self.stream = self.stream or self.listener()
 
     def take(self, chunk: bytes) -> int:
         """The count of bytes that it has taken. Any other ends the transfer."""
         if not self.status:
             self.read_head()
         try:
-            if not self.is_stream:
+            if not self.stream:
                 self.content += chunk
                 if len(self.content) > REPLY_BYTES:
                     raise too_long()
-            elif self._listen(chunk) and self.on_enough:
-                self.on_enough()
+            elif self.stream.take(chunk):
+                # A stream's last bytes come with its last event, as a rule. If they do, the connection serves again.
+                asyncio.get_running_loop().call_later(0, self._end)
         except SeatError as refusal:
             self.refusal = refusal
             return 0
         return len(chunk)
+
+    def _end(self) -> None:
+        if self.transfer and self.request and not self.transfer.done():
+            self.transfer.set_result(self.request)
 
 
 class Connections:
@@ -106,31 +117,31 @@ class Endpoint:
         self._proxy = proxy
         self._idle: list[pycurl.Curl] = []
 
-    async def post(self, headers: list[str], body: bytes, response: Response) -> None:
+    async def post(self, headers: list[str], body: bytes, response: Response[L]) -> None:
         """Fills the response."""
         request = self._idle.pop() if self._idle else self._new_request()
-        request.setopt(pycurl.HTTPHEADER, ["Expect:", *headers])
+        request.setopt(pycurl.HTTPHEADER, headers)
         request.setopt(pycurl.POSTFIELDS, body)
         request.setopt(pycurl.PREREQFUNCTION, response.allow_sending)
         request.setopt(pycurl.HEADERFUNCTION, response.head.extend)
         request.setopt(pycurl.WRITEFUNCTION, response.take)
-        transfer = self._transfers.add_handle(request)
-        response.on_enough = partial(_end_soon, transfer, request)
+        response.request, response.transfer = request, self._transfers.add_handle(request)
         try:
-            await transfer
-            if len(self._idle) < _IDLE_REQUESTS and len(body) + len(response.content) < _SMALL_EXCHANGE:
-                self._idle += () if response.is_stream else (request,)
+            await response.transfer
+            is_small = not response.stream and len(body) + len(response.content) < _SMALL_EXCHANGE
+            if is_small and len(self._idle) < _IDLE_REQUESTS:
+                self._idle.append(request)
         except pycurl.error as fault:
             response.read_head()
             # Some servers end a reply by hanging up, without the farewell that TLS asks for.
             has_length = response.headers.keys() & {"content-length", "transfer-encoding"}
             is_over = fault.args[0] == pycurl.E_RECV_ERROR and response.content and not has_length
-            if response.refusal or not (response.is_stream or is_over):
+            if response.refusal or not (response.stream or is_over):
                 route, sent = self._host + through(self._proxy), response.was_asked_for
                 raise response.refusal or _failure(fault, request, route, self._proxy, sent=sent) from None
             response.broken = str(fault.args[-1])
         finally:
-            response.on_enough = None
+            response.request = response.transfer = None
         if not response.status:
             response.read_head()
 
@@ -143,16 +154,6 @@ class Endpoint:
 
 def too_long() -> SeatError:
     return SeatError(f"sent more than {REPLY_BYTES // MB} MB", "set the seat's `max_tokens`", reply=Reply(None))
-
-
-def _end_soon(transfer: asyncio.Future[pycurl.Curl], request: pycurl.Curl) -> None:
-    """A stream's last bytes come with its last event, as a rule. If they do, the connection serves again."""
-
-    def end() -> None:
-        if not transfer.done():
-            transfer.set_result(request)
-
-    asyncio.get_running_loop().call_later(0, end)
 
 
 def _through(proxy: str | None) -> dict[int, bytes]:

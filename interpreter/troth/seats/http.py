@@ -24,7 +24,7 @@ from .protocol import Notice, Reply, SeatError
 from .providers import MARKED_GPT, PROVIDERS
 from .proxies import proxy_for, through
 from .spec import ModelSpec
-from .wire import Assembly, Marks, Wire
+from .wire import Marks, Wire
 
 _WIRES: dict[str, Wire] = {"chat": openai_chat, "messages": anthropic_messages, "responses": openai_responses}
 _KEPT = "%/:@=&?+,;"
@@ -70,10 +70,10 @@ class HttpSeat:
         if self._marker or (self, adopted) not in prompt.encodings:
             prompt.encodings[self, adopted] = self._request(wire, prompt, adopted)
         headers, body, data = prompt.encodings[self, adopted]
-        stream = Stream(wire.assembly(), prompt.on_text)
+        response = Response(partial(Stream, wire, prompt.on_text))
         try:
-            await endpoint.post([*headers, *wire.headers(key)], data, response := Response(stream.take))
-            reply = self._reply(wire, response, stream, bool(prompt.tools))
+            await endpoint.post(headers + wire.headers(key), data, response)
+            reply = self._reply(wire, response, bool(prompt.tools))
         except Refusal as refusal:
             refusal.fallback = next_fallback(spec, body, refusal, adopted)
             if refusal.fallback is Fallback.NEW_KEY:
@@ -93,12 +93,12 @@ class HttpSeat:
             notices.append(cap_notice(spec))
         return replace(reply, notices=tuple(notices)) if notices else reply
 
-    def _reply(self, wire: Wire, response: Response, stream: "Stream", with_tools: bool) -> Reply:
+    def _reply(self, wire: Wire, response: Response["Stream"], with_tools: bool) -> Reply:
         if response.status != 200:
             raise status_failure(response.status, response.headers, bytes(response.content), through(self._proxy))
         try:
             return wire.decode(
-                stream.body(response.broken) if response.is_stream else decoded(response.content), with_tools
+                response.stream.body(response.broken) if response.stream else decoded(response.content), with_tools
             )
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise _not_a_reply(response.content.decode(errors="replace").strip() or "a stream", self._proxy) from None
@@ -106,7 +106,7 @@ class HttpSeat:
     def _request(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[list[str], Json, bytes]:
         """Its headers, its body, and that as it is sent."""
         spec, dialect, lines = self._spec, self._spec.dialect, prompt.request.lines
-        headers = ["Content-Type: application/json"]
+        headers = ["Content-Type: application/json", "Expect:"]
         marks = Marks(self._marker, self._breakpoints.choose(lines) if self._marker and lines else set())
         # Beside tools, most servers refuse a schema, or let it keep the model from calling one.
         hinders = prompt.tools and (spec.is_elsewhere or not dialect.schema_with_tools)
@@ -252,8 +252,8 @@ def cap_notice(spec: ModelSpec) -> Notice:
 
 
 class Stream:
-    def __init__(self, assembly: Assembly, on_text: Callable[[str], None] | None) -> None:
-        self._assembly = assembly
+    def __init__(self, wire: Wire, on_text: Callable[[str], None] | None) -> None:
+        self._assembly = wire.assembly()
         self._on_text = on_text
         self._said: list[str] = []
         self._unread = bytearray()

@@ -1,6 +1,6 @@
 """What the wire formats share: messages going out, and the ways in which a reply is not one."""
 
-import secrets
+import os
 from collections.abc import Callable, Hashable, Iterator, Mapping, Set
 from typing import Protocol
 
@@ -78,7 +78,7 @@ def with_ids(calls: list[Json], key: str) -> Iterator[Json]:
     seen = set()
     for call in calls:
         if not isinstance(call.get(key), str) or not call[key] or call[key] in seen:
-            call[key] = f"call_{secrets.token_hex(8)}"
+            call[key] = f"call_{os.urandom(8).hex()}"
         seen.add(call[key])
         yield call
 

@@ -64,15 +64,29 @@ class LiveReplies:
             return await ask_person(call, attempts)
         if target.pin or target.spec.name not in self._open:
             await self.open(target)
-        seat = self._open[target.spec.name]
+        seat, budget, scheduler = self._open[target.spec.name], self._budget, attempts.scheduler
         async with seat.place:
             # One deadline covers the attempts and the waits between them, but not the queue for the seat.
             prompt, time_left, tried = self._prompt(call, seat.spec), seat.spec.timeout, 0
             while True:
-                reply, failure, took = await self._attempt(seat, call, prompt, time_left, attempts)
+                reserved, usage, asking = await budget.reserve(seat.spec, prompt), None, None
+                try:
+                    if seat.spec.requests_per_minute:
+                        await seat.gate.pace()
+                    began = time.monotonic()
+                    attempts.begin(call, seat.spec, prompt, reserved)
+                    usage, work = UNKNOWN_USAGE, self._send(seat, call, prompt, time_left, attempts)
+                    asking = scheduler.start_asking() if attempts.journal.is_stored and not call.acts else None
+                    reply, failure = await (scheduler.see_through(work) if call.acts else work)
+                    usage = reply.usage
+                finally:
+                    budget.settle(reserved, usage)
+                    if asking:
+                        scheduler.stop_asking(asking)
+                budget.require_within()
                 if failure is None:
                     return reply
-                time_left, tried = time_left - took, tried + 1
+                time_left, tried = time_left - (time.monotonic() - began), tried + 1
                 if failure.fallback:
                     prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
                     continue
@@ -90,32 +104,6 @@ class LiveReplies:
             self._last = call, call.prompt()
         assert self._last
         return self._last[1]
-
-    async def _attempt(
-        self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
-    ) -> tuple[Reply, SeatError | None, float]:
-        reserved, usage, scheduler, asking = (
-            await self._budget.reserve(seat.spec, prompt),
-            None,
-            attempts.scheduler,
-            None,
-        )
-        try:
-            if seat.spec.requests_per_minute:
-                await seat.gate.pace()
-            began = time.monotonic()
-            attempts.begin(call, seat.spec, prompt, reserved)
-            usage = UNKNOWN_USAGE
-            work = self._send(seat, call, prompt, seconds, attempts)
-            asking = scheduler.start_asking() if attempts.journal.is_stored and not call.acts else None
-            reply, failure = await (scheduler.see_through(work) if call.acts else work)
-            usage = reply.usage
-        finally:
-            self._budget.settle(reserved, usage)
-            if asking:
-                scheduler.stop_asking(asking)
-        self._budget.require_within()
-        return reply, failure, time.monotonic() - began
 
     async def _send(
         self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
