@@ -62,7 +62,8 @@ class LocalExecutor:
         with open_journal(f"{self._folder}/{self.journal_of(task.name)}", "either", durable=False) as journal:
             journal.before_effect = self._before_effect
             history = journal.history  # What a killed command spent on it was never counted.
-            task.prepared.budget.carry(history.spending.minus(task.counted))
+            if history.spending != task.counted:
+                task.prepared.budget.carry(history.spending.minus(task.counted))
             earlier = history.usage if history.begun else None
             try:
                 await finish(self._engine, task.prepared, journal, task.options)

@@ -32,6 +32,7 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
     CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
     CREATE TABLE IF NOT EXISTS latest (row TEXT PRIMARY KEY, key TEXT, setup TEXT);
+    PRAGMA temp.journal_mode = OFF;
     CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
     CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
 """

@@ -192,12 +192,11 @@ class Rows:
                 extra[name] = cell
                 self.carried[name] = None
                 self._columns.add(name)
-        extra |= {name: cells[name] for name in self._wanted.values() if name in cells}  # Even if it is an input too.
+        if self._wanted:  # Even one that is an input too.
+            extra |= {name: cells[name] for name in self._wanted.values() if name in cells}
         try:
-            settings = [
-                (name, file_values(type_of(self.target, name), cell, self.path, confined=True))
-                for name, cell in settings
-            ]
+            for at, (name, cell) in enumerate(settings) if self.target.takes_files else ():
+                settings[at] = name, file_values(type_of(self.target, name), cell, self.path, confined=True)
             return Row(number, overlaid(self.shared, settings), {name: cell.value for name, cell in settings}, extra)
         except TrothError as fault:
             return self._faulty(number, fault.cause)

@@ -51,7 +51,7 @@ class _Terms:
         literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
         composites = (name for name, bound in plan.targets.items() if CompositeTarget in map(type, bound))
         self.slot_watch = SlotWatch(tuple(literals), tuple(composites), any(one.proved for one in self.proofs.values()))
-        self.outcomes: dict[int, ClauseOutcome] = {}
+        self.outcomes: list[ClauseOutcome] = []
 
 
 class Contract:
@@ -158,7 +158,7 @@ class Contract:
             raise TrothError(*faults)
 
     def outcomes(self) -> list[ClauseOutcome]:
-        return list(map(self.verdicts.outcome, self._clauses))
+        return self.verdicts.outcomes(self._clauses)
 
     def close(self) -> None:
         if self._flow:

@@ -32,10 +32,10 @@ class _Stop(Struct, frozen=True):
 class Verdicts:
     """`finished` is set once every check has had its turn. Clauses are told apart by identity.
 
-    `usual` gathers, for all runs of the plan, what comes of each clause when nothing is noted of it.
+    `usual` keeps, for all runs of the plan, what comes of the clauses when nothing is noted of any.
     """
 
-    def __init__(self, plan: Plan, proofs: Mapping[FlowRule, Proof], usual: dict[int, ClauseOutcome]) -> None:
+    def __init__(self, plan: Plan, proofs: Mapping[FlowRule, Proof], usual: list[ClauseOutcome]) -> None:
         self.finished = False
         self._composite = plan.composite.name
         self._usual = usual
@@ -79,12 +79,13 @@ class Verdicts:
         notes = (*evidence, f"call {call} was made at {site}") if site else evidence
         return Diagnostic(kind, message, clause.span, help, notes, call)
 
-    def outcome(self, clause: Clause) -> ClauseOutcome:
-        key = id(clause)
-        is_usual = self.finished and False not in self._fields.values()
-        if is_usual and not (key in self._stops or key in self._gaps or key in self._judged or key in self._rulings):
-            return self._usual.get(key) or self._usual.setdefault(key, self._outcome(clause))
-        return self._outcome(clause)
+    def outcomes(self, clauses: Iterable[Clause]) -> list[ClauseOutcome]:
+        noted = self._stops or self._gaps or self._judged or self._rulings or False in self._fields.values()
+        if noted or not self.finished:
+            return list(map(self._outcome, clauses))
+        if not self._usual:
+            self._usual += map(self._outcome, clauses)
+        return self._usual
 
     def _outcome(self, clause: Clause) -> ClauseOutcome:
         stop, rulings = self._stops.get(id(clause)), tuple(self._rulings.get(id(clause), ()))

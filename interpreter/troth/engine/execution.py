@@ -115,7 +115,10 @@ class Execution:
         if self.playback.mode.sends:
             for spec in run.replies.seats.values():
                 run.attempts.record_seat(spec)
-            await run.journal.flush()  # From here on it can be resumed, even if it waits long for a seat.
+            if (
+                run.journal.listeners
+            ):  # Whoever hears that it has begun can resume it, however long it waits for a seat.
+                await run.journal.flush()
         result, ending = await self._frame.run(), run.journal.history.ending
         # An earlier release let such a run end `ok`, and a replay says what happened.
         if (failure := self._frame.failure) and not (

@@ -202,7 +202,7 @@ class Compiler:
             target=entry.document.path + (service and f"#{service}"),
             names=names.for_run(None),
             plan=replace(plan, values={}),
-            seats=[*survey.seats, *judges],
+            seats=list({(one.spec, id(one.pin)): one for one in (*survey.seats, *judges)}.values()),
             served=[found for linked in survey.plans for found in _served(linked)],
             modules=list(_modules([linked.composite for linked in survey.plans])),
         )

@@ -157,12 +157,12 @@ class Spending(Struct, frozen=True, array_like=True):
     def minus(self, other: "Spending") -> "Spending":
         return Spending(self.calls - other.calls, self.tokens - other.tokens, self.cost - other.cost)
 
-    def settled(self, usage: Usage) -> "Spending":
-        """What this reservation comes to. Whatever a provider does not report stays as it was reserved."""
-        tokens = usage.input_tokens + usage.output_tokens
+    def settled(self, tokens: int, cost: float, usage: Usage) -> "Spending":
+        """With a usage in place of what was reserved for it. Whatever a provider does not report stays reserved."""
+        used = usage.input_tokens + usage.output_tokens
         if usage.unpriced_calls:
-            return Spending(self.calls, tokens or self.tokens, self.cost)
-        return Spending(self.calls, tokens, usage.subtotal)
+            return Spending(self.calls, self.tokens + (used - tokens if used else 0), self.cost)
+        return Spending(self.calls, self.tokens - tokens + used, self.cost - cost + usage.subtotal)
 
 
 class Run(Struct, frozen=True, kw_only=True):

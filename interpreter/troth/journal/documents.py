@@ -5,11 +5,12 @@ from functools import cache
 from types import UnionType
 from typing import Union, get_args, get_origin, get_type_hints
 
-from msgspec import NODEFAULT, Struct
+from msgspec import NODEFAULT, Raw, Struct
 from msgspec.structs import asdict
 
 from ..ir.clauses import Rule
 from ..ir.codes import Kind
+from ..ir.encoding import decoded
 from ..ir.errors import error
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service, Sidecar
@@ -49,7 +50,11 @@ def _is_set(default: object, value: object) -> bool:
 
 def recorded_documents(history: History) -> dict[str, Document | Sidecar]:
     try:
-        found = {path: _restored(Document, one, history.sources[path]) for path, one in history.parsed.items() if one}
+        found = {
+            path: _restored(Document, decoded(bytes(one)) if isinstance(one, Raw) else one, history.sources[path])
+            for path, one in history.parsed.items()
+            if one
+        }
     except (LookupError, TypeError, ValueError, AttributeError):
         raise error(Kind.JOURNAL, "a document in the journal is damaged", None, "restore it from a copy") from None
     if older := [source for path, source in history.sources.items() if path not in found]:

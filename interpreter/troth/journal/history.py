@@ -208,10 +208,9 @@ class History:
 
     def add(self, event: ev.Event, time: float) -> bool:
         """Whether it is news. A resumed run retraces the events that it has."""
-        if _FOLDS[type(event)](self, event, time) is False:
-            return False
-        self.clock = time
-        return True
+        if is_new := _FOLDS[type(event)](self, event, time) is not False:
+            self.clock = time
+        return is_new
 
     # One for each kind of event. It gives False for one that is known already.
 
@@ -224,7 +223,8 @@ class History:
 
     def _on_attempt_started(self, event: ev.AttemptStarted, time: float) -> None:
         self.calls[event.call].attempts.append(Attempt(event, time))
-        self.spending = self.spending.plus(Spending(1, *event.reserved))
+        (tokens, cost), spent = event.reserved, self.spending
+        self.spending = Spending(spent.calls + 1, spent.tokens + tokens, spent.cost + cost)
         self.acted |= event.acts
         self._unanswered += not self.seats[event.seat].free
 
@@ -233,8 +233,7 @@ class History:
         attempt = call.attempts[-1]
         attempt.answer, attempt.end, call.waits = event, time, None
         self._billed = event.usage if self._billed is _NO_USAGE else self._billed + event.usage
-        reserved = Spending(0, *attempt.asked.reserved)
-        self.spending = self.spending.plus(reserved.settled(event.usage).minus(reserved))
+        self.spending = self.spending.settled(*attempt.asked.reserved, event.usage)
         self._unanswered -= not self.seats[attempt.asked.seat].free
 
     def _on_call_delivered(self, event: ev.CallDelivered, time: float) -> bool:

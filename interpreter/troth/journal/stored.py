@@ -1,6 +1,7 @@
 """Places, diagnostics and clause outcomes as a journal stores them."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NotRequired, TypedDict
 
 from ..ir.codes import BY_CODE, Kind
@@ -91,7 +92,9 @@ def restore_diagnostic(stored: StoredDiagnostic, sources: Mapping[str, Source]) 
     return Diagnostic(kind, stored["message"], span, stored["help"], tuple(stored["notes"]), stored["call"])
 
 
+@lru_cache(maxsize=256)
 def store_clause(clause: ClauseOutcome) -> StoredClause:
+    """The rows of a batch mostly end with the very same ones."""
     return {**clause.to_json(), "call": clause.call, "place": store_place(clause.span)}
 
 

@@ -7,13 +7,14 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from ..documents.files import read_source
 from ..documents.parse import SUFFIXES, companion_kind, is_document, meant_name, misnamed, parse_document, parse_sidecar
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.encoding import encoded
 from ..ir.errors import TrothError, error
 from ..ir.limits import DOCUMENT_BYTES
 from ..ir.nodes import Composite, Document, Program, Sidecar
@@ -56,8 +57,9 @@ class Entry(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def events(self) -> list[ev.DocumentRead]:
-        pairs = zip(self.sources, self.parts, strict=True)
-        return [ev.DocumentRead(path=source.path, text=source.text, parsed=stored(part)) for source, part in pairs]
+        """Every run records these, so each is encoded once."""
+        pairs = zip(self.sources, (Raw(encoded(stored(part))) for part in self.parts), strict=True)
+        return [ev.DocumentRead(path=source.path, text=source.text, parsed=parsed) for source, parsed in pairs]
 
 
 class Catalog:

@@ -80,8 +80,8 @@ class Budget:
 
     def settle(self, held: Spending, usage: Usage | None) -> None:
         """`usage` is None if the call was not made after all."""
-        if usage is not None:
-            self.used = self.used.plus(held.settled(usage))
+        if usage is not None and self._metered:
+            self.used = self.used.plus(held).settled(held.tokens, held.cost, usage)
         if held.tokens:
             self._held, self._holders = self._held.minus(held), self._holders - 1
             self._settled.set()

@@ -4,8 +4,9 @@ import asyncio
 import itertools
 import sys
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -40,6 +41,10 @@ from .tools import ToolUse
 
 _MOST_AT_ONCE = 32
 _SHORT_REPLY = 10_000
+_room = attrgetter("seat.spec.room")
+
+
+_Check = Callable[[Delivery | None, Step, Sequence[Ask]], Awaitable[None]]
 
 
 class _Pending(Struct):
@@ -84,7 +89,6 @@ class Frame:
         # What makes this run's result a failure, if it is one.
         self.failure: Pattern | None = None
         self._router = Router(run, plan, call, self.contract)
-        self._checking: AbstractAsyncContextManager[object] = run.checking if self.contract.is_shared else nullcontext()
         self._pending: dict[str, _Pending] = {}
         self._settled: OrderedDict[str, _Pending] = OrderedDict()
         self._unsent: list[Call] = []
@@ -137,11 +141,11 @@ class Frame:
         call = self._equipped(self._router.route_for_clause(ask, span))
         self._run.record_call(call)
         if call.slot not in self.contract.guards:
-            async with self._checking:
+            async with self._run.checking:
                 await self.contract.enter(call)
         await self._settle(pending := _Pending(call))
         delivery = self._delivery(pending)
-        async with self._checking:
+        async with self._run.checking:
             await self.contract.hear(call, delivery)
         if pending.failure:
             raise pending.failure
@@ -150,24 +154,28 @@ class Frame:
     async def _drive(self, loop: Loop) -> Step:
         plan, delivery = self._plan, None
         state, contract = plan.first_state(plan.input), self.contract
+        check = self._check_in_turn if contract.is_shared else contract.before_sending
         step = await loop.start(state, plan.slots, contract.slot_watch, watch_state=contract.watches_state)
         while True:
             calls = self._queue(step)
+            # What it asked for as it returned is never sent, so no clause may count it.
+            await check(delivery, step, calls if step.result is None else ())
             if step.result is not None:
-                # What it asked for as it returned is never sent, so no clause may count it.
-                async with self._checking:
-                    await contract.before_sending(delivery, step, [])
                 if calls:
                     message = "the loop returned before this call was sent"
                     self._run.warnings.append(Diagnostic(Kind.NEVER_SENT, message, calls[0].span, "await it"))
                 return step
-            async with self._checking:
-                await contract.before_sending(delivery, step, calls)
             if calls or self._unsent:
-                await self._send(self._ready(calls))
-            delivery, step = await self._step_on(loop)
+                await self._send(
+                    self._ready(calls) if self._unsent or self._too_long or any(map(_room, calls)) else calls
+                )
+            delivery, step = await self._step_on(loop, check)
 
-    async def _step_on(self, loop: Loop) -> tuple[Delivery, Step]:
+    async def _check_in_turn(self, delivery: Delivery | None, step: Step, calls: Sequence[Ask]) -> None:
+        async with self._run.checking:
+            await self.contract.before_sending(delivery, step, calls)
+
+    async def _step_on(self, loop: Loop, check: _Check) -> tuple[Delivery, Step]:
         """Most replies of a fan-out make the loop do nothing, so those that are ready go to the worker together."""
         first = await self._next_settled()
         ready = [first, *self._ready_behind(first)] if self._settled else []
@@ -178,9 +186,7 @@ class Frame:
             for pending in ready[1:count]:
                 del self._settled[pending.call.id]
             for pending in ready[: count - 1]:
-                delivery = await self._deliver(pending)
-                async with self._checking:
-                    await self.contract.before_sending(delivery, Step([], []), [])
+                await check(await self._deliver(pending), Step([], []), ())
             return await self._deliver(ready[count - 1]), step
         delivery = await self._deliver(first)
         return delivery, await loop.deliver(delivery)
@@ -219,14 +225,12 @@ class Frame:
 
     async def _objection(self, call: Call, reply: Json) -> str | None:
         assert call.declared
-        async with self._checking:
+        async with self._run.checking:
             return await self.contract.objection(call, reply, call.declared.accept)
 
     def _ready(self, calls: list[Call]) -> list[Call]:
         """The loop hears of a prompt that is too long before the others leave, since it may then want none of them."""
         run = self._run
-        if not (self._too_long or self._unsent or any(call.seat.spec.room for call in calls)):
-            return calls
         fresh = {call.id: call for call in calls if run.real_seats and run.playback.is_open(call.id)}
         for id, fault in too_long(list(fresh.values())).items():
             self._pending[id].failure = fault

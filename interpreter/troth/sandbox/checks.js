@@ -38,7 +38,7 @@
   // What is hard already is passed over. `Object.isFrozen` would walk the whole of a list to tell.
   function harden(value) {
     if (typeof value !== "object" || !Object.isExtensible(value)) return value;
-    for (const item of Object.values(value)) if (typeof item === "object") harden(item);
+    for (const item of Object.values(value)) if (typeof item === "object" && item) harden(item);
     return Object.freeze(Object.setPrototypeOf(value, Array.isArray(value) ? strictArray : strictObject));
   }
 
@@ -127,12 +127,21 @@
   const READ_ONLY = { set: refuse, defineProperty: refuse, deleteProperty: refuse };
 
   function addSlot(calls, slot) {
-    const list = Object.setPrototypeOf([], strictArray), view = new Proxy(list, READ_ONLY);
-    run.bySlot.set(slot, list);
-    behind.set(view, list);
-    const earlier = () => Object.setPrototypeOf(list.filter(call => meta(call).issued <= asOf), strictArray);
-    const get = () => (reads.add(`queued:${slot}`), asOf === Infinity ? view : earlier());
-    Object.defineProperty(calls, slot, { enumerable: true, get });
+    const get = () => {
+      const { list, view } = callsTo(slot);
+      reads.add(change);
+      return asOf === Infinity ? view : Object.setPrototypeOf(list.filter(call => meta(call).issued <= asOf), strictArray);
+    }, change = `queued:${slot}`;
+    return Object.defineProperty(calls, slot, { enumerable: true, get: Object.freeze(get) });
+  }
+
+  function callsTo(slot) {
+    if (!run.bySlot.has(slot)) {
+      const list = Object.setPrototypeOf([], strictArray), view = new Proxy(list, READ_ONLY);
+      run.bySlot.set(slot, { list, view });
+      behind.set(view, list);
+    }
+    return run.bySlot.get(slot);
   }
 
   // ---- Helpers. One that returns false leaves its reason in `why` ----
@@ -152,8 +161,10 @@
 
   // A run's names stand in its `scope`, which in a realm of its own is the global object.
   function compile(text) {
-    const source = () => `scope => { with (scope) return (() => { "use strict"; ${run.definitions};\nreturn (${text}\n); })(); }`;
-    return run.compiled.get(text) ?? run.compiled.set(text, (0, eval)(source())).get(text);
+    const known = run.compiled.get(text);
+    if (known) return known;
+    const source = `scope => { with (scope) return (() => { "use strict"; ${run.definitions};\nreturn (${text}\n); })(); }`;
+    return run.compiled.set(text, (0, eval)(source)).get(text);
   }
 
   function compiledUnder(definitions) {
@@ -210,7 +221,7 @@
 
   const updates = {
     queued(id, slot, lane, target, body) {
-      const call = newCall(id, slot, lane, target, body), list = run.bySlot.get(slot);
+      const call = newCall(id, slot, lane, target, body), { list } = callsTo(slot);
       Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
       run.byId.set(id, meta(call));
     },
@@ -226,21 +237,25 @@
     data: (name, text) => defineData(name, text, run.fields[name]),
   };
 
-  // The runs of one program have the same.
-  let lastSetup = [];
-  const setupOf = text => (lastSetup[0] === text ? lastSetup : (lastSetup = [text, parse(text)]))[1];
+  // The runs of one program have the same. `calls` is frozen, and shows those of whichever run reads it.
+  let setup = {};
+  function setupOf(text) {
+    if (setup.text === text) return setup;
+    const { slots, fields, definitions } = parse(text);
+    return (setup = { text, fields, definitions, calls: Object.freeze(slots.reduce(addSlot, Object.create(strictObject))) });
+  }
+  const NO_RESULT = { get: () => void reads.add("result"), configurable: true };
 
   const entries = {
-    open(id, setup) {
-      const { slots, fields, definitions } = setupOf(setup), calls = Object.create(strictObject);
+    open(id, text) {
+      const { fields, definitions, calls } = setupOf(text);
       run = {
         fields, definitions, compiled: compiledUnder(definitions), scope: isShared ? Object.create(null) : globalThis,
         byId: new Map(), bySlot: new Map(), clock: 0, body: null, strings: new Map(), room: ROOM, latest: {},
       };
       runs.set(id, run);
-      for (const slot of slots) addSlot(calls, slot);
-      define("calls", Object.freeze(calls));
-      Object.defineProperty(run.scope, "result", { get: () => void reads.add("result"), configurable: true });
+      define("calls", calls);
+      Object.defineProperty(run.scope, "result", NO_RESULT);
     },
 
     evaluate(id, request) {

@@ -23,8 +23,9 @@ def headers(key: str | None) -> list[str]:
 
 
 def encode(provider: Provider, prompt: Prompt, marks: Marks) -> Json:
-    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-    body: Json = {"messages": system + [turn for message in prompt.messages for turn in _turns(message, marks)]}
+    body: Json = {"messages": [{"role": "system", "content": prompt.system}] if prompt.system else []}
+    for message in prompt.messages:
+        body["messages"] += _turns(message, marks)
     if prompt.tools:
         body["tools"] = [{"type": "function", "function": tool._asdict()} for tool in prompt.tools]
     if native := native_schema(prompt.schema, provider.schemas):
