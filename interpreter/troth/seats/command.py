@@ -12,7 +12,7 @@ from ..ir.errors import error, shortage
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import parse_json
 from .prompt import Prompt
-from .protocol import Reply, SeatError
+from .protocol import Reply, SeatError, timed
 from .spec import CommandSpec
 
 
@@ -44,6 +44,7 @@ class CommandSeat:
             help = "install it or correct `command`: a list of the program and its arguments, run with no shell"
             raise error(Kind.NO_SEAT, f"seat `{spec.name}` runs `{program}`, which was not found", spec.span, help)
 
+    @timed
     async def send(self, prompt: Prompt) -> Reply:
         # A start that was cancelled halfway would leave the command's own children running.
         starting = asyncio.create_task(self._start())

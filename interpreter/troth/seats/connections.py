@@ -1,6 +1,7 @@
 """Posting over connections that are kept open. Seats set their own concurrency and deadlines."""
 
 import asyncio
+import math
 import os
 import re
 import ssl
@@ -17,6 +18,7 @@ from .protocol import Reply, SeatError
 from .proxies import through
 
 _IDLE_CONNECTIONS, _IDLE_SECONDS, _CONNECT_SECONDS = 1024, 15, 30
+_LONGEST_SECONDS = 2_000_000  # In milliseconds, that is near the most that libcurl takes.
 _EVERY_REQUEST = {
     pycurl.NOSIGNAL: 1,
     pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
@@ -117,9 +119,10 @@ class Endpoint:
         self._proxy = proxy
         self._idle: list[pycurl.Curl] = []
 
-    async def post(self, headers: list[str], body: bytes, response: Response[L]) -> None:
+    async def post(self, headers: list[str], body: bytes, response: Response[L], seconds: float) -> None:
         """Fills the response."""
         request = self._idle.pop() if self._idle else self._new_request()
+        request.setopt(pycurl.TIMEOUT_MS, math.ceil(min(max(seconds, 0.001), _LONGEST_SECONDS) * 1000))
         request.setopt(pycurl.HTTPHEADER, headers)
         request.setopt(pycurl.POSTFIELDS, body)
         request.setopt(pycurl.PREREQFUNCTION, response.allow_sending)
@@ -132,6 +135,8 @@ class Endpoint:
             if is_small and len(self._idle) < _IDLE_REQUESTS:
                 self._idle.append(request)
         except pycurl.error as fault:
+            if fault.args[0] == pycurl.E_OPERATION_TIMEDOUT and (response.was_asked_for or seconds <= _CONNECT_SECONDS):
+                raise TimeoutError from None
             response.read_head()
             # Some servers end a reply by hanging up, without the farewell that TLS asks for.
             has_length = response.headers.keys() & {"content-length", "transfer-encoding"}

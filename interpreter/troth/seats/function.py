@@ -21,7 +21,7 @@ from ..ir.values import Json, audit
 from ..sandbox.validation import violations
 from .gates import nesting
 from .prompt import Prompt
-from .protocol import Reply, SeatError, asked_for
+from .protocol import Reply, SeatError, asked_for, timed
 from .spec import FunctionSpec
 from .threads import in_thread
 
@@ -83,6 +83,7 @@ class FunctionSeat:
     def __init__(self, spec: FunctionSpec) -> None:
         self._function = spec.function if callable(spec.function) else _imported(spec, spec.function)
 
+    @timed
     async def send(self, prompt: Prompt) -> Reply:
         try:
             # A task of its own, so that the function's own cancellations cannot be taken for the run's.

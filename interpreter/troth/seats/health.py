@@ -107,7 +107,7 @@ async def _ping(roster: Roster, spec: SeatSpec, tools: Collection[str]) -> str:
 
 async def _answer(seat: OpenSeat, prompt: Prompt) -> Reply:
     try:
-        return await asyncio.wait_for(seat.seat.send(prompt), min(seat.spec.timeout, _PING_SECONDS))
+        return await seat.seat.send(prompt, min(seat.spec.timeout, _PING_SECONDS))
     except TimeoutError:
         raise SeatError("did not answer in time", "check the server") from None
     except SeatError as fault:

@@ -60,7 +60,7 @@ class HttpSeat:
         self._adopted = frozenset[Fallback]()
         self._not_to_keep = {Fallback.NEW_KEY, Fallback.NO_SCHEMA}
 
-    async def send(self, prompt: Prompt) -> Reply:
+    async def send(self, prompt: Prompt, seconds: float) -> Reply:
         spec, key, adopted = self._spec, await self._key.current(), self._adopted | prompt.fallbacks
         if spec.room and prompt.estimated_tokens > spec.room:
             message = f"has room for {spec.room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
@@ -72,7 +72,7 @@ class HttpSeat:
         headers, body, data = prompt.encodings[self, adopted]
         response = Response(partial(Stream, wire, prompt.on_text))
         try:
-            await endpoint.post(headers + wire.headers(key), data, response)
+            await endpoint.post(headers + wire.headers(key), data, response, seconds)
             reply = self._reply(wire, response, bool(prompt.tools))
         except Refusal as refusal:
             refusal.fallback = next_fallback(spec, body, refusal, adopted)

@@ -97,7 +97,7 @@ class Key:
     async def _printed(self) -> str:
         help = "run the seat's `api_key_command` by hand: it must print the key and nothing else"
         try:
-            reply = await asyncio.wait_for(self._command.send(Prompt.of(Content(""))), _COMMAND_SECONDS)
+            reply = await self._command.send(Prompt.of(Content("")), _COMMAND_SECONDS)
         except (SeatError, TimeoutError) as fault:
             if isinstance(fault, SeatError):
                 self._secrets.learn(*str(fault.reply.content or "").split())

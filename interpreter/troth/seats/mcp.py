@@ -18,7 +18,7 @@ from ..ir.values import Json, audit, compact, parse_json
 from ..ir.wording import excerpt, suggest
 from .mcp_transports import over_http, over_pipes
 from .prompt import Prompt, Tool
-from .protocol import Reply, SeatError
+from .protocol import Reply, SeatError, timed
 from .proxies import proxy_for, through
 from .spec import McpSpec
 
@@ -58,6 +58,7 @@ class McpSeat:
         if self._holders:
             await asyncio.wait(self._holders)
 
+    @timed
     async def send(self, prompt: Prompt) -> Reply:
         client, name = await self._connected(), prompt.tool or ""
         if name not in self.tools:

@@ -1,7 +1,8 @@
 """What every seat takes and gives."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .prompt import Fallback, Prompt, ToolCall
 
+S = TypeVar("S")
 UNKNOWN_USAGE = Usage(cost=None)
 
 
@@ -62,8 +64,18 @@ class SeatError(Exception):
 
 
 class Seat(Protocol):
-    async def send(self, prompt: Prompt) -> Reply:
-        """Make one attempt. Raise SeatError if it fails, and stop all work if cancelled."""
+    def send(self, prompt: Prompt, seconds: float, /) -> Awaitable[Reply]:
+        """Make one attempt, which raises SeatError or TimeoutError if it fails. Stop all work if cancelled."""
+
+
+def timed(send: Callable[[S, Prompt], Awaitable[Reply]]) -> Callable[[S, Prompt, float], Awaitable[Reply]]:
+    """For a seat that does not keep time itself."""
+
+    async def within(seat: S, prompt: Prompt, seconds: float) -> Reply:
+        async with asyncio.timeout(seconds):
+            return await send(seat, prompt)
+
+    return within
 
 
 def asked_for(written: list[Json], turn: int) -> tuple[ToolCall, ...]:

@@ -113,8 +113,7 @@ class LiveReplies:
         secrets, failure = self._roster.secrets, None
         stream = _Stream(secrets, call, attempts) if attempts.streams and not call.acts else None
         try:
-            async with asyncio.timeout(seconds):
-                reply = await seat.seat.send(replace(prompt, on_text=stream.hear) if stream else prompt)
+            reply = await seat.seat.send(replace(prompt, on_text=stream.hear) if stream else prompt, seconds)
         except TimeoutError:
             reply, message = Reply(None), f"did not answer within {seat.spec.timeout:g} s"
             failure = SeatError(message, "raise the seat's `timeout`", in_doubt=True)
