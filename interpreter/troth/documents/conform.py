@@ -77,16 +77,17 @@ def _diagnostics(
     located: Located, schema: Json, found: list[Violation], subject: str, homes: Mapping[str, str]
 ) -> list[Diagnostic]:
     """A key that has slipped out of its place may leave that empty, which is the same mistake."""
-    each = [_diagnostic(located, schema, one, subject, homes) for one in found]
-    advice = " ".join(one.help or "" for one in each)
-    emptied = (
-        one.path and located.at(one.path).value is None and f"belongs under `{one.path[-1]}`" in advice for one in found
-    )
-    return [one for one, is_emptied in zip(each, emptied, strict=True) if not is_emptied]
+    deeper = [None if one.key in homes else _deeper_home(located, schema, one) for one in found]
+    emptied = {home.path for home in deeper if home is not None and home.value is None}
+    return [
+        _diagnostic(located, one, subject, homes, home)
+        for one, home in zip(found, deeper, strict=True)
+        if located.at(one.path).path not in emptied
+    ]
 
 
 def _diagnostic(
-    located: Located, schema: Json, violation: Violation, subject: str, homes: Mapping[str, str]
+    located: Located, violation: Violation, subject: str, homes: Mapping[str, str], deeper: Located | None
 ) -> Diagnostic:
     part, key = located.at(violation.path), violation.key or ""
     where = f"`{dotted(part.path)}`" if part.path else subject
@@ -98,24 +99,30 @@ def _diagnostic(
         elif " " in key:
             help = "a text that holds `: `, or a comma inside `{ }`, needs quotes around it"
         else:
-            misspelt = closest(key, violation.choices) is not None
-            home = _deeper_home(located, schema, (*violation.path, key), by_name=not misspelt)
-            help = home or suggest(key, violation.choices)
+            help = suggest(key, violation.choices) if deeper is None else _indent(key, deeper)
     elif violation.keyword == "required":
         help = f"add `{key}`"
     elif violation.keyword == "enum":
         help = suggest(str(part.value), violation.choices)
-    elif home := _deeper_home(located, schema, violation.path, by_name=False):
-        place, help = part.key_place, home
+    elif deeper is not None:
+        place, help = part.key_place, _indent(str(violation.path[-1]), deeper)
     elif "must be a string" in violation.problem and part.value is not None:
         help = "put the text in quotes, and check the indentation"
     return Diagnostic(Kind.STRUCTURE, f"{where} {violation.problem}", place, help)
 
 
-def _deeper_home(located: Located, schema: Json, path: Path, *, by_name: bool) -> str | None:
-    """Where a key would be right if it were indented further. With `by_name`, among names that the user chooses too."""
-    if not path or not isinstance(key := path[-1], str):
+def _indent(key: str, home: Located) -> str:
+    where = f"to the item on line {home.span.line}" if isinstance(home.path[-1], int) else f"under `{home.path[-1]}`"
+    return f"`{key}` belongs {where}: indent it further"
+
+
+def _deeper_home(located: Located, schema: Json, violation: Violation) -> Located | None:
+    """Where a key would be right if it were indented further. One that is not misspelt may be a name of the user's."""
+    is_unknown = violation.keyword == "additionalProperties"
+    path = (*violation.path, violation.key or "") if is_unknown else violation.path
+    if violation.keyword in ("required", "enum") or not path or not isinstance(key := path[-1], str):
         return None
+    by_name = is_unknown and " " not in key and closest(key, violation.choices) is None
     siblings, value = list(located.at(path[:-1]).value), located.at(path).value
     for home in _homes_above(located, path[:-1], siblings[: siblings.index(key)]):
         for one in schemas_at(schema, home.path):
@@ -123,12 +130,7 @@ def _deeper_home(located: Located, schema: Json, path: Path, *, by_name: bool) -
             if key in one.get("properties", ()) or (
                 by_name and isinstance(named, dict) and not violations(named, value)
             ):
-                where = (
-                    f"to the item on line {home.span.line}"
-                    if isinstance(home.path[-1], int)
-                    else f"under `{home.path[-1]}`"
-                )
-                return f"`{key}` belongs {where}: indent it further"
+                return home
     return None
 
 

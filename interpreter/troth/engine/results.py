@@ -20,6 +20,7 @@ from ..ir.wording import suggest
 from ..journal.history import METRIC_JUDGE, CallRecord, History
 from ..journal.stored import Answer
 from ..runtime.frame import Frame
+from ..runtime.judging import NotJudged
 from ..sandbox.checks import CheckContext, CheckSetup
 from ..sandbox.client import Sandbox
 from ..sandbox.pool import PastLimit
@@ -99,10 +100,8 @@ async def _to_statements(prepared: Prepared, frame: Frame, result: Json) -> list
         clause = Clause(section="ensures", text=code.text, span=code.span)
         try:
             held, reason, _ = await frame.judge(f"{METRIC_JUDGE}{number}", clause, values)
-        except TrothError as fault:
-            if fault.cause.kind is not Kind.JUDGE:
-                raise
-            why_not = [f'"{code.text}" was not judged', fault.cause.message.partition(": ")[2]]
+        except NotJudged as fault:
+            why_not = [f'"{code.text}" was not judged', fault.reason]
             found.append(Answer(value=None, threw=True, why_not=why_not))
         else:
             found.append(

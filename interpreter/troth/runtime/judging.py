@@ -23,6 +23,13 @@ _VERDICT = {
 }
 
 
+class NotJudged(TrothError):
+    def __init__(self, call: Call, cause: Diagnostic) -> None:
+        message = f"this clause could not be judged: {cause.message}"
+        super().__init__(Diagnostic(Kind.JUDGE, message, call.span, cause.help, cause.notes[:1], call.id))
+        self.reason = cause.message
+
+
 async def judge_clause(
     run: RunScope, id: str, clause: Clause, values: Json, screens: tuple[Screen, ...]
 ) -> tuple[bool, str, str]:
@@ -45,8 +52,6 @@ async def judge_clause(
     except TrothError as fault:
         if not catchable(fault):
             raise
-        cause = fault.cause
-        message = f"this clause could not be judged: {cause.message}"
-        raise TrothError(Diagnostic(Kind.JUDGE, message, clause.span, cause.help, cause.notes[:1], id)) from None
+        raise NotJudged(call, fault.cause) from None
     run.journal.record(ev.CallDelivered(call=id))
     return verdict["verdict"] == "held", verdict["reason"], id

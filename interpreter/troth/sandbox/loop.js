@@ -18,6 +18,7 @@
   const newRun = (state, watch, strict) => ({
     state, seen: { __compositeState: state, __controlState: state }, watch, strict,
     waiting: new Map(), issued: { __proto__: null },
+    names: watch && { __proto__: null }, // a slot -> the names of what it holds
     spelt: watch && new Map(), // a string -> the slots that it stands for, once the loop has taken their names as text
     step: {}, // what it has done since the host last heard: its `requests`, `pieces`, `logs` and `warnings`
     ordinal: 0, lastBody: null, lastStack: null, middles: null, numbers: null,
@@ -230,6 +231,8 @@
     const more = conversation(options), given = { brief, records, input, schema, model, ...more };
     const whole = serialise(given, "the request", true);
     const handed = sawSlot || (model !== null && handles.has(options.model)) ? slotsIn({ input, model: options.model }) : null;
+    // A composite may give the name back in its result, and that then still stands for the slot.
+    if (run.watch) handed?.forEach(([, slot, index]) => spell(run.names[slot][index], slot));
     const toComposite = run.watch?.composites.includes(slot) && [arguments[0], records, more?.messages, more?.system];
     const reaches = run.watch && (input || model || toComposite) && reached(input, options.model, ...(toComposite || []));
     // Later turns repeat the request as it is now, whatever becomes of the objects in it.
@@ -303,6 +306,7 @@
       watch?.literals.forEach(slot => spell(slot, slot));
       for (const slot of slots) {
         const bound = input[slot];
+        if (watch) run.names[slot] = [bound].flat();
         input[slot] = typeof bound === "string" ? box(bound, slot, 0, slot) : bound.map((name, at) => box(name, slot, at, `${slot}[${at}]`));
       }
       body()().then(result => (own.ending = { result }), thrown => (own.ending = { thrown }));
