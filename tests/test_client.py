@@ -214,6 +214,10 @@ def test_a_ticket_that_reads_like_a_seat_is_only_text(name, input, bind, provide
         "const all = [], same = all; same.push(choice); return rlm('x', null, { model: all[0] })",
         "let model = 'dear'; [model] = [choice]; return rlm('x', null, { model })",
         "return rlm('x', null, { use: 'stochastic-probe', compositeState: { ...{ model: choice } } })",
+        "const state = __compositeState; state.kept = choice; return rlm('x', null, { model: __compositeState.kept })",
+        "Object.assign(__compositeState, { kept: choice }); return rlm('x', null, { model: __compositeState.kept })",
+        "const held = {}; let other = {}; other = held; other.m = choice; return rlm('x', null, { model: held.m })",
+        "let model = 'default'; model = choice; return rlm('x', null, { model })",
     ],
 )
 def test_a_strangers_word_names_nothing_however_it_travels(loop):
@@ -221,6 +225,53 @@ def test_a_strangers_word_names_nothing_however_it_travels(loop):
     seats = {"default": echoing, "dear": dear.answer}
     assert codes(serve(lambda client: outcome(client.run(path, {"choice": "dear"})), seats=seats)) == ["E210"]
     assert dear.requests == []
+
+
+def test_a_strangers_word_is_found_under_an_index_that_is_written_as_text():
+    path = composite("['dear']; return rlm('x', null, { model: names['0'] })", (), config={"names": "string[]"})
+    seats = {"default": echoing, "dear": echoing}
+    assert codes(serve(lambda client: outcome(client.run(path, {"names": ["dear"]})), seats=seats)) == ["E210"]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "let model = 'default'; if (ticket) model = 'dear'; return rlm(ticket, null, { model })",
+        "const options = { model: 'dear' }, out = {}; out.said = await rlm(ticket, null, options); return out.said",
+    ],
+)
+def test_a_ticket_may_read_like_the_seat_that_the_author_chose(loop):
+    path, seats = composite(loop, (), config={"ticket": "string"}), {"default": echoing, "dear": Recorder().answer}
+    assert serve(lambda client: client.run(path, {"ticket": "dear"}), seats=seats).result == "fine"
+
+
+def test_a_seat_that_fails_a_test_ends_the_run():
+    async def forbidden(request):
+        pytest.fail("It was asked")
+
+    with pytest.raises(pytest.fail.Exception, match="It was asked"):
+        troth.run(composite("return rlm('Go')", ()), seats={"default": forbidden})
+
+
+def test_equal_documents_are_not_also_unequal():
+    one, other = (troth.load(write(f"{name}/a.yaml", {"slots": {"w": None}, "loop": "return 1"})) for name in "ab")
+    assert (one == other, one != other) == (True, False)
+
+
+def test_a_guard_under_ensures_reads_the_state_and_its_rulings_are_stored_as_they_were():
+    clause = {"text": "Capped", "allow": "pay if call.input.amount <= state.cap", "otherwise": "refuse"}
+    loop = """
+        __compositeState.cap = 10;
+        const paying = amount => rlm(null, null, { use: pay, compositeState: { amount } }).catch(() => "refused");
+        return [await paying(5), await paying(50)];
+    """
+    path = composite(loop, {"pay": {"tool": True, "fixed": True, "default": "bank"}}, ensures=[clause])
+
+    async def work(client):
+        return (run := await client.run(path)), await client.resume(run.id)
+
+    run, reopened = serve(work, seats={"bank": Recorder("paid").answer}, journals="journals")
+    assert (run.result, run.clauses) == (["paid", "refused"], reopened.clauses)
 
 
 def test_runs_that_share_a_program_keep_their_own_input_and_bindings():

@@ -141,7 +141,8 @@ class Driver(Struct, kw_only=True):
             ]
             values = (one for row, job in zip(some, jobs, strict=True) for one in _Keys.values_of(row, job))
             keys = iter(self.ledger.keys_for([digest(canonical(one)) for one in values]))
-            yield from zip(some, jobs, map(_Keys, keys, keys, keys), strict=True)
+            in_threes = map(_Keys, keys, keys, keys)
+            yield from zip(some, jobs, in_threes, strict=True)
 
     async def _settle(self, row: Row, job: Job, keys: _Keys, label: str) -> RowRecord:
         if row.fault:

@@ -46,7 +46,8 @@ class _Terms:
         self.tools = {slot.name for slot in slots if slot.tool}
         self.promised = [(clause, name) for clause in target.clauses if (name := clause.promised_field)]
         invariants = (clause for clause in target.clauses if clause.section == "invariants")
-        at_each_step = (*(code for one in invariants for code in one.expressions), *self.accepts, *target.definitions)
+        at_each_step = [code for one in invariants for code in one.expressions] + self.accepts + [*target.definitions]
+        at_each_step += (guard.code for clause in target.clauses for guard in clause.guards)
         self.names_state = any(_names_state(code.text) for code in at_each_step)
         literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
         composites = (name for name, bound in plan.targets.items() if CompositeTarget in map(type, bound))

@@ -98,6 +98,11 @@ class Ask(Struct, frozen=True, kw_only=True):
     continues: str | None = None
     answered_by: str = ""
 
+    @property
+    def by_loop(self) -> bool:
+        """Rather than by a clause, which has no ordinal to give."""
+        return self.ordinal > 0
+
     def goes_to(self, slot: str) -> bool:
         return slot == self.slot or slot in self.reaches
 

@@ -21,6 +21,9 @@ class Located(Struct, frozen=True, eq=False):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Located) and self.value == other.value
 
+    def __ne__(self, other: object) -> bool:  # A struct's own would compare identities.
+        return not self == other
+
     def __hash__(self) -> int:
         return hash(self.value)
 

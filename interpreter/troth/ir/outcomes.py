@@ -60,7 +60,7 @@ class ClauseOutcome(Struct, frozen=True, kw_only=True):
     outcome: Outcome
     evidence: tuple[str, ...] = ()
     proved: bool = False
-    # The calls that it refused or had approved. In a finished run they are the end of its evidence.
+    # The calls that it refused or had approved. Once the run has finished, they are in its evidence instead.
     rulings: tuple[str, ...] = ()
     call: str | None = None
     span: Span | None = None

@@ -13,6 +13,9 @@ class Node(Struct, frozen=True, eq=False):
     def __eq__(self, other: object) -> bool:
         return self is other or (isinstance(other, Node) and self._meaning() == other._meaning())
 
+    def __ne__(self, other: object) -> bool:  # A struct's own would compare identities.
+        return not self == other
+
     def __hash__(self) -> int:
         return hash(self._meaning())
 

@@ -120,7 +120,9 @@ def by_name(targets: Iterable[Target]) -> dict[str, tuple[Target, ...]]:
 def _part(value: Json, path: Path) -> Json:
     for key in path:
         if isinstance(value, list):
-            value = value[key] if isinstance(key, int) and key < len(value) else None
+            if not isinstance(key, int):  # JavaScript finds an item under `"0"` too.
+                return value
+            value = value[key] if key < len(value) else None
         elif isinstance(value, dict):
             value = value.get(key)
     return value

@@ -48,10 +48,14 @@ class _Tracer:
         for node in syntax.all("identifier", "shorthand_property_identifier_pattern"):
             self._mentions[self._key(node)].append(node)
         self._changed: set[object] = set()
+        self._assigned: dict[object, list[Node]] = defaultdict(list)
         # Whether an object may have been changed under another name.
         self._alters_objects = False
         for node in syntax.all(*_ASSIGNMENTS):
-            if not js.field(node, "kind") and (left := js.field(node, "left")):
+            left, right = js.field(node, "left"), js.field(node, "right")
+            if left and right and left.type == "identifier" and node.type == "assignment_expression":
+                self._assigned[self._key(left)].append(right)
+            elif left and not js.field(node, "kind"):
                 self._note_assignment(left)
         for call in syntax.all("call_expression"):
             if (method := js.member(js.field(call, "function"))) and method[1] in _STORES:
@@ -60,19 +64,21 @@ class _Tracer:
     def _note_assignment(self, left: Node) -> None:
         if "expression" not in left.type:
             self._changed.update(map(self._key, js.descendants(left)))
-        accesses = (part for part in js.descendants(left) if js.field(part, "object"))
-        self._alters_objects |= any(
-            not js.member(one) or js.text_of(js.field(one, "object")) not in STATE for one in accesses
-        )
+        for access in js.descendants(left):
+            if (owner := js.field(access, "object")) and not (js.member(access) and js.text_of(owner) in STATE):
+                self._note_store(owner)
 
     def _note_store(self, receiver: Node) -> None:
-        """A list that the loop has just made is the only thing that is changed."""
-        declared = self._mentions.get(self._key(receiver), [receiver])[0]
-        value = js.field(declared.parent, "value") if receiver.type == "identifier" else receiver
-        self._changed.add(self._key(receiver))
-        self._alters_objects |= not (
-            value and (value.type == "array" or js.text_of(js.field(value, "function")) == "Array")
-        )
+        """A list or an object that the loop has just made is the only thing that is changed."""
+        value: Node | None = receiver
+        if receiver.type == "identifier":
+            self._changed.add(self._key(receiver))
+            declarator = self._mentions[self._key(receiver)][0].parent
+            is_constant = declarator and js.text_of(js.field(declarator.parent, "kind")) == "const"
+            is_whole = js.text_of(js.field(declarator, "name")) == js.text_of(receiver)
+            value = js.field(declarator, "value") if is_constant and is_whole else None
+        is_new = value and (value.type in ("array", "object") or js.text_of(js.field(value, "function")) == "Array")
+        self._alters_objects |= not is_new
 
     def _key(self, name: Node) -> object:
         return self._scopes.of(name), js.text_of(name)
@@ -86,7 +92,7 @@ class _Tracer:
             source, within = step
             if js.text_of(source) not in STATE:
                 found |= self.trace(source, within, depth - 1)
-            elif within and within[0] not in self._written:
+            elif within and within[0] not in self._written and not self._alters_objects:
                 found.add(tuple(takewhile(lambda key: key != _ANY, within)))
             else:
                 return {_EVERYTHING}
@@ -99,7 +105,7 @@ class _Tracer:
             case kind if kind in _LITERALS:
                 return
             case "identifier" | "shorthand_property_identifier":
-                yield None if path and self._alters_objects else self._source(node, path)
+                yield from [None] if path and self._alters_objects else self._sources(node, path)
             case "member_expression" | "subscript_expression":
                 yield parts[0], (access[1] if (access := js.member(node)) else _ANY, *path)
             case "ternary_expression":
@@ -117,14 +123,14 @@ class _Tracer:
             case _:
                 yield None
 
-    def _source(self, name: Node, path: Path) -> tuple[Node, Path] | None:
+    def _sources(self, name: Node, path: Path) -> list[tuple[Node, Path] | None]:
         if js.text_of(name) in STATE:
-            return name, path
+            return [(name, path)]
         key = self._key(name)
-        if self._has_var or key in self._changed or self._scopes.of(name) is None:
-            return None
-        declared = next((one for one in self._mentions[key] if _gives(one)), None)
-        return declared and (step := _gives(declared)) and (step[0], (*step[1], *path))
+        first = next(filter(None, map(_gives, self._mentions[key])), None)
+        if first is None or self._has_var or key in self._changed or self._scopes.of(name) is None:
+            return [None]
+        return [(first[0], (*first[1], *path)), *((value, path) for value in self._assigned[key])]
 
 
 def _gives(name: Node) -> tuple[Node, Path] | None:

@@ -166,9 +166,7 @@ class Frame:
                     self._run.warnings.append(Diagnostic(Kind.NEVER_SENT, message, calls[0].span, "await it"))
                 return step
             if calls or self._unsent:
-                await self._send(
-                    self._ready(calls) if self._unsent or self._too_long or any(map(_room, calls)) else calls
-                )
+                await self._send(self._ready(calls))
             delivery, step = await self._step_on(loop, check)
 
     async def _check_in_turn(self, delivery: Delivery | None, step: Step, calls: Sequence[Ask]) -> None:
@@ -230,6 +228,8 @@ class Frame:
 
     def _ready(self, calls: list[Call]) -> list[Call]:
         """The loop hears of a prompt that is too long before the others leave, since it may then want none of them."""
+        if not (self._unsent or self._too_long or any(map(_room, calls))):
+            return calls
         run = self._run
         fresh = {call.id: call for call in calls if run.real_seats and run.playback.is_open(call.id)}
         for id, fault in too_long(list(fresh.values())).items():
@@ -274,11 +274,11 @@ class Frame:
         except TrothError as fault:
             if not (fatal := _fatal(run, call, fault)):
                 pending.failure = fault
-            elif call.ordinal:
+            elif call.by_loop:
                 return run.scheduler.end(fatal, pending.clauses)
             else:
                 raise fatal from fault.__cause__
-        if call.ordinal:
+        if call.by_loop:
             self._settled[call.id] = pending
             self._news.set()
 

@@ -140,9 +140,13 @@ class Scheduler:
             await work(*arguments)
         except TrothError as fault:
             self.end(fault)
-        except Exception as defect:
+        except asyncio.CancelledError:
+            raise
+        except BaseException as defect:  # Such as `pytest.fail`, in a function seat.
             self._defect = self._defect or defect
             self.end()
+            if isinstance(defect, KeyboardInterrupt | SystemExit | GeneratorExit):
+                raise
         finally:
             self._finished(asyncio.current_task(self._loop))
 

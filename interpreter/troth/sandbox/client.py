@@ -57,7 +57,9 @@ class Sandbox:
 
     async def ask(self, operations: Callable[[], list[Operation]], session: int = 0) -> Json:
         """The last operation's answer. `operations` is asked again each time that the run changes worker."""
-        deaths, takes_turn = 0, self._asking and await self._turns.acquire()
+        if takes_turn := self._asking > 0:
+            await self._turns.acquire()
+        deaths = 0
         self._asking += 1
         try:
             while True:
