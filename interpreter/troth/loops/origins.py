@@ -43,6 +43,9 @@ class _Tracer:
         syntax = facts.syntax
         self._scopes = scopes(syntax)
         self._has_var = bool(syntax.all("variable_declaration"))
+        # A loop that opens by taking its inputs apart reads them before anything can have changed the state.
+        opening = [part for statement in js.parts(syntax.root)[:1] for part in js.parts(statement)[:1]]
+        self._untouched = [js.field(declarator, "value") for declarator in opening]
         self._written = {access.field for access in facts.writes}
         self._mentions: dict[object, list[Node]] = defaultdict(list)
         for node in syntax.all("identifier", "shorthand_property_identifier_pattern"):
@@ -77,7 +80,7 @@ class _Tracer:
             is_constant = declarator and js.text_of(js.field(declarator.parent, "kind")) == "const"
             is_whole = js.text_of(js.field(declarator, "name")) == js.text_of(receiver)
             value = js.field(declarator, "value") if is_constant and is_whole else None
-        is_new = value and (value.type in ("array", "object") or js.text_of(js.field(value, "function")) == "Array")
+        is_new = value and (value.type in ("array", "object") or _maker_of(value) in ("Array", "Map", "Set"))
         self._alters_objects |= not is_new
 
     def _key(self, name: Node) -> object:
@@ -92,7 +95,7 @@ class _Tracer:
             source, within = step
             if js.text_of(source) not in STATE:
                 found |= self.trace(source, within, depth - 1)
-            elif within and within[0] not in self._written and not self._alters_objects:
+            elif within and within[0] not in self._written and (source in self._untouched or not self._alters_objects):
                 found.add(tuple(takewhile(lambda key: key != _ANY, within)))
             else:
                 return {_EVERYTHING}
@@ -112,7 +115,7 @@ class _Tracer:
                 yield from ((part, path) for part in parts[1:])
             case "binary_expression" if js.text_of(js.field(node, "operator")) in ("??", "||", "&&"):
                 yield from ((part, path) for part in parts)
-            case "template_string":
+            case "template_string" if not self._alters_objects:
                 yield from ((js.parts(part)[0], ()) for part in parts if part.type == "template_substitution")
             case "array":
                 yield from (None if part.type == "spread_element" else (part, path[1:]) for part in parts)
@@ -131,6 +134,10 @@ class _Tracer:
         if first is None or self._has_var or key in self._changed or self._scopes.of(name) is None:
             return [None]
         return [(first[0], (*first[1], *path)), *((value, path) for value in self._assigned[key])]
+
+
+def _maker_of(value: Node) -> str:
+    return js.text_of(js.field(value, "function") or js.field(value, "constructor"))
 
 
 def _gives(name: Node) -> tuple[Node, Path] | None:
