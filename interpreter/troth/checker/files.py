@@ -31,15 +31,15 @@ from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.source import Source, Span
+from ..ir.values import Json
 from ..ir.wording import suggest
 from ..linker.catalog import Catalog, Entry
 from ..linker.inputs import unknown_inputs
 from ..linker.library import in_library, resolve_path
 from ..linker.names import Names, assumed_seat, outline, separate_services
-from ..linker.plan import Plan
 from ..linker.planner import make_plan
 from ..linker.project import PROJECT_FILES, Project
-from ..linker.proofs import proofs_of
+from ..linker.proofs import Proofs
 from ..linker.references import Caller
 from ..linker.sidecars import apply_sidecar, is_about
 from ..linker.survey import Survey
@@ -48,10 +48,6 @@ from .rules import findings, linked_findings
 
 _FILES_WORTH_A_PROCESS = 100
 _NOT_OURS = ("node_modules", "__pycache__", "site-packages")
-_HELP = {
-    "possible leak": "build that request without it; if only a value's type is in doubt, declare the type",
-    "unknown": "write that part another way; until then the rule is tested as the loop runs, and is at best `partial`",
-}
 
 
 class Checked(Struct, frozen=True):
@@ -59,6 +55,20 @@ class Checked(Struct, frozen=True):
     diagnostics: list[Diagnostic]
     # Files that were named, and are none of troth's.
     skipped: list[str]
+    proofs: list["Proved"] = []
+
+
+class Proved(Struct, frozen=True):
+    """One flow rule's proof, in words."""
+
+    rule: str
+    span: Span
+    verdict: str
+    rests_on: tuple[str, ...]
+
+    def to_json(self) -> Json:
+        place = {"file": self.span.source.path, "line": self.span.line}
+        return {"rule": self.rule, **place, "verdict": self.verdict, "rests_on": list(self.rests_on)}
 
 
 def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
@@ -73,32 +83,45 @@ def files_under(paths: Sequence[str]) -> Iterator[tuple[str, bool]]:
             yield from ((os.path.normpath(os.path.join(folder, name)), False) for name in sorted(names))
 
 
-def check_paths(paths: Sequence[str], project: Project, processes: int = 1, *, prove: bool = False) -> Checked:
+def check_paths(paths: Sequence[str], project: Project, processes: int = 1, *, explain: bool = False) -> Checked:
+    """If it is to `explain`, it also gives each proof."""
     files = list(dict(files_under(paths)).items())
     if (processes := min(processes, len(files) // _FILES_WORTH_A_PROCESS)) > 1:
         from multiprocessing import Pool
 
         with Pool(processes) as pool:
-            work = [(files[first::processes], project, prove) for first in range(processes)]
+            work = [(files[first::processes], project, explain) for first in range(processes)]
             shares = pool.starmap(_check_files, work)
     else:
-        shares = [_check_files(files, project, prove)]
+        shares = [_check_files(files, project, explain)]
     if not any(share.files for share in shares):
         help = "a document is Markdown or YAML with `kind: composite`, `service` or `program`; see `troth new`"
         raise error(Kind.USAGE, f"found no document to check in {', '.join(paths)}", None, help)
     # A fault is met again through each document that names its own.
     distinct = {(found.code, found.span, found.message): found for share in shares for found in share.diagnostics}
     in_order = sorted(distinct.values(), key=lambda found: (found.file or "", found.line or 0, found.column or 0))
-    return Checked(sum(share.files for share in shares), in_order, [path for share in shares for path in share.skipped])
+    proofs = sorted(
+        (one for share in shares for one in share.proofs), key=lambda one: (one.span.source.path, one.span.line)
+    )
+    skipped = [path for share in shares for path in share.skipped]
+    return Checked(sum(share.files for share in shares), in_order, skipped, list(dict.fromkeys(proofs)))
 
 
-def _check_files(files: list[tuple[str, bool]], project: Project, prove: bool) -> Checked:
+def _check_files(files: list[tuple[str, bool]], project: Project, explain: bool) -> Checked:
     catalog, faults = Catalog(project.paths, project.contracts), Faults()
     chosen = [path for path, named in files if _is_ours(path, named)]
     faults += (one for path, _ in files if path not in project.contracts for one in naming_faults(path))
+    proved: list[Proved] = []
     for path in chosen:
-        faults += check_file(path, catalog, project, prove=prove)
-    return Checked(len(chosen), faults, sorted({path for path, named in files if named}.difference(chosen)))
+        proofs: list[Proofs] = []
+        faults += check_file(path, catalog, project, proofs)
+        proved += (one for made in proofs if explain for one in _in_words(made) if one.span.source.path in chosen)
+    return Checked(len(chosen), faults, sorted({path for path, named in files if named}.difference(chosen)), proved)
+
+
+def _in_words(proofs: Proofs) -> Iterator[Proved]:
+    for rule in filter(proofs.is_proved, proofs.rules):
+        yield Proved(str(rule), rule.span, proofs.summary(rule), tuple(proofs.grounds(rule)))
 
 
 def naming_faults(path: str) -> tuple[Diagnostic, ...]:
@@ -110,8 +133,8 @@ def naming_faults(path: str) -> tuple[Diagnostic, ...]:
     return ()
 
 
-def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) -> list[Diagnostic]:
-    """A fault of the file as a whole is placed at its start."""
+def check_file(path: str, catalog: Catalog, project: Project, proofs: list[Proofs] | None) -> list[Diagnostic]:
+    """A fault of the file as a whole is placed at its start. Flow rules are proved only if there is a list for that."""
     faults = Faults()
     with faults.collected():
         kind = companion_kind(path)
@@ -120,7 +143,7 @@ def check_file(path: str, catalog: Catalog, project: Project, *, prove: bool) ->
         elif kind:
             _check_test_or_eval(path, kind, catalog, project)
         else:
-            faults += _check_document(path, catalog, project, prove)
+            faults += _check_document(path, catalog, project, proofs)
     return [_placed(found, path) for found in faults]
 
 
@@ -132,7 +155,7 @@ def _placed(found: Diagnostic, path: str) -> Diagnostic:
     return replace(found, span=Span(Source(path, "")), notes=notes)
 
 
-def _check_document(path: str, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
+def _check_document(path: str, catalog: Catalog, project: Project, proofs: list[Proofs] | None) -> list[Diagnostic]:
     try:
         entry = catalog.load(path)
     except PartlyParsed as fault:
@@ -143,13 +166,15 @@ def _check_document(path: str, catalog: Catalog, project: Project, prove: bool) 
             *_beyond(parse_document(catalog.read(path)).document, ParseErrors(), catalog, project),
         ]
     found = findings(entry)
-    return found + _link(entry, catalog, project, prove and not any(_bars_proof(one, entry) for one in found))
+    return found + _link(entry, catalog, project, None if any(_bars_proof(one, entry) for one in found) else proofs)
 
 
 def _bars_proof(found: Diagnostic, entry: Entry) -> bool:
     clauses = entry.document.clauses if isinstance(entry.document, Composite | Program) else ()
     lines = [rule.span.line for clause in clauses for rule in clause.flow_rules]
-    return found.kind in (Kind.JAVASCRIPT, Kind.UNKNOWN_SLOT) or (found.severity == "error" and found.line in lines)
+    return found.kind in (Kind.JAVASCRIPT, Kind.UNKNOWN_SLOT, Kind.UNDEFINED_NAME) or (
+        found.severity == "error" and found.line in lines
+    )
 
 
 def _beyond(document: Document | None, errors: ParseErrors, catalog: Catalog, project: Project) -> list[Diagnostic]:
@@ -159,7 +184,7 @@ def _beyond(document: Document | None, errors: ParseErrors, catalog: Catalog, pr
     entry = Entry(document, (), (document,))
     further = findings(entry, has_loop=not errors.loop_is_lost)
     if not isinstance(document, Program) or document.compose or document.services:
-        further += _link(entry, catalog, project, prove=False)
+        further += _link(entry, catalog, project, None)
     # Its sidecars, which may enforce a clause, waive a promise or ignore a warning, have not been applied.
     stem = os.path.splitext(document.path)[0]
     if project.contracts or any(os.path.exists(f"{stem}.contract.{end}") for end in ("yaml", "yml")):
@@ -217,7 +242,7 @@ def _documents_in(project: Project) -> Iterator[Document]:
                 yield parse_document(read_source(path)).document
 
 
-def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list[Diagnostic]:
+def _link(entry: Entry, catalog: Catalog, project: Project, proofs: list[Proofs] | None) -> list[Diagnostic]:
     document, faults = entry.document, Faults()
     seats = {"default": assumed_seat("default").spec, **project.seats}
 
@@ -241,14 +266,7 @@ def _link(entry: Entry, catalog: Catalog, project: Project, prove: bool) -> list
             survey = Survey(names, plan, Caller(), project.limits.depth)
             found = (one for below in survey.plans for one in linked_findings(names, below, scripted=False))
             faults += (one for one in found if one.severity == "error" or one.file == document.path)
-            if prove:
-                faults += (one for below in survey.plans for one in unproved_rules(below))
+            if proofs is not None:
+                proofs += (made := list(map(Proofs.of, survey.plans)))
+                faults += (refusal for one in made for refusal in one.refusals)
     return faults
-
-
-def unproved_rules(plan: Plan) -> Iterator[Diagnostic]:
-    for rule, proof in proofs_of(plan.target, plan).items():
-        if not proof.proved:
-            reason = "it may leak" if proof.verdict == "possible leak" else proof.steps[0].text
-            message = f"`{rule}` is not proved: {reason}"
-            yield Diagnostic(Kind.NOT_PROVED, message, rule.span, _HELP[proof.verdict], steps=proof.steps)

@@ -11,7 +11,7 @@ from ..linker.catalog import Entry
 from ..linker.names import Names, assumed_seat
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..loops.summary import summarise
-from . import calls, clauses, state, syntax
+from . import calls, clauses, definitions, state, syntax
 from .replies import misread_replies
 
 # To add a rule: give it a code in ir/codes.py, write it in its family's file, and list it here.
@@ -29,6 +29,7 @@ _LOOP_RULES = (
     state.undeclared_reads,
     clauses.unknown_names,
     clauses.undefined_names,
+    definitions.unusable,
 )
 
 
@@ -73,7 +74,12 @@ def _program_findings(target: CompositeTarget) -> list[Diagnostic]:
     summary = summarise(whole.loop.text)
     if unreadable := list(syntax.definition_syntax(target.definitions)):
         return found + unreadable
-    return [*found, *clauses.unknown_names(whole, summary), *clauses.undefined_names(whole, summary)]
+    return [
+        *found,
+        *clauses.unknown_names(whole, summary),
+        *clauses.undefined_names(whole, summary),
+        *definitions.unusable(whole, summary),
+    ]
 
 
 def _overruled_fields(target: CompositeTarget) -> Iterator[Diagnostic]:

@@ -17,7 +17,7 @@ from .output import print_json, say
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--strict", is_flag=True, help="Also fail on warnings, such as unchecked clauses.")
-@click.option("--prove", is_flag=True, help="Also fail on each flow rule that is not proved, and show why.")
+@click.option("--prove", is_flag=True, help="Also print each flow rule's proof, and what it rests on.")
 @click.option(
     "--format", "format_", type=click.Choice(["text", "json", "github", "sarif"]), default="text", show_default=True
 )
@@ -28,17 +28,22 @@ def command(paths: tuple[str, ...], strict: bool, prove: bool, format_: str) -> 
     """
     gc.set_threshold(50_000)  # Parsing makes many small objects and few cycles.
     try:
-        checked = check_paths(paths or ["."], find_project(), os.cpu_count() or 1, prove=prove)
+        checked = check_paths(paths or ["."], find_project(), os.cpu_count() or 1, explain=prove)
     except TrothError as fault:
         checked = Checked(0, list(fault.diagnostics), [])
     found = checked.diagnostics
     if format_ in ("json", "sarif"):
-        print_json(sarif(found) if format_ == "sarif" else {"diagnostics": [one.to_json() for one in found]})
+        report = {"diagnostics": [one.to_json() for one in found]}
+        proofs = {"proofs": [one.to_json() for one in checked.proofs]} if prove else {}
+        print_json(sarif(found) if format_ == "sarif" else report | proofs)
     elif found:
         click.echo(
             "\n".join(map(github_annotation, found)) if format_ == "github" else render_diagnostics(found) + "\n",
             err=not checked.files and format_ == "text",
         )
+    for proof in checked.proofs if format_ == "text" else ():
+        grounds = (f"  rests on: {one_line(ground)}" for ground in proof.rests_on)
+        click.echo("\n".join([one_line(f"{proof.span}: {proof.rule} ({proof.verdict})"), *grounds, ""]))
     if not checked.files:
         sys.exit(2)
     if checked.skipped:

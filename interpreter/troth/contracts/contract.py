@@ -8,7 +8,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from ..ir.asks import Ask, Delivery
-from ..ir.clauses import Clause, Outgoing, Screen
+from ..ir.clauses import RESULT, Clause, Outgoing, Screen
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
@@ -17,14 +17,14 @@ from ..ir.source import Code
 from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..linker.plan import CompositeTarget, Plan
-from ..linker.proofs import proofs_of
-from ..loops.expressions import data_read
+from ..linker.proofs import Proofs
+from ..loops.definitions import loop_source, texts_of
 from ..loops.summary import summarise
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import SlotWatch, Step, call_site
+from ..sandbox.loop import Setup, SlotWatch, Step, call_site
 from .expressions import Expressions, Failure, Latest, reply_at_fault
-from .flow import Finding, Flow
 from .monitor import ClauseGuard, ClauseMonitor, Duties
+from .twins import Mismatch, Turn, Twins
 from .verdicts import Verdicts
 
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
@@ -41,7 +41,7 @@ class _Terms:
 
     def __init__(self, plan: Plan) -> None:
         target, slots = plan.target, plan.composite.slots.values()
-        self.proofs = proofs_of(target, plan)
+        self.proofs = plan.compiled(Proofs.of)
         self.accepts = [code for slot in slots for code in slot.accept]
         self.tools = {slot.name for slot in slots if slot.tool}
         self.promised = [(clause, name) for clause in target.clauses if (name := clause.promised_field)]
@@ -51,7 +51,11 @@ class _Terms:
         self.names_state = any(_names_state(code.text) for code in at_each_step)
         literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
         composites = (name for name, bound in plan.targets.items() if CompositeTarget in map(type, bound))
-        self.slot_watch = SlotWatch(tuple(literals), tuple(composites), any(one.proved for one in self.proofs.values()))
+        excepts = frozenset(name for rule in self.proofs.rules for name in rule.excepts)
+        self.setup = Setup(
+            loop_source(plan.composite.loop.text, texts_of(target.definitions), excepts), list(plan.slots)
+        )
+        self.watched = replace(self.setup, watch=SlotWatch(tuple(literals), tuple(composites)))
         self.outcomes: list[ClauseOutcome] = []
 
 
@@ -62,7 +66,14 @@ class Contract:
     """
 
     def __init__(
-        self, sandbox: Sandbox, plan: Plan, prefix: str, data: dict[str, Json], doubts: list[Diagnostic] | None
+        self,
+        sandbox: Sandbox,
+        plan: Plan,
+        prefix: str,
+        data: dict[str, Json],
+        doubts: list[Diagnostic] | None,
+        *,
+        sends: bool,
     ) -> None:
         self._doubts = doubts
         self.expressions = Expressions(sandbox, plan, data)
@@ -70,11 +81,11 @@ class Contract:
         self._prefix = prefix
         self._clauses = plan.target.clauses
         self._terms = terms = plan.compiled(_Terms)
-        self._proofs = terms.proofs
+        self.proofs = terms.proofs
         self.verdicts = Verdicts(plan, terms.proofs, terms.outcomes)
         self._duties = duties = Duties()
         for clause in self._clauses:
-            monitor = ClauseMonitor(clause, duties, self.verdicts, sandbox, self._leak)
+            monitor = ClauseMonitor(clause, duties, self.verdicts, sandbox, plan, self._leak)
             for rule in clause.rules:
                 rule.enforce(monitor)
         self.guards = duties.guards
@@ -82,10 +93,13 @@ class Contract:
         self.followed = terms.tools.union(self.guards)
         # Whether tasks other than its frame's use it.
         self.is_shared = bool(self.followed or terms.accepts)
-        self.slot_watch = terms.slot_watch if terms.proofs or duties.screens or self.followed else None
+        self.setup = terms.watched if duties.flows or duties.screens or self.followed else terms.setup
+        if duties.flows and sandbox.strict:
+            self.setup = replace(self.setup, frozen=True)
         self.watches_state = terms.names_state or any(_names_state(one.shown_as.text) for one in duties.observers)
-        unproved = [rule for rule in duties.flows if not terms.proofs[rule].proved]
-        self._flow = Flow(sandbox, plan, unproved, self.slot_watch) if unproved else None
+        # What an earlier release sent stays sent.
+        is_watched = duties.flows and not terms.proofs.refusals and (sandbox.strict or sends)
+        self._twins = Twins(sandbox, plan, self.setup, list(duties.flows)) if is_watched else None
         # What each invariant read when it was last evaluated. One that is None must be evaluated.
         self._reads: list[Sequence[str] | None] = [None] * len(duties.invariants)
         self._state: str | None = None
@@ -94,15 +108,13 @@ class Contract:
 
     async def before_sending(self, delivery: Delivery | None, step: Step, calls: Sequence[Ask]) -> None:
         """Take one step of the loop. Raises if its calls may not leave. Those that are guarded `enter` later."""
-        context, changed, answered, id = self.expressions.context, set(), None, None
+        context, changed, asked, id = self.expressions.context, set(), None, None
         if delivery:
             asked = self._requests[id := f"{self._prefix}{delivery.ordinal}"]
-            answered = asked, delivery
             self.verdicts.look_for_fields(asked, delivery)
             self._latest = None if delivery.error else Latest(id, delivery.reply)
             changed.add(self._settle(asked, delivery))
-        requests = list(map(self._with_indirect_readers, calls)) if self._proofs else calls
-        for request in requests:
+        for request in calls:
             self._requests[request.id] = request
             if request.slot not in self.guards:
                 context.queued(request)
@@ -118,8 +130,8 @@ class Contract:
         if self._duties.observers or self._duties.screens:
             await self._tell_observers(changed)
             await self._screen(calls, step.result)
-        for finding in await self._flow.check(answered, list(requests)) if self._flow else ():
-            self._weigh(finding)
+        if self._twins and (mismatch := await self._twins.mismatch(Turn(asked, delivery, step))):
+            raise self._disproved(mismatch)
         if due := self._due(changed):
             await self._check_invariants(due, calls[0].id if calls else id)
 
@@ -131,12 +143,6 @@ class Contract:
     async def hear(self, call: Ask, delivery: Delivery) -> None:
         """Take what came of a call that is not the loop's own."""
         await self._recheck(self._settle(call, delivery), call.id)
-
-    async def objection(self, call: Ask, reply: Json, accept: Sequence[Code]) -> str | None:
-        """No shadow follows a repair. So a reason is withheld if it may quote what is not proved to stay hidden."""
-        reads_more = data_read(*(code.text for code in (*accept, *self._plan.target.definitions)))
-        in_doubt = reads_more and not all(proof.proved for proof in self._proofs.values())
-        return await self.expressions.objection(call, reply, accept, quotes=not in_doubt)
 
     def broken_by(self, call: str, guard: ClauseGuard, failure: Failure) -> TrothError:
         """For a guard that has no `otherwise`."""
@@ -162,18 +168,9 @@ class Contract:
         return self.verdicts.outcomes(self._clauses)
 
     def close(self) -> None:
-        if self._flow:
-            self._flow.close()
+        if self._twins:
+            self._twins.close()
         self.expressions.context.close()
-
-    def _with_indirect_readers(self, request: Ask) -> Ask:
-        """What a call holds may go on to the tools that it offers, and to whoever is asked to approve it or them."""
-        if not (request.body.tools or self.guards):
-            return request
-        reaches = [*request.reaches, *(slot for slot, _ in request.body.offers)]
-        guards = (guard for slot in (request.slot, *reaches) for guard in self.guards.get(slot, ()))
-        approvers = [guard.rule.approver for guard in guards if guard.rule.approver]
-        return replace(request, reaches=tuple(dict.fromkeys([*reaches, *approvers])))
 
     def _settle(self, call: Ask, delivery: Delivery) -> str:
         """Only a slot that declares failures expects to find one as a `reply`, which may not fit its schema."""
@@ -205,7 +202,7 @@ class Contract:
             for call in calls:
                 if any(map(call.goes_to, sinks)):
                     await screen(Outgoing(f"a request to `{call.slot}`", call.id, call.body.parts))
-            if result is not None and "result" in sinks:
+            if result is not None and RESULT in sinks:
                 await screen(Outgoing("the result", None, lambda: {"": json.loads(result)}))
 
     def _leak(self, clause: Clause, evidence: tuple[str, ...], call: str | None, help: str) -> TrothError:
@@ -257,27 +254,22 @@ class Contract:
             if name not in state
         ]
 
-    def _weigh(self, finding: Finding) -> None:
-        rule = finding.rule
-        owners = self._duties.flows[rule]
-        if finding.verdict == "partial":
-            for clause in owners:
-                self.verdicts.note_gaps(clause, finding.evidence)
-            return
-        secret = "another lane's reply" if rule.among_lanes else f"`{rule.source}`"
-        request, call = f"a request to `{finding.request.slot}`", finding.request.id
-        if finding.request.slot != rule.sink.name:
-            request += f", which hands on `{rule.sink.name}`,"
-        if finding.verdict == "leak":
-            kind, verdict, help = Kind.LEAK, f"{request} depends on {secret}", "build that request without it"
+    def _disproved(self, mismatch: Mismatch) -> TrothError:
+        rule, request, part = mismatch
+        if request is None:
+            evidence = f"the result changes with {rule.secret}; it is withheld"
         else:
-            kind, verdict = Kind.INCONCLUSIVE, f"cannot tell whether {request} depends on {secret}"
-            help = "`troth check --prove` shows why the rule is not proved; mend that, or hide a narrower field"
+            handing = "" if request.slot == rule.sink.name else f", which hands on `{rule.sink.name}`,"
+            evidence = (
+                f"a request to `{request.slot}`{handing} changes with {rule.secret}, in its `{part}`; it was not sent"
+            )
+        notes = evidence, f"`{rule}` was proved, so the prover was wrong: a twin of the loop has shown that"
+        help = "build that without it; and please report this loop, since it shows a fault in troth"
         faults = [
-            self._break(kind, clause, (f"{verdict}; it was not sent", *finding.evidence), call, help)
-            for clause in owners
+            self._break(Kind.LEAK, clause, notes, request.id if request else None, help)
+            for clause in self._duties.flows[rule]
         ]
-        raise TrothError(faults[0])
+        return TrothError(faults[0])
 
     async def _judge(self, clause: Clause, named: list[Code], judge: Judge) -> list[Diagnostic]:
         values = await self.expressions.evaluate(named, values=True)

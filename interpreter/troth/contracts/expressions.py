@@ -84,7 +84,8 @@ def _setup(plan: Plan) -> CheckSetup:
     # Where the state escapes analysis, any word of the loop may be a field that is not yet set.
     state = {"result", *inputs, *summary.state_fields(composite), *(summary.words if summary.state_escapes else ())}
     fields = {"input": inputs, "state": sorted(state)}
-    return CheckSetup(sorted(summary.call_groups(composite)), fields, plan.target.definitions)
+    has_proofs = any(clause.flow_rules for clause in plan.target.clauses)
+    return CheckSetup(sorted(summary.call_groups(composite)), fields, plan.target.definitions, frozen=has_proofs)
 
 
 class Expressions:
@@ -107,12 +108,12 @@ class Expressions:
             [found] = await self.evaluate([code])
             return await self.failure(code, found)
 
-    async def objection(self, call: Ask, reply: Json, codes: Sequence[Code], *, quotes: bool) -> str | None:
-        """Why a reply is not accepted, in words for the seat that gave it. They are the check's own if it `quotes`."""
+    async def objection(self, call: Ask, reply: Json, codes: Sequence[Code]) -> str | None:
+        """Why a reply is not accepted, in words for the seat that gave it."""
         with self.context.about(call):
             self.context.define("reply", json.dumps(reply))
             for code, found in zip(codes, await self.evaluate(codes, values=True), strict=True):
-                if quotes and isinstance(found.value, str) and found.value.strip():
+                if isinstance(found.value, str) and found.value.strip():
                     return excerpt(found.value, 2000)
                 if found.value is not True:
                     return f"it does not pass the check `{excerpt(' '.join(code.text.split()), 400)}`"

@@ -8,7 +8,9 @@ from msgspec import Struct
 from ..ir.clauses import Clause, FlowRule, Guard, Screen
 from ..ir.errors import TrothError
 from ..ir.source import Code, Span
+from ..ir.types import type_schema
 from ..ir.values import Json
+from ..linker.plan import Plan
 from ..sandbox.client import Sandbox
 from ..sandbox.pool import PastLimit
 from .verdicts import Verdicts
@@ -40,6 +42,17 @@ class Duties(Struct):
     judged: dict[int, tuple[Clause, list[Code]]] = {}
 
 
+def _declared_fields(plan: Plan) -> set[str]:
+    composite, names = plan.composite, set[str]()
+    schemas = [*composite.schemas.values(), *filter(None, map(composite.reply_schema, composite.slots.values()))]
+    waiting = [schema.value for schema in schemas] + [type_schema(field.type) for field in plan.target.config.values()]
+    while waiting:
+        if isinstance(part := waiting.pop(), dict):
+            names.update(part["properties"] if isinstance(part.get("properties"), dict) else ())
+        waiting += part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+    return names | {*plan.target.input_names}
+
+
 class ClauseMonitor(Struct, frozen=True):
     """The `Monitor` of one clause."""
 
@@ -47,6 +60,7 @@ class ClauseMonitor(Struct, frozen=True):
     _duties: Duties
     _verdicts: Verdicts
     _sandbox: Sandbox
+    _plan: Plan
     _leak: Callable[[Clause, tuple[str, ...], str | None, str], TrothError]
 
     def require(self, code: Code) -> None:
@@ -77,6 +91,14 @@ class ClauseMonitor(Struct, frozen=True):
 
     def too_slow(self, subject: str, span: Span) -> TrothError:
         return self._sandbox.limit_error(subject, PastLimit("time"), span)
+
+    @property
+    def declared_fields(self) -> Collection[str]:
+        return self._plan.compiled(_declared_fields)
+
+    @property
+    def is_strict(self) -> bool:
+        return self._sandbox.strict
 
     @property
     def step_seconds(self) -> float:

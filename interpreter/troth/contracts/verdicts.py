@@ -1,20 +1,19 @@
 """What has become of each clause in one run of its composite."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from ..ir.asks import Ask, Delivery
-from ..ir.clauses import Clause, Endpoint, FlowRule
+from ..ir.clauses import Clause, Endpoint
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.source import Span
 from ..ir.wording import excerpt
 from ..linker.plan import Plan
-from ..linker.proofs import Proof
-from .flow import selects
-from .perturb import has_field
+from ..linker.proofs import Proofs
+from .standins import has_field
 
 
 def _is_declared(plan: Plan, source: Endpoint) -> bool:
@@ -22,9 +21,8 @@ def _is_declared(plan: Plan, source: Endpoint) -> bool:
 
 
 class _Stop(Struct, frozen=True):
-    """A clause that ended the run: because it was broken, or because that could not be ruled out."""
+    """Why a clause was broken."""
 
-    outcome: Outcome
     evidence: tuple[str, ...]
     call: str | None
 
@@ -35,14 +33,14 @@ class Verdicts:
     `usual` keeps, for all runs of the plan, what comes of the clauses when nothing is noted of any.
     """
 
-    def __init__(self, plan: Plan, proofs: Mapping[FlowRule, Proof], usual: list[ClauseOutcome]) -> None:
+    def __init__(self, plan: Plan, proofs: Proofs, usual: list[ClauseOutcome]) -> None:
         self.finished = False
         self._composite = plan.composite.name
         self._usual = usual
         self._proofs = proofs
         # Whether each hidden field that no schema declares has turned up, or None until there is a value to look in.
         self._fields: dict[Endpoint, bool | None] = {}
-        for source in (rule.source for rule in proofs) if proofs else ():
+        for source in (rule.source for rule in proofs.rules) if proofs.rules else ():
             if source.path and not _is_declared(plan, source):
                 given = plan.values.get(source.name)
                 self._fields[source] = has_field(given.value, source.path) if given is not None else None
@@ -53,7 +51,7 @@ class Verdicts:
 
     def look_for_fields(self, call: Ask, delivery: Delivery) -> None:
         for source, found in self._fields.items():
-            if not found and delivery.has_reply and selects(source)(call):
+            if not found and delivery.has_reply and source.selects(call):
                 self._fields[source] = has_field(delivery.reply, source.path)
 
     def note_gaps(self, clause: Clause, gaps: Iterable[str]) -> None:
@@ -71,11 +69,9 @@ class Verdicts:
     def stop(
         self, kind: Kind, clause: Clause, evidence: tuple[str, ...], call: str | None, site: Span | None, help: str
     ) -> Diagnostic:
-        undecided = kind is Kind.INCONCLUSIVE
-        self._stops.setdefault(id(clause), _Stop("unchecked" if undecided else "broken", evidence, call))
+        self._stops.setdefault(id(clause), _Stop(evidence, call))
         what = "an invariant" if clause.section == "invariants" else "an ensures clause"
-        verb = "was stopped, since troth could not check" if undecided else "broke"
-        message = f"`{self._composite}` {verb} {what}: {excerpt(clause.text, 300)}"
+        message = f"`{self._composite}` broke {what}: {excerpt(clause.text, 300)}"
         notes = (*evidence, f"call {call} was made at {site}") if site else evidence
         return Diagnostic(kind, message, clause.span, help, notes, call)
 
@@ -89,14 +85,14 @@ class Verdicts:
 
     def _outcome(self, clause: Clause) -> ClauseOutcome:
         stop, rulings = self._stops.get(id(clause)), tuple(self._rulings.get(id(clause), ()))
-        outcome, evidence = (stop.outcome, stop.evidence) if stop else self._standing(clause)
+        outcome, evidence = ("broken", stop.evidence) if stop else self._standing(clause)
         return ClauseOutcome(
             composite=self._composite,
             section=clause.section,
             text=clause.text,
             outcome=outcome,
             evidence=tuple(evidence),
-            proved=bool(clause.flow_rules) and all(self._proofs[rule].proved for rule in clause.flow_rules),
+            proved=bool(clause.flow_rules) and all(map(self._proofs.is_proved, clause.flow_rules)),
             rulings=rulings,
             call=stop.call if stop else None,
             span=clause.span,
@@ -114,9 +110,9 @@ class Verdicts:
             return "unchecked", ["the run ended before it was settled"]
         if clause.promised_field:
             return "partial", [f"`{clause.promised_field}` is set; the rest is not checked"]
-        proofs = {rule: self._proofs[rule] for rule in clause.flow_rules}
-        paths = (str(step) for proof in proofs.values() for step in proof.steps)
-        unseen = (f"`{rule.source}` never turned up" for rule in proofs if self._fields.get(rule.source) is False)
-        gaps = [*paths, *self._gaps.get(id(clause), ()), *unseen, *noted]
-        ways = clause.enforcements({rule: proof.summary(rule) for rule, proof in proofs.items()})
-        return "partial" if gaps else "held", [*ways, *judged, *gaps]
+        rules = clause.flow_rules
+        unseen = (f"`{rule.source}` never turned up" for rule in rules if self._fields.get(rule.source) is False)
+        gaps = [*self._gaps.get(id(clause), ()), *unseen, *noted]
+        ways = clause.enforcements(self._proofs.summary)
+        # Only a replay of an earlier release's run gets this far with a rule that is not proved.
+        return "partial" if gaps or not all(map(self._proofs.is_proved, rules)) else "held", [*ways, *judged, *gaps]

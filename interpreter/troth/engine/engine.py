@@ -18,6 +18,7 @@ from ..journal.writer import Journal
 from ..linker.catalog import Catalog
 from ..linker.library import in_library
 from ..linker.project import Project
+from ..linker.proofs import Proofs
 from ..runtime.budget import Budget
 from ..runtime.playback import Mode
 from ..runtime.replies.live import LiveReplies
@@ -199,6 +200,11 @@ class Engine(Struct, frozen=True, dict=True):
         return handle
 
     async def _go_on(self, prepared: Prepared, journal: Journal, options: ResumeOptions) -> Ending:
+        if unproved := prepared.plan.compiled(Proofs.of).refusals:
+            played = await (await self._playback(journal.history)).run()
+            if played.run.status != "ok":  # It needs more than its journal has.
+                help = "an earlier release began this run; mend the document, and start a new one"
+                raise TrothError(*(replace(one, notes=(help,)) for one in unproved))
         with closing(self._sandbox()) as sandbox:
             reopened = await reopen(prepared, journal, options, self._retraces, sandbox)
         return await self._send(prepared, journal, journal.history.started.run, reopened)

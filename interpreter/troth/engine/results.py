@@ -127,7 +127,7 @@ async def report_of(sandbox: Sandbox, prepared: Prepared, history: History) -> l
     assert code
     fields = {"input": [*composite.config, *composite.slots], "state": []}
     with closing(
-        CheckContext(sandbox, composite, CheckSetup((), fields, composite.definitions), {"input": input})
+        CheckContext(sandbox, composite, CheckSetup((), fields, composite.definitions, frozen=False), {"input": input})
     ) as context:
         context.define("result", compact(result))
         try:

@@ -1,5 +1,6 @@
 """What a loop asks for with `rlm`, and what it is given."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -117,6 +118,8 @@ class Delivery(Struct, frozen=True):
     reply: Json = None
     error: str | None = None
     routes: list[Json] | None = None
+    # For a twin: what the functions that an `except` names have given the real loop since it was last told.
+    released: Sequence[Json] = ()
 
     @property
     def has_reply(self) -> bool:

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple, Protocol, Self
 
 from msgspec import Struct
 
+from .asks import Ask
 from .diagnostics import Diagnostic
 from .slots import Slot
 from .source import Code, Node, Span
@@ -17,6 +18,8 @@ SECTIONS: tuple[Section, ...] = ("invariants", "ensures")
 
 # The name under which a clause's judge is called.
 JUDGE_SLOT = "clause-judge"
+# What a rule calls the loop's result, where it could name a slot.
+RESULT = "result"
 _PROMISE = re.compile(r"`?&(?:composite|control)State\.(\w+)")
 
 
@@ -26,6 +29,10 @@ class Endpoint(Struct, frozen=True):
     name: str
     lane: str | None = None
     path: tuple[str, ...] = ()
+
+    def selects(self, call: Ask) -> bool:
+        """A call that hands the slot on may reach any of its lanes."""
+        return self.name in call.reaches or (call.slot == self.name and self.lane in (None, str(call.lane)))
 
     def __str__(self) -> str:
         return ".".join([self.name if self.lane is None else f"{self.name}[{self.lane}]", *self.path])
@@ -69,7 +76,7 @@ class Rule(Node, frozen=True, kw_only=True):
 
 
 class FlowRule(Rule, frozen=True, kw_only=True):
-    """No request to `sink` depends on `source`. This is what the prover proves."""
+    """No request to `sink` depends on `source`, but through the functions that it `excepts`."""
 
     # A reply whose request depended on the source counts as the source too.
     isolates: ClassVar[bool] = False
@@ -78,6 +85,11 @@ class FlowRule(Rule, frozen=True, kw_only=True):
 
     source: Endpoint
     sink: Endpoint
+    excepts: tuple[str, ...] = ()
+
+    @property
+    def secret(self) -> str:
+        return "another lane's reply" if self.among_lanes else f"`{self.source}`"
 
 
 class Guard(Rule, frozen=True, kw_only=True):
@@ -126,9 +138,9 @@ class Clause(Node, frozen=True, kw_only=True):
     def guards(self) -> list[Guard]:
         return [rule for rule in self.rules if isinstance(rule, Guard)]
 
-    def enforcements(self, remarks: Mapping[FlowRule, str]) -> list[str]:
+    def enforcements(self, remark: Callable[[FlowRule], str]) -> list[str]:
         """Each rule as its author would write it. A flow rule is followed by the remark on its proof."""
-        return [f"{rule} ({remarks[rule]})" if isinstance(rule, FlowRule) else str(rule) for rule in self.rules]
+        return [f"{rule} ({remark(rule)})" if isinstance(rule, FlowRule) else str(rule) for rule in self.rules]
 
     @property
     def promised_field(self) -> str | None:
@@ -178,7 +190,7 @@ class Monitor(Protocol):
         """It must be true: at each step for an invariant, and else at the end."""
 
     def keep_apart(self, rule: FlowRule) -> None:
-        """Prove it, or else test each request against it."""
+        """It must be proved, and a twin then watches the proof."""
 
     def guard(self, rule: Guard) -> None:
         """Put each request for its slot to it."""
@@ -200,6 +212,14 @@ class Monitor(Protocol):
 
     def too_slow(self, subject: str, span: Span) -> Exception:
         """What to raise once a search has taken more than `step_seconds`."""
+
+    @property
+    def declared_fields(self) -> Collection[str]:
+        """The names that the composite's schemas give to fields."""
+
+    @property
+    def is_strict(self) -> bool:
+        """It is not, in a run that began under an earlier release."""
 
     @property
     def step_seconds(self) -> float: ...

@@ -33,7 +33,7 @@ class Kind(Enum):
     MISSPELT_FIELD = "E208", "A field that the loop reads, or that `failure` names, is one slip from the one meant."
     CLAUSE_NAME = "E209", "A clause names a slot or field that the composite does not have."
     UNTRUSTED_NAME = "E210", "Input that is not trusted names a seat or a document."
-    NOT_PROVED = "E211", "Under `check --prove`, a flow rule has a path that may leak, or one that cannot be followed."
+    NOT_PROVED = "E211", "A flow rule is not proved: a path may leak, or the prover cannot follow the loop."
 
     FIXED = "E212", "Input, or a call's `model`, tries to choose who fills a fixed slot."
     READ_ONLY = "E213", "Something that is bound to a read-only slot can call a tool."
@@ -44,8 +44,8 @@ class Kind(Enum):
     NO_SUCH_FIELD = "E218", "The loop reads a field that a reply cannot have, since it is text or its schema lacks it."
     INVARIANT = "E301", "An invariant's check is false or throws. No further request leaves."
     ENSURES = "E302", "An ensures clause is broken. The result is withheld."
-    LEAK = "E303", "A request depends on what a flow rule keeps from it, or holds what `never` forbids."
-    INCONCLUSIVE = "E304", "A flow rule is not proved and no shadow could follow the loop: a request is withheld."
+    LEAK = "E303", "A request holds what `never` forbids, or differs from its twin's though its rule was proved."
+    WAS_INCONCLUSIVE = "E304", "Only in runs recorded by 0.1: a flow rule could not be tested. See E211."
     PIN = "E305", "A pinned slot is bound to another model, or a reply reports another model or none."
     EXPECTATION = "E306", "A test's expectation, an `--expect` expression or a threshold is not met."
 

@@ -19,7 +19,7 @@ from .stored import Answer, Judged, Lookup, Offered, Place, StoredClause, Stored
 
 FORMAT = 3
 # Raise this with any change to which unbroken clauses count as `held`. Replay compares only like with like.
-GRADING = 2
+GRADING = 3
 EVENTS: dict[str, type["Event"]] = {}
 
 

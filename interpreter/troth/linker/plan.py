@@ -19,10 +19,14 @@ T = TypeVar("T")
 
 
 class Role(NamedTuple):
-    """A slot that a target fills in the run with the id `owner`. What the slot promises goes wherever it is handed."""
+    """A slot that a target fills in the run with the id `owner`. What the slot promises goes wherever it is handed.
+
+    If it has guards that let the run go on, `guards_read` says whether they can see a child's `calls` and `input`.
+    """
 
     owner: str
     slot: Slot
+    guards_read: frozenset[str] | None = None
 
 
 class SeatTarget(Struct, frozen=True, eq=False):

@@ -1,66 +1,148 @@
 """The proofs of a linked composite's flow rules, with each step placed in its document."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
 
-from ..ir.clauses import FlowRule
-from ..ir.diagnostics import Step
+from msgspec.structs import replace
+
+from ..ir.clauses import RESULT, Endpoint, FlowRule
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic, Step
 from ..ir.nodes import Composite
-from ..loops.proofs.subject import Bound, Subject
+from ..ir.wording import listed
+from ..loops.definitions import definitions_in, place_among
+from ..loops.proofs.subject import Bound, Child, Failure, Subject
+from ..loops.summary import summarise
+from ..rules.flow import Hide
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 
+if TYPE_CHECKING:
+    from ..loops.proofs.prover import Finding
 
-class Proof(NamedTuple):
-    """`steps` lead from the secret to a request, for a possible leak; or name what the prover does not follow."""
 
-    verdict: Literal["proved", "possible leak", "unknown"]
-    steps: tuple[Step, ...]
-    cuts_short: bool
+class Proofs:
+    """Those of one composite, with its slots holding these targets."""
 
-    @property
-    def proved(self) -> bool:
-        return self.verdict == "proved"
+    def __init__(self, target: CompositeTarget, targets: Mapping[str, Sequence[Target]]) -> None:
+        self._target, self._targets = target, targets
+        # As they are written, since equal rules may stand in two places.
+        self.rules = [rule for clause in target.clauses for rule in clause.flow_rules]
+        self._findings = self._prove(lenient=True) if self.rules else {}
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Proofs":
+        return cls(plan.target, plan.targets)
+
+    def is_proved(self, rule: FlowRule) -> bool:
+        return self._findings[rule].verdict == "proved"
+
+    @cached_property
+    def refusals(self) -> list[Diagnostic]:
+        return [self._refusal(rule) for rule in self.rules if not self.is_proved(rule)]
+
+    def broken_by_catching(self, slot: str, failure: Failure) -> FlowRule | None:
+        """If there is such a rule, that failure of a call to the slot must end the run."""
+        return self._uncatchable.get((slot, failure)) or self._uncatchable.get(("", failure))
+
+    @cached_property
+    def _uncatchable(self) -> Mapping[tuple[str, Failure], FlowRule]:
+        """Only what a second proof, in which the loop catches everything, cannot do without."""
+        if not any(finding.excused for finding in self._findings.values()):
+            return {}
+        strict = self._prove(lenient=False)
+        doubtful = (rule for rule, finding in strict.items() if finding.verdict != "proved")
+        return {failure: rule for rule in doubtful for failure in self._findings[rule].excused}
 
     def summary(self, rule: FlowRule) -> str:
-        if not self.proved:
-            return "not proved: " + ("a path may leak it" if self.verdict == "possible leak" else self.steps[0].text)
-        if not self.cuts_short:
+        finding = self._findings[rule]
+        if finding.verdict != "proved":
+            return "not proved: " + ("a path may leak it" if finding.verdict != "unknown" else finding.steps[0].text)
+        if not finding.cuts_short:
             return "proved"
-        secret = "another lane's reply" if rule.among_lanes else f"`{rule.source}`"
-        return f"proved, though {secret} may decide when the requests to `{rule.sink}` stop"
+        effect = "whether there is a result" if rule.sink.name == RESULT else f"when the requests to `{rule.sink}` stop"
+        return f"proved, though {rule.secret} may decide {effect}"
+
+    def grounds(self, rule: FlowRule) -> Iterator[str]:
+        """What a proof rests on. troth enforces all of it but the functions, which are for a reviewer to read."""
+        subject, definitions = self._subject(lenient=True), self._target.definitions
+        for name in rule.excepts:
+            place = place_among(definitions, definitions_in(subject.definitions).by_name[name].piece)
+            yield f"`{name}` ({place}) releases no more than you mean it to"
+        typed = [one.name for one in subject.inputs if one.schema != "{}"]
+        typed += [role.name for role in subject.roles if role.has_schema]
+        if typed:
+            yield f"the types and schemas of {listed(typed, 12)}"
+        children = [name for name, _ in subject.composites]
+        holding = f"the composites in {listed(children)}" if children else "every slot holding a seat"
+        yield f"{holding}; another binding is proved afresh"
+        for (slot, failure), reason in sorted(self._uncatchable.items(), key=lambda one: one[0]):
+            if reason == rule and slot:
+                cause = "its reply is unusable" if failure == "reply" else "it fails for what it is given"
+                yield f"a call to `{slot}` ends the run if {cause}, though the loop would catch that"
+
+    def _subject(self, *, lenient: bool) -> Subject:
+        bound = {name: _bound(some, self._target.composite, lenient) for name, some in self._targets.items()}
+        return _subject(self._target, self.rules, bound, lenient)
+
+    def _prove(self, *, lenient: bool) -> Mapping[FlowRule, "Finding"]:
+        return _prove(self._subject(lenient=lenient))
+
+    def _refusal(self, rule: FlowRule) -> Diagnostic:
+        finding, target = self._findings[rule], self._target
+        is_leak = finding.verdict == "possible leak"
+        elsewhere = ((target.config.get(rule.source.name) if is_leak else None) or rule).span
+        steps = []
+        for piece, text, in_loop in finding.steps:
+            if piece and not in_loop:
+                steps.append(Step(place_among(target.definitions, piece), text))
+            else:
+                steps.append(Step(piece.span(target.composite.loop) if piece else elsewhere, text))
+        message = f"`{rule}` is not proved: {'it may leak' if is_leak else steps[0].text}"
+        return Diagnostic(Kind.NOT_PROVED, message, rule.span, finding.remedy, steps=tuple(steps))
 
 
-def proofs_of(target: CompositeTarget, plan: Plan | None = None) -> dict[FlowRule, Proof]:
-    """A `plan` tells what one run's input has bound."""
-    if not (rules := [rule for clause in target.clauses for rule in clause.flow_rules]):
-        return {}
-    from ..loops.proofs.prover import prove
+def _prove(subject: Subject) -> Mapping[FlowRule, "Finding"]:
+    from ..loops.proofs.prover import prove  # Few documents need it, and it is slow to import.
 
-    composite, proofs = target.composite, {}
-    bound = {name: _bound(targets, composite) for name, targets in (plan.targets if plan else target.slots).items()}
-    found = prove(
-        Subject.of(composite, rules, target.extra_config, bound, target.extra_clauses, target.extra_definitions)
-    )
-    for rule in rules:
-        verdict, steps, cuts_short = found[rule]
-        declared = target.config.get(rule.source.name) if verdict == "possible leak" else None
-        elsewhere = (declared or rule).span
-        placed = tuple(Step(piece.span(composite.loop) if piece else elsewhere, text) for piece, text in steps)
-        proofs[rule] = Proof(verdict, placed, cuts_short)
-    return proofs
+    return prove(subject)
 
 
-def _bound(targets: Sequence[Target], caller: Composite) -> Bound:
+def _subject(target: CompositeTarget, rules: Sequence[FlowRule], bound: Mapping[str, Bound], lenient: bool) -> Subject:
+    whole = replace(target.composite, clauses=target.clauses, definitions=target.definitions)
+    return Subject.of(whole, rules, target.extra_config, bound, lenient=lenient)
+
+
+def _bound(targets: Sequence[Target], caller: Composite, lenient: bool) -> Bound:
     children = [one for one in targets if isinstance(one, CompositeTarget)]
     thrown = (one.composite.failure for one in children if one.take or caller.on_failure == "throw")
+    roles = [role for one in targets for role in one.roles]
+    guarded = [role.guards_read for role in roles if role.guards_read is not None]
     return Bound(
         reshaped=any(isinstance(one, SeatTarget) and one.service and one.service.schema for one in targets),
-        has_composite=bool(children),
-        checks_brief=any(map(_checks_brief, children)),
+        children=tuple(dict.fromkeys(_child(one, lenient) for one in children)),
         failure_fields=frozenset(field for patterns in thrown for pattern in patterns for field in pattern),
+        is_tool=any(role.slot.tool for role in roles),
+        guards_read=frozenset[str]().union(*guarded) if guarded else None,
     )
 
 
-def _checks_brief(child: CompositeTarget) -> bool:
-    declared = child.config.get("task_brief")
-    return "task_brief" in child.composite.schemas or bool(declared and declared.type not in ("string", "any"))
+@lru_cache(maxsize=256)
+def _child(target: CompositeTarget, lenient: bool) -> Child:
+    """Each of its inputs is taken to be hidden from its result, and is `echoed` unless that can be proved."""
+    composite = target.composite
+    # A name that is not yet looked up may turn out to be anything.
+    anything = Bound(reshaped=True, children=(Child(is_unknown=True),))
+    literals = (use.literal for use in summarise(composite.loop.text).options("use") if use.literal)
+    bound = {name: anything for name in literals if name not in composite.slots}
+    bound |= {name: anything for name, slot in composite.slots.items() if slot.default}
+    bound |= {name: _bound(targets, composite, lenient) for name, targets in target.slots.items()}
+    inputs = dict.fromkeys([*target.config, "task_brief"])
+    rules = [
+        Hide(source=Endpoint(name), sink=Endpoint(RESULT, path=target.take), span=composite.span) for name in inputs
+    ]
+    findings = _prove(_subject(target, rules, bound, lenient))
+    echoed = frozenset(rule.source.name for rule, finding in findings.items() if finding.verdict != "proved")
+    settings = {name for name, field in target.config.items() if field.default is not None}
+    has_tools = any(slot.tool for slot in composite.slots.values())
+    return Child(frozenset(composite.slots), echoed, not echoed <= settings, is_unknown=has_tools)

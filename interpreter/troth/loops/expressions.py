@@ -165,13 +165,18 @@ def is_a_test(expression: str) -> bool:
 
 
 def data_read(*codes: str) -> frozenset[str]:
-    """What checks may read beside their own call: `input.NAME`, `calls.NAME`, or the whole of those or of `state`."""
+    """What checks may read beside their own call: `input.NAME`, `calls.NAME`, or the whole of those or of `state`.
+
+    `call` is there if they may read that call's lane.
+    """
     found = set()
     for code in codes:
         members = {piece.start: f"{owner}.{name}" for owner, name, piece in members_read(code)}
         for node in js.syntax(code).all("identifier", "shorthand_property_identifier", "this"):
             if (name := js.text_of(node)) in ("input", "calls"):
                 found.add(members.get(node.start_byte, name))
+            elif name == "call" and (js.member(node.parent) or (node, "lane"))[1] in ("lane", "toJSON"):
+                found.add(name)
             elif name in _LEAD_ANYWHERE or "\\" in name:
                 found.add("state")
     return frozenset(found)

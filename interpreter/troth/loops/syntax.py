@@ -13,7 +13,12 @@ from ..ir.source import Code, Span
 
 FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 PREDICATE_METHODS = ("filter", "some", "every", "find", "findIndex", "findLast", "findLastIndex")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
+_ESCAPE = re.compile(
+    r"(?s)\\(?:x(?P<two>[\da-fA-F]{2})|u(?P<four>[\da-fA-F]{4})|u\{(?P<any>[\da-fA-F]+)\}"
+    r"|(?P<octal>[0-3][0-7]{0,2}|[4-7][0-7]?)|(?P<other>.))",
+    re.ASCII,
+)
+_ESCAPED = dict(zip("bfnrtv", "\b\f\n\r\t\v", strict=True)) | dict.fromkeys("\n\u2028\u2029", "")
 
 
 class Piece(Struct, frozen=True):
@@ -38,6 +43,7 @@ class Syntax:
     """A parsed piece of code, with its nodes indexed by type."""
 
     def __init__(self, text: str) -> None:
+        self.text = text
         self.root = Parser(_language()).parse(text.encode(errors="replace")).root_node
         self._by_type: dict[str, list[Node]] = defaultdict(list)
         for node in descendants(self.root):
@@ -100,7 +106,14 @@ def string_value(node: Node | None) -> str | None:
         return None
     if any(child.type == "template_substitution" for child in node.named_children):
         return None
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text_of(node)[1:-1])
+    text = _ESCAPE.sub(_unescaped, re.sub("\r\n?", "\n", text_of(node)[1:-1]))
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    if digits := escape["two"] or escape["four"] or escape["any"]:
+        return chr(min(int(digits, 16), 0x10FFFF))
+    return chr(int(escape["octal"], 8)) if escape["octal"] else _ESCAPED.get(escape["other"], escape["other"])
 
 
 def member(node: Node | None) -> tuple[Node, str] | None:

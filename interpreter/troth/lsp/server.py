@@ -84,8 +84,7 @@ class _Server(LanguageServer):
         here = found.span if found.file == path and found.span else None
         steps = [*found.steps, *([(found.span, found.message)] if found.span and not here else [])]
         message = found.message if here or not found.span else f"{found.span}: {found.message}"
-        # A rule that is not proved still runs, and fails only `check --prove`.
-        is_error = found.severity == "error" and found.kind is not Kind.NOT_PROVED
+        is_error = found.severity == "error"
         return types.Diagnostic(
             range=self.positions.range(here or self.files.buffers[path].find(1)),
             message="\n".join(filter(None, [message, *found.notes, found.help])),

@@ -101,7 +101,7 @@ class Workspace:
                 parse_project(self.buffers[path])
             return faults
         project = _project_of(path, faults)
-        faults += check_file(path, _Unsaved(project, self.buffers), project, prove=prove)
+        faults += check_file(path, _Unsaved(project, self.buffers), project, [] if prove else None)
         return list(dict.fromkeys(faults))
 
     def context(self, path: str) -> Context | None:

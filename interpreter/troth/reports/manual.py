@@ -1,17 +1,17 @@
 """A document described for someone who wants to call it."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import click
 from msgspec.structs import replace
 
 from ..documents.md_fields import SLOT_FLAGS
-from ..ir.clauses import Clause, FlowRule, approvers
+from ..ir.clauses import Clause, approvers
 from ..ir.slots import Field, Slot
 from ..ir.values import Json, preview
 from ..linker.plan import CompositeTarget, SeatTarget
-from ..linker.proofs import proofs_of
+from ..linker.proofs import Proofs
 from ..runtime.failures import in_words
 from .text import bold, dim, inert, one_line, table
 
@@ -30,10 +30,10 @@ def describe(target: CompositeTarget, called: str, kind: str, description: str) 
         parts.append(f"{bold('Slots')}\n{table([_slot(target, slot) for slot in composite.slots.values()], '  ')}")
     if facts := list(_result(target)):
         parts.append("\n  ".join([bold("Result"), *map(one_line, facts)]))
-    remarks = {rule: proof.summary(rule) for rule, proof in proofs_of(target).items()}
+    proofs = Proofs(target, target.slots)
     for section in ("invariants", "ensures"):
         clauses = (clause for clause in target.clauses if clause.section == section)
-        if lines := [line for clause in clauses for line in _clause(clause, remarks)]:
+        if lines := [line for clause in clauses for line in _clause(clause, proofs)]:
             parts.append("\n".join([bold(section.title()), *lines]))
     parts.append(f"{bold('Run it')}\n  {inert(_command(target, called))}")
     return "\n\n".join(filter(None, parts))
@@ -85,9 +85,9 @@ def _shape(target: CompositeTarget, slot: Slot) -> str:
     return f"{{{', '.join(schema.value['properties'])}}}" if "properties" in schema.value else "JSON"
 
 
-def _clause(clause: Clause, remarks: Mapping[FlowRule, str]) -> Iterator[str]:
+def _clause(clause: Clause, proofs: Proofs) -> Iterator[str]:
     yield f"  - {one_line(clause.text)}"
-    ways = clause.enforcements(remarks)
+    ways = clause.enforcements(proofs.summary)
     if clause.promised_field:
         ways.append(f"partial: only that `{clause.promised_field}` is set")
     if clause.note is not None:

@@ -1,10 +1,10 @@
-"""`hide: X from Y`, `isolate: X from Y` and `independent: SLOT`"""
+"""`hide: X from Y [except F]`, `isolate: X from Y [except F]` and `independent: SLOT`"""
 
 import re
 from collections.abc import Iterator
 from typing import Self
 
-from ..ir.clauses import Endpoint, FlowRule, Monitor, Scope
+from ..ir.clauses import RESULT, Endpoint, FlowRule, Monitor, Scope
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.source import Code
@@ -12,26 +12,35 @@ from . import grammar
 from .grammar import unknown_name
 
 ENDPOINT = re.compile(r"([\w-]+)(?:\[[\"']?([^\]\"']+)[\"']?\])?((?:\.\w+)*)")
+_EXCEPT = re.compile(r"\s[*_]*except[*_]*(?!\S)", re.IGNORECASE)
+_FUNCTION = re.compile(r"([\w$]+)(?:\(\))?")
 
 
 class Hide(FlowRule, frozen=True, kw_only=True):
     keyword = "hide"
     form = "X from SLOT"
-    about = "No request to the slot depends on X, which is an input, a slot's replies, or a field of either."
+    about = (
+        "No request to the slot depends on X, which is an input, a slot's replies, or a field of either. "
+        "`result` may stand for the slot, and `except` may name functions of Definitions that release a part of X."
+    )
 
     @classmethod
     def parse(cls, written: Code) -> Iterator[Self]:
         before, after = grammar.sides(cls, written, "from")
+        excepts: tuple[str, ...] = ()
+        if _EXCEPT.search(after.text):
+            after, functions = grammar.sides(cls, after, "except")
+            excepts = tuple(name[1] for name in grammar.names(cls, functions, _FUNCTION))
         sources, sinks = (list(map(endpoint, grammar.names(cls, side, ENDPOINT))) for side in (before, after))
         for sink in sinks:
             if sink.path:
                 raise grammar.unreadable(cls, after, f"`{sink}` is a field, and only a slot is sent anything")
         for source in sources:
-            yield from (cls(source=source, sink=sink, span=written.span) for sink in sinks)
+            yield from (cls(source=source, sink=sink, excepts=excepts, span=written.span) for sink in sinks)
 
     @property
     def text(self) -> str:
-        return f"{self.source} from {self.sink}"
+        return f"{self.source} from {self.sink}" + (f" except {', '.join(self.excepts)}" if self.excepts else "")
 
     def check(self, scope: Scope) -> Iterator[Diagnostic]:
         source, span = self.source, self.span
@@ -42,7 +51,7 @@ class Hide(FlowRule, frozen=True, kw_only=True):
             yield from unknown_name(source.name, {*scope.targets, *scope.inputs}, "slot or input", span)
         else:
             yield from unknown_name(source.name, scope.targets, "slot", span)
-        yield from unknown_name(self.sink.name, scope.targets, "slot", span)
+        yield from unknown_name(self.sink.name, {*scope.targets, *[RESULT] * (not self.sink.lane)}, "slot", span)
         for lane in (source.lane, self.sink.lane):
             if scope.lanes is not None and lane is not None and not lane.isdigit():
                 yield from unknown_name(lane, scope.lanes, "lane", span)

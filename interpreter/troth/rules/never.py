@@ -5,20 +5,19 @@ depend on which came first.
 """
 
 import json
-import re
 import time
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 from msgspec.structs import replace
 
-from ..ir.clauses import JUDGE_SLOT, Monitor, Outgoing, Rule, Scope
+from ..ir.clauses import JUDGE_SLOT, RESULT, Monitor, Outgoing, Rule, Scope
 from ..ir.diagnostics import Diagnostic
 from ..ir.source import Code
-from ..ir.values import Json, as_text
+from ..ir.values import Json
 from ..ir.wording import excerpt
 from . import grammar
+from .search import Haystack, Needle, keys_in, leaves
 
 # Patterns are gathered apart, since JSON has no way to write one. Nothing else may vanish as it is written.
 _GATHER = """(given => {
@@ -32,14 +31,6 @@ _GATHER = """(given => {
   });
   return { patterns, values };
 })([%s\n])"""
-# A shorter string turns up by chance across the ends of words, as `Ann` does in `plan now`.
-_LONG_ENOUGH = 8
-# A text of this length is searched in less time than it takes to read the clock.
-_QUICKER_THAN_THE_CLOCK = 1000
-_ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
-_ESCAPE_DEPTH = 4
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
-_BETWEEN_DIGITS = re.compile(r"(?<=\d) (?=\d)")
 
 
 class Never(Rule, frozen=True, kw_only=True):
@@ -68,7 +59,7 @@ class Never(Rule, frozen=True, kw_only=True):
 
     def check(self, scope: Scope) -> Iterator[Diagnostic]:
         for sink in self.sinks:
-            yield from grammar.unknown_name(sink, {*scope.targets, "result", JUDGE_SLOT}, "slot", self.span)
+            yield from grammar.unknown_name(sink, {*scope.targets, RESULT, JUDGE_SLOT}, "slot", self.span)
 
     def enforce(self, monitor: Monitor) -> None:
         search = _Search(self.code, monitor)
@@ -77,26 +68,29 @@ class Never(Rule, frozen=True, kw_only=True):
 
 
 class _Sought(NamedTuple):
-    """Each string is there with its spaces and without, and each pattern with its flags."""
+    """Each pattern is there with its flags."""
 
-    strings: frozenset[tuple[str, str]] = frozenset()
+    strings: frozenset[Needle] = frozenset()
     patterns: frozenset[tuple[str, str]] = frozenset()
 
 
 class _Search:
-    """One rule in one run of its composite."""
+    """One rule in one run of its composite. A run that an earlier release began is searched as narrowly as it was."""
 
     def __init__(self, code: Code, monitor: Monitor) -> None:
         self._span = code.span
         self._monitor = monitor
+        self._widely = monitor.is_strict
         self._sought = _Sought()
         self._covered: list[Outgoing] = []
 
     async def learn(self, gathered: Json) -> None:
         """What is new among the values may have been sent already."""
-        values = _leaves(json.loads(gathered["values"]), keys=False)
-        evened = (_evened(value).casefold() for value in values)
-        strings = frozenset((string, string.replace(" ", "")) for string in evened if string)
+        given = json.loads(gathered["values"])
+        values = [text for _, text in leaves(given)]
+        # The name of a declared field is the author's word, and no secret.
+        values += keys_in(given).difference(self._monitor.declared_fields) if self._widely else ()
+        strings = frozenset(needle for value in values if (needle := Needle.of(value)).letters)
         patterns = frozenset((source, flags) for source, flags in gathered["patterns"])
         known = self._sought
         new = _Sought(strings - known.strings, patterns - known.patterns)
@@ -112,62 +106,16 @@ class _Search:
 
     async def _search(self, outgoing: Outgoing, sought: _Sought, ending: str) -> None:
         for part, value in outgoing.parts().items() if any(sought) else ():
-            texts = list(dict.fromkeys(one for leaf in _leaves(value, keys=True) for one in _spellings(leaf)))
-            if found := texts and await self._found_in(texts, sought):
+            if value is not None and (found := await self._found_in(Haystack(value, widely=self._widely), sought)):
                 where = f", in its {part}" if part else ""
                 evidence = f"{outgoing.what} holds {found} that `never` forbids{where}; {ending}"
                 raise self._monitor.leak(evidence, outgoing.call, "take it out beforehand")
 
-    async def _found_in(self, texts: list[str], sought: _Sought) -> str | None:
-        deadline = time.thread_time() + self._monitor.step_seconds
+    async def _found_in(self, haystack: Haystack, sought: _Sought) -> str | None:
         try:
-            if sought.strings and _holds_any(_evened("\0".join(texts)), sought.strings, deadline):
+            if sought.strings and haystack.holds_any(sought.strings, time.thread_time() + self._monitor.step_seconds):
                 return "a value"
         except TimeoutError:
             raise self._monitor.too_slow(f"looking for these {len(sought.strings):,} values", self._span) from None
-        if not sought.patterns:
-            return None
-        evened = list(map(_evened, texts))
-        forms = dict.fromkeys([*texts, *evened, *(_BETWEEN_DIGITS.sub("", text) for text in evened)])
-        matches = await self._monitor.matches(sorted(sought.patterns), list(forms), self._span)
+        matches = sought.patterns and await self._monitor.matches(sorted(sought.patterns), haystack.forms(), self._span)
         return "a match for a pattern" if matches else None
-
-
-def _leaves(value: Json, *, keys: bool) -> Iterator[str]:
-    waiting = [value]
-    while waiting:
-        if isinstance(value := waiting.pop(), dict):
-            waiting += [*value.values(), *(value if keys else ())]
-        elif isinstance(value, list):
-            waiting += value
-        elif value is not None and not isinstance(value, bool):
-            yield as_text(value)
-
-
-def _spellings(text: str) -> Iterator[str]:
-    """As it is, and as it reads with each layer of JSON's escapes undone."""
-    for _ in range(_ESCAPE_DEPTH):
-        yield text
-        text, found = _ESCAPE.subn(lambda escape: str(json.loads(f'"{escape[0]}"')), text)
-        if not found:
-            return
-
-
-def _evened(text: str) -> str:
-    plain = text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
-    return " ".join(plain.split())
-
-
-def _holds_any(text: str, strings: frozenset[tuple[str, str]], deadline: float) -> bool:
-    spaced = text.casefold()
-    unspaced = spaced.replace(" ", "")
-    if len(unspaced) <= _QUICKER_THAN_THE_CLOCK:
-        strings = frozenset(pair for pair in strings if pair[1] in unspaced)
-    for string, letters in strings:
-        if time.thread_time() > deadline:
-            raise TimeoutError
-        if letters in unspaced:
-            as_words = rf"(?<!\w){' ?'.join(map(re.escape, letters))}(?!\w)"
-            if len(letters) >= _LONG_ENOUGH or string in spaced or letters in spaced or re.search(as_words, spaced):
-                return True
-    return False

@@ -26,6 +26,7 @@ from ..seats.spec import HumanSpec
 from .calls import Call
 from .replies.source import in_doubt
 from .scope import RunScope
+from .sealing import Sealed
 from .tools import offer_tools, use_tools
 
 # A loop may catch these, as the failure of one call. Anything else ends the whole run.
@@ -62,7 +63,7 @@ class _Reading(NamedTuple):
 
 
 def catchable(fault: TrothError) -> bool:
-    return all(found.kind in _CATCHABLE for found in fault.diagnostics)
+    return not isinstance(fault, Sealed) and all(found.kind in _CATCHABLE for found in fault.diagnostics)
 
 
 async def ask(run: RunScope, call: Call) -> Json:

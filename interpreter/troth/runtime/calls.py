@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.asks import Ask
-from ..ir.clauses import Outgoing, Screen
+from ..ir.clauses import FlowRule, Outgoing, Screen
+from ..ir.diagnostics import Diagnostic
 from ..ir.files import File
 from ..ir.slots import Schema, Slot
 from ..ir.source import Span
@@ -18,14 +19,15 @@ from ..linker.plan import SeatTarget, Target
 from ..linker.references import NOBODY, Caller
 from ..seats.prompt import Message, Prompt, Rejection, Tool
 from ..seats.spec import McpSpec
-from .identity import GuardedTool
+from .identity import GuardedTool, ToolId
 
 
 class InheritedRules(Struct, frozen=True):
     """What holds for a call and for all the calls below it.
 
     `by_model` is set below a composite that a model called as a tool. `read_only` is such a slot above it, and
-    `approver` the one whose answer it is part of.
+    `approver` the one whose answer it is part of. The rest are for the flow rules above: whether there are any, the one
+    that it is `sealed_by`, the tools that are `not_handed`, by slot, and why any rule is `unproved`.
     """
 
     by_model: bool = False
@@ -33,6 +35,10 @@ class InheritedRules(Struct, frozen=True):
     read_only: Slot | None = None
     guarded: tuple[GuardedTool, ...] = ()
     approver: str | None = None
+    under_proof: bool = False
+    sealed_by: FlowRule | None = None
+    not_handed: tuple[tuple[str, ToolId], ...] = ()
+    unproved: tuple[Diagnostic, ...] = ()
 
 
 NO_RULES = InheritedRules()
@@ -66,6 +72,10 @@ class Call(Ask, frozen=True, kw_only=True):
     inherited: InheritedRules = NO_RULES
     files: tuple[File, ...] = ()
     exchange: Exchange | None = None
+    # It has no `use`, and its seat fills these slots too.
+    also_to: tuple[str, ...] = ()
+    # It reaches a guarded tool by a second name.
+    is_under_alias: bool = False
     # Whether it may have an effect. Asking a model or a person has none.
     acts: bool = False
     # It may be asked again: `turn` counts the replies before this one, and `rejections` are those to be repaired.
@@ -77,6 +87,9 @@ class Call(Ask, frozen=True, kw_only=True):
     screens: tuple[Screen, ...] = ()
     # Those that cover the judges below it.
     judge_screens: tuple[Screen, ...] = ()
+
+    def goes_to(self, slot: str) -> bool:
+        return slot == self.slot or slot in self.reaches or slot in self.also_to
 
     @property
     def slot_path(self) -> str:

@@ -15,6 +15,7 @@ from ..linker.inputs import misfit
 from ..linker.names import Names
 from ..linker.plan import CompositeTarget, Plan
 from ..linker.planner import make_plan
+from ..linker.proofs import Proofs
 from ..sandbox.client import Sandbox
 from ..seats.prompt import Message
 from .asking import read_value
@@ -48,6 +49,8 @@ async def plan_child(run: RunScope, call: Call, target: CompositeTarget, parent:
 
 def require_sound(names: Names, plan: Plan, *, scripted: bool) -> None:
     Faults(one for one in linked_findings(names, plan, scripted=scripted) if one.severity == "error").raise_any()
+    if not names.entries[plan.composite.path].exempt:
+        Faults(plan.compiled(Proofs.of).refusals).raise_any()
 
 
 def _refuse_overreach(call: Call, target: CompositeTarget, arguments: Json) -> None:

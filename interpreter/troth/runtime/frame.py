@@ -25,7 +25,6 @@ from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.stored import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
-from ..loops.scopes import may_share_realm
 from ..sandbox.loop import Loop, Step
 from .asking import ask, catchable
 from .calls import Call
@@ -37,6 +36,7 @@ from .playback import Mode, diverged
 from .routing import Router, too_long
 from .scheduler import Signal
 from .scope import RunScope
+from .sealing import sealed_off
 from .tools import ToolUse
 
 _MOST_AT_ONCE = 32
@@ -83,7 +83,9 @@ class Frame:
         self._id = id = call.id if call else ""
         self._screens = call.screens if call else ()
         self.prefix = f"{id}." if id else ""
-        self.contract = Contract(run.sandbox, plan, self.prefix, dict(data), run.warnings if run.dry else None)
+        self._is_under_proof = bool(call and call.inherited.under_proof and run.sandbox.strict)
+        doubts = run.warnings if run.dry else None
+        self.contract = Contract(run.sandbox, plan, self.prefix, dict(data), doubts, sends=run.playback.mode.sends)
         self._judge_screens = (call.judge_screens if call else ()) + self.contract.screens(JUDGE_SLOT.__eq__)
         self.state = "{}"
         # What makes this run's result a failure, if it is one.
@@ -106,10 +108,11 @@ class Frame:
     async def run(self) -> Json:
         """The checked result. The caller closes `contract`."""
         run, composite = self._run, self._plan.composite
+        if (refusals := self.contract.proofs.refusals) and run.playback.mode is Mode.NEW:
+            raise TrothError(*refusals)
         run.journal.record(ev.CompositeStarted(call=self._id, composite=composite.name))
-        loop = Loop(
-            run.sandbox, composite, run.journal.history.texts, self.prefix, may_share_realm(composite.loop.text)
-        )
+        setup = replace(self.contract.setup, frozen=True) if self._is_under_proof else self.contract.setup
+        loop = Loop(run.sandbox, composite, setup, run.journal.history.texts, self.prefix)
         if self.contract.followed:
             run.owners[self._id] = self
         try:
@@ -155,7 +158,7 @@ class Frame:
         plan, delivery = self._plan, None
         state, contract = plan.first_state(plan.input), self.contract
         check = self._check_in_turn if contract.is_shared else contract.before_sending
-        step = await loop.start(state, plan.slots, contract.slot_watch, watch_state=contract.watches_state)
+        step = await loop.start(state, watch_state=contract.watches_state)
         while True:
             calls = self._queue(step)
             # What it asked for as it returned is never sent, so no clause may count it.
@@ -224,7 +227,7 @@ class Frame:
     async def _objection(self, call: Call, reply: Json) -> str | None:
         assert call.declared
         async with self._run.checking:
-            return await self.contract.objection(call, reply, call.declared.accept)
+            return await self.contract.expressions.objection(call, reply, call.declared.accept)
 
     def _ready(self, calls: list[Call]) -> list[Call]:
         """The loop hears of a prompt that is too long before the others leave, since it may then want none of them."""
@@ -233,6 +236,8 @@ class Frame:
         run = self._run
         fresh = {call.id: call for call in calls if run.real_seats and run.playback.is_open(call.id)}
         for id, fault in too_long(list(fresh.values())).items():
+            if sealed := sealed_off(run, self.contract.proofs, fresh[id], fault):
+                raise sealed
             self._pending[id].failure = fault
             self._settled[id] = self._pending[id]
             self._too_long.add(id)
@@ -272,7 +277,7 @@ class Frame:
             else:
                 pending.reply = await self._result_of(pending, target)
         except TrothError as fault:
-            if not (fatal := _fatal(run, call, fault)):
+            if not (fatal := _fatal(run, call, fault) or sealed_off(run, self.contract.proofs, call, fault)):
                 pending.failure = fault
             elif call.by_loop:
                 return run.scheduler.end(fatal, pending.clauses)

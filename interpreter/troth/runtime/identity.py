@@ -70,5 +70,13 @@ def under_its_guards(guarded: Sequence[GuardedTool], target: Target, served_as: 
     return replace(target, roles=(*target.roles, *roles))
 
 
+def refuse_unless_handed(kept: Sequence[tuple[str, ToolId]], target: Target, served_as: str | None, span: Span) -> None:
+    """A proof follows a tool into a child only if the child is handed its slot."""
+    id = tool_id(target, served_as) if kept else None
+    for slot in (slot for slot, other in kept if id and other.overlaps(id)):
+        message = f"`{target.name}` fills the slot `{slot}` of a composite above, which a flow rule names"
+        raise error(Kind.FIXED, message, span, f"have that composite hand `{slot}` down, or bind another seat here")
+
+
 def _is_fixed_tool(target: Target) -> bool:
     return any(role.slot.tool and role.slot.fixed for role in target.roles)

@@ -25,14 +25,16 @@ from ..linker.plan import Plan, Role, SeatTarget, Target
 from ..linker.references import NOBODY, Caller, Untrusted, by_name
 from ..linker.survey import refuse_tool_below
 from ..loops.origins import inputs_reaching
+from ..loops.proofs.subject import read_by, survivable
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
 from ..seats.prices import priced
 from ..seats.prompt import Message, ToolResult
-from ..seats.spec import HumanSpec, McpSpec, ModelSpec
+from ..seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec
 from .calls import NO_RULES, Call, Exchange, InheritedRules, tool_slots
-from .identity import guarded_tools, under_its_guards
+from .identity import ToolId, guarded_tools, refuse_unless_handed, tool_id, under_its_guards
 from .scope import RunScope
+from .sealing import TooLong
 
 _alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.json")
 # A child's inputs that come from a call's other arguments.
@@ -49,8 +51,20 @@ class _Routes:
         slots = plan.composite.slots
         self.fixed = {name for name in plan.slots if plan.target.is_fixed(slots[name])}
         self.with_roles = self.fixed | {name for name in plan.slots if slots[name].read_only}
+        self.guards_read = {name: read for name in plan.slots if (read := _guards_read(plan, name)) is not None}
         self.places: dict[str, Span] = {}
         self.plain: dict[tuple[str, int, str], Call] = {}
+
+
+def _guards_read(plan: Plan, slot: str) -> frozenset[str] | None:
+    """What they can see of a child that is handed the slot. All but its calls may be a copy of its input."""
+    guards = [guard for clause in plan.target.clauses for guard in clause.guards]
+    if not (checks := survivable(guard for guard in guards if guard.slot == slot)):
+        return None
+    followed = {name for name, one in plan.composite.slots.items() if one.tool} | {guard.slot for guard in guards}
+    read = read_by(checks, plan.target.definitions, slot)
+    sees_input = not read <= {f"calls.{name}" for name in followed}
+    return frozenset(["input"] * sees_input + ["calls"] * any(name.startswith(("calls", "state")) for name in read))
 
 
 class Router:
@@ -64,6 +78,9 @@ class Router:
         self._inherited = above.inherited if above else NO_RULES
         self._caller = above.caller if above else run.user
         self._targets = plan.slots
+        self._proofs = contract.proofs
+        if unproved := contract.proofs.refusals:
+            self._inherited = replace(self._inherited, unproved=tuple(unproved))
         if self._routes.with_roles or contract.followed:
             self._give_roles(above.id if above else "", contract)
         self._last: tuple[Ask, Call] | None = None
@@ -97,7 +114,8 @@ class Router:
         """A slot gives its targets a role if the contract follows it, or it is fixed or read-only."""
         self._targets = targets = dict(self._plan.slots)
         for name in (self._routes.with_roles | contract.followed) & targets.keys():
-            role = Role(owner, replace(self._plan.composite.slots[name], fixed=name in self._routes.fixed))
+            slot = replace(self._plan.composite.slots[name], fixed=name in self._routes.fixed)
+            role = Role(owner, slot, self._routes.guards_read.get(name))
             targets[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets[name])
         guarded = (*self._inherited.guarded, *guarded_tools(targets, contract.guards))
         self._inherited = replace(self._inherited, guarded=guarded)
@@ -132,19 +150,45 @@ class Router:
             caller=NOBODY if spec else self._as_caller(ask, "input"),
             inherited=inherited,
             files=files,
+            also_to=self._slots_filled_by(spec) if ask.slot == "default" and not (slot or model) else (),
             acts=isinstance(spec, McpSpec) or (inherited.in_tool and not isinstance(spec, ModelSpec | HumanSpec)),
         )
         # An earlier release let a second name pass the guard. What it sent stays sent.
-        if self._inherited.guarded and (self._run.sandbox.strict or not self._run.playback.was_sent(call.id)):
-            return replace(call, target=under_its_guards(self._inherited.guarded, target, call.tool, span))
+        above = self._inherited
+        if (above.guarded or above.not_handed) and (
+            self._run.sandbox.strict or not self._run.playback.was_sent(call.id)
+        ):
+            refuse_unless_handed(above.not_handed, target, call.tool, span)
+            guarded = under_its_guards(above.guarded, target, call.tool, span)
+            return replace(call, target=guarded, is_under_alias=guarded is not target)
         return call
+
+    def _slots_filled_by(self, spec: SeatSpec | None) -> tuple[str, ...]:
+        slots = self._plan.slots.items() if self._run.sandbox.strict else ()
+        return tuple(
+            name for name, some in slots if any(isinstance(one, SeatTarget) and one.spec == spec for one in some)
+        )
 
     def _inherited_by(self, ask: Ask, target: Target) -> InheritedRules:
         above, is_tool = self._inherited, bool(tool_slots(target))
         read_only = above.read_only or next((role.slot for role in target.roles if role.slot.read_only), None)
         refuse_tool_below(read_only, None, target)
         by_model = above.by_model or not (ask.body.tool is None or isinstance(target, SeatTarget))
-        return InheritedRules(by_model, above.in_tool or is_tool, read_only, above.guarded, above.approver)
+        below = replace(above, by_model=by_model, in_tool=above.in_tool or is_tool, read_only=read_only)
+        if isinstance(target, SeatTarget) or not self._proofs.rules:
+            return below
+        sealed_by = above.sealed_by or self._proofs.broken_by_catching(ask.slot, "given")
+        return replace(
+            below, under_proof=True, sealed_by=sealed_by, not_handed=(*above.not_handed, *self._tools_kept_from(ask))
+        )
+
+    def _tools_kept_from(self, ask: Ask) -> list[tuple[str, ToolId]]:
+        """Those that a flow rule names, and that the call does not hand on."""
+        ends = {end.name for rule in self._proofs.rules for end in (rule.source, rule.sink)}
+        slots = (name for name in self._targets if self._plan.composite.slots[name].tool)
+        tools = [(name, id) for name in slots for target in self._targets[name] if (id := tool_id(target))]
+        handed = [id for name, id in tools if ask.goes_to(name)]
+        return [(name, id) for name, id in tools if name in ends and not any(map(id.overlaps, handed))]
 
     def _as_caller(self, ask: Ask, part: str) -> Caller:
         """For one part of a request: `input` or `model`. A tool's name stands for that tool anywhere below."""
@@ -288,13 +332,13 @@ def too_long(calls: Sequence[Call]) -> dict[str, TrothError]:
     for id, spec in specs.items():
         by_seat.setdefault(spec, []).append(sizes[id])
     notes = tuple(_account(*seat) for seat in list(by_seat.items())[:_SEATS_LISTED])
-    faults = {}
+    faults: dict[str, TrothError] = {}
     for call in calls:
         if call.id in specs and (room := specs[call.id].room) and sizes[call.id] > room:
             seat, size = call.seat.spec.name, sizes[call.id]
             message = f"seat `{seat}` has room for {room:,} tokens, and this prompt is about {size:,}"
             help = "it was not sent; send less at a time, or use a seat with a larger `context_tokens`"
-            faults[call.id] = TrothError(
+            faults[call.id] = TooLong(
                 Diagnostic(Kind.SEAT_FAILED, message, call.span, help, notes, call.id, plain=True)
             )
     return faults

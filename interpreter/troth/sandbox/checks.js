@@ -2,7 +2,7 @@
 // Evaluates to a function that sets a realm up, and hands the host the entry points at the foot.
 (function (host, makeHelpers) {
   "use strict";
-  const { render: renderInHost, digest: digestInHost, fetchText, freeze, isShared } = host;
+  const { render: renderInHost, digest: digestInHost, fetchText, freeze, isFrozen } = host;
   const { parse, stringify } = JSON;
 
   // All that differs between the composites' runs in one realm is here. `run` is the one whose checks are evaluated.
@@ -159,7 +159,7 @@
 
   const MOST_COMPILED = 2000, compiled = new Map();
 
-  // A run's names stand in its `scope`, which in a realm of its own is the global object.
+  // A run's names stand in its `scope`, which in a realm that is not frozen is the global object.
   function compile(text) {
     const known = run.compiled.get(text);
     if (known) return known;
@@ -250,7 +250,7 @@
     open(id, text) {
       const { fields, definitions, calls } = setupOf(text);
       run = {
-        fields, definitions, compiled: compiledUnder(definitions), scope: isShared ? Object.create(null) : globalThis,
+        fields, definitions, compiled: compiledUnder(definitions), scope: isFrozen ? Object.create(null) : globalThis,
         byId: new Map(), bySlot: new Map(), clock: 0, body: null, strings: new Map(), room: ROOM, latest: {},
       };
       runs.set(id, run);

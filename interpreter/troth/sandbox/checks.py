@@ -48,9 +48,15 @@ def _evaluation(answer: Json) -> Evaluation:
 
 
 class CheckSetup:
-    """`fields` are the names of `input` and of `state` that may be read before they are set."""
+    """`fields` are the names of `input` and of `state` that may be read before they are set.
 
-    def __init__(self, slots: Collection[str], fields: Mapping[str, list[str]], definitions: Sequence[Code]) -> None:
+    In a realm that is `frozen`, no check can leave anything for another.
+    """
+
+    def __init__(
+        self, slots: Collection[str], fields: Mapping[str, list[str]], definitions: Sequence[Code], *, frozen: bool
+    ) -> None:
+        self.frozen = frozen
         shared = "\n;\n".join(code.text for code in definitions) + "\n"
         self.text = json.dumps({"slots": list(slots), "fields": fields, "definitions": shared})
         self.shares = not _may_touch_realm(shared)
@@ -66,7 +72,7 @@ class CheckContext:
         setup: CheckSetup,
         data: Json,
     ) -> None:
-        self._session = Session(sandbox, shares=setup.shares)
+        self._session = Session(sandbox, shares=setup.shares, frozen=setup.frozen and sandbox.strict)
         self._templates = composite.template_texts
         self._setup: str | None = setup.text
         self._updates: list[Json] = []

@@ -191,11 +191,13 @@ class Session:
     """A loop or its checks in a worker, and the operations that made it what it is.
 
     One that `shares` runs in a frozen realm beside others, for as long as nothing there is short of memory.
+    A realm of its own is `frozen` only if it asks for that.
     """
 
-    def __init__(self, sandbox: Sandbox, *, shares: bool) -> None:
+    def __init__(self, sandbox: Sandbox, *, shares: bool, frozen: bool) -> None:
         self._sandbox = sandbox
         self._shares = shares
+        self._frozen = frozen
         self._id = next(_ids)
         self._operations: list[Operation] = []
         self._generation = sandbox.generation
@@ -232,4 +234,4 @@ class Session:
         if first:
             return self._operations[first:]
         (kind, *arguments), *later = self._operations
-        return [(kind, self._shares and self._sandbox.may_share, *arguments), *later]
+        return [(kind, self._shares and self._sandbox.may_share, self._frozen, *arguments), *later]

@@ -6,6 +6,9 @@
   // The engine keeps these itself, where freezing does not reach.
   for (const name of ["stackTraceLimit", "prepareStackTrace"]) defineProperty(Error, name, { value: Error[name] });
 
+  // Data can lead to these by a computed key, and the prover takes all that every object inherits to change nothing.
+  delete Object.prototype.__defineGetter__, delete Object.prototype.__defineSetter__;
+
   // No name leads to these, but syntax and built-in methods do.
   const unnamed = [
     async function () {}, function* () {}, async function* () {}, (function () { return arguments; })(),

@@ -15,12 +15,13 @@
   // All that differs between the loops of one realm is here. `run` is the one that is taking a step.
   const runs = new Map();
   let run;
-  const newRun = (state, watch, strict) => ({
+  const newRun = (state, watch, strict, repeats) => ({
     state, seen: { __compositeState: state, __controlState: state }, watch, strict,
+    repeats, released: null, // for a twin: the functions that it does not call, and what they gave the real loop
     waiting: new Map(), issued: { __proto__: null },
     names: watch && { __proto__: null }, // a slot -> the names of what it holds
     spelt: watch && new Map(), // a string -> the slots that it stands for, once the loop has taken their names as text
-    step: {}, // what it has done since the host last heard: its `requests`, `pieces`, `logs` and `warnings`
+    step: {}, // what it has done since the host last heard: its `requests`, `pieces`, `logs`, `warnings` and `released`
     ordinal: 0, lastBody: null, lastStack: null, middles: null, numbers: null,
     ending: null, refusal: null, fatal: null, printedObject: false, seed: 20231,
     logRoom: { lines: MOST_LOG_LINES, characters: MOST_LOG_CHARACTERS },
@@ -36,6 +37,11 @@
     apply: Native => new Native(0).toString(),
   });
   Math.random = () => (run.seed = (run.seed * 48271) % 2147483647) / 2147483647;
+
+  // An error's frames would tell a loop which way it has come, and so what a secret has decided.
+  const stackProperty = Object.getOwnPropertyDescriptor(Error.prototype, "stack");
+  const stackOf = Function.prototype.call.bind(stackProperty.get);
+  Object.defineProperty(Error.prototype, "stack", { ...stackProperty, get() { return run.strict ? "" : stackOf(this); } });
 
   const nativeToString = Object.prototype.toString;
   Object.prototype.toString = function () {
@@ -216,7 +222,7 @@
     if (printed) {
       const advice = "await the value, then use JSON.stringify or pass it in `records`";
       const fault = new TypeError(`rlm: the brief contains "${printed[0]}"; ${advice}`);
-      if (run.watch?.proved) run.fatal ??= fault; // No proof reckons with a loop that catches this.
+      if (run.strict) run.fatal ??= fault;
       throw fault;
     }
     const { compositeState: input = null, schema = null } = options;
@@ -237,7 +243,7 @@
     const reaches = run.watch && (input || model || toComposite) && reached(input, options.model, ...(toComposite || []));
     // Later turns repeat the request as it is now, whatever becomes of the objects in it.
     const parts = more?.tools && parse(serialise(given, "the request")), count = nextLane(slot);
-    const request = { slot, lane: named ?? count, stack: new Error().stack };
+    const request = { slot, lane: named ?? count, stack: stackOf(new Error()) };
     if (index) request.index = index;
     if (literal) request.literal = true;
     if (handed) request.handed = handed;
@@ -251,6 +257,27 @@
     return text;
   };
 
+  // A function that an `except` names gets and gives copies, and runs as if in a run of its own, which has nothing.
+  const release = (name, define) => (...given) => {
+    const own = run, place = name + stackOf(new Error());
+    try {
+      if (own.repeats.includes(name)) return parse(own.released.get(place).shift()).value;
+      const copies = Array.from({ ...parse(serialise({ ...given }, `what \`${name}\` is given`)), length: given.length });
+      run = newRun(undefined, null, true, []);
+      const text = serialise({ value: define()(...copies) }, `what \`${name}\` returns`);
+      (own.step.released ??= []).push([place, text]);
+      return parse(text).value;
+    } catch (thrown) {
+      throw (own.fatal ??= thrown instanceof Error ? thrown : new Error(String(thrown))); // Catching it would tell more.
+    } finally {
+      run = own;
+    }
+  };
+
+  function hearOfReleases(released) {
+    for (const [place, text] of released) ((run.released ??= new Map()).get(place) ?? run.released.set(place, []).get(place)).push(text);
+  }
+
   globalThis.digest = function digest(text) {
     if (typeof text !== "string") throw new TypeError("digest() takes a string; use JSON.stringify");
     return digestInHost(stringify(text));
@@ -258,7 +285,7 @@
 
   globalThis.warn = function warn(message) {
     const text = String(message);
-    if ((run.step.warnings ??= []).length < MOST_WARNINGS) run.step.warnings.push({ message: text, stack: new Error().stack });
+    if ((run.step.warnings ??= []).length < MOST_WARNINGS) run.step.warnings.push({ message: text, stack: stackOf(new Error()) });
   };
 
   globalThis.refuse = function refuse(message) {
@@ -288,7 +315,7 @@
       const message = thrown.name === "Error" ? thrown.message : `${thrown.name}: ${thrown.message}`;
       const call = failures.get(thrown) ?? failures.get(thrown.errors?.[0]);
       const native = thrown instanceof InternalError || thrown instanceof RangeError;
-      return { message: String(message), stack: String(thrown.stack), call, native, refused: thrown === run.refusal, fatal: thrown === run.fatal };
+      return { message: String(message), stack: String(stackOf(thrown)), call, native, refused: thrown === run.refusal, fatal: thrown === run.fatal };
     }
     return { message: typeof thrown === "string" ? thrown : String(stringify(thrown)), stack: "", empty: thrown === null };
   }
@@ -301,20 +328,27 @@
 
   const driver = {
     start(id, body, setup) {
-      const { input, slots, watch, strict } = parse(setup), own = (run = newRun(input, watch, strict));
+      const [input, slots, watch, strict, repeats, released] = parse(setup), own = (run = newRun(input, watch, strict, repeats));
       runs.set(id, own);
+      if (released.length) hearOfReleases(released);
       watch?.literals.forEach(slot => spell(slot, slot));
       for (const slot of slots) {
         const bound = input[slot];
         if (watch) run.names[slot] = [bound].flat();
         input[slot] = typeof bound === "string" ? box(bound, slot, 0, slot) : bound.map((name, at) => box(name, slot, at, `${slot}[${at}]`));
       }
-      body()().then(result => (own.ending = { result }), thrown => (own.ending = { thrown }));
+      const fail = thrown => (own.ending = { thrown });
+      try {
+        body(release)().then(result => (own.ending = { result }), fail);
+      } catch (thrown) {
+        fail(thrown); // The definitions threw it.
+      }
     },
 
     deliver(id, delivery) {
       run = runs.get(id);
-      const { ordinal, reply, error, routes } = parse(delivery);
+      const { ordinal, reply, error, routes, released } = parse(delivery);
+      if (released.length) hearOfReleases(released);
       const call = run.waiting.get(ordinal);
       run.waiting.delete(ordinal);
       if (routes) return call && useTools(ordinal, call, reply?.$tools, routes);
@@ -346,6 +380,6 @@
       run = undefined;
     },
   };
-  freeze([WatchedSlot]);
+  freeze([WatchedSlot, release]);
   return name => driver[name];
 })

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Collection, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -39,21 +40,23 @@ class Step(Struct, frozen=True):
     failure: Diagnostic | None = None
     failed_call: int | None = None
     warnings: tuple[Diagnostic, ...] = ()
+    # What the functions that an `except` names have returned, each with the place of its call.
+    released: Sequence[Json] = ()
 
 
-def _position(stack: str) -> tuple[int, int]:
+def _position(code: Code, stack: str) -> tuple[int, int]:
     """The row and byte of the innermost frame of a JavaScript stack that is in the loop."""
     frames = ((int(frame[1]) - FIRST_LOOP_LINE, int(frame[2]) - 1) for frame in _FRAME.finditer(stack))
-    return next((frame for frame in frames if frame[0] >= 0), (0, 0))
+    return next((frame for frame in frames if 0 <= frame[0] <= code.text.count("\n")), (0, 0))
 
 
 def _place_in(code: Code, stack: str) -> Span:
-    return code.at(*_position(stack)) if stack else code.span
+    return code.at(*_position(code, stack)) if stack else code.span
 
 
 def _place_of_spin(code: Code, stack: str) -> Span:
     """Interrupted at a jump, the engine names the `await` at which the step began. The spin is in a loop after that."""
-    row, byte = _position(stack)
+    row, byte = _position(code, stack)
     rows = code.text.encode(errors="replace").split(b"\n")
     if row < len(rows) and rows[row][byte:].startswith(b"await"):
         for number, line in enumerate(rows[row:], row):
@@ -64,7 +67,7 @@ def _place_of_spin(code: Code, stack: str) -> Span:
 
 def call_site(code: Code, request: Ask) -> Span:
     """The engine places a call at one of its arguments, so this looks back for the `rlm`."""
-    row, byte = _position(request.stack)
+    row, byte = _position(code, request.stack)
     rows = code.text.encode(errors="replace").split(b"\n")[: row + 1]
     rows[-1] = rows[-1][: byte + len("rlm(")]
     found = ((number, rows[number].rfind(b"rlm(")) for number in reversed(range(len(rows))))
@@ -101,31 +104,51 @@ class SlotWatch(Struct, frozen=True):
 
     literals: tuple[str, ...]
     composites: tuple[str, ...]
-    proved: bool
+
+
+class LoopSource(NamedTuple):
+    """A loop `shares` a realm if it changes nothing but its own values.
+
+    `definitions` declares its `names`, which have commas between them.
+    """
+
+    shares: bool
+    names: str = ""
+    definitions: str = ""
+
+
+class Setup(Struct, frozen=True):
+    """How a loop is run. A proof relies on a realm that is `frozen`.
+
+    A twin is told what the functions in `repeats` have returned, and does not call them.
+    """
+
+    source: LoopSource
+    slots: Sequence[str]
+    watch: SlotWatch | None = None
+    frozen: bool = False
+    repeats: tuple[str, ...] = ()
 
 
 class Loop:
-    """Its requests are held in `texts`, and their ids begin with `prefix`.
+    """Its requests are held in `texts`, and their ids begin with `prefix`."""
 
-    It `shares` a realm if it changes nothing but its own values.
-    """
-
-    def __init__(self, sandbox: Sandbox, composite: Composite, texts: Texts, prefix: str, shares: bool) -> None:
+    def __init__(self, sandbox: Sandbox, composite: Composite, setup: Setup, texts: Texts, prefix: str) -> None:
         self._sandbox = sandbox
         self._composite = composite
+        self._setup = setup
         self._texts = texts
         self._prefix = prefix
-        self._session = Session(sandbox, shares=shares)
+        self._session = Session(sandbox, shares=setup.source.shares, frozen=setup.frozen)
         self._last_body: Body | None = None
         self._last_stack = ""
         self._is_slow = False
 
-    def start(
-        self, input: Json, slots: Collection[str], watch: SlotWatch | None = None, *, watch_state: bool = False
-    ) -> Awaitable[Step]:
-        setup = encoded({"input": input, "slots": list(slots), "watch": watch, "strict": self._sandbox.strict}).decode()
-        code, templates = self._composite.loop.text, self._composite.template_texts
-        return self._step(("loop", templates, code, watch_state, setup))
+    def start(self, input: Json, released: Sequence[Json] = (), *, watch_state: bool = False) -> Awaitable[Step]:
+        setup, composite = self._setup, self._composite
+        given = encoded((input, setup.slots, setup.watch, self._sandbox.strict, setup.repeats, released)).decode()
+        code = composite.loop.text, *setup.source[1:]
+        return self._step(("loop", composite.template_texts, code, watch_state, given))
 
     def deliver(self, delivery: Delivery) -> Awaitable[Step]:
         return self._step(("deliver", encoded(delivery).decode()))
@@ -174,7 +197,7 @@ class Loop:
                 if pieces:  # Long requests take a while to put together, and other runs share this event loop.
                     await asyncio.sleep(0)
             warnings = tuple(map(self._warning, answer["warnings"][:_MOST_WARNINGS])) if "warnings" in answer else ()
-            return Step(asks, logs, result, state, warnings=warnings)
+            return Step(asks, logs, result, state, warnings=warnings, released=answer.get("released", ()))
         except PastLimit as past:
             failure = self._limit_error(past).cause
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as fault:

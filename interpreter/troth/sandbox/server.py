@@ -12,7 +12,7 @@ import resource
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from signal import ITIMER_PROF, setitimer
 from time import monotonic, process_time
 
@@ -47,10 +47,10 @@ _MATCH = """given => {
 }"""
 # Hands the host's functions to a realm's scripts, and leaves none in reach.
 _OPENING = """{
-  const { hostRender: render, hostDigest: digest, fetchText } = globalThis, isShared = %s, options = %s;
+  const { hostRender: render, hostDigest: digest, fetchText } = globalThis, isFrozen = %s, options = %s;
   for (const name of ["hostRender", "hostDigest", "fetchText"]) delete globalThis[name];
   const [freeze, prelude, ...parts] = [%s];
-  prelude({ render, digest, fetchText, ...options, freeze, isShared }, ...parts);
+  prelude({ render, digest, fetchText, ...options, freeze, isFrozen }, ...parts);
 }"""
 _OPTIONS = json.dumps({"options": OPTION_NAMES, "occasional": OCCASIONAL, "said": SAID})
 _decode = json.JSONDecoder().raw_decode
@@ -77,7 +77,7 @@ class _Evicted(Exception):
 class _Realm:
     """A JavaScript context. One that `is_shared` is frozen, and serves many sessions."""
 
-    def __init__(self, kind: str, *, is_shared: bool) -> None:
+    def __init__(self, kind: str, *, is_shared: bool, is_frozen: bool = True) -> None:
         self.is_shared = is_shared
         self.is_open = True
         self.context = context = _quickjs.Context()
@@ -88,9 +88,9 @@ class _Realm:
         context.add_callable("hostDigest", _digest)
         context.add_callable("hostRender", host.render)
         context.add_callable("fetchText", host.fetch_text)
-        scripts = [_script("freeze") if is_shared else "() => {}", *map(_script, _SCRIPTS[kind])]
-        self.entry = cache(context.eval(_OPENING % (json.dumps(is_shared), _OPTIONS, ",".join(scripts))))
-        self.compiled = lru_cache(maxsize=256)(lambda code: (context.eval(_loop_maker(code)), _CALLS_HOST.search(code)))
+        scripts = [_script("freeze") if is_frozen else "() => {}", *map(_script, _SCRIPTS[kind])]
+        self.entry = cache(context.eval(_OPENING % (json.dumps(is_frozen), _OPTIONS, ",".join(scripts))))
+        self.compiled = lru_cache(maxsize=256)(partial(_compiled, context))
         self._work, self._size, self._weighing = 0.0, _address_space(), 0.0
 
     def enter(self, templates: dict[str, str], texts: Pieces | None = None) -> None:
@@ -136,17 +136,21 @@ class _Host:
 _shared: dict[str, _Realm] = {}
 
 
-def _realm(kind: str, shares: bool) -> _Realm:
+def _realm(kind: str, shares: bool, frozen: bool = True) -> _Realm:
     if not shares:
-        return _Realm(kind, is_shared=False)
+        return _Realm(kind, is_shared=False, is_frozen=frozen)
     if kind not in _shared or not _shared[kind].is_open:
         _shared[kind] = _Realm(kind, is_shared=True)
     return _shared[kind]
 
 
-def _loop_maker(code: str) -> str:
-    """Each run gets a function of its own, since a loop can reach the one that it runs in."""
-    return "\n" * (FIRST_LOOP_LINE - 2) + f"() => async function () {{\n{code}\n}}"
+def _compiled(context: _quickjs.Context, loop: str, names: str, definitions: str) -> tuple[object, bool]:
+    """What makes the loop's function, and whether that calls Python. Each run gets its own, since it can reach it."""
+    maker = f"async function () {{\n{loop}\n}}"
+    if names:  # They come after it, so that its lines keep their numbers.
+        maker = f'(({names}) => {maker})(...(() => {{ "use strict";\n{definitions}\n; return [{names}]; }})())'
+    source = "\n" * (FIRST_LOOP_LINE - 2) + f"({names and '__release'}) => {maker}"
+    return context.eval(source), bool(_CALLS_HOST.search(source))
 
 
 @cache
@@ -187,9 +191,9 @@ class _Loop:
     def __init__(self, realm: _Realm, id: int, templates: dict[str, str]) -> None:
         self.realm, self._id, self._templates = realm, id, templates
 
-    def start(self, seconds: float, code: str, watch_state: bool, setup: str) -> str:
+    def start(self, seconds: float, code: list[str], watch_state: bool, setup: str) -> str:
         setitimer(ITIMER_PROF, seconds)
-        self._watch_state, (body, calls_host) = watch_state, self.realm.compiled(code)
+        self._watch_state, (body, calls_host) = watch_state, self.realm.compiled(*code)
         # The engine refuses to call Python under its own time limit, which leaves only the timer.
         self._timed = not (self._templates or calls_host)
         return f"[0,{self._step(seconds, 'start', body, setup)}]"
@@ -282,11 +286,11 @@ def _close(sessions: _Sessions, id: int) -> None:
 
 def _perform(sessions: _Sessions, id: int, seconds: float, name: str, *arguments: "Json") -> str:
     if name in _KINDS:
-        shares, templates, *rest = arguments
+        shares, frozen, templates, *rest = arguments
         if templates:  # The time that an import takes is not the run's.
             __import__(f"{__package__}.templates")
         _close(sessions, id)
-        sessions[id] = _KINDS[name](_realm(name, shares), id, templates)
+        sessions[id] = _KINDS[name](_realm(name, shares, frozen), id, templates)
         return sessions[id].start(seconds, *rest)
     answer: str = (_ALONE.get(name) or getattr(sessions[id], name))(seconds, *arguments)
     return answer

@@ -89,6 +89,8 @@ async def _fate(engine: Engine, composite: Composite, mutant: Mutant, baseline: 
 
 def _broken(run: Run, composite: Composite) -> set[str]:
     texts = {clause.text for clause in run.clauses if clause.outcome == "broken" and clause.composite == composite.name}
+    unproved = [found.span for found in run.diagnostics if found.kind is Kind.NOT_PROVED]
+    texts |= {clause.text for clause in composite.clauses if any(rule.span in unproved for rule in clause.flow_rules)}
     schema = composite.schemas.get("result")
     misfit = schema and any(found.kind is Kind.ENSURES and found.line == schema.span.line for found in run.diagnostics)
     return texts | ({_RESULT_SCHEMA} if misfit else set())

@@ -35,10 +35,9 @@ from .values import (
 
 _WHICH_FUNCTION = "it decides what this call does"
 _FROM_PROTOTYPE = "a call of what a computed key may have found on a prototype"
-# No constructor or function has a method of these names, and on a prototype they change nothing.
-_READING = (STRING_NAMES | LIST_NAMES) - OBJECT_NAMES - {"keys", "values", "entries"}
-_WRITING = words("push pop shift unshift splice sort reverse fill copyWithin")
-_OWN_WORDS = words("get set add has delete clear test toFixed")
+# No constructor or function has a method of these names, and a prototype is frozen.
+_OF_VALUES = (STRING_NAMES | LIST_NAMES) - OBJECT_NAMES - {"keys", "values", "entries"}
+_OF_VALUES |= words("get set add has delete clear test toFixed")
 
 
 class Receivers(Struct):
@@ -92,6 +91,8 @@ class Calling:
                 paths.append(
                     partial(promises.settle, self._machine, call.at, found.part(Part.ITEMS), found.detail, call[0])
                 )
+            elif found.sort is Sort.BUILT_IN and found.detail in self._machine.secrets.subject.excepts:
+                paths.append(partial(self._machine.secrets.release, call.at, str(found.detail), call.arguments))
             elif found.sort is Sort.BUILT_IN and (row := table.FUNCTIONS.get(str(found.detail))):
                 paths.append(partial(self._built_in, row, call))
             elif found.sort is Sort.BUILT_IN:
@@ -127,11 +128,10 @@ class Calling:
                 found.may_fail = True
 
         if subject.kinds & IS_INHERITED:
-            on_prototype = subject.kinds & IS_PROTOTYPE
-            if name not in _READING | _OWN_WORDS or (on_prototype and name in _WRITING):
+            if name not in _OF_VALUES:
                 raise Unknown(at, _FROM_PROTOTYPE)
             found.may_fail = True
-            if on_prototype:  # That of arrays is an empty one.
+            if subject.kinds & IS_PROTOTYPE:  # That of arrays is an empty one.
                 inherit(
                     self.memory.new_list(at, Listing(), "prototype", many=True), table.METHODS[Sort.LIST], LIST_NAMES
                 )

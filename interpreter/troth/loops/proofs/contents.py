@@ -1,6 +1,6 @@
 """All of an object at once: its keys, its items, a copy of its fields, and whether it can be sent."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from functools import reduce
 
 from tree_sitter import Node as Syntax
@@ -23,14 +23,18 @@ from .values import (
     STRING,
     Labels,
     Listing,
+    OtherKey,
     Value,
     constant,
     join,
     join_all,
     marked,
+    reference,
+    secrets_in,
 )
 
 EMPTY = Object(Sort.PLAIN, {})
+_MOST_CASES = 40
 
 
 def key_labels(owner: Object) -> Labels:
@@ -80,17 +84,44 @@ class Contents:
         return Object(Sort.PLAIN, fields | dict.fromkeys(dropped, ABSENT))
 
     def keys(self, subject: Value, *, inherited: bool = False) -> Listing:
-        shape, names = self.properties.identity(subject), [STRING] if subject.may_be_string else []
+        shape, cases = self.properties.identity(subject), [STRING] if subject.may_be_string else []
         for _, owner in self.memory.objects(subject):
             self.memory.steps += len(owner.fields) >> 2
-            shape |= key_labels(owner)
-            names += (constant(name) for name, value in owner.named().items() if value.without(IS_ABSENT).possible)
-            if owner.sort is not Sort.PLAIN or owner.part(Part.OTHER).possible:
-                names.append(STRING)
+            shape |= owner.shape
+            present = {name: value for name, value in owner.named().items() if value.without(IS_ABSENT).possible}
+            shape = shape.union(*(doubt_about(value) for name, value in owner.named().items() if name not in present))
+            cases += (constant(name).labelled(doubt_about(value)) for name, value in present.items())
+            if owner.sort is not Sort.PLAIN:
+                cases.append(STRING)
+            elif owner.part(Part.OTHER).possible:
+                cases.append(OtherKey.of(owner.named()))
             if inherited and (prototype := owner.part(Part.PROTOTYPE)).objects:
                 shape |= self.memory.gather(prototype)
-                names.append(STRING)
-        return Listing((), join_all(names), shape)
+                cases.append(STRING)
+        keys = Listing.of_keys(dict.fromkeys(cases), shape)
+        # Going through them one by one is worth its cost only if that can tell a secret from the rest.
+        fields = (value for _, owner in self.memory.objects(subject) for value in owner.named().values())
+        is_worth_it = len(cases) <= _MOST_CASES and secrets_in(self.memory.gather(*fields))
+        return keys if is_worth_it else keys._replace(by_key=None)
+
+    def copy(self, at: Syntax, value: Value, path: tuple[Hashable, ...] = (), above: Mapping[int, int] = {}) -> Value:
+        """A deep copy of plain data. An object that is reached by two paths becomes two.
+
+        `above` has the copies on this path that stand for many objects, and so also for those within them.
+        """
+        copies = [value._replace(objects=frozenset(), name=None)]
+        for address, owner in self.memory.objects(value):
+            if owner.sort is Sort.SLOT or address in above:
+                copies.append(STRING if owner.sort is Sort.SLOT else reference(above[address]))
+                continue
+            self.memory.spend(at, 1 + len(owner.fields))
+            is_one = owner.sort in (Sort.PLAIN, Sort.LIST) and all(isinstance(key, str) for key in path[1::2])
+            many, tag = not is_one or bool(above) or address in path[::2], (*path, address)
+            within = {**above, address: self.memory.address(at, owner.sort, tag, many=True)} if many else above
+            fields = {key: self.copy(at, inner, (*tag, key), within) for key, inner in owner.fields.items()}
+            detail = owner.detail if owner.is_as_given else None
+            copies.append(self.memory.allocate(at, Object(owner.sort, fields, detail=detail), tag, many=many))
+        return join_all(copies)
 
     def presence(self, at: Syntax, subject: Value, key: Value) -> Labels:
         """The labels on whether it has the key, or inherits it."""
@@ -127,7 +158,7 @@ class Contents:
             raise Dead
         shape = subject.labels.union(*(listing.shape for listing in listings))
         if len(listings) == 1:
-            return listings[0]._replace(shape=shape)
+            return listings[0].labelled(subject.labels)
         if all(one.tail is None and len(one.head) == len(listings[0].head) for one in listings):
             return Listing(tuple(map(join_all, zip(*(one.head for one in listings), strict=True))), None, shape)
         return Listing((), join_all(listing.item for listing in listings), shape)
@@ -135,9 +166,9 @@ class Contents:
     def elements(self, lists: Value) -> Listing:
         """The items of those of its objects that may be lists."""
         owners = [owner for _, owner in self.memory.objects(lists, *LISTS)]
+        if len(owners) == 1:
+            return owners[0].listing
         shape = CLEAN.union(*(owner.shape for owner in owners))
-        if len(owners) == 1 and owners[0].elements is not None:
-            return Listing(owners[0].elements, None, shape)
         return Listing((), join_all(owner.part(Part.ITEMS) for owner in owners), shape)
 
     def _view(self, at: Syntax, address: int, owner: Object, view: str | None = None) -> Listing | None:
@@ -152,8 +183,8 @@ class Contents:
         values = owner.part(Part.ITEMS)
         keys = NUMBER if owner.sort in LISTS else values if owner.sort is Sort.SET else owner.part(Part.KEYS)
         view = view or ("entries" if owner.sort is Sort.MAP else "values")
-        if view == "values" and owner.elements is not None:
-            return Listing(owner.elements, None, owner.shape)
+        if view == "values" and owner.sort is Sort.LIST:
+            return owner.listing
         if view == "entries" and values.possible:
             values = self.memory.new_list(at, Listing((keys, values)), ("entry", site_of(address)), many=True)
         return Listing((), keys if view == "keys" else values, owner.shape)

@@ -6,6 +6,7 @@ then takes the secret's label.
 """
 
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from typing import NoReturn
 
 from msgspec import Struct
@@ -20,6 +21,7 @@ Path = Callable[[], Value]
 
 THROW = Exit()
 _LONGEST_UNROLLED = 6
+_DECLARE_IT = "move this out of the `try`, or give the hidden value a type or a schema under which it cannot throw"
 
 
 class Dead(Exception):
@@ -32,10 +34,14 @@ class Arrival(Struct):
 
 
 class Catcher(Struct):
-    """Collects the paths that jump to `exit`, or, as a `finally` does, to any. Some jumps simply end the run."""
+    """Collects the paths that jump to `exit`, or, as a `finally` does, to any. Some jumps simply end the run.
+
+    What such a jump brings is given to `on_end`.
+    """
 
     exit: Exit | None
     ends_run: bool = False
+    on_end: Callable[[Value], object] | None = None
     arrivals: dict[Exit, Arrival] = {}
 
 
@@ -148,9 +154,11 @@ class Control:
     def throw(self, error: Value) -> NoReturn:
         self.jump(THROW, error)
 
-    def may_jump(self, at: Syntax, exit: Exit, labels: Labels, value: Value, why: str) -> None:
+    def may_jump(
+        self, at: Syntax, exit: Exit, labels: Labels, value: Value, why: str, remedy: str | None = None
+    ) -> None:
         """Go both on and to the exit, as the labels decide."""
-        labels = traced(secrets_in(labels), at, why) if labels else labels
+        labels = traced(secrets_in(labels), at, why, remedy) if labels else labels
         if self.catcher_of(exit).ends_run:
             return self.may_end_run(labels)
         self.memory.spend(at, len(self.memory.state.heap) >> 4)
@@ -161,7 +169,7 @@ class Control:
         self._enter(at, labels, 1, why)
 
     def may_throw(self, at: Syntax, labels: Labels) -> None:
-        self.may_jump(at, THROW, labels, self.error.labelled(labels), "it decides whether this throws")
+        self.may_jump(at, THROW, labels, self.error.labelled(labels), "it decides whether this throws", _DECLARE_IT)
 
     def may_end_run(self, labels: Labels = CLEAN) -> None:
         """Nothing is sent once the run has ended, so that can only cut requests short."""
@@ -203,12 +211,23 @@ class Control:
             turn(now.at(index), constant(index))
             index, self.memory.context = index + 1, context
 
+        def one_key(now: Listing, number: int, case: Value) -> Value:
+            """A hidden field's turn may be missing, which is no matter if nothing is done in it."""
+            self.memory.context = self.memory.number(at.id, "key", number)
+            taken = partial(turn, case._replace(labels=CLEAN).labelled(now.turns), NUMBER.labelled(now.shape))
+            ways = [taken, lambda: NOTHING] if secrets_in(case.labels) else [taken]
+            value = self.branch(at, case.labels, *ways, why="it decides whether this turn is taken")
+            self.memory.context = context
+            return value
+
         def any_turn() -> Value:
             now = items()
-            if secrets_in(now.shape):
-                self.may_jump(at, end, now.shape, NOTHING, "it decides how many turns this takes")
+            if secrets_in(now.turns):
+                self.may_jump(at, end, now.turns, NOTHING, "it decides how many turns this takes")
             if not now.item.possible:
                 raise Dead
+            if now.by_key:
+                return self.branch(at, CLEAN, *(partial(one_key, now, *case) for case in enumerate(now.by_key.cases)))
             return turn(now.item.labelled(now.shape), NUMBER)
 
         def all_turns() -> Value:
@@ -229,6 +248,8 @@ class Control:
         catcher = self.catcher_of(exit)
         if catcher.ends_run:
             self.memory.state = state
+            if catcher.on_end:
+                catcher.on_end(value)
             self.may_end_run()
             if exit is not THROW and self.memory.objects(value, Sort.PROMISE):  # Other tasks go on until that settles.
                 self.note_waiting()

@@ -7,6 +7,9 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 from tree_sitter import Node as Syntax
 
+# The `Global` that a copy by way of JSON is lowered to a call of.
+CLONE = "JSON.parse(JSON.stringify)"
+
 
 class Unknown(Exception):
     """Something reachable is not modelled, so nothing is proved."""

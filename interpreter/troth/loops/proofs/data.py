@@ -21,14 +21,15 @@ from .values import (
     Value,
     join,
     join_all,
-    marked,
     reference,
+    traced,
 )
 
 _KINDS = {"null": IS_NULL, "boolean": IS_BOOLEAN, "integer": IS_NUMBER, "number": IS_NUMBER, "string": IS_STRING}
 # These change what the keywords beside them mean.
 _OPAQUE = ("$ref", "prefixItems", "patternProperties")
 _DEEPEST = 5
+_GIVE_A_SCHEMA = "give that input or slot a schema, so that the hidden field can be told from the rest"
 
 
 class Secret(NamedTuple):
@@ -49,7 +50,8 @@ class Data:
         self._memory.spend(self._at, 1)
         whole = CLEAN.union(*(secret.labels for secret in secrets if not secret.path))
         deeper = [secret for secret in secrets if secret.path]
-        return self._unlabelled(schema, deeper, place).labelled(whole)
+        value = self._unlabelled(schema, deeper, place)
+        return value._replace(labels=whole) if whole else value  # These are the secret itself.
 
     def anything(self, kinds: int = IS_JSON) -> Value:
         if self._any is None:
@@ -89,7 +91,8 @@ class Data:
     def _text(self, secrets: Sequence[Secret], place: tuple[Hashable, ...]) -> Value:
         """With no schema to tell, the secret may be a field, a field of each item, or somewhere in a string."""
         within = CLEAN.union(*(secret.labels for secret in secrets))
-        fields = self._fields({}, secrets, (*place, Sort.TEXT)) | {Part.LETTERS: marked(within)}
+        within = traced(within, None, "with no schema, this may be a text that holds it", _GIVE_A_SCHEMA)
+        fields = self._fields({}, secrets, (*place, Sort.TEXT)) | {Part.LETTERS: Value(labels=within)}
         return self._nested(Sort.TEXT, fields, place, IS_JSON)
 
     def _nested(self, sort: Sort, fields: dict[Hashable, Value], place: tuple[Hashable, ...], kinds: int) -> Value:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from .values import ABSENT, CLEAN, NOTHING, Label, Labels, Value, join
+from .values import ABSENT, CLEAN, IS_ABSENT, NOTHING, ByKey, Label, Labels, Listing, Value, join
 
 
 class Sort(Enum):
@@ -37,6 +37,9 @@ RECORDS = (Sort.PLAIN, *LISTS)
 IS_ERROR = "error"
 # That of untyped data which nothing has been written to.
 AS_GIVEN = "as given"
+# That of a list of keys or entries, until it is written to. Its cases are its fields `(BY_KEY, n)`.
+BY_KEY = "by key"
+_UNTIL_WRITTEN = (AS_GIVEN, BY_KEY)
 
 
 class Part(IntEnum):
@@ -80,6 +83,20 @@ class Object(NamedTuple):
     def is_as_given(self) -> bool:
         return self.detail is AS_GIVEN
 
+    @property
+    def lasting_detail(self) -> object:
+        return None if self.detail in _UNTIL_WRITTEN else self.detail
+
+    @property
+    def listing(self) -> Listing:
+        """Its items, if it is a list."""
+        if self.elements is not None:
+            return Listing(self.elements, None, self.shape)
+        if self.detail is not BY_KEY:
+            return Listing((), self.part(Part.ITEMS), self.shape)
+        cases = (value.without(IS_ABSENT) for key, value in self.fields.items() if isinstance(key, tuple))
+        return Listing((), self.part(Part.ITEMS), self.shape, ByKey(tuple(cases), self.part(Part.KEYS).labels))
+
     def field(self, key: Hashable) -> Value:
         if (found := self.fields.get(key)) is not None:
             return found
@@ -110,7 +127,7 @@ def join_objects(a: Object, b: Object) -> Object:
     elements = None
     if a.elements is not None and b.elements is not None and len(a.elements) == len(b.elements):
         elements = tuple(map(join, a.elements, b.elements))
-    detail = b.detail if a.is_as_given else a.detail
+    detail = a.detail if a.detail is b.detail else a.lasting_detail
     same = fields == a.fields and elements == a.elements and detail is a.detail
     return a if same else Object(a.sort, fields, elements, detail)
 

@@ -5,6 +5,7 @@ from functools import partial
 
 from tree_sitter import Node as Syntax
 
+from ...ir.clauses import RESULT
 from .. import syntax as js
 from ..facts import STATE
 from . import core, variables
@@ -19,6 +20,7 @@ from .heap import Object, Part, Sort
 from .memory import is_single
 from .operators import operate
 from .properties import HOOKS, names_of
+from .secrets import Lane
 from .subject import Subject
 from .tasks import AWAITED, Joined, Waiter, of_items
 from .values import (
@@ -35,6 +37,7 @@ from .values import (
     join,
     marked,
     reference,
+    secrets_in,
 )
 from .variables import Frame, open_scope
 
@@ -47,10 +50,12 @@ class Interpreter(Machine):
         super().__init__(subject)
         self.binding = Binding(self, self.evaluate)
         self.calling = Calling(self, self.binding.run)
+        # If a rule is about the result: the path of the part that its caller takes.
+        self._taken = next((rule.sink.path for rule in subject.rules if rule.sink.name == RESULT), None)
         self._begin_pass()
 
     def _begin_pass(self) -> None:
-        for part in (self.memory, self.control, self.requests):
+        for part in (self.memory, self.control, self.secrets):
             part.begin_pass()
 
     def apply(
@@ -60,11 +65,23 @@ class Interpreter(Machine):
 
     def run_pass(self, loop: core.Function) -> None:
         self._begin_pass()
-        self._composite_state = self.requests.first_state(loop.at)
+        self._composite_state = self.secrets.first_state(loop.at)
         [self.seed] = self.memory.allocate(loop.at, Object(Sort.SCOPE, {}), "seed").objects
         frame = Frame({}, AWAITED)
         open_scope(self.control, loop.at, loop.scope, frame)
-        self.control.catching(Catcher(loop.returns, ends_run=True), lambda: self.evaluate(loop.body, frame))
+        ending = Catcher(loop.returns, ends_run=True, on_end=self._give_result if self._taken is not None else None)
+        self._returning = loop.at
+        self.control.catching(ending, lambda: self.control.jump(loop.returns, self.evaluate(loop.body, frame)))
+        if self.properties.opens_own_function and (at := self.properties.write_to_inherited):
+            raise Unknown(at, "a write to what a computed key may have found on a prototype")
+
+    def _give_result(self, value: Value) -> None:
+        settled = self.tasks.settlement(value)
+        self.control.delay(settled.timing)
+        value = settled.value
+        for name in self._taken or ():
+            value = self.properties.get_named(value, name)
+        self.secrets.send(self._returning, RESULT, Lane(), secrets_in(self.memory.gather(value)))
 
     def evaluate(self, node: Node, frame: Frame, waiter: Waiter = None) -> Value:
         method: Callable[[Node, Frame, Waiter], Value] = getattr(self, node.method)
@@ -89,7 +106,7 @@ class Interpreter(Machine):
         raise Unknown(node.at, node.reason)
 
     def _on_constant(self, node: core.Constant, frame: Frame, waiter: Waiter) -> Value:
-        return constant(node.value).labelled(self.requests.mention_of(node.value))
+        return constant(node.value).labelled(self.secrets.mention_of(node.value))
 
     def _on_undefined(self, node: core.Undefined, frame: Frame, waiter: Waiter) -> Value:
         return UNDEFINED
@@ -107,7 +124,7 @@ class Interpreter(Machine):
             return self._composite_state
         if node.name.startswith("Promise.") and not js.is_called(node.at):
             raise Unknown(node.at, f"`{node.name}`, except where it is called")
-        if node.name in table.FUNCTIONS or node.name in table.CONSTRUCTORS:
+        if any(node.name in names for names in (table.FUNCTIONS, table.CONSTRUCTORS, self.secrets.subject.excepts)):
             return self.memory.fix(Sort.BUILT_IN, node.name)
         if node.name in texts.NUMBERS:
             return COMPUTED
@@ -206,6 +223,7 @@ class Interpreter(Machine):
 
     def _on_class(self, node: core.Class, frame: Frame, waiter: Waiter) -> Value:
         methods: dict[Hashable, Value] = {}
+        self.properties.opens_own_function = True
         for name, function in node.methods:
             methods[name] = self.evaluate(function, frame)
             self.properties.refuse_hooks(function.at, constant(name), methods[name])
@@ -277,7 +295,9 @@ class Interpreter(Machine):
         self.control.jump(node.exit, NOTHING)
 
     def _on_return(self, node: core.Return, frame: Frame, waiter: Waiter) -> Value:
-        self.control.jump(node.exit, self.evaluate(node.value, frame, None if node.guarded else frame.waiter))
+        value = self.evaluate(node.value, frame, None if node.guarded else frame.waiter)
+        self._returning = node.at
+        self.control.jump(node.exit, value)
 
     def _on_throw(self, node: core.Throw, frame: Frame, waiter: Waiter) -> Value:
         self.control.throw(self.evaluate(node.value, frame))
@@ -295,11 +315,9 @@ class Interpreter(Machine):
         first = self.contents.keys(subject, inherited=True) if node.over == "in" else None
 
         def items() -> Listing:
-            return (
-                self.contents.items(node.at, subject)
-                if first is None
-                else first.plus(self.contents.keys(subject, inherited=True))
-            )
+            if first is None:
+                return self.contents.items(node.at, subject)
+            return first if (now := self.contents.keys(subject, inherited=True)) == first else first.plus(now)
 
         def turn(item: Value, _: Value) -> Value:
             open_scope(self.control, node.at, node.scope, frame)

@@ -16,7 +16,6 @@ _LINKS = ("member_expression", "subscript_expression", "call_expression")
 _LOGICAL = ("&&", "||", "??")
 # Through these, a loop can reach what is not its own, or change what other code does.
 _FORBIDDEN_KEYS = ("stack", "constructor", "prototype", "__proto__", "caller", "arguments")
-_PLAIN_TEXT = re.compile(r"""(?:[^\\]|\\[nrt'"`\\$])*""")
 _DEEPEST = 120
 
 
@@ -115,11 +114,9 @@ class ExpressionLowering(ABC):
         return core.Unsupported(node, "this kind of number")
 
     def _string(self, node: Syntax) -> Node:
-        """One with a rare escape is taken for any text."""
         if substitutions := [child for child in node.named_children if child.type == "template_substitution"]:
             return core.Operation(node, "text", [self.lower(js.parts(one)[0]) for one in substitutions])
-        plain = _PLAIN_TEXT.fullmatch(js.text_of(node))
-        return core.Constant(node, js.string_value(node)) if plain else core.Operation(node, "text", [])
+        return core.Constant(node, js.string_value(node))
 
     _template_string = _string
 
@@ -245,13 +242,26 @@ class ExpressionLowering(ABC):
         if calls:
             if part(node, "arguments").type != "arguments":
                 return core.Unsupported(node, "a tagged template")
-            return core.Call(node, subject, [*map(self.lower, js.arguments(node))])
+            return _as_clone(core.Call(node, subject, [*map(self.lower, js.arguments(node))]))
         key = self.key(js.field(node, "property") or part(node, "index"))
         if isinstance(subject, core.Global) and (subject.name[0].isupper() or subject.name == "console"):
             if not isinstance(key, core.Constant):
                 return core.Unsupported(node, f"a computed part of `{subject.name}`")
             return core.Global(node, f"{subject.name}.{key.value}")
         return core.Get(node, subject, key)
+
+
+def _as_clone(call: core.Call) -> core.Call:
+    """`JSON.parse(JSON.stringify(value))` is one step, so that the value's fields stay apart."""
+    value = _given_to("JSON.stringify", _given_to("JSON.parse", call))
+    return core.Call(call.at, core.Global(call.at, core.CLONE), [value]) if value else call
+
+
+def _given_to(function: str, call: Node | None) -> Node | None:
+    """The one argument, if this is a call of that built-in."""
+    if type(call) is core.Call and isinstance(call.callee, core.Global) and call.callee.name == function:
+        return call.arguments[0] if len(call.arguments) == 1 and type(call.arguments[0]) is not core.Spread else None
+    return None
 
 
 def _with_holes(node: Syntax) -> list[Syntax | None]:

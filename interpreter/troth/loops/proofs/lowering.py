@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 
 from tree_sitter import Node as Syntax
 
 from .. import syntax as js
+from ..definitions import Definitions
 from . import core
 from .core import Exit, Node, Unknown
 from .lower_expressions import ExpressionLowering, has_token, part
@@ -18,25 +18,30 @@ _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement"
 _ODD_BREAK = re.compile("[\r\u2028\u2029]|<!--|^[ \t]*-->", re.MULTILINE)
 
 
-def lower(loop: str) -> core.Function:
-    """The async function whose body the loop is."""
-    syntax = js.syntax(loop)
+def lower(loop: str, definitions: Definitions, excepts: frozenset[str]) -> core.Function:
+    """The async function whose body the loop is, after the definitions that it needs."""
+    needed = [one.node for one in definitions.needed(definitions.named_in(loop), excepts)]
+    for syntax in (js.syntax(loop), *[definitions.syntax] * bool(needed)):
+        _require_readable(syntax)
+    return _Lowering(needed).function(root := js.syntax(loop).root, None, root, is_async=True)
+
+
+def _require_readable(syntax: js.Syntax) -> None:
     if syntax.root.has_error:
         broken = (node for node in js.descendants(syntax.root) if node.is_error or node.is_missing)
         raise Unknown(next(broken, syntax.root), "syntax that the prover cannot read")
-    if _ODD_BREAK.search(loop):
-        texts = ("string_fragment", "regex_pattern")
-        in_texts = sum(len(_ODD_BREAK.findall(js.text_of(node))) for node in syntax.all(*texts))
-        if in_texts < len(_ODD_BREAK.findall(loop)):
+    if breaks := len(_ODD_BREAK.findall(syntax.text)):
+        texts = syntax.all("string_fragment", "regex_pattern")
+        if sum(len(_ODD_BREAK.findall(js.text_of(node))) for node in texts) < breaks:
             raise Unknown(syntax.root, "an unusual line break or an HTML comment")
-    return _Lowering(syntax).function(syntax.root, None, syntax.root, is_async=True)
 
 
 class _Lowering(ExpressionLowering):
-    def __init__(self, syntax: js.Syntax) -> None:
+    def __init__(self, definitions: list[Syntax]) -> None:
         super().__init__()
-        self._tree = syntax
+        self._definitions = definitions
         self._labels: list[str] = []
+        self._mentions: dict[int, dict[bytes | None, list[Syntax]]] = {}
 
     def lower_function(self, node: Syntax) -> Node:
         if has_token(node, "get", "set", "*", "static", "static get"):
@@ -61,7 +66,11 @@ class _Lowering(ExpressionLowering):
                 pattern = self.list_pattern(parameters, first=True)
             else:
                 pattern = core.ListPattern(node, [self.write(parameters, first=True)] if parameters else [], None)
-            lowered = self._body(body, named)
+            if node.type == "program":
+                defining = [*self._declare(self._definitions, nested=False), *self._lower_all(self._definitions)]
+                lowered: Node = core.Block(node, [*defining, self._body(body, named)])
+            else:
+                lowered = self._body(body, named)
         scope, captures = enclosing.scopes[0], enclosing.captures
         return core.Function(
             node, scope, pattern, this, lowered, enclosing.returns, is_async, captures, enclosing.again
@@ -101,17 +110,18 @@ class _Lowering(ExpressionLowering):
         """A function that is declared in a block is also a `var` outside it, where the name must then be unused."""
         name, block = part(function, "name"), function.parent
         assert block
-        mentions = self._mentions[name.text]
+        mentions = self._mentions_in(js.around(block, ("program",)) or block)[name.text]
         for node in (mentions[0], mentions[-1]):
             if not block.start_byte <= node.start_byte < block.end_byte:
                 raise Unknown(node, "a function that is declared in one block and named outside it")
 
-    @cached_property
-    def _mentions(self) -> dict[bytes | None, list[Syntax]]:
-        found = defaultdict(list)
-        for node in self._tree.all("identifier", "shorthand_property_identifier"):
-            found[node.text].append(node)
-        return found
+    def _mentions_in(self, root: Syntax) -> dict[bytes | None, list[Syntax]]:
+        if root.id not in self._mentions:
+            found = self._mentions[root.id] = defaultdict(list)
+            for node in js.descendants(root):
+                if node.type in ("identifier", "shorthand_property_identifier"):
+                    found[node.text].append(node)
+        return self._mentions[root.id]
 
     def _lower_all(self, statements: Sequence[Syntax]) -> list[Node]:
         return [self.lower(one) for one in statements if one.type != "function_declaration"]

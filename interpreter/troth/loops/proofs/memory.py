@@ -13,7 +13,7 @@ from msgspec import Struct
 from tree_sitter import Node as Syntax
 
 from .core import Unknown
-from .heap import Object, Part, Sort, State, join_objects
+from .heap import BY_KEY, Object, Part, Sort, State, join_objects
 from .values import CLEAN, Label, Labels, Listing, Value, join, marked, reference
 
 _MOST_STEPS = 100_000
@@ -107,6 +107,10 @@ class Memory:
 
     def new_list(self, at: Syntax, items: Listing, tag: Hashable = None, *, many: bool = False) -> Value:
         fields: dict[Hashable, Value] = {Part.ITEMS: items.item, Part.SHAPE: marked(items.shape)}
+        if items.by_key:
+            fields |= {(BY_KEY, number): case for number, case in enumerate(items.by_key.cases)}
+            fields[Part.KEYS] = marked(items.by_key.shape)
+            return self.allocate(at, Object(Sort.LIST, fields, detail=BY_KEY), tag, many=many)
         return self.allocate(at, Object(Sort.LIST, fields, items.head if items.tail is None else None), tag, many=many)
 
     def object(self, address: int) -> Object:
@@ -207,7 +211,7 @@ class Memory:
         self.steps += len(old.fields) >> 5
         if not replace:
             changes = {key: join(old.field(key), value) for key, value in changes.items()}
-        new = Object(old.sort, old.fields | changes, None, None if old.is_as_given else old.detail)
+        new = Object(old.sort, old.fields | changes, None, old.lasting_detail)
         if address in self._shared:
             self._add_to_shared(address, new)
         else:

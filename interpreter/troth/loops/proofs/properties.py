@@ -12,6 +12,7 @@ from .prototypes import FAR_NAMES, LIST_NAMES, OBJECT_NAMES, PRIMITIVE_NAMES
 from .values import (
     CLEAN,
     IS_ABSENT,
+    IS_ACTIVE,
     IS_INHERITED,
     IS_JSON,
     IS_NULLISH,
@@ -26,6 +27,7 @@ from .values import (
     UNDEFINED,
     Labels,
     Listing,
+    OtherKey,
     Value,
     join,
     join_all,
@@ -38,14 +40,15 @@ _INDEX = re.compile(r"0|[1-9]\d{0,8}", re.ASCII)
 _UNQUOTED = re.compile(r"[\d.e+-]*\d|-?Infinity|NaN|true|false|null|undefined")
 # The engine calls these by itself, and the prover does not.
 HOOKS = frozenset(["toJSON", "toString", "toLocaleString", "valueOf", "then", "join", "hasOwnProperty"]) | FAR_NAMES
-_BUILT_IN = Value(IS_INHERITED)
-_ANYTHING_BUILT_IN = Value(IS_INHERITED | IS_PROTOTYPE | IS_JSON | IS_UNDEFINED | IS_UNFINITE)
+_OF_ANY_OBJECT = Value(IS_INHERITED)
+_BUILT_IN = Value(IS_INHERITED | IS_ACTIVE)
+_ANYTHING_BUILT_IN = Value(IS_INHERITED | IS_ACTIVE | IS_PROTOTYPE | IS_JSON | IS_UNDEFINED | IS_UNFINITE)
 _SAFE_PROTOTYPES = (*RECORDS, Sort.MAP, Sort.SET, Sort.SLOT)
 
 
 def names_of(key: Value) -> list[str] | None:
     """The property names that a key may be, if they are all known."""
-    if key.kinds or key.objects:
+    if key.kinds or key.objects or key.may_be_any_string:
         return None
     if any(not isinstance(one, str) and not (0 <= one < 1e9 and one == int(one)) for one in key.constants):
         return None
@@ -65,6 +68,9 @@ def doubt_about(field: Value) -> Labels:
 class Properties:
     def __init__(self, control: Control) -> None:
         self.memory, self.control = control.memory, control
+        # The sandbox's built-ins are frozen. A function or a class of the loop's own is not, and a key may lead to it.
+        self.opens_own_function = False
+        self.write_to_inherited: Syntax | None = None
 
     def identity(self, value: Value) -> Labels:
         """The labels on which value it is, and not on what an object holds."""
@@ -75,7 +81,7 @@ class Properties:
     def text(self, at: Syntax, *values: Value) -> Labels:
         """The labels on values once they are turned into text or numbers, which an object may refuse."""
         labels = self.memory.gather(*values)
-        if any(value.kinds & IS_INHERITED or not value.objects <= self.memory.fixed.keys() for value in values):
+        if any(value.kinds & IS_ACTIVE or not value.objects <= self.memory.fixed.keys() for value in values):
             self.control.may_throw(at, labels)
         return labels
 
@@ -96,7 +102,10 @@ class Properties:
         labels = subject.labels | self.text(at, key)
         if (names := names_of(key)) is not None:
             return join_all(self.get_named(subject, name) for name in names).labelled(labels)
-        return self._get_any(subject, numeric=not _may_be_any_name(key)).labelled(labels)
+        others = [one.besides for one in key.constants if isinstance(one, OtherKey)]
+        is_bounded = others and not (key.kinds or key.objects or key.may_be_number)
+        besides = frozenset.intersection(*others) - key.constants if is_bounded else frozenset[str]()
+        return self._get_any(subject, besides, numeric=not _may_be_any_name(key)).labelled(labels)
 
     def get_named(self, subject: Value, name: str, seen: frozenset[int] = frozenset()) -> Value:
         found = NOTHING
@@ -113,6 +122,7 @@ class Properties:
         if owner.sort is Sort.SLOT:
             return _of_primitive(name, is_string=True)
         if owner.sort not in RECORDS:
+            self.opens_own_function |= owner.sort is Sort.CLOSURE
             known = name == "size" and owner.sort in (Sort.MAP, Sort.SET)
             return (NUMBER if known else _ANYTHING_BUILT_IN).labelled(owner.shape)
         if owner.sort in LISTS and _UNQUOTED.fullmatch(name):
@@ -130,7 +140,9 @@ class Properties:
             own = join(own, _ANYTHING_BUILT_IN if name in FAR_NAMES else _BUILT_IN)
         return _present(own)
 
-    def _get_any(self, subject: Value, *, numeric: bool, seen: frozenset[int] = frozenset()) -> Value:
+    def _get_any(
+        self, subject: Value, besides: frozenset[str], *, numeric: bool, seen: frozenset[int] = frozenset()
+    ) -> Value:
         found = join(UNDEFINED, STRING) if subject.may_be_string else UNDEFINED
         if subject.kinds & IS_INHERITED or (not numeric and (subject.kinds or subject.constants)):
             found = _ANYTHING_BUILT_IN
@@ -138,15 +150,17 @@ class Properties:
             owner = self.memory.object(address)
             if owner.sort in RECORDS:
                 self.memory.steps += len(owner.fields) >> 2
-                inner = [*owner.named().values(), owner.part(Part.OTHER), owner.part(Part.ITEMS)]
+                named = (value for name, value in owner.named().items() if name not in besides)
+                inner = [*named, owner.part(Part.OTHER), owner.part(Part.ITEMS)]
                 if (prototype := owner.part(Part.PROTOTYPE)).objects:
-                    inherited = self._get_any(prototype, numeric=numeric, seen=seen | {address})
+                    inherited = self._get_any(prototype, besides, numeric=numeric, seen=seen | {address})
                     inner += [inherited, NOTHING if numeric else prototype]
                 found = join(found, _present(join_all(inner)))
             if not numeric:
+                self.opens_own_function |= owner.sort is Sort.CLOSURE
                 # What a plain object inherits has no method that changes anything.
                 harmless = owner.sort is Sort.PLAIN and owner.detail != IS_ERROR
-                found = join(found, _BUILT_IN if harmless else _ANYTHING_BUILT_IN)
+                found = join(found, _OF_ANY_OBJECT if harmless else _ANYTHING_BUILT_IN)
             elif owner.sort is Sort.SLOT:
                 found = join(found, STRING)
             found = found if owner.sort is Sort.PLAIN else found.labelled(owner.shape | owner.letters)
@@ -157,7 +171,7 @@ class Properties:
         subject = self.require_something(at, subject, key)
         owners, names = list(self.memory.objects(subject)), names_of(key)
         if subject.kinds & IS_INHERITED:
-            raise Unknown(at, "a write to what a computed key may have found on a prototype")
+            self.write_to_inherited = at
         if any(owner.sort not in RECORDS for _, owner in owners):
             raise Unknown(at, "a write to a property of a function or a built-in object")
         self.refuse_hooks(at, key, value)
@@ -206,7 +220,7 @@ class Properties:
         if _may_be_any_name(key) if names is None else not HOOKS.isdisjoint(names):
             if any(self.memory.objects(value, *CALLABLE)):
                 raise Unknown(at, "a function that may be stored as `toJSON`, `toString`, `valueOf`, `join` or `then`")
-            if value.kinds & IS_INHERITED:
+            if value.kinds & IS_ACTIVE:
                 raise Unknown(at, "storing, under such a key, what a computed key may have found on a prototype")
 
 
@@ -223,4 +237,4 @@ def _of_primitive(name: str, is_string: bool) -> Value:
         return _ANYTHING_BUILT_IN
     if name == "length":
         return Value(IS_NUMBER if is_string else IS_NUMBER | IS_UNDEFINED)
-    return Value(IS_UNDEFINED | (IS_STRING if name.isdigit() else IS_INHERITED if name in PRIMITIVE_NAMES else 0))
+    return Value(IS_UNDEFINED | (IS_STRING if name.isdigit() else _BUILT_IN.kinds if name in PRIMITIVE_NAMES else 0))

@@ -1,31 +1,31 @@
-"""Where secrets come from and where they must not go: the input, and `rlm`."""
+"""What a call of `rlm` sends, and to whom; and what may be learnt from its reply, its failure and its timing.
+
+It has no model of a child, a check or an error's wording. Whatever one is given may be in all that comes of it.
+"""
 
 import json
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from tree_sitter import Node as Syntax
 
-from ...ir.clauses import Endpoint
+from ...ir.options import SAID
 from .contents import Contents, key_labels
 from .core import Unknown
-from .data import Data, Secret
-from .heap import IS_ERROR, Object, Part, Sort
-from .properties import names_of
-from .subject import Role, Subject
+from .data import Data
+from .heap import Part, Sort
+from .secrets import Lane, Secrets
+from .subject import Child, Failure, Role
 from .tasks import Settlement, Tasks, Waiter
 from .values import (
-    ABSENT,
     CLEAN,
     IS_ABSENT,
     IS_NULLISH,
     IS_NUMBER,
     IS_STRING,
-    STRING,
-    Label,
     Labels,
     Listing,
-    Trail,
     Value,
     join,
     secrets_in,
@@ -46,195 +46,188 @@ _OPTIONS = {
 }
 # For these it may also throw at what is within.
 _INSPECTED = ("messages", "attach", "tools", "max_steps")
+_WORDS = ("task_brief", "records", *SAID)
+_CHOOSING = ("schema", "tools", "max_steps")
+
+_PASSED_ON = "a composite is given it here, and may put it in its result"
+_KEEP_FROM_CHILD = "keep it out of that call, or `take` only a part of the result that does not hold it"
+_NARROW_THE_CHECK = (
+    "have the rule read only its own call and reply, or remove its `otherwise`, so that a no ends the run"
+)
+_DROP_THE_ERROR = "do not pass on what the error says"
+_LET_IT_END = "let that failure end the run, or go on in the same way whether the call fails or not"
+_USE_HIDE = "keep it out of that request too; or use `hide`, which lets a seat that has seen it speak"
 
 
-class Lane(NamedTuple):
-    """`names` are those that it may be given, or None for any. Two lanes with one `token` are the same lane.
+class _Reach(NamedTuple):
+    """Who may read a call. It is put to one of `routes`, and the others come into it by the way.
 
-    A call that is given none has its `number` among the slot's calls, which may not be known.
+    `unseen` are the tools and the default seat, which a child may call though it is not handed them.
     """
 
-    names: list[str] | None = None
-    may_be_numbered: bool = False
-    number: int | None = None
-    token: Hashable = None
+    routes: dict[str, Lane]
+    children: list[str]
+    handed: list[str]
+    offered: list[str]
+    approvers: list[str]
+    unseen: list[str]
 
-    @classmethod
-    def of(cls, option: Value, number: int | None) -> "Lane":
-        names = names_of(option.without(_UNSET))
-        if option.kinds & _UNSET:
-            return cls(names, may_be_numbered=True, number=number)
-        return cls(names, token=names[0] if names and len(names) == 1 else option.name)
-
-    def may_be(self, name: str | None) -> bool:
-        if name is None or self.names is None or name in self.names:
-            return True
-        return self.may_be_numbered and (name.isdigit() if self.number is None else name == str(self.number))
+    @property
+    def others(self) -> list[str]:
+        return list(dict.fromkeys([*self.handed, *self.offered, *self.approvers, *self.unseen]))
 
 
 class Requests:
-    """`leaks` holds a path for each rule that may be broken, by the rule's position."""
+    """`excused` has, for each rule, the failures that a lenient proof took to end the run."""
 
-    def __init__(self, subject: Subject, contents: Contents, tasks: Tasks) -> None:
+    def __init__(self, secrets: Secrets, contents: Contents, tasks: Tasks) -> None:
         self.memory, self.control, self.properties = contents.memory, contents.control, contents.properties
-        self.contents, self.tasks = contents, tasks
-        self.subject = subject
+        self.secrets, self.contents, self.tasks = secrets, contents, tasks
+        self.subject = subject = secrets.subject
+        self.excused: dict[int, set[tuple[str, Failure]]] = defaultdict(set)
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
         self._composites = dict(subject.composites)
         self._roles = {role.name: role for role in subject.roles}
-        self._inputs = {name for one in subject.inputs for name in (one.name, *one.folded)}
+        ends = [end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name != "result"]
         # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
-        ends = (end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name not in self._inputs)
-        self._targets = list(dict.fromkeys([*self._schemas, *ends, *self._composites, ""]))
-        self._mentions = {
-            role.name: frozenset([Label.of(-1 - number, -1, role.name, Trail(None, ""))])
-            for number, role in enumerate(subject.roles)
-        }
-        self._lane_labels: dict[Hashable, int] = {}
-        # A call with no `lane` is numbered by counting, so for these slots every call shapes the later lanes.
-        self._numbered: set[str] = set()
-        # By slot, the rules whose secrets a check could learn from its calls.
-        self._in_calls: dict[str, set[int]] = {}
-        self._is_checked = any(role.checks_read for role in subject.roles)
-
-    def begin_pass(self) -> None:
-        ends = (end for rule in self.subject.rules for end in (rule.source, rule.sink))
-        self.memory.state.counts = frozenset((end.name, 0) for end in ends if end.lane and end.lane.isdigit())
-        self.leaks: dict[int, Trail] = {}
-        self._uncounted: set[str] = set()
-        self._in_calls_grew = False
-        # The lanes that calls may have, by slot.
-        self.lanes: dict[str, list[Lane]] = {}
-
-    def is_settled(self) -> bool:
-        return self.memory.is_settled() and self._uncounted.isdisjoint(self._numbered) and not self._in_calls_grew
-
-    def mention_of(self, text: object) -> Labels:
-        return self._mentions.get(text, CLEAN) if isinstance(text, str) else CLEAN
-
-    def first_state(self, at: Syntax) -> Value:
-        own = {"message": join(STRING, ABSENT), Part.OTHER: Data(self.memory, at, IS_ERROR).anything()}
-        self.control.error = self.memory.allocate(at, Object(Sort.PLAIN, {**own}, detail=IS_ERROR), IS_ERROR, many=True)
-        fields: dict[Hashable, Value] = {role.name: self._bound(at, role) for role in self.subject.roles}
-        for name, schema, optional, folded in self.subject.inputs:
-            secrets = [
-                Secret(rule.source.path if rule.source.name == name else (), self._source(number, None, None))
-                for number, rule in enumerate(self.subject.rules)
-                if not rule.among_lanes and rule.source.name in (name, *folded)
-            ]
-            value = Data(self.memory, at, name).value(
-                json.loads(schema), [one._replace(path=()) for one in secrets] if folded else secrets
-            )
-            fields[name] = join(fields.get(name, value), join(value, ABSENT) if optional else value)
-        return self.memory.allocate(at, Object(Sort.PLAIN, fields))
+        named = [*self._roles, *(end for end in ends if end not in secrets.inputs), *self._composites, ""]
+        self._targets = list(dict.fromkeys(named))
+        # The runtime keeps a child from a tool that a rule names, unless it was handed that.
+        self._unseen = [role.name for role in subject.roles if role.is_tool and role.name not in ends]
+        self._unseen += {"default"}.intersection(ends)
 
     def request(self, at: Syntax, arguments: Listing, waiter: Waiter) -> Value:
         brief, records, given = (arguments.at(index) for index in range(3))
-        options = self._options(at, brief, records, given)
-        routes = self._routes(options["use"], options["lane"])
-        children = [slot for slot in routes if slot in self._composites]
-        words = [brief, records, options["messages"], options["system"]]
-        # A composite may use any name in its request.
-        passed_on = self.memory.gather(options["model"], options["compositeState"], *(words if children else ()))
-        handed = [str(label.lane) for label in passed_on if label < 0]
-        offered = self._offered(options["tools"])
-        judges = self._judges([*routes, *handed, *offered])
-        judged = secrets_in(frozenset().union(*(self._read_by_checks(at, role) for role in judges)))
-        carried = secrets_in(self.memory.gather(brief, records, given)) | judged
-        approvers = [name for role in judges for name in role.approvers]
-        relayed = self._send_all(at, routes, handed, offered, approvers, carried)
+        options, gather = self._options(at, brief, records, given), self.memory.gather
+        passed = gather(brief, records, given)
+        reach = self._reach(options, words := gather(brief, records, *(options[name] for name in SAID)))
+        judges = [role for slot in (*reach.routes, *reach.others) if (role := self._roles.get(slot))]
 
-        # troth holds a reply to its schema and a child's input to its own, and quotes them in its errors.
-        checked = [options["compositeState"], options["attach"], *words[1:]] if children else []
-        checked += [brief] if any(self._composites[slot] for slot in children) else []
-        checked += [options["compositeState"]] if any(role.is_tool for role in judges) else []
-        doubted = carried | relayed if any(role.checks_read is not None for role in judges) else CLEAN
-        refusal = traced(
-            secrets_in(self.memory.gather(*checked)) | doubted,
-            at,
-            "this call may be refused for it, with an error that quotes it",
+        # What decides whether the call goes ahead is as good as sent.
+        judged = CLEAN.union(*(self._read_by_checks(at, role) for role in judges))
+        judged = judged.union(*(self._heard_from(at, slot, Lane()) for slot in reach.approvers))
+        carried = secrets_in(passed) | judged
+        relayed = self._send_all(at, reach, carried)
+        known = carried | relayed
+
+        chosen = self.properties.identity(options["use"]) | self.properties.identity(options["lane"])
+        chosen = secrets_in(chosen | gather(*(options[name] for name in _CHOOSING)))
+        chosen = traced(chosen, at, "it decides who is asked here, or what the reply must be")
+        echoed = frozenset(label for label in known if self.subject.rules[label.rule].isolates)
+        echoed = traced(echoed, at, "it is in this request, so the reply counts as well", _USE_HIDE)
+        refusal = known if any(role.checks_read is not None for role in judges) else CLEAN
+        refusal |= secrets_in(gather(options["compositeState"])) if any(role.is_tool for role in judges) else CLEAN
+        refusal = traced(refusal, at, "this call may be refused for it", _LET_IT_END)
+
+        # A child may give back the name of a slot that it was handed.
+        names = CLEAN.union(*map(self.secrets.mention_of, reach.handed)) if reach.children else CLEAN
+        answering = (self._heard_from(at, slot, Lane()) for slot in (*reach.handed, *reach.unseen))
+        shared = (chosen | judged | echoed | names).union(*answering)
+        quoted = traced(known, at, "it is in this request, which an error may quote", _DROP_THE_ERROR)
+        # Another seat gives other replies, which `hide` leaves alone. But it also fails in ways of its own.
+        seat = traced(secrets_in(gather(options["model"])), at, "it chooses a seat, which may fail", _LET_IT_END)
+        reply = Settlement(
+            error=self.control.error.labelled(shared | quoted),
+            outcome=seat | chosen | judged | echoed | refusal,
+            timing=chosen | refusal | (relayed if reach.offered else CLEAN),
         )
-        choice = (
-            self.properties.identity(options["use"])
-            | self.properties.identity(options["lane"])
-            | self.memory.gather(options["schema"])
-        )
-        choice |= self.memory.gather(options["tools"], options["max_steps"])
-        choice = traced(secrets_in(choice), at, "it decides who is asked here, or what the reply must be")
-        echoed = frozenset(label for label in carried | relayed if self.subject.rules[label.rule].isolates)
-        outcome = choice | judged | traced(echoed, at, "it is in this request, so the reply counts as well")
-        whole = outcome.union(*(secret.labels for slot in handed for secret in self._replied(at, slot, Lane())))
-        timing = choice | (refusal if judges else CLEAN) | (relayed if offered else CLEAN)
-        reply = Settlement(error=self.control.error.labelled(whole | refusal), outcome=outcome | refusal, timing=timing)
-        for slot, lane in routes.items():
-            secrets = self._replied(at, slot, lane)
-            schema = None if options["schema"].without(_UNSET).possible else self._schemas.get(slot)
-            reply.value = join(reply.value, Data(self.memory, at, slot).value(schema, secrets).labelled(whole))
-            for path, labels in secrets:
-                reply.error = reply.error.labelled(labels)
-                role = self._roles.get(slot)
-                fields = role.failure_fields if role else ()
-                if (fields and (not path or path[0] in fields)) or (role and role.checks_read is not None):
-                    reply.outcome |= labels
-        later = {*routes, *offered, *approvers} if offered or approvers else set()
+        for slot, lane in reach.routes.items():
+            children = self._composites.get(slot, ())
+            echoes = (self._echoed(child, words, options["compositeState"], reach, known) for child in children)
+            passed_on = traced(secrets_in(CLEAN.union(*echoes)), at, _PASSED_ON, _KEEP_FROM_CHILD)
+            self._answer(at, reply, slot, lane, options["schema"], shared | passed_on, known)
+
+        later = {*reach.routes, *reach.others} if reach.offered or reach.approvers or reach.children else set()
         sinks = {number for number, rule in enumerate(self.subject.rules) if rule.sink.name in later}
         return self.tasks.promise(at, reply, waiter, sinks)
 
-    def _offered(self, tools: Value) -> list[str]:
-        """A model decides how often each is called, so their calls can no longer be counted."""
-        slots = (slot for value in self.memory.reachable(tools) for _, slot in self.memory.objects(value, Sort.SLOT))
-        offered = sorted({str(slot.detail) for slot in slots}) if tools.objects else []
-        self.memory.state.counts = frozenset(count for count in self.memory.state.counts if count[0] not in offered)
-        return offered
+    def _echoed(self, child: Child, words: Labels, state: Value, reach: _Reach, known: Labels) -> Labels:
+        """What the child's own code may pass on. What its seats say of their requests is a reply like any other."""
+        given, gather = self.contents.own_fields(state), self.memory.gather
+        binds = (self.memory.reachable(value) for name, value in given.named().items() if name in child.slots)
+        if (
+            child.is_unknown
+            or any(value.may_be_string for values in binds for value in values)
+            or any(slot in self._composites or self._roles[slot].may_refuse for slot in reach.handed)
+        ):
+            return known
+        fields = [value for name, value in given.named().items() if name in child.echoed or name in child.slots]
+        fields += [given.part(Part.OTHER)] if child.echoes_data else []
+        return gather(*fields) | (CLEAN if child.echoed.isdisjoint(_WORDS) else words)
 
-    def _judges(self, slots: list[str]) -> list[Role]:
-        """The roles whose parameters or rules may refuse a call. A composite may reach a tool that it is not handed."""
-        has_child = any(slot in self._composites for slot in slots)
-        found = [role for role in self.subject.roles if role.name in slots or (has_child and role.is_tool)]
-        found += [self._roles[name] for role in found for name in role.approvers if name in self._roles]
-        return [role for role in found if role.is_tool or role.checks_read is not None]
+    def _answer(
+        self, at: Syntax, reply: Settlement, slot: str, lane: Lane, option: Value, labels: Labels, known: Labels
+    ) -> None:
+        """Add what comes of the call if it goes to this slot. `option` is its `schema`."""
+        role, is_child = self._roles.get(slot), slot in self._composites
+        failing = "a composite is given it here, and may fail for it" if is_child else "this may fail for its size"
+        given = traced(known, at, failing, _LET_IT_END)
+        reply.outcome |= (caught := self._unless_excused(slot, "given", given))
+        reply.timing |= given if is_child else caught
+        has_own_schema = option.without(_UNSET).possible
+        secrets, schema = self.secrets.replied(at, slot, lane), None if has_own_schema else self._schemas.get(slot)
+        reply.value = join(reply.value, Data(self.memory, at, slot).value(schema, secrets).labelled(labels))
+        self.secrets.note_in_calls(slot, labels.union(*(secret.labels for secret in secrets)))
+        for path, held in secrets:
+            reply.error = reply.error.labelled(held)
+            fields = role.failure_fields if role else ()
+            if (fields and (not path or path[0] in fields)) or (role and role.checks_read is not None):
+                reply.outcome |= held
+            elif is_child or has_own_schema or role is None or role.has_schema:
+                held = traced(held, at, "it may make this reply unusable", _LET_IT_END)
+                reply.outcome |= self._unless_excused(slot, "reply", held)
+
+    def _unless_excused(self, slot: str, failure: Failure, labels: Labels) -> Labels:
+        if not self.subject.lenient:
+            return labels
+        for label in labels:
+            self.excused[label.rule].add((slot, failure))
+        return CLEAN
+
+    def _reach(self, options: dict[str, Value], words: Labels) -> _Reach:
+        routes, offered = self._routes(options["use"], options["lane"]), self._offered(options["tools"])
+        children = [slot for slot in routes if slot in self._composites]
+        # A composite may use any name in its request.
+        passed_on = self.memory.gather(options["model"], options["compositeState"]) | (words if children else CLEAN)
+        reach = _Reach(routes, children, [str(label.lane) for label in passed_on if label < 0], offered, [], [])
+        while True:
+            slots = [*routes, *reach.others]
+            approvers = [name for slot in slots if slot in self._roles for name in self._roles[slot].approvers]
+            unseen = self._unseen if any(slot in self._composites for slot in slots) else []
+            if (wider := reach._replace(approvers=sorted(set(approvers)), unseen=unseen)) == reach:
+                break
+            reach = wider
+        # A model decides how often each tool is called, so their calls can no longer be counted.
+        self.memory.state.counts = frozenset(one for one in self.memory.state.counts if one[0] not in reach.offered)
+        return reach
+
+    def _offered(self, tools: Value) -> list[str]:
+        slots = (slot for value in self.memory.reachable(tools) for _, slot in self.memory.objects(value, Sort.SLOT))
+        return sorted({str(slot.detail) for slot in slots}) if tools.objects else []
 
     def _read_by_checks(self, at: Syntax, role: Role) -> Labels:
-        read = role.checks_read or frozenset()
-        slots = [slot for slot in self._targets if not read.isdisjoint(("calls", f"calls.{slot}"))]
-        # The empty name stands for calls whose target is not known, which may be any of these.
-        sent_to = [*slots, ""] if slots else []
-        numbers = (
-            number
-            for number, rule in enumerate(self.subject.rules)
-            if "state" in read
-            or rule.source.name in slots
-            or (rule.source.name in self._inputs and not read.isdisjoint(("input", f"input.{rule.source.name}")))
-            or any(number in self._in_calls.get(slot, ()) for slot in sent_to)
-        )
-        labels = frozenset().union(*(self._source(number, None, None) for number in numbers))
-        return traced(labels, at, f"an `allow` or `accept` on `{role.name}` may read it")
+        labels = self.secrets.read_through(role.checks_read) if role.checks_read else CLEAN
+        return traced(labels, at, f"an `allow` or `accept` on `{role.name}` may read it", _NARROW_THE_CHECK)
 
-    def _send_all(
-        self,
-        at: Syntax,
-        routes: dict[str, Lane],
-        handed: list[str],
-        offered: list[str],
-        approvers: list[str],
-        carried: Labels,
-    ) -> Labels:
+    def _heard_from(self, at: Syntax, slot: str, lane: Lane) -> Labels:
+        labels = CLEAN.union(*(secret.labels for secret in self.secrets.replied(at, slot, lane)))
+        return traced(labels, at, "this call passes it on: to a tool, a model, a composite or an approver")
+
+    def _send_all(self, at: Syntax, reach: _Reach, carried: Labels) -> Labels:
         """Send a request to all who may read it. Gives the secrets in the replies that pass between those."""
-        others = [(slot, Lane()) for slot in dict.fromkeys([*handed, *offered, *approvers])]
-        speakers = [*others, *(routes.items() if offered else ())]
-        replies = {
-            slot: traced(
-                frozenset().union(*(secret.labels for secret in self._replied(at, slot, lane))),
-                at,
-                "this call passes it on, between a model and its tools or within a composite",
-            )
-            for slot, lane in speakers
-        }
-        for slot, lane in (*routes.items(), *others):
-            # A tool's result comes back to it through the model. What else a slot hears of itself is its own lane's.
-            heard = (labels for speaker, labels in replies.items() if speaker != slot or slot in offered)
-            self._send(at, slot, lane, carried.union(*heard) if slot in replies else carried)
-        return frozenset().union(*replies.values())
+        speakers = [(slot, Lane()) for slot in reach.others] + [*(reach.routes.items() if reach.offered else ())]
+        replies = [(slot, self._heard_from(at, slot, lane)) for slot, lane in speakers]
+        for slot, lane in reach.routes.items():
+            hears = reach.offered or slot in reach.children
+            heard = (labels for speaker, labels in replies if hears and (speaker != slot or slot in reach.others))
+            self.secrets.send(at, slot, lane, carried.union(*heard))
+        for slot in reach.others:
+            # Only a seat that stands in as the `model`, or that approves, is asked just once.
+            hears_itself = reach.children or slot in reach.offered or slot in reach.unseen
+            heard = (labels for speaker, labels in replies if speaker != slot or hears_itself)
+            self.secrets.send(at, slot, Lane(), carried.union(*heard))
+            self.secrets.note_in_calls(slot, self._heard_from(at, slot, Lane()))
+        return CLEAN.union(*(labels for _, labels in replies))
 
     def _routes(self, use: Value, lane: Value) -> dict[str, Lane]:
         """The slots that a call may go to. It is counted among the calls of a slot that it surely goes to."""
@@ -244,10 +237,12 @@ class Requests:
         self.memory.state.counts = frozenset(counts.items())
         return {slot: Lane.of(lane, number) for slot, number in numbers.items()}
 
-    def _bound(self, at: Syntax, role: Role) -> Value:
-        value = self.memory.fix(Sort.SLOT, role.name).labelled(self._mentions[role.name])
-        value = self.memory.new_list(at, Listing((), value), role) if role.list else value
-        return join(value, ABSENT) if role.optional else value
+    def _slots_of(self, use: Value) -> Iterable[str]:
+        if use.may_be_any_string:
+            return self._targets
+        named = [str(slot.detail) for _, slot in self.memory.objects(use, Sort.SLOT)]
+        named += sorted(one for one in use.constants if isinstance(one, str))
+        return dict.fromkeys([*named, "default"] if use.kinds & IS_ABSENT else named)
 
     def _options(self, at: Syntax, brief: Value, records: Value, given: Value) -> dict[str, Value]:
         """Each option's value, once `rlm` has had its chance to throw at the arguments."""
@@ -273,86 +268,3 @@ class Requests:
         return not (value.kinds & ~kinds or strings or numbers) and all(
             one.sort is sort for _, one in self.memory.objects(value)
         )
-
-    def _slots_of(self, use: Value) -> Iterable[str]:
-        if use.kinds & IS_STRING:
-            return self._targets
-        named = [str(slot.detail) for _, slot in self.memory.objects(use, Sort.SLOT)]
-        named += sorted(one for one in use.constants if isinstance(one, str))
-        return dict.fromkeys([*named, "default"] if use.kinds & IS_ABSENT else named)
-
-    def _source(self, number: int, at: Syntax | None, lane: Hashable) -> Labels:
-        rule = self.subject.rules[number]
-        text = f"the input `{rule.source}` is hidden" if at is None else f"this reply holds `{rule.source}`"
-        if not rule.among_lanes or lane is None:
-            return frozenset([Label.of(number, number, None, Trail(at, text))])
-        own = self._lane_labels.setdefault((number, lane), len(self.subject.rules) + len(self._lane_labels))
-        return frozenset([Label.of(own, number, lane, Trail(at, text))])
-
-    def _replied(self, at: Syntax, slot: str, lane: Lane) -> list[Secret]:
-        return [
-            Secret(rule.source.path, self._source(number, at, lane.token))
-            for number, rule in enumerate(self.subject.rules)
-            if rule.source.name == slot and lane.may_be(rule.source.lane)
-        ]
-
-    def _send(self, at: Syntax, slot: str, lane: Lane, carried: Labels) -> None:
-        self.lanes.setdefault(slot, []).append(lane)
-        self.memory.steps += len(self.subject.rules) >> 3
-        if lane.may_be_numbered:
-            self._numbered.add(slot)
-        if self._is_checked:
-            self._note_in_calls(slot, carried)
-        for number, rule in enumerate(self.subject.rules):
-            if rule.sink.name != slot:
-                continue
-            counted = slot in self._numbered and _counts(rule.sink)
-            if not counted and _counts(rule.sink) and (rule.among_lanes or rule.sink.lane):
-                self._uncounted.add(slot)
-            if lane.may_be(rule.sink.lane):
-                self._find(number, carried, lane.token, at, f"this request to `{slot}` carries it")
-            if lane.may_be(rule.sink.lane) or counted:
-                self._take_turn(at, number, slot, None if counted else lane.token)
-
-    def _note_in_calls(self, slot: str, carried: Labels) -> None:
-        """A check sees what a call holds, that it was made, and when."""
-        state, known = self.memory.state, self._in_calls.setdefault(slot, set())
-        deciding = (*(side.label for side in state.sides), *state.deciding, *state.spent, *state.late)
-        found = {label.rule for label in (*carried, *deciding) if label >= 0}
-        self._in_calls_grew |= not found <= known
-        known |= found
-
-    def _take_turn(self, at: Syntax, number: int, slot: str, lane: Hashable) -> None:
-        """A secret may end the sink's requests early, and have no other say in which comes next."""
-        state = self.memory.state
-        self.memory.task.sinks.add(number)
-        self._find(
-            number, state.spent, lane, at, f"it may have decided on earlier requests to `{slot}`, and this one follows"
-        )
-        if self.control.is_contested(number):
-            self._find(number, state.late, lane, at, f"it may change this request's place among those to `{slot}`")
-        sides = [side for side in state.sides if _is_secret(side.label, number, lane)]
-        for side in sides:
-            side.region.callers.add(side.number)
-        for region, _, label in sides:
-            if len(region.callers) > 1:
-                self._find(number, [label], lane, at, f"it chooses between this request to `{slot}` and another")
-            elif region.contested:
-                self._find(number, [label], lane, at, f"it may skip this request while others go on to `{slot}`")
-        if sides or any(_is_secret(label, number, lane) for label in state.deciding):
-            self.control.cut_short.add(number)
-
-    def _find(self, number: int, labels: Iterable[Label], lane: Hashable, at: Syntax, text: str) -> None:
-        for label in labels:
-            if _is_secret(label, number, lane):
-                self.leaks.setdefault(number, Trail(at, text, label.trail))
-
-
-def _is_secret(label: Label, rule: int, lane: Hashable) -> bool:
-    """A lane may see its own replies."""
-    return label.rule == rule and (lane is None or label.lane != lane)
-
-
-def _counts(sink: Endpoint) -> bool:
-    """Whether the numbering of lanes could matter to it."""
-    return sink.lane is None or sink.lane.isdigit()

@@ -2,15 +2,19 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from ...ir.clauses import Clause, FlowRule
+from ...ir.clauses import FlowRule, Guard
 from ...ir.nodes import Composite
 from ...ir.slots import Field
 from ...ir.source import Code
 from ...ir.types import type_schema
 from ...ir.values import Json
+from ..definitions import definitions_in, texts_of
 from ..expressions import data_read
+
+# Why troth may fail a call: for what it was given, or for what its reply holds.
+Failure = Literal["given", "reply"]
 
 
 class Input(NamedTuple):
@@ -30,6 +34,7 @@ class Role(NamedTuple):
 
     name: str
     reply_schema: str
+    has_schema: bool
     list: bool
     optional: bool
     failure_fields: frozenset[str]
@@ -37,26 +42,52 @@ class Role(NamedTuple):
     checks_read: frozenset[str] | None
     approvers: tuple[str, ...]
 
+    @property
+    def may_refuse(self) -> bool:
+        return self.is_tool or self.checks_read is not None
+
+
+class Child(NamedTuple):
+    """A composite that a call may go to. `echoed` are the inputs that its own code may put into its result.
+
+    `echoes_data` if one of those has no default, and so is no mere setting.
+    """
+
+    slots: frozenset[str] = frozenset()
+    echoed: frozenset[str] = frozenset()
+    echoes_data: bool = False
+    is_unknown: bool = False
+
 
 class Bound(NamedTuple):
     """What is known of a slot's targets. A `reshaped` slot has a service with a schema of its own."""
 
     reshaped: bool = False
-    has_composite: bool = False
-    # Such a composite may refuse a brief.
-    checks_brief: bool = False
+    children: tuple[Child, ...] = ()
     failure_fields: frozenset[str] = frozenset()
+    # It was handed down as a tool, or under guards that read this composite's `calls` or `input`.
+    is_tool: bool = False
+    guards_read: frozenset[str] | None = None
 
 
 class Subject(NamedTuple):
-    """Schemas are JSON text, so that this can be a cache's key."""
+    """Schemas are JSON text, so that this can be a cache's key.
+
+    A `lenient` proof takes it that the loop cannot catch a `Failure` which a secret may have caused.
+    """
 
     loop: str
+    definitions: tuple[str, ...]
     inputs: tuple[Input, ...]
     roles: tuple[Role, ...]
     rules: tuple[FlowRule, ...]
-    # The slots and literal targets that hold a composite, each with whether that may refuse a brief.
-    composites: tuple[tuple[str, bool], ...]
+    # The slots and literal targets that hold a composite.
+    composites: tuple[tuple[str, tuple[Child, ...]], ...]
+    lenient: bool
+
+    @property
+    def excepts(self) -> frozenset[str]:
+        return frozenset(name for rule in self.rules for name in rule.excepts)
 
     @classmethod
     def of(
@@ -65,44 +96,67 @@ class Subject(NamedTuple):
         rules: Iterable[FlowRule],
         extra_config: Mapping[str, Field] = {},
         bound: Mapping[str, Bound] = {},
-        extra_clauses: tuple[Clause, ...] = (),
-        extra_definitions: tuple[Code, ...] = (),
+        *,
+        lenient: bool = True,
     ) -> "Subject":
-        """What is `extra` is a program's."""
+        """The composite has its programs' clauses and definitions, and `extra_config` is theirs."""
         config = {**extra_config, **composite.config}
         folded = tuple(name for name in config if name not in (*composite.config, "task_brief"))
         inputs = {
-            name: Input(name, json.dumps(_input_schema(composite, field)), field.optional and field.default is None)
+            name: Input(name, json.dumps(input_schema(composite, field)), field.optional and field.default is None)
             for name, field in config.items()
             if name not in folded
         }
         if folded or "task_brief" not in inputs:
             inputs["task_brief"] = Input("task_brief", "{}", True, folded)
-        allows = [rule for clause in composite.clauses + extra_clauses for rule in clause.guards]
-        roles, definitions = [], composite.definitions + extra_definitions
-        for name, slot in composite.slots.items():
-            targets = bound.get(name, Bound())
-            schema = composite.schemas.get(name) if targets.reshaped else composite.reply_schema(slot)
-            deciding = targets.failure_fields.union(*slot.failure)
-            guards = [rule for rule in allows if rule.slot == name and rule.otherwise]
-            checks = [*slot.accept, *(rule.code for rule in guards)]
-            roles.append(
-                Role(
-                    name=name,
-                    reply_schema=json.dumps(schema and schema.value),
-                    list=slot.list,
-                    optional=slot.optional,
-                    failure_fields=deciding,
-                    is_tool=bool(slot.tool),
-                    checks_read=data_read(*(code.text for code in (*checks, *definitions))) if checks else None,
-                    approvers=tuple(rule.approver for rule in guards if rule.approver),
-                )
-            )
-        composites = tuple((name, targets.checks_brief) for name, targets in bound.items() if targets.has_composite)
-        return cls(composite.loop.text, tuple(inputs.values()), tuple(roles), tuple(dict.fromkeys(rules)), composites)
+        return cls(
+            composite.loop.text,
+            texts_of(composite.definitions),
+            tuple(inputs.values()),
+            tuple(_role(composite, name, bound) for name in composite.slots),
+            tuple(dict.fromkeys(rules)),
+            tuple((name, targets.children) for name, targets in bound.items() if targets.children),
+            lenient,
+        )
 
 
-def _input_schema(composite: Composite, field: Field) -> Json:
+def read_by(checks: Iterable[Code], definitions: Iterable[Code], slot: str) -> frozenset[str]:
+    """What a slot's checks may read beside their own call. Its `lane` counts the calls before it."""
+    known, texts = definitions_in(texts_of(definitions)), texts_of(checks)
+    names = data_read(*texts, known.text_for(name for text in texts for name in known.mentioned_in(text)))
+    return frozenset(f"calls.{slot}" if name == "call" else name for name in names)
+
+
+def survivable(guards: Iterable[Guard]) -> list[Code]:
+    """One that ends the run can only cut requests short."""
+    return [guard.code for guard in guards if guard.otherwise]
+
+
+def _role(composite: Composite, name: str, bound: Mapping[str, Bound]) -> Role:
+    slot, targets = composite.slots[name], bound.get(name, Bound())
+    schema = composite.schemas.get(name) if targets.reshaped else composite.reply_schema(slot)
+    guards = [rule for clause in composite.clauses for rule in clause.guards if rule.slot == name]
+    checks = [*slot.accept, *survivable(guards)]
+    read = read_by(checks, composite.definitions, name) if checks else None
+    if (above := targets.guards_read) is not None:
+        followed = (other for other, one in bound.items() if one.is_tool or one.guards_read is not None or one.children)
+        read = (read or frozenset()).union(
+            above - {"calls"}, (f"calls.{other}" for other in followed if "calls" in above)
+        )
+    return Role(
+        name=name,
+        reply_schema=json.dumps(schema and schema.value),
+        has_schema=bool(schema or targets.reshaped),
+        list=slot.list,
+        optional=slot.optional,
+        failure_fields=targets.failure_fields.union(*slot.failure),
+        is_tool=bool(slot.tool) or targets.is_tool,
+        checks_read=read,
+        approvers=tuple(rule.approver for rule in guards if rule.approver),
+    )
+
+
+def input_schema(composite: Composite, field: Field) -> Json:
     """The value fits both its type and its schema, so it fits each keyword of either."""
     schema = composite.schemas.get(field.name)
     own = schema.value if schema and isinstance(schema.value, dict) and "$ref" not in schema.value else {}

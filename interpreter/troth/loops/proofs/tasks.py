@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from tree_sitter import Node as Syntax
 
 from .control import THROW, Catcher, Control, Dead, Path
-from .heap import Object, Part, Sort
+from .heap import RECORDS, Object, Part, Sort
 from .memory import Task
-from .values import CLEAN, NOTHING, Labels, Value, join, marked, traced
+from .values import CLEAN, IS_INHERITED, NOTHING, Labels, Value, join, marked, traced
 
 
 class Awaited(Enum):
@@ -73,10 +73,13 @@ class Tasks:
     def settlement(self, value: Value) -> Settlement:
         """What awaiting a value comes to."""
         promises = dict(self.memory.objects(value, Sort.PROMISE))
+        # An object whose `then` is some idle built-in never settles.
+        thens = (owner.field("then") for _, owner in self.memory.objects(value, *RECORDS))
+        stalls = CLEAN.union(*(then.labels | value.labels for then in thens if then.kinds & IS_INHERITED))
         if not promises:
-            return Settlement(value)
+            return Settlement(value, timing=stalls)
         plain = value._replace(objects=value.objects.difference(promises))
-        found = Settlement(plain, NOTHING, value.labels, value.labels)
+        found = Settlement(plain, NOTHING, value.labels, value.labels | stalls)
         for promise in promises.values():
             found.value = join(found.value, promise.part(Part.ITEMS))
             found.error = join(found.error, promise.part(Part.ERROR))

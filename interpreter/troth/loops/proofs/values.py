@@ -15,18 +15,24 @@ IS_ABSENT = 1 << 6
 IS_INHERITED, IS_PROTOTYPE = 1 << 7, 1 << 8
 # A number may be NaN or infinite, which cannot be sent.
 IS_UNFINITE = 1 << 9
+# That built-in may be any function, and not only one of the idle few that every object has.
+IS_ACTIVE = 1 << 10
 IS_NULLISH, IS_BOOLEAN = IS_UNDEFINED | IS_NULL, IS_TRUE | IS_FALSE
 IS_JSON = IS_NULL | IS_BOOLEAN | IS_NUMBER | IS_STRING
+
+# Added to the number of a label that stands on the secret itself, under a rule with an `except`.
+AS_IT_CAME = 1 << 24
 
 _MOST_CONSTANTS, _LONGEST_HEAD = 8, 32
 
 
 class Trail(NamedTuple):
-    """One step of a secret's path, and the steps before it."""
+    """One step of a secret's path, and the steps before it. `remedy` is the change that would remove it."""
 
     at: Syntax | None
     text: str
     before: "Trail | None" = None
+    remedy: str | None = None
 
 
 class Label(int):
@@ -46,8 +52,8 @@ class Label(int):
         label.rule, label.lane, label.trail = rule, lane, trail
         return label
 
-    def through(self, at: Syntax, text: str) -> "Label":
-        return self if self < 0 else Label.of(self, self.rule, self.lane, Trail(at, text, self.trail))
+    def through(self, at: Syntax | None, text: str, remedy: str | None) -> "Label":
+        return self if self < 0 else Label.of(self, self.rule, self.lane, Trail(at, text, self.trail, remedy))
 
     def of_any_lane(self) -> "Label":
         return self if self < 0 or self.lane is None else Label.of(self.rule, self.rule, None, self.trail)
@@ -61,8 +67,33 @@ def secrets_in(labels: Labels) -> Labels:
     return frozenset(label for label in labels if label >= 0) if labels else labels
 
 
-def traced(labels: Labels, at: Syntax, text: str) -> Labels:
-    return frozenset(label.through(at, text) for label in labels)
+def traced(labels: Labels, at: Syntax | None, text: str, remedy: str | None = None) -> Labels:
+    return frozenset(label.through(at, text, remedy) for label in labels)
+
+
+def derived(labels: Labels) -> Labels:
+    """For what is made from a value with these labels, and so is not the secret itself."""
+    if not labels or max(labels) < AS_IT_CAME:
+        return labels
+    return frozenset(one if one < AS_IT_CAME else Label.of(one.rule, one.rule, None, one.trail) for one in labels)
+
+
+class OtherKey(str):
+    """Stands among a value's constants for any string but some names."""
+
+    besides: frozenset[str]
+
+    @classmethod
+    def of(cls, besides: Iterable[str]) -> "Value":
+        key = cls("any key")
+        key.besides = frozenset(besides)
+        return Value(constants=frozenset([key]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OtherKey) and self.besides == other.besides
+
+    def __hash__(self) -> int:
+        return hash(self.besides)
 
 
 class Value(NamedTuple):
@@ -83,6 +114,10 @@ class Value(NamedTuple):
         return bool(self.kinds & IS_STRING) or any(isinstance(one, str) for one in self.constants)
 
     @property
+    def may_be_any_string(self) -> bool:
+        return bool(self.kinds & IS_STRING) or OtherKey in map(type, self.constants)
+
+    @property
     def may_be_number(self) -> bool:
         return bool(self.kinds & IS_NUMBER) or not all(isinstance(one, str) for one in self.constants)
 
@@ -98,10 +133,11 @@ class Value(NamedTuple):
     @property
     def only(self) -> str | float | None:
         """The one string or number that it is, if it can be nothing else."""
-        return next(iter(self.constants)) if len(self.constants) == 1 and not (self.kinds or self.objects) else None
+        is_one = len(self.constants) == 1 and not (self.kinds or self.objects or self.may_be_any_string)
+        return next(iter(self.constants)) if is_one else None
 
     def labelled(self, labels: Labels) -> "Value":
-        if labels <= self.labels:
+        if (labels := derived(labels)) <= self.labels:
             return self
         return Value(self.kinds, self.constants, self.objects, self.labels | labels, self.name)
 
@@ -115,7 +151,7 @@ class Value(NamedTuple):
         return Value(self.kinds & ~(IS_NULLISH | IS_FALSE), constants, self.objects, self.labels, self.name)
 
     def falsy(self) -> "Value":
-        constants = frozenset(one for one in self.constants if not one)
+        constants = frozenset(one for one in self.constants if not one or isinstance(one, OtherKey))
         kinds = self.kinds & (IS_NULLISH | IS_FALSE | IS_NUMBER | IS_UNFINITE | IS_STRING)
         return Value(kinds, constants, labels=self.labels)
 
@@ -139,7 +175,7 @@ def reference(address: int) -> Value:
 
 def marked(labels: Labels) -> Value:
     """Labels alone, as an object's shape holds them."""
-    return Value(labels=labels) if labels else NOTHING
+    return Value(labels=derived(labels)) if labels else NOTHING
 
 
 def join(a: Value, b: Value) -> Value:
@@ -169,12 +205,38 @@ def join_all(values: Iterable[Value]) -> Value:
     return either
 
 
+def surely_among(value: Value, items: Iterable[Value]) -> bool:
+    return value.only is not None and any(item.only == value.only for item in items)
+
+
+class ByKey(NamedTuple):
+    """An object's keys or entries, one case for each key. A case's labels are those on whether it is there.
+
+    `shape` has the other labels on how many there are.
+    """
+
+    cases: tuple[Value, ...]
+    shape: Labels
+
+
 class Listing(NamedTuple):
     """Values in a row: those of `head`, and then any number that are like `tail`. `shape` decides how many."""
 
     head: tuple[Value, ...] = ()
     tail: Value | None = None
     shape: Labels = CLEAN
+    by_key: ByKey | None = None
+
+    @classmethod
+    def of_keys(cls, cases: Iterable[Value], shape: Labels) -> Self:
+        by_key = ByKey(tuple(cases), shape)
+        item = join_all(case._replace(labels=CLEAN) for case in by_key.cases)
+        return cls((), item, shape.union(*(case.labels for case in by_key.cases)), by_key)
+
+    @property
+    def turns(self) -> Labels:
+        """The labels on how many there are, leaving out those that are gone through case by case."""
+        return self.by_key.shape if self.by_key else self.shape
 
     @property
     def item(self) -> Value:
@@ -186,7 +248,7 @@ class Listing(NamedTuple):
         return found.labelled(self.shape)
 
     def labelled(self, shape: Labels) -> "Listing":
-        return Listing(self.head, self.tail, self.shape | shape)
+        return Listing(self.head, self.tail, self.shape | shape) if shape else self
 
     def after(self, count: int) -> "Listing":
         return Listing(self.head[count:], self.tail, self.shape)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ...ir.codes import Kind
-from ...ir.errors import error
+from ...ir.errors import TrothError, error
 from ...ir.values import Json
 from ...journal import events as ev
 from ...linker.plan import SeatTarget
@@ -47,6 +47,8 @@ class RecordedReplies:
         if reported := self._playback.reported_error(call.id):
             raise gave_up(call, SeatError(reported, "mend the tool, and resume the run"), 1)
         await self._playback.played_out.wait()
+        if call.inherited.unproved:  # Only a run that an earlier release began gets this far.
+            raise TrothError(*call.inherited.unproved)
         if call.id in attempts.answers:
             return await ask_person(call, attempts)
         await self.open(call.seat)

@@ -1,11 +1,12 @@
 """`Map` and `Set`. Which keys one has is its shape, and a map's values are known only as one."""
 
-from ..heap import Part, Sort
+from ..heap import Object, Part, Sort
 from ..values import (
     BOOLEAN,
     CLEAN,
     IS_NULLISH,
     NOTHING,
+    TRUE,
     UNDEFINED,
     Labels,
     Listing,
@@ -13,6 +14,7 @@ from ..values import (
     constant,
     join,
     marked,
+    surely_among,
     traced,
 )
 from .invocation import Invocation, Table
@@ -41,7 +43,8 @@ def _add(call: Invocation) -> Value:
 
 
 def _has(call: Invocation) -> Value:
-    return BOOLEAN.labelled(_held(call).shape | _key(call))
+    is_there = all(surely_among(call[0], one.elements or ()) for _, one in call.machine.memory.objects(call.this))
+    return (TRUE if is_there else BOOLEAN).labelled(_held(call).shape | _key(call))
 
 
 def _get(call: Invocation) -> Value:
@@ -76,7 +79,7 @@ def _first_items(call: Invocation) -> Listing:
     if not source.possible:
         return Listing()
     items = call.machine.contents.items(call.at, source) if source is call[0] else _items_if_any(call, source)
-    return items._replace(shape=items.shape | call[0].labels)
+    return items.labelled(call[0].labels)
 
 
 def _items_if_any(call: Invocation, source: Value) -> Listing:
@@ -105,10 +108,9 @@ def _new_map(call: Invocation) -> Value:
 
 def _new_set(call: Invocation) -> Value:
     items = _first_items(call)
-    return call.new(
-        Sort.SET,
-        {Part.ITEMS: items.item, Part.SHAPE: marked(items.shape | call.machine.properties.identity(items.item))},
-    )
+    shape = marked(items.shape | call.machine.properties.identity(items.item))
+    made = Object(Sort.SET, {Part.ITEMS: items.item, Part.SHAPE: shape}, items.head if items.tail is None else None)
+    return call.machine.memory.allocate(call.at, made)
 
 
 _OF_BOTH: Table = {"has": _has, "delete": _delete, "clear": _clear, "forEach": _for_each} | {

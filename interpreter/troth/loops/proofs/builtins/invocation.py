@@ -12,6 +12,7 @@ from ..heap import Object, Part, Sort
 from ..memory import Memory
 from ..properties import Properties
 from ..requests import Requests
+from ..secrets import Secrets
 from ..subject import Subject
 from ..tasks import Tasks, Waiter
 from ..values import NOTHING, UNDEFINED, Labels, Listing, Value, marked
@@ -29,7 +30,8 @@ class Machine(ABC):
         self.properties = Properties(self.control)
         self.contents = Contents(self.properties)
         self.tasks = Tasks(self.control)
-        self.requests = Requests(subject, self.contents, self.tasks)
+        self.secrets = Secrets(subject, self.control)
+        self.requests = Requests(self.secrets, self.contents, self.tasks)
 
     @abstractmethod
     def apply(

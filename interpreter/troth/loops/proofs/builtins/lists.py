@@ -18,6 +18,7 @@ from ..values import (
     NOTHING,
     NUMBER,
     STRING,
+    TRUE,
     UNDEFINED,
     Labels,
     Listing,
@@ -25,6 +26,7 @@ from ..values import (
     constant,
     join,
     join_all,
+    surely_among,
     traced,
 )
 from .invocation import Cell, Invocation, Row, Table, rows
@@ -46,13 +48,14 @@ def _collected(call: Invocation, source: Callable[[], Listing], turn: Callable[[
 
     def keep(item: Value, index: Value) -> Value:
         parts.append(part := turn(item, index))
-        cell.set(part.item, part.shape)
+        if part.item.possible or part.shape:
+            cell.set(part.item, part.shape)
         return NOTHING
 
     one_by_one = call.machine.control.for_each(call.at, source, keep, cell.address)
     if one_by_one and all(part.tail is None for part in parts):
         return call.new_list(Listing(tuple(one for part in parts for one in part.head), None, cell.get().shape))
-    return call.new_list(_any_order(cell.get(), source().shape))
+    return call.new_list(_any_order(cell.get(), source().turns))
 
 
 def _map(call: Invocation) -> Value:
@@ -68,8 +71,9 @@ def _flat_map(call: Invocation) -> Value:
 
 def _filter(call: Invocation) -> Value:
     def turn(item: Value, index: Value) -> Listing:
-        kept = call.machine.properties.identity(_called_back(call, item, index))
-        return Listing((), item, traced(kept, call.at, "it decides which items are kept"))
+        kept = _called_back(call, item, index)
+        deciding = traced(call.machine.properties.identity(kept), call.at, "it decides which items are kept")
+        return Listing((), item if kept.truthy().possible else NOTHING, deciding)
 
     call.require_function(call[0])
     return _collected(call, call.elements, turn)
@@ -168,7 +172,7 @@ def _opened(call: Invocation, value: Value) -> Listing:
     rest = value._replace(objects=value.objects - {at for at, owner in owners.items() if owner.sort is Sort.LIST})
     if rest.possible:
         return Listing((), join(inner.item, rest), inner.shape | value.labels)
-    return inner._replace(shape=inner.shape | value.labels)
+    return inner.labelled(value.labels)
 
 
 def _flat(call: Invocation) -> Value:
@@ -185,13 +189,16 @@ def _concat(call: Invocation) -> Value:
         items = items.plus(_opened(call, value))
     if call.arguments.tail is not None:
         items = items.plus(_any_order(_opened(call, call.arguments.tail)))
-    return call.new_list(items._replace(shape=items.shape | call.arguments.shape))
+    return call.new_list(items.labelled(call.arguments.shape))
 
 
 def _looked_for(result: Value) -> Row:
     def row(call: Invocation) -> Value:
         items, identity = call.elements(), call.machine.properties.identity
-        return result.labelled(items.shape | identity(items.item) | identity(call[0]) | call.text(1))
+        is_there = result is BOOLEAN and not call.given(1) and surely_among(call[0], items.head)
+        return (TRUE if is_there else result).labelled(
+            items.shape | identity(items.item) | identity(call[0]) | call.text(1)
+        )
 
     return row
 

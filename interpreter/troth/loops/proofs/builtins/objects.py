@@ -1,13 +1,15 @@
 """`Object`, `JSON` and errors."""
 
+from msgspec.structs import replace
+
 from ..contents import EMPTY, key_labels, overlaid
-from ..control import THROW
-from ..core import Unknown
+from ..core import CLONE, Unknown
 from ..data import Data
-from ..heap import CALLABLE, IS_ERROR, Object, Part, Sort
+from ..heap import CALLABLE, IS_ERROR, RECORDS, Object, Part, Sort
 from ..values import (
     ABSENT,
     BOOLEAN,
+    CLEAN,
     IS_ABSENT,
     IS_INHERITED,
     IS_JSON,
@@ -18,6 +20,7 @@ from ..values import (
     STRING,
     UNDEFINED,
     Listing,
+    OtherKey,
     Value,
     constant,
     join,
@@ -39,9 +42,21 @@ def _values_of(own: Object) -> Listing:
 
 def _entries(call: Invocation) -> Value:
     machine, subject = call.machine, _subject(call)
-    keys, values = machine.contents.keys(subject), _values_of(machine.contents.own_fields(subject))
-    entry = machine.memory.new_list(call.at, Listing((keys.item, values.item)), "entry", many=True)
-    return call.new_list(Listing((), entry if values.item.possible else NOTHING, keys.shape | values.shape))
+    keys, own = machine.contents.keys(subject), machine.contents.own_fields(subject)
+    values = _values_of(own)
+
+    def entry(key: Value, tag: object) -> Value:
+        value = own.field(key.only).without(IS_ABSENT) if isinstance(key.only, str) else values.item
+        if OtherKey in map(type, key.constants) and len(subject.objects) == 1 and keys.by_key:
+            value = own.part(Part.OTHER).without(IS_ABSENT)
+        pair = Listing((key._replace(labels=CLEAN), value))
+        return machine.memory.new_list(call.at, pair, ("entry", tag), many=True).labelled(key.labels)
+
+    if keys.by_key:
+        cases = (entry(key, number) for number, key in enumerate(keys.by_key.cases))
+        return call.new_list(Listing.of_keys(cases, keys.by_key.shape | own.shape))
+    any_one = entry(keys.item, None) if values.item.possible else NOTHING
+    return call.new_list(Listing((), any_one, keys.shape | values.shape))
 
 
 def _from_entries(call: Invocation) -> Value:
@@ -112,12 +127,26 @@ def _parse(call: Invocation) -> Value:
     parsed = Data(machine.memory, call.at).anything(IS_JSON | IS_UNFINITE)
     if text.objects and all(owner.sort is Sort.TEXT and owner.is_as_given for _, owner in machine.memory.objects(text)):
         # The secret is a field of the JSON in this text, so it is the same field of the result.
-        error = machine.control.error.labelled(machine.memory.gather(text))
-        machine.control.may_jump(call.at, THROW, text.labels, error, "it decides whether this throws")
+        call.may_throw(machine.memory.gather(text))
         return join(text, parsed)._replace(name=None)
     labels = machine.memory.gather(text)
     call.may_throw(labels)
     return parsed.labelled(labels)
+
+
+def _clone(call: Invocation) -> Value:
+    """`JSON.parse(JSON.stringify(value))`, which keeps plain data as it is."""
+    memory = call.machine.memory
+    within = list(memory.reachable(call[0]))
+    owners = (owner for value in within for _, owner in memory.objects(value))
+    is_data = all(
+        one.sort in (*RECORDS, Sort.SLOT) and not (one.part(Part.PROTOTYPE).possible or one.detail == IS_ERROR)
+        for one in owners
+    )
+    if is_data and not any(value.kinds & ~(IS_JSON | IS_ABSENT) for value in within):
+        call.machine.contents.require_json(call.at, call[0], strictly=False)
+        return call.machine.contents.copy(call.at, call[0])
+    return _parse(replace(call, arguments=Listing((_stringify(call),))))
 
 
 def _error(call: Invocation) -> Value:
@@ -146,6 +175,7 @@ FUNCTIONS: Table = {
     "Object.hasOwn": lambda call: _has(call, _subject(call), call[1]),
     "JSON.stringify": _stringify,
     "JSON.parse": _parse,
+    CLONE: _clone,
     **rows("log info warn error debug", _log, "console."),
     **CONSTRUCTORS,
 }

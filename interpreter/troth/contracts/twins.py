@@ -1,0 +1,212 @@
+"""Twins: copies of a loop that get a stand-in for a secret, and call nobody. They watch the proofs.
+
+A proof says that a twin sends the sink what the real loop does, except that one of them may stop sooner. So a request
+that equals the twin's cannot carry the secret, whatever the prover missed.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ..ir.asks import Ask, Delivery
+from ..ir.clauses import RESULT, FlowRule
+from ..ir.errors import TrothError
+from ..ir.texts import Texts
+from ..ir.values import Json, as_text
+from ..linker.plan import Plan, SeatTarget
+from ..loops.proofs.subject import input_schema
+from ..sandbox.client import Sandbox
+from ..sandbox.loop import Loop, Setup, Step
+from .standins import TEXT, has_field, stand_in, with_stand_in
+
+# Each lane that has had a reply needs a twin of its own.
+MOST_LANES = 16
+
+
+class Turn(NamedTuple):
+    """One step of the real loop: the call that was answered, unless it is the first, and what the loop then did."""
+
+    answered: Ask | None
+    delivery: Delivery | None
+    step: Step
+
+
+class Mismatch(NamedTuple):
+    """`request` is None for the result. `part` names what differs."""
+
+    rule: FlowRule
+    request: Ask | None
+    part: str
+
+
+class Twins:
+    """Those of one run of one loop. Each starts when a request first needs it, and catches up from there."""
+
+    def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: Sequence[FlowRule]) -> None:
+        self._sandbox, self._plan, self._setup, self._rules = sandbox, plan, setup, rules
+        self._turns: list[Turn] = []
+        self._twins: dict[Hashable, _Twin] = {}
+        # The lanes of each rule's source that have been answered. An input is there from the start.
+        self._heard = [{""} if _is_input(plan, rule) else set[str]() for rule in rules]
+
+    async def mismatch(self, turn: Turn) -> Mismatch | None:
+        """Take one step of the real loop."""
+        self._turns.append(turn)
+        for rule, heard in zip(self._rules, self._heard, strict=True):
+            if turn.answered and rule.source.selects(turn.answered):
+                heard.add(str(turn.answered.lane))
+            if heard and (found := await self._watch(rule, heard, turn.step)):
+                return found
+        return None
+
+    def close(self) -> None:
+        for twin in self._twins.values():
+            twin.stop()
+
+    async def _watch(self, rule: FlowRule, heard: set[str], step: Step) -> Mismatch | None:
+        if step.result is not None:
+            twin = await self._twin(rule, None) if rule.sink.name == RESULT else None
+            differs = twin is not None and twin.result not in (None, step.result)
+            return Mismatch(rule, None, RESULT) if differs else None
+        for request in filter(rule.sink.selects, step.requests):
+            # One twin serves all the lanes that have had no reply.
+            lane = str(request.lane) if rule.among_lanes and str(request.lane) in heard else None
+            twin = None if heard == {lane} else await self._twin(rule, lane)
+            if twin and (other := twin.pairs.get(request.ordinal)) and (part := _difference(request, other, rule)):
+                return Mismatch(rule, request, part)
+        return None
+
+    async def _twin(self, rule: FlowRule, lane: str | None) -> "_Twin | None":
+        key = rule.source, rule.isolates, rule.among_lanes, rule.excepts, lane
+        if key not in self._twins:
+            if lane is not None and sum(twin.lane is not None for twin in self._twins.values()) >= MOST_LANES:
+                return None
+            sinks = [one for one in self._rules if (one.source, one.isolates, one.among_lanes, one.excepts) == key[:4]]
+            self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, sinks, lane)
+        await self._twins[key].catch_up(self._turns)
+        return self._twins[key]
+
+
+class _Twin:
+    """It serves rules that have one secret. Under `independent`, that is the replies of every lane but `lane`."""
+
+    def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: list[FlowRule], lane: str | None) -> None:
+        self.lane = lane
+        self.result: str | None = None
+        self._plan, self._rules, self._rule = plan, rules, rules[0]
+        self._loop: Loop | None = Loop(sandbox, plan.composite, replace(setup, repeats=self._rule.excepts), Texts(), "")
+        self._position = 0
+        self._released: list[Json] = []
+        # Its own calls: those that no real one has been paired with yet, and the others by the real one's ordinal.
+        self._unpaired: dict[Hashable, deque[Ask]] = defaultdict(deque)
+        self.pairs: dict[int, Ask] = {}
+        # The places at which calls were paired though they differed. A secret may add calls at a place, so once the
+        # two loops have made unequal numbers there, such a pair may have been wrong.
+        self._guessed: set[Hashable] = set()
+
+    async def catch_up(self, turns: list[Turn]) -> None:
+        while self._loop and self._position < len(turns):
+            turn = turns[self._position]
+            self._position += 1
+            self._released += turn.step.released
+            try:
+                step = await self._step(self._loop, turn)
+            except TrothError:  # It went past a limit.
+                return self.stop()
+            if step and (step.failure or step.result is not None):
+                self.result = step.result
+                self.stop()
+            for request in step.requests if step and self._loop else ():
+                self._unpaired[self._queue_of(request)].append(request)
+            if not all(map(self._pair, turn.step.requests)) or any(map(self._unpaired.get, self._guessed)):
+                self.stop()
+
+    def stop(self) -> None:
+        """From here on, the proof stands alone."""
+        if self._loop:
+            self._loop.close()
+        self._loop = None
+
+    async def _step(self, loop: Loop, turn: Turn) -> Step | None:
+        real, delivery = turn.answered, turn.delivery
+        if real is None or delivery is None:
+            released, self._released = self._released, []
+            return await loop.start(self._plan.first_state(self._input()), released)
+        if (own := self.pairs.pop(real.ordinal, None)) is None:
+            return None
+        released, self._released = self._released, []
+        return await loop.deliver(replace(self._changed(delivery, real, own), ordinal=own.ordinal, released=released))
+
+    def _queue_of(self, call: Ask) -> Hashable:
+        """The sink's calls come in one order. Any other is known by the place that it is made at."""
+        if rule := next((rule for rule in self._rules if self._is_watched(rule, call)), None):
+            return rule.sink.name, str(call.lane) if rule.among_lanes or rule.sink.lane else None
+        return (
+            call.slot,
+            call.index,
+            call.stack,
+            str(call.lane) if call.slot == self._rule.source.name and self._rule.among_lanes else None,
+        )
+
+    def _is_watched(self, rule: FlowRule, call: Ask) -> bool:
+        return rule.sink.selects(call) and self.lane in (None, str(call.lane))
+
+    def _pair(self, real: Ask) -> bool:
+        """False if the two loops can no longer be kept in step."""
+        is_watched = any(self._is_watched(rule, real) for rule in self._rules)
+        if not (waiting := self._unpaired.get(place := self._queue_of(real))):
+            return not (is_watched or place in self._guessed)
+        alike = waiting[0] if is_watched else next((one for one in waiting if _says_the_same(one, real)), None)
+        if alike is None:
+            self._guessed.add(place)
+        waiting.remove(own := alike or waiting[0])
+        self.pairs[real.ordinal] = own
+        return True
+
+    def _input(self) -> dict[str, Json]:
+        input, source = self._plan.input, self._rule.source
+        if _is_input(self._plan, self._rule) and (source.name in input or not source.path):
+            field = self._plan.target.config.get(source.name)
+            schema = field and input_schema(self._plan.composite, field)
+            input[source.name] = with_stand_in(input.get(source.name), source.path, schema)
+        return input
+
+    def _changed(self, delivery: Delivery, real: Ask, own: Ask) -> Delivery:
+        rule = self._rule
+        is_tainted = rule.isolates and not _says_the_same(real, own)
+        if not (is_tainted or (rule.source.selects(real) and self.lane != str(real.lane))) or delivery.routes:
+            return delivery
+        reply, path, schema = delivery.reply, () if is_tainted else rule.source.path, self._schema_of(own)
+        if path and real.slot != rule.source.name and not has_field(reply, path):
+            path = ()  # A slot that was handed on may have its reply anywhere in the result.
+        if delivery.has_reply:
+            reply = with_stand_in(reply, path, schema) if path else stand_in(schema)
+        return replace(delivery, reply=reply, error=delivery.error and TEXT)
+
+    def _schema_of(self, call: Ask) -> Json:
+        composite, targets = self._plan.composite, self._plan.slots.get(call.slot, ())
+        if call.body.schema is not None or call.slot not in composite.slots:
+            return call.body.schema
+        served = next((one.service.schema for one in targets if isinstance(one, SeatTarget) and one.service), None)
+        schema = composite.schemas.get(call.slot) or served or composite.reply_schema(composite.slots[call.slot])
+        return schema and schema.value
+
+
+def _is_input(plan: Plan, rule: FlowRule) -> bool:
+    return not rule.among_lanes and (rule.source.name in plan.target.config or rule.source.name == "task_brief")
+
+
+def _says_the_same(one: Ask, other: Ask) -> bool:
+    return one.body.json.key == other.body.json.key
+
+
+def _difference(real: Ask, twin: Ask, rule: FlowRule) -> str | None:
+    """The part in which they differ. Its text is not shown, since that may be the secret."""
+    if not _says_the_same(real, twin):
+        ours, theirs = real.body.parts(), twin.body.parts()
+        return next((name for name in ours if as_text(ours[name]) != as_text(theirs.get(name))), "options")
+    if (real.slot, real.index) != (twin.slot, twin.index):
+        return "use"
+    return "lane" if real.slot == rule.sink.name and str(real.lane) != str(twin.lane) else None

@@ -1,0 +1,222 @@
+"""Where each rule's secret comes from, and whether it reaches the rule's sink."""
+
+import json
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from tree_sitter import Node as Syntax
+
+from ...ir.clauses import RESULT, Endpoint
+from .control import Control
+from .data import Data, Secret
+from .heap import IS_ERROR, Object, Part, Sort
+from .properties import names_of
+from .subject import Role, Subject
+from .values import (
+    ABSENT,
+    AS_IT_CAME,
+    CLEAN,
+    IS_ABSENT,
+    IS_NULLISH,
+    STRING,
+    UNDEFINED,
+    Label,
+    Labels,
+    Listing,
+    Trail,
+    Value,
+    derived,
+    join,
+    secrets_in,
+    traced,
+)
+
+_UNSET = IS_NULLISH | IS_ABSENT
+
+_LEAVE_IT_OUT = "build that without it; to release a part on purpose, name a function of Definitions after `except`"
+_ONE_FUNCTION = "give each participant a `lane`, and make all of its calls in one function that keeps its replies"
+_ASK_ALIKE = "ask the same things whatever it is; to stop early, `break` or `return` right where you test it"
+_RETURN_ALIKE = "return in the same way whatever it is; it may only decide to `refuse` or to throw"
+_IN_TURN = "make these requests one after another, or use it only once they have all been made"
+_GIVE_IT_WHOLE = "pass the hidden value itself, as it came, and pick the part that you want inside the function"
+
+
+class Lane(NamedTuple):
+    """`names` are those that it may be given, or None for any. Two lanes with one `token` are the same lane.
+
+    A call that is given none has its `number` among the slot's calls, which may not be known.
+    """
+
+    names: list[str] | None = None
+    may_be_numbered: bool = False
+    number: int | None = None
+    token: Hashable = None
+
+    @classmethod
+    def of(cls, option: Value, number: int | None) -> "Lane":
+        names = names_of(option.without(_UNSET))
+        if option.kinds & _UNSET:
+            return cls(names, may_be_numbered=True, number=number)
+        return cls(names, token=names[0] if names and len(names) == 1 else option.name)
+
+    def may_be(self, name: str | None) -> bool:
+        if name is None or self.names is None or name in self.names:
+            return True
+        return self.may_be_numbered and (name.isdigit() if self.number is None else name == str(self.number))
+
+
+class Secrets:
+    """`leaks` holds a path for each rule that may be broken, by the rule's position."""
+
+    def __init__(self, subject: Subject, control: Control) -> None:
+        self.memory, self.control, self.subject = control.memory, control, subject
+        self.inputs = {name for one in subject.inputs for name in (one.name, *one.folded)}
+        self._mentions = {
+            role.name: frozenset([Label.of(-1 - number, -1, role.name, Trail(None, ""))])
+            for number, role in enumerate(subject.roles)
+        }
+        self._lane_labels: dict[Hashable, int] = {}
+        # A call with no `lane` is numbered by counting, so for these slots every call shapes the later lanes.
+        self._numbered: set[str] = set()
+        # By slot, the rules whose secrets a check could learn from its calls.
+        self._in_calls: dict[str, set[int]] = {}
+        self._is_checked = any(role.checks_read for role in subject.roles)
+
+    def begin_pass(self) -> None:
+        ends = (end for rule in self.subject.rules for end in (rule.source, rule.sink))
+        self.memory.state.counts = frozenset((end.name, 0) for end in ends if end.lane and end.lane.isdigit())
+        self.leaks: dict[int, Trail] = {}
+        self._uncounted: set[str] = set()
+        self._in_calls_grew = False
+        # The lanes that calls may have, by slot.
+        self.lanes: dict[str, list[Lane]] = {}
+
+    def is_settled(self) -> bool:
+        return self.memory.is_settled() and self._uncounted.isdisjoint(self._numbered) and not self._in_calls_grew
+
+    def mention_of(self, text: object) -> Labels:
+        return self._mentions.get(text, CLEAN) if isinstance(text, str) else CLEAN
+
+    def first_state(self, at: Syntax) -> Value:
+        own = {"message": join(STRING, ABSENT), Part.OTHER: Data(self.memory, at, IS_ERROR).anything()}
+        self.control.error = self.memory.allocate(at, Object(Sort.PLAIN, {**own}, detail=IS_ERROR), IS_ERROR, many=True)
+        fields: dict[Hashable, Value] = {role.name: self._bound(at, role) for role in self.subject.roles}
+        for name, schema, optional, folded in self.subject.inputs:
+            secrets = [
+                Secret(() if folded else rule.source.path, self._source(number, None, None))
+                for number, rule in enumerate(self.subject.rules)
+                if not rule.among_lanes and rule.source.name in (name, *folded)
+            ]
+            value = Data(self.memory, at, name).value(json.loads(schema), secrets)
+            fields[name] = join(fields.get(name, value), join(value, ABSENT) if optional else value)
+        return self.memory.allocate(at, Object(Sort.PLAIN, fields))
+
+    def replied(self, at: Syntax, slot: str, lane: Lane) -> list[Secret]:
+        return [
+            Secret(rule.source.path, self._source(number, at, lane.token))
+            for number, rule in enumerate(self.subject.rules)
+            if rule.source.name == slot and lane.may_be(rule.source.lane)
+        ]
+
+    def release(self, at: Syntax, function: str, arguments: Listing) -> Value:
+        """Call a function that an `except` names. It gets and gives copies, and the run ends if it throws."""
+        labels = self.memory.gather(arguments.item) | derived(arguments.shape)
+        self.control.may_end_run(secrets_in(labels))
+        excepted = {label for label in secrets_in(labels) if function in self.subject.rules[label.rule].excepts}
+        altered = frozenset(label for label in excepted if label < AS_IT_CAME)
+        kept = labels - excepted | traced(altered, at, f"`{function}` is given something made from it", _GIVE_IT_WHOLE)
+        return join(Data(self.memory, at).anything(), UNDEFINED).labelled(kept)
+
+    def send(self, at: Syntax, slot: str, lane: Lane, carried: Labels) -> None:
+        """The result is sent like a request."""
+        self.lanes.setdefault(slot, []).append(lane)
+        self.memory.steps += len(self.subject.rules) >> 3
+        if lane.may_be_numbered:
+            self._numbered.add(slot)
+        self.note_in_calls(slot, carried)
+        for number, rule in enumerate(self.subject.rules):
+            if rule.sink.name != slot:
+                continue
+            counted = slot in self._numbered and _counts(rule.sink)
+            if not counted and _counts(rule.sink) and (rule.among_lanes or rule.sink.lane):
+                self._uncounted.add(slot)
+            if lane.may_be(rule.sink.lane):
+                what = "the result" if slot == RESULT else f"this request to `{slot}`"
+                end = Trail(at, f"{what} carries it", None, _ONE_FUNCTION if rule.among_lanes else _LEAVE_IT_OUT)
+                self._find(number, carried, lane.token, end)
+            if lane.may_be(rule.sink.lane) or counted:
+                self._take_turn(at, number, slot, None if counted else lane.token)
+
+    def note_in_calls(self, slot: str, labels: Labels) -> None:
+        """A check sees what a call and its reply hold, that it was made, and when."""
+        if self._is_checked:
+            state, known = self.memory.state, self._in_calls.setdefault(slot, set())
+            deciding = (*(side.label for side in state.sides), *state.deciding, *state.spent, *state.late)
+            found = {label.rule for label in (*labels, *deciding) if label >= 0}
+            self._in_calls_grew |= not found <= known
+            known |= found
+
+    def read_through(self, read: frozenset[str]) -> Labels:
+        """The secrets within reach of checks that read these names."""
+        numbers = {
+            number
+            for number, rule in enumerate(self.subject.rules)
+            if "state" in read
+            or (rule.source.name in self.inputs and not read.isdisjoint(("input", f"input.{rule.source.name}")))
+        }
+        reads_some = any(name.startswith("calls") for name in read)
+        for slot, held in self._in_calls.items():
+            # The empty name stands for calls whose target is not known.
+            numbers |= held if "calls" in read or f"calls.{slot}" in read or (reads_some and not slot) else set()
+        return derived(CLEAN.union(*(self._source(number, None, None) for number in numbers)))
+
+    def _bound(self, at: Syntax, role: Role) -> Value:
+        value = self.memory.fix(Sort.SLOT, role.name).labelled(self._mentions[role.name])
+        value = self.memory.new_list(at, Listing((), value), role) if role.list else value
+        return join(value, ABSENT) if role.optional else value
+
+    def _source(self, number: int, at: Syntax | None, lane: Hashable) -> Labels:
+        rule = self.subject.rules[number]
+        trail = Trail(at, f"`{rule.source}` is hidden" if at is None else f"this reply holds `{rule.source}`")
+        if not rule.among_lanes or lane is None:
+            return frozenset([Label.of(number + (AS_IT_CAME if rule.excepts else 0), number, None, trail)])
+        own = self._lane_labels.setdefault((number, lane), len(self.subject.rules) + len(self._lane_labels))
+        return frozenset([Label.of(own, number, lane, trail)])
+
+    def _take_turn(self, at: Syntax, number: int, slot: str, lane: Hashable) -> None:
+        """A secret may end the sink's requests early, and have no other say in which comes next."""
+        state = self.memory.state
+
+        def find(labels: Iterable[Label], text: str, remedy: str) -> None:
+            end = Trail(at, "it decides what is returned", None, _RETURN_ALIKE) if slot == RESULT else None
+            self._find(number, labels, lane, end or Trail(at, text, None, remedy))
+
+        self.memory.task.sinks.add(number)
+        find(state.spent, f"it may have decided on earlier requests to `{slot}`, and this one follows", _ASK_ALIKE)
+        if self.control.is_contested(number):
+            find(state.late, f"it may change this request's place among those to `{slot}`", _IN_TURN)
+        sides = [side for side in state.sides if _is_secret(side.label, number, lane)]
+        for side in sides:
+            side.region.callers.add(side.number)
+        for region, _, label in sides:
+            if len(region.callers) > 1:
+                find([label], f"it chooses between this request to `{slot}` and another", _ASK_ALIKE)
+            elif region.contested:
+                find([label], f"it may skip this request while others go on to `{slot}`", _IN_TURN)
+        if sides or any(_is_secret(label, number, lane) for label in state.deciding):
+            self.control.cut_short.add(number)
+
+    def _find(self, number: int, labels: Iterable[Label], lane: Hashable, end: Trail) -> None:
+        for label in labels:
+            if _is_secret(label, number, lane):
+                self.leaks.setdefault(number, end._replace(before=label.trail))
+
+
+def _is_secret(label: Label, rule: int, lane: Hashable) -> bool:
+    """A lane may see its own replies."""
+    return label.rule == rule and (lane is None or label.lane != lane)
+
+
+def _counts(sink: Endpoint) -> bool:
+    """Whether the numbering of lanes could matter to it."""
+    return sink.lane is None or sink.lane.isdigit()
