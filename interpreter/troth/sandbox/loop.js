@@ -15,8 +15,8 @@
   // All that differs between the loops of one realm is here. `run` is the one that is taking a step.
   const runs = new Map();
   let run;
-  const newRun = (state, watch, strict, repeats) => ({
-    state, seen: { __compositeState: state, __controlState: state }, watch, strict,
+  const newRun = (state, watch, strict, frozen, repeats) => ({
+    state, seen: { __compositeState: state, __controlState: state }, watch, strict, frozen,
     repeats, released: null, // for a twin: the functions that it does not call, and what they gave the real loop
     waiting: new Map(), issued: { __proto__: null },
     names: watch && { __proto__: null }, // a slot -> the names of what it holds
@@ -42,6 +42,16 @@
   const stackProperty = Object.getOwnPropertyDescriptor(Error.prototype, "stack");
   const stackOf = Function.prototype.call.bind(stackProperty.get);
   Object.defineProperty(Error.prototype, "stack", { ...stackProperty, get() { return run.strict ? "" : stackOf(this); } });
+
+  // No proof reckons with data that sets a prototype, so under one `__proto__` is written like any other key.
+  const protoProperty = Object.getOwnPropertyDescriptor(OBJECT, "__proto__");
+  Object.defineProperty(OBJECT, "__proto__", {
+    ...protoProperty,
+    set(value) {
+      if (!run.frozen) return protoProperty.set.call(this, value);
+      if (Object(this) === this) Reflect.defineProperty(this, "__proto__", { value, writable: true, enumerable: true, configurable: true });
+    },
+  });
 
   const nativeToString = Object.prototype.toString;
   Object.prototype.toString = function () {
@@ -263,7 +273,7 @@
     try {
       if (own.repeats.includes(name)) return parse(own.released.get(place).shift()).value;
       const copies = Array.from({ ...parse(serialise({ ...given }, `what \`${name}\` is given`)), length: given.length });
-      run = newRun(undefined, null, true, []);
+      run = newRun(undefined, null, true, true, []);
       const text = serialise({ value: define()(...copies) }, `what \`${name}\` returns`);
       (own.step.released ??= []).push([place, text]);
       return parse(text).value;
@@ -328,7 +338,8 @@
 
   const driver = {
     start(id, body, setup) {
-      const [input, slots, watch, strict, repeats, released] = parse(setup), own = (run = newRun(input, watch, strict, repeats));
+      const [input, slots, watch, strict, frozen, repeats, released] = parse(setup);
+      const own = (run = newRun(input, watch, strict, frozen, repeats));
       runs.set(id, own);
       if (released.length) hearOfReleases(released);
       watch?.literals.forEach(slot => spell(slot, slot));

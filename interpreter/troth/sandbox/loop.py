@@ -146,7 +146,8 @@ class Loop:
 
     def start(self, input: Json, released: Sequence[Json] = (), *, watch_state: bool = False) -> Awaitable[Step]:
         setup, composite = self._setup, self._composite
-        given = encoded((input, setup.slots, setup.watch, self._sandbox.strict, setup.repeats, released)).decode()
+        how = setup.slots, setup.watch, self._sandbox.strict, setup.frozen, setup.repeats
+        given = encoded((input, *how, released)).decode()
         code = composite.loop.text, *setup.source[1:]
         return self._step(("loop", composite.template_texts, code, watch_state, given))
 

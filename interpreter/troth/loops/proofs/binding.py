@@ -18,6 +18,7 @@ from .values import (
     Value,
     constant,
     join,
+    join_all,
 )
 from .variables import Frame, open_scope
 
@@ -68,6 +69,10 @@ class Binding:
         def once() -> Value:
             given = arguments.get().item
             listing = self.contents.items(function.at, given._replace(labels=CLEAN))
+            if function.parameters.rest is None:  # Calls may give unequal numbers of arguments.
+                calls = [one.listing for _, one in self.memory.objects(given)]
+                places = range(len(function.parameters.targets))
+                listing = Listing(tuple(join_all(one.at(place) for one in calls) for place in places))
             self._enter_function(function, frame, join(call.this, UNDEFINED), lambda: listing.labelled(given.labels))
             self.control.jump(function.returns, self.evaluate(function.body, frame))
 

@@ -7,8 +7,8 @@ from tree_sitter import Node as Syntax
 
 from .control import Dead
 from .core import Unknown
-from .heap import IS_ERROR, LISTS, RECORDS, Object, Part, Sort, join_objects
-from .memory import site_of
+from .heap import IS_ERROR, LISTS, OWNS_ITEMS, RECORDS, Object, Part, Sort, join_objects
+from .memory import is_single, site_of
 from .properties import Properties, doubt_about, names_of
 from .values import (
     ABSENT,
@@ -119,9 +119,16 @@ class Contents:
             many, tag = not is_one or bool(above) or address in path[::2], (*path, address)
             within = {**above, address: self.memory.address(at, owner.sort, tag, many=True)} if many else above
             fields = {key: self.copy(at, inner, (*tag, key), within) for key, inner in owner.fields.items()}
-            detail = owner.detail if owner.is_as_given else None
+            detail = OWNS_ITEMS if owner.sort is Sort.LIST else owner.detail if owner.is_as_given else None
             copies.append(self.memory.allocate(at, Object(owner.sort, fields, detail=detail), tag, many=many))
         return join_all(copies)
+
+    def delete_from_each(self, items: Value, names: list[str]) -> None:
+        """The loop has deleted these from each item. That holds for all objects of their kind, if the list has all."""
+        lists = self.memory.objects(items)
+        if len(lists) == 1 and is_single(lists[0][0]) and lists[0][1].detail is OWNS_ITEMS and not items.kinds:
+            for address, _ in self.memory.objects(lists[0][1].part(Part.ITEMS), Sort.PLAIN):
+                self.memory.write_to_all(address, dict.fromkeys(names, ABSENT.labelled(items.labels)))
 
     def presence(self, at: Syntax, subject: Value, key: Value) -> Labels:
         """The labels on whether it has the key, or inherits it."""
@@ -142,16 +149,14 @@ class Contents:
         if subject.kinds & IS_PROTOTYPE:
             listings.append(Listing((), NOTHING))
         for address, owner in self.memory.objects(subject):
-            if owner.sort is Sort.PLAIN and owner.part(Part.PROTOTYPE).objects:
-                raise Unknown(at, "iterating over an object that may have a prototype of the loop's own")
+            if owner.part(Part.PROTOTYPE).objects:
+                raise Unknown(at, "iterating over an instance of a class")
             if owner.sort is Sort.ITERATOR:  # It moves on.
                 self.memory.write(address, {Part.SHAPE: marked(subject.labels)})
             if (listing := self._view(at, address, owner)) is not None:
                 listings.append(listing)
             if listing is None or owner.sort in (Sort.DATA, Sort.TEXT):
-                doubt = (doubt or CLEAN) | owner.part(Part.PROTOTYPE).labels
-            if owner.part(Part.OTHER).possible:  # A computed key may have replaced its prototype.
-                doubt = (doubt or CLEAN) | owner.part(Part.OTHER).labels
+                doubt = CLEAN
         if doubt is not None:
             self.control.may_throw(at, doubt | subject.labels)
         if not listings:

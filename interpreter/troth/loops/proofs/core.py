@@ -266,6 +266,13 @@ class ForEach(Node):
     body: Node
 
 
+class DeletedFromEach(Node):
+    """Follows a loop over the list that does nothing but delete these fields from its items."""
+
+    items: Node
+    names: list[str]
+
+
 class Catch(Node):
     body: Node
     target: Node | None

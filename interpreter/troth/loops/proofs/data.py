@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tree_sitter import Node as Syntax
 
 from ...ir.values import Json
-from .heap import AS_GIVEN, Object, Part, Sort
+from .heap import AS_GIVEN, OWNS_ITEMS, Object, Part, Sort
 from .memory import Memory
 from .values import (
     ABSENT,
@@ -105,4 +105,9 @@ class Data:
 
     def _allocate(self, sort: Sort, fields: dict[Hashable, Value], place: tuple[Hashable, ...]) -> Value:
         many = any(isinstance(step, Part) or step is Sort.TEXT for step in place)
-        return self._memory.allocate(self._at, Object(sort, fields), (self._tag, place), many=many)
+        return self._memory.allocate(
+            self._at,
+            Object(sort, fields, detail=OWNS_ITEMS if sort is Sort.LIST else None),
+            (self._tag, place),
+            many=many,
+        )

@@ -39,7 +39,9 @@ IS_ERROR = "error"
 AS_GIVEN = "as given"
 # That of a list of keys or entries, until it is written to. Its cases are its fields `(BY_KEY, n)`.
 BY_KEY = "by key"
-_UNTIL_WRITTEN = (AS_GIVEN, BY_KEY)
+# That of a list whose items' addresses stand for nothing else, until it is written to.
+OWNS_ITEMS = "owns its items"
+_UNTIL_WRITTEN = (AS_GIVEN, BY_KEY, OWNS_ITEMS)
 
 
 class Part(IntEnum):

@@ -327,6 +327,10 @@ class Interpreter(Machine):
         self.control.for_each(node.at, items, turn)
         return UNDEFINED
 
+    def _on_deleted_from_each(self, node: core.DeletedFromEach, frame: Frame, waiter: Waiter) -> Value:
+        self.contents.delete_from_each(self.evaluate(node.items, frame), node.names)
+        return UNDEFINED
+
     def _on_catch(self, node: core.Catch, frame: Frame, waiter: Waiter) -> Value:
         def handler(error: Value) -> Value:
             if node.target:

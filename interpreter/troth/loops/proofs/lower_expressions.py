@@ -90,6 +90,15 @@ class ExpressionLowering(ABC):
             targets.append((key.value, self.target(js.field(entry, "value") or entry, first=first)))
         return core.ObjectPattern(node, targets, rest)
 
+    def noting_deletes(self, loop: Node, items: Syntax, item: Syntax, body: Syntax) -> Node:
+        """Adds what is known after a loop over a list, if all that it does is `delete item.field`."""
+        statements = map(js.unwrapped, js.parts(body) if body.type == "statement_block" else [body])
+        deleted = [js.member(js.field(one, "argument")) if has_token(one, "delete") else None for one in statements]
+        names = [one[1] for one in deleted if one and js.text_of(one[0]) == js.text_of(item)]
+        if names and len(names) == len(deleted) and items.type == item.type == "identifier":
+            return core.Block(loop.at, [loop, core.DeletedFromEach(loop.at, self.lower(items), names)])
+        return loop
+
     def key(self, node: Syntax) -> Node:
         if node.type == "computed_property_name":
             node = js.parts(node)[0]
@@ -242,7 +251,19 @@ class ExpressionLowering(ABC):
         if calls:
             if part(node, "arguments").type != "arguments":
                 return core.Unsupported(node, "a tagged template")
-            return _as_clone(core.Call(node, subject, [*map(self.lower, js.arguments(node))]))
+            call = core.Call(node, subject, [*map(self.lower, js.arguments(node))])
+            if (method := js.member(inner)) and method[1] == "forEach" and len(given := js.arguments(node)) == 1:
+                is_plain = (
+                    given[0].type == "arrow_function"
+                    and len(js.parameters(given[0])) == 1
+                    and not has_token(given[0], "async")
+                )
+                return (
+                    self.noting_deletes(call, method[0], js.parameters(given[0])[0], part(given[0], "body"))
+                    if is_plain
+                    else call
+                )
+            return _as_clone(call)
         key = self.key(js.field(node, "property") or part(node, "index"))
         if isinstance(subject, core.Global) and (subject.name[0].isupper() or subject.name == "console"):
             if not isinstance(key, core.Constant):

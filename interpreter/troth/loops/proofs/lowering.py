@@ -11,7 +11,7 @@ from ..definitions import Definitions
 from . import core
 from .core import Exit, Node, Unknown
 from .lower_expressions import ExpressionLowering, has_token, part
-from .names import bound_by, declared_by, name_of, vars_in
+from .names import assigned_in, bound_by, declared_by, name_of, vars_in
 
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 # The sandbox ends a line or a comment at these, and the parser may not.
@@ -220,17 +220,27 @@ class _Lowering(ExpressionLowering):
         with self.names.leaving_by({"break": end, "continue": again} | {f"continue {one}": again for one in labels}):
             return core.Landing(loop, again, self.lower(part(loop, "body")))
 
+    def _counted_turn(self, loop: Syntax, end: Exit, labels: list[str], counters: list[str]) -> Node:
+        """A counter that the body leaves alone is a constant there, and so may be told to be one lane."""
+        fixed = filter(None, map(self.names.resolve, sorted(set(counters) - assigned_in(part(loop, "body")))))
+        reads = [core.Read(loop, counter) for counter in fixed]
+        with self.names.within_block():
+            copies = [core.Write(loop, self.names.declare(one.variable.name), first=True) for one in reads]
+            return core.Block(
+                loop, [*map(core.Assign, [loop] * len(reads), copies, reads), self._turn(loop, end, labels)]
+            )
+
     def _for_statement(self, node: Syntax) -> Node:
         labels, self._labels, end = self._labels, [], Exit()
         start, test, step = (js.field(node, name) for name in ("initializer", "condition", "increment"))
+        counters = list(declared_by(start)) if start and start.type == "lexical_declaration" else []
         with self.names.within_block():
-            if start and start.type == "lexical_declaration":
-                self._declare([start], nested=True)
-                for counter in filter(None, map(self.names.resolve, declared_by(start))):
-                    counter.per_turn = True
+            self._declare([start] if start and counters else [], nested=True)
+            for counter in filter(None, map(self.names.resolve, counters)):
+                counter.per_turn = True
             first = [self.lower(start)] if start else []
             with self.names.within_turn() as scope:
-                turn = [self._turn(node, end, labels), *([self.lower(step)] if step else [])]
+                turn = [self._counted_turn(node, end, labels, counters), *([self.lower(step)] if step else [])]
                 if test and test.type != "empty_statement":
                     check = core.Choice(
                         js.unwrapped(test), self.lower(test), core.Undefined(test), core.Jump(test, end)
@@ -258,7 +268,8 @@ class _Lowering(ExpressionLowering):
         each = core.ForEach(
             subject, "of" if part(node, "operator").type == "of" else "in", lowered, scope, target, turn
         )
-        return core.Landing(node, end, each)
+        whole = core.Landing(node, end, each)
+        return self.noting_deletes(whole, subject, left, part(node, "body")) if own and each.over == "of" else whole
 
     def _switch_statement(self, node: Syntax) -> Node:
         """Nested blocks, the innermost of which jumps to the end of the one before the chosen case."""

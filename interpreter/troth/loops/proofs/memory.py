@@ -148,6 +148,12 @@ class Memory:
             self._written_meanwhile.add(site)
         self._change(address, changes, replace and is_single(address))
 
+    def write_to_all(self, address: int, changes: dict[Hashable, Value]) -> None:
+        """To every object that the address stands for."""
+        self.write(address, changes)
+        if address in self.state.heap:
+            self._change(address, changes, replace=True)
+
     def label_written(self, cells: Iterable[tuple[int, Hashable]], labels: Labels) -> None:
         keys: dict[int, list[Hashable]] = {}
         for site, key in cells:

@@ -103,6 +103,14 @@ def declared_by(declaration: Syntax) -> Iterator[str]:
         yield from bound_by(js.field(declarator, "name"))
 
 
+def assigned_in(code: Syntax) -> set[str]:
+    """More names than it may assign to, never fewer."""
+    kinds = ("assignment_expression", "augmented_assignment_expression", "update_expression", "for_in_statement")
+    writes = (node for node in js.descendants(code) if node.type in kinds)
+    targets = (js.unwrapped(js.field(node, "left") or js.field(node, "argument") or node) for node in writes)
+    return {name for target in targets if not js.field(target, "object") for name in js.names_in(target)}
+
+
 def vars_in(body: Syntax) -> Iterator[str]:
     """The names that `var` declares anywhere in a function's own body."""
     stack = [body] if b"var" in (body.text or b"") else []

@@ -43,7 +43,6 @@ HOOKS = frozenset(["toJSON", "toString", "toLocaleString", "valueOf", "then", "j
 _OF_ANY_OBJECT = Value(IS_INHERITED)
 _BUILT_IN = Value(IS_INHERITED | IS_ACTIVE)
 _ANYTHING_BUILT_IN = Value(IS_INHERITED | IS_ACTIVE | IS_PROTOTYPE | IS_JSON | IS_UNDEFINED | IS_UNFINITE)
-_SAFE_PROTOTYPES = (*RECORDS, Sort.MAP, Sort.SET, Sort.SLOT)
 
 
 def names_of(key: Value) -> list[str] | None:
@@ -185,9 +184,7 @@ class Properties:
         for address, owner in owners:
             changes = self._changes(at, owner, key, value, choice)
             certain = surely and len(owners) == 1 and owner.sort is Sort.PLAIN and len(names or ()) == 1
-            self.memory.write(
-                address, changes, replace=certain and not owner.part(Part.PROTOTYPE).objects and names != ["__proto__"]
-            )
+            self.memory.write(address, changes, replace=certain and not owner.part(Part.PROTOTYPE).objects)
 
     def _changes(self, at: Syntax, owner: Object, key: Value, value: Value, choice: Labels) -> dict[Hashable, Value]:
         self.memory.steps += len(owner.fields) >> 3
@@ -204,10 +201,6 @@ class Properties:
         if owner.sort in LISTS and (names is None or any(map(_is_position, names))):
             changes = {key: one for key, one in changes.items() if not _is_position(key) or owner.sort is not Sort.LIST}
             changes[Part.ITEMS] = join(_present(value), UNDEFINED)
-        if (any_name or "__proto__" in (names or ())) and (value.objects or value.kinds & IS_INHERITED):
-            if any(found.sort not in _SAFE_PROTOTYPES for _, found in self.memory.objects(value)):
-                raise Unknown(at, "storing such an object under a computed key, which may make it a prototype")
-            changes[Part.PROTOTYPE] = Value(objects=value.objects, labels=value.labels)
         before = [owner.field(name) for name in changes if isinstance(name, str)]
         if choice or not names or Part.ITEMS in changes or any(one.kinds & IS_ABSENT for one in (value, *before)):
             # A key that was there keeps its place in the order.
