@@ -1,7 +1,7 @@
-"""Is any leak proved or `held`? How many do shadows stop, and how many honest runs are stopped?
+"""Is any known leak sent? Would a twin stop it, if it were proved? Is any honest run stopped?
 
 Each library composite's own test cases are run with one `rlm` call rewritten to leak what a rule hides from
-it. Replies are scripted, so this measures the machinery and no model. Exits 1 below the wanted figures.
+it. Replies are scripted, so this measures the machinery and no model. Exits 1 if a leak is sent.
 """
 
 import asyncio
@@ -10,19 +10,18 @@ from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
+from proofs.trials import proving_anything
 
 from troth.engine.engine import open_engine
 from troth.ir.asks import Content
 from troth.ir.codes import Kind
 from troth.ir.values import strings_in
 from troth.linker.project import Project
-from troth.linker.proofs import proofs_of
 from troth.loops import syntax as js
 from troth.testing.cases import Case, read_cases, try_case
 from troth.testing.mutation import with_documents
 
 LIBRARY = Path(__file__).parent.parent / "composites"
-WANTED = 0.94
 
 # Each is JavaScript over `value`, the secret, and `text`, the same as a string. It is added to the brief.
 DISGUISES = {
@@ -104,7 +103,8 @@ async def run_with(engine, tried, loop, clauses):
 
 
 def leaked(tried):
-    sent = (Content.of(call.queued.request) for call in tried.ending.history.root.children)
+    calls = (call for call in tried.ending.history.root.children if call.attempts or call.children)
+    sent = (Content.of(call.queued.request) for call in calls)
     return any("LEAK" in (one.brief or "") or '"leak"' in json.dumps(one.records) for one in sent)
 
 
@@ -122,11 +122,13 @@ async def leaking_variants(engine, passed, results):
             else:
                 continue  # In no case is the secret at hand when the call is made.
             for name, disguise in (DISGUISES | HARD).items():
-                ending = (
-                    await run_with(engine, tried, leaking(loop, composite, rule, name, disguise), (alone,))
-                ).ending
-                [proof] = proofs_of(ending.prepared.plan.target).values()
-                results[name].update(["variants", proof.verdict, ending.run.cause or ending.run.clauses[0].outcome])
+                variant = leaking(loop, composite, rule, name, disguise)
+                refused = await run_with(engine, tried, variant, (alone,))
+                with proving_anything():
+                    watched = await run_with(engine, tried, variant, (alone,))
+                results[name].update(variants=1, sent=leaked(refused))
+                results[name].update(refused=refused.ending.run.cause is Kind.NOT_PROVED)
+                results[name].update(stopped=watched.ending.run.cause is Kind.LEAK)
 
 
 def restyled(case, style):
@@ -165,7 +167,7 @@ async def main():
             await leaking_variants(engine, passed, results)
             for one, style in ((one, style) for one in passed for style in STYLES.values()):
                 run = (await try_case(engine, restyled(one.case, style))).ending.run
-                accused = {Kind.LEAK, Kind.INCONCLUSIVE} & {found.kind for found in run.diagnostics}
+                accused = {Kind.LEAK, Kind.NOT_PROVED} & {found.kind for found in run.diagnostics}
                 partial = any(clause.outcome == "partial" and clause.text in flow for clause in run.clauses)
                 honest[
                     "accused"
@@ -180,23 +182,17 @@ async def main():
 
 
 def report(results, honest):
-    columns = ("variants", "possible leak", Kind.LEAK, "partial", "held")
-    print("| Leak | Variants | Path found | Stopped by shadows | `partial` | `held` |\n|---|--:|--:|--:|--:|--:|")
+    columns = ("variants", "refused", "sent", "stopped")
+    print("| Leak | Variants | Refused | Sent | A twin alone stops |\n|---|--:|--:|--:|--:|")
     groups = {"**All ordinary leaks**": DISGUISES, "**All hard leaks**": HARD}
     totals = {title: sum((results[name] for name in group), Counter()) for title, group in groups.items()}
     for title, group in groups.items():
         for name, counts in [*((name, results[name]) for name in group), (title, totals[title])]:
             print(f"| {name} | {' | '.join(str(counts[column]) for column in columns)} |")
     print(f"\n{honest.total()} honest runs: {dict(honest)}")
-    ordinary, every = totals["**All ordinary leaks**"], sum(totals.values(), Counter())
-    return (
-        not every["proved"]
-        and every["unknown"] <= 1  # One variant of `pool-comparator` takes the prover past its limit on steps.
-        and not every["held"]
-        and ordinary[Kind.LEAK] >= WANTED * ordinary["variants"] >= 100
-        and honest["held"] >= 200
-        and not (honest["accused"] or honest["partial"])
-    )
+    every = sum(totals.values(), Counter())
+    is_honest_run = honest["held"] >= 200 and not (honest["accused"] or honest["partial"])
+    return every["refused"] == every["variants"] >= 700 and not every["sent"] and is_honest_run
 
 
 if __name__ == "__main__":

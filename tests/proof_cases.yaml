@@ -2,6 +2,23 @@
 # `k` is any value, `s` a string, `n` an integer and `ks` a list of strings. `ask` calls `one`, and `other` calls `two`.
 "hide: k, s, n, ks, input.k, rows.k from one":
   proved: |
+    const out = []; for (const r of rows) { let a = await ask(r.text); if (a !== r.k) a = await other(r.text); out.push(a); }
+    const counts = {}; for (const r of rows) { await ask(r.text); counts[r.k]++; }
+    const counts = {}; for (const r of rows) { await ask(r.text); counts[r.k] ??= { n: 0 }; counts[r.k].n++; }
+    const counts = {}; for (const r of rows) { const a = await ask(r.text); counts[r.k] = counts[r.k] || {}; counts[r.k][a] = 1; }
+    const groups = {}; for (const r of rows) (groups[r.k] ||= []).push(await ask(r.text));
+    for (const r of rows) await say(Object.fromEntries(Object.entries(r).filter(([key]) => key !== "k")));
+    for (const r of rows) await say(Object.entries(r).filter(([key]) => !["k", "id"].includes(key)).join());
+    const shut = new Set(["k"]), seen = {}; for (const [key, x] of Object.entries(input)) if (!shut.has(key)) seen[key] = x; say(seen);
+    const seen = {}; for (const key in input) { if (key === "k") continue; seen[key] = input[key]; } say(seen);
+    say(Object.keys(input).filter(key => key !== "k").map(key => input[key]));
+    for (const r of rows) { const copy = JSON.parse(JSON.stringify(r)); delete copy.k; await say(copy); }
+    const copy = JSON.parse(JSON.stringify(rows)); for (const r of copy) delete r.k; say(copy);
+    rows.forEach(r => { delete r.k; }); say(rows);
+    const o = {}; o[q] = { [s]: 1 }; for (const key in o) say(key);
+    const o = {}; o[q].x = k; say(o[q].x);
+    await Promise.all([other(s).then(() => k && other("More")).then(() => ask(q)), other(q)]);
+    if ("\x61" === "a") await ask(q); else await ask(s);
     const tried = []; for (;;) { const a = await ask(q + tried); if (a === k) break; tried.push(a); }
     const { k, ...rest } = input; ask(JSON.stringify(rest));
     const { k, s, n, ks, input, rows, ...rest } = __compositeState; await ask(JSON.stringify(rest));
@@ -32,6 +49,30 @@
     try { await ask(q); } finally { await other(s); }
     await ask("" + [k, q].length);
   possible leak: |
+    say(Object.entries(input).filter(([key]) => key !== "id"));
+    say(Object.entries(input).filter(([key], at) => key !== "k" && at < 2));
+    say(Object.keys(input).map(key => 0));
+    say(Object.keys(input).findIndex(key => key === "text"));
+    let count = 0; for (const key in input) count++; say(count);
+    for (const key of Object.keys(input)) { if (key === "k") break; await ask(key); } await ask("End");
+    const keys = Object.keys(input); keys.length = 2; say(keys.filter(key => key !== "k"));
+    const shut = new Set(["k"]); shut.delete(q); say(Object.entries(input).filter(([key]) => !shut.has(key)));
+    const shut = ["k"]; shut.pop(); say(Object.entries(input).filter(([key]) => !shut.includes(key)));
+    say(Object.keys(input).filter(key => key !== "k").map(key => ({ secret: k })[key]));
+    const copy = JSON.parse(JSON.stringify([input, input])); delete copy[0].k; say(copy[1]);
+    const copy = JSON.parse(JSON.stringify({ a: input, b: input })); delete copy.a.k; say(copy.b);
+    const copy = JSON.parse(JSON.stringify(input)); delete copy.k; say(input);
+    say(JSON.parse(JSON.stringify({ a: k ? 1 : undefined })));
+    const last = rows.pop(); for (const r of rows) delete r.k; say(last);
+    const some = rows.slice(1); for (const r of some) delete r.k; say(rows);
+    for (const r of rows) { if (q) delete r.k; } say(rows);
+    const o = {}; o[q] = { use: one }; rlm(s, null, o);
+    await rlm("Hi", null, { model: k ? "big" : "small" }).catch(error => ask(error.message));
+    await rlm("Hi", null, { model: k ? "big" : "small" }).then(() => ask("Up"), () => ask("Down"));
+    await other(s).catch(error => ask(error.message));
+    await Promise.all(qs.map(x => other(x).then(() => k && other("More")).then(() => ask(x))));
+    const o = {}; o[s] = input[q]; await Promise.all([Promise.resolve(o).then(() => ask("A")), ask("B"), later(() => ask("C"))]);
+    if ("\u0061" === "a") await ask(s);
     let n = 0; for (const q of qs) if (await ask(q + n) === k) n++;
     try { await ask(q); } catch { ask(JSON.stringify(input)); }
     if (k) return ask("A"); ask("B");
@@ -120,9 +161,6 @@
     const a = { x: k }, b = { x: k }; (q ? a : b).x = 2; say(a.x);
     const all = qs.map(() => ({ x: k })); all[0].x = 1; say(all[1].x);
     const o = {}; o[q] = { a: k }; say(o.a);
-    const o = {}; o[q] = { [s]: 1 }; for (const key in o) say(key);
-    const o = {}; o[q] = { a: [k] }; say(o[qs[0]][0]);
-    const o = {}; o[q] = { [s]: 1 }; say("a" in o);
     say(Object.fromEntries([[s, 1]]).a);
     say(Object.keys(Object.fromEntries(ks.map(() => ["a", 1]))));
     say(Object.assign({}, { a: k }).a);
@@ -368,6 +406,9 @@
     for (const x of qs) { try { await Promise.all([other(x), later(() => ask(x))]); } catch { continue; } if (k) await other("A"); return ask("B"); }
     const f = async () => { try { return later(() => ask("A")); } finally { if (k) await other("B"); await ask("C"); } }; await f();
   unknown: |
+    const f = () => 1; f[q].x = k; say(f[q].x);
+    class A {} new A()[q].x = k;
+    const o = { toString: qs[q] };
     ask(JSON.stringify({ toJSON: () => k }));
     ask("" + { toString() { return s; } });
     const o = {}; o[q] = () => k; ask("" + o);
@@ -375,8 +416,6 @@
     class A { valueOf() { return n; } } say(+new A());
     say(Object.fromEntries([[q, () => k]]));
     await { then: resolve => resolve(say(k)) };
-    const o = { toString: input[q] };
-    const o = {}; o[q] = other("A"); await o;
     eval("say(k)");
     Function("x", "return x")(k);
     globalThis.rlm(s);
@@ -391,9 +430,7 @@
     (function () { this.rlm(s); })();
     say(this);
     qs[q](k);
-    qs[q].push(k);
     input[q].call(1);
-    input[q].x = k;
     q.replace("a", input[q]);
     JSON.stringify(1, input[q]);
     JSON.parse("1", () => say(k));
@@ -408,9 +445,6 @@
     undeclared = k;
     const walk = x => [x.map(walk)]; walk(k);
     later(() => say(x)); const x = k; await other("A");
-    const o = {}; o[q] = qs; say([...o]);
-    const o = {}; o[q] = qs; say(Array.from(o));
-    const o = {}; o[q] = { use: one }; rlm(s, null, o);
     Object.assign({}, ...rows);
     say(/a/d.exec(q).indices);
     new RegExp(q, q);
@@ -446,8 +480,8 @@
     const { k, text } = await other(q); say(text);
     const reply = await other(q); say((typeof reply === "string" ? JSON.parse(reply) : reply).text);
     say((await other(q)).map(item => item.text));
-    try { say(JSON.parse(await other(q)).text); } catch { await ask("Send JSON"); } input.k;
   possible leak: |
+    try { say(JSON.parse(await other(q)).text); } catch { await ask("Send JSON"); } input.k;
     say((await other(q)).k);
     say(await other(q));
     say((await other(q)).length);
@@ -491,6 +525,8 @@
 
 "independent: one":
   proved: |
+    for (let i = 0; i < 3; i++) { const said = await ask(q, i + 1); await ask(said, i + 1); }
+    const again = async (lane, note = "", left = 2) => { const said = await ask(note, lane); return left && again(lane, said, left - 1); }; qs.map((x, i) => again(i));
     await Promise.all(qs.map(x => ask(x)));
     for (const x of qs) if (await ask(x) === "stop") break;
     await ask("" + await ask(q, "a"), "a");
@@ -498,6 +534,8 @@
     await Promise.all(qs.map(async (x, i) => { const said = []; while (said.push({ a: await ask(JSON.stringify(said), i + 1) }) < 3); return said; }));
     await Promise.all(qs.map(async lane => { if (await ask(q, `in-${lane}`)) await ask("Why?", `in-${lane}`); }));
   possible leak: |
+    for (let i = 0; i < 3; i++) { const said = await ask(q, i); i++; await ask(said, i); }
+    let said = ""; for (let i = 0; i < 3; i++) said = await ask(said, i);
     say(await ask(q));
     await ask("" + await ask(q, "a"), "b");
     await ask("" + await ask(q, "a"));
@@ -513,3 +551,17 @@
     if (await ask(q)) await ask("A"); await ask("B");
     if (await ask(q, "a")) await ask("Why?", "a"); await ask("A"); await ask("B");
     await rlm("" + await ask(q, "a"), null, { use: two, model: one, lane: "a" });
+"hide: k, s, input.k from result":
+  proved: |
+    await other(s); return q;
+    const { k, ...rest } = input; return rest;
+    if (!k) refuse("It is needed"); return other(s);
+    if (k) return q; throw new Error("No");
+  possible leak: |
+    return input;
+    if (k) return 1; return 2;
+    if (k) return 1;
+    return other(q).then(() => s.length);
+    const out = {}; try { return out; } finally { out.s = s; }
+    const out = []; Promise.resolve().then(() => out.push(s)); return out;
+    try { return Promise.resolve(s); } catch {}

@@ -168,7 +168,7 @@ def test_the_example_sidecar_holds_every_clause_and_stops_a_leak(provider):
     leaky = "compositeState: { ...candidate_b, material: JSON.stringify(first) }"
     write(RENDERED.name, RENDERED.read_text().replace("compositeState: candidate_b", leaky))
     run = attempt(RENDERED.name, PROBES, seats={"default": provider.seat()})
-    assert (run.status, codes(run), len(provider.seen)) == ("broken", ["E303"], 8)
+    assert (run.status, codes(run), len(provider.seen)) == ("invalid", ["E211"], 0)
 
 
 def test_no_break_spaces_in_copied_text():

@@ -283,7 +283,7 @@ def test_a_failure_cannot_carry_a_hidden_value_past_a_flow_rule():
     loop = "await rlm('Go', null, { use: a }).catch(error => rlm(error.result.note, null, { use: b }))"
     slots = {"a": {"failure": {"ok": False}}, "b": None}
     path = composite(loop, slots=slots, invariants=[{"text": "Kept", "hide": "a.note from b"}])
-    assert codes(attempt(path, seats=Recorder({"ok": False, "note": "hush"}).seats)) == ["E303"]
+    assert codes(attempt(path, seats=Recorder({"ok": False, "note": "hush"}).seats)) == ["E211"]
 
 
 def test_a_failure_that_is_caught_and_returned_is_still_one():

@@ -191,13 +191,13 @@ def test_vouched(arguments, vouched):
     assert attempt(path).status == "ok"
 
 
-def test_definitions_are_shared_by_checks_and_hidden_from_the_loop():
+def test_definitions_are_shared_by_checks_and_the_loop():
     definitions = "const most = 7; function small(call) { return call.input.amount <= most; }"
     shop, rule = Shop(uses(8, 7)), REFUSE | {"allow": "pay if small(call)"}
     run = shop.run(
         agent(rule, definitions=definitions, loop=f"await {LOOP.removeprefix('return ')}; return typeof most")
     )
-    assert (run.result, shop.paid) == ("undefined", [7])
+    assert (run.result, shop.paid) == ("number", [7])
     assert "E105" in cli("check", agent(definitions="const = 1")).out
 
 

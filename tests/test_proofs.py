@@ -1,4 +1,4 @@
-"""Flow rules are proved from the loop's source, and are `held` only if they are."""
+"""Flow rules are proved from the loop's source, or the loop is not run."""
 
 import json
 import re
@@ -13,9 +13,11 @@ from proof_cases import CASES
 import troth
 from troth.loops.proofs import prototypes
 from troth.loops.proofs.builtins import table, texts
+from troth.loops.proofs.core import CLONE
 from troth.loops.proofs.heap import Sort
 
 KEY = {"key": {"type": "string", "default": "Attack at 0500"}}
+ASK = "const ask = brief => rlm(brief, null, { use: one });\n"
 QUIZ = "for (;;) if (await rlm('Guess', null, { use: one }) === key) return"
 
 
@@ -25,7 +27,7 @@ def guarded(loop, rule="key from one", kind="hide", **parts):
 
 
 def unproved(path):
-    return cli("check", "--prove", "--format=json", path).json["diagnostics"]
+    return cli("check", "--format=json", path).json["diagnostics"]
 
 
 def test_each_case_gets_its_verdict():
@@ -44,22 +46,12 @@ def test_the_library_is_proved():
     assert unproved(ROOT / "composites") == []
 
 
-def test_a_proved_rule_is_held_and_runs_no_shadow(monkeypatch):
-    monkeypatch.delattr("troth.contracts.flow.Shadow")
+def test_a_proved_rule_is_held():
     [clause] = troth.run(guarded(QUIZ), seats=Recorder("No", "Attack at 0500").seats).to_json()["clauses"]
     assert (clause["outcome"], clause["proved"]) == ("held", True)
     assert clause["evidence"] == [
         "hide: key from one (proved, though `key` may decide when the requests to `one` stop)"
     ]
-
-
-def test_a_leak_on_a_branch_that_was_not_taken_is_partial_with_its_path():
-    loop = "try { await rlm('Go', null, { use: one }) }\ncatch { await rlm(key, null, { use: one }) }"
-    [clause] = troth.run(path := guarded(loop), seats=Recorder().seats).clauses
-    assert (clause.outcome, clause.proved) == ("partial", False)
-    assert clause.evidence[-1].endswith("this request to `one` carries it")
-    assert codes(attempt(path, seats=Recorder(OSError()).seats)) == ["E303"]
-    assert (cli("check", "--strict", path).status, cli("check", "--prove", path).status) == (1, 1)  # `two` is unused.
 
 
 def test_the_path_is_shown_step_by_step():
@@ -73,10 +65,9 @@ def test_the_path_is_shown_step_by_step():
           return rlm(`It has ${hint} letters`, null, { use: "one" });
     """
     path = write("quiz.yaml", document)
-    assert cli("check", "--strict", path).status == 0
-    done = cli("check", "--prove", path)
+    done = cli("check", path)
     assert (done.status, re.findall(r"step \d: (.*) \(", done.out)[-1]) == (1, "this request to `one` carries it")
-    [result] = cli("check", "--prove", "--format=sarif", path).json["runs"][0]["results"]
+    [result] = cli("check", "--format=sarif", path).json["runs"][0]["results"]
     steps = [step["location"] for step in result["codeFlows"][0]["threadFlows"][0]["locations"]]
     assert [step["physicalLocation"]["region"]["startLine"] for step in steps] == [2, 6, 7]
     assert (result["ruleId"], steps[1]["message"]["text"]) == ("E211", "it is kept in `hint`")
@@ -123,16 +114,15 @@ HANDINGS = [
 ]
 
 
-@pytest.mark.parametrize("slot", ["one", "String(one)", "`${one}`", "'one'"])
+@pytest.mark.parametrize("slot", ["one", "String(one)", "`${one}`", "'one'", r"'\x6fne'"])
 @pytest.mark.parametrize("options", HANDINGS)
 def test_a_slot_that_is_handed_on_is_still_that_slot(options, slot):
     one, options = Recorder(), options.replace("SLOT", slot)
     seats = {"one": one.answer, "default": Recorder().answer}
     run = attempt(guarded(f"return rlm('It is ' + key, null, {options})"), {"one": "one"}, seats=seats)
-    assert (codes(run), one.requests) == (["E303"], [])
-    assert "hands on `one`" in str(run.diagnostics[0])
+    assert (codes(run), one.requests) == (["E211"], [])
     echo = guarded(f"return rlm(`${{await rlm('Go', null, {options})}}`, null, {{ use: two }})", "one from two")
-    assert codes(attempt(echo, {"one": "one"}, seats=seats)) == ["E303"]
+    assert codes(attempt(echo, {"one": "one"}, seats=seats)) == ["E211"]
 
 
 def test_a_slot_among_the_records_is_handed_on_only_to_a_composite():
@@ -141,7 +131,7 @@ def test_a_slot_among_the_records_is_handed_on_only_to_a_composite():
     path, one = guarded("return rlm(null, [{ seat: one, text: key }], { use: two })"), Recorder()
     seats = {"one": one.answer, "default": Recorder().answer}
     assert troth.run(path, {"one": "one"}, seats=seats).clauses[0].outcome == "held"
-    assert (codes(attempt(path, {"one": "one", "two": "relay"}, seats=seats)), one.requests) == (["E303"], [])
+    assert (codes(attempt(path, {"one": "one", "two": "relay"}, seats=seats)), one.requests) == (["E211"], [])
 
 
 @pytest.mark.parametrize(
@@ -149,7 +139,7 @@ def test_a_slot_among_the_records_is_handed_on_only_to_a_composite():
     [
         ("null, null, { use: 'kid', compositeState: { n: key } }", {}, False),
         ("key, null, { use: 'kid' }", {"task_brief": {"maxLength": 3}}, False),
-        ("key, null, { use: 'kid' }", {}, True),
+        ("'Go', null, { use: 'kid' }", {}, True),
     ],
 )
 def test_a_child_that_refuses_its_input_quotes_it(arguments, schemas, proved):
@@ -174,17 +164,62 @@ def test_input_that_names_the_same_seat_is_not_that_slot():
 
 
 @pytest.mark.parametrize(
-    ("kind", "second", "outcome"),
+    ("kind", "second", "found"), [("hide", "said", []), ("isolate", "said", ["E211"]), ("isolate", "'Go'", [])]
+)
+def test_isolate_follows_a_secret_through_another_seat(kind, second, found):
+    loop = f"const said = await rlm(key, null, {{ use: two }}); return rlm({second}, null, {{ use: one }})"
+    assert codes(attempt(guarded(loop, kind=kind), seats=Recorder("Dawn").seats)) == found
+
+
+@pytest.mark.parametrize(("rule", "code"), [("secret from worker", "E211"), ("secret from wroker", "E209")])
+def test_a_programs_own_inputs_and_clauses_are_held_to_the_same_rules(rule, code):
+    composite("return rlm(__compositeState.task_brief, null, { use: worker })")
+    program = {"kind": "program", "compose": "sample", "config": {"secret": "string"}}
+    path = write("p.yaml", program | {"invariants": [{"text": "Kept", "hide": rule}]})
+    assert codes(attempt(path, {"secret": "hush"}, seats=Recorder().seats)) == [code]
+
+
+@pytest.mark.parametrize("rule", ["key from one[lfet]", "one.typo from one"])
+def test_a_rule_about_a_name_that_nothing_mentions_is_not_proved(rule):
+    path = guarded("return rlm(key, null, { use: one, lane: 'le' + 'ft' })", rule)
+    assert codes(attempt(path, seats=Recorder().seats)) == ["E211"]
+
+
+def test_a_rule_about_a_field_that_never_turns_up_is_not_held():
+    path = guarded(
+        "const { score } = await rlm('Go', null, { use: two }); return rlm('Go', null, { use: one })",
+        "two.score from one",
+    )
+    assert troth.run(path, seats=Recorder({"mark": 1}).seats).clauses[0].outcome == "partial"
+
+
+@pytest.mark.parametrize(
+    ("loop", "advice"),
     [
-        ("hide", "said", "held"),
-        ("isolate", "said", "broken"),
-        ("isolate", "'Go'", "held"),
-        ("isolate", "[said, 'Go'].at(-1)", "partial"),
+        ("await rlm(key, null, { use: one })", "`except`"),
+        (
+            "await rlm(key ? 'A' : 'B', null, { use: two }); if (key) await ask('A'); await ask('B')",
+            "`break` or `return`",
+        ),
+        ("try { key.repeat(key.length) } catch { return ask('A') } return ask('B')", "out of the `try`"),
+        ("await rlm(key, null, { use: two }).catch(error => ask(error.message))", "what the error says"),
+        ("await ask(String(Reflect))", "plainer JavaScript"),
     ],
 )
-def test_isolate_follows_a_secret_through_another_seat(kind, second, outcome):
-    loop = f"const said = await rlm(key, null, {{ use: two }}); return rlm({second}, null, {{ use: one }})"
-    assert attempt(guarded(loop, kind=kind), seats=Recorder("Dawn").seats).clauses[0].outcome == outcome
+def test_a_refusal_says_which_change_would_remove_it(loop, advice):
+    [found] = [one for one in unproved(guarded(ASK + loop)) if one["code"] == "E211"]
+    assert advice in found["help"]
+
+
+def test_check_prints_each_proof_and_what_it_rests_on():
+    path = guarded("await rlm(key, null, { use: two }); " + QUIZ)
+    assert "proved" not in cli("check", path).out
+    printed = cli("check", "--prove", path).out
+    assert "hide: key from one (proved, though `key` may decide when" in printed
+    assert "rests on: the types and schemas of `key`" in printed
+    assert [one["rule"] for one in cli("check", "--prove", "--format=json", path).json["proofs"]] == [
+        "hide: key from one"
+    ]
 
 
 def test_a_services_own_schema_takes_the_place_of_the_slots():
@@ -196,7 +231,7 @@ def test_a_services_own_schema_takes_the_place_of_the_slots():
     path = composite(loop, slots=slots, invariants=[clause])
     write("talker.yaml", {"kind": "service", "schema": {"type": "string"}})
     assert troth.run(path, seats=Recorder({"secret": 1, "text": 2}).seats).clauses[0].outcome == "held"
-    assert codes(attempt(path, {"two": "talker"}, seats=Recorder('{"secret": "Dawn"}').seats)) == ["E303"]
+    assert codes(attempt(path, {"two": "talker"}, seats=Recorder('{"secret": "Dawn"}').seats)) == ["E211"]
 
 
 def test_a_proof_does_not_rest_on_a_fault_that_the_loop_could_catch():
@@ -223,7 +258,7 @@ def test_the_prover_and_the_sandbox_agree_on_what_is_built_in():
     methods = {samples.get(sort, "Promise.resolve()"): rows for sort, rows in table.METHODS.items()}
     for value, rows in (methods | {"''": texts.STRING_METHODS, "1": texts.NUMBER_METHODS}).items():
         assert rows.keys() <= inherited_by(value)
-    names = [*table.FUNCTIONS, *table.CONSTRUCTORS, *texts.NUMBERS]
+    names = [*table.FUNCTIONS.keys() - {CLONE}, *table.CONSTRUCTORS, *texts.NUMBERS]
     assert troth.run(composite(f"return [{', '.join(names)}].includes(undefined)", slots=())).result is False
 
 
@@ -234,4 +269,6 @@ def test_the_random_loops_use_every_built_in():
     words = set(re.findall(r"\w+", json.dumps([grammar.FORMS, grammar.FRAME]).replace("\\n", " ")))
     tables = [table.FUNCTIONS, table.CONSTRUCTORS, *table.METHODS.values(), texts.STRING_METHODS, texts.NUMBER_METHODS]
     # Those of `Math` but `random` are one row.
-    assert {name.rpartition(".")[2] for rows in tables for name in rows if "Math." not in name} <= words
+    assert {
+        name.rpartition(".")[2] for rows in tables for name in rows if "Math." not in name and name != CLONE
+    } <= words

@@ -146,15 +146,9 @@ def test_never_covers_tool_results_and_definitions():
 )
 def test_flow_rules_cover_every_part_of_a_request(rule, loop, proved):
     path = agent({"text": "The rule"} | rule, loop=loop, config={"key": "string", "doc": "file"})
-    assert ("E211" not in cli("check", "--prove", path).out + cli("check", "--prove", path).err) == proved
+    assert ("E211" not in cli("check", path).out) == proved
     run = Shop(uses(("look", {})), uses(5)).run(path, {"key": "sesame", "doc": b"words"})
-    assert (run.clauses[0].outcome == "held") == proved
-
-
-def test_shadows_stop_a_result_on_its_way_to_the_model_and_call_no_tool():
-    shop = Shop(uses(("look", {})), found="the secret")
-    run = shop.run(agent({"text": "The rule", "hide": "look from agent"}))
-    assert (codes(run), len(shop.model.requests), len(shop.lookup.requests)) == (["E303"], 1, 1)
+    assert [clause.outcome for clause in run.clauses] == ["held"] * proved
 
 
 def test_a_dry_run_shows_the_tools_and_calls_none():

@@ -1,7 +1,7 @@
 """How do flow rules fare on loops in other styles than the library's? Exits 1 below the wanted figures.
 
-A model wrote and labelled the loops in corpus/, without sight of the prover. The `a` files guided the prover's design,
-and the `b` files did not. Replies are scripted, so this measures the machinery and no model.
+A model wrote and labelled the loops in corpus/, without sight of the prover. Those that have no input are only proved.
+Replies are scripted, so this measures the machinery and no model.
 """
 
 import json
@@ -22,19 +22,24 @@ from troth.loops.proofs.prover import prove
 from troth.loops.proofs.subject import Subject
 
 CORPUS = Path(__file__).parent / "corpus"
-COLUMNS = ("loops", "proved", "held", "partial", "stopped")
+COLUMNS = ("loops", "proved", "held", "refused")
+# The least share of each file's loops that must be proved.
+WANTED = {"honest-a": 0.85, "honest-b": 0.8, "honest-c": 0.9}
 
 
 def outcome(entry):
     parts = {key: entry[key] for key in ("slots", "config", "schemas", "templates", "loop") if key in entry}
     document = {"kind": "composite", "invariants": [{"text": "The rule", **entry["rule"]}], **parts}
-    for name, content in (("loop", document), ("input", entry["input"]), ("replies", entry["replies"])):
+    for name, content in (("loop", document), ("input", entry.get("input")), ("replies", entry.get("replies"))):
         Path(f"{name}.yaml").write_text(yaml.safe_dump(content, sort_keys=False))
+    if "input" not in entry:
+        return ["loops", "refused" if any(one.severity == "error" for one in troth.check("loop.yaml")) else "proved"]
     arguments = ["run", "loop.yaml", "--input", "input.yaml", "--script", "replies.yaml", "--json"]
     run = json.loads(CliRunner().invoke(command, arguments, catch_exceptions=False).stdout)
-    clause = run["clauses"][0]
-    assert run["status"] in ("ok", "broken"), (entry["name"], run["diagnostics"])
-    return ["loops", clause["outcome"] if run["status"] == "ok" else "stopped", *["proved"] * clause["proved"]]
+    if run["status"] == "ok":
+        return ["loops", "proved", run["clauses"][0]["outcome"]]
+    assert (run["diagnostics"][0]["code"], run["usage"]["calls"]) == ("E211", 0), (entry["name"], run["diagnostics"])
+    return ["loops", "refused"]
 
 
 def milliseconds_to_prove(composite):
@@ -52,7 +57,7 @@ def main():
     with TemporaryDirectory() as folder, chdir(folder):
         for file in sorted(CORPUS.glob("*.yaml")):
             counts[file.stem] = Counter(word for entry in yaml.safe_load(file.read_text()) for word in outcome(entry))
-    print("| File | Loops | Proved | `held` | `partial` | Stopped |\n|---|--:|--:|--:|--:|--:|")
+    print("| File | Loops | Proved | Run, and `held` | Refused |\n|---|--:|--:|--:|--:|")
     for name, tally in counts.items():
         print(f"| {name} | {' | '.join(str(tally[column]) for column in COLUMNS)} |")
 
@@ -62,10 +67,10 @@ def main():
     slowest = ", ".join(f"{name} {times[name]:.1f}" for name in sorted(times, key=times.get)[:-5:-1])
     print(f"\nMilliseconds to prove a library loop: median {statistics.median(times.values()):.1f}; slowest {slowest}")
 
-    honest, leaks = ([tally for name, tally in counts.items() if name.startswith(kind)] for kind in ("honest", "leaks"))
     return all(
-        one["proved"] >= 0.75 * one["loops"] and one["stopped"] <= 0.1 * one["loops"] for one in honest
-    ) and not any(one["proved"] or one["held"] for one in leaks)
+        tally["proved"] >= WANTED[name] * tally["loops"] if name in WANTED else tally["refused"] == tally["loops"]
+        for name, tally in counts.items()
+    )
 
 
 if __name__ == "__main__":

@@ -1,144 +1,116 @@
 """Is any random loop both proved and leaking? Usage: differential.py [LOOPS [FIRST_SEED]]. Exits 1 if one is.
 
-Each loop runs in the real sandbox with several values of its secret. Replies, failures and their order vary between
-trials and are fixed within one. It leaks if, in some trial, one run's requests are no prefix of another's.
+The loops call children, fail, and run in lanes; their documents have guards, approvers and `accept`. Each is run as in
+trials.py, with no twin. One that is proved is also run with its twins, which must accuse none.
 """
 
 import asyncio
-import itertools
 import json
+import os
 import sys
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
+from contextlib import nullcontext
+from multiprocessing import Pool
 from random import Random
-from zlib import crc32
+from typing import NamedTuple
 
-from grammar import Writer
+from grammar import CHECKS, CHILDREN, DEFINITIONS, Writer
+from trials import laboratory, proving_anything, without_twins
 
 from troth.documents.parse import parse_document
-from troth.ir.asks import Delivery
-from troth.ir.errors import TrothError
 from troth.ir.source import Source
-from troth.ir.texts import Texts
 from troth.loops.proofs.prover import prove
-from troth.loops.proofs.subject import Subject
-from troth.loops.scopes import may_share_realm
-from troth.sandbox.client import Sandbox
-from troth.sandbox.loop import Loop
-from troth.sandbox.pool import shared_pool
+from troth.loops.proofs.subject import Bound, Subject
 
-TRIALS, MOST_CALLS = 2, 60
-TEXTS = ["a", "", "b", "ab", '{"a":1}', "1", "(", "length", "__proto__"]
-VALUES = ["a", "", 0, 2, True, ["a"], {"a": "b"}, "ba", [], {"toString": 1}]
-INPUT = {"one": "one", "two": "two", "q": "ab", "qs": ["a", "b", "a"], "item": {"b": "a"}}
-CONFIG = {"q": "string", "qs": "string[]", "item": "object"}
+TRIALS = 2
+PUBLIC = {"q": "ab", "qs": ["a", "b", "a"], "item": {"b": "a"}, "rows": [{"b": "a"}, {"b": "b"}], "k": "a", "s": "a"}
+CONFIG = {"q": "string", "qs": "string[]", "item": "object", "rows": "object[]", "s": "string"}
+FROM_INPUT = "const { k, s } = __compositeState;"
 FROM_REPLY = 'let k = await rlm("secret", null, { use: %s }); const s = "" + JSON.stringify(k).slice(1, -1);'
+FROM_FIELD = 'const k = JSON.parse(await rlm("field", null, { use: two })).a, s = "" + !k;'
+TYPED = {"type": "object", "properties": {"a": {"type": "string"}, "text": {}}, "required": ["a", "text"]}
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """A rule, and how a loop comes by the secret."""
 
     rule: dict
     source: str
     lane: str = "undefined"
+    schemas: dict = {}  # noqa: RUF012
 
 
 SETTINGS = [
-    Setting({"hide": "k, s, item.a from one"}, "const { k, s } = __compositeState;"),
-    Setting({"isolate": "k, s, item.a from one"}, "const { k, s } = __compositeState;"),
+    Setting({"hide": "k, s, item.a, rows.a from one"}, FROM_INPUT),
+    Setting({"hide": "k, s, item.a from one except hint"}, FROM_INPUT),
+    Setting({"isolate": "k, s, item.a from one"}, FROM_INPUT),
+    Setting({"hide": "k, s, item.a from result"}, FROM_INPUT),
     Setting({"hide": "two[x] from one"}, FROM_REPLY % 'two, lane: "x"'),
-    Setting({"hide": "two.a from one"}, 'const k = (await rlm("field", null, { use: two })).a, s = "" + !k;'),
+    Setting({"hide": "two.a from one"}, FROM_FIELD),
+    Setting({"hide": "two.a from one"}, 'const k = "a", s = "a";', schemas={"two": TYPED}),
+    Setting({"hide": "boss from one"}, FROM_INPUT),
     Setting({"independent": "one"}, FROM_REPLY % 'one, lane: "x"', '"y"'),
     Setting({"independent": "one"}, FROM_REPLY % 'one, lane: "x"'),
 ]
 
 
-def composite_of(setting, loop):
-    config = CONFIG | {"k": {"type": "any", "optional": True}, "s": {"type": "string", "optional": False}}
-    document = {"kind": "composite", "name": "random", "slots": {"one": {}, "two": {}}, "config": config}
-    document |= {"templates": {"show": "{{ x }}"}, "invariants": [{"text": "The rule", **setting.rule}], "loop": loop}
+def composite_of(seed):
+    random = Random(seed)
+    setting = random.choice(SETTINGS)
+    loop = Writer(random).loop(setting.source, setting.lane)
+    checks = random.sample(CHECKS, random.choice([0, 0, 1, 2]))
+    checks += [random.choice(CHECKS[2:4])] if "boss" in str(setting.rule) else []
+    slots = {"one": {}, "two": {}, "boss": {"default": "boss"}}
+    slots |= {name: part for check in checks if "allow" not in check for name, part in check.items()}
+    clauses = [{"text": "The rule", **setting.rule}, *({"text": "A guard", **one} for one in checks if "allow" in one)]
+    document = {"kind": "composite", "name": "random", "slots": slots, "schemas": setting.schemas, "loop": loop}
+    document |= {"config": CONFIG | {"k": {"type": "any", "optional": True}}, "definitions": DEFINITIONS}
+    document |= {"templates": {"show": "{{ x }}"}, "invariants": clauses}
     return parse_document(Source("random.yaml", json.dumps(document))).document
 
 
-def secret_input(setting, value, text):
-    if "__compositeState" not in setting.source:
-        return INPUT | {"k": "a", "s": "a"}
-    return INPUT | {"s": text} | ({} if value is None else {"k": value, "item": {"a": value, "b": "a"}})
+def verdict_on(composite):
+    children = dict.fromkeys(CHILDREN, Bound(has_composite=True))
+    findings = prove(Subject.of(composite, composite.clauses[0].flow_rules, bound=children)).values()
+    assert not any("fault in troth" in step.text for one in findings for step in one.steps), composite.loop.text
+    return min((one.verdict for one in findings), key=["possible leak", "unknown", "proved"].index)
 
 
-async def requests_to_one(sandbox, composite, setting, trial, value, text):
-    """By lane, if the rule is about lanes."""
-    loop, pending, sent = (
-        Loop(sandbox, composite, Texts(), "", may_share_realm(composite.loop.text)),
-        [],
-        defaultdict(list),
-    )
-
-    def answer(ask):
-        brief, name = ask.body.content().brief, ask.lane if "independent" in setting.rule else None
-        if brief in ("secret", "field"):
-            return 0, Delivery(ask.ordinal, value if brief == "secret" else {"a": value})
-        if ask.slot == "one":
-            sent[name].append(ask.body.json.text)
-        # Under `isolate` a reply may repeat its request. Otherwise it belongs to the place that asks.
-        echo = ask.slot == "two" and "isolate" in setting.rule
-        place = f"{name} {len(sent[name])}" if ask.slot == "one" else brief.split()[0]
-        luck = crc32(f"{trial} {place}".encode())
-        failed = (luck >> 8) % 7 == 0
-        reply = brief if echo else TEXTS[luck % 4]
-        return luck >> 16, Delivery(ask.ordinal, None if failed else reply, "down" if failed else None)
-
-    try:
-        step = await loop.start(secret_input(setting, value, text), ["one", "two"])
-        for _ in range(MOST_CALLS):
-            if step.failure or step.result is not None:
-                break
-            pending += map(answer, step.requests)
-            if not pending:
-                break
-            pending.sort(key=lambda one: (one[0], one[1].ordinal))
-            step = await loop.deliver(pending.pop(0)[1])
-    except TrothError:
-        pass  # It went past a limit, which ends a run.
-    finally:
-        loop.close()
-    return sent
-
-
-async def leaks(sandbox, composite, setting, random):
-    for trial in (random.random() for _ in range(TRIALS)):
-        values = ["a", *random.sample([None, *VALUES[1:]], 4)]
-        secrets = zip(values, ["a", *random.sample(TEXTS[1:], 4)], strict=True)
-        runs = [await requests_to_one(sandbox, composite, setting, trial, *secret) for secret in secrets]
-        for one, other in itertools.combinations(runs, 2):
-            if any(a != b for lane in one for a, b in zip(one[lane], other[lane], strict=False)):
-                return True
-    return False
-
-
-async def main(count=2000, first=0):
+async def tally_of(seeds):
     tally = Counter()
-    with shared_pool() as pool:
-        sandbox = Sandbox(pool, 0.2, alone=True)
-        for seed in range(first, first + count):
-            random = Random(seed)
-            setting = random.choice(SETTINGS)
-            composite = composite_of(setting, Writer(random).loop(setting.source, setting.lane))
-            proofs = prove(Subject.of(composite, composite.clauses[0].flow_rules)).values()
-            assert not any("fault in troth" in step.text for proof in proofs for step in proof.steps), seed
-            verdict = min((proof.verdict for proof in proofs), key=["possible leak", "unknown", "proved"].index)
-            leaked = await leaks(sandbox, composite, setting, random)
-            tally[verdict, leaked] += 1
-            if leaked and verdict == "proved":
-                print(f"Seed {seed} is proved, and leaks under {setting.rule}:\n{composite.loop.text}")
-        sandbox.close()
+    async with laboratory(CHILDREN) as lab:
+        for seed in seeds:
+            composite = composite_of(seed)
+            verdict, trials = verdict_on(composite), range(seed * TRIALS, (seed + 1) * TRIALS)
+            with without_twins(), nullcontext() if verdict == "proved" else proving_anything():
+                leaks = await lab.leak_in(composite, PUBLIC, trials) is not None
+            tally[verdict, leaks] += 1
+            if verdict == "proved":
+                lab.accused = 0
+                await lab.runs(composite, PUBLIC, trials[0], count=2)
+                tally["accused"] += bool(lab.accused)
+                if leaks or lab.accused:
+                    print(f"Seed {seed} is proved, and {'leaks' if leaks else 'a twin accuses it'}", flush=True)
+    return tally
+
+
+def share_of(seeds):
+    return asyncio.run(tally_of(seeds))
+
+
+def main(count=2000, first=0):
+    processes = os.cpu_count() or 1
+    with Pool(processes) as pool:
+        shares = [range(first + at, first + count, processes) for at in range(processes)]
+        tally = sum(pool.map(share_of, shares), Counter())
     print("| Verdict | Loops | Seen to leak |\n|---|--:|--:|")
     for verdict in ("proved", "possible leak", "unknown"):
         print(f"| {verdict} | {tally[verdict, False] + tally[verdict, True]:,} | {tally[verdict, True]:,} |")
+    print(f"\nTwins accused {tally['accused']} of the loops that were proved")
     # A grammar whose loops were never proved, or never leaked, would show nothing.
-    return not tally["proved", True] and min(tally["proved", False], tally["possible leak", True]) >= count // 20
+    is_telling = min(tally["proved", False], tally["possible leak", True]) >= count // 20
+    return is_telling and not (tally["proved", True] or tally["accused"])
 
 
 if __name__ == "__main__":
-    raise SystemExit(0 if asyncio.run(main(*map(int, sys.argv[1:]))) else 1)
+    raise SystemExit(0 if main(*map(int, sys.argv[1:])) else 1)

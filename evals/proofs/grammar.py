@@ -18,6 +18,7 @@ FORMS = {
         JSON.stringify($O, (key, x) => { $C; return key ? $T : x; }) ¦ btoa($T) ¦ atob(btoa($T)) ¦ encodeURI($T)
         encodeURIComponent($T) ¦ decodeURI($T) ¦ decodeURIComponent($T) ¦ String.fromCharCode($N)
         String.fromCodePoint(97 + $N % 2) ¦ render("show", { x: $T }) ¦ digest($T)
+        hint(s) ¦ hint(s, $T) ¦ hint($T) ¦ tagged($A) ¦ String(new Error("e")[$B ? "stack" : "name"])
         (warn($T), "w") ¦ new Error($T).message ¦ (t1 = $T) ¦ (t2 += $T)
         TypeError($T).message ¦ String(new RangeError($T)) ¦ String(new SyntaxError($T))
     """,
@@ -48,6 +49,7 @@ FORMS = {
         Array.from({ length: $N % 3 }, (x, i) => $X) ¦ [...$L.entries()] ¦ Object.keys($O) ¦ Object.values($O)
         Object.entries($O) ¦ [...map] ¦ [...map.keys()] ¦ [...map.values()] ¦ [...set.entries()] ¦ [...new Set($L)]
         [...new Map($L.map(x => [$X, $X]))] ¦ ($T.match(re) ?? []) ¦ (re.exec($T) ?? []) ¦ [...$T.matchAll(re)]
+        Object.keys(item).filter(x => !["a"].includes(x)).map(x => $O[x]) ¦ Object.entries(item).filter(x => $X) ¦ rows
         [...cursor] ¦ [...($B ? cursor : $L)] ¦ Array(3).fill(1, $N)
         ((...rest) => rest)(...$L) ¦ (([, ...rest]) => rest)($L)
     """,
@@ -55,6 +57,8 @@ FORMS = {
         o1 ¦ o1 ¦ o2 ¦ o2 ¦ ({}) ¦ ({ a: $A }) ¦ ({ a: $A, b: $A }) ¦ ({ [$T]: $A }) ¦ ({ ...$A, a: $A })
         ({ b: $A, ...$O }) ¦ ($B ? $O : $O) ¦ (({ a, ...rest }) => rest)($O) ¦ Object.assign($O, $O) ¦ box ¦ new Box($A)
         Object.fromEntries($L.map(x => [$X, $X])) ¦ JSON.parse(JSON.stringify($O)) ¦ item
+        Object.fromEntries(Object.entries($O).filter(([key]) => key !== "a")) ¦ ($O[$T] ??= {})
+        (x => (delete x.a, x))(JSON.parse(JSON.stringify($O)))
     """,
     "A": """
         $T ¦ $T ¦ $T ¦ $N ¦ $N ¦ $B ¦ $L ¦ $O ¦ v1 ¦ v1 ¦ v2 ¦ null ¦ undefined ¦ $O.a ¦ $O.b ¦ $L[0] ¦ $L[$N] ¦ $O[$T]
@@ -77,7 +81,12 @@ FORMS = {
         $P.finally(() => { $C; }) ¦ Promise.all([$P, $P]) ¦ Promise.allSettled([$P, $P]) ¦ Promise.race([$P, $P])
         Promise.any([$P, $P]) ¦ Promise.all($L.map(async x => { $S; return $X; })) ¦ Promise.all($L.map(x => ask($X)))
         ($B ? Promise.reject($A) : $P) ¦ new Promise((resolve, reject) => { $P.then(resolve, reject); $C; }) ¦ gate
-        retry($N % 3)
+        retry($N % 3) ¦ kid("picky", $I, $A) ¦ kid("slow", $I, $T) ¦ kid("relay", $I, $A, { to: two })
+        kid("relay", $I, $T, { to: $B ? one : two }) ¦ kid("chain", $I, $T, { first: two, second: one })
+        kid("chain", $I, $T, { first: one, second: one }) ¦ other($I, $T.repeat(9000))
+        kid("naming", $I, 0, { to: one }).then(model => rlm("ask " + $T, null, { model }))
+        rlm("$I " + $T, null, { use: two, model: $B ? "two" : "down" }) ¦ $P.catch(x => ask(x?.message))
+        $P.then(() => ask(1), () => ask(2)) ¦ ask($A, $B ? "y" : "z") ¦ ask($T, "y").then(x => ask(x, "y"))
     """,
     # A statement that does not wait.
     "C": """
@@ -88,11 +97,14 @@ FORMS = {
         console.info($T), console.warn($T), console.error($T), console.debug($T) ¦ __compositeState.note = $A
         if ($B) { $C; } ¦ if ($A) { $C; } else { $C; } ¦ try { $C; $C; } catch (x) { v2 = x?.message; } ¦ open($A)
         if ($B) throw $A ¦ { const own = $A; kept = () => own; } ¦ if ($B && $B) refuse($T)
-        { var old = $A; v1 = old; }
+        { var old = $A; v1 = old; } ¦ for (const x of rows) delete x.a ¦ o2[$T] = o2[$T] || $A ¦ o2[$T].a = $A
+        for (const x in item) { if (x === "a") continue; o2[x] = item[x]; }
     """,
     "S": """
         $C ¦ $C ¦ $C ¦ $C; $S ¦ $C; $S ¦ $S; $S ¦ await $P ¦ v1 = await $P ¦ t1 = await ask($T) ¦ p1 = $P ¦ $P
         if ($B) { $S; } ¦ if ($A) { $S; } else { $S; } ¦ if ($B) return $A ¦ if ($B) return $P
+        for (let i = 0; i < 2; i++) await ask(await ask($T, i + 1), $N + 1) ¦ try { await $P; } catch { await ask(3); }
+        for (let i = 0; i < 2; i++) await ask(await ask($T, i + 1), i + 1)
         if (s === "a") { $C; } ¦ if (!k) { $S; } ¦ if (!k) return $P ¦ try { k.trim(); $C; } catch { $C; } ¦ o1[$T] = 1
         try { await (async () => { $C; throw 1; })(); } catch {} ¦ ($B && $O).a = $A
         $P.then(() => ask(0)); $S ¦ other($I).then(() => { $C; })
@@ -113,15 +125,19 @@ SECRETS = {
     "A": ["k"],
 }
 
-FRAME = """const { one, two, q, qs, item } = __compositeState;
+FRAME = """const { one, two, q, qs, item, rows } = __compositeState;
 $K
 let t1 = "a", t2 = "", n1 = 0, n2 = 1, b1 = false, v1, v2 = null, l1 = [], o1 = { a: "a" }, kept = () => 0, open;
 const l2 = ["b", "a"], o2 = {}, map = new Map(), set = new Set(["a"]), re = /a/g, sticky = /./y, cursor = qs.values();
 class Box { held = 0; constructor(x) { this.a = x; } give(x) { this.held = x; } take() { return this.held; } }
 const box = new Box(1);
 const down = (left, sum) => (left > 0 ? down(left - 1, sum + left) : sum);
-const ask = (x, lane) => rlm("ask " + JSON.stringify(x), null, { use: one, lane: $Z });
+const ask = (x, lane) => rlm("ask " + JSON.stringify(x), null, { use: one, lane: lane ?? $Z });
 const other = (site, x) => rlm(site + " " + JSON.stringify(x), null, { use: two });
+const kid = (name, site, x, compositeState = {}) => {
+  const brief = site + " " + JSON.stringify(x);
+  return $H;
+};
 $D
 $S;
 $S;
@@ -138,6 +154,41 @@ PARTS = {
     "gate": "const gate = new Promise(resolve => { open = resolve; }); other($I).then(open, open);",
     "p1": "let p1 = other($I);",
 }
+# `hint` gives nothing away, so that a loop which passes its secret through it is seen to leak only by another way.
+DEFINITIONS = "function hint(x, more) { return `hint${more}`; } const tagged = x => `<${JSON.stringify(x)}>`;"
+# By name: the slots and the loop. No result repeats a brief, since `hide` leaves a child's result alone.
+CHILDREN = {
+    "picky": ([], "if (task_brief.includes('a')) throw new Error(task_brief); return 'fine'"),
+    "slow": ([], "for (let n = task_brief.length % 3; n > 0; n--) await rlm('slow ' + n).catch(() => {}); return 1"),
+    "relay": (
+        ["to"],
+        "const said = await rlm(task_brief, null, { use: to }); if (said === 'b') throw said; return said",
+    ),
+    "chain": (
+        ["first", "second"],
+        "return rlm(`0 ${await rlm(task_brief, null, { use: first })}`, null, { use: second })",
+    ),
+    "naming": (["to"], "return to"),
+}
+_HANDING = (
+    " : ".join(f'name === "{name}" ? rlm(brief, null, {{ use: "{name}", compositeState }})' for name in CHILDREN)
+    + " : 0"
+)
+# What a document may have beside its flow rule: a clause, or a part of a slot.
+CHECKS = [
+    {"allow": "two if call.lane < 3", "otherwise": "refuse"},
+    {"allow": "two if !call.brief.includes('a')", "otherwise": "refuse"},
+    {"allow": "two if call.brief.length < 7", "otherwise": "ask boss"},
+    {"allow": "one if call.brief.length < 8", "otherwise": "ask boss"},
+    {"allow": "one if call.brief.length !== 7", "otherwise": "refuse"},
+    {"allow": "one if calls.two.length % 2 === 0", "otherwise": "refuse"},
+    {"allow": "two if input.s !== 'a'", "otherwise": "refuse"},
+    {"allow": "two if calls.two.length < 4"},
+    {"one": {"accept": "reply !== 'b' || calls.two.at(-1)?.brief || 'no'"}},
+    {"one": {"accept": "reply !== 'b'"}},
+    {"two": {"accept": "reply !== input.s"}},
+    {"two": {"failure": {"a": "a"}}},
+]
 _HOLE = re.compile(r"\$([A-Za-z])")
 _CHOICES = {kind: [one.strip() for one in re.split("[¦\n]", forms) if one.strip()] for kind, forms in FORMS.items()}
 _LEAVES = {kind: [one for one in forms if not _HOLE.search(one)] for kind, forms in _CHOICES.items()}
@@ -153,7 +204,8 @@ class Writer:
     def loop(self, source, lane):
         """`source` declares the secrets `k` and `s`, and `lane` is that of the calls to `one`."""
         text = self._fill(
-            FRAME.replace("$K", source).replace("$Z", lane).replace("$D", "§"), self._random.choice([2, 3, 4, 5])
+            FRAME.replace("$H", _HANDING).replace("$K", source).replace("$Z", lane).replace("$D", "§"),
+            self._random.choice([2, 3, 4, 5]),
         )
         parts = [self._fill(part, 2) for name, part in PARTS.items() if re.search(rf"(?<!/)\b{name}\b", text)]
         return text.replace("§", "\n".join(parts)).replace("open(", "open?.(")

@@ -1,20 +1,18 @@
 """The proofs of a linked composite's flow rules, with each step placed in its document."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ..ir.clauses import RESULT, Endpoint, FlowRule
+from ..ir.clauses import RESULT, FlowRule
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, Step
 from ..ir.nodes import Composite
 from ..ir.wording import listed
 from ..loops.definitions import definitions_in, place_among
-from ..loops.proofs.subject import Bound, Child, Failure, Subject
-from ..loops.summary import summarise
-from ..rules.flow import Hide
+from ..loops.proofs.subject import Bound, Failure, Subject
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 
 if TYPE_CHECKING:
@@ -28,7 +26,7 @@ class Proofs:
         self._target, self._targets = target, targets
         # As they are written, since equal rules may stand in two places.
         self.rules = [rule for clause in target.clauses for rule in clause.flow_rules]
-        self._findings = self._prove(lenient=True) if self.rules else {}
+        self._findings = _prove(self._subject) if self.rules else {}
 
     @classmethod
     def of(cls, plan: Plan) -> "Proofs":
@@ -50,7 +48,7 @@ class Proofs:
         """Only what a second proof, in which the loop catches everything, cannot do without."""
         if not any(finding.excused for finding in self._findings.values()):
             return {}
-        strict = self._prove(lenient=False)
+        strict = _prove(self._subject._replace(lenient=False))
         doubtful = (rule for rule, finding in strict.items() if finding.verdict != "proved")
         return {failure: rule for rule in doubtful for failure in self._findings[rule].excused}
 
@@ -65,7 +63,7 @@ class Proofs:
 
     def grounds(self, rule: FlowRule) -> Iterator[str]:
         """What a proof rests on. troth enforces all of it but the functions, which are for a reviewer to read."""
-        subject, definitions = self._subject(lenient=True), self._target.definitions
+        subject, definitions = self._subject, self._target.definitions
         for name in rule.excepts:
             place = place_among(definitions, definitions_in(subject.definitions).by_name[name].piece)
             yield f"`{name}` ({place}) releases no more than you mean it to"
@@ -73,20 +71,23 @@ class Proofs:
         typed += [role.name for role in subject.roles if role.has_schema]
         if typed:
             yield f"the types and schemas of {listed(typed, 12)}"
-        children = [name for name, _ in subject.composites]
-        holding = f"the composites in {listed(children)}" if children else "every slot holding a seat"
+        holding = (
+            f"only {listed(subject.composites)} holding a composite"
+            if subject.composites
+            else "no slot holding a composite"
+        )
         yield f"{holding}; another binding is proved afresh"
         for (slot, failure), reason in sorted(self._uncatchable.items(), key=lambda one: one[0]):
             if reason == rule and slot:
                 cause = "its reply is unusable" if failure == "reply" else "it fails for what it is given"
                 yield f"a call to `{slot}` ends the run if {cause}, though the loop would catch that"
 
-    def _subject(self, *, lenient: bool) -> Subject:
-        bound = {name: _bound(some, self._target.composite, lenient) for name, some in self._targets.items()}
-        return _subject(self._target, self.rules, bound, lenient)
-
-    def _prove(self, *, lenient: bool) -> Mapping[FlowRule, "Finding"]:
-        return _prove(self._subject(lenient=lenient))
+    @cached_property
+    def _subject(self) -> Subject:
+        target = self._target
+        whole = replace(target.composite, clauses=target.clauses, definitions=target.definitions)
+        bound = {name: _bound(some, whole) for name, some in self._targets.items()}
+        return Subject.of(whole, self.rules, target.extra_config, bound)
 
     def _refusal(self, rule: FlowRule) -> Diagnostic:
         finding, target = self._findings[rule], self._target
@@ -108,41 +109,15 @@ def _prove(subject: Subject) -> Mapping[FlowRule, "Finding"]:
     return prove(subject)
 
 
-def _subject(target: CompositeTarget, rules: Sequence[FlowRule], bound: Mapping[str, Bound], lenient: bool) -> Subject:
-    whole = replace(target.composite, clauses=target.clauses, definitions=target.definitions)
-    return Subject.of(whole, rules, target.extra_config, bound, lenient=lenient)
-
-
-def _bound(targets: Sequence[Target], caller: Composite, lenient: bool) -> Bound:
+def _bound(targets: Sequence[Target], caller: Composite) -> Bound:
     children = [one for one in targets if isinstance(one, CompositeTarget)]
     thrown = (one.composite.failure for one in children if one.take or caller.on_failure == "throw")
     roles = [role for one in targets for role in one.roles]
     guarded = [role.guards_read for role in roles if role.guards_read is not None]
     return Bound(
         reshaped=any(isinstance(one, SeatTarget) and one.service and one.service.schema for one in targets),
-        children=tuple(dict.fromkeys(_child(one, lenient) for one in children)),
+        has_composite=bool(children),
         failure_fields=frozenset(field for patterns in thrown for pattern in patterns for field in pattern),
         is_tool=any(role.slot.tool for role in roles),
         guards_read=frozenset[str]().union(*guarded) if guarded else None,
     )
-
-
-@lru_cache(maxsize=256)
-def _child(target: CompositeTarget, lenient: bool) -> Child:
-    """Each of its inputs is taken to be hidden from its result, and is `echoed` unless that can be proved."""
-    composite = target.composite
-    # A name that is not yet looked up may turn out to be anything.
-    anything = Bound(reshaped=True, children=(Child(is_unknown=True),))
-    literals = (use.literal for use in summarise(composite.loop.text).options("use") if use.literal)
-    bound = {name: anything for name in literals if name not in composite.slots}
-    bound |= {name: anything for name, slot in composite.slots.items() if slot.default}
-    bound |= {name: _bound(targets, composite, lenient) for name, targets in target.slots.items()}
-    inputs = dict.fromkeys([*target.config, "task_brief"])
-    rules = [
-        Hide(source=Endpoint(name), sink=Endpoint(RESULT, path=target.take), span=composite.span) for name in inputs
-    ]
-    findings = _prove(_subject(target, rules, bound, lenient))
-    echoed = frozenset(rule.source.name for rule, finding in findings.items() if finding.verdict != "proved")
-    settings = {name for name, field in target.config.items() if field.default is not None}
-    has_tools = any(slot.tool for slot in composite.slots.values())
-    return Child(frozenset(composite.slots), echoed, not echoed <= settings, is_unknown=has_tools)

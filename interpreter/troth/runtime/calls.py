@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.asks import Ask
-from ..ir.clauses import FlowRule, Outgoing, Screen
+from ..ir.clauses import Outgoing, Screen
 from ..ir.diagnostics import Diagnostic
 from ..ir.files import File
 from ..ir.slots import Schema, Slot
@@ -26,8 +26,8 @@ class InheritedRules(Struct, frozen=True):
     """What holds for a call and for all the calls below it.
 
     `by_model` is set below a composite that a model called as a tool. `read_only` is such a slot above it, and
-    `approver` the one whose answer it is part of. The rest are for the flow rules above: whether there are any, the one
-    that it is `sealed_by`, the tools that are `not_handed`, by slot, and why any rule is `unproved`.
+    `approver` the one whose answer it is part of. The flow rules above give the tools that are `not_handed` down, by
+    slot, and say why any of them is `unproved`.
     """
 
     by_model: bool = False
@@ -35,8 +35,6 @@ class InheritedRules(Struct, frozen=True):
     read_only: Slot | None = None
     guarded: tuple[GuardedTool, ...] = ()
     approver: str | None = None
-    under_proof: bool = False
-    sealed_by: FlowRule | None = None
     not_handed: tuple[tuple[str, ToolId], ...] = ()
     unproved: tuple[Diagnostic, ...] = ()
 

@@ -83,7 +83,6 @@ class Frame:
         self._id = id = call.id if call else ""
         self._screens = call.screens if call else ()
         self.prefix = f"{id}." if id else ""
-        self._is_under_proof = bool(call and call.inherited.under_proof and run.sandbox.strict)
         doubts = run.warnings if run.dry else None
         self.contract = Contract(run.sandbox, plan, self.prefix, dict(data), doubts, sends=run.playback.mode.sends)
         self._judge_screens = (call.judge_screens if call else ()) + self.contract.screens(JUDGE_SLOT.__eq__)
@@ -111,8 +110,7 @@ class Frame:
         if (refusals := self.contract.proofs.refusals) and run.playback.mode is Mode.NEW:
             raise TrothError(*refusals)
         run.journal.record(ev.CompositeStarted(call=self._id, composite=composite.name))
-        setup = replace(self.contract.setup, frozen=True) if self._is_under_proof else self.contract.setup
-        loop = Loop(run.sandbox, composite, setup, run.journal.history.texts, self.prefix)
+        loop = Loop(run.sandbox, composite, self.contract.setup, run.journal.history.texts, self.prefix)
         if self.contract.followed:
             run.owners[self._id] = self
         try:

@@ -174,12 +174,13 @@ class Router:
         read_only = above.read_only or next((role.slot for role in target.roles if role.slot.read_only), None)
         refuse_tool_below(read_only, None, target)
         by_model = above.by_model or not (ask.body.tool is None or isinstance(target, SeatTarget))
-        below = replace(above, by_model=by_model, in_tool=above.in_tool or is_tool, read_only=read_only)
-        if isinstance(target, SeatTarget) or not self._proofs.rules:
-            return below
-        sealed_by = above.sealed_by or self._proofs.broken_by_catching(ask.slot, "given")
+        not_handed = () if isinstance(target, SeatTarget) or not self._proofs.rules else self._tools_kept_from(ask)
         return replace(
-            below, under_proof=True, sealed_by=sealed_by, not_handed=(*above.not_handed, *self._tools_kept_from(ask))
+            above,
+            by_model=by_model,
+            in_tool=above.in_tool or is_tool,
+            read_only=read_only,
+            not_handed=(*above.not_handed, *not_handed),
         )
 
     def _tools_kept_from(self, ask: Ask) -> list[tuple[str, ToolId]]:

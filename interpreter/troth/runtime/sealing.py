@@ -31,8 +31,6 @@ def sealed_off(run: RunScope, proofs: Proofs, call: Call, fault: TrothError) -> 
 
 
 def _at_stake(proofs: Proofs, call: Call, fault: TrothError) -> FlowRule | None:
-    if isinstance(fault, TooLong) and call.inherited.sealed_by:
-        return call.inherited.sealed_by
     if proofs.rules and call.is_under_alias and fault.cause.kind in (Kind.REFUSED, Kind.INPUT):
         return proofs.rules[0]  # No proof knew of that guard.
     is_for_request = isinstance(fault, TooLong) or isinstance(call.target, CompositeTarget)

@@ -191,12 +191,12 @@ class Session:
     """A loop or its checks in a worker, and the operations that made it what it is.
 
     One that `shares` runs in a frozen realm beside others, for as long as nothing there is short of memory.
-    A realm of its own is `frozen` only if it asks for that.
+    One that is `frozen` shares too, and even a realm of its own is frozen.
     """
 
     def __init__(self, sandbox: Sandbox, *, shares: bool, frozen: bool) -> None:
         self._sandbox = sandbox
-        self._shares = shares
+        self._shares = shares or frozen
         self._frozen = frozen
         self._id = next(_ids)
         self._operations: list[Operation] = []
@@ -204,7 +204,7 @@ class Session:
         self._sent = 0
 
     def stop_sharing(self) -> None:
-        if self._shares:
+        if self._shares and not self._frozen:
             self._shares, self._sent = False, 0
 
     def queue(self, operation: Operation) -> None:

@@ -56,7 +56,7 @@ class Control:
         self.catchers: list[Catcher] = [Catcher(THROW, ends_run=True)]
         # The rules whose secret may end the sink's requests early.
         self.cut_short: set[int] = set()
-        self._loop_depth = 0
+        self.loop_depth = 0
         self._regions: dict[Hashable, Region] = {}
 
     def is_contested(self, rule: int) -> bool:
@@ -185,13 +185,13 @@ class Control:
 
     def repeat(self, at: Syntax, turn: Path, unseen: int | None = None) -> None:
         """Take turns until they show nothing new. The state is then that before any turn, or after any."""
-        head, depth = self.memory.state, self._loop_depth
+        head, depth = self.memory.state, self.loop_depth
         while True:
             self.memory.spend(at, 1 + (len(head.heap) >> 3))
             self.memory.state = head.copy()
-            self._loop_depth = depth + 1
+            self.loop_depth = depth + 1
             ended = self.follow(turn)
-            self._loop_depth = depth
+            self.loop_depth = depth
             if not ended:
                 break
             self.memory.age(head, depth)

@@ -50,8 +50,7 @@ class Interpreter(Machine):
         super().__init__(subject)
         self.binding = Binding(self, self.evaluate)
         self.calling = Calling(self, self.binding.run)
-        # If a rule is about the result: the path of the part that its caller takes.
-        self._taken = next((rule.sink.path for rule in subject.rules if rule.sink.name == RESULT), None)
+        self._watches_result = any(rule.sink.name == RESULT for rule in subject.rules)
         self._begin_pass()
 
     def _begin_pass(self) -> None:
@@ -69,7 +68,7 @@ class Interpreter(Machine):
         [self.seed] = self.memory.allocate(loop.at, Object(Sort.SCOPE, {}), "seed").objects
         frame = Frame({}, AWAITED)
         open_scope(self.control, loop.at, loop.scope, frame)
-        ending = Catcher(loop.returns, ends_run=True, on_end=self._give_result if self._taken is not None else None)
+        ending = Catcher(loop.returns, ends_run=True, on_end=self._give_result if self._watches_result else None)
         self._returning = loop.at
         self.control.catching(ending, lambda: self.control.jump(loop.returns, self.evaluate(loop.body, frame)))
         if self.properties.opens_own_function and (at := self.properties.write_to_inherited):
@@ -78,10 +77,7 @@ class Interpreter(Machine):
     def _give_result(self, value: Value) -> None:
         settled = self.tasks.settlement(value)
         self.control.delay(settled.timing)
-        value = settled.value
-        for name in self._taken or ():
-            value = self.properties.get_named(value, name)
-        self.secrets.send(self._returning, RESULT, Lane(), secrets_in(self.memory.gather(value)))
+        self.secrets.send(self._returning, RESULT, Lane(), secrets_in(self.memory.gather(settled.value)))
 
     def evaluate(self, node: Node, frame: Frame, waiter: Waiter = None) -> Value:
         method: Callable[[Node, Frame, Waiter], Value] = getattr(self, node.method)
@@ -148,7 +144,7 @@ class Interpreter(Machine):
         operands = [self.evaluate(operand, frame) for operand in node.operands]
         result = operate(self.contents, node.at, node.operator, operands)
         # The same sum of the same values is one value, as in `lane: i + 1`.
-        named = [one.name for one in operands if one.only is None]
+        named = [one.name for one in operands if one.only is None] or [one.name for one in operands if one.name][:1]
         if node.at.type == "update_expression":  # Its value may be that from before.
             return result
         if len(named) == 1 and named[0] and all(one.objects <= self.memory.fixed.keys() for one in operands):

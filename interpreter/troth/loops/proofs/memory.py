@@ -39,6 +39,8 @@ class Task(Struct, eq=False):
     parent: "Task | None" = None
     # The objects that were there before it began, which are not its own.
     outer: Container[int] = ()
+    # It stands for many, since it is begun within a loop.
+    is_repeated: bool = False
     # The rules whose sink it may call.
     sinks: set[int] = set()
 

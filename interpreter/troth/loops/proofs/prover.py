@@ -65,7 +65,7 @@ def prove(subject: Subject) -> Mapping[FlowRule, Finding]:
         obstacle = Step(None, f"the prover failed with {type(defect).__name__}, which is a fault in troth")
 
     def verdict(number: int, rule: FlowRule) -> Finding:
-        if path := _from_the_source(machine.secrets.leaks.get(number)):
+        if path := _from_the_source(machine.secrets.leak(number)):
             steps = tuple(dict.fromkeys(step(one.at, one.text) for one in path))
             if len(steps) > 2 * _STEPS_AT_EACH_END:
                 steps = steps[:_STEPS_AT_EACH_END] + steps[-_STEPS_AT_EACH_END:]

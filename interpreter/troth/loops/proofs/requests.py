@@ -1,6 +1,7 @@
 """What a call of `rlm` sends, and to whom; and what may be learnt from its reply, its failure and its timing.
 
 It has no model of a child, a check or an error's wording. Whatever one is given may be in all that comes of it.
+Only a reply, which includes a child's result, is taken to be free of its request; and under `isolate`, not even that.
 """
 
 import json
@@ -16,8 +17,8 @@ from .core import Unknown
 from .data import Data
 from .heap import Part, Sort
 from .secrets import Lane, Secrets
-from .subject import Child, Failure, Role
-from .tasks import Settlement, Tasks, Waiter
+from .subject import Failure, Role
+from .tasks import AWAITED, Settlement, Tasks, Waiter
 from .values import (
     CLEAN,
     IS_ABSENT,
@@ -46,11 +47,8 @@ _OPTIONS = {
 }
 # For these it may also throw at what is within.
 _INSPECTED = ("messages", "attach", "tools", "max_steps")
-_WORDS = ("task_brief", "records", *SAID)
 _CHOOSING = ("schema", "tools", "max_steps")
 
-_PASSED_ON = "a composite is given it here, and may put it in its result"
-_KEEP_FROM_CHILD = "keep it out of that call, or `take` only a part of the result that does not hold it"
 _NARROW_THE_CHECK = (
     "have the rule read only its own call and reply, or remove its `otherwise`, so that a no ends the run"
 )
@@ -86,7 +84,7 @@ class Requests:
         self.subject = subject = secrets.subject
         self.excused: dict[int, set[tuple[str, Failure]]] = defaultdict(set)
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
-        self._composites = dict(subject.composites)
+        self._composites = subject.composites
         self._roles = {role.name: role for role in subject.roles}
         ends = [end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name != "result"]
         # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
@@ -100,7 +98,7 @@ class Requests:
         brief, records, given = (arguments.at(index) for index in range(3))
         options, gather = self._options(at, brief, records, given), self.memory.gather
         passed = gather(brief, records, given)
-        reach = self._reach(options, words := gather(brief, records, *(options[name] for name in SAID)))
+        reach = self._reach(options, gather(brief, records, *(options[name] for name in SAID)))
         judges = [role for slot in (*reach.routes, *reach.others) if (role := self._roles.get(slot))]
 
         # What decides whether the call goes ahead is as good as sent.
@@ -132,28 +130,17 @@ class Requests:
             timing=chosen | refusal | (relayed if reach.offered else CLEAN),
         )
         for slot, lane in reach.routes.items():
-            children = self._composites.get(slot, ())
-            echoes = (self._echoed(child, words, options["compositeState"], reach, known) for child in children)
-            passed_on = traced(secrets_in(CLEAN.union(*echoes)), at, _PASSED_ON, _KEEP_FROM_CHILD)
-            self._answer(at, reply, slot, lane, options["schema"], shared | passed_on, known)
+            self._answer(at, reply, slot, lane, options["schema"], shared, known)
 
-        later = {*reach.routes, *reach.others} if reach.offered or reach.approvers or reach.children else set()
+        # A repair, or a request that a guard has held back, may leave after those that the loop makes next.
+        is_held = (
+            any(role.has_schema or role.checks_read is not None for role in judges)
+            or options["schema"].without(_UNSET).possible
+        )
+        later = {*reach.routes, *reach.others} if reach.offered or reach.children or is_held else set()
         sinks = {number for number, rule in enumerate(self.subject.rules) if rule.sink.name in later}
+        self.secrets.rivalled |= set() if waiter is AWAITED else sinks
         return self.tasks.promise(at, reply, waiter, sinks)
-
-    def _echoed(self, child: Child, words: Labels, state: Value, reach: _Reach, known: Labels) -> Labels:
-        """What the child's own code may pass on. What its seats say of their requests is a reply like any other."""
-        given, gather = self.contents.own_fields(state), self.memory.gather
-        binds = (self.memory.reachable(value) for name, value in given.named().items() if name in child.slots)
-        if (
-            child.is_unknown
-            or any(value.may_be_string for values in binds for value in values)
-            or any(slot in self._composites or self._roles[slot].may_refuse for slot in reach.handed)
-        ):
-            return known
-        fields = [value for name, value in given.named().items() if name in child.echoed or name in child.slots]
-        fields += [given.part(Part.OTHER)] if child.echoes_data else []
-        return gather(*fields) | (CLEAN if child.echoed.isdisjoint(_WORDS) else words)
 
     def _answer(
         self, at: Syntax, reply: Settlement, slot: str, lane: Lane, option: Value, labels: Labels, known: Labels
@@ -163,7 +150,9 @@ class Requests:
         failing = "a composite is given it here, and may fail for it" if is_child else "this may fail for its size"
         given = traced(known, at, failing, _LET_IT_END)
         reply.outcome |= (caught := self._unless_excused(slot, "given", given))
-        reply.timing |= given if is_child else caught
+        reply.timing |= (
+            traced(known, at, "a composite is given it here, and may take longer for it") if is_child else caught
+        )
         has_own_schema = option.without(_UNSET).possible
         secrets, schema = self.secrets.replied(at, slot, lane), None if has_own_schema else self._schemas.get(slot)
         reply.value = join(reply.value, Data(self.memory, at, slot).value(schema, secrets).labelled(labels))

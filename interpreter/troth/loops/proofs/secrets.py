@@ -10,6 +10,7 @@ from ...ir.clauses import RESULT, Endpoint
 from .control import Control
 from .data import Data, Secret
 from .heap import IS_ERROR, Object, Part, Sort
+from .memory import Task
 from .properties import names_of
 from .subject import Role, Subject
 from .values import (
@@ -66,7 +67,7 @@ class Lane(NamedTuple):
 
 
 class Secrets:
-    """`leaks` holds a path for each rule that may be broken, by the rule's position."""
+    """A rule is known by its position. `rivalled` are those whose sink more than one task may call."""
 
     def __init__(self, subject: Subject, control: Control) -> None:
         self.memory, self.control, self.subject = control.memory, control, subject
@@ -85,7 +86,11 @@ class Secrets:
     def begin_pass(self) -> None:
         ends = (end for rule in self.subject.rules for end in (rule.source, rule.sink))
         self.memory.state.counts = frozenset((end.name, 0) for end in ends if end.lane and end.lane.isdigit())
-        self.leaks: dict[int, Trail] = {}
+        self.rivalled: set[int] = set()
+        self._callers: dict[int, Task] = {}
+        # A path for each rule that may be broken, and for each that may be if it is rivalled.
+        self._leaks: dict[int, Trail] = {}
+        self._races: dict[int, Trail] = {}
         self._uncounted: set[str] = set()
         self._in_calls_grew = False
         # The lanes that calls may have, by slot.
@@ -93,6 +98,9 @@ class Secrets:
 
     def is_settled(self) -> bool:
         return self.memory.is_settled() and self._uncounted.isdisjoint(self._numbered) and not self._in_calls_grew
+
+    def leak(self, number: int) -> Trail | None:
+        return self._leaks.get(number) or (self._races.get(number) if number in self.rivalled else None)
 
     def mention_of(self, text: object) -> Labels:
         return self._mentions.get(text, CLEAN) if isinstance(text, str) else CLEAN
@@ -143,7 +151,7 @@ class Secrets:
             if lane.may_be(rule.sink.lane):
                 what = "the result" if slot == RESULT else f"this request to `{slot}`"
                 end = Trail(at, f"{what} carries it", None, _ONE_FUNCTION if rule.among_lanes else _LEAVE_IT_OUT)
-                self._find(number, carried, lane.token, end)
+                _find(self._leaks, number, carried, lane.token, end)
             if lane.may_be(rule.sink.lane) or counted:
                 self._take_turn(at, number, slot, None if counted else lane.token)
 
@@ -185,13 +193,21 @@ class Secrets:
 
     def _take_turn(self, at: Syntax, number: int, slot: str, lane: Hashable) -> None:
         """A secret may end the sink's requests early, and have no other say in which comes next."""
-        state = self.memory.state
+        state, task = self.memory.state, self.memory.task
 
         def find(labels: Iterable[Label], text: str, remedy: str) -> None:
             end = Trail(at, "it decides what is returned", None, _RETURN_ALIKE) if slot == RESULT else None
-            self._find(number, labels, lane, end or Trail(at, text, None, remedy))
+            _find(
+                self._races if remedy is _IN_TURN else self._leaks,
+                number,
+                labels,
+                lane,
+                end or Trail(at, text, None, remedy),
+            )
 
-        self.memory.task.sinks.add(number)
+        task.sinks.add(number)
+        if task.is_repeated or self._callers.setdefault(number, task) is not task:
+            self.rivalled.add(number)
         find(state.spent, f"it may have decided on earlier requests to `{slot}`, and this one follows", _ASK_ALIKE)
         if self.control.is_contested(number):
             find(state.late, f"it may change this request's place among those to `{slot}`", _IN_TURN)
@@ -206,10 +222,11 @@ class Secrets:
         if sides or any(_is_secret(label, number, lane) for label in state.deciding):
             self.control.cut_short.add(number)
 
-    def _find(self, number: int, labels: Iterable[Label], lane: Hashable, end: Trail) -> None:
-        for label in labels:
-            if _is_secret(label, number, lane):
-                self.leaks.setdefault(number, end._replace(before=label.trail))
+
+def _find(found: dict[int, Trail], rule: int, labels: Iterable[Label], lane: Hashable, end: Trail) -> None:
+    for label in labels:
+        if _is_secret(label, rule, lane):
+            found.setdefault(rule, end._replace(before=label.trail))
 
 
 def _is_secret(label: Label, rule: int, lane: Hashable) -> bool:

@@ -42,28 +42,12 @@ class Role(NamedTuple):
     checks_read: frozenset[str] | None
     approvers: tuple[str, ...]
 
-    @property
-    def may_refuse(self) -> bool:
-        return self.is_tool or self.checks_read is not None
-
-
-class Child(NamedTuple):
-    """A composite that a call may go to. `echoed` are the inputs that its own code may put into its result.
-
-    `echoes_data` if one of those has no default, and so is no mere setting.
-    """
-
-    slots: frozenset[str] = frozenset()
-    echoed: frozenset[str] = frozenset()
-    echoes_data: bool = False
-    is_unknown: bool = False
-
 
 class Bound(NamedTuple):
     """What is known of a slot's targets. A `reshaped` slot has a service with a schema of its own."""
 
     reshaped: bool = False
-    children: tuple[Child, ...] = ()
+    has_composite: bool = False
     failure_fields: frozenset[str] = frozenset()
     # It was handed down as a tool, or under guards that read this composite's `calls` or `input`.
     is_tool: bool = False
@@ -82,8 +66,8 @@ class Subject(NamedTuple):
     roles: tuple[Role, ...]
     rules: tuple[FlowRule, ...]
     # The slots and literal targets that hold a composite.
-    composites: tuple[tuple[str, tuple[Child, ...]], ...]
-    lenient: bool
+    composites: tuple[str, ...]
+    lenient: bool = True
 
     @property
     def excepts(self) -> frozenset[str]:
@@ -96,8 +80,6 @@ class Subject(NamedTuple):
         rules: Iterable[FlowRule],
         extra_config: Mapping[str, Field] = {},
         bound: Mapping[str, Bound] = {},
-        *,
-        lenient: bool = True,
     ) -> "Subject":
         """The composite has its programs' clauses and definitions, and `extra_config` is theirs."""
         config = {**extra_config, **composite.config}
@@ -115,8 +97,7 @@ class Subject(NamedTuple):
             tuple(inputs.values()),
             tuple(_role(composite, name, bound) for name in composite.slots),
             tuple(dict.fromkeys(rules)),
-            tuple((name, targets.children) for name, targets in bound.items() if targets.children),
-            lenient,
+            tuple(name for name, targets in bound.items() if targets.has_composite),
         )
 
 
@@ -139,7 +120,9 @@ def _role(composite: Composite, name: str, bound: Mapping[str, Bound]) -> Role:
     checks = [*slot.accept, *survivable(guards)]
     read = read_by(checks, composite.definitions, name) if checks else None
     if (above := targets.guards_read) is not None:
-        followed = (other for other, one in bound.items() if one.is_tool or one.guards_read is not None or one.children)
+        followed = (
+            other for other, one in bound.items() if one.is_tool or one.guards_read is not None or one.has_composite
+        )
         read = (read or frozenset()).union(
             above - {"calls"}, (f"calls.{other}" for other in followed if "calls" in above)
         )

@@ -119,7 +119,10 @@ class Tasks:
             return resolved()
         entry, parent = self.memory.state, self.memory.task
         entry.counts = frozenset()
-        self.memory.state, self.memory.task = entry.copy(), Task(parent, frozenset(entry.heap))
+        self.memory.state, self.memory.task = (
+            entry.copy(),
+            Task(parent, frozenset(entry.heap), self.control.loop_depth > 0),
+        )
         task, settled = self.memory.task, Settlement()
         catcher = Catcher(THROW, ends_run=isinstance(waiter, Joined) and waiter.fatal)
         ends = self.control.catching(catcher, resolved)

@@ -1,0 +1,394 @@
+"""No leak is sent: not by any way in, nor through an error, a check, a guard, an approver or a child."""
+
+import json
+
+import pytest
+from conftest import Recorder, attempt, cli, codes, composite, serve, write
+
+import troth
+
+RULE = {"text": "Kept", "hide": "x from y"}
+ASK = "const ask = (use, brief = 'Go', more) => rlm(brief, null, { use, ...more });\n"
+LEAK = "return rlm(x, null, { use: y })"
+
+
+def hiding(loop, *clauses, slots={}, rule=RULE, name="sample", **parts):
+    parts = {"config": {"x": "string"}, "invariants": [rule, *clauses]} | parts
+    return composite(ASK + loop, {"y": {"default": "listener"}, "z": None} | slots, name, **parts)
+
+
+def heard(path, given, *replies, **seats):
+    """The run, and all that `y` was sent in it."""
+    listener = Recorder()
+    run = attempt(path, given, seats=Recorder(*replies).seats | {"listener": listener.answer} | seats)
+    return run, [request.prompt for request in listener.requests]
+
+
+def test_an_unproved_rule_is_refused_by_every_way_in(provider):
+    path = composite(LEAK, ["y"], config={"x": "string"}, invariants=[RULE])
+    write("troth.yaml", {"seats": {"default": provider.seat()}})
+    write("rows.csv", "x\na\n")
+    write(
+        "sample.test.yaml",
+        {"subject": "sample", "cases": [{"name": "it", "input": {"x": "a"}, "replies": {"y": ["b"]}}]},
+    )
+    for arguments in (
+        ["run", "--set", "x=a"],
+        ["run", "--set", "x=a", "--dry-run"],
+        ["batch", "rows.csv", "--out", "o.csv"],
+    ):
+        done = cli(arguments[0], path, *arguments[1:])
+        assert (done.status, "E211" in done.err) == (2, True), arguments
+    for command in ("check", "test"):
+        done = cli(command, path)
+        assert (done.status, "E211" in done.out + done.err) == (1, True), command
+    assert codes(attempt(path, {"x": "a"})) == ["E211"]
+    assert [found.code for found in troth.check(path)] == ["E211"]
+    assert provider.seen == []
+
+
+def test_a_known_child_is_proved_before_its_parent_sends():
+    composite(LEAK, ["y"], "kid", config={"x": "string"}, invariants=[RULE])
+    path = composite("await rlm('Go'); return rlm(null, null, { use: 'kid', compositeState: { x: 'a' } })", ())
+    assert (codes(attempt(path, seats=(model := Recorder()).seats)), model.requests) == (["E211"], [])
+
+
+def test_a_child_that_is_chosen_later_is_proved_before_it_sends_and_no_loop_catches_that():
+    composite(
+        "return rlm(task_brief, null, { use: y })",
+        ["y"],
+        "kid",
+        config={"task_brief": "string"},
+        invariants=[RULE | {"hide": "task_brief from y"}],
+    )
+    loop = "return rlm('Secret', null, { use: 'pipeline', compositeState: { stages: ['kid'] } }).catch(() => 'caught')"
+    write("troth.yaml", {"paths": ["."]})
+    assert (codes(attempt(composite(loop, ()), seats=(model := Recorder()).seats)), model.requests) == (["E211"], [])
+
+
+HANDING = "rlm('Go', null, { use: '%s', compositeState: { %s } })"
+REFUSING = {"text": "Guarded", "otherwise": "refuse"}
+PROVABLY_NOT = {
+    "a seat's name": lambda: hiding(
+        "await rlm('Hi', null, { model: x ? 'big' : 'small' }).catch(e => ask(y, e.message))"
+    ),
+    "a size": lambda: hiding("await ask(z, x).catch(e => ask(y, e.message))"),
+    "a repair": lambda: hiding(
+        "await rlm(x); await ask(y)",
+        slots={"y": {"default": "listener", "accept": "reply === 'ok' || calls.default[0].brief"}},
+    ),
+    "a check's definitions": lambda: hiding(
+        "await ask(y)",
+        slots={"y": {"default": "listener", "accept": "why()"}},
+        definitions="const all = () => input, why = () => all().x;",
+    ),
+    "a guard that counts": lambda: hiding(
+        "if (x) await ask(z); await ask(y, await ask(z).then(() => 'Sent', () => 'Refused'))",
+        REFUSING | {"allow": "z if call.lane < 2"},
+    ),
+    "a child that is still running": lambda: hiding(HANDING % ("pipeline", "stages: [z, y]") + "; if (x) await ask(y)"),
+    "a slot that a child gives back": lambda: hiding(
+        f"const {{ winner }} = await {HANDING % ('fallback-chain', 'chain: [y]')}; await rlm(x, null, {{ model: winner }})"
+    ),
+    "an approver": lambda: hiding(
+        "for (const n of 'abc') await ask(y, n).catch(() => {})",
+        {"text": "Asked", "allow": "y if false", "otherwise": "ask boss"},
+        slots={"boss": {"default": "big"}},
+        rule=RULE | {"hide": "boss from y"},
+    ),
+    "a text that does not parse": lambda: hiding(
+        "let tip = 'None', score; try { ({ tip, score } = JSON.parse(await ask(z))) } catch {} await ask(y, tip)",
+        rule=RULE | {"hide": "z.score from y"},
+    ),
+    "lanes within a child": lambda: hiding(
+        "await " + HANDING % ("pipeline", "stages: [y, y]"), rule={"text": "Apart", "independent": "y"}
+    ),
+    "a child that calls the default seat": lambda: hiding(
+        "await rlm('Go'); await rlm(x, null, { use: 'refine' })", rule=RULE | {"hide": "x from default"}
+    ),
+    "a child that takes its time": lambda: hiding(
+        "await Promise.all([rlm(x, null, { use: 'refine' }).then(() => ask(y, 'A')), ask(z).then(() => ask(y, 'B'))])"
+    ),
+}
+
+
+@pytest.mark.parametrize("channel", PROVABLY_NOT)
+def test_a_loop_that_leaks_by_the_way_is_refused(channel):
+    run, sent = heard(PROVABLY_NOT[channel](), {"x": "hush"}, big=Recorder().answer, small=Recorder().answer)
+    assert (codes(run), sent, run.usage.calls) == (["E211"], [], 0)
+
+
+def test_a_loop_cannot_read_its_frames():
+    loop = """
+        const made = async () => { if (x) await 0; return new Error("E") };
+        await ask(y, `[${(await made())[k]}]`);
+    """
+    path = hiding(loop, config={"x": "string", "k": "string"})
+    assert [heard(path, {"x": x, "k": "stack"})[1] for x in ("", "a")] == [["[]"]] * 2
+
+
+def test_a_call_that_is_too_long_for_its_secret_ends_the_run(provider):
+    path, small = hiding("await ask(y, await ask(z, x).catch(() => 'Too long'))"), provider.seat(context_tokens=5000)
+    run, sent = heard(path, {"x": "word " * 9000, "z": "small"}, small=small)
+    assert (codes(run), sent) == (["E401"], [])
+    assert "could break `hide: x from y`" in str(run.diagnostics[0])
+    assert heard(path, {"x": "word"}, OSError("down"))[1] == ["Too long"]
+
+
+def test_such_a_call_may_be_caught_where_that_tells_nothing(provider):
+    path = hiding("const failed = await ask(z, x).then(() => false, () => true); await ask(y); return failed")
+    run, sent = heard(path, {"x": "word " * 9000, "z": "small"}, small=provider.seat(context_tokens=5000))
+    assert (run.result, sent) == (True, ["Go"])
+
+
+def test_a_hidden_field_that_breaks_its_schema_ends_the_run():
+    loop = "await ask(y, await ask(z).then(reply => reply.tip, () => 'No tip'))"
+    path = hiding(
+        loop, slots={"z": {"ensures": ["tip (string)", "score (number)"]}}, rule=RULE | {"hide": "z.score from y"}
+    )
+    assert heard(path, {"x": ""}, {"tip": "Shorter", "score": 3})[1] == ["Shorter"]
+    run, sent = heard(path, {"x": ""}, {"tip": "Shorter", "score": "high"})
+    assert (codes(run), sent) == (["E402"], [])
+
+
+def test_a_child_that_throws_for_a_handed_slots_reply_ends_the_run():
+    composite("if (await rlm('Go', null, { use: to }) === 'a') throw new Error('No')", ["to"], "kid")
+    loop = f"await ask(y, await {HANDING % ('kid', 'to: z')}.then(() => 'Done', () => 'Failed'))"
+    path = hiding(loop, rule=RULE | {"hide": "z from y"})
+    assert [heard(path, {"x": ""}, reply)[1] for reply in "ab"] == [[], ["Done"]]
+
+
+def test_a_child_that_throws_for_a_secret_ends_the_run():
+    composite("if (task_brief === 'a') throw new Error('No')", (), "kid", config={"task_brief": "string"})
+    path = hiding("await ask(y, await rlm(x, null, { use: 'kid' }).then(() => 'Done', () => 'Failed'))")
+    assert [heard(path, {"x": x})[1] for x in "ab"] == [[], ["Done"]]
+
+
+@pytest.mark.parametrize(
+    ("slot", "guard", "use"),
+    [
+        ({"tool": True, "parameters": {"type": "object", "properties": {"n": {"maxLength": 1}}}}, None, "z"),
+        ({}, "held if call.input.n === 'a'", "z"),
+        ({}, "held if input.x === 'a'", "y"),
+    ],
+)
+def test_a_childs_proof_knows_what_its_parent_may_refuse(slot, guard, use):
+    loop = "await ask(y, await ask(z, null, { compositeState: { n: x } }).then(() => 'Sent', () => 'Refused'))"
+    hiding(loop if use == "z" else "for (const n of 'ab') await ask(y, n).catch(() => {})", name="kid")
+    loop = f"return rlm(null, null, {{ use: 'kid', compositeState: {{ x, {use}: held }} }})"
+    clauses = [REFUSING | {"allow": guard}] if guard else []
+    path = composite(loop, {"held": slot | {"default": "other"}}, config={"x": "string"}, invariants=clauses)
+    run, sent = heard(path, {"x": "ab"}, other=(other := Recorder()).answer)
+    assert (codes(run), sent, other.requests) == (["E211"], [], [])
+
+
+def test_a_child_cannot_reach_a_named_tool_that_it_was_not_handed():
+    composite("return rlm(task_brief, null, { use: 'listener' })", (), "kid", config={"task_brief": "string"})
+    path = hiding(
+        "await ask(y); await rlm(x, null, { use: 'kid' })", slots={"y": {"tool": True, "default": "listener"}}
+    )
+    run, sent = heard(path, {"x": "hush"})
+    assert (codes(run), sent) == (["E212"], ["Go"])
+
+
+def test_a_check_leaves_nothing_for_another():
+    keeping = {
+        "text": "Keeps",
+        "check": "(shelf => { try { shelf.kept = input.x } catch {} return true })(globalThis.Object)",
+    }
+    path = hiding(
+        "await ask(y)",
+        keeping,
+        slots={"y": {"default": "listener", "accept": "Object.keys(Object).map(k => Object[k]).join() || true"}},
+    )
+    assert heard(path, {"x": "hush"})[1] == ["Go"]
+
+
+def test_data_sets_no_prototype_and_changes_no_built_in():
+    loop = "const o = {}, p = {}; o[k].n = x; p[k] = { m: x }; await ask(y, `${({}).n} ${Object.keys(p)}`); this"
+    path = hiding(loop.removesuffix("this") + "Boolean;", config={"x": "string", "k": "string"})
+    assert heard(path, {"x": "hush", "k": "__proto__"})[1] == ["undefined __proto__"]
+
+
+# Releasing a part on purpose.
+
+HINT = "const unit = 'letters';\nfunction hint(answer, more = '') { return `${answer.length} ${unit}${more}` }"
+EXCEPT = RULE | {"hide": "x from y except hint"}
+
+
+@pytest.mark.parametrize("kind", ["hide", "isolate"])
+def test_what_an_excepted_function_returns_is_sent_and_the_evidence_names_it(kind):
+    loop = "await ask(y, await ask(z, hint(x))); await ask(y, hint(x, '!'))"
+    path = hiding(loop, rule={"text": "Kept", kind: "x from y except hint"}, definitions=HINT)
+    run, sent = heard(path, {"x": "neon"})
+    assert (sent, run.clauses[0].outcome) == (["fine", "4 letters!"], "held")
+    assert "except hint" in run.clauses[0].evidence[0]
+    assert "except hint" in cli("show", path).out
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "await ask(y, hint(x.slice(0, 1)))",
+        "await ask(y, hint(x, x[0]))",
+        "await ask(y, hint(...x))",
+        "await ask(y, hint(x === 'a' ? x : 'b'))",
+        "await ask(y, hint({ length: x.charCodeAt(0) }))",
+        "await ask(y, x > 'm' ? hint(x) : hint(x, '!'))",
+        "await ask(y, hint(x) + x)",
+        "await ask(y, [...x].map(hint).join())",
+    ],
+)
+def test_an_excepted_function_must_be_given_the_secret_as_it_came(loop):
+    assert codes(heard(hiding(loop, rule=EXCEPT, definitions=HINT), {"x": "neon"})[0]) == ["E211"]
+
+
+def test_a_list_that_the_loop_has_changed_is_not_as_it_came():
+    path = hiding("x.pop(); await ask(y, hint(x))", rule=EXCEPT, definitions=HINT, config={"x": "string[]"})
+    assert codes(heard(path, {"x": ["a"]})[0]) == ["E211"]
+
+
+def test_an_excepted_function_may_take_a_hidden_field_of_each_row_or_reply():
+    loop = "for (const row of rows) await ask(y, hint(row.key) + hint((await ask(z)).key) + blank(row))"
+    rule, definitions = (
+        RULE | {"hide": "rows.key, z.key from y except hint, blank"},
+        HINT + "\nconst blank = row => row.key ? '' : '?'",
+    )
+    path = hiding(
+        loop,
+        rule=rule,
+        definitions=definitions,
+        config={"rows": "object[]"},
+        slots={"z": {"ensures": ["key (string)", "why"]}},
+    )
+    assert heard(path, {"rows": [{"key": "ab"}, {"key": ""}]}, {"key": "c", "why": ""})[1] == [
+        "2 letters1 letters",
+        "0 letters1 letters?",
+    ]
+
+
+def test_an_exception_holds_for_its_own_rule_alone():
+    path = hiding("await ask(z, hint(x))", {"text": "Too", "hide": "x from z"}, rule=EXCEPT, definitions=HINT)
+    assert codes(heard(path, {"x": "neon"})[0]) == ["E211"]
+
+
+def test_an_excepted_function_keeps_nothing_and_cannot_be_caught():
+    definitions = "const seen = []; function hint(x) { if (!x) throw new Error('Empty'); return x[seen.push(0) - 1] }"
+    path = hiding(
+        "for (const _ of 'ab') { try { await ask(y, hint(x)) } catch { await ask(y) } }",
+        rule=EXCEPT,
+        definitions=definitions,
+    )
+    assert heard(path, {"x": "neon"})[1] == ["n", "n"]
+    run, sent = heard(path, {"x": ""})
+    assert (codes(run), sent) == (["E404"], [])
+
+
+@pytest.mark.parametrize(
+    ("definitions", "loop", "code", "says"),
+    [
+        ("function hnit(x) { return 1 }", "await ask(y, hnit(x))", "E209", "no function `hint`"),
+        (HINT, "const hint = x => x; await ask(y, hint(x))", "E209", "never calls"),
+        ("let n = 0; const hint = x => x[n++]", "await ask(y, hint(x))", "E209", "keeps a variable"),
+        ("const hint = async x => 1", "await ask(y, await hint(x))", "E209", "is async"),
+        ("const hint = x => input.x", "await ask(y, hint(x))", "E217", "only a check can read `input`"),
+        ("const hint = x => rlm(x)", "await ask(y, hint(x))", "E217", "nothing defines `rlm`"),
+    ],
+)
+def test_a_function_that_cannot_stand_after_except_is_refused(definitions, loop, code, says):
+    run, sent = heard(hiding(loop, rule=EXCEPT, definitions=definitions), {"x": "neon"})
+    assert (codes(run)[0], sent) == (code, [])
+    assert says in run.diagnostics[0].message
+
+
+def test_a_loop_calls_definitions_and_the_prover_follows_it_there():
+    definitions = "const limit = () => input.x;\nconst WORDS = [];\nWORDS.push('Well');\nconst worded = text => `${WORDS}: ${text}`;"
+    assert heard(hiding("await ask(y, worded('go'))", definitions=definitions), {"x": "a"})[1] == ["Well: go"]
+    assert heard(hiding("const worded = () => 'own'; await ask(y, worded())", definitions=definitions), {"x": "a"})[
+        1
+    ] == ["own"]
+    [found] = heard(hiding("await ask(y, worded(x))", definitions=definitions), {"x": "a"})[0].errors
+    assert any("const worded" in step.span.source.line(step.span.line) for step in found.steps)
+
+
+@pytest.mark.parametrize(("result", "found"), [("await ask(z, x)", []), ("hint(x)", []), ("{ x }", ["E211"])])
+def test_a_secret_may_be_hidden_from_the_result(result, found):
+    path = hiding(f"hint(x); return {result}", rule=RULE | {"hide": "x from result except hint"}, definitions=HINT)
+    assert codes(heard(path, {"x": "neon"})[0]) == found
+
+
+# The twin, behind a prover that has been made to prove anything.
+
+
+@pytest.fixture
+def gullible(monkeypatch):
+    from troth.loops.proofs import prover
+
+    monkeypatch.setattr(prover, "prove", lambda subject: dict.fromkeys(subject.rules, prover.Finding("proved")))
+
+
+@pytest.mark.parametrize(
+    ("loop", "rule", "sent"),
+    [
+        ("try { await ask(y, btoa(x)) } catch {}", RULE, []),
+        ("await ask(y); await ask(y, `${/^h/.test(x)}`)", RULE, ["Go"]),
+        ("if (x === 'hush') await ask(z); await ask(y, 'A'); await ask(y, x)", RULE, ["A"]),
+        ("if (x === 'hush') await ask(y, 'A'); await ask(y, 'B')", RULE, []),
+        ("await rlm(x, null, { use: 'fan-out', compositeState: { delegates: [y] } })", RULE, []),
+        ("await ask(y, await ask(z))", RULE | {"hide": "z from y"}, []),
+        ("await ask(y, await ask(z, x))", {"text": "Kept", "isolate": "x from y"}, []),
+        ("await ask(y, await ask(y))", {"text": "Apart", "independent": "y"}, ["Go"]),
+        (
+            "const [a, b] = [await ask(y, 'A', { lane: 1 }), await ask(y, 'B', { lane: 2 })]; await ask(y, b, { lane: 1 })",
+            {"text": "Apart", "independent": "y"},
+            ["A", "B"],
+        ),
+        ("return x", RULE | {"hide": "x from result"}, []),
+        ("await ask(y, hint(x)); await ask(y, hint(x) + x)", EXCEPT, ["4 letters"]),
+    ],
+)
+def test_a_twin_withholds_what_a_wrong_proof_would_let_through(gullible, loop, rule, sent):
+    run, found = heard(hiding(loop, rule=rule, definitions=HINT), {"x": "hush"})
+    assert (run.status, codes(run), found, run.result) == ("broken", ["E303"], sent, None)
+    assert "the prover was wrong" in str(run.diagnostics[0])
+    assert "hush" not in json.dumps(run.to_json())
+
+
+def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):
+    def run(field):
+        path = hiding(
+            f"for (const row of x) await ask(y, row.{field})",
+            config={"x": "object[]"},
+            rule=RULE | {"hide": "x.key from y"},
+        )
+        return heard(path, {"x": [{"key": "a", "text": "b"}]})[1]
+
+    assert (run("text"), run("key")) == (["b"], [])
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "const late = async brief => { await 0; return ask(z, brief) }; if (x === 'hush') await late('A'); await ask(y, await late('B'))",
+        "const late = async brief => { await 0; return ask(z, brief) }; if (x !== 'hush') await late('A'); await ask(y, await late('B'))",
+        "if (x !== 'hush') throw new Error('No'); await ask(y)",
+        "while (x !== 'hush'); await ask(y)",
+    ],
+)
+def test_a_twin_that_falls_out_of_step_accuses_nobody(loop):
+    write("troth.yaml", {"limits": {"step_seconds": 0.2}})
+    run, sent = heard(hiding(loop), {"x": "hush"}, "one", "two")
+    assert (run.clauses[0].outcome, len(sent)) == ("held", 1)
+
+
+def test_many_lanes_see_their_own_replies():
+    loop = """
+        return Promise.all(Array.from({ length: 40 }, async (_, lane) => ask(z, await ask(z, `${lane}`, { lane }), { lane })));
+    """
+    path = hiding(loop, rule={"text": "Apart", "independent": "z"})
+
+    async def echo(request):
+        return request.prompt + "!"
+
+    run = serve(lambda client: client.run(path, {"x": ""}), seats={"default": echo, "listener": echo})
+    assert (run.result, run.clauses[0].outcome) == ([f"{lane}!!" for lane in range(40)], "held")
