@@ -6,12 +6,15 @@ that equals the twin's cannot carry the secret, whatever the prover missed.
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ..ir.asks import Ask, Delivery
 from ..ir.clauses import RESULT, FlowRule
+from ..ir.codes import Kind
+from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.texts import Texts
 from ..ir.values import Json, as_text
@@ -22,7 +25,9 @@ from ..sandbox.loop import Loop, Setup, Step
 from .standins import TEXT, has_field, stand_in, with_stand_in
 
 # Each lane that has had a reply needs a twin of its own.
-MOST_LANES = 16
+_MOST_LANES = 16
+_MOST_AT_ONCE = 32
+_PAST_A_LIMIT = Step([], (), failure=Diagnostic(Kind.LOOP_LIMIT, "the twin went past a limit"))
 
 
 class Turn(NamedTuple):
@@ -41,6 +46,15 @@ class Mismatch(NamedTuple):
     part: str
 
 
+class _Place(NamedTuple):
+    """Calls are paired within one. That of the sink has no `stack`."""
+
+    slot: str
+    lane: str | None
+    position: int = 0
+    stack: str | None = None
+
+
 class Twins:
     """Those of one run of one loop. Each starts when a request first needs it, and catches up from there."""
 
@@ -57,7 +71,11 @@ class Twins:
         for rule, heard in zip(self._rules, self._heard, strict=True):
             if turn.answered and rule.source.selects(turn.answered):
                 heard.add(str(turn.answered.lane))
-            if heard and (found := await self._watch(rule, heard, turn.step)):
+            if (
+                heard
+                and (turn.step.requests or rule.sink.name == RESULT)
+                and (found := await self._watch(rule, heard, turn.step))
+            ):
                 return found
         return None
 
@@ -81,7 +99,7 @@ class Twins:
     async def _twin(self, rule: FlowRule, lane: str | None) -> "_Twin | None":
         key = rule.source, rule.isolates, rule.among_lanes, rule.excepts, lane
         if key not in self._twins:
-            if lane is not None and sum(twin.lane is not None for twin in self._twins.values()) >= MOST_LANES:
+            if lane is not None and sum(twin.lane is not None for twin in self._twins.values()) >= _MOST_LANES:
                 return None
             sinks = [one for one in self._rules if (one.source, one.isolates, one.among_lanes, one.excepts) == key[:4]]
             self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, sinks, lane)
@@ -100,28 +118,21 @@ class _Twin:
         self._position = 0
         self._released: list[Json] = []
         # Its own calls: those that no real one has been paired with yet, and the others by the real one's ordinal.
-        self._unpaired: dict[Hashable, deque[Ask]] = defaultdict(deque)
+        self._unpaired: dict[_Place, deque[Ask]] = defaultdict(deque)
         self.pairs: dict[int, Ask] = {}
         # The places at which calls were paired though they differed. A secret may add calls at a place, so once the
         # two loops have made unequal numbers there, such a pair may have been wrong.
-        self._guessed: set[Hashable] = set()
+        self._guessed: set[_Place] = set()
 
     async def catch_up(self, turns: list[Turn]) -> None:
         while self._loop and self._position < len(turns):
-            turn = turns[self._position]
-            self._position += 1
-            self._released += turn.step.released
             try:
-                step = await self._step(self._loop, turn)
+                count, step = await self._advance(self._loop, turns[self._position : self._position + _MOST_AT_ONCE])
             except TrothError:  # It went past a limit.
                 return self.stop()
-            if step and (step.failure or step.result is not None):
-                self.result = step.result
-                self.stop()
-            for request in step.requests if step and self._loop else ():
-                self._unpaired[self._queue_of(request)].append(request)
-            if not all(map(self._pair, turn.step.requests)) or any(map(self._unpaired.get, self._guessed)):
-                self.stop()
+            for at in range(self._position, end := self._position + count):
+                self._follow(turns[at], step if at == end - 1 else None)
+            self._position = end
 
     def stop(self) -> None:
         """From here on, the proof stands alone."""
@@ -129,36 +140,54 @@ class _Twin:
             self._loop.close()
         self._loop = None
 
-    async def _step(self, loop: Loop, turn: Turn) -> Step | None:
-        real, delivery = turn.answered, turn.delivery
-        if real is None or delivery is None:
-            released, self._released = self._released, []
-            return await loop.start(self._plan.first_state(self._input()), released)
-        if (own := self.pairs.pop(real.ordinal, None)) is None:
-            return None
-        released, self._released = self._released, []
-        return await loop.deliver(replace(self._changed(delivery, real, own), ordinal=own.ordinal, released=released))
+    async def _advance(self, loop: Loop, turns: list[Turn]) -> tuple[int, Step | None]:
+        """How many of the turns it has taken, and its step on the last. It does nothing on those before."""
+        released, deliveries = [*self._released, *turns[0].step.released], list[Delivery]()
+        if turns[0].answered is None:
+            return 1, await loop.start(self._plan.first_state(self._input()), released)
+        for real, delivery, step in turns:
+            if not (real and delivery and (own := self.pairs.get(real.ordinal))):
+                break
+            changed = self._changed(delivery, real, own)
+            deliveries.append(replace(changed, ordinal=own.ordinal, released=step.released if deliveries else released))
+        self._released = [] if deliveries else released
+        if not deliveries:
+            return 1, None
+        return await loop.deliver_until_it_moves(deliveries) or (1, _PAST_A_LIMIT)
 
-    def _queue_of(self, call: Ask) -> Hashable:
-        """The sink's calls come in one order. Any other is known by the place that it is made at."""
-        if rule := next((rule for rule in self._rules if self._is_watched(rule, call)), None):
-            return rule.sink.name, str(call.lane) if rule.among_lanes or rule.sink.lane else None
-        return (
-            call.slot,
-            call.index,
-            call.stack,
-            str(call.lane) if call.slot == self._rule.source.name and self._rule.among_lanes else None,
-        )
+    def _follow(self, turn: Turn, step: Step | None) -> None:
+        if turn.answered:
+            self.pairs.pop(turn.answered.ordinal, None)
+        if step and (step.failure or step.result is not None):
+            self.result = step.result
+            self.stop()
+        if not self._loop or not (turn.step.requests or (step and step.requests)):
+            return
+        places = [self._place_of(request) for request in step.requests] if step else []
+        for place, request in zip(places, step.requests if step else (), strict=True):
+            self._unpaired[place].append(request)
+        for real in turn.step.requests:
+            places.append(place := self._place_of(real))
+            if not self._pair(real, place):
+                return self.stop()
+        if any(self._unpaired[place] for place in self._guessed.intersection(places)):
+            self.stop()
 
-    def _is_watched(self, rule: FlowRule, call: Ask) -> bool:
-        return rule.sink.selects(call) and self.lane in (None, str(call.lane))
+    def _place_of(self, call: Ask) -> _Place:
+        """The sink's calls come in one order. Any other is known by where the loop makes it."""
+        lane = str(call.lane) if self._rule.among_lanes and call.slot == self._rule.sink.name else None
+        for rule in self._rules:
+            if rule.sink.selects(call) and self.lane in (None, lane):
+                return _Place(rule.sink.name, lane or rule.sink.lane)
+        return _Place(call.slot, lane, call.index, call.stack)
 
-    def _pair(self, real: Ask) -> bool:
+    def _pair(self, real: Ask, place: _Place) -> bool:
         """False if the two loops can no longer be kept in step."""
-        is_watched = any(self._is_watched(rule, real) for rule in self._rules)
-        if not (waiting := self._unpaired.get(place := self._queue_of(real))):
-            return not (is_watched or place in self._guessed)
-        alike = waiting[0] if is_watched else next((one for one in waiting if _says_the_same(one, real)), None)
+        is_sink = place.stack is None
+        if not (waiting := self._unpaired[place]):
+            return not (is_sink or place in self._guessed)
+        nearest = islice(waiting, _MOST_AT_ONCE)
+        alike = waiting[0] if is_sink else next((one for one in nearest if _says_the_same(one, real)), None)
         if alike is None:
             self._guessed.add(place)
         waiting.remove(own := alike or waiting[0])
