@@ -44,6 +44,48 @@ def test_it_is_found_wherever_and_however_it_is_written(arguments, rule):
     assert_stopped(attempt(forbidding(loop, f"{rule} to worker"), {"worker": "default"}, seats=model.seats), model)
 
 
+ADDRESS, DIAGNOSIS = "ann+shop@example.com", "The patient was diagnosed with type 2 diabetes in the spring of last year"
+
+
+@pytest.mark.parametrize(
+    ("value", "records", "is_found"),
+    [
+        (CARD, ["4111-1111-1111-1111"], True),
+        ("555-123-4567", ["Call 1 555.123.4567"], True),
+        ("555-123-4567", ["Order 9555.12345678"], False),
+        (12.5, ["125, 1.25 or 12-5"], False),
+        (ADDRESS, ["?to=ann%2Bshop%40example.com"], True),
+        (ADDRESS, ["?to=ann%252Bshop%2540example.com"], True),
+        ("Ann Lee-Smith", ["?name=Ann+Lee-Smith"], True),
+        ("O'Neil & Sons", ["<b>O&#39;Neil &amp; Sons</b>"], True),
+        (CARD, ["It is 4111 1111 11", "11 1111, he said"], True),
+        (CARD, [{"at": 1, "text": "4111 1111"}, {"at": 2, "text": "1111 1111"}], True),
+        ("Ann", ["A plan for Pa", "nn"], False),
+        (DIAGNOSIS, [DIAGNOSIS[:38]], True),
+        (DIAGNOSIS, [f"Notes: {DIAGNOSIS[:27]}... (more)"], True),
+        (DIAGNOSIS, [f"{DIAGNOSIS[:65]}and so on"], True),
+        (DIAGNOSIS, ["The patient was diagnosed with flu"], False),
+        ("https://example.com/customers/1234", ["https://example.com/customers/5678"], False),
+        ({ADDRESS: 30}, [ADDRESS], True),
+        ({"title": "Neon"}, ["Give it a title"], False),
+    ],
+)
+def test_a_value_is_found_in_a_disguise_and_a_near_miss_is_not(value, records, is_found):
+    clause, config = {"text": "Private", "never": "input.value to worker"}, {"value": "any", "sent": "array"}
+    schemas = {"value": {"properties": {"title": {}}}}
+    path = composite("return rlm('Go', sent, { use: worker })", config=config, schemas=schemas, invariants=[clause])
+    assert codes(attempt(path, {"value": value, "sent": records}, seats=Recorder().seats)) == ["E303"] * is_found
+
+
+@pytest.mark.parametrize(("bound", "found"), [({}, ["E303"]), ({"worker": "other"}, [])])
+def test_a_call_with_no_use_goes_to_each_slot_that_its_seat_fills(bound, found):
+    seats = Recorder().seats | {"other": Recorder().answer}
+    assert (
+        codes(attempt(forbidding("await rlm(ticket); await rlm('Go', null, { use: worker })"), bound, seats=seats))
+        == found
+    )
+
+
 @pytest.mark.parametrize("rule", ["'straße'", "/STRASSE/", "/ss/y"])
 def test_case_does_not_matter(rule):
     path = forbidding("return rlm('Strasse', null, { use: worker })", f"{rule} to worker")

@@ -22,7 +22,9 @@ def test_todays_grammar_refuses_the_document():
     assert attempt("lenient", {}).status == "invalid"
 
 
-@pytest.mark.parametrize("name", ["lenient", "stopped", "outage", "library-name"])
+@pytest.mark.parametrize(
+    "name", ["lenient", "stopped", "outage", "library-name", "unproved", "unproved-stopped", "unproved-withheld"]
+)
 def test_a_journal_replays_to_its_recorded_outcome_and_is_viewed(name):
     assert within(stored(f"journals/{name}.json"), cli("replay", f"journals/{name}.jsonl", "--json").json)
     assert cli("view", f"journals/{name}.jsonl", "--out", "page.html").status == 0
@@ -42,6 +44,13 @@ def test_a_journal_resumes_on_its_documents_as_they_were_read():
     assert resumed["clauses"] == whole["clauses"]
     assert calls_made() == 3
     assert cli("replay", "journals/stopped.jsonl", "--json").json == resumed
+
+
+def test_a_resume_sends_nothing_under_a_rule_that_is_not_proved():
+    before = Path("journals/unproved-stopped.jsonl").read_bytes()
+    done = cli("resume", "journals/unproved-stopped.jsonl", "--limit", "calls=9")
+    assert (done.status, "E211" in done.err, calls_made()) == (2, True, 0)
+    assert Path("journals/unproved-stopped.jsonl").read_bytes() == before
 
 
 def test_a_half_done_row_goes_on_as_it_began():

@@ -245,7 +245,8 @@
     }
     const { slot, index, literal } = target(options);
     const more = conversation(options), given = { brief, records, input, schema, model, ...more };
-    const whole = serialise(given, "the request", true);
+    const isPlain = (records ?? input ?? schema ?? model ?? more) === null && brief?.length < WORTH_A_PIECE && brief[0] !== "\0";
+    const whole = isPlain ? ((sawSlot = false), stringify(given)) : serialise(given, "the request", true);
     const handed = sawSlot || (model !== null && handles.has(options.model)) ? slotsIn({ input, model: options.model }) : null;
     // A composite may give the name back in its result, and that then still stands for the slot.
     if (run.watch) handed?.forEach(([, slot, index]) => spell(run.names[slot][index], slot));

@@ -134,6 +134,8 @@ class _Host:
 
 
 _shared: dict[str, _Realm] = {}
+# The process is no larger than this, which spares asking before each operation.
+_size = 0
 
 
 def _realm(kind: str, shares: bool, frozen: bool = True) -> _Realm:
@@ -298,13 +300,16 @@ def _perform(sessions: _Sessions, id: int, seconds: float, name: str, *arguments
 
 def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[list["Json"]]) -> str:
     """That of the last operation."""
+    global _size
+    _size = WORKER_MEMORY
     try:
         began = monotonic()
         for operation in operations:
             answer = _perform(sessions, id, seconds, *operation)
         setitimer(ITIMER_PROF, 0)
+        _size = _address_space()
         if id in sessions and sessions[id].realm.is_shared:
-            sessions[id].realm.weigh(monotonic() - began, _address_space())
+            sessions[id].realm.weigh(monotonic() - began, _size)
         return f'{{"value":{answer}}}'
     except _Evicted:
         limit: tuple[str, ...] = ("shared memory",)
@@ -333,7 +338,7 @@ def _handle(runs: dict[int, _Sessions], line: bytes) -> str | None:
         sessions = runs[run]
         for one in closed:
             _close(sessions, one)
-        is_crowded = has_neighbours and _address_space() > _CROWDED
+        is_crowded = has_neighbours and _size > _CROWDED and _address_space() > _CROWDED
         return '{"crowded":true}' if is_crowded else _answer(sessions, id, seconds, operations)
     if kind == "prepare":
         __import__(f"{__package__}.{run}")
