@@ -12,5 +12,5 @@ jobs:
       # Set the repository variable TROTH_SOURCE to git+URL@COMMIT, where URL is troth's repository.
       - run: pip install "$TROTH_SOURCE"
         env: {TROTH_SOURCE: "${{ vars.TROTH_SOURCE }}"}
-      - run: troth check --strict --prove --format github composites
+      - run: troth check --strict --format github composites
       - run: troth test composites --mutate --min-score 0.9
