@@ -69,7 +69,7 @@ class Seats:
         seat, brief, rule = call.seat.spec.name, call.body.content().brief or "", self._rule
         # Within a child, or as a `model`, the seat is a participant of its own.
         lane = str(call.lane) if call.slots == (seat,) else f"{call.slot_path} {call.lane}"
-        place = f"{call.slot_path} {brief.partition(' ')[0]} {call.turn}"
+        place = f"{call.slot_path} {brief.partition(' ')[0]}"
         is_secret = any(seat == one.source.name and one.source.lane in (None, lane) for one in self._rules)
         if seat == "one":
             self._first_lane = self._first_lane or lane
@@ -84,7 +84,7 @@ class Seats:
             reply = {"approved": bool(self._secret if is_secret else luck % 3)}
         elif is_secret:
             reply = {rule.source.path[0]: self._secret, "text": "a"} if rule.source.path else self._secret
-        fails = seat == "down" or (luck >> 8) % 7 == 0
+        fails = seat == "down" or (luck >> 8) % 7 == call.turn
         return Line(reply, None, f"{seat} is down" if fails else None, LATE + (luck >> 16))
 
 
