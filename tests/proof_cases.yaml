@@ -63,6 +63,11 @@
     const copy = JSON.parse(JSON.stringify({ a: input, b: input })); delete copy.a.k; say(copy.b);
     const copy = JSON.parse(JSON.stringify(input)); delete copy.k; say(input);
     say(JSON.parse(JSON.stringify({ a: k ? 1 : undefined })));
+    for (const r of q ? rows : "") delete r.k; const some = q ? rows : ""; for (const r of some) delete r.k; say(rows);
+    let f; for (let i = "a"; (f = () => { i = s; }); ) { f(); await ask(i); break; }
+    const seen = { a: 1 }; for (const key in k ? input : seen) if (key === "a") v = key; var v; say(v);
+    const loop = {}; if (k) loop.self = loop; risk(() => JSON.parse(JSON.stringify(loop)));
+    say([...new Set(k ? qs : null)]);
     const last = rows.pop(); for (const r of rows) delete r.k; say(last);
     const some = rows.slice(1); for (const r of some) delete r.k; say(rows);
     for (const r of rows) { if (q) delete r.k; } say(rows);
@@ -406,6 +411,9 @@
     for (const x of qs) { try { await Promise.all([other(x), later(() => ask(x))]); } catch { continue; } if (k) await other("A"); return ask("B"); }
     const f = async () => { try { return later(() => ask("A")); } finally { if (k) await other("B"); await ask("C"); } }; await f();
   unknown: |
+    class A {} say([...new A()]);
+    class A {} say(Array.from(new A()));
+    class A {} rlm(q, null, new A());
     const f = () => 1; f[q].x = k; say(f[q].x);
     class A {} new A()[q].x = k;
     const o = { toString: qs[q] };

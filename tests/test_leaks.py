@@ -12,9 +12,9 @@ ASK = "const ask = (use, brief = 'Go', more) => rlm(brief, null, { use, ...more 
 LEAK = "return rlm(x, null, { use: y })"
 
 
-def hiding(loop, *clauses, slots={}, rule=RULE, name="sample", **parts):
+def hiding(loop, *clauses, slots=(), rule=RULE, name="sample", **parts):
     parts = {"config": {"x": "string"}, "invariants": [rule, *clauses]} | parts
-    return composite(ASK + loop, {"y": {"default": "listener"}, "z": None} | slots, name, **parts)
+    return composite(ASK + loop, {"y": {"default": "listener"}, "z": None} | dict(slots), name, **parts)
 
 
 def heard(path, given, *replies, **seats):
@@ -290,6 +290,8 @@ def test_an_excepted_function_keeps_nothing_and_cannot_be_caught():
         ("function hnit(x) { return 1 }", "await ask(y, hnit(x))", "E209", "no function `hint`"),
         (HINT, "const hint = x => x; await ask(y, hint(x))", "E209", "never calls"),
         ("let n = 0; const hint = x => x[n++]", "await ask(y, hint(x))", "E209", "keeps a variable"),
+        ("const n = 1, hint = x => n", "await ask(y, hint(x))", "E209", "cannot stand after"),
+        (HINT + "let n = 0", "await ask(y, hint(x) + n)", "E217", "cannot share the variable"),
         ("const hint = async x => 1", "await ask(y, await hint(x))", "E209", "is async"),
         ("const hint = x => input.x", "await ask(y, hint(x))", "E217", "only a check can read `input`"),
         ("const hint = x => rlm(x)", "await ask(y, hint(x))", "E217", "nothing defines `rlm`"),
@@ -309,6 +311,12 @@ def test_a_loop_calls_definitions_and_the_prover_follows_it_there():
     ] == ["own"]
     [found] = heard(hiding("await ask(y, worded(x))", definitions=definitions), {"x": "a"})[0].errors
     assert any("const worded" in step.span.source.line(step.span.line) for step in found.steps)
+
+
+def test_a_built_in_wins_over_a_definition_for_the_prover_too():
+    definitions = "const digest = text => 'none'; var ONE = 1; const label = () => digest(ONE);"
+    assert heard(hiding("await ask(y, label())", definitions=definitions), {"x": "a"})[1] == ["none"]
+    assert codes(heard(hiding("await ask(y, label() + digest(x))", definitions=definitions), {"x": "a"})[0]) == ["E211"]
 
 
 @pytest.mark.parametrize(("result", "found"), [("await ask(z, x)", []), ("hint(x)", []), ("{ x }", ["E211"])])
@@ -371,6 +379,7 @@ def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):
     [
         "const late = async brief => { await 0; return ask(z, brief) }; if (x === 'hush') await late('A'); await ask(y, await late('B'))",
         "const late = async brief => { await 0; return ask(z, brief) }; if (x !== 'hush') await late('A'); await ask(y, await late('B'))",
+        "await ask(y, (await Promise.all([x, 'hush'].map(word => ask(z, word))))[1])",
         "if (x !== 'hush') throw new Error('No'); await ask(y)",
         "while (x !== 'hush'); await ask(y)",
     ],

@@ -2,12 +2,14 @@
 
 A rule here is one place in the prover's source that adds a label, opens a way to throw, records a write, reports a leak
 or refuses a construct. Each is taken out in turn, and the loops of tests/proof_cases.yaml are proved again.
-Those that are then proved wrongly are run, with no twin and with one. Exits 1 if too many rules go unnoticed.
+With `--twins`, which takes longer, those that are then proved wrongly are run with no twin and with one.
+ Exits 1 if too many rules go unnoticed.
 """
 
 import ast
 import asyncio
 import importlib.util
+import itertools
 import json
 import multiprocessing
 import sys
@@ -21,6 +23,7 @@ sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from proof_cases import CASES, verdict_of
 
 WANTED = 0.9
+WITH_TWINS = "--twins" in sys.argv
 PACKAGE = Path(troth.loops.proofs.__file__).parent
 EFFECTS = (
     "may_throw may_jump _find find send note_in_calls _take_turn label_written delay _share refuse_hooks write change"
@@ -60,7 +63,10 @@ class SwitchOff(ast.NodeTransformer):
 
 
 def changed_by(rule):
-    """The cases that get another verdict, and whether each is now proved. In a process of its own, which imports the prover with one module changed."""
+    """The cases that get another verdict, and whether each is now proved.
+
+    In a process of its own, which imports the prover with one module changed.
+    """
     path, index = rule
     tree = ast.parse(path.read_text())
     tree = ast.fix_missing_locations(SwitchOff(list(ast.walk(tree))[index]).visit(tree))
@@ -72,7 +78,8 @@ def changed_by(rule):
 
     found = (prove(Subject.of(composite, composite.clauses[0].flow_rules)) for composite in COMPOSITES)
     verdicts = (verdict_of(findings.values()) for findings in found)
-    return {at: now == "proved" for at, now in enumerate(verdicts) if now != CASES[at].verdict}
+    changed = ((at, now == "proved") for at, now in enumerate(verdicts) if now != CASES[at].verdict)
+    return dict(itertools.islice(changed, None if WITH_TWINS else 1))
 
 
 async def fates(cases):
@@ -90,6 +97,15 @@ async def fates(cases):
     return found
 
 
+def report_twins(wrongly):
+    stopped = asyncio.run(fates(sorted(set(wrongly))))
+    leaks = [stopped[at] for at in wrongly if at in stopped]
+    print(
+        f"Loops are proved wrongly {len(wrongly):,} times; {len(leaks):,} are seen to leak; a twin stops {sum(leaks):,}"
+    )
+    print(f"Those are {len(stopped)} different loops, of which a twin stops {sum(stopped.values())}")
+
+
 def main():
     nodes = {path: list(ast.walk(ast.parse(path.read_text()))) for path in sorted(PACKAGE.rglob("*.py"))}
     rules = [(path, index) for path, found in nodes.items() for index, node in enumerate(found) if without(node)]
@@ -99,13 +115,8 @@ def main():
     for path, index in unnoticed:
         print(f"{path.relative_to(PACKAGE)}:{nodes[path][index].lineno}: {ast.unparse(nodes[path][index])[:150]}")
     print(f"{len(rules) - len(unnoticed)} of {len(rules)} rules make a test fail when they are switched off")
-    wrongly = [at for changed in changes for at, is_proved in changed.items() if is_proved]
-    stopped = asyncio.run(fates(sorted(set(wrongly))))
-    leaks = [stopped[at] for at in wrongly if at in stopped]
-    print(
-        f"That proves a loop wrongly {len(wrongly):,} times. {len(leaks):,} are seen to leak; a twin stops {sum(leaks):,}"
-    )
-    print(f"Those are {len(stopped)} different loops, of which a twin stops {sum(stopped.values())}")
+    if WITH_TWINS:
+        report_twins([at for changed in changes for at, is_proved in changed.items() if is_proved])
     return len(unnoticed) <= (1 - WANTED) * len(rules)
 
 

@@ -7,7 +7,7 @@ from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.nodes import Composite
 from ..ir.wording import suggest
-from ..loops.definitions import Definitions, definitions_in, place_among, texts_of
+from ..loops.definitions import Definitions, definitions_in, is_built_in, place_among, texts_of
 from ..loops.expressions import CHECK_NAMES
 from ..loops.summary import Summary
 
@@ -23,6 +23,13 @@ def unusable(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
             message = f"the loop uses this definition, and only a check can read `{name}`"
             place = place_among(composite.definitions, piece)
             yield Diagnostic(Kind.UNDEFINED_NAME, message, place, "have the loop pass the value as an argument")
+    for name in definitions.named_in(composite.loop.text):
+        if (statement := definitions.by_name[name]).is_variable:
+            message, place = (
+                f"the loop cannot share the variable `{name}`",
+                place_among(composite.definitions, statement.piece),
+            )
+            yield Diagnostic(Kind.UNDEFINED_NAME, message, place, "declare it with `const`, or in the loop")
     for rule in (rule for clause in composite.clauses for rule in clause.flow_rules):
         for name in rule.excepts:
             is_used = any(name in statement.declares for statement in needed)
@@ -32,6 +39,10 @@ def unusable(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
 def _faults_of(
     name: str, rule: FlowRule, composite: Composite, definitions: Definitions, *, is_used: bool
 ) -> Iterator[Diagnostic]:
+    if name in definitions.by_name and (is_built_in(name) or not definitions.by_name[name].is_function):
+        help = "give it another name" if is_built_in(name) else f"write it alone, as `const {name} = value => ...`"
+        yield Diagnostic(Kind.CLAUSE_NAME, f"this `{name}` cannot stand after `except`", rule.span.narrow(name), help)
+        return
     functions = [known for known, statement in definitions.by_name.items() if statement.is_function]
     if name not in functions:
         help = suggest(name, functions, f"write `function {name}(...) {{ ... }}` in a Definitions section")

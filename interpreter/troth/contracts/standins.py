@@ -1,6 +1,7 @@
 """What a twin is given in a secret's place. It is made from the secret's schema alone, and never from its value."""
 
 import json
+import math
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -28,7 +29,12 @@ def stand_in(schema: Json, depth: int = 0) -> Json:
         case "array":
             return [stand_in(schema.get("items"), depth + 1)] * 3
         case "integer" | "number":
-            return 7
+            least, most, step = (
+                schema.get("minimum", -math.inf),
+                schema.get("maximum", math.inf),
+                schema.get("multipleOf", 1),
+            )
+            return min(max(7 * step, least), most)
         case "boolean":
             return False
         case "null":

@@ -6,7 +6,6 @@ that equals the twin's cannot carry the secret, whatever the prover missed.
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -120,9 +119,9 @@ class _Twin:
         # Its own calls: those that no real one has been paired with yet, and the others by the real one's ordinal.
         self._unpaired: dict[_Place, deque[Ask]] = defaultdict(deque)
         self.pairs: dict[int, Ask] = {}
-        # The places at which calls were paired though they differed. A secret may add calls at a place, so once the
-        # two loops have made unequal numbers there, such a pair may have been wrong.
-        self._guessed: set[_Place] = set()
+        # Calls are paired in order. A secret may add calls at a place, so once the two loops have made unequal numbers
+        # at one that has had a pair, that pair may have been wrong.
+        self._paired_at: set[_Place] = set()
 
     async def catch_up(self, turns: list[Turn]) -> None:
         while self._loop and self._position < len(turns):
@@ -170,7 +169,7 @@ class _Twin:
             places.append(place := self._place_of(real))
             if not self._pair(real, place):
                 return self.stop()
-        if any(self._unpaired[place] for place in self._guessed.intersection(places)):
+        if any(self._unpaired[place] for place in self._paired_at.intersection(places)):
             self.stop()
 
     def _place_of(self, call: Ask) -> _Place:
@@ -183,15 +182,11 @@ class _Twin:
 
     def _pair(self, real: Ask, place: _Place) -> bool:
         """False if the two loops can no longer be kept in step."""
-        is_sink = place.stack is None
         if not (waiting := self._unpaired[place]):
-            return not (is_sink or place in self._guessed)
-        nearest = islice(waiting, _MOST_AT_ONCE)
-        alike = waiting[0] if is_sink else next((one for one in nearest if _says_the_same(one, real)), None)
-        if alike is None:
-            self._guessed.add(place)
-        waiting.remove(own := alike or waiting[0])
-        self.pairs[real.ordinal] = own
+            return place.stack is not None and place not in self._paired_at
+        if place.stack is not None:
+            self._paired_at.add(place)
+        self.pairs[real.ordinal] = waiting.popleft()
         return True
 
     def _input(self) -> dict[str, Json]:

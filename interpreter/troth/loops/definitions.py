@@ -15,6 +15,7 @@ from .syntax import Piece
 
 _BETWEEN = "\n;\n"
 _NAMES = ("identifier", "shorthand_property_identifier")
+_CHANGING = ("push", "unshift", "pop", "shift", "splice", "sort", "reverse", "set", "add", "delete")
 # No definition takes these from a loop.
 _TROTHS_OWN = ("rlm", "render", "digest", "warn", "refuse", "console")
 
@@ -39,6 +40,13 @@ class Statement(NamedTuple):
     @property
     def is_variable(self) -> bool:
         return self.node.children[0].type in ("let", "var")
+
+    @property
+    def concerns(self) -> Collection[str]:
+        """The names that it declares, or whose values it may change as it runs."""
+        calls = (js.member(js.field(node, "function")) for node in js.descendants(self.node))
+        changed = () if self.is_function else (js.text_of(one[0]) for one in calls if one and one[1] in _CHANGING)
+        return self.declares.union(changed) if self.declares else self.reads
 
     @property
     def waits(self) -> bool:
@@ -66,14 +74,14 @@ class Definitions:
             return []
         syntax = js.syntax(loop)
         names = self.by_name.keys() & _outer_names(syntax, syntax.root, None).keys()
-        return sorted(name for name in names if name not in _TROTHS_OWN and name not in built_in_names().globals)
+        return sorted(name for name in names if not is_built_in(name))
 
     def needed(self, names: Iterable[str], without: Collection[str] = ()) -> list[Statement]:
         """What declares these names or may change their values, and all that that needs in turn."""
         wanted, found = set(names), list[Statement]()
         while True:
             wanted = wanted.intersection(self.by_name).difference(without)
-            more = [one for one in self._statements if not wanted.isdisjoint(one.declares or one.reads)]
+            more = [one for one in self._statements if not wanted.isdisjoint(one.concerns)]
             if len(more) == len(found):
                 return found
             found = more
@@ -84,6 +92,10 @@ class Definitions:
 
 
 definitions_in = lru_cache(maxsize=256)(Definitions)
+
+
+def is_built_in(name: str) -> bool:
+    return name in _TROTHS_OWN or name in built_in_names().globals
 
 
 def texts_of(codes: Iterable[Code]) -> tuple[str, ...]:

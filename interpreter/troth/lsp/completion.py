@@ -28,7 +28,10 @@ _HEADINGS = (
     "Glance",
     "Report",
 )
-_FORMS = {keyword: kind.form for keyword, kind in KINDS.items()} | {"accept": "EXPR", "otherwise": "SLOT"}
+_FORMS = {keyword: kind.form.partition(" [")[0] for keyword, kind in KINDS.items()} | {
+    "accept": "EXPR",
+    "otherwise": "SLOT",
+}
 _YAML_KEY = re.compile(r"""(?P<indent> *)(?P<dash>- +)?(?:["']?(?P<key>[\w-]+)["']?:(?P<value>.*))?""")
 
 

@@ -18,7 +18,7 @@ _FUNCTION = re.compile(r"([\w$]+)(?:\(\))?")
 
 class Hide(FlowRule, frozen=True, kw_only=True):
     keyword = "hide"
-    form = "X from SLOT"
+    form = "X from SLOT [except FUNCTION]"
     about = (
         "No request to the slot depends on X, which is an input, a slot's replies, or a field of either. "
         "`result` may stand for the slot, and `except` may name functions of Definitions that release a part of X."

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ..ir.clauses import JUDGE_SLOT, RESULT, Monitor, Outgoing, Rule, Scope
 from ..ir.diagnostics import Diagnostic
 from ..ir.source import Code
-from ..ir.values import Json
+from ..ir.values import Json, as_text
 from ..ir.wording import excerpt
 from . import grammar
 from .search import Haystack, Needle, keys_in, leaves
@@ -87,7 +87,7 @@ class _Search:
     async def learn(self, gathered: Json) -> None:
         """What is new among the values may have been sent already."""
         given = json.loads(gathered["values"])
-        values = [text for _, text in leaves(given)]
+        values = [as_text(leaf) for _, leaf in leaves(given)]
         # The name of a declared field is the author's word, and no secret.
         values += keys_in(given).difference(self._monitor.declared_fields) if self._widely else ()
         strings = frozenset(needle for value in values if (needle := Needle.of(value)).letters)

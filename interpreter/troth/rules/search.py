@@ -24,10 +24,17 @@ _AN_OPENING, _A_LONG_OPENING = 20, 60
 _QUICKER_THAN_THE_CLOCK = 1000
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
 _ESCAPE_DEPTH = 4
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2064\ufeff]")
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164"
+    "\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff]"
+)
 _SPACE_BETWEEN_DIGITS = re.compile(r"(?<=\d) (?=\d)")
-_MARK = "[-.\u2010-\u2015\u2212]"
-_MARK_BETWEEN_DIGITS = re.compile(rf"(?<=\d){_MARK}(?=\d)")
+_MARKS = "-.()\u2010-\u2015\u2212"
+_MARK_BETWEEN_DIGITS = re.compile(rf"(?<=\d)[{_MARKS}]{{1,2}}(?=\d)|\((?=\d)")
+# The addresses of one site all open alike, so that much says nothing.
+_SITE = re.compile(r"\w+://[^/]*/?")
+# Where a text breaks off. In a value that has no spaces, other marks are a part of it.
+_BREAK, _BREAK_IN_A_WORD = re.compile(r"\W|$"), re.compile(r"""[\s\0"'`,;)\]]|\.\.\.|\.?$""")
 
 
 class Needle(NamedTuple):
@@ -50,12 +57,14 @@ class Haystack:
     def __init__(self, value: Json, *, widely: bool) -> None:
         self._widely = widely
         columns: dict[object, list[str]] = defaultdict(list)
-        for place, text in leaves(value):
-            columns[place].append(text)
-        texts = [*(text for column in columns.values() for text in column), *keys_in(value)]
+        texts = [*keys_in(value)]
+        for place, leaf in leaves(value):
+            (columns[place] if isinstance(leaf, str) else texts).append(as_text(leaf))
+        texts += (text for column in columns.values() for text in column)
         self._texts = list(dict.fromkeys(one for text in texts for one in self._spellings(text)))
         # A value may have been split between records: the same field of each, or items of a list.
-        self._joined = ["".join(column) for column in columns.values() if widely and len(column) > 1]
+        joined = ("".join(column) for column in columns.values() if widely and len(column) > 1)
+        self._joined = [one for text in joined for one in self._spellings(text)]
 
     def forms(self) -> list[str]:
         """For a pattern to be tried on."""
@@ -74,6 +83,10 @@ class Haystack:
     @cached_property
     def _spaced(self) -> str:
         return _evened("\0".join(self._texts)).casefold()
+
+    @cached_property
+    def _by_line(self) -> str:
+        return _evened("\0".join(line.strip() for text in self._texts for line in text.splitlines())).casefold()
 
     @cached_property
     def _all(self) -> str:
@@ -98,18 +111,21 @@ class Haystack:
         """As a whole number, and not as some digits of a longer one."""
         if not (needle.digits and needle.digits in self._digits):
             return False
-        loosely = rf" ?{_MARK}? ?".join(map(re.escape, needle.digits))
+        loosely = f"[{_MARKS} ]{{0,3}}".join(map(re.escape, needle.digits))
         return bool(re.search(rf"(?<!\d){loosely}(?!\d)", self._all))
 
     def _holds_opening(self, needle: Needle) -> bool:
         """Another value may open in the same way and go on otherwise, as two addresses on one site do."""
-        opening, text = needle.spaced[:_AN_OPENING], self._spaced
-        at = text.find(opening) if len(needle.spaced) > _AN_OPENING else -1
-        while at >= 0:
-            shared = len(commonprefix([needle.spaced[:_A_LONG_OPENING], text[at : at + _A_LONG_OPENING]]))  # noqa: RUF071
-            if shared == _A_LONG_OPENING or not text[at + shared : at + shared + 1].isalnum():
-                return True
-            at = text.find(opening, at + 1)
+        value = needle.spaced
+        opening = value[: max(_AN_OPENING, site.end() + _LONG_ENOUGH if (site := _SITE.match(value)) else 0)]
+        if opening == value or opening not in self._spaced:
+            return False
+        breaks, longest = _BREAK if " " in value else _BREAK_IN_A_WORD, max(_A_LONG_OPENING, len(opening) + _AN_OPENING)
+        for text in (self._spaced, self._by_line):
+            for at in (found.start() for found in re.finditer(re.escape(opening), text)):
+                shared = len(commonprefix([value[:longest], text[at : at + longest]]))  # noqa: RUF071
+                if shared == longest or breaks.match(text, at + shared):
+                    return True
         return False
 
     def _spellings(self, text: str) -> Iterator[str]:
@@ -127,7 +143,7 @@ class Haystack:
             text = plainer
 
 
-def leaves(value: Json) -> Iterator[tuple[tuple[str, ...], str]]:
+def leaves(value: Json) -> Iterator[tuple[tuple[str, ...], str | float]]:
     """Each string and number in order, with the keys that lead to it."""
     waiting: list[tuple[tuple[str, ...], Json]] = [((), value)]
     while waiting:
@@ -137,7 +153,7 @@ def leaves(value: Json) -> Iterator[tuple[tuple[str, ...], str]]:
         elif isinstance(value, list):
             waiting += ((place, item) for item in reversed(value))
         elif value is not None and not isinstance(value, bool):
-            yield place, as_text(value)
+            yield place, value
 
 
 def keys_in(value: Json) -> set[str]:

@@ -30,11 +30,9 @@ from .values import (
     join_all,
     marked,
     reference,
-    secrets_in,
 )
 
 EMPTY = Object(Sort.PLAIN, {})
-_MOST_CASES = 40
 
 
 def key_labels(owner: Object) -> Labels:
@@ -57,7 +55,8 @@ def overlaid(base: Object, extra: Object) -> Object:
 
 
 class Contents:
-    def __init__(self, properties: Properties) -> None:
+    def __init__(self, properties: Properties, hidden_names: frozenset[str]) -> None:
+        self.hidden_names = hidden_names
         self.memory, self.control, self.properties = properties.memory, properties.control, properties
 
     def own_fields(self, source: Value, dropped: Collection[str] = ()) -> Object:
@@ -84,25 +83,28 @@ class Contents:
         return Object(Sort.PLAIN, fields | dict.fromkeys(dropped, ABSENT))
 
     def keys(self, subject: Value, *, inherited: bool = False) -> Listing:
-        shape, cases = self.properties.identity(subject), [STRING] if subject.may_be_string else []
+        """A key that a rule names is a case of its own, so that a loop may pass over it."""
+        shape, rest = self.properties.identity(subject), [STRING] if subject.may_be_string else []
+        cases: list[Value] = []
         for _, owner in self.memory.objects(subject):
             self.memory.steps += len(owner.fields) >> 2
-            shape |= owner.shape
-            present = {name: value for name, value in owner.named().items() if value.without(IS_ABSENT).possible}
-            shape = shape.union(*(doubt_about(value) for name, value in owner.named().items() if name not in present))
-            cases += (constant(name).labelled(doubt_about(value)) for name, value in present.items())
-            if owner.sort is not Sort.PLAIN:
-                cases.append(STRING)
-            elif owner.part(Part.OTHER).possible:
-                cases.append(OtherKey.of(owner.named()))
+            shape, has_others = shape | owner.shape, owner.part(Part.OTHER).possible
+            hidden = self.hidden_names.intersection(owner.named())
+            for name, value in owner.named().items():
+                if name in hidden and value.without(IS_ABSENT).possible:
+                    cases.append(constant(name).labelled(doubt_about(value)))
+                    continue
+                shape |= doubt_about(value)
+                if value.without(IS_ABSENT).possible:
+                    rest.append(OtherKey.of(hidden) if hidden else constant(name))
+            if owner.sort is not Sort.PLAIN or has_others:
+                rest.append(OtherKey.of(hidden) if hidden and owner.sort is Sort.PLAIN else STRING)
             if inherited and (prototype := owner.part(Part.PROTOTYPE)).objects:
                 shape |= self.memory.gather(prototype)
-                cases.append(STRING)
-        keys = Listing.of_keys(dict.fromkeys(cases), shape)
-        # Going through them one by one is worth its cost only if that can tell a secret from the rest.
-        fields = (value for _, owner in self.memory.objects(subject) for value in owner.named().values())
-        is_worth_it = len(cases) <= _MOST_CASES and secrets_in(self.memory.gather(*fields))
-        return keys if is_worth_it else keys._replace(by_key=None)
+                rest.append(STRING)
+        if not cases:
+            return Listing((), join_all(rest), shape)
+        return Listing.of_keys([*cases, join_all(rest)] if rest else cases, shape)
 
     def copy(self, at: Syntax, value: Value, path: tuple[Hashable, ...] = (), above: Mapping[int, int] = {}) -> Value:
         """A deep copy of plain data. An object that is reached by two paths becomes two.
@@ -126,7 +128,8 @@ class Contents:
     def delete_from_each(self, items: Value, names: list[str]) -> None:
         """The loop has deleted these from each item. That holds for all objects of their kind, if the list has all."""
         lists = self.memory.objects(items)
-        if len(lists) == 1 and is_single(lists[0][0]) and lists[0][1].detail is OWNS_ITEMS and not items.kinds:
+        is_one_list = len(lists) == 1 and is_single(lists[0][0]) and not (items.kinds or items.constants)
+        if is_one_list and lists[0][1].detail is OWNS_ITEMS:
             for address, _ in self.memory.objects(lists[0][1].part(Part.ITEMS), Sort.PLAIN):
                 self.memory.write_to_all(address, dict.fromkeys(names, ABSENT.labelled(items.labels)))
 

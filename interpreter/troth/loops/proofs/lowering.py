@@ -20,10 +20,11 @@ _ODD_BREAK = re.compile("[\r\u2028\u2029]|<!--|^[ \t]*-->", re.MULTILINE)
 
 def lower(loop: str, definitions: Definitions, excepts: frozenset[str]) -> core.Function:
     """The async function whose body the loop is, after the definitions that it needs."""
-    needed = [one.node for one in definitions.needed(definitions.named_in(loop), excepts)]
+    names = [name for name in definitions.named_in(loop) if name not in excepts]
+    needed = [one.node for one in definitions.needed(names, excepts)]
     for syntax in (js.syntax(loop), *[definitions.syntax] * bool(needed)):
         _require_readable(syntax)
-    return _Lowering(needed).function(root := js.syntax(loop).root, None, root, is_async=True)
+    return _Lowering(needed, names).function(root := js.syntax(loop).root, None, root, is_async=True)
 
 
 def _require_readable(syntax: js.Syntax) -> None:
@@ -37,9 +38,9 @@ def _require_readable(syntax: js.Syntax) -> None:
 
 
 class _Lowering(ExpressionLowering):
-    def __init__(self, definitions: list[Syntax]) -> None:
+    def __init__(self, definitions: list[Syntax], shown: list[str]) -> None:
         super().__init__()
-        self._definitions = definitions
+        self._definitions, self._shown = definitions, shown
         self._labels: list[str] = []
         self._mentions: dict[int, dict[bytes | None, list[Syntax]]] = {}
 
@@ -66,15 +67,29 @@ class _Lowering(ExpressionLowering):
                 pattern = self.list_pattern(parameters, first=True)
             else:
                 pattern = core.ListPattern(node, [self.write(parameters, first=True)] if parameters else [], None)
-            if node.type == "program":
-                defining = [*self._declare(self._definitions, nested=False), *self._lower_all(self._definitions)]
-                lowered: Node = core.Block(node, [*defining, self._body(body, named)])
-            else:
-                lowered = self._body(body, named)
+            defining = self._define(node) if node.type == "program" else []
+            lowered = self._body(body, named)
+            lowered = core.Block(node, [*defining, lowered]) if defining else lowered
         scope, captures = enclosing.scopes[0], enclosing.captures
         return core.Function(
             node, scope, pattern, this, lowered, enclosing.returns, is_async, captures, enclosing.again
         )
+
+    def _define(self, at: Syntax) -> list[Node]:
+        """The definitions have a scope of their own, from which the loop is given the values of some names."""
+        with self.names.within_block():
+            hoisted = (self.names.declare(name) for one in self._definitions for name in vars_in(one))
+            unset = [core.Assign(at, core.Write(at, variable, first=True), core.Undefined(at)) for variable in hoisted]
+            defining = [*unset, *self._declare(self._definitions, nested=False), *self._lower_all(self._definitions)]
+            values = [core.Read(at, variable) for variable in filter(None, map(self.names.resolve, self._shown))]
+        return defining + self._copies(values)
+
+    def _copies(self, values: list[core.Read]) -> list[Node]:
+        """Declares a variable of the same name for each."""
+        return [
+            core.Assign(one.at, core.Write(one.at, self.names.declare(one.variable.name), first=True), one)
+            for one in values
+        ]
 
     def _body(self, body: Syntax, parameters: list[str]) -> Node:
         if body.type == "class_body":
@@ -222,13 +237,13 @@ class _Lowering(ExpressionLowering):
 
     def _counted_turn(self, loop: Syntax, end: Exit, labels: list[str], counters: list[str]) -> Node:
         """A counter that the body leaves alone is a constant there, and so may be told to be one lane."""
-        fixed = filter(None, map(self.names.resolve, sorted(set(counters) - assigned_in(part(loop, "body")))))
-        reads = [core.Read(loop, counter) for counter in fixed]
+        body = part(loop, "body")
+        heading = (node for one in js.parts(loop) if one != body for node in js.descendants(one))
+        # A function that is made in the heading could change it from within the body.
+        fixed = [] if any(node.type in js.FUNCTIONS for node in heading) else sorted(set(counters) - assigned_in(body))
+        values = [core.Read(loop, counter) for counter in filter(None, map(self.names.resolve, fixed))]
         with self.names.within_block():
-            copies = [core.Write(loop, self.names.declare(one.variable.name), first=True) for one in reads]
-            return core.Block(
-                loop, [*map(core.Assign, [loop] * len(reads), copies, reads), self._turn(loop, end, labels)]
-            )
+            return core.Block(loop, [*self._copies(values), self._turn(loop, end, labels)])
 
     def _for_statement(self, node: Syntax) -> Node:
         labels, self._labels, end = self._labels, [], Exit()

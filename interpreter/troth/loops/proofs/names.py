@@ -113,7 +113,7 @@ def assigned_in(code: Syntax) -> set[str]:
 
 def vars_in(body: Syntax) -> Iterator[str]:
     """The names that `var` declares anywhere in a function's own body."""
-    stack = [body] if b"var" in (body.text or b"") else []
+    stack = [body] if body.type not in js.FUNCTIONS and b"var" in (body.text or b"") else []
     while stack:
         node = stack.pop()
         if node.type == "variable_declaration":

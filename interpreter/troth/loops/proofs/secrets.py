@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node as Syntax
 
-from ...ir.clauses import RESULT, Endpoint
+from ...ir.clauses import RESULT, Endpoint, FlowRule
 from .control import Control
 from .data import Data, Secret
 from .heap import IS_ERROR, Object, Part, Sort
@@ -35,11 +35,12 @@ from .values import (
 _UNSET = IS_NULLISH | IS_ABSENT
 
 _LEAVE_IT_OUT = "build that without it; to release a part on purpose, name a function of Definitions after `except`"
+_DROP_THE_FIELD = "name the fields that may be sent, or leave this one out with `({{ {}, ...rest }}) => rest`"
 _ONE_FUNCTION = "give each participant a `lane`, and make all of its calls in one function that keeps its replies"
 _ASK_ALIKE = "ask the same things whatever it is; to stop early, `break` or `return` right where you test it"
 _RETURN_ALIKE = "return in the same way whatever it is; it may only decide to `refuse` or to throw"
 _IN_TURN = "make these requests one after another, or use it only once they have all been made"
-_GIVE_IT_WHOLE = "pass the hidden value itself, as it came, and pick the part that you want inside the function"
+_GIVE_IT_WHOLE = "give the function after `except` the whole hidden value, as it came, and send only what it returns"
 
 
 class Lane(NamedTuple):
@@ -150,7 +151,7 @@ class Secrets:
                 self._uncounted.add(slot)
             if lane.may_be(rule.sink.lane):
                 what = "the result" if slot == RESULT else f"this request to `{slot}`"
-                end = Trail(at, f"{what} carries it", None, _ONE_FUNCTION if rule.among_lanes else _LEAVE_IT_OUT)
+                end = Trail(at, f"{what} carries it", None, _way_out_of(rule))
                 _find(self._leaks, number, carried, lane.token, end)
             if lane.may_be(rule.sink.lane) or counted:
                 self._take_turn(at, number, slot, None if counted else lane.token)
@@ -221,6 +222,12 @@ class Secrets:
                 find([label], f"it may skip this request while others go on to `{slot}`", _IN_TURN)
         if sides or any(_is_secret(label, number, lane) for label in state.deciding):
             self.control.cut_short.add(number)
+
+
+def _way_out_of(rule: FlowRule) -> str:
+    if rule.among_lanes or rule.excepts:
+        return _ONE_FUNCTION if rule.among_lanes else _GIVE_IT_WHOLE
+    return _DROP_THE_FIELD.format(rule.source.path[-1]) if rule.source.path else _LEAVE_IT_OUT
 
 
 def _find(found: dict[int, Trail], rule: int, labels: Iterable[Label], lane: Hashable, end: Trail) -> None:

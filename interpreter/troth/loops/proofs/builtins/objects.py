@@ -46,9 +46,11 @@ def _entries(call: Invocation) -> Value:
     values = _values_of(own)
 
     def entry(key: Value, tag: object) -> Value:
-        value = own.field(key.only).without(IS_ABSENT) if isinstance(key.only, str) else values.item
-        if OtherKey in map(type, key.constants) and len(subject.objects) == 1 and keys.by_key:
-            value = own.part(Part.OTHER).without(IS_ABSENT)
+        [name] = key.constants if len(key.constants) == 1 and not key.kinds else [None]
+        if isinstance(name, OtherKey):
+            value = _values_of(Object(Sort.PLAIN, own.fields | dict.fromkeys(name.besides, ABSENT))).item
+        else:
+            value = own.field(name).without(IS_ABSENT) if isinstance(name, str) else values.item
         pair = Listing((key._replace(labels=CLEAN), value))
         return machine.memory.new_list(call.at, pair, ("entry", tag), many=True).labelled(key.labels)
 
