@@ -239,6 +239,6 @@ def _merged(outcomes: list[ClauseOutcome]) -> tuple[ClauseOutcome, ...]:
         if key not in merged or OUTCOMES.index(clause.outcome) > OUTCOMES.index(merged[key].outcome):
             merged[key] = clause
     return tuple(
-        replace(one, evidence=(*one.evidence, *dict.fromkeys(rulings[key])), rulings=()) if rulings[key] else one
+        replace(one, evidence=(*one.evidence, *dict.fromkeys(rulings[key]))) if rulings[key] else one
         for key, one in merged.items()
     )

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, force_setattr
 from .clauses import Section
 from .codes import Kind, Status
 from .diagnostics import Diagnostic
-from .source import Span
+from .source import Node, Span
 from .values import Json
 
 Outcome = Literal["held", "partial", "unchecked", "broken"]
@@ -51,7 +51,7 @@ class Question(TypedDict):
     problem: NotRequired[str]
 
 
-class ClauseOutcome(Struct, frozen=True, kw_only=True):
+class ClauseOutcome(Node, frozen=True, kw_only=True):
     """It is `proved` if it has flow rules, and all of them are."""
 
     composite: str
@@ -60,10 +60,14 @@ class ClauseOutcome(Struct, frozen=True, kw_only=True):
     outcome: Outcome
     evidence: tuple[str, ...] = ()
     proved: bool = False
-    # The calls that it refused or had approved. Once the run has finished, they are in its evidence instead.
+    # The calls that it refused or had approved. In a finished run they are the end of its evidence.
     rulings: tuple[str, ...] = ()
     call: str | None = None
     span: Span | None = None
+
+    def _meaning(self) -> tuple[object, ...]:
+        """A journal keeps its rulings only as evidence."""
+        return self.composite, self.section, self.text, self.outcome, self.evidence, self.proved, self.call
 
     def to_json(self) -> ClauseJson:
         return {
