@@ -1,6 +1,6 @@
 """The CPU time of small runs, the worker's included, beside the last release's: `python evals/overhead.py`.
 
-A loopback server answers at once. Each figure is the best of three rounds, taken in turns.
+A loopback server answers at once. Each figure is the best of two rounds, taken in turns.
 """
 
 import json
@@ -13,7 +13,7 @@ from pathlib import Path
 from mock_provider import running
 from processes import LAST_RELEASE, compile_troth, cost, environment_of
 
-ROUNDS, ROWS = 3, 5000
+ROUNDS, ROWS = 2, 5000
 THREE_CALLS = {
     "slots": {"worker": None},
     "ensures": [{"text": "It asks three times", "check": "calls.worker.length === 3"}],

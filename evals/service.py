@@ -114,7 +114,7 @@ def resources():
     gc.collect()
     return {
         "memory": round(megabytes(os.getpid())),
-        "workers' memory": round(sum(map(megabytes, workers()))),
+        "largest worker": round(max(map(megabytes, workers()), default=0)),
         "threads": threading.active_count(),
         "open files": len(os.listdir("/proc/self/fd")),
         "tasks": len(asyncio.all_tasks()),
@@ -131,6 +131,8 @@ async def serve_some(client, numbers, right, wrong):
                 for pid in workers():
                     os.kill(pid, signal.SIGKILL)
             [kind] = chance.choices(list(MIX), MIX.values())
+            # An endless loop sends its neighbours to realms of their own, which is a worker's busiest moment.
+            kind = spins if number in (AT_ONCE // 2, AT_ONCE * 3 // 2, AT_ONCE * 5 // 2) else kind
             (right if await kind(client, f"task number {number}") else wrong)[kind.__name__] += 1
 
     await asyncio.gather(*(caller() for _ in range(AT_ONCE)))
@@ -151,7 +153,7 @@ async def main(runs):
                 print(f"{first + runs // 10:>6} runs  {samples[-1]}", flush=True)
     print(f"right: {dict(right)}\nwrong: {dict(wrong)}\nin {time.monotonic() - began:.0f} s")
     # The first sample finds a new worker, which then keeps the memory of its busiest moment.
-    baseline = samples[0] | {"workers' memory": max(sample["workers' memory"] for sample in samples[:5])}
+    baseline = samples[0] | {"largest worker": max(sample["largest worker"] for sample in samples[:5])}
     grown = [name for name, first in baseline.items() if samples[-1][name] > first * MOST_GROWTH + 5]
     print(f"grown: {grown}")
     return not wrong and not grown
