@@ -131,7 +131,7 @@ async def serve_some(client, numbers, right, wrong):
                 for pid in workers():
                     os.kill(pid, signal.SIGKILL)
             [kind] = chance.choices(list(MIX), MIX.values())
-            # An endless loop sends its neighbours to realms of their own, which is a worker's busiest moment.
+            # An endless loop has its neighbours rebuilt, which is a worker's busiest moment.
             kind = spins if number in (AT_ONCE // 2, AT_ONCE * 3 // 2, AT_ONCE * 5 // 2) else kind
             (right if await kind(client, f"task number {number}") else wrong)[kind.__name__] += 1
 

@@ -218,10 +218,10 @@ class Session:
                 return await self._sandbox.ask(self._unsent, self._id)
             except PastLimit as past:  # The worker has dropped the session.
                 self._sent = 0
-                if past.limit != "shared memory":
+                if past.limit not in ("shared memory", "realm"):
                     self._operations.pop()
                     raise
-                self._shares = False
+                self._shares &= past.limit == "realm"
 
     def close(self) -> None:
         if self._sent:

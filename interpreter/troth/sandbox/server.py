@@ -80,6 +80,8 @@ class _Realm:
     def __init__(self, kind: str, *, is_shared: bool, is_frozen: bool = True) -> None:
         self.is_shared = is_shared
         self.is_open = True
+        # It was closed for one session's slowness, so the others may share a new one.
+        self.was_interrupted = False
         self.context = context = _quickjs.Context()
         context.set_memory_limit(LOOP_MEMORY)
         context.set_max_stack_size(2 * MB)
@@ -95,7 +97,7 @@ class _Realm:
 
     def enter(self, templates: dict[str, str], texts: Pieces | None = None) -> None:
         if not self.is_open:
-            raise _Evicted
+            raise _PastLimit("realm") if self.was_interrupted else _Evicted
         self._host.templates, self._host.texts = templates, texts
 
     def weigh(self, seconds: float, size: int) -> None:
@@ -325,8 +327,9 @@ def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[list[
         limit = ("fault",)
     setitimer(ITIMER_PROF, 0)
     if (session := sessions.pop(id, None)) and session.realm.is_shared:
+        session.realm.was_interrupted |= session.realm.is_open and limit[0] == "time"
         session.realm.is_open = False  # It may hold that session's unfinished jobs.
-        limit = limit if limit[0] in ("time", "size") else ("shared memory",)
+        limit = limit if limit[0] in ("time", "size", "realm") else ("shared memory",)
     return json.dumps({"limit": limit})
 
 
