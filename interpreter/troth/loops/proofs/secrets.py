@@ -213,6 +213,8 @@ class Secrets:
         if self.control.is_contested(number):
             find(state.late, f"it may change this request's place among those to `{slot}`", _IN_TURN)
         sides = [side for side in state.sides if _is_secret(side.label, number, lane)]
+        # A set's order differs from one process to the next, and the path that is shown should not.
+        sides.sort(key=lambda side: (side.label.trail.remedy is None, side.label.trail.text))
         for side in sides:
             side.region.callers.add(side.number)
         for region, _, label in sides:
