@@ -66,6 +66,15 @@ def test_a_child_that_is_chosen_later_is_proved_before_it_sends_and_no_loop_catc
     assert (codes(attempt(composite(loop, ()), seats=(model := Recorder()).seats)), model.requests) == (["E211"], [])
 
 
+def test_a_child_is_proved_afresh_for_each_binding_of_its_slots():
+    hiding("await Promise.all([ask(z, x).then(() => ask(y, 'A')), rlm('Go').then(() => ask(y, 'B'))])", name="kid")
+    loop = "for (const z of fillers) await rlm(null, null, { use: 'kid', compositeState: { x: 'hush', z } })"
+    path = composite(loop, {"fillers": {"list": True}})
+    assert heard(path, {"fillers": ["default", "default"]})[0].status == "ok"
+    run, sent = heard(path, {"fillers": ["default", "refine"]})
+    assert (codes(run), sorted(sent)) == (["E211"], ["A", "B"])
+
+
 HANDING = "rlm('Go', null, { use: '%s', compositeState: { %s } })"
 REFUSING = {"text": "Guarded", "otherwise": "refuse"}
 PROVABLY_NOT = {
@@ -360,6 +369,18 @@ def test_a_twin_withholds_what_a_wrong_proof_would_let_through(gullible, loop, r
     assert (run.status, codes(run), found, run.result) == ("broken", ["E303"], sent, None)
     assert "the prover was wrong" in str(run.diagnostics[0])
     assert "hush" not in json.dumps(run.to_json())
+
+
+@pytest.mark.parametrize(
+    "loop",
+    ["await ask(y, x)", "if (__compositeState.w !== 'mum') return; await ask(y, x)"],
+    ids=["their joint twin differs", "their joint twin has stopped"],
+)
+def test_of_several_hidden_inputs_a_twin_names_the_one_that_leaks(gullible, loop):
+    path = hiding(loop, config={"w": "string", "x": "string"}, rule=RULE | {"hide": "w, x from y"})
+    run, sent = heard(path, {"w": "mum", "x": "hush"})
+    assert sent == []
+    assert "changes with `x`" in str(run.diagnostics[0])
 
 
 def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):

@@ -25,9 +25,7 @@ class Event:
         stored = asdict(self._event)
         fields = {name: part.value if isinstance(part, SharedText) else part for name, part in stored.items()}
         slot = {"slot": self.slot} if self.slot else {}
-        whole: dict[str, Json] = decoded(
-            encoded({"type": self.type, "t": int(self._time * 1e4) / 1e4, **fields, **slot})
-        )
+        whole: dict[str, Json] = decoded(encoded({"type": self.type, "t": round(self._time, 4), **fields, **slot}))
         return whole
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ from ..documents.schemas import misfits
 from ..ir.clauses import approvers
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.errors import not_found
 from ..ir.nodes import Composite
 from ..ir.options import OPTION_NAMES
 from ..ir.slots import IDENTIFIER
@@ -27,7 +28,7 @@ def uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagno
             yield Diagnostic(Kind.UNKNOWN_SLOT, f"`{name}` is not a variable", use.piece.span(composite.loop), help)
         elif name and name not in composite.slots and name not in written:
             help = suggest(name, composite.slots, "declare it under Slots")
-            yield Diagnostic(Kind.UNKNOWN_SLOT, f"`{name}` is not a slot", use.piece.span(composite.loop), help)
+            yield not_found(Kind.UNKNOWN_SLOT, name, f"`{name}` is not a slot", use.piece.span(composite.loop), help)
 
 
 def unknown_options(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
@@ -67,7 +68,7 @@ def offers_of_non_tools(composite: Composite, summary: Summary) -> Iterator[Diag
     for item in (item for tools in summary.options("tools") for item in tools.items or (tools,)):
         if (slot := composite.slots.get(item.source_field or "")) and not slot.tool:
             message, span = f"`{slot.name}` is offered as a tool, but is not one", item.piece.span(composite.loop)
-            yield Diagnostic(Kind.UNKNOWN_SLOT, message, span, "mark the slot `(tool)`")
+            yield not_found(Kind.UNKNOWN_SLOT, slot.name, message, span, "mark the slot `(tool)`")
 
 
 def slots_never_called(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
@@ -79,7 +80,7 @@ def slots_never_called(composite: Composite, summary: Summary) -> Iterator[Diagn
             slot.tool or not slot.fixed
         ):
             help = f"call it with `rlm(brief, null, {{ use: {name} }})`, or remove it"
-            yield Diagnostic(Kind.NEVER_CALLED, f"the loop never calls the slot `{name}`", slot.span, help)
+            yield not_found(Kind.NEVER_CALLED, name, f"the loop never calls the slot `{name}`", slot.span, help)
 
 
 def slots_compared(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
@@ -98,4 +99,4 @@ def unknown_templates(composite: Composite, summary: Summary) -> Iterator[Diagno
     for value in summary.rendered:
         if (name := value.literal) is not None and name not in composite.templates:
             help = suggest(name, composite.templates, "define it under Templates")
-            yield Diagnostic(Kind.TEMPLATE, f"no template named `{name}`", value.piece.span(composite.loop), help)
+            yield not_found(Kind.TEMPLATE, name, f"no template named `{name}`", value.piece.span(composite.loop), help)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..ir.clauses import FlowRule
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.errors import not_found
 from ..ir.nodes import Composite
 from ..ir.wording import suggest
 from ..loops.definitions import Definitions, definitions_in, is_built_in, place_among, texts_of
@@ -46,7 +47,7 @@ def _faults_of(
     functions = [known for known, statement in definitions.by_name.items() if statement.is_function]
     if name not in functions:
         help = suggest(name, functions, f"write `function {name}(...) {{ ... }}` in a Definitions section")
-        yield Diagnostic(Kind.CLAUSE_NAME, f"Definitions has no function `{name}`", rule.span.narrow(name), help)
+        yield not_found(Kind.CLAUSE_NAME, name, f"Definitions has no function `{name}`", rule.span.narrow(name), help)
         return
     if not is_used:
         help = "call it in the loop, and give no variable or function of the loop's own that name"

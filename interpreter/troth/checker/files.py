@@ -111,12 +111,11 @@ def _check_files(files: list[tuple[str, bool]], project: Project, explain: bool)
     catalog, faults = Catalog(project.paths, project.contracts), Faults()
     chosen = [path for path, named in files if _is_ours(path, named)]
     faults += (one for path, _ in files if path not in project.contracts for one in naming_faults(path))
-    proved: list[Proved] = []
+    proofs, ours = list[Proofs](), set(chosen)
     for path in chosen:
-        proofs: list[Proofs] = []
         faults += check_file(path, catalog, project, proofs)
-        proved += (one for made in proofs if explain for one in _in_words(made) if one.span.source.path in chosen)
-    return Checked(len(chosen), faults, sorted({path for path, named in files if named}.difference(chosen)), proved)
+    proved = [one for made in proofs if explain for one in _in_words(made) if one.span.source.path in ours]
+    return Checked(len(chosen), faults, sorted({path for path, named in files if named} - ours), proved)
 
 
 def _in_words(proofs: Proofs) -> Iterator[Proved]:
@@ -267,6 +266,6 @@ def _link(entry: Entry, catalog: Catalog, project: Project, proofs: list[Proofs]
             found = (one for below in survey.plans for one in linked_findings(names, below, scripted=False))
             faults += (one for one in found if one.severity == "error" or one.file == document.path)
             if proofs is not None:
-                proofs += (made := list(map(Proofs.of, survey.plans)))
+                proofs += (made := [below.compiled(Proofs.of) for below in survey.plans])
                 faults += (refusal for one in made for refusal in one.refusals)
     return faults

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.errors import not_found
 from ..ir.nodes import Composite
 from ..ir.wording import closest, suggest
 from ..loops.summary import Summary
@@ -17,7 +18,8 @@ def promises_never_kept(composite: Composite, summary: Summary) -> Iterator[Diag
         if (name := clause.promised_field) and name not in settable:
             usual = f"assign `__compositeState.{name}`, or waive the clause in a sidecar"
             message = f"the loop never assigns the promised field `{name}`"
-            yield Diagnostic(Kind.NEVER_ASSIGNED, message, clause.span.narrow(name), suggest(name, settable, usual))
+            help = suggest(name, settable, usual)
+            yield not_found(Kind.NEVER_ASSIGNED, name, message, clause.span.narrow(name), help)
 
 
 def misspelt_failures(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
@@ -40,9 +42,6 @@ def undeclared_reads(composite: Composite, summary: Summary) -> Iterator[Diagnos
         if name in known or name in called or name.startswith("_") or name == "hasOwnProperty":
             continue
         span, message = piece.span(composite.loop), f"the loop reads `{name}`, which is not declared"
-        if meant := closest(name, unread, 0.8):
-            yield Diagnostic(Kind.MISSPELT_FIELD, message, span, f"did you mean `{meant}`?")
-        else:
-            yield Diagnostic(
-                Kind.UNDECLARED_FIELD, message, span, "declare it under Config; as it is, it is always undefined"
-            )
+        meant = closest(name, unread, 0.8)
+        help = f"did you mean `{meant}`?" if meant else "declare it under Config; as it is, it is always undefined"
+        yield not_found(Kind.MISSPELT_FIELD if meant else Kind.UNDECLARED_FIELD, name, message, span, help)

@@ -43,7 +43,6 @@ class _Terms:
         target, slots = plan.target, plan.composite.slots.values()
         self.proofs = plan.compiled(Proofs.of)
         self.accepts = [code for slot in slots for code in slot.accept]
-        self.tools = {slot.name for slot in slots if slot.tool}
         self.promised = [(clause, name) for clause in target.clauses if (name := clause.promised_field)]
         invariants = (clause for clause in target.clauses if clause.section == "invariants")
         at_each_step = [code for one in invariants for code in one.expressions] + self.accepts + [*target.definitions]
@@ -52,10 +51,10 @@ class _Terms:
         literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
         composites = (name for name, bound in plan.targets.items() if CompositeTarget in map(type, bound))
         excepts = frozenset(name for rule in self.proofs.rules for name in rule.excepts)
-        self.setup = Setup(
-            loop_source(plan.composite.loop.text, texts_of(target.definitions), excepts), list(plan.slots)
-        )
+        source = loop_source(plan.composite.loop.text, texts_of(target.definitions), excepts)
+        self.setup = Setup(source, list(plan.slots))
         self.watched = replace(self.setup, watch=SlotWatch(tuple(literals), tuple(composites)))
+        self.frozen = replace(self.watched, frozen=True)
         self.outcomes: list[ClauseOutcome] = []
 
 
@@ -89,13 +88,12 @@ class Contract:
             for rule in clause.rules:
                 rule.enforce(monitor)
         self.guards = duties.guards
-        # The slots whose calls count as its own, wherever they are handed.
-        self.followed = terms.tools.union(self.guards)
+        self.followed = plan.target.followed
         # Whether tasks other than its frame's use it.
         self.is_shared = bool(self.followed or terms.accepts)
         self.setup = terms.watched if duties.flows or duties.screens or self.followed else terms.setup
         if duties.flows and sandbox.strict:
-            self.setup = replace(self.setup, frozen=True)
+            self.setup = terms.frozen
         self.watches_state = terms.names_state or any(_names_state(one.shown_as.text) for one in duties.observers)
         # What an earlier release sent stays sent.
         is_watched = duties.flows and not terms.proofs.refusals and (sandbox.strict or sends)

@@ -1,45 +1,54 @@
-"""What a twin is given in a secret's place. It is made from the secret's schema alone, and never from its value."""
+"""What a twin gets in place of a secret, and a dry run in place of a reply. It is made from a schema alone."""
 
 import json
 import math
 from collections.abc import Mapping
 from contextlib import suppress
 
+from ..ir.types import referenced
 from ..ir.values import Json, parse_json
+from ..sandbox.validation import FORMAT_SAMPLES
 
 TEXT = "stand-in"
-_DEEPEST = 6
+_DEEPEST, _LONGEST = 8, 50
 
 
-def stand_in(schema: Json, depth: int = 0) -> Json:
-    """It has the types and the fields that the schema promises, which is all that a proof relies on."""
-    if not isinstance(schema, Mapping) or depth > _DEEPEST:
-        return TEXT
-    types = schema.get("type", ())
-    if schema.get("enum"):
-        return schema["enum"][-1]
-    if not types and schema.get("anyOf"):
-        return stand_in(schema["anyOf"][0], depth + 1)
-    match types if isinstance(types, str) else next(iter(types), None):
-        case "object":
-            properties = schema.get("properties", {})
-            names = dict.fromkeys([*properties, *schema.get("required", ())])
-            others = schema.get("additionalProperties")
-            return {name: stand_in(properties.get(name, others), depth + 1) for name in names}
-        case "array":
-            return [stand_in(schema.get("items"), depth + 1)] * 3
-        case "integer" | "number":
-            least, most, step = (
-                schema.get("minimum", -math.inf),
-                schema.get("maximum", math.inf),
-                schema.get("multipleOf", 1),
-            )
-            return min(max(7 * step, least), most)
-        case "boolean":
-            return False
-        case "null":
-            return None
-    return TEXT
+def stand_in(root: Json, text: str = TEXT, items: int = 3) -> Json:
+    """The plainest value that fits. `items` is the length of a list that may have any."""
+
+    def instance(schema: Json, text: str, depth: int) -> Json:
+        if not isinstance(schema, dict) or depth > _DEEPEST:
+            return text
+        if "$ref" in schema:
+            return instance(referenced(root, schema["$ref"]), text, depth + 1)
+        if "const" in schema or schema.get("enum"):
+            return schema["const"] if "const" in schema else schema["enum"][0]
+        if "type" not in schema and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
+            return instance(options[0], text, depth + 1)
+        type_ = schema.get("type", "object" if "properties" in schema else "string")
+        match type_[0] if isinstance(type_, list) else type_:
+            case "object":
+                parts = dict.fromkeys(schema.get("required", ())) | schema.get("properties", {})
+                return {name: instance(part, text, depth + 1) for name, part in parts.items()}
+            case "array":
+                length = min(max(schema.get("minItems", 0), items), schema.get("maxItems", _LONGEST), _LONGEST >> depth)
+                return [instance(schema.get("items"), f"{text} {n + 1}", depth + 1) for n in range(length)]
+            case "integer" | "number":
+                least = schema.get("minimum", schema.get("exclusiveMinimum", -1) + 1)
+                number, below = min(math.ceil(least), schema.get("maximum", math.inf)), schema.get("exclusiveMaximum")
+                if below is None or number < below:
+                    return number
+                above = schema.get("minimum", schema.get("exclusiveMinimum"))
+                return math.ceil(below) - 1 if above is None else (above + below) / 2
+            case "boolean":
+                return True
+            case "null":
+                return None
+        if schema.get("format") in FORMAT_SAMPLES:
+            return FORMAT_SAMPLES[schema["format"]]
+        return text.ljust(min(schema.get("minLength", 0), 10_000), ".")[: schema.get("maxLength")]
+
+    return instance(root, text, 0)
 
 
 def with_stand_in(value: Json, path: tuple[str, ...], schema: Json) -> Json:

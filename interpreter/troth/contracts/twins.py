@@ -12,12 +12,10 @@ from msgspec.structs import replace
 
 from ..ir.asks import Ask, Delivery
 from ..ir.clauses import RESULT, FlowRule
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.texts import Texts
 from ..ir.values import Json, as_text
-from ..linker.plan import Plan, SeatTarget
+from ..linker.plan import Plan
 from ..loops.proofs.subject import input_schema
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import Loop, Setup, Step
@@ -26,7 +24,6 @@ from .standins import TEXT, has_field, stand_in, with_stand_in
 # Each lane that has had a reply needs a twin of its own.
 _MOST_LANES = 16
 _MOST_AT_ONCE = 32
-_PAST_A_LIMIT = Step([], (), failure=Diagnostic(Kind.LOOP_LIMIT, "the twin went past a limit"))
 
 
 class Turn(NamedTuple):
@@ -61,55 +58,59 @@ class Twins:
         self._sandbox, self._plan, self._setup, self._rules = sandbox, plan, setup, rules
         self._turns: list[Turn] = []
         self._twins: dict[Hashable, _Twin] = {}
-        # The lanes of each rule's source that have been answered. An input is there from the start.
-        self._heard = [{""} if _is_input(plan, rule) else set[str]() for rule in rules]
+        # The lanes of each rule's source that have been answered. An input is there from the start, if at all.
+        self._heard = [(rule, {""} if _is_input(plan, rule) else set[str]()) for rule in rules]
 
     async def mismatch(self, turn: Turn) -> Mismatch | None:
         """Take one step of the real loop."""
         self._turns.append(turn)
-        for rule, heard in zip(self._rules, self._heard, strict=True):
-            if turn.answered and rule.source.selects(turn.answered):
-                heard.add(str(turn.answered.lane))
-            if (
-                heard
-                and (turn.step.requests or rule.sink.name == RESULT)
-                and (found := await self._watch(rule, heard, turn.step))
-            ):
-                return found
+        answered, _, step = turn
+        for rule, heard in self._heard:
+            if answered and rule.source.selects(answered):
+                heard.add(str(answered.lane))
+            if heard and step.result is not None and rule.sink.name == RESULT:
+                twin = await self._twin(rule, None)
+                if twin and twin.result not in (None, step.result):
+                    return Mismatch(rule, None, RESULT)
+            for request in filter(rule.sink.selects, step.requests) if heard and step.result is None else ():
+                # One twin serves all the lanes that have had no reply.
+                lane = str(request.lane) if rule.among_lanes and str(request.lane) in heard else None
+                if heard != {lane} and (part := await self._difference(rule, lane, request)):
+                    return Mismatch(rule, request, part)
         return None
 
     def close(self) -> None:
         for twin in self._twins.values():
             twin.stop()
 
-    async def _watch(self, rule: FlowRule, heard: set[str], step: Step) -> Mismatch | None:
-        if step.result is not None:
-            twin = await self._twin(rule, None) if rule.sink.name == RESULT else None
-            differs = twin is not None and twin.result not in (None, step.result)
-            return Mismatch(rule, None, RESULT) if differs else None
-        for request in filter(rule.sink.selects, step.requests):
-            # One twin serves all the lanes that have had no reply.
-            lane = str(request.lane) if rule.among_lanes and str(request.lane) in heard else None
-            twin = None if heard == {lane} else await self._twin(rule, lane)
-            if twin and (other := twin.pairs.get(request.ordinal)) and (part := _difference(request, other, rule)):
-                return Mismatch(rule, request, part)
-        return None
+    async def _difference(self, rule: FlowRule, lane: str | None, request: Ask) -> str | None:
+        """A twin that has none of the sink's hidden inputs clears a request of all of them, so it is tried first."""
+        for jointly in (True, False) if len(self._rules) > 1 and _is_input(self._plan, rule) else (False,):
+            twin = await self._twin(rule, lane, jointly=jointly)
+            other = twin.pairs.get(request.ordinal) if twin else None
+            if other and not (part := _difference(request, other, rule)):
+                return None
+        return part if other else None
 
-    async def _twin(self, rule: FlowRule, lane: str | None) -> "_Twin | None":
-        key = rule.source, rule.isolates, rule.among_lanes, rule.excepts, lane
-        if key not in self._twins:
+    async def _twin(self, rule: FlowRule, lane: str | None, *, jointly: bool = False) -> "_Twin | None":
+        rules = tuple(
+            one
+            for one in self._rules
+            if (one.isolates, one.among_lanes, one.excepts) == (rule.isolates, rule.among_lanes, rule.excepts)
+            and (one.sink == rule.sink and _is_input(self._plan, one) if jointly else one.source == rule.source)
+        )
+        if (key := (*map(id, rules), lane)) not in self._twins:
             if lane is not None and sum(twin.lane is not None for twin in self._twins.values()) >= _MOST_LANES:
                 return None
-            sinks = [one for one in self._rules if (one.source, one.isolates, one.among_lanes, one.excepts) == key[:4]]
-            self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, sinks, lane)
+            self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
         await self._twins[key].catch_up(self._turns)
         return self._twins[key]
 
 
 class _Twin:
-    """It serves rules that have one secret. Under `independent`, that is the replies of every lane but `lane`."""
+    """It has none of its rules' secrets. Under `independent`, those are the replies of every lane but `lane`."""
 
-    def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: list[FlowRule], lane: str | None) -> None:
+    def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: Sequence[FlowRule], lane: str | None) -> None:
         self.lane = lane
         self.result: str | None = None
         self._plan, self._rules, self._rule = plan, rules, rules[0]
@@ -152,7 +153,9 @@ class _Twin:
         self._released = [] if deliveries else released
         if not deliveries:
             return 1, None
-        return await loop.deliver_until_it_moves(deliveries) or (1, _PAST_A_LIMIT)
+        if not (stepped := await loop.deliver_until_it_moves(deliveries)):
+            self.stop()
+        return stepped or (1, None)
 
     def _follow(self, turn: Turn, step: Step | None) -> None:
         if turn.answered:
@@ -190,11 +193,11 @@ class _Twin:
         return True
 
     def _input(self) -> dict[str, Json]:
-        input, source = self._plan.input, self._rule.source
-        if _is_input(self._plan, self._rule) and (source.name in input or not source.path):
-            field = self._plan.target.config.get(source.name)
-            schema = field and input_schema(self._plan.composite, field)
-            input[source.name] = with_stand_in(input.get(source.name), source.path, schema)
+        plan, input = self._plan, self._plan.input
+        for source in (rule.source for rule in self._rules if _is_input(plan, rule)):
+            field = plan.target.config.get(source.name)
+            schema = field and input_schema(plan.composite, field)
+            input[source.name] = with_stand_in(input[source.name], source.path, schema)
         return input
 
     def _changed(self, delivery: Delivery, real: Ask, own: Ask) -> Delivery:
@@ -210,16 +213,14 @@ class _Twin:
         return replace(delivery, reply=reply, error=delivery.error and TEXT)
 
     def _schema_of(self, call: Ask) -> Json:
-        composite, targets = self._plan.composite, self._plan.slots.get(call.slot, ())
-        if call.body.schema is not None or call.slot not in composite.slots:
+        if call.body.schema is not None or not (targets := self._plan.targets.get(call.slot)):
             return call.body.schema
-        served = next((one.service.schema for one in targets if isinstance(one, SeatTarget) and one.service), None)
-        schema = composite.schemas.get(call.slot) or served or composite.reply_schema(composite.slots[call.slot])
+        schema = self._plan.reply_schema(call.slot, targets[call.index])
         return schema and schema.value
 
 
 def _is_input(plan: Plan, rule: FlowRule) -> bool:
-    return not rule.among_lanes and (rule.source.name in plan.target.config or rule.source.name == "task_brief")
+    return not rule.among_lanes and rule.source.name in plan.values
 
 
 def _says_the_same(one: Ask, other: Ask) -> bool:

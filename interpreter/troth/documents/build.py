@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..ir.codes import BY_CODE, Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import Faults, error
+from ..ir.errors import Faults, error, not_found
 from ..ir.located import Located
 from ..ir.nodes import Composite, Document, Program, Service, Sidecar
 from ..ir.slots import IDENTIFIER, Field, Schema, Slot, object_of
@@ -175,8 +175,8 @@ def build_sidecar(root: Located) -> Sidecar:
 def refuse_unknown_schemas(schemas: Mapping[str, Schema], names: list[str]) -> None:
     known = [*names, "result"]
     Faults(
-        Diagnostic(
-            Kind.SCHEMA, f"this schema is for `{name}`, which is no slot or field", one.span, suggest(name, known)
+        not_found(
+            Kind.SCHEMA, name, f"this schema is for `{name}`, which is no slot or field", one.span, suggest(name, known)
         )
         for name, one in schemas.items()
         if name not in known

@@ -4,13 +4,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import Faults, TrothError
 from ..ir.nodes import Document
 
-_NOT_ABOUT_A_NAME = (Kind.SYNTAX, Kind.STRUCTURE, Kind.UNSUPPORTED, Kind.JAVASCRIPT, Kind.TOO_LARGE)
-_WORD = re.compile(r"\w+(?:-\w+)*")
 # A word that opens an item, is a key, or is quoted by itself. Any other is prose.
 _DECLARED = re.compile(r"""(?m)^[ \t*+-]*(\w[\w-]*)|[`"'](\w[\w-]*)(?=[`"'])|(?<![\w-])(\w[\w-]*):""")
 
@@ -37,8 +34,7 @@ class ParseErrors:
 
     def explains(self, found: Diagnostic) -> bool:
         """Whether it only misses something that was skipped."""
-        named = re.findall(r"`([^`]+)`", found.message)
-        return found.kind not in _NOT_ABOUT_A_NAME and not self._skipped.isdisjoint(_WORD.findall(" ".join(named)))
+        return found.missing in self._skipped
 
 
 class PartlyParsed(TrothError):

@@ -31,6 +31,10 @@ def error(kind: Kind, message: str, span: Span | None = None, help: str | None =
     return TrothError(Diagnostic(kind, message, span, help, notes))
 
 
+def not_found(kind: Kind, name: str, message: str, span: Span | None, help: str | None) -> Diagnostic:
+    return Diagnostic(kind, message, span, help, missing=name)
+
+
 def shortage(fault: OSError) -> str | None:
     """The way out, if the fault is that the machine has run out of something."""
     if fault.errno in (errno.EMFILE, errno.ENFILE):

@@ -185,6 +185,9 @@ class Run(Struct, frozen=True, kw_only=True):
     # For people only: the composite's account of its result.
     glance: tuple[GlanceSection, ...] = ()
 
+    def __hash__(self) -> int:
+        return hash(self.id)
+
     def __repr__(self) -> str:
         shown = ("id", "status", "result", "usage", "diagnostics", "waiting")
         return f"Run({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"

@@ -2,7 +2,6 @@
 
 import json
 import zlib
-from binascii import hexlify
 from collections.abc import Iterable, Iterator
 
 from msgspec import Raw
@@ -26,8 +25,7 @@ _FREE = {"input", "script", "schema", "system", "reply", "value", "result", "fai
 _FREE_FIELDS = {
     kind: [name for name in kind.__struct_fields__ if name in _FREE or name in _HELD_FIELDS] for kind in EVENTS.values()
 }
-# JSON takes at most six characters for one.
-_SURELY_SHORT = SHORT // 6
+_HOLDERS = {kind for kind, names in _FREE_FIELDS.items() if any(name in _HELD_FIELDS for name in names)}
 
 
 class Codec:
@@ -43,12 +41,18 @@ class Codec:
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
         """Each checksum continues the last, so a missing or moved line is noticed too."""
-        line = {"type": event.type, "t": int(time * 1e4) / 1e4, **asdict(event)}
+        fields = b"" if type(event) in _HOLDERS else encoded(event)
+        if not fields or len(fields) > SHORT:
+            fields = encoded(self._by_reference(event, texts))
+        body = b'{"type":"%b","t":%.4f,%b' % (event.type.encode(), time, fields[1:-1])
+        self._crc = zlib.crc32(body, self._crc)
+        return b'%b,"crc":"%08x"}\n' % (body, self._crc)
+
+    def _by_reference(self, event: Event, texts: Texts) -> dict[str, Json]:
+        line = asdict(event)
         for name in _FREE_FIELDS[type(event)]:
-            if not (value := line[name]) or (type(value) is str and len(value) < _SURELY_SHORT):
-                continue
-            if type(value) is not SharedText:
-                if len(encoded(value)) <= SHORT:
+            if type(value := line[name]) is not SharedText:
+                if not value or len(encoded(value)) <= SHORT:
                     continue
                 value = texts.hold_value(value)
             if not value.texts:
@@ -57,9 +61,7 @@ class Codec:
             line[name], line.setdefault("refs", {})[name] = None, value.key
             if new := value.texts.needed_for(value.key, self._stored):
                 line.setdefault("texts", {}).update(new)
-        body = encoded(line)[:-1]
-        self._crc = zlib.crc32(body, self._crc)
-        return b'%b,"crc":"%b"}\n' % (body, hexlify(self._crc.to_bytes(4)))
+        return line
 
     def read(self, lines: Iterable[bytes], name: str) -> History:
         history, upgrade, number = History(), Upgrade(), 0

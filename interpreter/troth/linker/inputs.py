@@ -8,7 +8,7 @@ from ..documents.phrases import split_commas
 from ..documents.yaml_reader import plain_scalar, read_data
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import TrothError, error
+from ..ir.errors import TrothError, error, not_found
 from ..ir.located import Located, written_at
 from ..ir.source import Source, Span
 from ..ir.types import alternatives, takes_files, type_schema
@@ -33,7 +33,7 @@ def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Ite
         if name not in known:
             message = f"`{target.composite.name}` has no input `{name}`"
             help = "`take` belongs beside `compose` and `with`" if name == "take" else suggest(name, known)
-            yield Diagnostic(Kind.INPUT, message, part.key_place or target.composite.span, help)
+            yield not_found(Kind.INPUT, name, message, part.key_place or target.composite.span, help)
 
 
 def input_schema(target: CompositeTarget, file_schema: Json = None) -> Json:

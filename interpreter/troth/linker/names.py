@@ -9,7 +9,7 @@ from ..documents import formats
 from ..documents.conform import conform
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import Faults, TrothError, error
+from ..ir.errors import Faults, TrothError, error, not_found
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.slots import Slot
@@ -129,9 +129,7 @@ class Names:
         if self.assume_seats:
             return assumed_seat("default")
         help = "pass --model PROVIDER:MODEL (or --model local), or set `seats: {default: ...}` in troth.yaml"
-        raise TrothError(
-            Diagnostic(Kind.NO_SEAT, f"{need}, and there is no default seat", span, help, missing="default")
-        )
+        raise TrothError(not_found(Kind.NO_SEAT, "default", f"{need}, and there is no default seat", span, help))
 
     def bind(self, slot: Slot, value: Located, scope: Scope, pinned: bool) -> tuple[Target, ...]:
         if isinstance(value.value, list) and not slot.list:
@@ -216,7 +214,7 @@ class Names:
         help = suggest(bare, choices, "define the seat in troth.yaml, or see `troth list`")
         if ":" in name:
             help = suggest(name.partition(":")[0], PROVIDERS)
-        raise error(Kind.UNRESOLVED, f"no seat or document named `{name}`", value.place, help)
+        raise TrothError(not_found(Kind.UNRESOLVED, name, f"no seat or document named `{name}`", value.place, help))
 
     def _admit(self, entry: Entry) -> Document:
         if entry.document.path not in self.entries:
@@ -262,7 +260,7 @@ class Names:
             return target
         choices = self.catalog.names(home.path if home else None).keys() - {name.value}
         help = suggest(name.value.rpartition("/")[2], choices, "`troth list` shows what there is")
-        raise error(Kind.UNRESOLVED, f"no composite named `{name.value}`", name.place, help)
+        raise TrothError(not_found(Kind.UNRESOLVED, name.value, f"no composite named `{name.value}`", name.place, help))
 
     def _compose(self, written: Located, scope: Scope, name: str | None) -> CompositeTarget:
         conform(written, formats.COMPOSITION, "this binding")

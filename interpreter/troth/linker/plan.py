@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..ir.clauses import Clause, approvers
 from ..ir.located import Located
 from ..ir.nodes import Composite, Service
-from ..ir.slots import Field, Slot
+from ..ir.slots import Field, Schema, Slot
 from ..ir.source import Code, Span
 from ..ir.types import takes_files
 from ..ir.values import Json, as_text
@@ -77,6 +77,11 @@ class CompositeTarget(Struct, frozen=True, eq=False, dict=True):
         return {**self.extra_config, **self.composite.config}
 
     @cached_property
+    def compiled(self) -> dict[object, dict[object, Json]]:
+        """What its plans have worked out, by what fills their slots."""
+        return {}
+
+    @cached_property
     def takes_files(self) -> bool:
         return any(takes_files(field.type) for field in self.config.values())
 
@@ -108,6 +113,12 @@ class CompositeTarget(Struct, frozen=True, eq=False, dict=True):
     def definitions(self) -> tuple[Code, ...]:
         return self.composite.definitions + self.extra_definitions
 
+    @cached_property
+    def followed(self) -> set[str]:
+        """The slots whose calls count as its own, wherever they are handed."""
+        tools = (name for name, slot in self.composite.slots.items() if slot.tool)
+        return {*tools, *(guard.slot for clause in self.clauses for guard in clause.guards)}
+
     def is_fixed(self, slot: Slot) -> bool:
         """One that approves calls is, whether it says so or not."""
         return slot.fixed or slot.name in approvers(self.clauses)
@@ -127,10 +138,10 @@ class Plan(Struct, frozen=True, eq=False):
     composite: Composite
     # What each slot is in the loop's state: the name of its target, or a list of them.
     bound: Mapping[str, str | list[str]]
-    _compiled: dict[object, Json] = {}
+    _compiled: dict[object, Json]
 
     def compiled(self, work_out: Callable[["Plan"], T]) -> T:
-        """For what does not depend on `values`, so that the runs of one program share it."""
+        """For what does not depend on `values`, so that all plans which differ only in those share it."""
         if work_out not in self._compiled:
             self._compiled[work_out] = work_out(self)
         found: T = self._compiled[work_out]
@@ -144,6 +155,14 @@ class Plan(Struct, frozen=True, eq=False):
     @property
     def input(self) -> dict[str, Json]:
         return {**{name: part.value for name, part in self.values.items()}, **self.bound}
+
+    def reply_schema(self, slot: str, target: Target) -> Schema | None:
+        """A service's schema comes before the slot's `ensures`."""
+        composite = self.composite
+        declared = composite.reply_schema(composite.slots[slot]) if slot in composite.slots else None
+        if isinstance(target, SeatTarget) and target.service and slot not in composite.schemas:
+            return target.service.schema or declared
+        return declared
 
     def first_state(self, input: dict[str, Json]) -> dict[str, Json]:
         """What the loop starts from, given this plan's input or a changed copy of it."""

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from msgspec.structs import replace
 
 from ..ir.codes import Kind
-from ..ir.errors import Faults, TrothError, error
+from ..ir.errors import Faults, TrothError, error, not_found
 from ..ir.located import Located, written_at
 from ..ir.nodes import Composite
 from ..ir.slots import Slot
@@ -16,6 +16,8 @@ from .inputs import settle_values
 from .names import Names, assumed_seat, refuse_if_fixed
 from .plan import CompositeTarget, Plan, SeatTarget, Target
 from .references import Caller
+
+_MOST_BINDINGS = 16
 
 
 def make_plan(
@@ -56,7 +58,18 @@ def make_plan(
         name: [one.name for one in targets] if target.composite.slots[name].list else targets[0].name
         for name, targets in slots.items()
     }
-    return Plan(target, values, slots, named, default, target.composite, bound)
+    fillers = tuple(map(_likeness, [default, *named.values(), *(one for some in slots.values() for one in some)]))
+    if len(target.compiled) > _MOST_BINDINGS:
+        target.compiled.clear()
+    compiled = target.compiled.setdefault((parent is None, repr(bound), fillers), {})
+    return Plan(target, values, slots, named, default, target.composite, bound, compiled)
+
+
+def _likeness(target: Target | None) -> object:
+    """A plain seat's target is made anew for each plan."""
+    if isinstance(target, SeatTarget) and not (target.service or target.pin or target.roles):
+        return target.name, target.spec
+    return target
 
 
 def _pin_of(target: CompositeTarget, slot: Slot) -> Located | None:
@@ -146,4 +159,5 @@ def _component(names: Names, composite: Composite, literal: Located) -> Target:
         if fault.cause.kind is not Kind.UNRESOLVED or fault.cause.span != literal.span:
             raise
         help = suggest(literal.value, composite.slots, fault.cause.help)
-        raise error(Kind.UNKNOWN_SLOT, f"`{literal.value}` is no slot, seat or document", literal.span, help) from None
+        message = f"`{literal.value}` is no slot, seat or document"
+        raise TrothError(not_found(Kind.UNKNOWN_SLOT, literal.value, message, literal.span, help)) from None

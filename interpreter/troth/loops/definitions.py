@@ -1,9 +1,9 @@
 """The part of a document's Definitions that some code needs."""
 
 from collections.abc import Collection, Iterable
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache
 
+from msgspec import Struct
 from tree_sitter import Node
 
 from ..ir.source import Code, Span
@@ -20,7 +20,7 @@ _CHANGING = ("push", "unshift", "pop", "shift", "splice", "sort", "reverse", "se
 _TROTHS_OWN = ("rlm", "render", "digest", "warn", "refuse", "console")
 
 
-class Statement(NamedTuple):
+class Statement(Struct, frozen=True, eq=False, dict=True):
     """`reads` has the first mention of each name that it takes from outside itself."""
 
     node: Node
@@ -41,7 +41,7 @@ class Statement(NamedTuple):
     def is_variable(self) -> bool:
         return self.node.children[0].type in ("let", "var")
 
-    @property
+    @cached_property
     def concerns(self) -> Collection[str]:
         """The names that it declares, or whose values it may change as it runs."""
         calls = (js.member(js.field(node, "function")) for node in js.descendants(self.node))

@@ -11,24 +11,8 @@ from .syntax import Piece
 
 _SELF_EVIDENT = ("string", "number", "true", "false", "null", "undefined", "regex", *js.FUNCTIONS)
 _LEAD_ANYWHERE = ("state", "this", "globalThis", "eval", "Function", "arguments")
-_TESTS = (
-    "!",
-    "==",
-    "===",
-    "!=",
-    "!==",
-    "<",
-    "<=",
-    ">",
-    ">=",
-    "in",
-    "includes",
-    "every",
-    "some",
-    "test",
-    "startsWith",
-    "endsWith",
-)
+_OPERATORS = ("!", "==", "===", "!=", "!==", "<", "<=", ">", ">=", "in")
+_TESTS = (*_OPERATORS, "includes", "every", "some", "test", "startsWith", "endsWith")
 _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
 CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, "digest", "render")
 # A field of what checks see, or a call of one of their helpers. English has neither.

@@ -7,6 +7,7 @@ from typing import Self
 from ..ir.clauses import RESULT, Endpoint, FlowRule, Monitor, Scope
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
+from ..ir.errors import not_found
 from ..ir.source import Code
 from . import grammar
 from .grammar import unknown_name
@@ -46,7 +47,7 @@ class Hide(FlowRule, frozen=True, kw_only=True):
         source, span = self.source, self.span
         if source.name == "input" and source.path and source.name not in (*scope.targets, *scope.inputs):
             message, help = f"`{self.keyword}` takes an input by its bare name", f"did you mean `{source.path[0]}`?"
-            yield Diagnostic(Kind.CLAUSE_NAME, message, span.narrow(str(source)), help, missing=source.name)
+            yield not_found(Kind.CLAUSE_NAME, source.name, message, span.narrow(str(source)), help)
         elif source.lane is None:
             yield from unknown_name(source.name, {*scope.targets, *scope.inputs}, "slot or input", span)
         else:

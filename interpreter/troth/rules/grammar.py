@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from ..ir.clauses import Rule
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
-from ..ir.errors import TrothError, error
+from ..ir.errors import TrothError, error, not_found
 from ..ir.source import Code, Span
 from ..ir.wording import excerpt, suggest
 from ..loops.expressions import comma_separated, opens_like_code, quoted_parts
@@ -128,4 +128,4 @@ def _javascript(written: Code, text: str) -> Code:
 def unknown_name(name: str, known: Collection[str], what: str, span: Span) -> Iterator[Diagnostic]:
     if name not in known:
         help = suggest(name, sorted(known))
-        yield Diagnostic(Kind.CLAUSE_NAME, f"there is no {what} `{name}`", span.narrow(name), help, missing=name)
+        yield not_found(Kind.CLAUSE_NAME, name, f"there is no {what} `{name}`", span.narrow(name), help)

@@ -259,10 +259,12 @@ class Frame:
                 await run.replies.open(target)
         if len(self._pending) == len(seats) == 1 and run.playback.mode is Mode.NEW and run.scheduler.has_one_task:
             return await self._settle(self._pending[calls[0].id])  # Nothing else can happen meanwhile.
-        for call in calls:
+        for number, call in enumerate(calls, 1):
             if not run.playback.was_abandoned(call.id):
                 pending = self._pending[call.id]
                 pending.task = run.scheduler.spawn(self._settle, pending)
+            if not number % _MOST_AT_ONCE:  # The first of a wide fan-out leave, and return, while the rest are readied.
+                await asyncio.sleep(0)
 
     async def _settle(self, pending: _Pending) -> None:
         """The loop is then told of the reply or the failure, unless that ends the run."""

@@ -1,7 +1,7 @@
 """Deciding where each of a loop's requests goes, before any of them does."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from operator import attrgetter
 
 from msgspec.structs import asdict, replace
@@ -48,23 +48,28 @@ class _Routes:
     """What the runs of one plan have in common. `plain` holds root calls that differ only in what they say."""
 
     def __init__(self, plan: Plan) -> None:
-        slots = plan.composite.slots
-        self.fixed = {name for name in plan.slots if plan.target.is_fixed(slots[name])}
-        self.with_roles = self.fixed | {name for name in plan.slots if slots[name].read_only}
-        self.guards_read = {name: read for name in plan.slots if (read := _guards_read(plan, name)) is not None}
+        self._target, self._slots = plan.target, plan.slots
         self.places: dict[str, Span] = {}
         self.plain: dict[tuple[str, int, str], Call] = {}
+        self.targets = lru_cache(maxsize=16)(self._with_roles)
 
+    def _with_roles(self, owner: str) -> dict[str, tuple[Target, ...]]:
+        """A slot gives its targets a role if the contract follows it, or it is fixed or read-only."""
+        own, targets = self._target, dict(self._slots)
+        for name, slot in ((name, own.composite.slots[name]) for name in self._slots):
+            if (fixed := own.is_fixed(slot)) or slot.read_only or name in own.followed:
+                role = Role(owner, replace(slot, fixed=fixed), self._guards_read(name))
+                targets[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets[name])
+        return targets
 
-def _guards_read(plan: Plan, slot: str) -> frozenset[str] | None:
-    """What they can see of a child that is handed the slot. All but its calls may be a copy of its input."""
-    guards = [guard for clause in plan.target.clauses for guard in clause.guards]
-    if not (checks := survivable(guard for guard in guards if guard.slot == slot)):
-        return None
-    followed = {name for name, one in plan.composite.slots.items() if one.tool} | {guard.slot for guard in guards}
-    read = read_by(checks, plan.target.definitions, slot)
-    sees_input = not read <= {f"calls.{name}" for name in followed}
-    return frozenset(["input"] * sees_input + ["calls"] * any(name.startswith(("calls", "state")) for name in read))
+    def _guards_read(self, slot: str) -> frozenset[str] | None:
+        """What they can see of a child that is handed the slot. All but its calls may be a copy of its input."""
+        guards = (guard for clause in self._target.clauses for guard in clause.guards if guard.slot == slot)
+        if not (checks := survivable(guards)):
+            return None
+        read = read_by(checks, self._target.definitions, slot)
+        sees_input = not read <= {f"calls.{name}" for name in self._target.followed}
+        return frozenset(["input"] * sees_input + ["calls"] * any(name.startswith(("calls", "state")) for name in read))
 
 
 class Router:
@@ -77,12 +82,13 @@ class Router:
         self._slots = above.slots if above else ()
         self._inherited = above.inherited if above else NO_RULES
         self._caller = above.caller if above else run.user
-        self._targets = plan.slots
+        self._targets = self._routes.targets(above.id if above else "")
         self._proofs = contract.proofs
         if unproved := contract.proofs.refusals:
             self._inherited = replace(self._inherited, unproved=tuple(unproved))
-        if self._routes.with_roles or contract.followed:
-            self._give_roles(above.id if above else "", contract)
+        if contract.guards:
+            guarded = (*self._inherited.guarded, *guarded_tools(self._targets, contract.guards))
+            self._inherited = replace(self._inherited, guarded=guarded)
         self._last: tuple[Ask, Call] | None = None
         # The latest turn of each exchange, by its id.
         self._turns: dict[str, Call] = {}
@@ -110,16 +116,6 @@ class Router:
         _refuse_default(call.target, ask.slot, span)
         return replace(call, inherited=replace(call.inherited, approver=ask.slot))
 
-    def _give_roles(self, owner: str, contract: Contract) -> None:
-        """A slot gives its targets a role if the contract follows it, or it is fixed or read-only."""
-        self._targets = targets = dict(self._plan.slots)
-        for name in (self._routes.with_roles | contract.followed) & targets.keys():
-            slot = replace(self._plan.composite.slots[name], fixed=name in self._routes.fixed)
-            role = Role(owner, slot, self._routes.guards_read.get(name))
-            targets[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets[name])
-        guarded = (*self._inherited.guarded, *guarded_tools(targets, contract.guards))
-        self._inherited = replace(self._inherited, guarded=guarded)
-
     def _site(self, ask: Ask) -> Span:
         places = self._routes.places
         span = places.get(ask.stack) or call_site(self._plan.composite.loop, ask)
@@ -135,7 +131,7 @@ class Router:
         files = tuple(self._attached(ask.body, span))
         if isinstance(target, SeatTarget):
             target = _seated(ask, target, model, files, span)
-        schema, inherited = self._schema(ask, slot, target, span), self._inherited_by(ask, target)
+        schema, inherited = self._schema(ask, target, span), self._inherited_by(ask, target)
         system, spec = (target.system, target.spec) if isinstance(target, SeatTarget) else (None, None)
         _refuse_default(target, self._inherited.approver, span)
         call = Call(
@@ -275,17 +271,13 @@ class Router:
             return model or plan.default or self._run.names.default("this call has no `use`", span)
         raise self._refused(name, span)
 
-    def _schema(self, ask: Ask, slot: Slot | None, target: Target, span: Span) -> Schema | None:
+    def _schema(self, ask: Ask, target: Target, span: Span) -> Schema | None:
         if ask.body.schema is not None:
             for misfit in misfits(ask.body.schema):
                 if self._run.sandbox.strict or not misfit.is_key:
                     raise error(Kind.LOOP, f"in the `schema` option: {misfit.message}", span, misfit.help)
             return Schema(ask.body.schema, span)
-        composite = self._plan.composite
-        declared = composite.reply_schema(slot) if slot else None
-        if isinstance(target, SeatTarget) and target.service and ask.slot not in composite.schemas:
-            return target.service.schema or declared
-        return declared
+        return self._plan.reply_schema(ask.slot, target)
 
     def _refused(self, name: str, span: Span) -> TrothError:
         others = self._plan.composite.slots.keys() - {name}

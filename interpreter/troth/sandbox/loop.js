@@ -216,6 +216,10 @@
     if (routes.every(({ error }) => error)) goOn();
   }
 
+  // Most requests have nothing else, and `serialise` is slow for each value that it sees.
+  const plainBody = (brief, records) =>
+    `{"brief":${stringify(brief)},"records":${records && serialise(records, "the request", true)},"input":null,"schema":null,"model":null}`;
+
   globalThis.rlm = function rlm(brief = null, records = null, options = {}) {
     options ??= {};
     brief = unboxed(brief);
@@ -245,9 +249,9 @@
     }
     const { slot, index, literal } = target(options);
     const more = conversation(options), given = { brief, records, input, schema, model, ...more };
-    const isPlain = (records ?? input ?? schema ?? model ?? more) === null && brief?.length < WORTH_A_PIECE && brief[0] !== "\0";
-    const whole = isPlain ? ((sawSlot = false), stringify(given)) : serialise(given, "the request", true);
-    const handed = sawSlot || (model !== null && handles.has(options.model)) ? slotsIn({ input, model: options.model }) : null;
+    const isPlain = (input ?? schema ?? model ?? more) === null && brief?.length < WORTH_A_PIECE && brief[0] !== "\0";
+    const whole = isPlain ? plainBody(brief, records) : serialise(given, "the request", true);
+    const handed = !isPlain && (sawSlot || handles.has(options.model)) ? slotsIn({ input, model: options.model }) : null;
     // A composite may give the name back in its result, and that then still stands for the slot.
     if (run.watch) handed?.forEach(([, slot, index]) => spell(run.names[slot][index], slot));
     const toComposite = run.watch?.composites.includes(slot) && [arguments[0], records, more?.messages, more?.system];

@@ -77,7 +77,7 @@ def call_site(code: Code, request: Ask) -> Span:
 def _require_carriable(text: str) -> None:
     if len(text) > DATA_BYTES:
         raise PastLimit("size")
-    if text.count("[") + text.count("{") > NESTING:
+    if len(text) > 2 * NESTING and text.count("[") + text.count("{") > NESTING:
         require_shallow(text)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..contracts.standins import stand_in
 from ..engine.engine import Engine
 from ..engine.program import Job
 from ..ir.codes import Kind
@@ -21,7 +22,6 @@ from ..ir.wording import excerpt, suggest
 from ..linker.files import require_few
 from ..linker.inputs import input_schema, overlaid
 from ..linker.plan import CompositeTarget
-from ..runtime.replies.placeholder import Placeholder
 
 _FILE = {
     "type": "object",
@@ -65,7 +65,7 @@ class Offer(Struct, frozen=True, dict=True):
 
     async def require_runnable(self, engine: Engine) -> None:
         """Raises what would fail every call, by preparing one with made-up arguments."""
-        arguments = Placeholder(items=1).instance(self.parameters, "text")
+        arguments = stand_in(self.parameters, "text", items=1)
         for name in filter(self._takes_files, arguments):
             file = File("text", b"text")
             arguments[name] = [file] if isinstance(arguments[name], list) else file
