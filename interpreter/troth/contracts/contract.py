@@ -97,7 +97,7 @@ class Contract:
         self.watches_state = terms.names_state or any(_names_state(one.shown_as.text) for one in duties.observers)
         # What an earlier release sent stays sent.
         is_watched = duties.flows and not terms.proofs.refusals and (sandbox.strict or sends)
-        self._twins = Twins(sandbox, plan, self.setup, list(duties.flows)) if is_watched else None
+        self._twins = Twins(sandbox, plan, self.setup) if is_watched else None
         # What each invariant read when it was last evaluated. One that is None must be evaluated.
         self._reads: list[Sequence[str] | None] = [None] * len(duties.invariants)
         self._state: str | None = None

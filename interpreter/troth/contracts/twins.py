@@ -5,9 +5,10 @@ that equals the twin's cannot carry the secret, whatever the prover missed.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.asks import Ask, Delivery
@@ -16,6 +17,7 @@ from ..ir.errors import TrothError
 from ..ir.texts import Texts
 from ..ir.values import Json, as_text
 from ..linker.plan import Plan
+from ..linker.proofs import Proofs
 from ..loops.proofs.subject import input_schema
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import Loop, Setup, Step
@@ -26,7 +28,7 @@ _MOST_LANES = 16
 _MOST_AT_ONCE = 32
 
 
-class Turn(NamedTuple):
+class Turn(Struct, frozen=True):
     """One step of the real loop: the call that was answered, unless it is the first, and what the loop then did."""
 
     answered: Ask | None
@@ -42,7 +44,7 @@ class Mismatch(NamedTuple):
     part: str
 
 
-class _Place(NamedTuple):
+class _Place(Struct, frozen=True):
     """Calls are paired within one. That of the sink has no `stack`."""
 
     slot: str
@@ -51,31 +53,62 @@ class _Place(NamedTuple):
     stack: str | None = None
 
 
+class _Watch(Struct, frozen=True):
+    """A rule, with those whose twin it shares: `alike` have its secret, and `joint` hide an input from its sink."""
+
+    rule: FlowRule
+    alike: tuple[FlowRule, ...]
+    joint: tuple[FlowRule, ...]
+
+
+def _watches(plan: Plan) -> list[_Watch]:
+    rules = list(dict.fromkeys(plan.compiled(Proofs.of).rules))
+    groups: dict[tuple[FlowRule, ...], tuple[FlowRule, ...]] = {}
+
+    def group(rule: FlowRule, some: Iterable[FlowRule]) -> tuple[FlowRule, ...]:
+        found = tuple(one for one in some if _terms(one) == _terms(rule))
+        return groups.setdefault(found, found)
+
+    def watch(rule: FlowRule) -> _Watch:
+        inputs = [one for one in rules if one.sink == rule.sink and one.source.name in plan.target.config]
+        joint = group(rule, inputs) if rule in inputs else ()
+        alike = group(rule, (one for one in rules if one.source == rule.source))
+        return _Watch(rule, alike, joint if joint[1:] else ())
+
+    return list(map(watch, rules))
+
+
 class Twins:
     """Those of one run of one loop. Each starts when a request first needs it, and catches up from there."""
 
-    def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: Sequence[FlowRule]) -> None:
-        self._sandbox, self._plan, self._setup, self._rules = sandbox, plan, setup, rules
+    def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup) -> None:
+        self._sandbox, self._plan, self._setup = sandbox, plan, setup
         self._turns: list[Turn] = []
-        self._twins: dict[Hashable, _Twin] = {}
+        self._twins: dict[tuple[int, str | None], _Twin] = {}
         # The lanes of each rule's source that have been answered. An input is there from the start, if at all.
-        self._heard = [(rule, {""} if _is_input(plan, rule) else set[str]()) for rule in rules]
+        self._heard = [(one, {""} if _is_input(plan, one.rule) else set[str]()) for one in plan.compiled(_watches)]
 
     async def mismatch(self, turn: Turn) -> Mismatch | None:
         """Take one step of the real loop."""
         self._turns.append(turn)
-        answered, _, step = turn
-        for rule, heard in self._heard:
+        answered, step = turn.answered, turn.step
+        for watch, heard in self._heard:
+            rule = watch.rule
             if answered and rule.source.selects(answered):
                 heard.add(str(answered.lane))
             if heard and step.result is not None and rule.sink.name == RESULT:
-                twin = await self._twin(rule, None)
+                twin = await self._twin(watch.alike, None)
                 if twin and twin.result not in (None, step.result):
                     return Mismatch(rule, None, RESULT)
             for request in filter(rule.sink.selects, step.requests) if heard and step.result is None else ():
                 # One twin serves all the lanes that have had no reply.
                 lane = str(request.lane) if rule.among_lanes and str(request.lane) in heard else None
-                if heard != {lane} and (part := await self._difference(rule, lane, request)):
+                # What a twin sends that has none of these inputs can carry none of them.
+                joint = watch.joint and await self._twin(watch.joint, None)
+                if joint and (other := joint.pairs.get(request.ordinal)) and not _difference(request, other, rule):
+                    continue
+                twin = None if heard == {lane} else await self._twin(watch.alike, lane)
+                if twin and (other := twin.pairs.get(request.ordinal)) and (part := _difference(request, other, rule)):
                     return Mismatch(rule, request, part)
         return None
 
@@ -83,28 +116,13 @@ class Twins:
         for twin in self._twins.values():
             twin.stop()
 
-    async def _difference(self, rule: FlowRule, lane: str | None, request: Ask) -> str | None:
-        """A twin that has none of the sink's hidden inputs clears a request of all of them, so it is tried first."""
-        for jointly in (True, False) if len(self._rules) > 1 and _is_input(self._plan, rule) else (False,):
-            twin = await self._twin(rule, lane, jointly=jointly)
-            other = twin.pairs.get(request.ordinal) if twin else None
-            if other and not (part := _difference(request, other, rule)):
+    async def _twin(self, rules: Sequence[FlowRule], lane: str | None) -> "_Twin | None":
+        if not (twin := self._twins.get((id(rules), lane))):
+            if lane is not None and sum(one.lane is not None for one in self._twins.values()) >= _MOST_LANES:
                 return None
-        return part if other else None
-
-    async def _twin(self, rule: FlowRule, lane: str | None, *, jointly: bool = False) -> "_Twin | None":
-        rules = tuple(
-            one
-            for one in self._rules
-            if (one.isolates, one.among_lanes, one.excepts) == (rule.isolates, rule.among_lanes, rule.excepts)
-            and (one.sink == rule.sink and _is_input(self._plan, one) if jointly else one.source == rule.source)
-        )
-        if (key := (*map(id, rules), lane)) not in self._twins:
-            if lane is not None and sum(twin.lane is not None for twin in self._twins.values()) >= _MOST_LANES:
-                return None
-            self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
-        await self._twins[key].catch_up(self._turns)
-        return self._twins[key]
+            twin = self._twins[id(rules), lane] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
+        await twin.catch_up(self._turns)
+        return twin
 
 
 class _Twin:
@@ -145,11 +163,11 @@ class _Twin:
         released, deliveries = [*self._released, *turns[0].step.released], list[Delivery]()
         if turns[0].answered is None:
             return 1, await loop.start(self._plan.first_state(self._input()), released)
-        for real, delivery, step in turns:
-            if not (real and delivery and (own := self.pairs.get(real.ordinal))):
+        for turn in turns:
+            if not (turn.answered and turn.delivery and (own := self.pairs.get(turn.answered.ordinal))):
                 break
-            changed = self._changed(delivery, real, own)
-            deliveries.append(replace(changed, ordinal=own.ordinal, released=step.released if deliveries else released))
+            changed, told = self._changed(turn.delivery, turn.answered, own), turn.step.released
+            deliveries.append(replace(changed, ordinal=own.ordinal, released=told if deliveries else released))
         self._released = [] if deliveries else released
         if not deliveries:
             return 1, None
@@ -217,6 +235,10 @@ class _Twin:
             return call.body.schema
         schema = self._plan.reply_schema(call.slot, targets[call.index])
         return schema and schema.value
+
+
+def _terms(rule: FlowRule) -> object:
+    return rule.isolates, rule.among_lanes, rule.excepts
 
 
 def _is_input(plan: Plan, rule: FlowRule) -> bool:
