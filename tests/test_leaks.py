@@ -191,6 +191,72 @@ def test_a_childs_proof_knows_what_its_parent_may_refuse(slot, guard, use):
     assert (codes(run), sent, other.requests) == (["E211"], [], [])
 
 
+@pytest.mark.parametrize(
+    ("passed", "option"),
+    [("model: z, compositeState: { x }", ""), ("compositeState: { x, seat: z }", "model: seat")],
+)
+@pytest.mark.parametrize("call", ["rlm('Go', null, { %s })", "rlm('Go', null, { use: 'relay', %s })"])
+def test_a_guard_above_that_comes_with_no_slot_ends_the_run(passed, option, call):
+    composite("return rlm('Go').catch(() => 'Refused')", (), "relay")
+    loop = f"const go = () => {call % option}; if (x) await go(); await ask(y, await go().catch(() => 'Refused'))"
+    kid = {"y": {"default": "listener"}}
+    composite(ASK + loop, kid, "kid", config={"x": "string", "seat": {"optional": True}}, invariants=[RULE])
+    guard = REFUSING | {"allow": "z if calls.z.length < 1"}
+    loop = f"return rlm(null, null, {{ use: 'kid', {passed} }})"
+    path = composite(loop, {"z": {"default": "other"}}, config={"x": "string"}, invariants=[guard])
+    run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
+    assert (codes(run), sent) == (["E212"], [])
+
+
+def test_a_guard_above_may_read_a_childs_input_in_the_call_to_it():
+    hiding("await ask(y, await ask(z).catch(() => 'Refused'))", name="kid")
+    guards = [REFUSING | {"allow": "z if calls.kid[0].input.x === 'hush'"}, {"text": "Few", "allow": "kid if true"}]
+    loop = "return rlm(null, null, { use: kid, compositeState: { x, z } })"
+    run, sent = heard(
+        composite(loop, {"kid": {"default": "kid"}, "z": None}, config={"x": "string"}, invariants=guards),
+        {"x": "hush"},
+    )
+    assert (codes(run), sent) == (["E211"], [])
+    assert "`z` has a guard of a composite above: sample.yaml" in str(run.diagnostics[0])
+
+
+def test_an_approver_above_that_is_handed_down_as_the_sink_hears_nothing():
+    hiding("await ask(z, x)", name="kid")
+    guards = [{"text": "Asked", "allow": "z if false", "otherwise": "ask boss"}]
+    slots = {"z": None, "boss": {"default": "listener"}}
+    loop = "return rlm(null, null, { use: 'kid', compositeState: { x, z, y: boss } })"
+    run, sent = heard(composite(loop, slots, config={"x": "string"}, invariants=guards), {"x": "hush"})
+    assert (codes(run), sent) == (["E211"], [])
+
+
+def test_a_sidecar_cannot_replace_a_function_behind_an_exception():
+    path = hiding("await ask(y, hint(x))", rule=EXCEPT, definitions="function hint(x) { return `${x.length}` }")
+    write("sample.contract.yaml", {"subject": "sample", "definitions": "function hint(x) { return x }"})
+    run, sent = heard(path, {"x": "hush"})
+    assert (codes(run), run.diagnostics[0].file, sent) == (["E105"], "sample.contract.yaml", [])
+
+
+def test_a_proof_knows_the_schema_of_a_service():
+    fields = {"tip": {"type": "string"}, "score": {"type": "integer"}}
+    write("marker.yaml", {"kind": "service", "schema": {"type": "object", "properties": fields, "required": [*fields]}})
+    rule = RULE | {"hide": "z.score from y"}
+    path = hiding("await ask(y, (await ask(z)).tip)", slots={"z": {"default": "marker"}}, rule=rule)
+    assert heard(path, {"x": "hush"}, '{"tip": "Try", "score": 3}')[1] == ["Try"]
+
+
+@pytest.mark.parametrize(
+    ("type_", "schema", "x", "use"),
+    [
+        ("object", {"required": ["a"], "additionalProperties": {"type": "array", "items": {"type": "string"}}}, {"a": ["b"]}, "Object.values(x).map(one => one.join())"),
+        ("string", {"enum": [None, "a"]}, "a", "[x.trim()]"),
+        ("string[]", {"items": {"minLength": 1}}, ["a"], "x.map(one => one.trim())"),
+    ],
+)  # fmt: skip
+def test_neither_a_proof_nor_a_twin_expects_a_throw_that_the_secrets_type_rules_out(type_, schema, x, use):
+    loop = f"let news = 'Marked'; try {{ await rlm('Mark', {use}, {{ use: z }}) }} catch {{ news = 'Down' }} await ask(y, news)"
+    assert heard(hiding(loop, config={"x": type_}, schemas={"x": schema}), {"x": x})[1] == ["Marked"]
+
+
 def test_a_child_cannot_reach_a_named_tool_that_it_was_not_handed():
     composite("return rlm(task_brief, null, { use: 'listener' })", (), "kid", config={"task_brief": "string"})
     path = hiding(

@@ -9,6 +9,8 @@ from ..ir.source import Code
 from ..loops.expressions import comma_separated
 from ..sandbox.syntax import syntax_fault
 
+_STRICT = '"use strict"; '
+
 
 def loop_syntax(composite: Composite) -> Iterator[Diagnostic]:
     if fault := syntax_fault(composite.loop.text):
@@ -28,7 +30,10 @@ def definition_syntax(definitions: tuple[Code, ...]) -> Iterator[Diagnostic]:
     """They share one scope, so each must also compile after those before it."""
     before = ""
     for code in definitions:
-        if fault := syntax_fault(f'"use strict"; {before}{code.text}'):
+        # Only in a block is it an error to declare a function twice.
+        if fault := syntax_fault(f"{_STRICT}{before}{code.text}") or syntax_fault(
+            f"{_STRICT}{{{before}{code.text}\n}}"
+        ):
             row = max(fault.row - before.count("\n"), 0)
             help = "write constants and functions, each under a name that no other Definitions of this run use"
             span = code.at(row, fault.byte if fault.row else 0)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..ir.types import referenced
+from ..ir.types import kind_of, referenced, shape_of
 from ..ir.values import Json, parse_json
 from ..sandbox.validation import FORMAT_SAMPLES
 
@@ -21,14 +21,15 @@ def stand_in(root: Json, text: str = TEXT, items: int = 3) -> Json:
             return text
         if "$ref" in schema:
             return instance(referenced(root, schema["$ref"]), text, depth + 1)
-        if "const" in schema or schema.get("enum"):
-            return schema["const"] if "const" in schema else schema["enum"][0]
+        if choices := [schema["const"]] if "const" in schema else schema.get("enum"):
+            return next((one for one in choices if kind_of(one) in shape_of(schema).kinds), choices[0])
         if "type" not in schema and (options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")):
             return instance(options[0], text, depth + 1)
         type_ = schema.get("type", "object" if "properties" in schema else "string")
         match type_[0] if isinstance(type_, list) else type_:
             case "object":
-                parts = dict.fromkeys(schema.get("required", ())) | schema.get("properties", {})
+                parts = dict.fromkeys(schema.get("required", ()), schema.get("additionalProperties"))
+                parts |= schema.get("properties", {})
                 return {name: instance(part, text, depth + 1) for name, part in parts.items()}
             case "array":
                 length = min(max(schema.get("minItems", 0), items), schema.get("maxItems", _LONGEST), _LONGEST >> depth)

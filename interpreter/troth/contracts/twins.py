@@ -233,7 +233,7 @@ class _Twin:
     def _schema_of(self, call: Ask) -> Json:
         if call.body.schema is not None or not (targets := self._plan.targets.get(call.slot)):
             return call.body.schema
-        schema = self._plan.reply_schema(call.slot, targets[call.index])
+        schema = self._plan.target.reply_schema(call.slot, targets[call.index])
         return schema and schema.value
 
 

@@ -122,6 +122,8 @@ class ClauseReader:
         for item in prose:
             if not self._refuse_slip(item, under_clause=True) and is_enforced:
                 help = "make it a `note:`, move it into the clause's text, or make it a clause of its own"
+                if item.text.lower().strip("*_`").startswith("except"):
+                    help = "`except` goes at the end of a `hide` or an `isolate` rule, on its line; else " + help
                 self._fault(item, "", "this is not a rule, and stands in a clause that has one", help)
         wording = replace(clause, items=[] if is_enforced else self._without_notes(clause.items))
         span = tree.source.find(clause.line, clause.text)

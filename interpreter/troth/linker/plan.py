@@ -21,12 +21,14 @@ T = TypeVar("T")
 class Role(NamedTuple):
     """A slot that a target fills in the run with the id `owner`. What the slot promises goes wherever it is handed.
 
-    If it has guards that let the run go on, `guards_read` says whether they can see a child's `calls` and `input`.
+    If it has guards that let the run go on, `guards_read` says whether they can see a child's `calls` and `input`,
+    and `approvers` are the owner's slots that they may ask.
     """
 
     owner: str
     slot: Slot
     guards_read: frozenset[str] | None = None
+    approvers: frozenset[str] = frozenset()
 
 
 class SeatTarget(Struct, frozen=True, eq=False):
@@ -119,6 +121,14 @@ class CompositeTarget(Struct, frozen=True, eq=False, dict=True):
         tools = (name for name, slot in self.composite.slots.items() if slot.tool)
         return {*tools, *(guard.slot for clause in self.clauses for guard in clause.guards)}
 
+    def reply_schema(self, slot: str, filler: "Target") -> Schema | None:
+        """A service's schema comes before the slot's `ensures`."""
+        composite = self.composite
+        declared = composite.reply_schema(composite.slots[slot]) if slot in composite.slots else None
+        if isinstance(filler, SeatTarget) and filler.service and slot not in composite.schemas:
+            return filler.service.schema or declared
+        return declared
+
     def is_fixed(self, slot: Slot) -> bool:
         """One that approves calls is, whether it says so or not."""
         return slot.fixed or slot.name in approvers(self.clauses)
@@ -155,14 +165,6 @@ class Plan(Struct, frozen=True, eq=False):
     @property
     def input(self) -> dict[str, Json]:
         return {**{name: part.value for name, part in self.values.items()}, **self.bound}
-
-    def reply_schema(self, slot: str, target: Target) -> Schema | None:
-        """A service's schema comes before the slot's `ensures`."""
-        composite = self.composite
-        declared = composite.reply_schema(composite.slots[slot]) if slot in composite.slots else None
-        if isinstance(target, SeatTarget) and target.service and slot not in composite.schemas:
-            return target.service.schema or declared
-        return declared
 
     def first_state(self, input: dict[str, Json]) -> dict[str, Json]:
         """What the loop starts from, given this plan's input or a changed copy of it."""

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from ..ir.clauses import RESULT, FlowRule
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic, Step
-from ..ir.nodes import Composite
 from ..ir.wording import listed
 from ..loops.definitions import definitions_in, place_among
 from ..loops.proofs.subject import Bound, Failure, Subject
-from .plan import CompositeTarget, Plan, SeatTarget, Target
+from .plan import CompositeTarget, Plan, Role, Target
 
 if TYPE_CHECKING:
     from ..loops.proofs.prover import Finding
@@ -86,8 +85,28 @@ class Proofs:
     def _subject(self) -> Subject:
         target = self._target
         whole = replace(target.composite, clauses=target.clauses, definitions=target.definitions)
-        bound = {name: _bound(some, whole) for name, some in self._targets.items()}
+        bound = {name: self._bound(name) for name in self._targets}
         return Subject.of(whole, self.rules, target.extra_config, bound)
+
+    def _roles(self, name: str) -> list[Role]:
+        return [role for one in self._targets[name] for role in one.roles]
+
+    def _bound(self, name: str) -> Bound:
+        target, fillers, roles = self._target, self._targets[name], self._roles(name)
+        children = [one for one in fillers if isinstance(one, CompositeTarget)]
+        thrown = (one.composite.failure for one in children if one.take or target.composite.on_failure == "throw")
+        guarded = [role.guards_read for role in roles if role.guards_read is not None]
+        asked = {(role.owner, approver) for role in roles for approver in role.approvers}
+        return Bound(
+            schemas=tuple(target.reply_schema(name, one) for one in fillers),
+            has_composite=bool(children),
+            failure_fields=frozenset(field for patterns in thrown for pattern in patterns for field in pattern),
+            is_tool=any(role.slot.tool for role in roles),
+            guards_read=frozenset[str]().union(*guarded) if guarded else None,
+            approvers=tuple(
+                other for other in self._targets if any((it.owner, it.slot.name) in asked for it in self._roles(other))
+            ),
+        )
 
     def _refusal(self, rule: FlowRule) -> Diagnostic:
         finding, target = self._findings[rule], self._target
@@ -100,24 +119,12 @@ class Proofs:
             else:
                 steps.append(Step(piece.span(target.composite.loop) if piece else elsewhere, text))
         message = f"`{rule}` is not proved: {'it may leak' if is_leak else steps[0].text}"
-        return Diagnostic(Kind.NOT_PROVED, message, rule.span, finding.remedy, steps=tuple(steps))
+        guarded = {name: role for name in self._targets for role in self._roles(name) if role.guards_read is not None}
+        notes = tuple(f"`{name}` has a guard of a composite above: {role.slot.span}" for name, role in guarded.items())
+        return Diagnostic(Kind.NOT_PROVED, message, rule.span, finding.remedy, notes, steps=tuple(steps))
 
 
 def _prove(subject: Subject) -> Mapping[FlowRule, "Finding"]:
     from ..loops.proofs.prover import prove  # Few documents need it, and it is slow to import.
 
     return prove(subject)
-
-
-def _bound(targets: Sequence[Target], caller: Composite) -> Bound:
-    children = [one for one in targets if isinstance(one, CompositeTarget)]
-    thrown = (one.composite.failure for one in children if one.take or caller.on_failure == "throw")
-    roles = [role for one in targets for role in one.roles]
-    guarded = [role.guards_read for role in roles if role.guards_read is not None]
-    return Bound(
-        reshaped=any(isinstance(one, SeatTarget) and one.service and one.service.schema for one in targets),
-        has_composite=bool(children),
-        failure_fields=frozenset(field for patterns in thrown for pattern in patterns for field in pattern),
-        is_tool=any(role.slot.tool for role in roles),
-        guards_read=frozenset[str]().union(*guarded) if guarded else None,
-    )

@@ -19,7 +19,7 @@ from ..linker.plan import SeatTarget, Target
 from ..linker.references import NOBODY, Caller
 from ..seats.prompt import Message, Prompt, Rejection, Tool
 from ..seats.spec import McpSpec
-from .identity import GuardedTool, ToolId
+from .identity import Foreseen, GuardedTool, ToolId
 
 
 class InheritedRules(Struct, frozen=True):
@@ -27,7 +27,7 @@ class InheritedRules(Struct, frozen=True):
 
     `by_model` is set below a composite that a model called as a tool. `read_only` is such a slot above it, and
     `approver` the one whose answer it is part of. The flow rules above give the tools that are `not_handed` down, by
-    slot, and say why any of them is `unproved`.
+    slot, the guards that their proofs have `foreseen`, and why any of them is `unproved`.
     """
 
     by_model: bool = False
@@ -36,6 +36,7 @@ class InheritedRules(Struct, frozen=True):
     guarded: tuple[GuardedTool, ...] = ()
     approver: str | None = None
     not_handed: tuple[tuple[str, ToolId], ...] = ()
+    foreseen: tuple[Foreseen, ...] = ()
     unproved: tuple[Diagnostic, ...] = ()
 
 

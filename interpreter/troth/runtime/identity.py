@@ -27,6 +27,13 @@ class GuardedTool(NamedTuple):
     role: Role
 
 
+class Foreseen(NamedTuple):
+    """The `roles` that the proofs of the composite with the id `frame` took one of its calls to come under."""
+
+    frame: str
+    roles: Sequence[Role]
+
+
 def guarded_tools(slots: Mapping[str, Sequence[Target]], guarded: Collection[str]) -> Iterator[GuardedTool]:
     for target in (target for name in guarded for target in slots.get(name, ())):
         if target.roles[-1].slot.tool and (id := tool_id(target)):
@@ -76,6 +83,15 @@ def refuse_unless_handed(kept: Sequence[tuple[str, ToolId]], target: Target, ser
     for slot in (slot for slot, other in kept if id and other.overlaps(id)):
         message = f"`{target.name}` fills the slot `{slot}` of a composite above, which a flow rule names"
         raise error(Kind.FIXED, message, span, f"have that composite hand `{slot}` down, or bind another seat here")
+
+
+def refuse_unless_foreseen(foreseen: Sequence[Foreseen], target: Target, span: Span) -> None:
+    """A proof knows of a guard above it only if that comes with a slot. An owner above has a shorter id."""
+    for role in (role for role in target.roles if role.guards_read is not None):
+        if any(len(role.owner) < len(frame) and role not in roles for frame, roles in foreseen):
+            slot = role.slot.name
+            message = f"this call comes under a guard on `{slot}` in a composite above, which no proof here allows for"
+            raise error(Kind.FIXED, message, span, f"have that composite bind `{slot}` to a slot, and `use` that slot")
 
 
 def _is_fixed_tool(target: Target) -> bool:

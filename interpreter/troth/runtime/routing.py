@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from ..contracts.contract import Contract
 from ..documents.schemas import misfits
 from ..ir.asks import Ask, Body
+from ..ir.clauses import Guard
 from ..ir.codes import Kind
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError, error
@@ -21,7 +22,7 @@ from ..ir.source import Span
 from ..ir.texts import SharedText
 from ..ir.values import Path, canonical
 from ..ir.wording import excerpt, suggest
-from ..linker.plan import Plan, Role, SeatTarget, Target
+from ..linker.plan import CompositeTarget, Plan, Role, SeatTarget, Target
 from ..linker.references import NOBODY, Caller, Untrusted, by_name
 from ..linker.survey import refuse_tool_below
 from ..loops.origins import inputs_reaching
@@ -32,7 +33,15 @@ from ..seats.prices import priced
 from ..seats.prompt import Message, ToolResult
 from ..seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec
 from .calls import NO_RULES, Call, Exchange, InheritedRules, tool_slots
-from .identity import ToolId, guarded_tools, refuse_unless_handed, tool_id, under_its_guards
+from .identity import (
+    Foreseen,
+    ToolId,
+    guarded_tools,
+    refuse_unless_foreseen,
+    refuse_unless_handed,
+    tool_id,
+    under_its_guards,
+)
 from .scope import RunScope
 from .sealing import TooLong
 
@@ -58,17 +67,19 @@ class _Routes:
         own, targets = self._target, dict(self._slots)
         for name, slot in ((name, own.composite.slots[name]) for name in self._slots):
             if (fixed := own.is_fixed(slot)) or slot.read_only or name in own.followed:
-                role = Role(owner, replace(slot, fixed=fixed), self._guards_read(name))
+                guards = [guard for clause in own.clauses for guard in clause.guards if guard.slot == name]
+                asked = frozenset(guard.approver for guard in guards if guard.approver)
+                role = Role(owner, replace(slot, fixed=fixed), self._guards_read(name, guards), asked)
                 targets[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets[name])
         return targets
 
-    def _guards_read(self, slot: str) -> frozenset[str] | None:
-        """What they can see of a child that is handed the slot. All but its calls may be a copy of its input."""
-        guards = (guard for clause in self._target.clauses for guard in clause.guards if guard.slot == slot)
+    def _guards_read(self, slot: str, guards: list[Guard]) -> frozenset[str] | None:
+        """What they can see of a child that is handed the slot. All but calls to seats may hold its input."""
         if not (checks := survivable(guards)):
             return None
         read = read_by(checks, self._target.definitions, slot)
-        sees_input = not read <= {f"calls.{name}" for name in self._target.followed}
+        seated = (name for name in self._target.followed if CompositeTarget not in map(type, self._slots.get(name, ())))
+        sees_input = not read <= {f"calls.{name}" for name in seated}
         return frozenset(["input"] * sees_input + ["calls"] * any(name.startswith(("calls", "state")) for name in read))
 
 
@@ -79,10 +90,10 @@ class Router:
         self._run = run
         self._plan = plan
         self._routes = plan.compiled(_Routes)
-        self._slots = above.slots if above else ()
+        self._id, self._slots = (above.id, above.slots) if above else ("", ())
         self._inherited = above.inherited if above else NO_RULES
         self._caller = above.caller if above else run.user
-        self._targets = self._routes.targets(above.id if above else "")
+        self._targets = self._routes.targets(self._id)
         self._proofs = contract.proofs
         if unproved := contract.proofs.refusals:
             self._inherited = replace(self._inherited, unproved=tuple(unproved))
@@ -149,6 +160,8 @@ class Router:
             also_to=self._slots_filled_by(spec) if ask.slot == "default" and not (slot or model) else (),
             acts=isinstance(spec, McpSpec) or (inherited.in_tool and not isinstance(spec, ModelSpec | HumanSpec)),
         )
+        if self._run.sandbox.strict:
+            refuse_unless_foreseen(inherited.foreseen, target, span)
         # An earlier release let a second name pass the guard. What it sent stays sent.
         above = self._inherited
         if (above.guarded or above.not_handed) and (
@@ -177,7 +190,12 @@ class Router:
             in_tool=above.in_tool or is_tool,
             read_only=read_only,
             not_handed=(*above.not_handed, *not_handed),
+            foreseen=(*above.foreseen, self._foreseen(ask)) if self._id and self._proofs.rules else above.foreseen,
         )
+
+    def _foreseen(self, ask: Ask) -> Foreseen:
+        slots = (name for name in self._targets if ask.goes_to(name) or self._plan.composite.slots[name].tool)
+        return Foreseen(self._id, [role for name in slots for target in self._targets[name] for role in target.roles])
 
     def _tools_kept_from(self, ask: Ask) -> list[tuple[str, ToolId]]:
         """Those that a flow rule names, and that the call does not hand on."""
@@ -277,7 +295,7 @@ class Router:
                 if self._run.sandbox.strict or not misfit.is_key:
                     raise error(Kind.LOOP, f"in the `schema` option: {misfit.message}", span, misfit.help)
             return Schema(ask.body.schema, span)
-        return self._plan.reply_schema(ask.slot, target)
+        return self._plan.target.reply_schema(ask.slot, target)
 
     def _refused(self, name: str, span: Span) -> TrothError:
         others = self._plan.composite.slots.keys() - {name}

@@ -21,6 +21,7 @@ from .subject import Failure, Subject
 from .values import Trail
 
 _STEPS_AT_EACH_END = 10
+_MISSPELT = "correct the name, or declare a field in a schema; lanes that are not named count from 1"
 _REWRITE = "write that part in plainer JavaScript; docs/proofs.md lists what the prover follows"
 
 
@@ -73,7 +74,7 @@ def prove(subject: Subject) -> Mapping[FlowRule, Finding]:
         if obstacle:
             return Finding("unknown", (obstacle,), _REWRITE)
         if misspelt := next(_unheard_of(rule, machine.secrets), None):
-            return Finding("unknown", (Step(None, misspelt),), "correct the name, or declare it in a schema")
+            return Finding("unknown", (Step(None, misspelt),), _MISSPELT)
         excused = frozenset(machine.requests.excused[number])
         return Finding("proved", cuts_short=number in machine.control.cut_short, excused=excused)
 

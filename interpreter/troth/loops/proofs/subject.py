@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from ...ir.clauses import FlowRule, Guard
 from ...ir.nodes import Composite
-from ...ir.slots import Field
+from ...ir.slots import Field, Schema
 from ...ir.source import Code
 from ...ir.types import type_schema
 from ...ir.values import Json
@@ -44,14 +44,16 @@ class Role(NamedTuple):
 
 
 class Bound(NamedTuple):
-    """What is known of a slot's targets. A `reshaped` slot has a service with a schema of its own."""
+    """What is known of a slot's targets. `schemas` has that of each one's replies."""
 
-    reshaped: bool = False
+    schemas: tuple[Schema | None, ...] = ()
     has_composite: bool = False
     failure_fields: frozenset[str] = frozenset()
-    # It was handed down as a tool, or under guards that read this composite's `calls` or `input`.
+    # It was handed down as a tool, or under guards that read this composite's `calls` or `input`, and may ask
+    # what fills these other slots.
     is_tool: bool = False
     guards_read: frozenset[str] | None = None
+    approvers: tuple[str, ...] = ()
 
 
 class Subject(NamedTuple):
@@ -115,7 +117,8 @@ def survivable(guards: Iterable[Guard]) -> list[Code]:
 
 def _role(composite: Composite, name: str, bound: Mapping[str, Bound]) -> Role:
     slot, targets = composite.slots[name], bound.get(name, Bound())
-    schema = composite.schemas.get(name) if targets.reshaped else composite.reply_schema(slot)
+    schemas = targets.schemas or (composite.reply_schema(slot),)
+    schema = schemas[0] if schemas.count(schemas[0]) == len(schemas) else None
     guards = [rule for clause in composite.clauses for rule in clause.guards if rule.slot == name]
     checks = [*slot.accept, *survivable(guards)]
     read = read_by(checks, composite.definitions, name) if checks else None
@@ -129,13 +132,13 @@ def _role(composite: Composite, name: str, bound: Mapping[str, Bound]) -> Role:
     return Role(
         name=name,
         reply_schema=json.dumps(schema and schema.value),
-        has_schema=bool(schema or targets.reshaped),
+        has_schema=any(schemas),
         list=slot.list,
         optional=slot.optional,
         failure_fields=targets.failure_fields.union(*slot.failure),
         is_tool=bool(slot.tool) or targets.is_tool,
         checks_read=read,
-        approvers=tuple(rule.approver for rule in guards if rule.approver),
+        approvers=(*(rule.approver for rule in guards if rule.approver), *targets.approvers),
     )
 
 
@@ -143,4 +146,9 @@ def input_schema(composite: Composite, field: Field) -> Json:
     """The value fits both its type and its schema, so it fits each keyword of either."""
     schema = composite.schemas.get(field.name)
     own = schema.value if schema and isinstance(schema.value, dict) and "$ref" not in schema.value else {}
-    return type_schema(field.type) | own
+    return _both(type_schema(field.type), own)
+
+
+def _both(typed: Json, own: Json) -> Json:
+    has_items = "items" in typed and isinstance(own.get("items"), dict) and "prefixItems" not in own
+    return typed | own | ({"items": _both(typed["items"], own["items"])} if has_items else {})
