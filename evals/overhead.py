@@ -23,24 +23,25 @@ EXAM = """
     const { pupil, marker, task_brief, key } = __compositeState;
     const answer = await rlm(task_brief, null, { use: pupil });
     const advice = await rlm("Advise the pupil.", [{ answer, key }], { use: marker });
-    return rlm(task_brief, [{ answer, advice }], { use: %s });
+    return rlm(task_brief, [{ answer, advice }], { use: pupil });
 """
+# A twin follows a loop as far as its last call to the pupil, which here is every step.
 HIDING = {
     "slots": {"pupil": None, "marker": None},
     "config": {"task_brief": "string", "key": {"type": "string", "default": "neon"}},
     "invariants": [{"text": "The pupil never sees the key", "hide": "key from pupil"}],
+    "loop": EXAM,
 }
-# A twin follows a loop as far as its last call to the pupil.
 DOCUMENTS = {
     "three": THREE_CALLS,
-    "first": HIDING | {"loop": EXAM % "marker"},
-    "last": HIDING | {"loop": EXAM % "pupil"},
+    "checked": HIDING | {"ensures": [{"text": "The pupil is asked twice", "check": "calls.pupil.length === 2"}]},
+    "bare": HIDING,
 }
 # For each job: the document of a batch, and that of a warm run with its input.
 JOBS = {
     "": ("proposer-adversary", "three.yaml", {}),
-    ", hiding from the first call": ("first.yaml", "first.yaml", {"task_brief": "Go"}),
-    ", hiding from the first and the last": ("last.yaml", "last.yaml", {"task_brief": "Go"}),
+    ", with `hide` and a check": ("checked.yaml", "checked.yaml", {"task_brief": "Go"}),
+    ", with `hide` alone": ("bare.yaml", "bare.yaml", {"task_brief": "Go"}),
 }
 WARM = """
 import asyncio, json, os, sys, time, troth

@@ -195,10 +195,8 @@ def test_a_childs_proof_knows_what_its_parent_may_refuse(slot, guard, use):
     ("passed", "option"),
     [("model: z, compositeState: { x }", ""), ("compositeState: { x, seat: z }", "model: seat")],
 )
-@pytest.mark.parametrize("call", ["rlm('Go', null, { %s })", "rlm('Go', null, { use: 'relay', %s })"])
-def test_a_guard_above_that_comes_with_no_slot_ends_the_run(passed, option, call):
-    composite("return rlm('Go').catch(() => 'Refused')", (), "relay")
-    loop = f"const go = () => {call % option}; if (x) await go(); await ask(y, await go().catch(() => 'Refused'))"
+def test_a_guard_above_that_comes_with_no_slot_ends_the_run(passed, option):
+    loop = f"const go = () => rlm('Go', null, {{ {option} }}); if (x) await go(); await ask(y, await go().catch(() => 'Refused'))"
     kid = {"y": {"default": "listener"}}
     composite(ASK + loop, kid, "kid", config={"x": "string", "seat": {"optional": True}}, invariants=[RULE])
     guard = REFUSING | {"allow": "z if calls.z.length < 1"}
@@ -227,6 +225,97 @@ def test_an_approver_above_that_is_handed_down_as_the_sink_hears_nothing():
     loop = "return rlm(null, null, { use: 'kid', compositeState: { x, z, y: boss } })"
     run, sent = heard(composite(loop, slots, config={"x": "string"}, invariants=guards), {"x": "hush"})
     assert (codes(run), sent) == (["E211"], [])
+
+
+@pytest.mark.parametrize("place", ["kid", "sample"])
+def test_a_tools_second_name_takes_no_secret_to_its_approver(place):
+    tool, guard = {"tool": True, "fixed": True, "default": "other"}, {"text": "Asked", "allow": "pay if false"}
+    slots = {"pay": tool, "boss": {"default": "listener"}}
+    if place == "kid":
+        hiding("await ask(z, x)", name="kid", slots={"z": tool | {"tool": "pay"}})
+    loop = (
+        "return rlm(null, null, { use: 'kid', compositeState: { x, y: boss } })"
+        if place == "kid"
+        else "await ask(z, x)"
+    )
+    rule = RULE | {"hide": "x from boss"} if place == "sample" else {"text": "None", "note": True}
+    path = hiding(loop, guard | {"otherwise": "ask boss"}, slots=slots | {"z": tool | {"tool": "pay"}}, rule=rule)
+    run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
+    assert (codes(run)[:1], sent) == (["E212"], [])
+
+
+@pytest.mark.parametrize(
+    ("passed", "call", "code"),
+    [
+        ("compositeState: { x, z, w }", "ask(w, x)", "E211"),
+        ("model: w, compositeState: { x, z, w: 'other' }", "rlm(x)", "E212"),
+    ],
+)
+def test_a_guard_above_may_read_the_calls_of_any_slot_that_its_owner_follows(passed, call, code):
+    hiding(
+        f"await {call}; await ask(y, await ask(z).catch(() => 'Refused'))", name="kid", slots={"w": {"optional": True}}
+    )
+    guards = [REFUSING | {"allow": "z if calls.w[0].brief === 'hush'"}, {"text": "Few", "allow": "w if true"}]
+    loop, slots = f"return rlm(null, null, {{ use: 'kid', {passed} }})", {"z": None, "w": {"default": "third"}}
+    path = composite(loop, slots, config={"x": "string"}, invariants=guards)
+    run, sent = heard(path, {"x": "hush"}, other=Recorder().answer, third=Recorder().answer)
+    assert (codes(run)[:1], sent) == ([code], [])
+
+
+@pytest.mark.parametrize("test", ["call.input.amount <= 100", "calls.pay.length < 3"])
+def test_an_agent_keeps_its_guarded_tool_within_a_pattern_that_has_flow_rules(test):
+    agent = "{ compose: 'agent', with: { tools: [pay] } }"
+    loop = (
+        f"return rlm('Pay', null, {{ use: 'worker-critic', compositeState: {{ criteria: 'Paid', worker: {agent} }} }})"
+    )
+    slot = {"tool": True, "default": "bank", "parameters": "amount (number)"}
+    path = composite(loop, {"pay": slot}, invariants=[REFUSING | {"allow": f"pay if {test}"}])
+    replies = (
+        {"$tools": [{"name": "pay", "input": {"amount": 5}}]},
+        "Paid",
+        {"verdict": "accept", "reasoning": "Fine", "suggestions": []},
+    )
+    run = attempt(path, seats=Recorder(*replies).seats | {"bank": (bank := Recorder()).answer})
+    assert (codes(run), len(bank.requests)) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("passed", "code"),
+    [
+        ("compositeState: { x, y: boss, z: { compose: 'relay', with: { w: z } } }", "E211"),
+        ("model: z, compositeState: { x, y: boss, z: 'relay' }", "E212"),
+    ],
+)
+def test_a_grandchild_takes_no_secret_to_an_approver_that_is_the_sink(passed, code):
+    composite("return rlm(task_brief, null, { use: w })", ["w"], "relay", config={"task_brief": "string"})
+    hiding("await ask(z, x)", name="kid")
+    guard, slots = (
+        {"text": "Asked", "allow": "z if false", "otherwise": "ask boss"},
+        {"z": {"default": "other"}, "boss": {"default": "listener"}},
+    )
+    path = composite(
+        f"return rlm(null, null, {{ use: 'kid', {passed} }})", slots, config={"x": "string"}, invariants=[guard]
+    )
+    run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
+    assert (codes(run)[:1], sent) == ([code], [])
+
+
+@pytest.mark.parametrize(
+    ("passed", "code"),
+    [
+        ("compositeState: { x, z: { compose: 'relay', with: { w: z } } }", "E211"),
+        ("model: z, compositeState: { x, z: 'relay' }", "E212"),
+    ],
+)
+def test_a_loop_cannot_spend_a_count_above_through_its_own_child(passed, code):
+    composite("return rlm('Go', null, { use: w }).catch(() => 'Refused')", ["w"], "relay")
+    hiding("if (x) await ask(z); await ask(y, await ask(z))", name="kid")
+    guard, slots = REFUSING | {"allow": "z if calls.z.length < 1"}, {"z": {"default": "other"}}
+    path = composite(
+        f"return rlm(null, null, {{ use: 'kid', {passed} }})", slots, config={"x": "string"}, invariants=[guard]
+    )
+    run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
+    assert (codes(run)[:1], sent) == ([code], [])
 
 
 def test_a_sidecar_cannot_replace_a_function_behind_an_exception():

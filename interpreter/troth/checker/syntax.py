@@ -37,7 +37,8 @@ def definition_syntax(definitions: tuple[Code, ...]) -> Iterator[Diagnostic]:
             row = max(fault.row - before.count("\n"), 0)
             help = "write constants and functions, each under a name that no other Definitions of this run use"
             span = code.at(row, fault.byte if fault.row else 0)
-            yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the definitions: {fault.message}", span, help)
+            problem = "this name is declared already" if "redefinition" in fault.message else fault.message
+            yield Diagnostic(Kind.JAVASCRIPT, f"syntax error in the definitions: {problem}", span, help)
             return
         before += code.text
 

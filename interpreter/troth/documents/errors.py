@@ -34,7 +34,7 @@ class ParseErrors:
 
     def explains(self, found: Diagnostic) -> bool:
         """Whether it only misses something that was skipped."""
-        return found.missing in self._skipped
+        return not self._skipped.isdisjoint(re.findall(r"\w[\w-]*", found.missing or ""))
 
 
 class PartlyParsed(TrothError):

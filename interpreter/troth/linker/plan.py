@@ -1,6 +1,6 @@
 """What linking makes: targets for slots, and the plan for one run of one composite."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -22,13 +22,22 @@ class Role(NamedTuple):
     """A slot that a target fills in the run with the id `owner`. What the slot promises goes wherever it is handed.
 
     If it has guards that let the run go on, `guards_read` says whether they can see a child's `calls` and `input`,
-    and `approvers` are the owner's slots that they may ask.
+    and `approvers` are the owner's slots that they may ask. If it `is_followed`, they all see its calls.
     """
 
     owner: str
     slot: Slot
+    is_followed: bool = False
     guards_read: frozenset[str] | None = None
     approvers: frozenset[str] = frozenset()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.owner, self.slot.name
+
+    @property
+    def looks_beyond_call(self) -> bool:
+        return bool(self.guards_read or self.approvers)
 
 
 class SeatTarget(Struct, frozen=True, eq=False):
@@ -121,6 +130,13 @@ class CompositeTarget(Struct, frozen=True, eq=False, dict=True):
         tools = (name for name, slot in self.composite.slots.items() if slot.tool)
         return {*tools, *(guard.slot for clause in self.clauses for guard in clause.guards)}
 
+    @cached_property
+    def inner_roles(self) -> list[Role]:
+        """Those of what is bound to its slots, at any depth."""
+        bound = [one for some in self.slots.values() for one in some]
+        deeper = (role for one in bound if isinstance(one, CompositeTarget) for role in one.inner_roles)
+        return list({role.key: role for role in (*deeper, *(role for one in bound for role in one.roles))}.values())
+
     def reply_schema(self, slot: str, filler: "Target") -> Schema | None:
         """A service's schema comes before the slot's `ensures`."""
         composite = self.composite
@@ -135,6 +151,11 @@ class CompositeTarget(Struct, frozen=True, eq=False, dict=True):
 
 
 Target = SeatTarget | CompositeTarget
+
+
+def roles_within(targets: Iterable[Target]) -> Iterator[Role]:
+    for target in targets:
+        yield from (*target.roles, *(target.inner_roles if isinstance(target, CompositeTarget) else ()))
 
 
 class Plan(Struct, frozen=True, eq=False):

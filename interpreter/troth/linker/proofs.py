@@ -12,7 +12,7 @@ from ..ir.diagnostics import Diagnostic, Step
 from ..ir.wording import listed
 from ..loops.definitions import definitions_in, place_among
 from ..loops.proofs.subject import Bound, Failure, Subject
-from .plan import CompositeTarget, Plan, Role, Target
+from .plan import CompositeTarget, Plan, Role, Target, roles_within
 
 if TYPE_CHECKING:
     from ..loops.proofs.prover import Finding
@@ -30,6 +30,11 @@ class Proofs:
     @classmethod
     def of(cls, plan: Plan) -> "Proofs":
         return cls(plan.target, plan.targets)
+
+    @cached_property
+    def guards_read_calls(self) -> bool:
+        """Whether a guard above, on one of its slots, reads other calls."""
+        return any("calls" in (role.guards_read or ()) for name in self._targets for role in self._roles(name))
 
     def is_proved(self, rule: FlowRule) -> bool:
         return self._findings[rule].verdict == "proved"
@@ -89,7 +94,9 @@ class Proofs:
         return Subject.of(whole, self.rules, target.extra_config, bound)
 
     def _roles(self, name: str) -> list[Role]:
-        return [role for one in self._targets[name] for role in one.roles]
+        """Within a composite, a guard that reads only its own call is as good as a part of that composite."""
+        own = [role for one in self._targets[name] for role in one.roles]
+        return own + [role for role in roles_within(self._targets[name]) if role.looks_beyond_call]
 
     def _bound(self, name: str) -> Bound:
         target, fillers, roles = self._target, self._targets[name], self._roles(name)
@@ -101,10 +108,13 @@ class Proofs:
             schemas=tuple(target.reply_schema(name, one) for one in fillers),
             has_composite=bool(children),
             failure_fields=frozenset(field for patterns in thrown for pattern in patterns for field in pattern),
-            is_tool=any(role.slot.tool for role in roles),
+            is_tool=any(role.slot.tool for one in fillers for role in one.roles),
+            is_followed=bool(children) or any(role.is_followed for role in roles),
             guards_read=frozenset[str]().union(*guarded) if guarded else None,
             approvers=tuple(
-                other for other in self._targets if any((it.owner, it.slot.name) in asked for it in self._roles(other))
+                other
+                for other in self._targets
+                if any(role.key in asked for role in roles_within(self._targets[other]))
             ),
         )
 

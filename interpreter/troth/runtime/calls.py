@@ -73,8 +73,8 @@ class Call(Ask, frozen=True, kw_only=True):
     exchange: Exchange | None = None
     # It has no `use`, and its seat fills these slots too.
     also_to: tuple[str, ...] = ()
-    # It reaches a guarded tool by a second name.
-    is_under_alias: bool = False
+    # It comes under the rules of a slot which the proofs did not take it to reach.
+    is_unforeseen: bool = False
     # Whether it may have an effect. Asking a model or a person has none.
     acts: bool = False
     # It may be asked again: `turn` counts the replies before this one, and `rejections` are those to be repaired.

@@ -28,10 +28,15 @@ class GuardedTool(NamedTuple):
 
 
 class Foreseen(NamedTuple):
-    """The `roles` that the proofs of the composite with the id `frame` took one of its calls to come under."""
+    """The keys of the `roles` that the proofs of the composite with the id `frame` took a call to come under."""
 
     frame: str
-    roles: Sequence[Role]
+    roles: Collection[tuple[str, str]]
+    guards_read_calls: bool
+
+    def missed(self, target: Target) -> list[Role]:
+        """An owner below has a longer id."""
+        return [role for role in target.roles if len(role.owner) <= len(self.frame) and role.key not in self.roles]
 
 
 def guarded_tools(slots: Mapping[str, Sequence[Target]], guarded: Collection[str]) -> Iterator[GuardedTool]:
@@ -86,12 +91,16 @@ def refuse_unless_handed(kept: Sequence[tuple[str, ToolId]], target: Target, ser
 
 
 def refuse_unless_foreseen(foreseen: Sequence[Foreseen], target: Target, span: Span) -> None:
-    """A proof knows of a guard above it only if that comes with a slot. An owner above has a shorter id."""
-    for role in (role for role in target.roles if role.guards_read is not None):
-        if any(len(role.owner) < len(frame) and role not in roles for frame, roles in foreseen):
-            slot = role.slot.name
-            message = f"this call comes under a guard on `{slot}` in a composite above, which no proof here allows for"
-            raise error(Kind.FIXED, message, span, f"have that composite bind `{slot}` to a slot, and `use` that slot")
+    """A proof knows of a guard only if that comes with a slot. One that reads nothing but the call can tell no more."""
+    for one in foreseen:
+        telling = (
+            it for it in one.missed(target) if it.looks_beyond_call or (it.is_followed and one.guards_read_calls)
+        )
+        for slot in (role.slot for role in telling):
+            name = slot.name
+            message = f"this call counts as one to `{name}`, and a flow rule was proved without the guards on that"
+            help = f"call `{name}` through a slot that holds it, and not as a `model` or by another name"
+            raise error(Kind.FIXED, message, span, help, f"`{name}` is declared at {slot.span}")
 
 
 def _is_fixed_tool(target: Target) -> bool:

@@ -22,7 +22,7 @@ from ..ir.source import Span
 from ..ir.texts import SharedText
 from ..ir.values import Path, canonical
 from ..ir.wording import excerpt, suggest
-from ..linker.plan import CompositeTarget, Plan, Role, SeatTarget, Target
+from ..linker.plan import CompositeTarget, Plan, Role, SeatTarget, Target, roles_within
 from ..linker.references import NOBODY, Caller, Untrusted, by_name
 from ..linker.survey import refuse_tool_below
 from ..loops.origins import inputs_reaching
@@ -69,7 +69,9 @@ class _Routes:
             if (fixed := own.is_fixed(slot)) or slot.read_only or name in own.followed:
                 guards = [guard for clause in own.clauses for guard in clause.guards if guard.slot == name]
                 asked = frozenset(guard.approver for guard in guards if guard.approver)
-                role = Role(owner, replace(slot, fixed=fixed), self._guards_read(name, guards), asked)
+                role = Role(
+                    owner, replace(slot, fixed=fixed), name in own.followed, self._guards_read(name, guards), asked
+                )
                 targets[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets[name])
         return targets
 
@@ -160,17 +162,16 @@ class Router:
             also_to=self._slots_filled_by(spec) if ask.slot == "default" and not (slot or model) else (),
             acts=isinstance(spec, McpSpec) or (inherited.in_tool and not isinstance(spec, ModelSpec | HumanSpec)),
         )
+        # An earlier release let a second name pass the guard. What it sent stays sent.
+        if not self._run.sandbox.strict and self._run.playback.was_sent(call.id):
+            return call
+        if (above := self._inherited).guarded or above.not_handed:
+            refuse_unless_handed(above.not_handed, target, call.tool, span)
+            target = under_its_guards(above.guarded, target, call.tool, span)
         if self._run.sandbox.strict:
             refuse_unless_foreseen(inherited.foreseen, target, span)
-        # An earlier release let a second name pass the guard. What it sent stays sent.
-        above = self._inherited
-        if (above.guarded or above.not_handed) and (
-            self._run.sandbox.strict or not self._run.playback.was_sent(call.id)
-        ):
-            refuse_unless_handed(above.not_handed, target, call.tool, span)
-            guarded = under_its_guards(above.guarded, target, call.tool, span)
-            return replace(call, target=guarded, is_under_alias=guarded is not target)
-        return call
+        is_unforeseen = bool(self._proofs.rules and inherited.foreseen[-1].missed(target))
+        return replace(call, target=target, is_unforeseen=is_unforeseen)
 
     def _slots_filled_by(self, spec: SeatSpec | None) -> tuple[str, ...]:
         slots = self._plan.slots.items() if self._run.sandbox.strict else ()
@@ -190,12 +191,15 @@ class Router:
             in_tool=above.in_tool or is_tool,
             read_only=read_only,
             not_handed=(*above.not_handed, *not_handed),
-            foreseen=(*above.foreseen, self._foreseen(ask)) if self._id and self._proofs.rules else above.foreseen,
+            foreseen=(*above.foreseen, self._foreseen(ask, target)) if self._proofs.rules else above.foreseen,
         )
 
-    def _foreseen(self, ask: Ask) -> Foreseen:
-        slots = (name for name in self._targets if ask.goes_to(name) or self._plan.composite.slots[name].tool)
-        return Foreseen(self._id, [role for name in slots for target in self._targets[name] for role in target.roles])
+    def _foreseen(self, ask: Ask, target: Target) -> Foreseen:
+        """A child may call a tool that it is not handed."""
+        slots, is_child = self._plan.composite.slots, isinstance(target, CompositeTarget)
+        names = (name for name in self._targets if ask.goes_to(name) or (is_child and slots[name].tool))
+        roles = {role.key for name in names for role in roles_within(self._targets[name])}
+        return Foreseen(self._id, roles, self._proofs.guards_read_calls)
 
     def _tools_kept_from(self, ask: Ask) -> list[tuple[str, ToolId]]:
         """Those that a flow rule names, and that the call does not hand on."""

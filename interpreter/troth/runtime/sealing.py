@@ -33,7 +33,7 @@ def sealed_off(run: RunScope, proofs: Proofs, call: Call, fault: TrothError) -> 
 def _at_stake(run: RunScope, proofs: Proofs, call: Call, fault: TrothError) -> FlowRule | None:
     if not proofs.rules:
         return None
-    if call.is_under_alias and fault.cause.kind in (Kind.REFUSED, Kind.INPUT):
+    if call.is_unforeseen and fault.cause.kind in (Kind.REFUSED, Kind.INPUT):
         return proofs.rules[0]  # No proof knew of that guard.
     is_for_request = isinstance(fault, TooLong) or isinstance(call.target, CompositeTarget)
     rule = proofs.broken_by_catching(call.slot, "given") if is_for_request else None

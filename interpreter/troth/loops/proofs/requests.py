@@ -85,6 +85,8 @@ class Requests:
         self.excused: dict[int, set[tuple[str, Failure]]] = defaultdict(set)
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
         self._composites = subject.composites
+        self._hides = {number for number, rule in enumerate(subject.rules) if not (rule.isolates or rule.among_lanes)}
+        self._given: dict[str, set[int]] = defaultdict(set)
         self._roles = {role.name: role for role in subject.roles}
         ends = [end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name != "result"]
         # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
@@ -120,7 +122,7 @@ class Requests:
         # A child may give back the name of a slot that it was handed.
         names = CLEAN.union(*map(self.secrets.mention_of, reach.handed)) if reach.children else CLEAN
         answering = (self._heard_from(at, slot, Lane()) for slot in (*reach.handed, *reach.unseen))
-        shared = (chosen | judged | echoed | names).union(*answering)
+        shared = (chosen | self._beyond_requests(judged, passed, reach) | echoed | names).union(*answering)
         quoted = traced(known, at, "it is in this request, which an error may quote", _DROP_THE_ERROR)
         # Another seat gives other replies, which `hide` leaves alone. But it also fails in ways of its own.
         seat = traced(secrets_in(gather(options["model"])), at, "it chooses a seat, which may fail", _LET_IT_END)
@@ -165,6 +167,12 @@ class Requests:
             elif is_child or has_own_schema or role is None or role.has_schema:
                 held = traced(held, at, "it may make this reply unusable", _LET_IT_END)
                 reply.outcome |= self._unless_excused(slot, "reply", held)
+
+    def _beyond_requests(self, judged: Labels, passed: Labels, reach: _Reach) -> Labels:
+        """A child that is ever given a secret may repeat it, so a guard within it can tell its replies no more."""
+        for slot in reach.children:
+            self._given[slot] |= {one.rule for one in secrets_in(passed) if one.rule in self._hides}
+        return frozenset(one for one in judged if any(one.rule not in self._given[slot] for slot in reach.routes))
 
     def _unless_excused(self, slot: str, failure: Failure, labels: Labels) -> Labels:
         if not self.subject.lenient:

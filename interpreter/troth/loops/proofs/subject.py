@@ -54,6 +54,8 @@ class Bound(NamedTuple):
     is_tool: bool = False
     guards_read: frozenset[str] | None = None
     approvers: tuple[str, ...] = ()
+    # Such guards may see its calls.
+    is_followed: bool = False
 
 
 class Subject(NamedTuple):
@@ -123,9 +125,7 @@ def _role(composite: Composite, name: str, bound: Mapping[str, Bound]) -> Role:
     checks = [*slot.accept, *survivable(guards)]
     read = read_by(checks, composite.definitions, name) if checks else None
     if (above := targets.guards_read) is not None:
-        followed = (
-            other for other, one in bound.items() if one.is_tool or one.guards_read is not None or one.has_composite
-        )
+        followed = (other for other, one in bound.items() if one.is_followed)
         read = (read or frozenset()).union(
             above - {"calls"}, (f"calls.{other}" for other in followed if "calls" in above)
         )
