@@ -7,7 +7,7 @@ import click
 
 from troth.cli import troth as command
 from troth.documents.formats import PUBLISHED
-from troth.ir.codes import Kind
+from troth.ir.diagnostics import Kind
 from troth.linker.catalog import Catalog
 
 NOTICE = "<!-- Written by docs/generate.py. -->\n"

@@ -14,7 +14,7 @@ from proofs.trials import proving_anything
 
 from troth.engine.engine import open_engine
 from troth.ir.asks import Content
-from troth.ir.codes import Kind
+from troth.ir.diagnostics import Kind
 from troth.ir.values import strings_in
 from troth.linker.project import Project
 from troth.loops import syntax as js

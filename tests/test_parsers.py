@@ -13,15 +13,13 @@ from hypothesis import strategies as st
 
 import troth
 from troth.batch.rows import Rows
-from troth.documents.json_items import json_items
+from troth.documents.files import json_items
 from troth.documents.phrases import typed_value
 from troth.documents.yaml_reader import read_yaml
-from troth.ir.located import Located
-from troth.ir.source import Source
+from troth.ir.source import Located, Source
 from troth.ir.values import audit, require_shallow
 from troth.journal.lines import Codec
-from troth.linker.inputs import from_text
-from troth.linker.lists import read_json_lines
+from troth.linker.inputs import from_text, read_json_lines
 from troth.linker.plan import CompositeTarget
 from troth.reports.terminal import render_diagnostics
 from troth.seats import openai_chat

@@ -19,8 +19,8 @@ from msgspec.structs import replace
 from troth.contracts.twins import Twins
 from troth.engine.engine import open_engine
 from troth.engine.program import Job
-from troth.ir.codes import Kind
-from troth.ir.located import Located
+from troth.ir.diagnostics import Kind
+from troth.ir.source import Located
 from troth.ir.values import Json
 from troth.linker.project import find_project
 from troth.runtime.replies.scripted import Line

@@ -5,8 +5,7 @@ These names are the whole public interface. Every module in this package is priv
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .api.client import Client
-    from .api.events import Event
+    from .api.client import Client, Event
     from .api.functions import arun, check, load, run
     from .ir.diagnostics import Diagnostic
     from .ir.errors import TrothError
@@ -21,7 +20,7 @@ _HOMES = {
     "Run": "ir.outcomes",
     "Request": "seats.function",
     "Client": "api.client",
-    "Event": "api.events",
+    "Event": "api.client",
 }
 
 

@@ -1,6 +1,7 @@
 """The client, for a service: many runs on one engine, with input that may come from strangers."""
 
 import asyncio
+import json
 import os
 import re
 from collections.abc import AsyncIterator, Generator, Mapping
@@ -8,24 +9,97 @@ from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
 from typing import Self
 
-from ..engine.ending import Ending
+from msgspec.structs import asdict
+
 from ..engine.engine import Engine, open_engine
-from ..engine.handle import RunHandle
+from ..engine.handle import Ending, RunHandle
 from ..engine.program import Job
 from ..engine.resuming import ResumeOptions
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
-from ..ir.located import Located
+from ..ir.files import File
+from ..ir.limits import DATA_BYTES, MB
 from ..ir.outcomes import Run
-from ..ir.values import Json
+from ..ir.source import Located
+from ..ir.texts import SharedText
+from ..ir.values import Json, audit, decoded, encoded
 from ..ir.wording import excerpt
-from ..journal.files import create_journal, new_run_id, reopen_journal
-from ..journal.writer import Journal
+from ..journal import events as ev
+from ..journal.files import Journal, create_journal, new_run_id, reopen_journal
+from ..linker.files import read_file, require_few, within_limit
 from ..linker.inputs import overlaid
-from ..linker.project import find_project
+from ..linker.project import Project, find_project
 from ..sandbox.process import start_early
-from .arguments import StrPath, as_input, as_json, configured, require_ok
-from .events import Event
+
+StrPath = str | os.PathLike[str]
+
+
+def configured(project: Project, seats: Mapping[str, object] | None, limits: Mapping[str, float] | None) -> Project:
+    return project.with_seats(Located(dict(seats or {}))).with_limits(Located(dict(limits or {})))
+
+
+def as_input(input: object, what: str = "the input") -> Located:
+    """A copy, so that the caller may go on to change its own. An input that is a `Path` or bytes is a file."""
+    if not isinstance(input, Mapping):
+        return as_json({} if input is None else input, what)
+    files = {name: found for name, value in input.items() if (found := _as_files(str(name), value))}
+    return Located(as_json({**input, **files}, what).value | files)
+
+
+def as_json(value: object, what: str) -> Located:
+    try:
+        text = json.dumps(audit(dict(value) if isinstance(value, Mapping) else value))
+    except ValueError as fault:
+        raise error(Kind.INPUT, f"{what} is not JSON: {fault}", None, "pass plain data") from None
+    if len(text) > DATA_BYTES:
+        message = f"{what} is larger than the limit of {DATA_BYTES // MB} MB"
+        raise error(Kind.TOO_LARGE, message, None, "split it into several runs")
+    return Located(json.loads(text))
+
+
+def _as_files(name: str, value: object) -> File | list[File] | None:
+    if isinstance(value, Path | bytes):
+        return _as_file(name, value)
+    if isinstance(value, list | tuple) and all(isinstance(item, Path | bytes) for item in value):
+        require_few(len(value), None)
+        return within_limit(_as_file(f"{name}-{number}", item) for number, item in enumerate(value, 1))
+    return None
+
+
+def _as_file(name: str, given: Path | bytes) -> File:
+    return read_file(given) if isinstance(given, Path) else File(name, given)
+
+
+def require_ok(ending: Ending) -> Run:
+    """A run that waits for a person has not gone wrong."""
+    if (run := ending.run).status not in ("ok", "waiting"):
+        raise TrothError(*run.errors, run=run) from ending.raised
+    return run
+
+
+class Event:
+    """One thing that happened in a run. `call` and `slot` are None unless it concerns a call."""
+
+    __slots__ = ("_event", "_time", "call", "slot", "type")
+
+    def __init__(self, event: ev.Event, time: float, call: str | None, slot: str | None) -> None:
+        self.type: str = event.type
+        self.call = call
+        self.slot = slot
+        self._event = event
+        self._time = time
+
+    def to_json(self) -> dict[str, Json]:
+        """Its line in the journal, with every text in full, and with `slot`."""
+        stored = asdict(self._event)
+        fields = {name: part.value if isinstance(part, SharedText) else part for name, part in stored.items()}
+        slot = {"slot": self.slot} if self.slot else {}
+        whole: dict[str, Json] = decoded(encoded({"type": self.type, "t": round(self._time, 4), **fields, **slot}))
+        return whole
+
+    def __repr__(self) -> str:
+        return f"Event(type={self.type!r}, call={self.call!r}, slot={self.slot!r})"
+
 
 # An id is all that it takes to resume a run, so it cannot be guessed.
 _ID_BYTES = 16

@@ -8,8 +8,8 @@ from contextvars import copy_context
 from pathlib import Path
 
 from ..checker.files import check_paths
-from ..engine.ending import Ending, refused
 from ..engine.engine import open_engine
+from ..engine.handle import Ending, refused
 from ..engine.program import Job
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
@@ -20,7 +20,7 @@ from ..linker.catalog import Catalog
 from ..linker.project import find_project
 from ..sandbox.process import start_early
 from ..seats.gates import Gates
-from .arguments import StrPath, as_input, configured, require_ok
+from .client import StrPath, as_input, configured, require_ok
 
 _GATES = Gates()
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..engine.engine import Engine
 from ..engine.program import Job, Prepared
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.outcomes import Question
 from ..ir.values import Json
@@ -22,9 +22,8 @@ from ..runtime.budget import Budget
 from ..seats.spec import SeatSpec
 from .driver import Driver, Tally
 from .executor import Executor, LocalExecutor
-from .ledger import Ledger, open_ledger
+from .ledger import Ledger, RowLine, open_ledger
 from .output import open_output
-from .records import RowLine
 from .rows import Row, Rows
 from .temporal import require_sdk
 

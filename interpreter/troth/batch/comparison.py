@@ -7,15 +7,14 @@ from msgspec import Struct
 
 from ..documents.evals import Eval
 from ..documents.files import read_source
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.limits import DATA_BYTES
 from ..ir.outcomes import UsageJson
 from ..ir.values import parse_json
 from ..ir.wording import counted, figure
-from .metrics import SLACK, kind_of, without_a_value
 from .report import ComparedMetric, Comparison, MetricKind, Report, ScoredRow
-from .scorecard import Scorecard
+from .scorecard import SLACK, Scorecard, kind_of, without_a_value
 from .statistics import estimate, sign_test
 
 _SIGNIFICANT = 0.05

@@ -11,13 +11,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ..documents.tables import folded
-from ..engine.ending import refused
 from ..engine.engine import Engine
+from ..engine.handle import refused
 from ..engine.program import Job, Prepared, Program
 from ..engine.redaction import redacted
 from ..engine.resuming import ResumeOptions
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import Question, Run, Usage
 from ..ir.values import Json, as_text, canonical, digest
@@ -26,8 +25,7 @@ from ..linker.catalog import absolute
 from ..linker.library import in_library
 from ..runtime.budget import Budget
 from .executor import Executor, Task
-from .ledger import Entry, Ledger, identity, setup_of
-from .records import RowLine, RowRecord, record_of, seconds_of, trace_of
+from .ledger import Entry, Ledger, RowLine, RowRecord, identity, record_of, seconds_of, setup_of, trace_of
 from .rows import Row
 
 _NO_FAULT_OF_ITS_OWN = (Kind.BUDGET, Kind.WAITING)

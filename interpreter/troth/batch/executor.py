@@ -10,12 +10,11 @@ from msgspec import Struct
 from ..engine.engine import Engine
 from ..engine.program import Prepared
 from ..engine.resuming import ResumeOptions
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import Spending, Usage
-from ..journal.files import open_journal
+from ..journal.files import Journal, open_journal
 from ..journal.history import History
-from ..journal.writer import Journal
 
 
 class Task(Struct, frozen=True):

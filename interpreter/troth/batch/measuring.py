@@ -12,7 +12,7 @@ from ..checker.cases import fields_from_nowhere, metric_findings
 from ..documents.evals import Eval
 from ..engine.program import Prepared
 from ..ir.clauses import JUDGE_SLOT
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.nodes import Composite
 from ..ir.values import compact, digest
@@ -22,8 +22,7 @@ from ..seats.spec import ModelSpec, NameOnlySpec
 from .batches import Batch
 from .comparison import Side, compare, gate_regressions, require_comparable
 from .driver import Tally
-from .ledger import open_ledger
-from .records import RowLine
+from .ledger import RowLine, open_ledger
 from .report import Report
 from .rows import Row, Rows
 from .scorecard import Scorecard, keyed

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ..documents.files import unwritable
 from ..documents.tables import safe_cell
 from ..ir.values import Json, as_text
-from .records import RowLine, errors_of
+from .ledger import RowLine, errors_of
 
 _OWN_COLUMNS = ("row", "status", "result", "calls", "input_tokens", "output_tokens", "cost", "diagnostics")
 

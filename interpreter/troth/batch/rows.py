@@ -9,15 +9,12 @@ from typing import TextIO
 
 from msgspec import Struct
 
-from ..documents.files import read_source, require_text, unreadable
-from ..documents.json_items import is_json_lines, json_items
+from ..documents.files import is_json_lines, json_items, read_source, require_text, unreadable
 from ..documents.tables import folded, table_rows
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.limits import DATA_BYTES, MB
-from ..ir.located import Located, written_at
-from ..ir.source import Source, Span
+from ..ir.source import Located, Source, Span, written_at
 from ..ir.values import Json, audit, json_fault, parse_unaudited, require_shallow
 from ..ir.wording import closest, excerpt, listed
 from ..linker.files import file_values

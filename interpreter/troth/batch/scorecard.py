@@ -1,23 +1,97 @@
-"""The report that an eval's runs add up to."""
+"""The report that an eval's runs add up to: each row's scores, each metric, and whether its threshold is met."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from statistics import fmean
 
 from msgspec import Struct
 
 from ..documents.evals import Eval
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.outcomes import Usage
 from ..ir.values import Json, as_text, canonical, digest, preview
-from ..ir.wording import excerpt
-from .metrics import common_kind, counts_misses, kind_of, score, shortfall
-from .records import RowLine, errors_of
+from ..ir.wording import counted, excerpt, figure
+from .ledger import RowLine, errors_of
 from .report import Latency, Metric, MetricKind, Report, ScoredRow
 from .rows import Row, Rows
 from .statistics import confusion, estimate, quantile
+
+# Rounding must not decide a gate.
+SLACK = 1e-12
+_LARGEST = 1e100
+
+
+def _is_number(value: Json) -> bool:
+    return type(value) in (int, float) and abs(value) < _LARGEST
+
+
+def kind_of(value: Json) -> MetricKind | None:
+    if isinstance(value, bool):
+        return "rate"
+    if isinstance(value, list) and len(value) == 2 and all(map(_is_number, value)):
+        return "pooled" if 0 <= value[0] <= value[1] else None
+    return "mean" if _is_number(value) else None
+
+
+def _common_kind(values: Iterable[Json]) -> MetricKind:
+    """One `true` or `false` makes it a rate, since `a && b.length` is meant as one."""
+    kinds = set(map(kind_of, values))
+    order: tuple[MetricKind, ...] = ("rate", "pooled", "mean")
+    return next((kind for kind in order if kind in kinds), "rate")
+
+
+def _counts_misses(spec: Eval, name: str, kind: MetricKind) -> bool:
+    """Whether a run without a value can count as `false`. Where less is better, that would be in its favour."""
+    return kind == "rate" and spec.bounds(name).most is None and not spec.lower_is_better(name)
+
+
+def _score(row: ScoredRow, name: str, kind: MetricKind, values: Sequence[Json], *, misses_count: bool) -> None:
+    """Give a row the mean of its repeats."""
+    usable = [value for value in values if kind_of(value) == kind]
+    if misses_count:
+        row["scores"][name] = sum(usable) / len(values)
+    elif usable and kind == "pooled":
+        hits, total = (fmean(part) for part in zip(*usable, strict=True))
+        row.setdefault("counts", {})[name] = [hits, total]
+        if total:
+            row["scores"][name] = hits / total
+    elif usable:
+        row["scores"][name] = fmean(usable)
+
+
+def shown(value: float | None, kind: MetricKind) -> str:
+    if value is None:
+        return "n/a"
+    return figure(value) if kind == "mean" else f"{value:.1%}"
+
+
+def without_a_value(runs: int) -> str:
+    return f"{counted(runs, 'run')} gave it no value; see the problems, or allow failed runs by a threshold on `ok`"
+
+
+def _shortfall(metric: Metric, unexcused: int) -> str | None:
+    """Why its threshold is not met. `unexcused` are the runs whose missing values could hide that."""
+    value, kind, least, most = metric["rate"], metric["kind"], metric["threshold"], metric["max"]
+    if least is None and most is None:
+        return None
+    if unexcused:
+        return without_a_value(unexcused)
+    if value is None:
+        return "no row gave it a value"
+    if kind != "mean" and not all(0 <= bound <= 1 for bound in (least, most) if bound is not None):
+        return "it is a rate, so its threshold must be from 0 to 1"
+    found = shown(value, kind)
+    if metric["interval"]:
+        found += f" ({' to '.join(shown(end, kind) for end in metric['interval'])})"
+    if least is not None and value < least and not math.isclose(value, least, rel_tol=SLACK):
+        return f"{found} is below {shown(least, kind)}"
+    if most is not None and value > most and not math.isclose(value, most, rel_tol=SLACK):
+        return f"{found} is above {shown(most, kind)}"
+    return None
+
 
 _NO_ANSWER = "(no answer)"
 _MOST_LABELS = 50
@@ -87,7 +161,7 @@ class Scorecard:
 
     def unexcused(self, name: str, kind: MetricKind) -> int:
         """The runs whose lack of a value could flatter a metric. A threshold on `ok` accounts for those that failed."""
-        if counts_misses(self._spec, name, kind):
+        if _counts_misses(self._spec, name, kind):
             return 0
         excuses = self._spec.bounds("ok").least is not None
         return sum(kind_of(run.values[name]) != kind and (run.values["ok"] or not excuses) for run in self._runs)
@@ -106,10 +180,10 @@ class Scorecard:
         rows: list[ScoredRow] = [{"row": number, "key": self._keys[number], "scores": {}} for number in by_row]
         metrics, failures, problems = dict[str, Metric](), dict[str, str](), self._problems.copy()
         for name in spec.metrics:
-            kind, bounds = common_kind(run.values[name] for run in runs), spec.bounds(name)
-            misses_count = counts_misses(spec, name, kind)
+            kind, bounds = _common_kind(run.values[name] for run in runs), spec.bounds(name)
+            misses_count = _counts_misses(spec, name, kind)
             for row in rows:
-                score(row, name, kind, [run.values[name] for run in by_row[row["row"]]], misses_count=misses_count)
+                _score(row, name, kind, [run.values[name] for run in by_row[row["row"]]], misses_count=misses_count)
             lacking = [run for run in runs if kind_of(run.values[name]) != kind]
             problems.update(_odd(name, kind, run.values[name]) for run in lacking if run.values["ok"] and not run.threw)
             metrics[name] = {
@@ -126,7 +200,7 @@ class Scorecard:
             }
             if not stopped:
                 blank = "no run gave it a value; see the problems" if metrics[name]["blank"] else None
-                why_not = blank or shortfall(metrics[name], self.unexcused(name, kind))
+                why_not = blank or _shortfall(metrics[name], self.unexcused(name, kind))
                 metrics[name]["met"] = metrics[name]["passed"] = why_not is None
                 if why_not:
                     failures[name] = why_not

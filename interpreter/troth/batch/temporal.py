@@ -9,7 +9,7 @@ from typing import NotRequired, TypedDict
 from msgspec import Struct
 
 from ..ir.budgets import LimitsJson
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.limits import MB
 from ..ir.values import Json

@@ -13,13 +13,13 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from ..engine.resuming import ResumeOptions
 from ..ir.budgets import Limits
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import packed_files
 from ..ir.outcomes import Spending, Usage
+from ..journal.events import restore_diagnostic
 from ..journal.history import History
 from ..journal.lines import Codec
-from ..journal.stored import restore_diagnostic
 from ..runtime.budget import Budget
 from .executor import Task
 from .temporal import WORKFLOW, Address, Order, pack_order

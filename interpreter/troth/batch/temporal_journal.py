@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from temporalio.client import Client, WorkflowHandle
 from temporalio.service import RPCError
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from .temporal import CHUNK_BYTES, HISTORY_BYTES, HISTORY_SIGNALS, SIGNAL, Address, pack, unpack
 

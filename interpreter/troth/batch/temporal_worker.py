@@ -17,15 +17,14 @@ from ..engine.resuming import ResumeOptions
 from ..ir.budgets import Limits
 from ..ir.errors import TrothError
 from ..ir.files import with_files
-from ..ir.located import Located
-from ..ir.source import Code, Source
+from ..ir.source import Code, Located, Source
+from ..journal.events import StoredDiagnostic, store_diagnostic
+from ..journal.files import Journal
 from ..journal.lines import Codec
-from ..journal.stored import StoredDiagnostic, store_diagnostic
-from ..journal.writer import Journal
 from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..runtime.budget import Budget
-from ..runtime.replies.script import Script
+from ..runtime.replies.scripted import Script
 from .executor import finish
 from .temporal import ACTIVITY, Address, Order, unpack
 from .temporal_journal import HistoryStore, connect, read_log

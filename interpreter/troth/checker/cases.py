@@ -8,14 +8,12 @@ from ..documents import formats
 from ..documents.conform import conform
 from ..documents.evals import Eval
 from ..ir.clauses import JUDGE_SLOT
-from ..ir.codes import BY_CODE, Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import BY_CODE, Diagnostic, Kind
 from ..ir.errors import Faults
-from ..ir.located import Located
 from ..ir.nodes import Composite
 from ..ir.options import OCCASIONAL
 from ..ir.outcomes import Usage
-from ..ir.source import Code
+from ..ir.source import Code, Located
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
 from ..linker.inputs import unknown_inputs

@@ -9,8 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..documents import formats
-from ..documents.conform import conform
-from ..documents.errors import ParseErrors, PartlyParsed
+from ..documents.conform import ParseErrors, PartlyParsed, conform
 from ..documents.evals import parse_eval
 from ..documents.files import read_source
 from ..documents.parse import (
@@ -24,16 +23,14 @@ from ..documents.parse import (
     parse_sidecar,
 )
 from ..documents.yaml_reader import read_yaml
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES, DOCUMENT_BYTES
-from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
-from ..ir.source import Source, Span
+from ..ir.source import Located, Source, Span, written_at
 from ..ir.values import Json
 from ..ir.wording import suggest
-from ..linker.catalog import Catalog, Entry
+from ..linker.catalog import Catalog, Entry, apply_sidecar, is_about
 from ..linker.inputs import unknown_inputs
 from ..linker.library import in_library, resolve_path
 from ..linker.names import Names, assumed_seat, outline, separate_services
@@ -41,7 +38,6 @@ from ..linker.planner import make_plan
 from ..linker.project import PROJECT_FILES, Project
 from ..linker.proofs import Proofs
 from ..linker.references import Caller
-from ..linker.sidecars import apply_sidecar, is_about
 from ..linker.survey import Survey
 from .cases import case_findings, metric_findings
 from .rules import findings, linked_findings

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.nodes import Composite
-from ..ir.types import referenced, shape_of
+from ..ir.slots import referenced, shape_of
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
 from ..linker.catalog import Entry

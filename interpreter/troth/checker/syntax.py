@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.nodes import Composite
 from ..ir.source import Code
 from ..loops.expressions import comma_separated

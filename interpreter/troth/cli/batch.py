@@ -9,9 +9,9 @@ from ..batch.rows import Rows
 from ..engine.engine import open_engine
 from ..engine.program import Job
 from ..engine.redaction import redacting
-from ..ir.codes import Kind, Status
+from ..ir.diagnostics import Kind, Status
 from ..ir.errors import TrothError, error
-from ..ir.located import Located
+from ..ir.source import Located
 from ..linker.names import outline
 from ..reports.terminal import render_diagnostics, usage_line
 from ..reports.text import dim

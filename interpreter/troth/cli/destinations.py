@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..documents.files import read_source, unwritable
 from ..documents.parse import is_document
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 
 _JOURNAL_START = b'{"type":"run_started"'

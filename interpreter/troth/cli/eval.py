@@ -15,14 +15,14 @@ from ..documents.files import read_source
 from ..engine.engine import open_engine
 from ..engine.program import Job
 from ..engine.redaction import redacting
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
-from ..ir.located import Located
+from ..ir.source import Located
 from ..linker.files import files_read
 from ..linker.names import outline
-from ..reports.eval_page import eval_page
 from ..reports.evaluation import eval_markdown, eval_text, eval_verdicts
 from ..reports.junit import junit as junit_xml
+from ..reports.pages import eval_page
 from ..reports.terminal import render_diagnostics
 from ..reports.text import one_line
 from ..runtime.budget import Budget

@@ -2,7 +2,7 @@ from importlib.util import find_spec
 
 import click
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.wording import how_to_install
 

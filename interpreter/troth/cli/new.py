@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..linker.project import find_project
 from .output import write_file

@@ -10,19 +10,16 @@ from pathlib import Path
 
 import click
 
-from ..engine.ending import Ending
 from ..engine.engine import Engine
-from ..engine.handle import RunHandle
+from ..engine.handle import Ending, RunHandle
 from ..engine.resuming import ResumeOptions
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.outcomes import Question
 from ..ir.source import Source, Span
 from ..ir.values import Json, json_fault, parse_json
-from ..journal.files import reopen_journal
-from ..journal.writer import Journal
-from ..reports.questions import is_approval, question_text
-from ..reports.terminal import render_diagnostics
+from ..journal.files import Journal, reopen_journal
+from ..reports.terminal import is_approval, question_text, render_diagnostics
 from .output import say
 from .session import watch
 

@@ -7,14 +7,13 @@ from typing import NoReturn
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from ..engine.ending import Ending
 from ..engine.engine import Engine
+from ..engine.handle import Ending
 from ..engine.redaction import redacted
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults
 from ..ir.source import Code
-from ..seats.privacy import Privacy
+from ..seats.spec import Privacy
 from .output import EXIT_STATUS
 from .report import write_reports
 from .session import conclude

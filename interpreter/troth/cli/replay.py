@@ -1,7 +1,7 @@
 import click
 
-from ..engine.ending import Ending, refused
 from ..engine.engine import open_engine
+from ..engine.handle import Ending, refused
 from ..ir.errors import TrothError
 from ..journal.files import find_journal, read_journal
 from ..journal.history import History

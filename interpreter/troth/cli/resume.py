@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from ..engine.ending import Ending, refused
 from ..engine.engine import open_engine
+from ..engine.handle import Ending, refused
 from ..engine.resuming import ResumeOptions
 from ..ir.errors import TrothError
 from ..journal.files import find_journal, new_run_id, reopen_journal

@@ -4,16 +4,15 @@ from typing import NoReturn
 
 import click
 
-from ..engine.ending import Ending, refused
 from ..engine.engine import Engine, open_engine
+from ..engine.handle import Ending, refused
 from ..engine.program import Job
 from ..engine.redaction import redacting
 from ..ir.errors import TrothError
 from ..journal.files import create_journal, new_run_id, runs_folder
 from ..linker.names import outline
 from ..linker.project import Project
-from ..reports.forecast import forecast_json, forecast_text
-from ..reports.terminal import render_diagnostics
+from ..reports.terminal import forecast_json, forecast_text, render_diagnostics
 from ..testing.dry_run import DryRun, dry_run
 from . import options
 from .destinations import files_set, require_writable

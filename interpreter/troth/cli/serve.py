@@ -5,17 +5,16 @@ from importlib.util import find_spec
 
 import click
 
-from ..engine.ending import Ending
 from ..engine.engine import Engine, open_engine
+from ..engine.handle import Ending
 from ..engine.program import Job
 from ..ir.clauses import approvers
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
-from ..ir.located import Located
+from ..ir.source import Located
 from ..ir.wording import how_to_install, suggest
 from ..linker.names import outline
-from ..reports.questions import question_text, reply_option
-from ..reports.terminal import render_diagnostics, usage_line
+from ..reports.terminal import question_text, render_diagnostics, reply_option, usage_line
 from ..reports.text import dim, one_line
 from ..serving.offers import Offer
 from . import options

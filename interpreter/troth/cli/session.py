@@ -10,14 +10,12 @@ from contextlib import AsyncExitStack, redirect_stdout, suppress
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
-from ..engine.ending import Ending, cancelled
-from ..engine.handle import RunHandle
-from ..ir.codes import Kind
+from ..engine.handle import Ending, RunHandle, cancelled
+from ..ir.diagnostics import Kind
 from ..journal import events as ev
-from ..reports.questions import reply_option
+from ..reports.terminal import reply_option
 from ..reports.text import dim, inert
-from ..seats.privacy import Privacy
-from ..seats.spec import DEFAULT_LOCAL_MODEL
+from ..seats.spec import DEFAULT_LOCAL_MODEL, Privacy
 from .output import EXIT_STATUS, print_run, say
 
 T = TypeVar("T")

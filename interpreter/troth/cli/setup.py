@@ -7,19 +7,17 @@ from pathlib import Path
 
 from ..documents.files import read_source
 from ..documents.yaml_reader import read_data
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.limits import DATA_BYTES
-from ..ir.located import KEY, Located
-from ..ir.source import Source, Span
-from ..ir.types import alternatives, takes_files
+from ..ir.slots import alternatives, takes_files
+from ..ir.source import KEY, Located, Source, Span
 from ..ir.wording import suggest
 from ..linker.files import file_values, files_read, read_file, within_limit
-from ..linker.inputs import from_text, overlaid, type_of
-from ..linker.lists import read_json_lines, read_table
+from ..linker.inputs import from_text, overlaid, read_json_lines, read_table, type_of
 from ..linker.plan import CompositeTarget
 from ..linker.project import Project, find_project
-from ..runtime.replies.script import Script
+from ..runtime.replies.scripted import Script
 
 
 def configure(

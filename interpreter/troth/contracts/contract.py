@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from ..ir.asks import Ask, Delivery
 from ..ir.clauses import RESULT, Clause, Outgoing, Screen
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import ClauseOutcome
 from ..ir.source import Code
@@ -23,9 +22,8 @@ from ..loops.summary import summarise
 from ..sandbox.client import Sandbox
 from ..sandbox.loop import Setup, SlotWatch, Step, call_site
 from .expressions import Expressions, Failure, Latest, reply_at_fault
-from .monitor import ClauseGuard, ClauseMonitor, Duties
+from .monitor import ClauseGuard, ClauseMonitor, Duties, Verdicts
 from .twins import Mismatch, Turn, Twins
-from .verdicts import Verdicts
 
 # Given a clause and the values to read, answers whether it held, why, and the id of the call that said so.
 Judge = Callable[[Clause, Json], Awaitable[tuple[bool, str, str]]]

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..ir.types import kind_of, referenced, shape_of
+from ..ir.slots import kind_of, referenced, shape_of
 from ..ir.values import Json, parse_json
 from ..sandbox.validation import FORMAT_SAMPLES
 

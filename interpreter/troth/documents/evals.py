@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults
-from ..ir.located import Located
-from ..ir.source import Code, Source
+from ..ir.source import Code, Located, Source
 from ..ir.wording import suggest
 from . import formats
 from .conform import conform

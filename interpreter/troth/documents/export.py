@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from ..ir.clauses import Clause
-from ..ir.located import Located
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.slots import Slot
+from ..ir.source import Located
 from ..ir.values import Json
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import get_args
 
 from .. import rules
-from ..ir.codes import Status
+from ..ir.diagnostics import Status
 from ..ir.values import Json
 
 KINDS = ("composite", "service", "program")

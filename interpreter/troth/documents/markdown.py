@@ -7,20 +7,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.clauses import SECTIONS
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import error
 from ..ir.source import Source
-from .build import kind_of
-from .build_clauses import lookalikes_of
+from .build import kind_of, lookalikes_of
 from .conform import conformed
 from .formats import DOCUMENTS
+from .front_matter import read_services
 from .md_clauses import ClauseReader, strays
-from .md_fields import read_config, read_slots
-from .md_requires import read_requires
+from .md_fields import read_config, read_requires, read_slots
 from .outline import Block, Fence, Section, sections
 from .phrases import labelled, one_slip
-from .services import read_services
 from .tree import Tree
 from .yaml_reader import read_yaml
 

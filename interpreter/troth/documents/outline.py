@@ -8,7 +8,7 @@ from typing import Literal
 from markdown_it import MarkdownIt
 from msgspec import Struct
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.limits import NESTING
 from ..ir.source import Source

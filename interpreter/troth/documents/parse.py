@@ -5,16 +5,14 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DOCUMENT_LINES
-from ..ir.located import Located
 from ..ir.nodes import Document, Service, Sidecar
-from ..ir.source import Source, Span
+from ..ir.source import Located, Source, Span
 from ..ir.wording import closest
 from .build import build, build_sidecar, kind_of
-from .errors import ParseErrors, PartlyParsed
+from .conform import ParseErrors, PartlyParsed
 from .formats import KINDS
 from .front_matter import read_front_matter, read_matter
 from .markdown import assemble

@@ -6,8 +6,8 @@ import warnings
 from contextlib import suppress
 
 from ..ir.errors import TrothError
+from ..ir.slots import alternatives
 from ..ir.source import Source
-from ..ir.types import alternatives
 from ..ir.values import Json, audit, parse_json
 from .yaml_reader import plain_scalar, read_yaml
 

@@ -3,12 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
-from ..ir.located import Located, written_at
-from ..ir.slots import Port
-from ..ir.source import Span
-from ..ir.types import BASE_TYPES, alternatives, unknown_part
+from ..ir.slots import BASE_TYPES, Port, alternatives, unknown_part
+from ..ir.source import Located, Span, written_at
 from ..ir.values import as_text
 from .phrases import one_slip, split_commas, unticked
 from .schemas import refuse_constraint

@@ -3,7 +3,7 @@
 import re
 
 from ..ir.clauses import SECTIONS
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from .markdown import is_known_heading
 from .tree import Tree

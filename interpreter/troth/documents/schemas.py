@@ -4,12 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import error
-from ..ir.located import Located
-from ..ir.source import Span
-from ..ir.types import KINDS, shape_of
+from ..ir.slots import KINDS, shape_of
+from ..ir.source import Located, Span
 from ..ir.values import Json, Path
 from ..ir.wording import closest, suggest
 from ..sandbox.validation import FORMAT_SAMPLES, schema_fault

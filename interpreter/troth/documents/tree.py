@@ -1,11 +1,10 @@
 """The YAML form of a document, assembled piece by piece from Markdown."""
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
-from ..ir.located import KEY, Located
-from ..ir.source import Source, Span
+from ..ir.source import KEY, Located, Source, Span
 from ..ir.values import Json, Path
-from .errors import ParseErrors
+from .conform import ParseErrors
 
 
 class Tree:

@@ -8,13 +8,12 @@ from functools import cache
 
 import yaml
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES, NESTING, YAML_VALUES
-from ..ir.located import KEY, Located, written_at
-from ..ir.source import Source, Span
+from ..ir.source import KEY, Located, Source, Span, written_at
 from ..ir.values import Json, Path, TooManyValues, audit, parse_json
-from .json_items import not_json
+from .files import not_json
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS: dict[str, Json] = {"": None, "~": None} | {

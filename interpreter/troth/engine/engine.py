@@ -8,13 +8,12 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.source import Code
 from ..journal.documents import recorded_documents
-from ..journal.files import new_run_id
+from ..journal.files import Journal, new_run_id
 from ..journal.history import History
-from ..journal.writer import Journal
 from ..linker.catalog import Catalog
 from ..linker.library import in_library
 from ..linker.project import Project
@@ -26,11 +25,10 @@ from ..runtime.replies.scripted import ScriptedReplies
 from ..sandbox.client import Sandbox
 from ..sandbox.pool import Pool, shared_pool
 from ..seats.gates import Gates
-from ..seats.privacy import Privacy
 from ..seats.roster import Roster
-from .ending import Ending, refused
+from ..seats.spec import Privacy
 from .execution import Execution
-from .handle import RunHandle
+from .handle import Ending, RunHandle, refused
 from .program import Compiler, Job, Prepared, open_seats
 from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
 from .redaction import redacting

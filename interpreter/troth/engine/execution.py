@@ -10,19 +10,16 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from ..ir.codes import BY_CODE, Kind, Status
-from ..ir.diagnostics import Diagnostic
-from ..ir.encoding import decoded
+from ..ir.diagnostics import BY_CODE, Diagnostic, Kind, Status
 from ..ir.errors import TrothError
 from ..ir.files import files_in, packed_files
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
 from ..ir.slots import Pattern
-from ..ir.values import Json
+from ..ir.values import Json, decoded
 from ..journal import events as ev
-from ..journal.files import utc
+from ..journal.events import Answer, restore_place
+from ..journal.files import Journal, utc
 from ..journal.history import History
-from ..journal.stored import Answer, restore_place
-from ..journal.writer import Journal
 from ..runtime.budget import spent
 from ..runtime.failures import no_answer, taken
 from ..runtime.frame import Frame
@@ -32,7 +29,7 @@ from ..runtime.replies.source import Attempts
 from ..runtime.scheduler import Scheduler
 from ..runtime.scope import RunScope
 from ..sandbox.client import Sandbox
-from .ending import Ending, cancelled
+from .handle import Ending, cancelled
 from .program import Prepared
 from .results import answers, glance
 from .resuming import Reopened

@@ -1,17 +1,62 @@
-"""A run in progress."""
+"""A run in progress, and how it ended."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from ..ir.errors import TrothError
+from ..ir.diagnostics import Kind
+from ..ir.errors import TrothError, error
+from ..ir.outcomes import Run
 from ..journal import events as ev
+from ..journal.events import Answer, StoredSection, store_clause, store_diagnostic
+from ..journal.files import Journal, new_run_id
 from ..journal.history import History
-from ..journal.writer import Journal
-from ..seats.privacy import Privacy
-from .ending import Ending, cancelled, refused
+from ..seats.spec import Privacy
+from .program import Prepared
 from .redaction import redacted
+
+
+class Ending(Struct, frozen=True):
+    """A run's outcome, with all that led to it. One that was refused has an empty history.
+
+    `raised` is the exception of a function seat that ended it.
+    """
+
+    run: Run
+    history: History = field(default_factory=History)
+    prepared: Prepared | None = None
+    answers: list[Answer] = []
+    raised: BaseException | None = None
+
+    @property
+    def refused(self) -> bool:
+        return not self.history.begun
+
+    def event(self) -> ev.RunFinished:
+        run = self.run
+        return ev.RunFinished(
+            status=run.status,
+            result=run.result,
+            state=run.state,
+            clauses=list(map(store_clause, run.clauses)),
+            diagnostics=list(map(store_diagnostic, run.diagnostics)),
+            answers=self.answers,
+            glance=[StoredSection(title=one.title, rows=one.rows, said_by=one.said_by) for one in run.glance],
+            failure=run.failure,
+            grading=ev.GRADING,
+            waiting=run.waiting,
+        )
+
+
+def refused(fault: TrothError, id: str | None = None) -> Run:
+    """The outcome of a run that never started."""
+    return Run(id=id or new_run_id(), status=fault.cause.kind.status, diagnostics=fault.diagnostics)
+
+
+def cancelled() -> TrothError:
+    return error(Kind.CANCELLED, "the run was interrupted")
 
 
 class RunHandle:

@@ -9,12 +9,10 @@ from msgspec.structs import replace
 from ..checker.rules import findings
 from ..checker.syntax import expression_syntax
 from ..ir.clauses import JUDGE_SLOT
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError, error
-from ..ir.located import Located
 from ..ir.nodes import Composite
-from ..ir.source import Code, Source
+from ..ir.source import Code, Located, Source
 from ..ir.values import Json, compact, digest, preview
 from ..linker.catalog import Catalog, Entry, split_service
 from ..linker.files import require_real_files
@@ -27,8 +25,7 @@ from ..linker.references import Caller, refuse_binding, user
 from ..linker.survey import Survey, linking_inputs
 from ..runtime.budget import Budget
 from ..runtime.children import require_sound, validate_input
-from ..runtime.replies.script import Script
-from ..runtime.replies.scripted import StandIn
+from ..runtime.replies.scripted import Script, StandIn
 from ..runtime.replies.source import ReplySource
 from ..runtime.tools import require_served
 from ..sandbox.client import Sandbox

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import Run
 from ..ir.source import Source
 from ..linker.library import in_library
-from ..seats.privacy import Privacy
+from ..seats.spec import Privacy
 
 # These speak only of seats, limits, paths and documents.
 _PLAIN = (

@@ -10,15 +10,15 @@ from ..contracts.expressions import Expressions
 from ..documents.formats import GLANCE, REPORT
 from ..ir.asks import Content
 from ..ir.clauses import Clause
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.nodes import Composite
 from ..ir.outcomes import GlanceSection, Usage
 from ..ir.source import Code
 from ..ir.values import Json, as_text, compact
 from ..ir.wording import suggest
+from ..journal.events import Answer
 from ..journal.history import METRIC_JUDGE, CallRecord, History
-from ..journal.stored import Answer
 from ..runtime.frame import Frame
 from ..runtime.judging import NotJudged
 from ..sandbox.checks import CheckContext, CheckSetup

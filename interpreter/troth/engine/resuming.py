@@ -9,17 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.asks import Content
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, error
 from ..ir.slots import Schema
 from ..ir.source import Source, Span
 from ..ir.values import Json, preview
 from ..ir.wording import excerpt, listed, suggest
 from ..journal import events as ev
+from ..journal.events import restore_place
+from ..journal.files import Journal
 from ..journal.history import CallRecord, History
-from ..journal.stored import restore_place
-from ..journal.writer import Journal
 from ..runtime.replies.recorded import require_unchanged
 from ..runtime.replies.scripted import ScriptedReplies
 from ..sandbox.client import Sandbox

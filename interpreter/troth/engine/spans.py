@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator
 from opentelemetry import context, trace
 
 from ..ir.asks import Content
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.outcomes import Usage
 from ..ir.values import Json, as_text
 from ..journal import events as ev
+from ..journal.events import StoredDiagnostic
 from ..journal.history import Attempt, CallRecord, History
-from ..journal.stored import StoredDiagnostic
 from ..seats.spec import ModelSpec
 from .program import Prepared
-from .transcript import earlier_turns, first_message
+from .recorded import earlier_turns, first_message
 
 Attribute = tuple[str, str | int | float | list[str] | None]
 

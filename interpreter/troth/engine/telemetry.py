@@ -3,10 +3,10 @@
 import asyncio
 from typing import TYPE_CHECKING
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.wording import how_to_install
-from ..journal.writer import Journal
+from ..journal.files import Journal
 from .program import Prepared
 
 if TYPE_CHECKING:

@@ -5,8 +5,7 @@ import resource
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .codes import Kind
-from .diagnostics import Diagnostic
+from .diagnostics import Diagnostic, Kind
 from .outcomes import Run
 from .source import Span
 

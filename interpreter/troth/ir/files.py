@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 
-from .codes import Kind
+from .diagnostics import Kind
 from .errors import error
 from .limits import FILE_BYTES, MB
 from .source import Span

@@ -7,10 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from .clauses import Clause, Endpoint
-from .located import Located
-from .slots import Field, Pattern, Schema, Slot, object_of
-from .source import Code, Node, Span
-from .types import type_schema
+from .slots import Field, Pattern, Schema, Slot, object_of, type_schema
+from .source import Code, Located, Node, Span
 from .values import Json
 
 

@@ -6,8 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, force_setattr
 
 from .clauses import Section
-from .codes import Kind, Status
-from .diagnostics import Diagnostic
+from .diagnostics import Diagnostic, Kind, Status
 from .source import Node, Span
 from .values import Json
 

@@ -1,11 +1,133 @@
-"""What a composite takes: slots, inputs, and the shapes of both."""
+"""What a composite takes: slots and inputs, with their types and the shapes that their schemas allow."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, reduce
+from typing import NamedTuple
+from urllib.parse import unquote
 
 from .source import Code, Node, Span
-from .types import type_schema
 from .values import Json
+
+BASE_TYPES = ("string", "integer", "number", "boolean", "object", "array", "any", "file")
+# A pattern for any type as it is written.
+TYPE = r"\w+(?:\[\])*(?: ?\| ?\w+(?:\[\])*)*"
+_FILE = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "type": {"type": "string"}, "size": {}, "digest": {"type": "string"}},
+    "required": ["name", "type", "size", "digest"],
+}
+KINDS = frozenset({"string", "number", "boolean", "null", "array", "object"})
+_DEEPEST = 64
+
+
+@cache
+def alternatives(type_: str) -> Sequence[str]:
+    return [part.strip() for part in type_.split("|")]
+
+
+def unknown_part(type_: str, known: tuple[str, ...] = BASE_TYPES) -> str | None:
+    """The first name in a type that is not a base type."""
+    bases = (part.removesuffix("[]").removesuffix("[]") for part in alternatives(type_))
+    return next((base for base in bases if base not in known), None)
+
+
+@cache
+def takes_files(type_: str) -> bool:
+    return not {"file", "file[]"}.isdisjoint(alternatives(type_))
+
+
+@cache
+def type_schema(type_: str) -> Json:
+    options = alternatives(type_)
+    if len(options) > 1:
+        return {"anyOf": [type_schema(option) for option in options]}
+    if type_ == "any[]":
+        return {"type": "array"}
+    if type_.endswith("[]"):
+        return {"type": "array", "items": type_schema(type_[:-2])}
+    return {"any": {}, "file": _FILE}.get(type_, {"type": type_})
+
+
+class Shape(NamedTuple):
+    """It may allow more than its schema does, never less. `words` are the only strings allowed, if they are listed."""
+
+    kinds: frozenset[str] = KINDS
+    words: frozenset[str] | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.kinds == {"string"}
+
+    @property
+    def is_free_text(self) -> bool:
+        return self.is_text and self.words is None
+
+
+def kind_of(value: Json) -> str:
+    kinds = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+    return kinds.get(type(value), "null")
+
+
+def shape_of(root: Json) -> Shape:
+    known: dict[int, Shape] = {}
+
+    def shape(schema: Json, depth: int) -> Shape:
+        if not isinstance(schema, dict) or depth > _DEEPEST:
+            return _of_kinds([]) if schema is False else Shape()
+        if id(schema) not in known:
+            known[id(schema)] = Shape()  # For a schema that leads back to itself.
+            parts = [*schema.get("allOf", ()), *([referenced(root, schema["$ref"])] if "$ref" in schema else ())]
+            shapes = [*_stated(schema), *(shape(part, depth + 1) for part in parts)]
+            for options in filter(None, map(schema.get, ("anyOf", "oneOf"))):
+                shapes.append(reduce(_either, (shape(option, depth + 1) for option in options)))
+            known[id(schema)] = reduce(_both, shapes, Shape())
+        return known[id(schema)]
+
+    return shape(root, 0)
+
+
+def referenced(root: Json, reference: str) -> Json:
+    """The schema that a `$ref` points to by a JSON pointer, else the one that everything fits."""
+    if reference != "#" and not reference.startswith("#/"):
+        return True
+    try:
+        for step in unquote(reference).split("/")[1:]:
+            root = root[int(step) if isinstance(root, list) else step.replace("~1", "/").replace("~0", "~")]
+    except (LookupError, TypeError, ValueError):
+        return True
+    return root
+
+
+def listed_types(schema: Json) -> list[str]:
+    return [schema["type"]] if isinstance(schema["type"], str) else list(schema["type"])
+
+
+def _stated(schema: Json) -> Iterable[Shape]:
+    if "type" in schema:
+        yield _of_kinds("number" if name == "integer" else name for name in listed_types(schema))
+    for values in (schema.get("enum"), [schema["const"]] if "const" in schema else None):
+        if values is not None:
+            yield Shape(frozenset(map(kind_of, values)), frozenset(one for one in values if isinstance(one, str)))
+
+
+def _of_kinds(kinds: Iterable[str]) -> Shape:
+    allowed = frozenset(kinds)
+    return Shape(allowed, None if "string" in allowed else frozenset())
+
+
+def _either(one: Shape, other: Shape) -> Shape:
+    return Shape(one.kinds | other.kinds, None if one.words is None or other.words is None else one.words | other.words)
+
+
+def _both(one: Shape, other: Shape) -> Shape:
+    if one.words is None or other.words is None:
+        words = other.words if one.words is None else one.words
+    else:
+        words = one.words & other.words
+    kinds = one.kinds & other.kinds
+    return Shape(kinds - {"string"} if words == frozenset() else kinds, words)
+
 
 # Fields with values. An object that has them all matches.
 Pattern = Mapping[str, Json]

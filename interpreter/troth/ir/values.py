@@ -1,4 +1,4 @@
-"""JSON values: strict parsing, canonical text, and what survives a trip through JavaScript."""
+"""JSON values: parsing, encoding, canonical text, and what survives a trip through JavaScript."""
 
 import hashlib
 import json
@@ -6,6 +6,8 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+import msgspec
 
 from .limits import DATA_VALUES, MB, MESSAGE_BYTES, NESTING
 from .wording import excerpt
@@ -169,3 +171,24 @@ def strings_in(value: Json) -> Iterator[str]:
             stack.extend(item.values())
         elif isinstance(item, list):
             stack.extend(item)
+
+
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+
+
+def encoded(value: object) -> bytes:
+    try:
+        return _encode(value)
+    except UnicodeError:  # msgspec takes no half of a surrogate pair.
+        return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+
+
+def _plain(value: object) -> Json:
+    return json.loads(bytes(value)) if isinstance(value, msgspec.Raw) else msgspec.to_builtins(value)
+
+
+def decoded(text: bytes | bytearray | str) -> Json:
+    try:
+        return _decode(text)
+    except (ValueError, msgspec.DecodeError):
+        return json.loads(text)

@@ -9,13 +9,11 @@ from msgspec import NODEFAULT, Raw, Struct
 from msgspec.structs import asdict
 
 from ..ir.clauses import Rule
-from ..ir.codes import Kind
-from ..ir.encoding import decoded
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
-from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service, Sidecar
-from ..ir.source import Source, Span
-from ..ir.values import Json
+from ..ir.source import Located, Source, Span, written_at
+from ..ir.values import Json, decoded
 from ..rules import KINDS
 from .history import History
 

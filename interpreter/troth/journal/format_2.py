@@ -13,24 +13,21 @@ from msgspec import field
 from msgspec.structs import replace
 
 from ..documents.build import build
-from ..documents.errors import ParseErrors
-from ..documents.front_matter import read_front_matter, read_matter
+from ..documents.conform import ParseErrors
+from ..documents.front_matter import read_front_matter, read_matter, read_services
 from ..documents.markdown import blocks_as_headings, is_known_heading
-from ..documents.md_requires import add_requirements, requirements
+from ..documents.md_fields import add_requirements, requirements
 from ..documents.outline import Fence, Item, split_front_matter
 from ..documents.parse import companion_kind
 from ..documents.phrases import labelled, parenthesised, split_commas, typed_value, unticked
 from ..documents.ports import ports_in
 from ..documents.rendered import rewrite
-from ..documents.services import read_services
 from ..documents.tree import Tree
 from ..documents.yaml_reader import read_yaml
 from ..ir.clauses import SECTIONS, Clause, Endpoint, Rule, Section
-from ..ir.located import Located
 from ..ir.nodes import Composite, Document, Program, Sidecar
-from ..ir.slots import Port, Schema, Slot, object_of
-from ..ir.source import Code, Source
-from ..ir.types import TYPE, alternatives, unknown_part
+from ..ir.slots import TYPE, Port, Schema, Slot, alternatives, object_of, unknown_part
+from ..ir.source import Code, Located, Source
 from ..ir.values import Json, Path
 from ..rules import allow, check, flow, judge, never
 

@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from ..ir.asks import Content
 from ..ir.budgets import LimitsJson
-from ..ir.codes import BY_CODE, RESUMABLE, Kind
+from ..ir.diagnostics import BY_CODE, RESUMABLE, Kind
 from ..ir.options import SAID
 from ..ir.outcomes import GlanceSection, Question, Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.texts import Texts
 from ..ir.values import Json
 from . import events as ev
-from .stored import Offered, StoredDiagnostic, restore_clause, restore_diagnostic
+from .events import Offered, StoredDiagnostic, restore_clause, restore_diagnostic
 
 # Begins the id of a call that judges a metric of an eval.
 METRIC_JUDGE = "jm"

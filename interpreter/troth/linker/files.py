@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..documents.files import unreadable
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.files import File, files_in
 from ..ir.limits import FILE_BYTES, FILES_BYTES, MB, MOST_FILES
-from ..ir.located import Located
-from ..ir.source import Span
-from ..ir.types import alternatives, takes_files
+from ..ir.slots import alternatives, takes_files
+from ..ir.source import Located, Span
 from ..ir.values import Json, preview
 from .plan import CompositeTarget
 

@@ -5,7 +5,7 @@ import re
 from importlib import import_module
 from importlib.util import find_spec
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.source import Span
 

@@ -7,13 +7,11 @@ from msgspec.structs import replace
 
 from ..documents import formats
 from ..documents.conform import conform
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError, error, not_found
-from ..ir.located import Located, written_at
 from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.slots import Slot
-from ..ir.source import Source, Span
+from ..ir.source import Located, Source, Span, written_at
 from ..ir.values import Json, preview, strings_in
 from ..ir.wording import closest, excerpt, listed, suggest
 from ..loops.summary import summarise

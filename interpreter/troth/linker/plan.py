@@ -7,11 +7,9 @@ from typing import NamedTuple, TypeVar
 from msgspec import Struct
 
 from ..ir.clauses import Clause, approvers
-from ..ir.located import Located
 from ..ir.nodes import Composite, Service
-from ..ir.slots import Field, Schema, Slot
-from ..ir.source import Code, Span
-from ..ir.types import takes_files
+from ..ir.slots import Field, Schema, Slot, takes_files
+from ..ir.source import Code, Located, Span
 from ..ir.values import Json, as_text
 from ..seats.spec import SeatSpec
 

@@ -4,14 +4,14 @@ from collections.abc import Container, Iterator
 
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import Faults, TrothError, error, not_found
-from ..ir.located import Located, written_at
 from ..ir.nodes import Composite
 from ..ir.slots import Slot
+from ..ir.source import Located, written_at
 from ..ir.wording import closest, counted, suggest
 from ..loops.summary import summarise
-from ..seats.pins import check_configured
+from ..seats.spec import check_configured
 from .inputs import settle_values
 from .names import Names, assumed_seat, refuse_if_fixed
 from .plan import CompositeTarget, Plan, SeatTarget, Target

@@ -15,13 +15,11 @@ from ..documents.files import read_source
 from ..documents.schemas import schema_faults
 from ..documents.yaml_reader import read_yaml
 from ..ir.budgets import Limits
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import Faults, TrothError, error
-from ..ir.located import Located, written_at
-from ..ir.source import Source, Span
+from ..ir.source import Located, Source, Span, written_at
 from ..ir.values import Json
 from ..ir.wording import closest, suggest
-from ..seats.privacy import Privacy
 from ..seats.providers import PROVIDERS
 from ..seats.spec import (
     DEFAULT_LOCAL_MODEL,
@@ -32,6 +30,7 @@ from ..seats.spec import (
     McpSpec,
     ModelSpec,
     Price,
+    Privacy,
     SeatSpec,
     from_address,
 )

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from ..ir.clauses import RESULT, FlowRule
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic, Step
+from ..ir.diagnostics import Diagnostic, Kind, Step
 from ..ir.wording import listed
 from ..loops.definitions import definitions_in, place_among
 from ..loops.proofs.subject import Bound, Failure, Subject

@@ -5,9 +5,9 @@ from functools import cache, cached_property
 
 from msgspec import Struct
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
-from ..ir.located import Located
+from ..ir.source import Located
 from ..ir.values import Json, Path, dotted, preview
 from ..ir.wording import excerpt, listed
 from .plan import Target

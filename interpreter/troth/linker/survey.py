@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ..ir.clauses import JUDGE_SLOT
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import Faults, error
-from ..ir.located import Located, written_at
 from ..ir.slots import Slot
-from ..ir.source import Span
+from ..ir.source import Located, Span, written_at
 from ..loops.summary import CallSite, Summary, summarise
 from ..rules.judge import Judge
 from ..seats.spec import McpSpec

@@ -1,4 +1,4 @@
-"""The fields that a loop reads from each call's reply, as far as its text shows where that reply goes."""
+"""Where each call's reply goes within a loop, and the fields that are read from it, as far as the text shows."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -413,3 +413,29 @@ def _positions(pattern: Node) -> Iterator[tuple[int, Node]]:
         position += child.type == ","
         if child.is_named and child.type not in ("comment", "rest_pattern"):
             yield position, child
+
+
+def forks(loop: str) -> list[Piece]:
+    """Conditions and repetitions that mention a name which a reply flows into."""
+    facts = loop_facts(loop)
+    syntax = facts.syntax
+    flows = [
+        (js.field(node, "name"), js.field(node, "value") or js.field(node, "body"))
+        for node in syntax.all("variable_declarator", "function_declaration")
+    ]
+    flows += [
+        (js.field(node, "left"), js.field(node, "right"))
+        for node in syntax.all("assignment_expression", "for_in_statement")
+    ]
+    flows += [
+        (method[0], js.field(call, "arguments"))
+        for call in syntax.all("call_expression")
+        if (method := js.member(js.field(call, "function"))) and method[1] in ("push", "add", "set")
+    ]
+    named = [(js.names_in(target), js.names_in(source)) for target, source in flows]
+    tainted = {"rlm"}
+    while grown := {name for targets, sources in named if sources & tainted for name in targets} - tainted:
+        tainted |= grown
+    repetitions = filter(None, (js.field(node, "right") for node in syntax.all("for_in_statement")))
+    tests = [test for test in (*facts.conditions(), *repetitions) if js.names_in(test) & tainted - {*STATE}]
+    return sorted(map(js.piece, tests), key=lambda piece: piece.row)

@@ -1,22 +1,76 @@
 """The protocol's side: what an editor sends, and what it gets."""
 
 import asyncio
+import io
 import os
 from importlib.metadata import version
+from pathlib import Path
 
 from lsprotocol import types
+from msgspec import Struct
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 from pygls.workspace import TextDocument
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import error
+from ..ir.limits import EDITOR_VALUES, MB, MESSAGE_BYTES
+from ..ir.source import Source, Span
+from ..ir.values import oversize, require_shallow
+from ..linker.library import on_disk
 from .completion import completions
-from .input import BoundedInput
-from .positions import Positions
 from .symbols import Symbol, symbol_at
 from .workspace import Context, Workspace
+
+_LONGEST_HEADER = 4096
+
+
+class BoundedInput(io.BufferedReader):
+    refused: str | None = None
+
+    def __init__(self) -> None:
+        super().__init__(io.FileIO(os.dup(0)))
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        if len(line := super().readline(_LONGEST_HEADER)) == _LONGEST_HEADER:
+            self.refused = "something that is not the language server protocol"
+        return b"" if self.refused else line
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is None or size > MESSAGE_BYTES:
+            self.refused = f"a message larger than the limit of {MESSAGE_BYTES // MB} MB"
+            return b""
+        self.refused = oversize(body := super().read(size), EDITOR_VALUES)
+        try:
+            require_shallow(body.decode("latin-1"))
+        except ValueError as fault:
+            self.refused = self.refused or f"a message in which {fault}"
+        return b"" if self.refused else body
+
+
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+class Positions(Struct, frozen=True):
+    encoding: str
+
+    def offset(self, source: Source, position: types.Position) -> int:
+        codec, width = _CODECS[self.encoding]
+        encoded = source.line(position.line + 1).encode(codec, "replace")
+        return len(encoded[: position.character * width].decode(codec, "ignore"))
+
+    def range(self, span: Span) -> types.Range:
+        codec, width = _CODECS[self.encoding]
+        line = span.source.line(span.line)
+        start, end = (
+            types.Position(max(span.line - 1, 0), len(line[:offset].encode(codec, "replace")) // width)
+            for offset in (span.column - 1, span.column - 1 + span.length)
+        )
+        return types.Range(start, end)
+
+    def location(self, span: Span) -> types.Location:
+        return types.Location(Path(on_disk(span.source.path)).absolute().as_uri(), self.range(span))
+
 
 # Keystrokes that arrive together are checked once. Other open files, which may name this one, wait for a pause.
 _SETTLE_SECONDS, _PAUSE_SECONDS = 0.002, 0.3

@@ -10,11 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..checker.files import check_file
-from ..documents.errors import PartlyParsed
+from ..documents.conform import PartlyParsed
 from ..documents.parse import companion_kind, is_document, parse_document
 from ..documents.yaml_reader import read_yaml
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError
 from ..ir.limits import DOCUMENT_BYTES, MB
 from ..ir.nodes import Composite

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 import click
 
-from ..batch.metrics import shown
 from ..batch.report import ComparedMetric, Comparison, Metric, MetricKind, Rate, Report
+from ..batch.scorecard import shown
 from ..ir.outcomes import Usage
 from ..ir.wording import counted, excerpt
 from .junit import Verdict

@@ -7,8 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from ..ir.clauses import Guard, Monitor, Scope
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import error
 from ..ir.source import Code
 from ..ir.wording import excerpt

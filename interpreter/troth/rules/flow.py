@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from typing import Self
 
 from ..ir.clauses import RESULT, Endpoint, FlowRule, Monitor, Scope
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import not_found
 from ..ir.source import Code
 from . import grammar

@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from ..ir.clauses import Rule
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error, not_found
 from ..ir.source import Code, Span
 from ..ir.wording import excerpt, suggest

@@ -8,25 +8,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
-from ..ir.located import Located
-from ..ir.slots import Schema
-from ..ir.types import KINDS, Shape, kind_of, shape_of
+from ..ir.slots import KINDS, Schema, Shape, kind_of, shape_of
+from ..ir.source import Located
 from ..ir.values import Json, as_text, json_fault, parse_json, preview
 from ..ir.wording import counted
 from ..journal import events as ev
 from ..journal.history import Attempt
-from ..seats.pins import check_reported
-from ..seats.prompt import Rejection
-from ..seats.protocol import Reply
-from ..seats.reasoning import TAG, after_all_reasoning
-from ..seats.spec import HumanSpec
+from ..seats.protocol import Rejection, Reply
+from ..seats.spec import HumanSpec, check_reported
+from ..seats.wire import TAG, after_all_reasoning
 from .calls import Call
+from .failures import Sealed
 from .replies.source import in_doubt
 from .scope import RunScope
-from .sealing import Sealed
 from .tools import offer_tools, use_tools
 
 # A loop may catch these, as the failure of one call. Anything else ends the whole run.

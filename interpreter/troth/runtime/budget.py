@@ -6,12 +6,12 @@ import time
 from msgspec.structs import replace
 
 from ..ir.budgets import Limits
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import Spending, Usage
 from ..ir.wording import counted
 from ..seats.prices import priced, require_price
-from ..seats.prompt import Prompt
+from ..seats.protocol import Prompt
 from ..seats.spec import ModelSpec, SeatSpec
 
 # Reserved for the reply of a seat that sets no `max_tokens`.

@@ -13,11 +13,11 @@ from ..ir.slots import Schema, Slot
 from ..ir.source import Span
 from ..ir.values import Json, digest
 from ..journal import events as ev
-from ..journal.stored import Offered, store_place
+from ..journal.events import Offered, store_place
 from ..linker.names import assumed_seat
 from ..linker.plan import SeatTarget, Target
 from ..linker.references import NOBODY, Caller
-from ..seats.prompt import Message, Prompt, Rejection, Tool
+from ..seats.protocol import Message, Prompt, Rejection, Tool
 from ..seats.spec import McpSpec
 from .identity import Foreseen, GuardedTool, ToolId
 

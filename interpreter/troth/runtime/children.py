@@ -3,12 +3,11 @@
 from contextlib import suppress
 
 from ..checker.rules import linked_findings
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import Faults, TrothError, error
-from ..ir.located import written_at
 from ..ir.options import SAID
-from ..ir.slots import Schema
-from ..ir.types import shape_of
+from ..ir.slots import Schema, shape_of
+from ..ir.source import written_at
 from ..ir.values import Json, as_text, preview
 from ..journal.format_1 import value_in
 from ..linker.inputs import misfit
@@ -17,7 +16,7 @@ from ..linker.plan import CompositeTarget, Plan
 from ..linker.planner import make_plan
 from ..linker.proofs import Proofs
 from ..sandbox.client import Sandbox
-from ..seats.prompt import Message
+from ..seats.protocol import Message
 from .asking import read_value
 from .budget import spent
 from .calls import Call, tool_slots

@@ -14,29 +14,26 @@ from msgspec.structs import replace
 from ..contracts.contract import Contract
 from ..ir.asks import Ask, Delivery
 from ..ir.clauses import JUDGE_SLOT, Clause
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
-from ..ir.encoding import decoded
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import ClauseOutcome
 from ..ir.slots import Pattern
 from ..ir.source import Span
-from ..ir.values import Json
+from ..ir.values import Json, decoded
 from ..journal import events as ev
-from ..journal.stored import store_diagnostic
+from ..journal.events import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..sandbox.loop import Loop, Step
 from .asking import ask, catchable
 from .calls import Call
 from .children import fitted, plan_child, require_fit
-from .failures import Failures, NoAnswer, matching, taken
+from .failures import Failures, NoAnswer, matching, sealed_off, taken
 from .guards import admit, report_back
 from .judging import judge_clause
 from .playback import Mode, diverged
 from .routing import Router, too_long
 from .scheduler import Signal
 from .scope import RunScope
-from .sealing import sealed_off
 from .tools import ToolUse
 
 _MOST_AT_ONCE = 32

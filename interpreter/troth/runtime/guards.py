@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from ..contracts.expressions import Failure
 from ..contracts.monitor import ClauseGuard
 from ..ir.asks import Ask, Body, Content, Delivery
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.values import Json, preview
 from ..ir.wording import excerpt

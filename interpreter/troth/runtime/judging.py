@@ -2,8 +2,7 @@
 
 from ..ir.asks import Body, Content
 from ..ir.clauses import JUDGE_SLOT, Clause, Screen
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
 from ..ir.slots import Schema
 from ..ir.values import Json

@@ -6,17 +6,15 @@ from enum import Enum, auto
 from msgspec.structs import astuple, replace
 
 from ..ir.asks import Content
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.slots import Schema
 from ..ir.source import Span
 from ..ir.values import Json, canonical
 from ..journal import events as ev
+from ..journal.events import StoredDiagnostic, restore_diagnostic
 from ..journal.history import Attempt, CallRecord, History
-from ..journal.stored import StoredDiagnostic, restore_diagnostic
-from ..seats.prompt import ToolCall
-from ..seats.protocol import Reply
+from ..seats.protocol import Reply, ToolCall
 from .calls import Call
 from .scheduler import Scheduler, Signal
 

@@ -10,15 +10,13 @@ from ..contracts.contract import Contract
 from ..documents.schemas import misfits
 from ..ir.asks import Ask, Body
 from ..ir.clauses import Guard
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
-from ..ir.located import written_at
 from ..ir.options import SAID
 from ..ir.outcomes import Usage
 from ..ir.slots import Schema, Slot
-from ..ir.source import Span
+from ..ir.source import Span, written_at
 from ..ir.texts import SharedText
 from ..ir.values import Path, canonical
 from ..ir.wording import excerpt, suggest
@@ -30,9 +28,10 @@ from ..loops.proofs.subject import read_by, survivable
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
 from ..seats.prices import priced
-from ..seats.prompt import Message, ToolResult
+from ..seats.protocol import Message, ToolResult
 from ..seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec
 from .calls import NO_RULES, Call, Exchange, InheritedRules, tool_slots
+from .failures import TooLong
 from .identity import (
     Foreseen,
     ToolId,
@@ -43,7 +42,6 @@ from .identity import (
     under_its_guards,
 )
 from .scope import RunScope
-from .sealing import TooLong
 
 _alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.json")
 # A child's inputs that come from a call's other arguments.

@@ -13,7 +13,7 @@ from ..ir.diagnostics import Diagnostic
 from ..ir.files import File
 from ..ir.source import Span
 from ..ir.values import Json
-from ..journal.writer import Journal
+from ..journal.files import Journal
 from ..linker.names import Names
 from ..linker.references import Caller
 from ..sandbox.client import Sandbox

@@ -6,20 +6,18 @@ from itertools import count
 from typing import NamedTuple
 
 from ..ir.asks import TOOLS
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.limits import ARGUMENT_BYTES, MB, MOST_TOOLS
 from ..ir.slots import Schema
 from ..ir.values import Json, as_text, compact, preview
 from ..ir.wording import counted, excerpt, listed, suggest
 from ..journal import events as ev
-from ..journal.stored import Offered
+from ..journal.events import Offered
 from ..linker.inputs import input_schema
 from ..linker.plan import CompositeTarget, SeatTarget, Target
 from ..sandbox.validation import schema_fault
-from ..seats.prompt import Message, Tool, ToolCall
-from ..seats.protocol import Reply
+from ..seats.protocol import Message, Reply, Tool, ToolCall
 from ..seats.spec import McpSpec, ProgramSpec
 from .calls import Call, Exchange, tool_name, tool_slots
 from .identity import guards_passed, under_its_guards

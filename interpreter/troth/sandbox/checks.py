@@ -9,12 +9,11 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ..ir.asks import Ask
-from ..ir.encoding import decoded, encoded
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
 from ..ir.source import Code
 from ..ir.texts import SharedText, Texts
-from ..ir.values import Json
+from ..ir.values import Json, decoded, encoded
 from .client import Sandbox, Session
 from .pool import PastLimit
 

@@ -8,8 +8,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from ..ir.encoding import decoded, encoded
-from ..ir.values import Json
+from ..ir.values import Json, decoded, encoded
 from . import process
 from .process import Process
 

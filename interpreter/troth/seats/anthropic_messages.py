@@ -9,8 +9,7 @@ from ..ir.outcomes import Usage
 from ..ir.values import Json
 from .failures import body_failure
 from .native_schema import native_schema
-from .prompt import Message, Prompt, ToolResult
-from .protocol import Reply
+from .protocol import Message, Prompt, Reply, ToolResult
 from .providers import Provider
 from .wire import Marks, accepted, answer_text, content_of, stated_cost, tool_call, whole_number, with_ids
 

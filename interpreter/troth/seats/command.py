@@ -7,12 +7,11 @@ import shutil
 import signal
 from contextlib import suppress
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error, shortage
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import parse_json
-from .prompt import Prompt
-from .protocol import Reply, SeatError, timed
+from .protocol import Prompt, Reply, SeatError, timed
 from .spec import CommandSpec
 
 

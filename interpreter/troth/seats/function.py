@@ -7,23 +7,46 @@ import os
 import pkgutil
 import re
 import sys
+import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import TypeVar
 
 from ..documents.formats import TOOL_CALLS
 from ..ir.asks import TOOLS
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import Json, audit
 from ..sandbox.validation import violations
 from .gates import nesting
-from .prompt import Prompt
-from .protocol import Reply, SeatError, asked_for, timed
+from .protocol import Prompt, Reply, SeatError, asked_for, timed
 from .spec import FunctionSpec
-from .threads import in_thread
+
+T = TypeVar("T")
+
+
+def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
+    """A daemon thread, unlike an executor's, does not keep an interrupted process alive."""
+    outcome: Future[T] = Future()
+
+    def call() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except Exception as fault:
+                # A future cannot carry StopIteration.
+                outcome.set_exception(RuntimeError(repr(fault)) if isinstance(fault, StopIteration) else fault)
+            except BaseException as fault:
+                outcome.set_exception(RuntimeError(repr(fault)))
+
+    threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
+    return asyncio.wrap_future(outcome)
+
 
 _NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
 _LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")

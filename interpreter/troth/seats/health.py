@@ -14,11 +14,9 @@ from ..ir.wording import counted, excerpt
 from .gates import Gates
 from .keys import Key, key_of
 from .prices import require_price
-from .privacy import Privacy
-from .prompt import Prompt, Tool
-from .protocol import Reply, SeatError
+from .protocol import Prompt, Reply, SeatError, Tool
 from .roster import OpenSeat, Roster
-from .spec import CommandSpec, HumanSpec, McpSpec, ModelSpec, ProgramSpec, SeatSpec
+from .spec import CommandSpec, HumanSpec, McpSpec, ModelSpec, Privacy, ProgramSpec, SeatSpec
 
 _PING = Prompt.of(Content("Reply with the one word: ready"))
 _OBJECT = {

@@ -10,17 +10,15 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
-from ..ir.encoding import decoded, encoded
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.limits import REPLY_BYTES
-from ..ir.values import Json, digest
+from ..ir.values import Json, decoded, digest, encoded
 from . import anthropic_messages, openai_chat, openai_responses
 from .connections import Connections, Endpoint, Response, too_long
 from .failures import Refusal, dig, status_failure
 from .keys import Key
-from .prompt import Fallback, Prompt
-from .protocol import Notice, Reply, SeatError
+from .protocol import Fallback, Notice, Prompt, Reply, SeatError
 from .providers import MARKED_GPT, PROVIDERS
 from .proxies import proxy_for, through
 from .spec import ModelSpec

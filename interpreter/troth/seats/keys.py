@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterable
 
 from ..ir.asks import Content
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.values import Json
-from .prompt import Prompt
-from .protocol import SeatError
+from .protocol import Prompt, SeatError
 from .spec import CommandSpec, McpSpec, ModelSpec
 
 # Anything shorter is a placeholder such as `none`, and may well be a word of a reply.

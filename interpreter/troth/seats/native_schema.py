@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from itertools import count
 
-from ..ir.types import kind_of, listed_types, referenced, shape_of
+from ..ir.slots import kind_of, listed_types, referenced, shape_of
 from ..ir.values import Json
 from .providers import SchemaRules
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.outcomes import Usage
 from ..ir.wording import how_to_install

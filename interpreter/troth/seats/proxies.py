@@ -4,7 +4,7 @@ import ipaddress
 import os
 from urllib.parse import SplitResult, urlsplit
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.source import Span
 

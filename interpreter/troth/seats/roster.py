@@ -10,17 +10,15 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.wording import how_to_install
 from .function import FunctionSeat
 from .gates import Gate, Gates
 from .keys import Key, Secrets, key_of
-from .privacy import Privacy
-from .prompt import Tool
-from .protocol import Seat, SeatError
+from .protocol import Seat, SeatError, Tool
 from .providers import PROVIDERS
-from .spec import CommandSpec, FunctionSpec, McpSpec, ModelSpec, SeatSpec
+from .spec import CommandSpec, FunctionSpec, McpSpec, ModelSpec, Privacy, SeatSpec
 
 if TYPE_CHECKING:
     from .connections import Connections

@@ -1,4 +1,4 @@
-"""A seat as it is configured. Nothing here reads a variable until it is asked to."""
+"""A seat as it is configured, its pin, and where its text may go. No variable is read until it is asked for."""
 
 import os
 import re
@@ -7,18 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..ir.codes import Kind
-from ..ir.errors import error
+from ..ir.diagnostics import Kind
+from ..ir.errors import TrothError, error
 from ..ir.outcomes import Usage
-from ..ir.source import Span
+from ..ir.source import Located, Span
 from ..ir.values import Json, canonical, digest
+from ..ir.wording import excerpt
 from .providers import COMPATIBLE, PROVIDERS, Provider
-from .proxies import is_loopback
+from .proxies import is_loopback, proxy_for
 
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 LOCAL_SLOTS = 4
@@ -335,3 +336,93 @@ def from_address(address: str, name: str | None = None, span: Span | None = None
     if provider not in PROVIDERS or not model:
         return None
     return ModelSpec(name=name or address, provider=provider, model=model, span=span)
+
+
+_DATE_SUFFIX = r"(?:-20\d\d(-?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01]))?"
+
+
+def check_configured(spec: SeatSpec, pin: Located) -> None:
+    """A model id that still holds a handle is checked again once the handle is resolved."""
+    model = spec.model if isinstance(spec, ModelSpec) else None
+    if isinstance(spec, NameOnlySpec) or model == pin.value or HANDLE.search(model or ""):
+        return
+    found = f"the model `{model}`" if model else f"a {spec.kind}"
+    message = f"seat `{spec.name}` is {found}, but the slot is pinned to `{pin.value}`"
+    notes = [f"the seat is defined at {spec.span}"] if spec.span else []
+    raise error(Kind.PIN, message, pin.place, "give the seat the pinned model, or change the pin", *notes)
+
+
+def is_model(reported: str, wanted: str) -> bool:
+    # Never by prefix: `gpt-5.6-sol-pro` is not `gpt-5.6-sol`.
+    return re.fullmatch(re.escape(wanted) + _DATE_SUFFIX, reported) is not None
+
+
+def check_reported(seat: str, reported: str | None, pin: Located) -> None:
+    if not is_model(reported or "", pin.value):
+        found = f"`{excerpt(reported, 100)}`" if reported else "no model"
+        message = f"a reply from seat `{seat}` reports {found}, but the slot is pinned to `{pin.value}`"
+        raise error(Kind.PIN, message, pin.place, "turn off any router, fallback or alias on the way to the model")
+
+
+class Privacy(Struct, frozen=True, kw_only=True):
+    """As under `privacy` in troth.yaml. `vouched` are the seats, other than models, that the project answers for."""
+
+    hosts: tuple[str, ...] | None = None
+    retention: str | None = None
+    vouched: tuple[str, ...] = ()
+    diagnostics: str = "full"
+
+    @property
+    def confines(self) -> bool:
+        return self.hosts is not None or self.retention is not None
+
+    @property
+    def is_bare(self) -> bool:
+        return self.diagnostics == "bare"
+
+    def admitted(self, spec: SeatSpec) -> SeatSpec:
+        """The seat as it may be used. `spec` has its handles resolved."""
+        if not self.confines or isinstance(spec, HumanSpec | NameOnlySpec):
+            return spec
+        if isinstance(spec, ModelSpec):
+            return spec if spec.provider == "local" else self._admitted_model(spec)
+        url = spec.url if isinstance(spec, McpSpec) else None
+        if url:
+            self._require_listed(spec, url)
+        if spec.name not in self.vouched and (self.retention or not url):
+            help = "if it keeps to the project's `privacy`, list it there under `vouched`"
+            raise _refused(spec, "is a program, and troth cannot tell what that does with text", help)
+        return spec
+
+    def _admitted_model(self, spec: ModelSpec) -> ModelSpec:
+        provider = PROVIDERS[spec.provider]
+        self._require_listed(spec, spec.base_url or provider.base_url)
+        if self.retention and not (spec.retention or provider.unretained_suffices):
+            help = "if your agreement with it, or your own server, keeps nothing, give the seat `retention: none`"
+            raise _refused(spec, f"is on `{spec.provider}`, where no request can rule out retention", help)
+        return replace(spec, retention=self.retention or spec.retention)
+
+    def _require_listed(self, spec: SeatSpec, address: str) -> None:
+        """Without TLS, a proxy reads the text too."""
+        if self.hosts is None:
+            return
+        unlisted: str | None = "an address that cannot be read"
+        with suppress(ValueError):
+            url = urlsplit(address)
+            proxy = proxy_for(url, spec.span) if url.scheme == "http" else None
+            reached = [url, urlsplit(proxy)] if proxy else [url]
+            unlisted = next(
+                (one.netloc.rpartition("@")[2] or unlisted for one in reached if not self._lists(one)), None
+            )
+        if unlisted:
+            help = "use another seat, or add the host under `privacy` in troth.yaml"
+            raise _refused(spec, f"would reach {unlisted}, which is not one of the project's `hosts`", help)
+
+    def _lists(self, url: SplitResult) -> bool:
+        host = f"[{url.hostname}]" if ":" in (url.hostname or "") else url.hostname
+        names = {host, f"{host}:{url.port or (443 if url.scheme == 'https' else 80)}"}
+        return any(listed.lower() in names for listed in self.hosts or ())
+
+
+def _refused(spec: SeatSpec, fault: str, help: str) -> TrothError:
+    return error(Kind.PRIVACY, f"seat `{spec.name}` {fault}", spec.span, help)

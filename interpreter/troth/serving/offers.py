@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from ..contracts.standins import stand_in
 from ..engine.engine import Engine
 from ..engine.program import Job
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
 from ..ir.limits import DATA_BYTES, MB
-from ..ir.located import Located
-from ..ir.types import takes_files
+from ..ir.slots import takes_files
+from ..ir.source import Located
 from ..ir.values import Json, audit, compact
 from ..ir.wording import excerpt, suggest
 from ..linker.files import require_few

@@ -17,11 +17,11 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.limits import DATA_BYTES, MESSAGE_BYTES
 from ..ir.values import oversize
-from ..seats.threads import in_thread
+from ..seats.function import in_thread
 
 _SHORTEST_TOKEN = 16
 _MOST_SESSIONS = 1000

@@ -17,23 +17,20 @@ from ..documents.conform import conform
 from ..documents.files import read_source
 from ..documents.parse import companion_kind, meant_name
 from ..documents.yaml_reader import read_yaml
-from ..engine.ending import Ending, refused
 from ..engine.engine import Engine
+from ..engine.handle import Ending, refused
 from ..engine.program import Job
-from ..ir.codes import Kind
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DATA_BYTES
-from ..ir.located import Located
-from ..ir.source import Code
+from ..ir.source import Code, Located
 from ..ir.values import Json
 from ..ir.wording import counted, excerpt
 from ..journal.files import read_journal
 from ..linker.files import files_read
 from ..linker.library import resolve_path
 from ..linker.names import outline
-from ..runtime.replies.script import Script
-from ..runtime.replies.scripted import ScriptedReplies
+from ..runtime.replies.scripted import Script, ScriptedReplies
 
 
 class Case(Struct, frozen=True, eq=False):

@@ -3,22 +3,21 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..engine.ending import Ending
 from ..engine.engine import Engine
+from ..engine.handle import Ending
 from ..engine.program import Job
-from ..engine.transcript import earlier_turns, first_message
+from ..engine.recorded import earlier_turns, first_message
 from ..ir.asks import Content
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.files import TEXT
 from ..ir.nodes import Composite
 from ..ir.outcomes import Run, Usage
 from ..ir.source import Span
 from ..ir.values import compact
+from ..journal.events import restore_place
 from ..journal.history import CallRecord
-from ..journal.stored import restore_place
-from ..loops.flows import forks
-from ..runtime.replies.placeholder import Placeholder
-from ..runtime.replies.scripted import ScriptedReplies
+from ..loops.replies import forks
+from ..runtime.replies.scripted import Placeholder, ScriptedReplies
 from ..seats.prices import priced
 from ..seats.spec import ModelSpec, NameOnlySpec, SeatSpec
 

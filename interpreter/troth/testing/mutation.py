@@ -8,14 +8,13 @@ from msgspec.structs import replace
 
 from ..engine.engine import Engine
 from ..ir.clauses import Clause
-from ..ir.codes import Kind
+from ..ir.diagnostics import Kind
 from ..ir.nodes import Composite, Document
 from ..ir.outcomes import Run
 from ..linker.catalog import Catalog
 from ..linker.plan import Plan
 from .cases import Tried, try_case
-from .guard_mutants import guard_mutants
-from .mutants import Mutant, mutants
+from .mutants import Mutant, guard_mutants, mutants
 
 # A mutant that spins should not take the whole allowance of an honest step.
 _STEP_SECONDS = 0.5

@@ -14,9 +14,8 @@ from tree_sitter import Node as Syntax
 from ...ir.options import SAID
 from .contents import Contents, key_labels
 from .core import Unknown
-from .data import Data
 from .heap import Part, Sort
-from .secrets import Lane, Secrets
+from .secrets import Data, Lane, Secrets
 from .subject import Failure, Role
 from .tasks import AWAITED, Settlement, Tasks, Waiter
 from .values import (

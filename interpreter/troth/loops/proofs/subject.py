@@ -6,9 +6,8 @@ from typing import Literal, NamedTuple
 
 from ...ir.clauses import FlowRule, Guard
 from ...ir.nodes import Composite
-from ...ir.slots import Field, Schema
+from ...ir.slots import Field, Schema, type_schema
 from ...ir.source import Code
-from ...ir.types import type_schema
 from ...ir.values import Json
 from ..definitions import definitions_in, texts_of
 from ..expressions import data_read

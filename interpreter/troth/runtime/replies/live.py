@@ -6,17 +6,15 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from ...ir.codes import Kind
+from ...ir.diagnostics import Kind
 from ...ir.values import Json
 from ...ir.wording import excerpt
 from ...linker.plan import SeatTarget
 from ...seats.keys import Secrets
-from ...seats.pins import check_configured
 from ...seats.prices import priced
-from ...seats.prompt import Prompt, Tool, ToolCall
-from ...seats.protocol import UNKNOWN_USAGE, Notice, Reply, SeatError
+from ...seats.protocol import UNKNOWN_USAGE, Notice, Prompt, Reply, SeatError, Tool, ToolCall
 from ...seats.roster import OpenSeat, Roster
-from ...seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec
+from ...seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec, check_configured
 from ..budget import Budget
 from ..calls import Call
 from .source import Attempts, ask_person, gave_up, in_doubt

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 
-from ...ir.codes import Kind
+from ...ir.diagnostics import Kind
 from ...ir.errors import TrothError, error
 from ...ir.values import Json
 from ...journal import events as ev
 from ...linker.plan import SeatTarget
-from ...seats.prompt import Tool
-from ...seats.protocol import Reply, SeatError
+from ...seats.protocol import Reply, SeatError, Tool
 from ...seats.spec import SeatSpec
 from ..calls import Call
 from ..playback import Playback

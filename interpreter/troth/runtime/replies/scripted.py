@@ -1,20 +1,26 @@
-"""Replies from a stand-in, which answers for every seat. Nothing real is opened."""
+"""Replies from a script or a dry run's placeholders. They test the machinery, and nothing real is opened."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from math import inf
 from typing import NamedTuple, Protocol
 
-from ...ir.codes import Kind
+from msgspec import Struct
+
+from ...contracts.standins import stand_in
+from ...documents import formats
+from ...documents.conform import conform
+from ...ir.asks import TOOLS
+from ...ir.diagnostics import Diagnostic, Kind
 from ...ir.errors import TrothError, error
 from ...ir.outcomes import Spending, Usage
+from ...ir.source import Located
 from ...ir.values import Json, as_text
+from ...ir.wording import counted, suggest
 from ...linker.plan import SeatTarget
-from ...seats.pins import check_configured
-from ...seats.privacy import Privacy
-from ...seats.prompt import Tool
-from ...seats.protocol import Reply, SeatError, asked_for
-from ...seats.spec import FunctionSpec, HumanSpec, NameOnlySpec, SeatSpec
+from ...seats.protocol import Reply, SeatError, Tool, asked_for
+from ...seats.spec import FunctionSpec, HumanSpec, NameOnlySpec, Privacy, SeatSpec, check_configured
 from ..calls import Call
 from .source import Attempts, ask_person, gave_up
 
@@ -100,3 +106,79 @@ def _reply(call: Call, line: Line) -> Reply:
         message = f"the script has `{call.slot_path}` ask for tools, and this call offers none"
         raise error(Kind.SCRIPT, message, call.span, "pass `tools`, or give another reply")
     return Reply(as_text(line.content or ""), line.model, Usage(), asked_for(line.tools, len(call.exchange.messages)))
+
+
+class _Entry(Struct, frozen=True):
+    special: dict[str, Json]
+    times: float
+
+
+class Script:
+    """Keyed by slot path, and used in order of issue."""
+
+    def __init__(self, replies: Located) -> None:
+        conform(replies, formats.REPLIES, "the script")
+        self.replies = replies
+        self._entries = {path: list(map(_entry, written)) for path, written in replies.entries().items()}
+
+    def covers(self, slot_path: str) -> bool:
+        return slot_path in self._entries
+
+    def speaks_for_person(self, slot_path: str) -> bool:
+        return self.covers(slot_path)
+
+    def line(self, call: Call, used: Counter[str]) -> Line:
+        entry, pin = self._next(call.slot_path, used).special, call.seat.pin
+        failure = str(entry["$error"]) if "$error" in entry else None
+        model = entry.get("$model", pin and pin.value)
+        return Line(entry.get("$reply"), model, failure, entry.get("$after", 0), entry.get(TOOLS))
+
+    def unused(self, used: Counter[str]) -> Iterator[Diagnostic]:
+        for path, entries in self._entries.items():
+            expected = sum(1 if entry.times == inf else int(entry.times) for entry in entries)
+            if (left := expected - used[path]) > 0:
+                message = f"{counted(left, 'reply', 'replies')} for `{path}` went unused"
+                place = self.replies.get(path).key_place
+                yield Diagnostic(Kind.EXPECTATION, message, place, "remove what is not asked for")
+
+    def _next(self, path: str, used: Counter[str]) -> _Entry:
+        position: float = used[path]
+        for entry in self._entries.get(path, ()):
+            if (position := position - entry.times) < 0:
+                return entry
+        if self.covers(path):
+            message = f"the script ran out of replies for `{path}` after {used[path]}"
+            raise error(Kind.SCRIPT, message, self.replies.get(path).key_place, "add one, or use `$repeat`")
+        unused = [key for key in self._entries if not used[key]]
+        help = suggest(path, unused, f"add `{path}: [REPLY]`").replace("did you mean", "was it misspelt as")
+        raise error(Kind.SCRIPT, f"the script has no replies for `{path}`", self.replies.place, help)
+
+
+def _entry(written: Located) -> _Entry:
+    value = written.value
+    if not isinstance(value, dict) or not any(key.startswith("$") for key in value):
+        return _Entry({"$reply": value}, 1)
+    conform(written, formats.SPECIAL_REPLY, "the reply")
+    if ("$reply" in value or TOOLS in value) == ("$error" in value):
+        message = "this entry needs either `$reply` or `$error`"
+        raise error(Kind.STRUCTURE, message, written.place, "give one of them; `$tools` counts as a reply")
+    times = value.get("$repeat", 1)
+    return _Entry(value, inf if times == "always" else times)
+
+
+class Placeholder:
+    """`items` is the length of a list that may have any."""
+
+    def __init__(self, items: int) -> None:
+        self._items = items
+
+    def covers(self, slot_path: str) -> bool:
+        return False
+
+    def speaks_for_person(self, slot_path: str) -> bool:
+        return True
+
+    def line(self, call: Call, used: Counter[str]) -> Line:
+        text, pin = f"<reply {used.total() + 1}, from {call.slot_path}>", call.seat.pin
+        value = stand_in(call.schema.value, text, self._items) if call.schema else text
+        return Line(value, pin.value if pin else None)

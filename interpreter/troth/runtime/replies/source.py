@@ -7,17 +7,15 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ...ir.codes import Kind
-from ...ir.diagnostics import Diagnostic
+from ...ir.diagnostics import Diagnostic, Kind
 from ...ir.errors import TrothError
 from ...ir.outcomes import Question, Spending, Usage
 from ...ir.values import Json
 from ...ir.wording import counted
 from ...journal import events as ev
-from ...journal.writer import Journal
+from ...journal.files import Journal
 from ...linker.plan import SeatTarget
-from ...seats.prompt import Prompt, Tool
-from ...seats.protocol import Reply, SeatError
+from ...seats.protocol import Prompt, Reply, SeatError, Tool
 from ...seats.spec import HumanSpec, SeatSpec
 from ..budget import Budget
 from ..calls import Call

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from ..contents import EMPTY, key_labels, overlaid
 from ..core import CLONE, Unknown
-from ..data import Data
 from ..heap import CALLABLE, IS_ERROR, RECORDS, Object, Part, Sort
+from ..secrets import Data
 from ..values import (
     ABSENT,
     BOOLEAN,
