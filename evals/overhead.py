@@ -1,19 +1,25 @@
 """The CPU time of small runs, the worker's included, beside the last release's: `python evals/overhead.py`.
 
-A loopback server answers at once. Each figure is the best of two rounds, taken in turns.
+A loopback server answers at once. The two versions take turns of under a second, so a change in the machine's speed
+affects both alike.
 """
 
 import json
+import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from mock_provider import running
-from processes import LAST_RELEASE, compile_troth, cost, environment_of
+from processes import LAST_RELEASE, compile_troth, environment_of
 
-ROUNDS, ROWS = 2, 5000
+ROWS = 10_000
+# The seconds of each version's turn, such that they end at about the same time.
+TURNS = 0.3, 0.7
 THREE_CALLS = {
     "slots": {"worker": None},
     "ensures": [{"text": "It asks three times", "check": "calls.worker.length === 3"}],
@@ -54,9 +60,9 @@ async def each(run):
     document, input = sys.argv[1], json.loads(sys.argv[2])
     await run(document, input)
     began = cpu()
-    for _ in range(500):
+    for _ in range(2000):
         await run(document, input)
-    print((cpu() - began) * 2)
+    print((cpu() - began) / 2)
 
 async def main():
     async with troth.Client(journals="journals") as client:
@@ -66,31 +72,52 @@ asyncio.run(main())
 """
 
 
-def one_round(environment, folder, of_batch, document, input):
-    command = [sys.executable, "-c", WARM, document, json.dumps(input)]
-    warm = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True)
-    batch = [sys.executable, "-m", "troth", "batch", of_batch, "rows.csv", "--out", "out.jsonl"]
-    each_row = cost(batch, folder, environment).cpu * 1000 / ROWS
-    shutil.rmtree(Path(folder, "out.jsonl.state"))
-    Path(folder, "out.jsonl").unlink()
-    return each_row, float(warm.stdout)
+def in_turns(arguments, folder, environments):
+    """For each environment, the command's CPU seconds, its children's included, and what it printed."""
+    processes, found = [], {}
+    try:
+        for side, environment in enumerate(environments):
+            own = shutil.copytree(folder / "given", tempfile.mkdtemp(dir=folder), dirs_exist_ok=True)
+            with open(folder / f"{side}.log", "w") as log:
+                command = [sys.executable, *arguments]
+                process = subprocess.Popen(command, cwd=own, env=environment, stdout=subprocess.PIPE, stderr=log)
+            os.kill(process.pid, signal.SIGSTOP)
+            processes.append(process)
+        while unfinished := [(side, one) for side, one in enumerate(processes) if side not in found]:
+            for side, process in unfinished:
+                os.kill(process.pid, signal.SIGCONT)
+                time.sleep(TURNS[side])
+                os.kill(process.pid, signal.SIGSTOP)
+                ended, status, usage = os.wait4(process.pid, os.WNOHANG)
+                if ended:
+                    assert status == 0, (folder / f"{side}.log").read_text()
+                    found[side] = usage.ru_utime + usage.ru_stime, process.stdout.read()
+    finally:
+        for process in processes:
+            process.kill()
+    return [found[side] for side in sorted(found)]
+
+
+def show(job, now, then):
+    print(f"| {job} | {now:.2f} ms | {then:.2f} ms | {now / then:.2f} |", flush=True)
 
 
 def main():
     compile_troth()
     environments = None, environment_of(LAST_RELEASE)
-    with tempfile.TemporaryDirectory() as folder, running() as port:
+    with tempfile.TemporaryDirectory() as temporary, running() as port:
+        folder = Path(temporary)
+        (given := folder / "given").mkdir()
         seat = {"provider": "openai", "model": "mock", "base_url": f"http://127.0.0.1:{port}/v1"}
-        Path(folder, "troth.yaml").write_text(json.dumps({"seats": {"default": seat}}))
-        for name, document in DOCUMENTS.items():
-            Path(folder, f"{name}.yaml").write_text(json.dumps(document))
-        Path(folder, "rows.csv").write_text("task_brief\n" + "".join(f"Task number {n}\n" for n in range(ROWS)))
+        for name, document in (DOCUMENTS | {"troth": {"seats": {"default": seat}}}).items():
+            (given / f"{name}.yaml").write_text(json.dumps(document))
+        (given / "rows.csv").write_text("task_brief\n" + "".join(f"Task number {n}\n" for n in range(ROWS)))
         print(f"| Job | CPU | At {LAST_RELEASE} | Ratio |\n|---|--:|--:|--:|")
-        for kind, job in JOBS.items():
-            rounds = [[one_round(environment, folder, *job) for environment in environments] for _ in range(ROUNDS)]
-            for at, name in enumerate(["A row of `troth batch`", "A warm `Client.run`"]):
-                now, then = (min(found[side][at] for found in rounds) for side in (0, 1))
-                print(f"| {name}{kind} | {now:.2f} ms | {then:.2f} ms | {now / then:.2f} |", flush=True)
+        for kind, (of_batch, document, input) in JOBS.items():
+            batch = in_turns(["-m", "troth", "batch", of_batch, "rows.csv", "--out", "out.jsonl"], folder, environments)
+            show(f"A row of `troth batch`{kind}", *(seconds * 1000 / ROWS for seconds, _ in batch))
+            warm = in_turns(["-c", WARM, document, json.dumps(input)], folder, environments)
+            show(f"A warm `Client.run`{kind}", *(float(printed) for _, printed in warm))
 
 
 if __name__ == "__main__":

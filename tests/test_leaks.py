@@ -566,6 +566,19 @@ def test_a_twin_that_falls_out_of_step_accuses_nobody(loop):
     assert (run.clauses[0].outcome, len(sent)) == ("held", 1)
 
 
+@pytest.mark.parametrize(("last", "found"), [("said", []), ("said + x", ["E303"])])
+def test_a_twin_keeps_watch_past_a_call_that_only_the_real_loop_makes(gullible, last, found):
+    loop = f"""
+        await ask(y);
+        if (x === 'hush') await ask(z, 'A');
+        const said = await ask(z, 'B');
+        await ask(y, {last});
+    """
+    run, sent = heard(hiding(loop), {"x": "hush"}, "one", "two")
+    assert codes(run) == found
+    assert len(sent) == (1 if found else 2)
+
+
 def test_many_lanes_see_their_own_replies():
     loop = """
         return Promise.all(Array.from({ length: 40 }, async (_, lane) => ask(z, await ask(z, `${lane}`, { lane }), { lane })));

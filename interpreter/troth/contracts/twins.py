@@ -6,6 +6,7 @@ that equals the twin's cannot carry the secret, whatever the prover missed.
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -20,12 +21,14 @@ from ..linker.plan import Plan
 from ..linker.proofs import Proofs
 from ..loops.proofs.subject import input_schema
 from ..sandbox.client import Sandbox
-from ..sandbox.loop import Loop, Setup, Step
+from ..sandbox.loop import IDLE, Loop, Setup, Step
 from .standins import TEXT, has_field, stand_in, with_stand_in
 
 # Each lane that has had a reply needs a twin of its own.
 _MOST_LANES = 16
-_MOST_AT_ONCE = 32
+# What a twin does in one message: so many steps, which make requests of about so many characters.
+_MOST_AT_ONCE, _ROOM = 32, 16_384
+_FOR_REPLY = attrgetter("ordinal", "slot", "index", "body.schema")
 
 
 class Turn(Struct, frozen=True):
@@ -117,22 +120,31 @@ class Twins:
             twin.stop()
 
     async def _twin(self, rules: Sequence[FlowRule], lane: str | None) -> "_Twin | None":
-        if not (twin := self._twins.get((id(rules), lane))):
+        if not (twin := self._twins.get(key := (id(rules), lane))):
             if lane is not None and sum(one.lane is not None for one in self._twins.values()) >= _MOST_LANES:
                 return None
-            twin = self._twins[id(rules), lane] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
-        await twin.catch_up(self._turns)
+            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
+        if not await twin.catch_up(self._turns):
+            twin.stop()
+            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
+            twin.in_step = False
+            await twin.catch_up(self._turns)
         return twin
 
 
 class _Twin:
-    """It has none of its rules' secrets. Under `independent`, those are the replies of every lane but `lane`."""
+    """It has none of its rules' secrets. Under `independent`, those are the replies of every lane but `lane`.
+
+    While it is `in_step`, it has made the calls that the real loop made. It is then expected to go on so, and is given
+    replies to calls that it has yet to make, which saves a message for each.
+    """
 
     def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: Sequence[FlowRule], lane: str | None) -> None:
         self.lane = lane
         self.result: str | None = None
         self._plan, self._rules, self._rule = plan, rules, rules[0]
         self._loop: Loop | None = Loop(sandbox, plan.composite, replace(setup, repeats=self._rule.excepts), Texts(), "")
+        self.in_step = not self._rule.isolates  # Otherwise a reply depends on what its own request says.
         self._position = 0
         self._released: list[Json] = []
         # Its own calls: those that no real one has been paired with yet, and the others by the real one's ordinal.
@@ -142,15 +154,23 @@ class _Twin:
         # at one that has had a pair, that pair may have been wrong.
         self._paired_at: set[_Place] = set()
 
-    async def catch_up(self, turns: list[Turn]) -> None:
+    async def catch_up(self, turns: list[Turn]) -> bool:
+        """False if it was given a reply to a call that it did not make as expected, and so must begin again."""
         while self._loop and self._position < len(turns):
+            ahead = turns[self._position : self._position + _MOST_AT_ONCE]
             try:
-                count, step = await self._advance(self._loop, turns[self._position : self._position + _MOST_AT_ONCE])
+                steps = await self._advance(self._loop, ahead)
             except TrothError:  # It went past a limit.
-                return self.stop()
-            for at in range(self._position, end := self._position + count):
-                self._follow(turns[at], step if at == end - 1 else None)
-            self._position = end
+                steps = []
+            if not steps:
+                self.stop()
+            for turn, (expected, step) in zip(ahead, steps, strict=False):
+                own = turn.answered and self.pairs.pop(turn.answered.ordinal, None)
+                if self._loop and expected and own is not expected and not (own and _is_in_step(own, expected)):
+                    return False
+                self._follow(turn, step)
+            self._position += len(steps)
+        return True
 
     def stop(self) -> None:
         """From here on, the proof stands alone."""
@@ -158,35 +178,35 @@ class _Twin:
             self._loop.close()
         self._loop = None
 
-    async def _advance(self, loop: Loop, turns: list[Turn]) -> tuple[int, Step | None]:
-        """How many of the turns it has taken, and its step on the last. It does nothing on those before."""
-        released, deliveries = [*self._released, *turns[0].step.released], list[Delivery]()
+    async def _advance(self, loop: Loop, turns: list[Turn]) -> list[tuple[Ask | None, Step]]:
+        """For each of the first turns, the call whose reply it was given, if any, and what it then did."""
+        released, calls, deliveries = [*self._released, *turns[0].step.released], list[Ask](), list[Delivery]()
         if turns[0].answered is None:
-            return 1, await loop.start(self._plan.first_state(self._input()), released)
+            return [(None, await loop.start(self._plan.first_state(self._input()), released))]
         for turn in turns:
-            if not (turn.answered and turn.delivery and (own := self.pairs.get(turn.answered.ordinal))):
+            assert turn.answered and turn.delivery
+            if not (own := self.pairs.get(turn.answered.ordinal) or (self.in_step and turn.answered)):
                 break
             changed, told = self._changed(turn.delivery, turn.answered, own), turn.step.released
             deliveries.append(replace(changed, ordinal=own.ordinal, released=told if deliveries else released))
+            calls.append(own)
         self._released = [] if deliveries else released
         if not deliveries:
-            return 1, None
-        if not (stepped := await loop.deliver_until_it_moves(deliveries)):
-            self.stop()
-        return stepped or (1, None)
+            return [(None, IDLE)]
+        return list(zip(calls, await loop.deliver_several(deliveries, _ROOM), strict=False))
 
-    def _follow(self, turn: Turn, step: Step | None) -> None:
-        if turn.answered:
-            self.pairs.pop(turn.answered.ordinal, None)
-        if step and (step.failure or step.result is not None):
+    def _follow(self, turn: Turn, step: Step) -> None:
+        if self._loop and (step.failure or step.result is not None):
             self.result = step.result
             self.stop()
-        if not self._loop or not (turn.step.requests or (step and step.requests)):
+        if not self._loop:
             return
-        places = [self._place_of(request) for request in step.requests] if step else []
-        for place, request in zip(places, step.requests if step else (), strict=True):
+        theirs, own = turn.step.requests, step.requests
+        self.in_step = self.in_step and len(own) == len(theirs) and all(map(_is_in_step, own, theirs))
+        places = [self._place_of(request) for request in own]
+        for place, request in zip(places, own, strict=True):
             self._unpaired[place].append(request)
-        for real in turn.step.requests:
+        for real in theirs:
             places.append(place := self._place_of(real))
             if not self._pair(real, place):
                 return self.stop()
@@ -243,6 +263,11 @@ def _terms(rule: FlowRule) -> object:
 
 def _is_input(plan: Plan, rule: FlowRule) -> bool:
     return not rule.among_lanes and rule.source.name in plan.values
+
+
+def _is_in_step(one: Ask, other: Ask) -> bool:
+    """Whether a twin would be given the same for both."""
+    return _FOR_REPLY(one) == _FOR_REPLY(other)
 
 
 def _says_the_same(one: Ask, other: Ask) -> bool:

@@ -40,17 +40,19 @@ class Codec:
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
         """Each checksum continues the last, so a missing or moved line is noticed too."""
-        fields = b"" if type(event) in _HOLDERS else encoded(event)
-        if not fields or len(fields) > SHORT:
-            fields = encoded(self._by_reference(event, texts))
+        is_holder = type(event) in _HOLDERS
+        fields = b"" if is_holder else encoded(event)
+        if (is_holder or len(fields) > SHORT) and (changes := self._by_reference(event, texts)):
+            fields = encoded(asdict(event) | changes)
         body = b'{"type":"%b","t":%.4f,%b' % (event.type.encode(), time, fields[1:-1])
         self._crc = zlib.crc32(body, self._crc)
         return b'%b,"crc":"%08x"}\n' % (body, self._crc)
 
     def _by_reference(self, event: Event, texts: Texts) -> dict[str, Json]:
-        line = asdict(event)
+        """The fields that are written otherwise than they stand."""
+        line: dict[str, Json] = {}
         for name in _FREE_FIELDS[type(event)]:
-            if type(value := line[name]) is not SharedText:
+            if type(value := getattr(event, name)) is not SharedText:
                 if not value or len(encoded(value)) <= SHORT:
                     continue
                 value = texts.hold_value(value)

@@ -23,7 +23,7 @@ from ..ir.values import Json, decoded
 from ..journal import events as ev
 from ..journal.events import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
-from ..sandbox.loop import Loop, Step
+from ..sandbox.loop import IDLE, Loop, Step
 from .asking import ask, catchable
 from .calls import Call
 from .children import fitted, plan_child, require_fit
@@ -175,15 +175,15 @@ class Frame:
         """Most replies of a fan-out make the loop do nothing, so those that are ready go to the worker together."""
         first = await self._next_settled()
         ready = [first, *self._ready_behind(first)] if self._settled else []
-        if len(ready) > 1 and (
-            stepped := await loop.deliver_until_it_moves([Delivery(one.call.ordinal, one.reply) for one in ready])
+        if ready[1:] and (
+            steps := await loop.deliver_several([Delivery(one.call.ordinal, one.reply) for one in ready])
         ):
-            count, step = stepped
-            for pending in ready[1:count]:
+            *idle, last = ready[: len(steps)]
+            for pending in ready[1 : len(steps)]:
                 del self._settled[pending.call.id]
-            for pending in ready[: count - 1]:
-                await check(await self._deliver(pending), Step([], []), ())
-            return await self._deliver(ready[count - 1]), step
+            for pending in idle:
+                await check(await self._deliver(pending), IDLE, ())
+            return await self._deliver(last), steps[-1]
         delivery = await self._deliver(first)
         return delivery, await loop.deliver(delivery)
 

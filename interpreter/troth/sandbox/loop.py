@@ -42,6 +42,9 @@ class Step(Struct, frozen=True):
     released: Sequence[Json] = ()
 
 
+IDLE = Step([], [])
+
+
 def _position(code: Code, stack: str) -> tuple[int, int]:
     """The row and byte of the innermost frame of a JavaScript stack that is in the loop."""
     frames = ((int(frame[1]) - FIRST_LOOP_LINE, int(frame[2]) - 1) for frame in _FRAME.finditer(stack))
@@ -150,26 +153,25 @@ class Loop:
         return self._step(("loop", composite.template_texts, code, watch_state, given))
 
     def deliver(self, delivery: Delivery) -> Awaitable[Step]:
-        return self._step(("deliver", encoded(delivery).decode()))
+        return self._step(("deliver", 0, encoded(delivery).decode()))
 
-    async def deliver_until_it_moves(self, deliveries: Sequence[Delivery]) -> tuple[int, Step] | None:
-        """How many it took, one at a time, and its step on the last. None if it took none, having passed a limit."""
+    async def deliver_several(self, deliveries: Sequence[Delivery], room: int = 0) -> list[Step]:
+        """Its step on each, until those have done more than fits in `room`. It has taken none if it passed a limit."""
         if self._is_slow:
-            return None
-        texts = [encoded(delivery).decode() for delivery in deliveries]
+            return []
         try:
-            count, answer = await self._session.ask(("deliver", *texts))
+            answers = await self._session.ask(("deliver", room, *[encoded(one).decode() for one in deliveries]))
         except PastLimit:
             self._is_slow = True
-            return None
-        return count, await self._decode(answer)
+            return []
+        return [await self._decode(answer) if answer else IDLE for answer in answers]
 
     def close(self) -> None:
         self._session.close()
 
     async def _step(self, operation: Operation) -> Step:
         try:
-            _, answer = await self._session.ask(operation)
+            [answer] = await self._session.ask(operation)
         except PastLimit as past:
             raise self._limit_error(past) from None
         return await self._decode(answer)

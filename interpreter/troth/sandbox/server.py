@@ -200,17 +200,18 @@ class _Loop:
         self._watch_state, (body, calls_host) = watch_state, self.realm.compiled(*code)
         # The engine refuses to call Python under its own time limit, which leaves only the timer.
         self._timed = not (self._templates or calls_host)
-        return f"[0,{self._step(seconds, 'start', body, setup)}]"
+        return f"[{self._step(seconds, 'start', body, setup)}]"
 
-    def deliver(self, seconds: float, *deliveries: str) -> str:
-        """Stops at the first that makes the loop do anything. All must start within one step's time."""
-        deadline = process_time() + seconds if len(deliveries) > 1 else 0
-        for count, delivery in enumerate(deliveries, 1):
-            if count > 1 and process_time() > deadline:
+    def deliver(self, seconds: float, room: int, *deliveries: str) -> str:
+        """Stops once what the loop has done takes more characters than `room`. All must start in one step's time."""
+        steps, deadline = list[str](), process_time() + seconds if len(deliveries) > 1 else 0
+        for delivery in deliveries:
+            if steps and process_time() > deadline:
                 raise _PastLimit("time")
-            if (step := self._step(seconds, "deliver", delivery)) != _IDLE_STEP:
+            steps.append(step := self._step(seconds, "deliver", delivery))
+            if (room := room - len(step) + len(_IDLE_STEP)) < 0:
                 break
-        return f"[{count},{step}]"
+        return f"[{','.join(steps)}]"
 
     def _step(self, seconds: float, entry: str, *arguments: object) -> str:
         realm, context = self.realm, self.realm.context
