@@ -267,7 +267,7 @@ class Driver(Struct, kw_only=True):
         assert run and history.ending
         if history.cause is Kind.BUDGET and self.budget.exhausted:
             self.tally.stopped_by = self.tally.stopped_by or TrothError(run.diagnostics[0])
-        digests = {absolute(path): source.digest for path, source in history.sources.items()}
+        digests = {path: source.digest for path, source in history.sources.items()}
         return {
             **self._record(run),
             "answers": [None if answer["threw"] else answer["value"] for answer in history.ending.answers],
@@ -278,6 +278,8 @@ class Driver(Struct, kw_only=True):
             # If resuming it got nowhere, the next command begins it afresh.
             "resumable": history.resumable and (added.calls > 0 or acted or history.cause in _NO_FAULT_OF_ITS_OWN),
             "acted": acted,
-            "documents": {path: one for path, one in digests.items() if one not in known and not in_library(path)},
+            "documents": {
+                absolute(path): one for path, one in digests.items() if not (one in known or in_library(path))
+            },
             "library": {path: one for path, one in digests.items() if in_library(path)},
         }

@@ -147,7 +147,7 @@ def errors_of(record: RowRecord) -> list[str]:
 
 
 _FORMAT = 1
-_SECONDS_UNCOMMITTED = 0.1
+_SECONDS_UNCOMMITTED = 0.5
 _LINES_IN_MEMORY = 64
 _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);

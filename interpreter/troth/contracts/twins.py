@@ -28,7 +28,7 @@ from .standins import TEXT, has_field, stand_in, with_stand_in
 _MOST_LANES = 16
 # What a twin does in one message: so many steps, which make requests of about so many characters.
 _MOST_AT_ONCE, _ROOM = 32, 16_384
-_FOR_REPLY = attrgetter("ordinal", "slot", "index", "body.schema")
+_OUTLINE = attrgetter("ordinal", "slot", "index", "lane", "stack", "reaches", "body.schema")
 
 
 class Turn(Struct, frozen=True):
@@ -153,6 +153,7 @@ class _Twin:
         # Calls are paired in order. A secret may add calls at a place, so once the two loops have made unequal numbers
         # at one that has had a pair, that pair may have been wrong.
         self._paired_at: set[_Place] = set()
+        self._made_alike: list[Ask] = []  # While it was in step. Their places are worked out only once it is not.
 
     async def catch_up(self, turns: list[Turn]) -> bool:
         """False if it was given a reply to a call that it did not make as expected, and so must begin again."""
@@ -203,6 +204,12 @@ class _Twin:
             return
         theirs, own = turn.step.requests, step.requests
         self.in_step = self.in_step and len(own) == len(theirs) and all(map(_is_in_step, own, theirs))
+        if self.in_step:
+            self.pairs.update((request.ordinal, request) for request in own)
+            self._made_alike += theirs
+            return
+        self._paired_at.update(place for place in map(self._place_of, self._made_alike) if place.stack is not None)
+        self._made_alike = []
         places = [self._place_of(request) for request in own]
         for place, request in zip(places, own, strict=True):
             self._unpaired[place].append(request)
@@ -266,8 +273,8 @@ def _is_input(plan: Plan, rule: FlowRule) -> bool:
 
 
 def _is_in_step(one: Ask, other: Ask) -> bool:
-    """Whether a twin would be given the same for both."""
-    return _FOR_REPLY(one) == _FOR_REPLY(other)
+    """Whether they are the same call, but for what they say."""
+    return _OUTLINE(one) == _OUTLINE(other)
 
 
 def _says_the_same(one: Ask, other: Ask) -> bool:

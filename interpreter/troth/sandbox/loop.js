@@ -248,8 +248,9 @@
       demand(schema === null || isObject(schema), "`schema` must be a JSON Schema object");
     }
     const { slot, index, literal } = target(options);
-    const more = conversation(options), given = { brief, records, input, schema, model, ...more };
+    const more = conversation(options);
     const isPlain = (input ?? schema ?? model ?? more) === null && brief?.length < WORTH_A_PIECE && brief[0] !== "\0";
+    const given = isPlain ? null : { brief, records, input, schema, model, ...more };
     const whole = isPlain ? plainBody(brief, records) : serialise(given, "the request", true);
     const handed = !isPlain && (sawSlot || handles.has(options.model)) ? slotsIn({ input, model: options.model }) : null;
     // A composite may give the name back in its result, and that then still stands for the slot.
@@ -350,7 +351,7 @@
       watch?.literals.forEach(slot => spell(slot, slot));
       for (const slot of slots) {
         const bound = input[slot];
-        if (watch) run.names[slot] = [bound].flat();
+        if (watch) run.names[slot] = typeof bound === "string" ? [bound] : bound;
         input[slot] = typeof bound === "string" ? box(bound, slot, 0, slot) : bound.map((name, at) => box(name, slot, at, `${slot}[${at}]`));
       }
       const fail = thrown => (own.ending = { thrown });
