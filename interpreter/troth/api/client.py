@@ -33,6 +33,10 @@ from ..sandbox.process import start_early
 
 StrPath = str | os.PathLike[str]
 
+# An id is all that it takes to resume a run, so it cannot be guessed.
+_ID_BYTES = 16
+_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
+
 
 def configured(project: Project, seats: Mapping[str, object] | None, limits: Mapping[str, float] | None) -> Project:
     return project.with_seats(Located(dict(seats or {}))).with_limits(Located(dict(limits or {})))
@@ -99,11 +103,6 @@ class Event:
 
     def __repr__(self) -> str:
         return f"Event(type={self.type!r}, call={self.call!r}, slot={self.slot!r})"
-
-
-# An id is all that it takes to resume a run, so it cannot be guessed.
-_ID_BYTES = 16
-_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
 
 
 class Handle:

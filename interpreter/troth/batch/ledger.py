@@ -35,6 +35,18 @@ from ..linker.library import in_library
 REPLIED_AS = " replied as "
 _MOST_CALLS, _MOST_CHARACTERS = 30, 3000
 
+_FORMAT = 1
+_SECONDS_UNCOMMITTED = 0.5
+_LINES_IN_MEMORY = 64
+_TABLES = """
+    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
+    CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
+    CREATE TABLE IF NOT EXISTS latest (row TEXT PRIMARY KEY, key TEXT, setup TEXT);
+    PRAGMA temp.journal_mode = OFF;
+    CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
+    CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
+"""
+
 
 class TracedCall(TypedDict):
     id: str
@@ -144,19 +156,6 @@ def record_of(run: Run) -> RowRecord:
 
 def errors_of(record: RowRecord) -> list[str]:
     return [f"{found['code']} {found['message']}" for found in record["diagnostics"] if found["severity"] == "error"]
-
-
-_FORMAT = 1
-_SECONDS_UNCOMMITTED = 0.5
-_LINES_IN_MEMORY = 64
-_TABLES = """
-    CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
-    CREATE TABLE IF NOT EXISTS rows (key TEXT, setup TEXT, entry TEXT, PRIMARY KEY (key, setup));
-    CREATE TABLE IF NOT EXISTS latest (row TEXT PRIMARY KEY, key TEXT, setup TEXT);
-    PRAGMA temp.journal_mode = OFF;
-    CREATE TEMP TABLE seen (input TEXT PRIMARY KEY, times INTEGER) WITHOUT ROWID;
-    CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
-"""
 
 
 class Entry(Struct, frozen=True, array_like=True):

@@ -23,6 +23,11 @@ from .statistics import confusion, estimate, quantile
 SLACK = 1e-12
 _LARGEST = 1e100
 
+_NO_ANSWER = "(no answer)"
+_MOST_LABELS = 50
+_CUT_SHORT = {kind.code for kind in (Kind.BUDGET, Kind.WAITING, Kind.UNKNOWN_EFFECT, Kind.EFFECT_IN_DOUBT)}
+_WANTED = {"rate": "true or false", "mean": "a number", "pooled": "`[hits, total]`, with hits from 0 to total"}
+
 
 def _is_number(value: Json) -> bool:
     return type(value) in (int, float) and abs(value) < _LARGEST
@@ -91,12 +96,6 @@ def _shortfall(metric: Metric, unexcused: int) -> str | None:
     if most is not None and value > most and not math.isclose(value, most, rel_tol=SLACK):
         return f"{found} is above {shown(most, kind)}"
     return None
-
-
-_NO_ANSWER = "(no answer)"
-_MOST_LABELS = 50
-_CUT_SHORT = {kind.code for kind in (Kind.BUDGET, Kind.WAITING, Kind.UNKNOWN_EFFECT, Kind.EFFECT_IN_DOUBT)}
-_WANTED = {"rate": "true or false", "mean": "a number", "pooled": "`[hits, total]`, with hits from 0 to total"}
 
 
 def keyed(rows: Rows) -> Iterator[tuple[str, Row]]:

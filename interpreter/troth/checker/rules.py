@@ -27,6 +27,9 @@ from .replies import misread_replies
 
 _TYPED = re.compile(rf"[\w-]+ *\((?:true or false|{'|'.join(BASE_TYPES)})[,)\[]")
 
+_ONLY_IN_CHECKS = {*CHECK_NAMES, "call", "reply"} - {"digest", "render"}
+_WAYS_OUT = ("globalThis", "eval", "Function", "Promise")
+
 
 def _uses_of_non_slots(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
     """A literal may name a component, so the linker judges those."""
@@ -147,10 +150,6 @@ def _undeclared_reads(composite: Composite, summary: Summary) -> Iterator[Diagno
         meant = closest(name, unread, 0.8)
         help = f"did you mean `{meant}`?" if meant else "declare it under Config; as it is, it is always undefined"
         yield not_found(Kind.MISSPELT_FIELD if meant else Kind.UNDECLARED_FIELD, name, message, span, help)
-
-
-_ONLY_IN_CHECKS = {*CHECK_NAMES, "call", "reply"} - {"digest", "render"}
-_WAYS_OUT = ("globalThis", "eval", "Function", "Promise")
 
 
 def _unusable_definitions(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:

@@ -38,6 +38,15 @@ from .phrases import unticked
 from .ports import keys, phrases_in, ports_in, reply_ports
 from .schemas import schema_faults
 
+_Built = TypeVar("_Built")
+_READ_APART = ("requires", "ensures", "read-only", "parameters", "accept")
+_OBJECT_KEYWORDS = {"type", "properties", "required", "$ref"}
+_FOREIGN_KINDS = {
+    "program-node": "use the same control written as `kind: composite`",
+    "pattern": "troth runs JavaScript loops: use the same pattern written as `kind: composite`",
+    "test": "write the cases in NAME.test.yaml",
+}
+
 
 def lookalikes_of(document: Located) -> Lookalikes:
     parts = (document.get(key).value for key in ("slots", "config", "with"))
@@ -124,16 +133,6 @@ def _with_otherwise(lines: list[list[Rule]], written: Located) -> Iterator[list[
             yield [with_otherwise(rule, Code(choice.value, choice.span)) for rule in guards]
         else:
             yield line
-
-
-_Built = TypeVar("_Built")
-_READ_APART = ("requires", "ensures", "read-only", "parameters", "accept")
-_OBJECT_KEYWORDS = {"type", "properties", "required", "$ref"}
-_FOREIGN_KINDS = {
-    "program-node": "use the same control written as `kind: composite`",
-    "pattern": "troth runs JavaScript loops: use the same pattern written as `kind: composite`",
-    "test": "write the cases in NAME.test.yaml",
-}
 
 
 def kind_of(root: Located) -> str:

@@ -16,6 +16,8 @@ from ..sandbox.validation import Violation, violations
 # A word that opens an item, is a key, or is quoted by itself. Any other is prose.
 _DECLARED = re.compile(r"""(?m)^[ \t*+-]*(\w[\w-]*)|[`"'](\w[\w-]*)(?=[`"'])|(?<![\w-])(\w[\w-]*):""")
 
+_MOST_ROUNDS = 20
+
 
 class ParseErrors:
     """The mistakes so far, and the words of what had to be skipped: any of those may have been a declaration."""
@@ -48,9 +50,6 @@ class PartlyParsed(TrothError):
     def __init__(self, errors: ParseErrors, document: Document | None) -> None:
         super().__init__(*dict.fromkeys(errors.faults))
         self.errors, self.document = errors, document
-
-
-_MOST_ROUNDS = 20
 
 
 def conform(located: Located, schema: Json, subject: str, homes: Mapping[str, str] | None = None) -> None:

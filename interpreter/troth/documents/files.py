@@ -13,6 +13,9 @@ from ..ir.values import json_fault, require_few_values
 # Reading with `surrogateescape` turns each byte that is not UTF-8 into one of these.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
+_SPACE = re.compile(r"[ \t\r\n]*")
+_ITEM_ON_A_LINE = re.compile(r"\s*(?:\[.*\]\s*|[^\[{].*|\{\s*\S.*)", re.DOTALL)
+
 
 def read_source(path: str, limit: int = DOCUMENT_BYTES, shown_as: str | None = None) -> Source:
     """`-` is standard input."""
@@ -50,10 +53,6 @@ def unreadable(name: str, fault: OSError | ValueError) -> TrothError:
 def unwritable(name: object, fault: OSError) -> TrothError:
     help = shortage(fault) or "choose a path in a folder that you can write to"
     return error(Kind.UNREADABLE, f"cannot write {name}: {fault.strerror}", None, help)
-
-
-_SPACE = re.compile(r"[ \t\r\n]*")
-_ITEM_ON_A_LINE = re.compile(r"\s*(?:\[.*\]\s*|[^\[{].*|\{\s*\S.*)", re.DOTALL)
 
 
 def is_json_lines(opening: Sequence[str]) -> bool:

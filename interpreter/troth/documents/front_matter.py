@@ -15,6 +15,9 @@ _DECORATOR = re.compile(r"([\w./-]+)(?:\((.*)\))?")
 _DECORATOR_LINE = re.compile(r"^([ -]*[\w-]+: +)([\w./-]+\(.*\)) *$", re.MULTILINE)
 _DECORATED_LINE = re.compile(r"^( *- [\w-]+) *(?=\n +(?:- )?[\w-]+: +[\w./-]+\()", re.MULTILINE)
 
+# Other dialects write these for readers and for other runtimes.
+_DOCUMENTATION = ("role", "shape", "delegates", "prohibited", "state", "persist", "author", "license", "tags")
+
 
 def _quote_decorators(text: str) -> str:
     """`label: name(key: value)` is not YAML until it is quoted."""
@@ -109,10 +112,6 @@ def _decorated(service: str, calls: list[Json], span: Span) -> Json:
         arguments = {key: typed_value(value) for key, value in filter(None, pairs)}
         inner = {"compose": match[1], "with": arguments, "wraps": inner}
     return inner if calls else None
-
-
-# Other dialects write these for readers and for other runtimes.
-_DOCUMENTATION = ("role", "shape", "delegates", "prohibited", "state", "persist", "author", "license", "tags")
 
 
 def read_matter(source: Source, matter: Block, faults: Faults) -> Located:

@@ -30,6 +30,13 @@ _NEEDS = ("optional", "required")
 _MAKES_OPTIONAL = re.compile(r"optional$|default(?:s to|\s*[:=])")
 _DEFAULT = re.compile(r"(?:^|[,\s]+)default(?:s to|\s*[:=]|\s|$)\s*", re.IGNORECASE)
 
+# A field opens a line, or, where rendering has joined the lines, is known by the dashes after its type.
+_REQUIREMENT = re.compile(
+    rf"(?<![\w`])`?(?P<name>\w+)`?:[ \t]+(?P<type>{TYPE})[ \t]+(?:--|[\u2013\u2014])"
+    r"|^[ \t]*(?P<bullet>[-*+][ \t]+)?`?(?P<opening>\w+)`?:[ \t]+(?=\S)(?!\S+[ \t]+(?:--|[\u2013\u2014]|\|))",
+    re.MULTILINE,
+)
+
 
 def _head(tree: Tree, item: Item, example: str) -> tuple[str, str, str, Span]:
     """An item's name, what is in parentheses after it, the rest, and the name's place."""
@@ -218,14 +225,6 @@ def _refuse_setting(text: str, span: Span, help: str) -> None:
     if word in (*_NEEDS, "default", "type", *BASE_TYPES) or one_slip(word, "optional") or _DEFAULT.match(text):
         raise error(Kind.STRUCTURE, f"`{text.replace('`', '')}` would not be read here", span.narrow(text), help)
     refuse_constraint(text, span)
-
-
-# A field opens a line, or, where rendering has joined the lines, is known by the dashes after its type.
-_REQUIREMENT = re.compile(
-    rf"(?<![\w`])`?(?P<name>\w+)`?:[ \t]+(?P<type>{TYPE})[ \t]+(?:--|[\u2013\u2014])"
-    r"|^[ \t]*(?P<bullet>[-*+][ \t]+)?`?(?P<opening>\w+)`?:[ \t]+(?=\S)(?!\S+[ \t]+(?:--|[\u2013\u2014]|\|))",
-    re.MULTILINE,
-)
 
 
 class Requirement(NamedTuple):

@@ -22,6 +22,8 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 _TOO_DEEP = f"values nest more than {NESTING} deep"
 
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+
 
 def canonical(value: Json) -> str:
     """One line, the same for equal values."""
@@ -173,10 +175,8 @@ def strings_in(value: Json) -> Iterator[str]:
             stack.extend(item)
 
 
-_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
-
-
 def encoded(value: object) -> bytes:
+    """For journals, the sandbox and the wire, where it is most of the work. Nothing may depend on its exact bytes."""
     try:
         return _encode(value)
     except UnicodeError:  # msgspec takes no half of a surrogate pair.

@@ -25,6 +25,10 @@ from ..journal import events as ev
 from ..journal.documents import stored
 from .library import LIBRARY, in_library, on_disk, resolve_path
 
+_LIBRARY_PREFIX = re.compile(r"^std/(?:composites/|controls/)?")
+_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
+_FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
+
 
 def is_about(sidecar: Sidecar, document: Document) -> bool:
     if sidecar.subject.startswith("std/") and not in_library(document.path):
@@ -89,11 +93,6 @@ def _enforced(clause: Clause, entry: Clause) -> Clause:
     clause = replace(clause, rules=clause.rules + entry.rules, note=clause.note if entry.note is None else entry.note)
     refuse_misplaced(clause)
     return clause
-
-
-_LIBRARY_PREFIX = re.compile(r"^std/(?:composites/|controls/)?")
-_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*")
-_FORMS = ("{}.md", "{}.yaml", "{}.yml", "{}/index.md")
 
 
 def split_service(target: str) -> tuple[str, str]:

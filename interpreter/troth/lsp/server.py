@@ -24,8 +24,26 @@ from .workspace import Context, Workspace
 
 _LONGEST_HEADER = 4096
 
+_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+# Keystrokes that arrive together are checked once. Other open files, which may name this one, wait for a pause.
+_SETTLE_SECONDS, _PAUSE_SECONDS = 0.002, 0.3
+# The proofs of a longer loop would hold up typing, so they wait for a pause too.
+_LONG_LOOP = 6000
+_ITEM_KINDS = {
+    "slot": types.CompletionItemKind.Interface,
+    "input": types.CompletionItemKind.Field,
+    "template": types.CompletionItemKind.Text,
+    "definition": types.CompletionItemKind.Function,
+    "document": types.CompletionItemKind.Module,
+    "seat": types.CompletionItemKind.Value,
+    "keyword": types.CompletionItemKind.Keyword,
+}
+_Asked = types.HoverParams | types.DefinitionParams | types.CompletionParams
+
 
 class BoundedInput(io.BufferedReader):
+    """What an editor sends, which ends at a message that is too large."""
+
     refused: str | None = None
 
     def __init__(self) -> None:
@@ -48,10 +66,9 @@ class BoundedInput(io.BufferedReader):
         return b"" if self.refused else body
 
 
-_CODECS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
-
-
 class Positions(Struct, frozen=True):
+    """Between troth's places, which count characters from 1, and an editor's, which count code units from 0."""
+
     encoding: str
 
     def offset(self, source: Source, position: types.Position) -> int:
@@ -70,22 +87,6 @@ class Positions(Struct, frozen=True):
 
     def location(self, span: Span) -> types.Location:
         return types.Location(Path(on_disk(span.source.path)).absolute().as_uri(), self.range(span))
-
-
-# Keystrokes that arrive together are checked once. Other open files, which may name this one, wait for a pause.
-_SETTLE_SECONDS, _PAUSE_SECONDS = 0.002, 0.3
-# The proofs of a longer loop would hold up typing, so they wait for a pause too.
-_LONG_LOOP = 6000
-_ITEM_KINDS = {
-    "slot": types.CompletionItemKind.Interface,
-    "input": types.CompletionItemKind.Field,
-    "template": types.CompletionItemKind.Text,
-    "definition": types.CompletionItemKind.Function,
-    "document": types.CompletionItemKind.Module,
-    "seat": types.CompletionItemKind.Value,
-    "keyword": types.CompletionItemKind.Keyword,
-}
-_Asked = types.HoverParams | types.DefinitionParams | types.CompletionParams
 
 
 class _Server(LanguageServer):

@@ -42,6 +42,17 @@ from .text import duration, money, percent, visible
 
 _HERE = Path(__file__).parent
 
+# Longer than this, a text that has been shown already is linked to rather than shown again.
+_WORTH_SHARING = 2000
+# Once a page holds this much of prompts, it shows only the two ends of each long one.
+_PROMPTS_IN_FULL, _ENDS = 5_000_000, 1000
+_FILTERS = {"problems": "Problems", "again": "Retried or repaired", "other": "Another model replied", "tools": "Tools"}
+_PICTURES, _PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 2_000_000
+# Rows are shown in full, in order, until the page holds this many characters. Then come their values alone.
+_ROWS_IN_FULL = 8_000_000
+_VALUE, _SHORT_VALUE, _GIST = 3000, 200, 120
+_ORDER = ("worse", "failed", "other-model", "better", "stopped", "passed")
+
 
 def _pretty(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
@@ -77,14 +88,6 @@ def _render_page(template: str, **data: object) -> str:
     style, script = (Markup((_HERE / name).read_text("utf-8")) for name in ("page.css", "page.js"))
     script_hash = b64encode(sha256(script.encode()).digest()).decode()
     return environment.get_template(template).render(style=style, script=script, script_hash=script_hash, **data)
-
-
-# Longer than this, a text that has been shown already is linked to rather than shown again.
-_WORTH_SHARING = 2000
-# Once a page holds this much of prompts, it shows only the two ends of each long one.
-_PROMPTS_IN_FULL, _ENDS = 5_000_000, 1000
-_FILTERS = {"problems": "Problems", "again": "Retried or repaired", "other": "Another model replied", "tools": "Tools"}
-_PICTURES, _PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 2_000_000
 
 
 class _Passage(Struct, frozen=True):
@@ -234,12 +237,6 @@ def run_page(history: History) -> str:
     )
 
 
-# Rows are shown in full, in order, until the page holds this many characters. Then come their values alone.
-_IN_FULL = 8_000_000
-_VALUE, _SHORT_VALUE, _GIST = 3000, 200, 120
-_ORDER = ("worse", "failed", "other-model", "better", "stopped", "passed")
-
-
 class _Entry(Struct):
     """`scores` holds each metric's name, its value, the other side's if that differs, and whether it is a miss."""
 
@@ -252,7 +249,7 @@ class _Entry(Struct):
 
 class _EvalView:
     def __init__(self, spec: Eval, measured: Measurement) -> None:
-        self._spec, self._measured, self._room = spec, measured, _IN_FULL
+        self._spec, self._measured, self._room = spec, measured, _ROWS_IN_FULL
 
     @property
     def has_room(self) -> bool:

@@ -25,6 +25,8 @@ HELD_MEANS = "Held means the loop kept a promise, not that an answer is right."
 _WIDTH = 120
 _LABEL_WIDTH = 24
 
+_CAUGHT_COLOURS = {"clause": "green", "test": "cyan", "nothing": "red"}
+
 
 def _render_diagnostic(found: Diagnostic) -> str:
     colour = "red" if found.severity == "error" else "yellow"
@@ -114,7 +116,7 @@ def question_text(question: Question) -> str:
     heading = bold(one_line(question["slot"]), "yellow") + dim(f" is asked, in call {question['call']}")
     lines = (
         line
-        for part in (*question_parts(question), *_shape(question))
+        for part in (*question_parts(question), *_answer_shape(question))
         for line in inert(_nothing_hidden(part)).split("\n")
     )
     return "\n".join([heading, *(f"{dim('│')} {line}".rstrip() for line in lines)])
@@ -142,7 +144,7 @@ def question_parts(question: Question) -> Iterator[str]:
         yield f"The last reply was rejected: {question['problem']}"
 
 
-def _shape(question: Question) -> Iterator[str]:
+def _answer_shape(question: Question) -> Iterator[str]:
     if question["schema"] is not None and not is_approval(question):
         yield f"The reply must fit: {compact(question['schema'])}"
 
@@ -191,9 +193,6 @@ def forecast_text(found: Forecast) -> Iterator[str]:
         yield "No condition in these loops was seen to read a reply; repairs and retries could still add calls."
 
 
-_CAUGHT_COLOURS = {"clause": "green", "test": "cyan", "nothing": "red"}
-
-
 def scores(outcomes: Sequence[MutantResult]) -> tuple[float, float]:
     """The shares of mutants that were caught at all, and by a clause."""
     counts = Counter(outcome.caught_by for outcome in outcomes)
@@ -211,12 +210,12 @@ def score_line(outcomes: Sequence[MutantResult]) -> str:
 def mutation_text(mutation: Mutation) -> Iterator[str]:
     yield f"{bold(one_line(mutation.composite.path))}  {score_line(mutation.outcomes)}"
     if mutation.outcomes:
-        yield table([_row(outcome, mutation.composite.path) for outcome in mutation.outcomes], "  ")
+        yield table([_mutant_row(outcome, mutation.composite.path) for outcome in mutation.outcomes], "  ")
     for clause in mutation.idle_clauses:
         yield dim(f"  line {clause.span.line} never caught anything: {excerpt(one_line(clause.text), 90)}")
 
 
-def _row(outcome: MutantResult, path: str) -> list[str]:
+def _mutant_row(outcome: MutantResult, path: str) -> list[str]:
     verdict = click.style(
         "SURVIVED" if outcome.caught_by == "nothing" else outcome.caught_by, fg=_CAUGHT_COLOURS[outcome.caught_by]
     )

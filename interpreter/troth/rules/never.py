@@ -47,6 +47,19 @@ _SITE = re.compile(r"\w+://[^/]*/?")
 # Where a text breaks off. In a value that has no spaces, other marks are a part of it.
 _BREAK, _BREAK_IN_A_WORD = re.compile(r"\W|$"), re.compile(r"""[\s\0"'`,;)\]]|\.\.\.|\.?$""")
 
+# Patterns are gathered apart, since JSON has no way to write one. Nothing else may vanish as it is written.
+_GATHER = """(given => {
+  const patterns = [];
+  const values = JSON.stringify(given, (_, part) => {
+    if (part instanceof RegExp) return void patterns.push([part.source, part.flags]);
+    if (part instanceof Set || part instanceof Map || part instanceof Iterator) return [...part];
+    if (["function", "symbol"].includes(typeof part) || part instanceof Promise)
+      throw new TypeError("`never` takes strings, numbers and patterns, and not a function or a promise");
+    return part;
+  });
+  return { patterns, values };
+})([%s\n])"""
+
 
 class Needle(NamedTuple):
     """A value in lower case: with single spaces, with none, and if it is a long number, with no dots or dashes."""
@@ -179,20 +192,6 @@ def _keys_in(value: Json) -> set[str]:
 def _evened(text: str) -> str:
     plain = text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
     return " ".join(plain.split())
-
-
-# Patterns are gathered apart, since JSON has no way to write one. Nothing else may vanish as it is written.
-_GATHER = """(given => {
-  const patterns = [];
-  const values = JSON.stringify(given, (_, part) => {
-    if (part instanceof RegExp) return void patterns.push([part.source, part.flags]);
-    if (part instanceof Set || part instanceof Map || part instanceof Iterator) return [...part];
-    if (["function", "symbol"].includes(typeof part) || part instanceof Promise)
-      throw new TypeError("`never` takes strings, numbers and patterns, and not a function or a promise");
-    return part;
-  });
-  return { patterns, values };
-})([%s\n])"""
 
 
 class Never(Rule, frozen=True, kw_only=True):

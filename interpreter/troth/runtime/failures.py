@@ -20,6 +20,9 @@ from .scope import RunScope
 
 _CAUSES_SHOWN = 3
 
+# What a reply, or a child's result, may bring about by what it holds. So may it any failure of a repair.
+_OF_A_REPLY = (Kind.REPLY_SHAPE, Kind.ENSURES, Kind.LOOP)
+
 
 class NoAnswer(TrothError):
     """A call that fails because its reply is a failure. The loop gets that reply as the error's `result`."""
@@ -85,16 +88,12 @@ class Failures:
         return matching(self._composite.failure, result) or next(passed_on, None)
 
 
-# What a reply, or a child's result, may bring about by what it holds. So may it any failure of a repair.
-_OF_A_REPLY = (Kind.REPLY_SHAPE, Kind.ENSURES, Kind.LOOP)
-
-
 class TooLong(TrothError):
     """troth's own finding that a prompt does not fit its seat."""
 
 
 class Sealed(TrothError):
-    """It ends the run."""
+    """A failure that ends the run, since a secret may have caused it. A proof relies on that."""
 
 
 def sealed_off(run: RunScope, proofs: Proofs, call: Call, fault: TrothError) -> Sealed | None:

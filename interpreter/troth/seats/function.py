@@ -29,6 +29,9 @@ from .spec import FunctionSpec
 
 T = TypeVar("T")
 
+_NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
+_LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
+
 
 def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
     """A daemon thread, unlike an executor's, does not keep an interrupted process alive."""
@@ -46,10 +49,6 @@ def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
 
     threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
     return asyncio.wrap_future(outcome)
-
-
-_NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
-_LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
-"""An MCP server as a seat. The `mcp` package is an extra, and slow to import, so only the roster imports this."""
+"""An MCP server as a seat. The `mcp` package is an extra, and slow to import, so only the roster imports this.
+
+Its own transports are not used, since they would read a message of any size.
+"""
 
 import asyncio
 import logging
@@ -33,6 +36,11 @@ from .spec import McpSpec
 _GRACE_SECONDS = 2
 # Is told what the server sent, as the connection is dropped for it.
 Complaint = Callable[[str], None]
+
+_START_SECONDS = 60
+_MOST_PAGES = 100
+# With these, a server says that it did not begin the work.
+_NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
 @asynccontextmanager
@@ -146,11 +154,6 @@ class _Bounded(httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         await self._stream.aclose()
 
-
-_START_SECONDS = 60
-_MOST_PAGES = 100
-# With these, a server says that it did not begin the work.
-_NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 # The package logs tracebacks for what is reported here in words.
 logging.getLogger("mcp").addHandler(logging.NullHandler())

@@ -22,6 +22,9 @@ _TURNS_NOTE = "The conversation so far, one JSON turn a line:"
 # Rough, since providers count an image or a page each in its own way.
 _PAGE_TOKENS, _PDF_BYTES_A_TOKEN = 2000, 50
 
+S = TypeVar("S")
+UNKNOWN_USAGE = Usage(cost=None)
+
 
 class Tool(NamedTuple):
     """What a model is told of a tool."""
@@ -186,10 +189,6 @@ def _shape(schema: Json) -> str | None:
     written = json.dumps(schema, separators=(",", ":"), ensure_ascii=False)
     form = "plain text" if shape_of(schema).is_text else "JSON"
     return f"Reply only with {form} that fits this JSON Schema:\n{written}"
-
-
-S = TypeVar("S")
-UNKNOWN_USAGE = Usage(cost=None)
 
 
 class Notice(NamedTuple):

@@ -365,7 +365,10 @@ def check_reported(seat: str, reported: str | None, pin: Located) -> None:
 
 
 class Privacy(Struct, frozen=True, kw_only=True):
-    """As under `privacy` in troth.yaml. `vouched` are the seats, other than models, that the project answers for."""
+    """Where a project's text may go, as under `privacy` in troth.yaml. Whatever cannot be told is refused.
+
+    `vouched` are the seats, other than models, that the project answers for.
+    """
 
     hosts: tuple[str, ...] | None = None
     retention: str | None = None

@@ -27,6 +27,12 @@ TAG = re.compile(_ANY_TAG, re.IGNORECASE)
 _AROUND_A_VALUE = re.compile(f"{_JSON_START}|{_ANY_TAG}", re.IGNORECASE)
 _MOST_BROKEN_VALUES = 20
 
+_NORMAL = {"stop", "end_turn", "stop_sequence", "completed", "complete", "end", "eos", "eos_token", "eot", "normal"}
+_WANTS_TOOLS = {"tool_calls", "tool_call", "tool_use"}
+_CAPPED = {"length", "max_tokens", "max_output_tokens", "max_length"}
+_CONTEXT_FULL = {"model_length", "model_context_window_exceeded"}
+_FILTERED = {"content_filter", "content_filtered", "guardrail_intervened", "safety", "recitation", "prohibited_content"}
+
 
 def _without_reasoning(text: str) -> str:
     """Some chat templates write the opening tag themselves, so a reply may have only the closing one."""
@@ -65,13 +71,6 @@ def _tags(text: str, pattern: re.Pattern[str]) -> Iterator[re.Match[str]]:
                 broken += 1
         elif found["opens"] or found["closes"]:
             yield found
-
-
-_NORMAL = {"stop", "end_turn", "stop_sequence", "completed", "complete", "end", "eos", "eos_token", "eot", "normal"}
-_WANTS_TOOLS = {"tool_calls", "tool_call", "tool_use"}
-_CAPPED = {"length", "max_tokens", "max_output_tokens", "max_length"}
-_CONTEXT_FULL = {"model_length", "model_context_window_exceeded"}
-_FILTERED = {"content_filter", "content_filtered", "guardrail_intervened", "safety", "recitation", "prohibited_content"}
 
 
 class Marks(Struct, frozen=True):

@@ -32,6 +32,15 @@ _CALLERS_FAULTS = (Kind.INPUT, Kind.FILE, Kind.TOO_LARGE, Kind.UNTRUSTED_NAME, K
 _FIELD_TYPES = ("string", "number", "integer", "boolean")
 _FIELD_KEYS = ("type", "enum", "description", "minimum", "maximum", "minLength", "maxLength")
 
+_Context = ServerRequestContext[object]
+_Answer = types.CallToolResult | types.InputRequiredResult
+_HANDLE_BYTES = 16
+# The ids of the command's own runs are short enough to guess, and are no handles.
+_HANDLE = re.compile(rf"\d{{8}}-\d{{6}}-[0-9a-f]{{{2 * _HANDLE_BYTES}}}", re.ASCII)
+# From this version of the protocol, a server asks by answering, and is called again.
+_ASKS_BY_ANSWERING = "2026-07-28"
+_FORMS = types.ClientCapabilities(elicitation=types.ElicitationCapability(form=types.FormElicitationCapability()))
+
 
 def output_schema(result: Json) -> Json:
     properties = {
@@ -45,6 +54,7 @@ def output_schema(result: Json) -> Json:
 
 
 def told(run: Run, remark: str = "") -> types.CallToolResult:
+    """What a caller hears of a run. Evidence may quote what a clause protects, so that stays with the operator."""
     if run.status == "ok":
         return _result(as_text(run.result), {"status": "ok", "result": run.result}, is_error=bool(run.failure))
     if run.status == "waiting":
@@ -121,17 +131,6 @@ def _field(schema: Json) -> Json:
     if all(isinstance(choice, str) for choice in schema.get("enum", [None])):
         schema = {"type": "string"} | schema
     return {key: schema[key] for key in _FIELD_KEYS if key in schema} if schema.get("type") in _FIELD_TYPES else None
-
-
-_Context = ServerRequestContext[object]
-_Answer = types.CallToolResult | types.InputRequiredResult
-
-_HANDLE_BYTES = 16
-# The ids of the command's own runs are short enough to guess, and are no handles.
-_HANDLE = re.compile(rf"\d{{8}}-\d{{6}}-[0-9a-f]{{{2 * _HANDLE_BYTES}}}", re.ASCII)
-# From this version of the protocol, a server asks by answering, and is called again.
-_ASKS_BY_ANSWERING = "2026-07-28"
-_FORMS = types.ClientCapabilities(elicitation=types.ElicitationCapability(form=types.FormElicitationCapability()))
 
 
 class Service:

@@ -43,6 +43,9 @@ from .variables import Frame, open_scope
 
 _COMPARISONS = ("<", "<=", ">", ">=")
 
+_JOINING = {"Promise.all": False, "Promise.allSettled": True}
+_CHAINING = ("then", "catch", "finally")
+
 
 def _operate(contents: Contents, at: Syntax, operator: str, operands: list[Value]) -> Value:
     first, last = (operands[0], operands[-1]) if operands else (NOTHING, NOTHING)
@@ -94,10 +97,6 @@ def _equality(contents: Contents, at: Syntax, operator: str, a: Value, b: Value)
     if strict and a.only is not None and b.only is not None:
         equal, unequal = a.only == b.only, a.only != b.only
     return (_truth(equal, unequal) if operator[0] == "=" else _truth(unequal, equal)).labelled(labels)
-
-
-_JOINING = {"Promise.all": False, "Promise.allSettled": True}
-_CHAINING = ("then", "catch", "finally")
 
 
 class Interpreter(Machine):

@@ -46,6 +46,15 @@ _OPAQUE = ("$ref", "prefixItems", "patternProperties")
 _DEEPEST = 5
 _GIVE_A_SCHEMA = "give that input or slot a schema, so that the hidden field can be told from the rest"
 
+_UNSET = IS_NULLISH | IS_ABSENT
+_LEAVE_IT_OUT = "build that without it; to release a part on purpose, name a function of Definitions after `except`"
+_DROP_THE_FIELD = "name the fields that may be sent, or leave this one out with `({{ {}, ...rest }}) => rest`"
+_ONE_FUNCTION = "give each participant a `lane`, and make all of its calls in one function that keeps its replies"
+_ASK_ALIKE = "ask the same things whatever it is; to stop early, `break` or `return` right where you test it"
+_RETURN_ALIKE = "return in the same way whatever it is; it may only decide to `refuse` or to throw"
+_IN_TURN = "make these requests one after another, or use it only once they have all been made"
+_GIVE_IT_WHOLE = "give the function after `except` the whole hidden value, as it came, and send only what it returns"
+
 
 class Secret(NamedTuple):
     path: tuple[str, ...]
@@ -126,17 +135,6 @@ class Data:
             (self._tag, place),
             many=many,
         )
-
-
-_UNSET = IS_NULLISH | IS_ABSENT
-
-_LEAVE_IT_OUT = "build that without it; to release a part on purpose, name a function of Definitions after `except`"
-_DROP_THE_FIELD = "name the fields that may be sent, or leave this one out with `({{ {}, ...rest }}) => rest`"
-_ONE_FUNCTION = "give each participant a `lane`, and make all of its calls in one function that keeps its replies"
-_ASK_ALIKE = "ask the same things whatever it is; to stop early, `break` or `return` right where you test it"
-_RETURN_ALIKE = "return in the same way whatever it is; it may only decide to `refuse` or to throw"
-_IN_TURN = "make these requests one after another, or use it only once they have all been made"
-_GIVE_IT_WHOLE = "give the function after `except` the whole hidden value, as it came, and send only what it returns"
 
 
 class Lane(NamedTuple):
