@@ -227,6 +227,39 @@ def test_an_approver_above_that_is_handed_down_as_the_sink_hears_nothing():
     assert (codes(run), sent) == (["E211"], [])
 
 
+@pytest.mark.parametrize(
+    ("on_boss", "accept"),
+    [("calls.boss.length < 1", "true"), ("input.x === 'hush'", "true"), ("true", "input.x === 'hush'")],
+)
+def test_a_childs_proof_counts_the_rules_on_an_approver_above(on_boss, accept):
+    tell = "await ask(y, await ask(z).catch(() => 'Refused'))"
+    hiding(f"if (x === 'hush') await ask(z).catch(() => 0); {tell}", name="kid")
+    guards = [
+        {"text": "Asked", "allow": "z if false", "otherwise": "ask boss"},
+        REFUSING | {"allow": f"boss if {on_boss}"},
+    ]
+    slots = {"z": None, "boss": {"default": "yes", "accept": accept}}
+    loop = "return rlm(null, null, { use: 'kid', compositeState: { x, z } })"
+    path = composite(loop, slots, config={"x": "string"}, invariants=guards)
+    run, sent = heard(path, {"x": "hush"}, yes=lambda request: {"approved": True})
+    assert (codes(run), sent) == (["E211"], [])
+
+
+@pytest.mark.parametrize(
+    ("test", "first"), [("input.x === 'hush'", ""), ("calls.z.length < 1", "if (x === 'hush') await ask(z);")]
+)
+def test_a_call_that_may_give_a_child_the_secret_does_not_excuse_a_guard_that_tells_it(test, first):
+    composite(ASK + "return ask(w).catch(() => 'Refused')", ["w"], "relay", config={"note": {"optional": True}})
+    loop = f"""
+        if (__compositeState.debug) await rlm(null, null, {{ use: 'relay', compositeState: {{ w: 'default', note: x }} }});
+        {first}
+        await ask(y, await rlm(null, null, {{ use: 'relay', compositeState: {{ w: z }} }}));
+    """
+    path = hiding(loop, REFUSING | {"allow": f"z if {test}"}, config={"x": "string", "debug": "boolean"})
+    run, sent = heard(path, {"x": "hush", "debug": False})
+    assert (codes(run), sent) == (["E211"], [])
+
+
 @pytest.mark.parametrize("place", ["kid", "sample"])
 def test_a_tools_second_name_takes_no_secret_to_its_approver(place):
     tool, guard = {"tool": True, "fixed": True, "default": "other"}, {"text": "Asked", "allow": "pay if false"}
@@ -558,6 +591,7 @@ def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):
         "await ask(y, (await Promise.all([x, 'hush'].map(word => ask(z, word))))[1])",
         "if (x !== 'hush') throw new Error('No'); await ask(y)",
         "while (x !== 'hush'); await ask(y)",
+        "const late = async brief => { await 0; return ask(z, brief) }; if (x === 'hush') await late('A'); const said = await late('B'); if (x !== 'hush') await late('C'); await ask(y, said)",
     ],
 )
 def test_a_twin_that_falls_out_of_step_accuses_nobody(loop):
@@ -577,6 +611,32 @@ def test_a_twin_keeps_watch_past_a_call_that_only_the_real_loop_makes(gullible, 
     run, sent = heard(hiding(loop), {"x": "hush"}, "one", "two")
     assert codes(run) == found
     assert len(sent) == (1 if found else 2)
+
+
+def test_a_twin_that_was_given_another_calls_release_accuses_nobody():
+    loop = """
+        const clue = async at => { await 0; return hint(x, at) };
+        if (x === 'hush') await ask(z, await clue(1));
+        await ask(y, await clue(2));
+    """
+    run, sent = heard(hiding(loop, rule=EXCEPT, definitions="const hint = (x, at) => x.slice(at);"), {"x": "hush"})
+    assert (codes(run), sent) == ([], ["sh"])
+
+
+def test_a_twin_whose_steps_are_too_slow_together_takes_them_one_at_a_time(gullible):
+    write("troth.yaml", {"limits": {"step_seconds": 0.3}})
+    loop = "for (let i = 0; i < 30; i++) { await ask(z); for (let n = 0; n < 1e6; n++); } await ask(y, x)"
+    run, sent = heard(hiding(loop), {"x": "hush"})
+    assert (codes(run), sent) == (["E303"], [])
+
+
+@pytest.mark.parametrize("change", ["hint = x => x;", "const count = SHOWN.push(1);"])
+def test_no_later_definition_changes_a_function_after_except(change):
+    definitions = "const SHOWN = []; function hint(x) { return SHOWN.length ? x : x.length }"
+    path = hiding("await ask(y, `${hint(x)}`)", rule=EXCEPT, definitions=definitions)
+    write("sample.contract.yaml", {"subject": "sample", "definitions": change})
+    run, sent = heard(path, {"x": "hush"})
+    assert (codes(run), sent) == (["E209"], [])
 
 
 def test_many_lanes_see_their_own_replies():

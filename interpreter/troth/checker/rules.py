@@ -190,6 +190,8 @@ def _faults_of(
         yield Diagnostic(Kind.CLAUSE_NAME, f"the loop never calls this `{name}`", rule.span.narrow(name), help)
     for statement in definitions.needed([name]):
         uses = next((f"uses `{one}`" for one in _WAYS_OUT if one in statement.reads), None)
+        if not statement.declares.issuperset(definitions.by_name.keys() & statement.concerns):
+            uses = "may change what it uses"
         if fault := "keeps a variable" if statement.is_variable else "is async" if statement.waits else uses:
             message = f"`{name}` stands after `except`, so it may only compute a value; this {fault}"
             place = place_among(composite.definitions, statement.piece)

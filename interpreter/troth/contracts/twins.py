@@ -4,7 +4,7 @@ A proof says that a twin sends the sink what the real loop does, except that one
 that equals the twin's cannot carry the secret, whatever the prover missed.
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
@@ -27,7 +27,7 @@ from .standins import TEXT, has_field, stand_in, with_stand_in
 # Each lane that has had a reply needs a twin of its own.
 _MOST_LANES = 16
 # What a twin does in one message: so many steps, which make requests of about so many characters.
-_MOST_AT_ONCE, _ROOM = 32, 16_384
+_MOST_STEPS, _ROOM = 32, 65_536
 _OUTLINE = attrgetter("ordinal", "slot", "index", "lane", "stack", "reaches", "body.schema")
 
 
@@ -123,11 +123,12 @@ class Twins:
         if not (twin := self._twins.get(key := (id(rules), lane))):
             if lane is not None and sum(one.lane is not None for one in self._twins.values()) >= _MOST_LANES:
                 return None
-            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
+            # Under `isolate`, what a call is answered depends on what the twin's own says.
+            in_step = not rules[0].isolates
+            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane, in_step=in_step)
         if not await twin.catch_up(self._turns):
             twin.stop()
-            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane)
-            twin.in_step = False
+            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane, in_step=False)
             await twin.catch_up(self._turns)
         return twin
 
@@ -139,12 +140,14 @@ class _Twin:
     replies to calls that it has yet to make, which saves a message for each.
     """
 
-    def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: Sequence[FlowRule], lane: str | None) -> None:
+    def __init__(
+        self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: Sequence[FlowRule], lane: str | None, *, in_step: bool
+    ) -> None:
         self.lane = lane
         self.result: str | None = None
         self._plan, self._rules, self._rule = plan, rules, rules[0]
         self._loop: Loop | None = Loop(sandbox, plan.composite, replace(setup, repeats=self._rule.excepts), Texts(), "")
-        self.in_step = not self._rule.isolates  # Otherwise a reply depends on what its own request says.
+        self._in_step = in_step
         self._position = 0
         self._released: list[Json] = []
         # Its own calls: those that no real one has been paired with yet, and the others by the real one's ordinal.
@@ -154,20 +157,24 @@ class _Twin:
         # at one that has had a pair, that pair may have been wrong.
         self._paired_at: set[_Place] = set()
         self._made_alike: list[Ask] = []  # While it was in step. Their places are worked out only once it is not.
+        # What the real loop (True) or the twin has said at a place, where the other said something else.
+        self._said_alone: set[tuple[bool, str, str]] = set()
+        # Releases are paired in order too. These count them by place.
+        self._given, self._taken = Counter[str](), Counter[str]()
 
     async def catch_up(self, turns: list[Turn]) -> bool:
         """False if it was given a reply to a call that it did not make as expected, and so must begin again."""
         while self._loop and self._position < len(turns):
-            ahead = turns[self._position : self._position + _MOST_AT_ONCE]
+            ahead = turns[self._position : self._position + _MOST_STEPS]
             try:
                 steps = await self._advance(self._loop, ahead)
             except TrothError:  # It went past a limit.
-                steps = []
-            if not steps:
                 self.stop()
+                break
             for turn, (expected, step) in zip(ahead, steps, strict=False):
                 own = turn.answered and self.pairs.pop(turn.answered.ordinal, None)
-                if self._loop and expected and own is not expected and not (own and _is_in_step(own, expected)):
+                was_expected = expected is not None and expected is turn.answered
+                if self._loop and was_expected and not _is_in_step(own, expected):
                     return False
                 self._follow(turn, step)
             self._position += len(steps)
@@ -179,35 +186,68 @@ class _Twin:
             self._loop.close()
         self._loop = None
 
+    def _doubt(self) -> None:
+        """It may have been told what was meant for another call, so it can accuse none."""
+        self.stop()
+        self.pairs.clear()
+
     async def _advance(self, loop: Loop, turns: list[Turn]) -> list[tuple[Ask | None, Step]]:
-        """For each of the first turns, the call whose reply it was given, if any, and what it then did."""
+        """For each of the first turns, the call whose reply it was given, if any, and what it then did.
+
+        That is the real loop's call, where the twin is only expected to make it.
+        """
         released, calls, deliveries = [*self._released, *turns[0].step.released], list[Ask](), list[Delivery]()
         if turns[0].answered is None:
             return [(None, await loop.start(self._plan.first_state(self._input()), released))]
         for turn in turns:
             assert turn.answered and turn.delivery
-            if not (own := self.pairs.get(turn.answered.ordinal) or (self.in_step and turn.answered)):
+            if not (call := self.pairs.get(turn.answered.ordinal, turn.answered if self._in_step else None)):
                 break
-            changed, told = self._changed(turn.delivery, turn.answered, own), turn.step.released
-            deliveries.append(replace(changed, ordinal=own.ordinal, released=told if deliveries else released))
-            calls.append(own)
+            changed, told = self._changed(turn.delivery, turn.answered, call), turn.step.released
+            deliveries.append(replace(changed, ordinal=call.ordinal, released=told if deliveries else released))
+            calls.append(call)
+            if (made := turn.step.requests) and (len(made) > 1 or made[0].body.json.texts):
+                break  # Those after it might find no room, and be sent again.
         self._released = [] if deliveries else released
         if not deliveries:
             return [(None, IDLE)]
-        return list(zip(calls, await loop.deliver_several(deliveries, _ROOM), strict=False))
+        steps = await loop.deliver_several(deliveries, _ROOM) if len(deliveries) > 1 else []
+        return list(zip(calls, steps or [await loop.deliver(deliveries[0])], strict=False))
 
     def _follow(self, turn: Turn, step: Step) -> None:
         if self._loop and (step.failure or step.result is not None):
-            self.result = step.result
+            self.result = step.result if self._releases_agree(turn, step) else None
             self.stop()
         if not self._loop:
             return
         theirs, own = turn.step.requests, step.requests
-        self.in_step = self.in_step and len(own) == len(theirs) and all(map(_is_in_step, own, theirs))
-        if self.in_step:
+        self._in_step = self._in_step and len(own) == len(theirs) and all(map(_is_in_step, own, theirs))
+        if self._in_step:
             self.pairs.update((request.ordinal, request) for request in own)
             self._made_alike += theirs
-            return
+        else:
+            self._pair_by_place(theirs, own)
+        if not self._releases_agree(turn, step) or any(map(self._is_crossed, theirs)):
+            self._doubt()
+
+    def _releases_agree(self, turn: Turn, step: Step) -> bool:
+        """A release that it has only repeated comes with no value."""
+        if not (turn.step.released or step.released):
+            return True
+        self._given.update(place for place, _ in turn.step.released)
+        self._taken.update(place for place, value in step.released if value is None)
+        return all(self._given[place] == count for place, count in self._taken.items())
+
+    def _is_crossed(self, real: Ask) -> bool:
+        """Whether each loop has made the call in another turn. A helper that has awaited looks alike to all callers."""
+        own = self.pairs.get(real.ordinal)
+        if not own or _says_the_same(real, own) or self._place_of(real).stack is None:
+            return False
+        said = (True, real.body.json.key), (False, own.body.json.key)
+        self._said_alone.update((is_real, real.stack, key) for is_real, key in said)
+        return any((not is_real, real.stack, key) in self._said_alone for is_real, key in said)
+
+    def _pair_by_place(self, theirs: list[Ask], own: list[Ask]) -> None:
         self._paired_at.update(place for place in map(self._place_of, self._made_alike) if place.stack is not None)
         self._made_alike = []
         places = [self._place_of(request) for request in own]
@@ -216,9 +256,9 @@ class _Twin:
         for real in theirs:
             places.append(place := self._place_of(real))
             if not self._pair(real, place):
-                return self.stop()
+                return self.stop() if place.stack is None else self._doubt()
         if any(self._unpaired[place] for place in self._paired_at.intersection(places)):
-            self.stop()
+            self._doubt()
 
     def _place_of(self, call: Ask) -> _Place:
         """The sink's calls come in one order. Any other is known by where the loop makes it."""
@@ -272,9 +312,9 @@ def _is_input(plan: Plan, rule: FlowRule) -> bool:
     return not rule.among_lanes and rule.source.name in plan.values
 
 
-def _is_in_step(one: Ask, other: Ask) -> bool:
+def _is_in_step(one: Ask | None, other: Ask | None) -> bool:
     """Whether they are the same call, but for what they say."""
-    return _OUTLINE(one) == _OUTLINE(other)
+    return bool(one and other) and _OUTLINE(one) == _OUTLINE(other)
 
 
 def _says_the_same(one: Ask, other: Ask) -> bool:

@@ -42,7 +42,8 @@ class Codec:
         """Each checksum continues the last, so a missing or moved line is noticed too."""
         is_holder = type(event) in _HOLDERS
         fields = b"" if is_holder else encoded(event)
-        if (is_holder or len(fields) > SHORT) and (changes := self._by_reference(event, texts)):
+        changes = self._by_reference(event, texts) if is_holder or len(fields) > SHORT else {}
+        if is_holder or changes:
             fields = encoded(asdict(event) | changes)
         body = b'{"type":"%b","t":%.4f,%b' % (event.type.encode(), time, fields[1:-1])
         self._crc = zlib.crc32(body, self._crc)

@@ -20,14 +20,14 @@ class Role(NamedTuple):
     """A slot that a target fills in the run with the id `owner`. What the slot promises goes wherever it is handed.
 
     If it has guards that let the run go on, `guards_read` says whether they can see a child's `calls` and `input`,
-    and `approvers` are the owner's slots that they may ask. If it `is_followed`, they all see its calls.
+    and `approvers` are the keys of the roles that they may ask. If it `is_followed`, they all see its calls.
     """
 
     owner: str
     slot: Slot
     is_followed: bool = False
     guards_read: frozenset[str] | None = None
-    approvers: frozenset[str] = frozenset()
+    approvers: frozenset[tuple[str, str]] = frozenset()
 
     @property
     def key(self) -> tuple[str, str]:

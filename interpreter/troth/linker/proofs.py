@@ -102,7 +102,7 @@ class Proofs:
         children = [one for one in fillers if isinstance(one, CompositeTarget)]
         thrown = (one.composite.failure for one in children if one.take or target.composite.on_failure == "throw")
         guarded = [role.guards_read for role in roles if role.guards_read is not None]
-        asked = {(role.owner, approver) for role in roles for approver in role.approvers}
+        asked = {key for role in roles for key in role.approvers}
         return Bound(
             schemas=tuple(target.reply_schema(name, one) for one in fillers),
             has_composite=bool(children),

@@ -35,7 +35,7 @@ class Foreseen(NamedTuple):
     guards_read_calls: bool
 
     def missed(self, target: Target) -> list[Role]:
-        """An owner below has a longer id."""
+        """Of those that this composite, or one above it, has given. An owner below has a longer id."""
         return [role for role in target.roles if len(role.owner) <= len(self.frame) and role.key not in self.roles]
 
 

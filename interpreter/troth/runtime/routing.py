@@ -9,7 +9,6 @@ from msgspec.structs import asdict, replace
 from ..contracts.contract import Contract
 from ..documents.schemas import misfits
 from ..ir.asks import Ask, Body
-from ..ir.clauses import Guard
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
@@ -65,22 +64,28 @@ class _Routes:
         own, targets = self._target, dict(self._slots)
         for name, slot in ((name, own.composite.slots[name]) for name in self._slots):
             if (fixed := own.is_fixed(slot)) or slot.read_only or name in own.followed:
-                guards = [guard for clause in own.clauses for guard in clause.guards if guard.slot == name]
-                asked = frozenset(guard.approver for guard in guards if guard.approver)
-                role = Role(
-                    owner, replace(slot, fixed=fixed), name in own.followed, self._guards_read(name, guards), asked
-                )
+                role = Role(owner, replace(slot, fixed=fixed), name in own.followed, *self._ruling_on(name, owner))
                 targets[name] = tuple(replace(target, roles=(*target.roles, role)) for target in targets[name])
         return targets
 
-    def _guards_read(self, slot: str, guards: list[Guard]) -> frozenset[str] | None:
-        """What they can see of a child that is handed the slot. All but calls to seats may hold its input."""
-        if not (checks := survivable(guards)):
-            return None
-        read = read_by(checks, self._target.definitions, slot)
-        seated = (name for name in self._target.followed if CompositeTarget not in map(type, self._slots.get(name, ())))
-        sees_input = not read <= {f"calls.{name}" for name in seated}
-        return frozenset(["input"] * sees_input + ["calls"] * any(name.startswith(("calls", "state")) for name in read))
+    def _ruling_on(self, slot: str, owner: str) -> tuple[frozenset[str] | None, frozenset[tuple[str, str]]]:
+        """What decides whether a call to the slot goes ahead: its guards, their approvers, and the rules on those."""
+        own, slots, read = self._target, [slot], set[str]()
+        guards = [guard for clause in own.clauses for guard in clause.guards]
+        if not survivable(guard for guard in guards if guard.slot == slot):
+            return None, frozenset()
+        for name in slots:
+            on_it = [guard for guard in guards if guard.slot == name]
+            slots += {guard.approver for guard in on_it if guard.approver}.difference(slots)
+            accept = own.composite.slots[name].accept if name != slot else ()
+            read |= read_by([*survivable(on_it), *accept], own.definitions, name)
+        # Of a child that is handed the slot, all but calls to seats may hold the input.
+        seated = (name for name in own.followed if CompositeTarget not in map(type, self._slots.get(name, ())))
+        seen = {"input"} if read - {f"calls.{name}" for name in seated} else set()
+        seen |= {"calls" for name in read if name.startswith(("calls", "state"))}
+        above = [role for name in slots[1:] for role in roles_within(self._slots.get(name, ()))]
+        approvers = frozenset((owner, name) for name in slots[1:]).union(*(role.approvers for role in above))
+        return frozenset(seen).union(*(role.guards_read or () for role in above)), approvers
 
 
 class Router:

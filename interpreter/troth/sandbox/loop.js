@@ -277,7 +277,10 @@
   const release = (name, define) => (...given) => {
     const own = run, place = name + stackOf(new Error());
     try {
-      if (own.repeats.includes(name)) return parse(own.released.get(place).shift()).value;
+      if (own.repeats.includes(name)) {
+        (own.step.released ??= []).push([place, null]);
+        return parse(own.released.get(place).shift()).value;
+      }
       const copies = Array.from({ ...parse(serialise({ ...given }, `what \`${name}\` is given`)), length: given.length });
       run = newRun(undefined, null, true, true, []);
       const text = serialise({ value: define()(...copies) }, `what \`${name}\` returns`);

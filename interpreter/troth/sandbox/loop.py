@@ -156,7 +156,10 @@ class Loop:
         return self._step(("deliver", 0, encoded(delivery).decode()))
 
     async def deliver_several(self, deliveries: Sequence[Delivery], room: int = 0) -> list[Step]:
-        """Its step on each, until those have done more than fits in `room`. It has taken none if it passed a limit."""
+        """Its step on each, up to the first that does anything; with `room`, until they fill so many characters.
+
+        It takes none if together they pass a limit, or ever have. `deliver` then takes them one at a time.
+        """
         if self._is_slow:
             return []
         try:

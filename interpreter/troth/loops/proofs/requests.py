@@ -70,6 +70,11 @@ class _Reach(NamedTuple):
     unseen: list[str]
 
     @property
+    def child(self) -> str | None:
+        """The composite that it surely goes to."""
+        return self.children[0] if self.children and len(self.routes) == 1 else None
+
+    @property
     def others(self) -> list[str]:
         return list(dict.fromkeys([*self.handed, *self.offered, *self.approvers, *self.unseen]))
 
@@ -84,8 +89,6 @@ class Requests:
         self.excused: dict[int, set[tuple[str, Failure]]] = defaultdict(set)
         self._schemas = {role.name: json.loads(role.reply_schema) for role in subject.roles}
         self._composites = subject.composites
-        self._hides = {number for number, rule in enumerate(subject.rules) if not (rule.isolates or rule.among_lanes)}
-        self._given: dict[str, set[int]] = defaultdict(set)
         self._roles = {role.name: role for role in subject.roles}
         ends = [end.name for rule in subject.rules for end in (rule.source, rule.sink) if end.name != "result"]
         # Every name that a call may go to, as far as a rule can tell. The empty one stands for all the rest.
@@ -103,8 +106,8 @@ class Requests:
         judges = [role for slot in (*reach.routes, *reach.others) if (role := self._roles.get(slot))]
 
         # What decides whether the call goes ahead is as good as sent.
-        judged = CLEAN.union(*(self._read_by_checks(at, role) for role in judges))
-        judged = judged.union(*(self._heard_from(at, slot, Lane()) for slot in reach.approvers))
+        approved = CLEAN.union(*(self._heard_from(at, slot, Lane()) for slot in reach.approvers))
+        judged = approved.union(*(self._read_by_checks(at, role, None) for role in judges))
         carried = secrets_in(passed) | judged
         relayed = self._send_all(at, reach, carried)
         known = carried | relayed
@@ -121,7 +124,8 @@ class Requests:
         # A child may give back the name of a slot that it was handed.
         names = CLEAN.union(*map(self.secrets.mention_of, reach.handed)) if reach.children else CLEAN
         answering = (self._heard_from(at, slot, Lane()) for slot in (*reach.handed, *reach.unseen))
-        shared = (chosen | self._beyond_requests(judged, passed, reach) | echoed | names).union(*answering)
+        learnt = approved.union(*(self._read_by_checks(at, role, reach.child) for role in judges))
+        shared = (chosen | learnt | echoed | names).union(*answering)
         quoted = traced(known, at, "it is in this request, which an error may quote", _DROP_THE_ERROR)
         # Another seat gives other replies, which `hide` leaves alone. But it also fails in ways of its own.
         seat = traced(secrets_in(gather(options["model"])), at, "it chooses a seat, which may fail", _LET_IT_END)
@@ -167,12 +171,6 @@ class Requests:
                 held = traced(held, at, "it may make this reply unusable", _LET_IT_END)
                 reply.outcome |= self._unless_excused(slot, "reply", held)
 
-    def _beyond_requests(self, judged: Labels, passed: Labels, reach: _Reach) -> Labels:
-        """A child that is ever given a secret may repeat it, so a guard within it can tell its replies no more."""
-        for slot in reach.children:
-            self._given[slot] |= {one.rule for one in secrets_in(passed) if one.rule in self._hides}
-        return frozenset(one for one in judged if any(one.rule not in self._given[slot] for slot in reach.routes))
-
     def _unless_excused(self, slot: str, failure: Failure, labels: Labels) -> Labels:
         if not self.subject.lenient:
             return labels
@@ -201,8 +199,8 @@ class Requests:
         slots = (slot for value in self.memory.reachable(tools) for _, slot in self.memory.objects(value, Sort.SLOT))
         return sorted({str(slot.detail) for slot in slots}) if tools.objects else []
 
-    def _read_by_checks(self, at: Syntax, role: Role) -> Labels:
-        labels = self.secrets.read_through(role.checks_read) if role.checks_read else CLEAN
+    def _read_by_checks(self, at: Syntax, role: Role, new_to: str | None) -> Labels:
+        labels = self.secrets.read_through(role.checks_read, new_to) if role.checks_read else CLEAN
         return traced(labels, at, f"an `allow` or `accept` on `{role.name}` may read it", _NARROW_THE_CHECK)
 
     def _heard_from(self, at: Syntax, slot: str, lane: Lane) -> Labels:
@@ -216,12 +214,12 @@ class Requests:
         for slot, lane in reach.routes.items():
             hears = reach.offered or slot in reach.children
             heard = (labels for speaker, labels in replies if hears and (speaker != slot or slot in reach.others))
-            self.secrets.send(at, slot, lane, carried.union(*heard))
+            self.secrets.send(at, slot, lane, carried.union(*heard), reach.child)
         for slot in reach.others:
             # Only a seat that stands in as the `model`, or that approves, is asked just once.
             hears_itself = reach.children or slot in reach.offered or slot in reach.unseen
             heard = (labels for speaker, labels in replies if speaker != slot or hears_itself)
-            self.secrets.send(at, slot, Lane(), carried.union(*heard))
+            self.secrets.send(at, slot, Lane(), carried.union(*heard), reach.child)
             self.secrets.note_in_calls(slot, self._heard_from(at, slot, Lane()))
         return CLEAN.union(*(labels for _, labels in replies))
 

@@ -174,8 +174,9 @@ class Secrets:
         self._lane_labels: dict[Hashable, int] = {}
         # A call with no `lane` is numbered by counting, so for these slots every call shapes the later lanes.
         self._numbered: set[str] = set()
-        # By slot, the rules whose secrets a check could learn from its calls.
-        self._in_calls: dict[str, set[int]] = {}
+        # By slot, the rules whose secrets a check could learn from its calls, and the child that was given each.
+        self._in_calls: dict[str, set[tuple[int, str | None]]] = {}
+        self._hides = {number for number, rule in enumerate(subject.rules) if not (rule.isolates or rule.among_lanes)}
         self._is_checked = any(role.checks_read for role in subject.roles)
 
     def begin_pass(self) -> None:
@@ -230,13 +231,17 @@ class Secrets:
         kept = labels - excepted | traced(altered, at, f"`{function}` is given something made from it", _GIVE_IT_WHOLE)
         return join(Data(self.memory, at).anything(), UNDEFINED).labelled(kept)
 
-    def send(self, at: Syntax, slot: str, lane: Lane, carried: Labels) -> None:
+    def send(self, at: Syntax, slot: str, lane: Lane, carried: Labels, child: str | None = None) -> None:
         """The result is sent like a request."""
         self.lanes.setdefault(slot, []).append(lane)
         self.memory.steps += len(self.subject.rules) >> 3
         if lane.may_be_numbered:
             self._numbered.add(slot)
-        self.note_in_calls(slot, carried)
+        self.note_in_calls(slot, carried, child)
+        if self._is_checked:  # A check also sees that the call was made, and when.
+            state, held = self.memory.state, {label.rule for label in carried}
+            deciding = (*(side.label for side in state.sides), *state.deciding, *state.spent, *state.late)
+            self.note_in_calls(slot, [label for label in deciding if label.rule not in held])
         for number, rule in enumerate(self.subject.rules):
             if rule.sink.name != slot:
                 continue
@@ -250,17 +255,19 @@ class Secrets:
             if lane.may_be(rule.sink.lane) or counted:
                 self._take_turn(at, number, slot, None if counted else lane.token)
 
-    def note_in_calls(self, slot: str, labels: Labels) -> None:
-        """A check sees what a call and its reply hold, that it was made, and when."""
+    def note_in_calls(self, slot: str, labels: Iterable[Label], child: str | None = None) -> None:
+        """A check sees what a call and its reply hold."""
         if self._is_checked:
-            state, known = self.memory.state, self._in_calls.setdefault(slot, set())
-            deciding = (*(side.label for side in state.sides), *state.deciding, *state.spent, *state.late)
-            found = {label.rule for label in (*labels, *deciding) if label >= 0}
+            known = self._in_calls.setdefault(slot, set())
+            found = {(label.rule, child) for label in labels if label >= 0}
             self._in_calls_grew |= not found <= known
             known |= found
 
-    def read_through(self, read: frozenset[str]) -> Labels:
-        """The secrets within reach of checks that read these names."""
+    def read_through(self, read: frozenset[str], new_to: str | None = None) -> Labels:
+        """The secrets within reach of checks that read these names.
+
+        What a child was given, and `hide` lets it repeat, is not `new_to` it when a check finds that in its calls.
+        """
         numbers = {
             number
             for number, rule in enumerate(self.subject.rules)
@@ -270,7 +277,10 @@ class Secrets:
         reads_some = any(name.startswith("calls") for name in read)
         for slot, held in self._in_calls.items():
             # The empty name stands for calls whose target is not known.
-            numbers |= held if "calls" in read or f"calls.{slot}" in read or (reads_some and not slot) else set()
+            if "calls" in read or f"calls.{slot}" in read or (reads_some and not slot):
+                numbers.update(
+                    number for number, child in held if not (new_to and child == new_to and number in self._hides)
+                )
         return derived(CLEAN.union(*(self._source(number, None, None) for number in numbers)))
 
     def _bound(self, at: Syntax, role: Role) -> Value:
