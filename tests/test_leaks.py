@@ -571,6 +571,12 @@ def test_of_several_hidden_inputs_a_twin_names_the_one_that_leaks(gullible, loop
     assert "changes with `x`" in str(run.diagnostics[0])
 
 
+@pytest.mark.parametrize("loop", ["await ask(y, x ? 'Given' : 'Not given')", "await ask(y, x.toUpperCase())"])
+def test_a_twin_hides_both_the_presence_and_the_value_of_an_optional_input(gullible, loop):
+    run, sent = heard(hiding(loop, config={"x": {"type": "string", "optional": True}}), {"x": "hush"})
+    assert (codes(run), sent) == (["E303"], [])
+
+
 def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):
     def run(field):
         path = hiding(

@@ -5,7 +5,8 @@ that equals the twin's cannot carry the secret, whatever the prover missed.
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
+from functools import cache, partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -56,62 +57,60 @@ class _Place(Struct, frozen=True):
     stack: str | None = None
 
 
-class _Watch(Struct, frozen=True):
-    """A rule, with those whose twin it shares: `alike` have its secret, and `joint` hide an input from its sink."""
+class _Cast(Struct, frozen=True, eq=False):
+    """A twin has none of these rules' secrets: it lacks the inputs that are `left_out`, and the rest are stand-ins."""
 
-    rule: FlowRule
-    alike: tuple[FlowRule, ...]
-    joint: tuple[FlowRule, ...]
+    rules: tuple[FlowRule, ...]
+    left_out: frozenset[str]
 
 
-def _watches(plan: Plan) -> list[_Watch]:
-    rules = list(dict.fromkeys(plan.compiled(Proofs.of).rules))
-    groups: dict[tuple[FlowRule, ...], tuple[FlowRule, ...]] = {}
+def _watches(plan: Plan) -> list[tuple[FlowRule, list[_Cast]]]:
+    """Each rule, with the twins to try for it in turn. Rules share those that they can."""
+    rules, config, cast = list(dict.fromkeys(plan.compiled(Proofs.of).rules)), plan.target.config, cache(_Cast)
+    whole = (rule.source.name for rule in rules if not rule.source.path)
+    optional = {name for name in whole if (field := config.get(name)) and field.optional and field.default is None}
 
-    def group(rule: FlowRule, some: Iterable[FlowRule]) -> tuple[FlowRule, ...]:
-        found = tuple(one for one in some if _terms(one) == _terms(rule))
-        return groups.setdefault(found, found)
+    def casts(rule: FlowRule) -> Iterator[_Cast]:
+        peers = [one for one in rules if _terms(one) == _terms(rule)]
+        joint = tuple(one for one in peers if one.sink == rule.sink and one.source.name in config)
+        alike = tuple(one for one in peers if one.source == rule.source)
+        # Whether an input is there is a secret too, so a twin does without it, unless it then stops.
+        for some in (joint, alike) if rule in joint and joint[1:] else (alike,):
+            yield cast(some, frozenset(one.source.name for one in some if not one.source.path) & optional)
+        yield cast(alike, frozenset())
 
-    def watch(rule: FlowRule) -> _Watch:
-        inputs = [one for one in rules if one.sink == rule.sink and one.source.name in plan.target.config]
-        joint = group(rule, inputs) if rule in inputs else ()
-        alike = group(rule, (one for one in rules if one.source == rule.source))
-        return _Watch(rule, alike, joint if joint[1:] else ())
-
-    return list(map(watch, rules))
+    return [(rule, list(dict.fromkeys(casts(rule)))) for rule in rules]
 
 
 class Twins:
     """Those of one run of one loop. Each starts when a request first needs it, and catches up from there."""
 
     def __init__(self, sandbox: Sandbox, plan: Plan, setup: Setup) -> None:
-        self._sandbox, self._plan, self._setup = sandbox, plan, setup
+        self._new = partial(_Twin, sandbox, plan, setup)
         self._turns: list[Turn] = []
-        self._twins: dict[tuple[int, str | None], _Twin] = {}
-        # The lanes of each rule's source that have been answered. An input is there from the start, if at all.
-        self._heard = [(one, {""} if _is_input(plan, one.rule) else set[str]()) for one in plan.compiled(_watches)]
+        self._twins: dict[tuple[_Cast, str | None], _Twin] = {}
+        # With the lanes of each rule's source that have been answered. An input is there from the start, if at all.
+        self._watches = [
+            (rule, casts, {""} if _is_input(plan, rule) else set[str]()) for rule, casts in plan.compiled(_watches)
+        ]
 
     async def mismatch(self, turn: Turn) -> Mismatch | None:
         """Take one step of the real loop."""
         self._turns.append(turn)
         answered, step = turn.answered, turn.step
-        for watch, heard in self._heard:
-            rule = watch.rule
+        for rule, casts, heard in self._watches:
             if answered and rule.source.selects(answered):
                 heard.add(str(answered.lane))
-            if heard and step.result is not None and rule.sink.name == RESULT:
-                twin = await self._twin(watch.alike, None)
-                if twin and twin.result not in (None, step.result):
+            if not heard:
+                continue
+            if step.result is not None:
+                if rule.sink.name == RESULT and await self._difference(rule, casts, None, step.result):
                     return Mismatch(rule, None, RESULT)
-            for request in filter(rule.sink.selects, step.requests) if heard and step.result is None else ():
+                continue
+            for request in filter(rule.sink.selects, step.requests):
                 # One twin serves all the lanes that have had no reply.
                 lane = str(request.lane) if rule.among_lanes and str(request.lane) in heard else None
-                # What a twin sends that has none of these inputs can carry none of them.
-                joint = watch.joint and await self._twin(watch.joint, None)
-                if joint and (other := joint.pairs.get(request.ordinal)) and not _difference(request, other, rule):
-                    continue
-                twin = None if heard == {lane} else await self._twin(watch.alike, lane)
-                if twin and (other := twin.pairs.get(request.ordinal)) and (part := _difference(request, other, rule)):
+                if heard != {lane} and (part := await self._difference(rule, casts, lane, request)):
                     return Mismatch(rule, request, part)
         return None
 
@@ -119,33 +118,42 @@ class Twins:
         for twin in self._twins.values():
             twin.stop()
 
-    async def _twin(self, rules: Sequence[FlowRule], lane: str | None) -> "_Twin | None":
-        if not (twin := self._twins.get(key := (id(rules), lane))):
-            if lane is not None and sum(one.lane is not None for one in self._twins.values()) >= _MOST_LANES:
+    async def _difference(self, rule: FlowRule, casts: list[_Cast], lane: str | None, sent: Ask | str) -> str | None:
+        """For a request, or the result. A twin that lacks other secrets too can only clear it."""
+        for cast in casts:
+            twin = await self._twin(cast, lane)
+            own = twin and (twin.pairs.get(sent.ordinal) if isinstance(sent, Ask) else twin.result)
+            if own and ((part := _differing_part(sent, own, rule)) is None or cast.rules == casts[-1].rules):
+                return part
+        return None
+
+    async def _twin(self, cast: _Cast, lane: str | None) -> "_Twin | None":
+        if not (twin := self._twins.get((cast, lane))):
+            if lane is not None and sum(one is not None for _, one in self._twins) >= _MOST_LANES:
                 return None
             # Under `isolate`, what a call is answered depends on what the twin's own says.
-            in_step = not rules[0].isolates
-            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane, in_step=in_step)
+            twin = self._twins[cast, lane] = self._new(cast, lane, in_step=not cast.rules[0].isolates)
         if not await twin.catch_up(self._turns):
             twin.stop()
-            twin = self._twins[key] = _Twin(self._sandbox, self._plan, self._setup, rules, lane, in_step=False)
+            twin = self._twins[cast, lane] = self._new(cast, lane, in_step=False)
             await twin.catch_up(self._turns)
         return twin
 
 
 class _Twin:
-    """It has none of its rules' secrets. Under `independent`, those are the replies of every lane but `lane`.
+    """Under `independent`, its secrets are the replies of every lane but `lane`.
 
     While it is `in_step`, it has made the calls that the real loop made. It is then expected to go on so, and is given
     replies to calls that it has yet to make, which saves a message for each.
     """
 
     def __init__(
-        self, sandbox: Sandbox, plan: Plan, setup: Setup, rules: Sequence[FlowRule], lane: str | None, *, in_step: bool
+        self, sandbox: Sandbox, plan: Plan, setup: Setup, cast: _Cast, lane: str | None, *, in_step: bool
     ) -> None:
-        self.lane = lane
+        self._lane = lane
         self.result: str | None = None
-        self._plan, self._rules, self._rule = plan, rules, rules[0]
+        self._plan, self._rules, self._rule = plan, cast.rules, cast.rules[0]
+        self._left_out = cast.left_out
         self._loop: Loop | None = Loop(sandbox, plan.composite, replace(setup, repeats=self._rule.excepts), Texts(), "")
         self._in_step = in_step
         self._position = 0
@@ -264,7 +272,7 @@ class _Twin:
         """The sink's calls come in one order. Any other is known by where the loop makes it."""
         lane = str(call.lane) if self._rule.among_lanes and call.slot == self._rule.sink.name else None
         for rule in self._rules:
-            if rule.sink.selects(call) and self.lane in (None, lane):
+            if rule.sink.selects(call) and self._lane in (None, lane):
                 return _Place(rule.sink.name, lane or rule.sink.lane)
         return _Place(call.slot, lane, call.index, call.stack)
 
@@ -283,12 +291,12 @@ class _Twin:
             field = plan.target.config.get(source.name)
             schema = field and input_schema(plan.composite, field)
             input[source.name] = with_stand_in(input[source.name], source.path, schema)
-        return input
+        return {name: value for name, value in input.items() if name not in self._left_out} if self._left_out else input
 
     def _changed(self, delivery: Delivery, real: Ask, own: Ask) -> Delivery:
         rule = self._rule
         is_tainted = rule.isolates and not _says_the_same(real, own)
-        if not (is_tainted or (rule.source.selects(real) and self.lane != str(real.lane))) or delivery.routes:
+        if not (is_tainted or (rule.source.selects(real) and self._lane != str(real.lane))) or delivery.routes:
             return delivery
         reply, path, schema = delivery.reply, () if is_tainted else rule.source.path, self._schema_of(own)
         if path and real.slot != rule.source.name and not has_field(reply, path):
@@ -321,8 +329,10 @@ def _says_the_same(one: Ask, other: Ask) -> bool:
     return one.body.json.key == other.body.json.key
 
 
-def _difference(real: Ask, twin: Ask, rule: FlowRule) -> str | None:
-    """The part in which they differ. Its text is not shown, since that may be the secret."""
+def _differing_part(real: Ask | str, twin: Ask | str, rule: FlowRule) -> str | None:
+    """Of two requests, or two results. Its text is not shown, since that may be the secret."""
+    if isinstance(real, str) or isinstance(twin, str):
+        return None if real == twin else RESULT
     if not _says_the_same(real, twin):
         ours, theirs = real.body.parts(), twin.body.parts()
         return next((name for name in ours if as_text(ours[name]) != as_text(theirs.get(name))), "options")
