@@ -4,7 +4,7 @@ A proof says that a twin sends the sink what the real loop does, except that one
 that equals the twin's cannot carry the secret, whatever the prover missed.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from functools import cache, partial
 from operator import attrgetter
@@ -80,6 +80,13 @@ def _watches(plan: Plan) -> list[tuple[FlowRule, list[_Cast]]]:
         yield cast(alike, frozenset())
 
     return [(rule, list(dict.fromkeys(casts(rule)))) for rule in rules]
+
+
+def _inputs(plan: Plan) -> dict[str, tuple[Json, Json]]:
+    """The schema of each that is a secret, and a stand-in for the whole of it."""
+    secrets, config = {rule.source.name for rule in plan.compiled(Proofs.of).rules}, plan.target.config
+    schemas = {name: input_schema(plan.composite, config[name]) for name in secrets & config.keys()}
+    return {name: (schema, stand_in(schema)) for name, schema in schemas.items()}
 
 
 class Twins:
@@ -167,8 +174,9 @@ class _Twin:
         self._made_alike: list[Ask] = []  # While it was in step. Their places are worked out only once it is not.
         # What the real loop (True) or the twin has said at a place, where the other said something else.
         self._said_alone: set[tuple[bool, str, str]] = set()
-        # Releases are paired in order too. These count them by place.
-        self._given, self._taken = Counter[str](), Counter[str]()
+        # Releases are paired in order too. By place: how many it has yet to take, and whether it has taken any.
+        self._untaken: dict[str, int] = defaultdict(int)
+        self._taken_at: set[str] = set()
 
     async def catch_up(self, turns: list[Turn]) -> bool:
         """False if it was given a reply to a call that it did not make as expected, and so must begin again."""
@@ -242,9 +250,12 @@ class _Twin:
         """A release that it has only repeated comes with no value."""
         if not (turn.step.released or step.released):
             return True
-        self._given.update(place for place, _ in turn.step.released)
-        self._taken.update(place for place, value in step.released if value is None)
-        return all(self._given[place] == count for place, count in self._taken.items())
+        for place, _ in turn.step.released:
+            self._untaken[place] += 1
+        for place in (place for place, value in step.released if value is None):
+            self._untaken[place] -= 1
+            self._taken_at.add(place)
+        return not any(map(self._untaken.get, self._taken_at))
 
     def _is_crossed(self, real: Ask) -> bool:
         """Whether each loop has made the call in another turn. A helper that has awaited looks alike to all callers."""
@@ -288,10 +299,12 @@ class _Twin:
     def _input(self) -> dict[str, Json]:
         plan, input = self._plan, self._plan.input
         for source in (rule.source for rule in self._rules if _is_input(plan, rule)):
-            field = plan.target.config.get(source.name)
-            schema = field and input_schema(plan.composite, field)
-            input[source.name] = with_stand_in(input[source.name], source.path, schema)
-        return {name: value for name, value in input.items() if name not in self._left_out} if self._left_out else input
+            schema, whole = plan.compiled(_inputs).get(source.name, (None, TEXT))
+            if source.name in self._left_out:
+                input.pop(source.name, None)
+            elif source.name in input:
+                input[source.name] = with_stand_in(input[source.name], source.path, schema) if source.path else whole
+        return input
 
     def _changed(self, delivery: Delivery, real: Ask, own: Ask) -> Delivery:
         rule = self._rule
