@@ -84,7 +84,7 @@ def main(names):
     for name, (start, small, wide, megabytes, agents, theirs) in best.items():
         cells = [
             f"{start:.2f} s",
-            f"{small / THREE_REPLIES:.2f}",
+            f"{small / THREE_REPLIES:.3f}",
             f"{start + wide:.2f} s",
             f"{(start + wide) / floor:.2f}",
         ]
