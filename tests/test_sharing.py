@@ -150,18 +150,18 @@ def test_runs_outlive_a_killed_worker_and_ask_nothing_twice():
 MEASURED = """
 import json, os, re, sys, troth
 async def seat(request):
-    return f"Reply {len(request.prompt)}. " + "word " * 120
+    return f"Reply {len(request.prompt)}. " + "word " * int(sys.argv[1])
 run = troth.run("sample.yaml", json.load(open("input.json")), seats={"default": seat}, journal="run.jsonl")
 pids = [os.getpid(), *open(f"/proc/self/task/{os.getpid()}/children").read().split()]
 print(sum(int(re.search(r"VmHWM:\\s*(\\d+)", open(f"/proc/{pid}/status").read())[1]) for pid in pids) // 1024)
 """
 
 
-def measured(input):
+def measured(input, words_a_reply=120):
     """The peak memory of a run and its worker, and the size of its journal, in megabytes."""
     Path("input.json").write_text(json.dumps(input))
     Path("run.jsonl").unlink(missing_ok=True)
-    done = subprocess.run([sys.executable, "-c", MEASURED], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", MEASURED, str(words_a_reply)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return int(done.stdout), os.path.getsize("run.jsonl") / 2**20
 
@@ -188,6 +188,16 @@ def test_a_growing_history_is_stored_in_linear_space(arguments):
     composite(loop, config={"turns": "number"})
     (_, half), (_, whole) = measured({"turns": 250}), measured({"turns": 500})
     assert (whole < 5, whole / half < 2.2) == (True, True), (half, whole)
+
+
+@pytest.mark.heavy
+def test_a_twin_that_catches_up_on_long_replies_holds_each_once():
+    loop = "let draft = ''; for (let n = 0; n < 100; n++) draft = await rlm(`Revise: ${draft}`, null, { use: worker });"
+    loop += "await rlm('Done', null, { use: reader })"
+    rule = {"text": "Kept", "hide": "key from reader"}
+    composite(loop, ["worker", "reader"], config={"key": "string"}, invariants=[rule])
+    memory, _ = measured({"key": "neon"}, words_a_reply=20_000)
+    assert memory < 180
 
 
 def nest(depth, innermost):
