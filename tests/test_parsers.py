@@ -19,7 +19,8 @@ from troth.documents.yaml_reader import read_yaml
 from troth.ir.source import Located, Source
 from troth.ir.values import audit, require_shallow
 from troth.journal.lines import Codec
-from troth.linker.inputs import from_text, read_json_lines
+from troth.linker.inputs import from_text
+from troth.linker.lists import read_json_lines
 from troth.linker.plan import CompositeTarget
 from troth.reports.terminal import render_diagnostics
 from troth.seats import openai_chat

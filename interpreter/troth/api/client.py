@@ -16,13 +16,14 @@ from ..engine.handle import Ending, RunHandle
 from ..engine.program import Job
 from ..engine.resuming import ResumeOptions
 from ..ir.diagnostics import Kind
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import TrothError, error
 from ..ir.files import File
 from ..ir.limits import DATA_BYTES, MB
 from ..ir.outcomes import Run
 from ..ir.source import Located
 from ..ir.texts import SharedText
-from ..ir.values import Json, audit, decoded, encoded
+from ..ir.values import Json, audit
 from ..ir.wording import excerpt
 from ..journal import events as ev
 from ..journal.files import Journal, create_journal, new_run_id, reopen_journal

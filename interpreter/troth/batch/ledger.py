@@ -20,13 +20,14 @@ from msgspec.structs import astuple
 
 from ..documents.files import unwritable
 from ..engine.program import Prepared
-from ..engine.recorded import attempt_tags, earlier_turns, first_message, other_model
+from ..engine.transcript import attempt_tags, earlier_turns, first_message, other_model
 from ..ir.asks import Content
 from ..ir.diagnostics import DiagnosticJson, Kind, Status
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import error
 from ..ir.outcomes import Question, Run, Spending, UsageJson
 from ..ir.source import Source
-from ..ir.values import Json, as_text, canonical, compact, decoded, digest, encoded
+from ..ir.values import Json, as_text, canonical, compact, digest
 from ..ir.wording import both_ends
 from ..journal.files import lock, new_run_id, private_folder
 from ..journal.history import METRIC_JUDGE, Attempt, CallRecord, History

@@ -20,9 +20,9 @@ from ..ir.errors import error
 from ..ir.source import Located
 from ..linker.files import files_read
 from ..linker.names import outline
+from ..reports.eval_page import eval_page
 from ..reports.evaluation import eval_markdown, eval_text, eval_verdicts
 from ..reports.junit import junit as junit_xml
-from ..reports.pages import eval_page
 from ..reports.terminal import render_diagnostics
 from ..reports.text import one_line
 from ..runtime.budget import Budget

@@ -10,7 +10,7 @@ from ..batch.ledger import RowLine
 from ..engine.program import Prepared
 from ..ir.outcomes import Question
 from ..ir.wording import counted
-from ..reports.terminal import question_text, reply_option
+from ..reports.questions import question_text, reply_option
 from ..reports.text import bold, dim, duration, money, one_line
 from .output import say
 from .session import warn_of_small_model

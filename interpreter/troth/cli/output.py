@@ -17,15 +17,8 @@ from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error, shortage
 from ..ir.outcomes import Run
 from ..ir.values import Json
-from ..reports.terminal import (
-    HELD_MEANS,
-    clause_counts,
-    clause_list,
-    glance_text,
-    question_text,
-    render_diagnostics,
-    usage_line,
-)
+from ..reports.questions import question_text
+from ..reports.terminal import HELD_MEANS, clause_counts, clause_list, glance_text, render_diagnostics, usage_line
 from ..reports.text import dim, inert, one_line
 
 if TYPE_CHECKING:

@@ -19,7 +19,8 @@ from ..ir.outcomes import Question
 from ..ir.source import Source, Span
 from ..ir.values import Json, json_fault, parse_json
 from ..journal.files import Journal, reopen_journal
-from ..reports.terminal import is_approval, question_text, render_diagnostics
+from ..reports.questions import is_approval, question_text
+from ..reports.terminal import render_diagnostics
 from .output import say
 from .session import watch
 

@@ -30,7 +30,7 @@ def command(run: str, reports: tuple[str, ...]) -> None:
 
 
 async def write_reports(engine: Engine, history: History, paths: Sequence[str]) -> None:
-    from ..reports.pages import report_page, report_table  # `troth run` seldom needs Jinja.
+    from ..reports.result_report import report_page, report_table  # `troth run` seldom needs Jinja.
 
     with redacting(engine.project.privacy):
         sections = await engine.report(history)

@@ -12,7 +12,8 @@ from ..ir.errors import TrothError
 from ..journal.files import create_journal, new_run_id, runs_folder
 from ..linker.names import outline
 from ..linker.project import Project
-from ..reports.terminal import forecast_json, forecast_text, render_diagnostics
+from ..reports.forecast import forecast_json, forecast_text
+from ..reports.terminal import render_diagnostics
 from ..testing.dry_run import DryRun, dry_run
 from . import options
 from .destinations import files_set, require_writable

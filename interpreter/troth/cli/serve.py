@@ -14,7 +14,8 @@ from ..ir.errors import error
 from ..ir.source import Located
 from ..ir.wording import how_to_install, suggest
 from ..linker.names import outline
-from ..reports.terminal import question_text, render_diagnostics, reply_option, usage_line
+from ..reports.questions import question_text, reply_option
+from ..reports.terminal import render_diagnostics, usage_line
 from ..reports.text import dim, one_line
 from ..serving.offers import Offer
 from . import options

@@ -13,7 +13,7 @@ from typing import NoReturn, TypeVar
 from ..engine.handle import Ending, RunHandle, cancelled
 from ..ir.diagnostics import Kind
 from ..journal import events as ev
-from ..reports.terminal import reply_option
+from ..reports.questions import reply_option
 from ..reports.text import dim, inert
 from ..seats.spec import DEFAULT_LOCAL_MODEL, Privacy
 from .output import EXIT_STATUS, print_run, say

@@ -14,7 +14,8 @@ from ..ir.slots import alternatives, takes_files
 from ..ir.source import KEY, Located, Source, Span
 from ..ir.wording import suggest
 from ..linker.files import file_values, files_read, read_file, within_limit
-from ..linker.inputs import from_text, overlaid, read_json_lines, read_table, type_of
+from ..linker.inputs import from_text, overlaid, type_of
+from ..linker.lists import read_json_lines, read_table
 from ..linker.plan import CompositeTarget
 from ..linker.project import Project, find_project
 from ..runtime.replies.scripted import Script

@@ -10,7 +10,8 @@ from ..ir.errors import TrothError
 from ..linker.project import find_project
 from ..reports.junit import Verdict
 from ..reports.junit import junit as junit_xml
-from ..reports.terminal import mutation_text, render_diagnostics, score_line, scores
+from ..reports.mutation import mutation_text, score_line, scores
+from ..reports.terminal import render_diagnostics
 from ..reports.text import bold, dim, duration, one_line
 from ..testing.cases import Tried, find_test_files, read_cases, try_case
 from ..testing.mutation import MutantResult, mutations

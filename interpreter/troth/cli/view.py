@@ -4,7 +4,7 @@ import click
 
 from ..journal.files import find_journal, read_journal
 from ..linker.project import project_root
-from ..reports.pages import run_page
+from ..reports.run_page import run_page
 from .destinations import require_writable
 from .output import write_file
 

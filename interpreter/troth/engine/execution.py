@@ -11,11 +11,12 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from ..ir.diagnostics import BY_CODE, Diagnostic, Kind, Status
+from ..ir.encoding import decoded
 from ..ir.errors import TrothError
 from ..ir.files import files_in, packed_files
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
 from ..ir.slots import Pattern
-from ..ir.values import Json, decoded
+from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.events import Answer, restore_place
 from ..journal.files import Journal, utc

@@ -1,24 +1,20 @@
-"""What a journal says of its run: the job, what each call was sent and who replied, and what it came to."""
+"""What a journal says that its run was, and what that run came to."""
 
 from msgspec.structs import replace
 
-from ..ir.asks import Content
 from ..ir.budgets import Limits
 from ..ir.diagnostics import RESUMABLE, Kind
 from ..ir.files import with_files
 from ..ir.outcomes import Run
 from ..ir.source import Code, Located
-from ..ir.values import Json
-from ..ir.wording import counted
 from ..journal import events as ev
 from ..journal.documents import recorded_documents
-from ..journal.history import Attempt, CallRecord, History
+from ..journal.history import History
 from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..runtime.playback import diverged
 from ..runtime.replies.scripted import Script
-from ..seats.protocol import record_lines
-from ..seats.spec import HANDLE, NameOnlySpec, is_model
+from ..seats.spec import NameOnlySpec
 from .program import Job
 
 
@@ -77,39 +73,3 @@ def _outcome(run: Run, with_clauses: bool) -> object:
     """Which of two parallel faults ends a run first is a race, so only an `ok` run is compared in full."""
     clauses = [(clause.text, clause.outcome) for clause in run.clauses if with_clauses]
     return run.status == "ok" and (run.result, run.state, clauses)
-
-
-def first_message(call: CallRecord) -> str:
-    """The whole of what was new in the first prompt that was sent for a call."""
-    assert call.queued
-    records = [] if call.queued.continues else Content.of(call.queued.request).records or []
-    return "".join([*record_lines(records), call.attempts[0].asked.message.value])
-
-
-def earlier_turns(call: CallRecord) -> list[Json]:
-    """The `messages` that went before that. With no brief, the last of them was itself the new one."""
-    assert call.queued
-    turns = [] if call.queued.continues else Content.of(call.queued.request).messages or []
-    return turns[:-1] if turns and call.attempts and turns[-1]["content"] == first_message(call) else turns
-
-
-def other_model(history: History, attempt: Attempt) -> str | None:
-    """The model that a reply reports, if it is not the one that was asked for."""
-    seat, reported = history.seats[attempt.asked.seat], attempt.answer and attempt.answer.model
-    provider, _, asked = seat.label.partition(":")
-    if not reported or seat.kind != "model" or provider == "local" or HANDLE.search(asked):
-        return None
-    return None if is_model(reported, asked) else reported
-
-
-def attempt_tags(history: History, call: CallRecord) -> list[str]:
-    """A repair follows a reply that was rejected; a retry follows no reply at all."""
-    repairs = sum(attempt.replied for attempt in call.attempts[:-1])
-    retries = len(call.attempts[:-1]) - repairs
-    others = dict.fromkeys(filter(None, (other_model(history, attempt) for attempt in call.attempts)))
-    tags = [f"replied as {model}" for model in others]
-    if retries:
-        tags.append(counted(retries, "retry", "retries"))
-    if repairs:
-        tags.append(counted(repairs, "repair"))
-    return tags

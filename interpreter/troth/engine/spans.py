@@ -15,7 +15,7 @@ from ..journal.events import StoredDiagnostic
 from ..journal.history import Attempt, CallRecord, History
 from ..seats.spec import ModelSpec
 from .program import Prepared
-from .recorded import earlier_turns, first_message
+from .transcript import earlier_turns, first_message
 
 Attribute = tuple[str, str | int | float | list[str] | None]
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
+from .encoding import decoded
 from .pieces import Piece, Pieces
-from .values import Json, compact, decoded, digest
+from .values import Json, compact, digest
 
 # A text or a stretch this short is cheaper to repeat than to refer to.
 SHORT = 512

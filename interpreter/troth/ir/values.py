@@ -1,4 +1,4 @@
-"""JSON values: parsing, encoding, canonical text, and what survives a trip through JavaScript."""
+"""JSON values: strict parsing, canonical text, and what survives a trip through JavaScript."""
 
 import hashlib
 import json
@@ -6,8 +6,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-import msgspec
 
 from .limits import DATA_VALUES, MB, MESSAGE_BYTES, NESTING
 from .wording import excerpt
@@ -21,8 +19,6 @@ _COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 _TOO_DEEP = f"values nest more than {NESTING} deep"
-
-_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
 
 
 def canonical(value: Json) -> str:
@@ -173,22 +169,3 @@ def strings_in(value: Json) -> Iterator[str]:
             stack.extend(item.values())
         elif isinstance(item, list):
             stack.extend(item)
-
-
-def encoded(value: object) -> bytes:
-    """For journals, the sandbox and the wire, where it is most of the work. Nothing may depend on its exact bytes."""
-    try:
-        return _encode(value)
-    except UnicodeError:  # msgspec takes no half of a surrogate pair.
-        return json.dumps(value, separators=(",", ":"), default=_plain).encode()
-
-
-def _plain(value: object) -> Json:
-    return json.loads(bytes(value)) if isinstance(value, msgspec.Raw) else msgspec.to_builtins(value)
-
-
-def decoded(text: bytes | bytearray | str) -> Json:
-    try:
-        return _decode(text)
-    except (ValueError, msgspec.DecodeError):
-        return json.loads(text)

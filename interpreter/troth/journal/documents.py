@@ -10,10 +10,11 @@ from msgspec.structs import asdict
 
 from ..ir.clauses import Rule
 from ..ir.diagnostics import Kind
+from ..ir.encoding import decoded
 from ..ir.errors import error
 from ..ir.nodes import Composite, Document, Program, Service, Sidecar
 from ..ir.source import Located, Source, Span, written_at
-from ..ir.values import Json, decoded
+from ..ir.values import Json
 from ..rules import KINDS
 from .history import History
 

@@ -8,11 +8,12 @@ from msgspec import Raw
 from msgspec.structs import asdict
 
 from ..ir.diagnostics import Kind
+from ..ir.encoding import encoded
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import Usage
 from ..ir.source import Source, Span
 from ..ir.texts import SHORT, SharedText, Texts
-from ..ir.values import Json, encoded
+from ..ir.values import Json
 from .events import EVENTS, FORMAT, AttemptFinished, Event, RunFinished, RunResumed, RunStarted
 from .format_1 import Upgrade
 from .history import History

@@ -15,11 +15,11 @@ from ..documents.files import read_source
 from ..documents.parse import SUFFIXES, companion_kind, is_document, meant_name, misnamed, parse_document, parse_sidecar
 from ..ir.clauses import Clause
 from ..ir.diagnostics import Diagnostic, Kind
+from ..ir.encoding import encoded
 from ..ir.errors import Faults, TrothError, error
 from ..ir.limits import DOCUMENT_BYTES
 from ..ir.nodes import Composite, Document, Program, Sidecar
 from ..ir.source import Source, Span
-from ..ir.values import encoded
 from ..ir.wording import closest, suggest
 from ..journal import events as ev
 from ..journal.documents import stored

@@ -17,8 +17,8 @@ from ..ir.wording import counted
 from ..journal import events as ev
 from ..journal.history import Attempt
 from ..seats.protocol import Rejection, Reply
+from ..seats.reasoning import TAG, after_all_reasoning
 from ..seats.spec import HumanSpec, check_reported
-from ..seats.wire import TAG, after_all_reasoning
 from .calls import Call
 from .failures import Sealed
 from .replies.source import in_doubt

@@ -15,11 +15,12 @@ from ..contracts.contract import Contract
 from ..ir.asks import Ask, Delivery
 from ..ir.clauses import JUDGE_SLOT, Clause
 from ..ir.diagnostics import Diagnostic, Kind
+from ..ir.encoding import decoded
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import ClauseOutcome
 from ..ir.slots import Pattern
 from ..ir.source import Span
-from ..ir.values import Json, decoded
+from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.events import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget

@@ -9,11 +9,12 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ..ir.asks import Ask
+from ..ir.encoding import decoded, encoded
 from ..ir.nodes import Composite
 from ..ir.pieces import Piece
 from ..ir.source import Code
 from ..ir.texts import SharedText, Texts
-from ..ir.values import Json, decoded, encoded
+from ..ir.values import Json
 from .client import Sandbox, Session
 from .pool import PastLimit
 

@@ -11,11 +11,12 @@ from collections.abc import Callable
 from functools import cached_property
 
 from ..ir.diagnostics import Kind
+from ..ir.encoding import encoded
 from ..ir.errors import TrothError, error, shortage
 from ..ir.limits import DATA_BYTES, LOOP_MEMORY, MB, STEP_REQUEST_BYTES, WORKER_MEMORY
 from ..ir.slots import Schema
 from ..ir.source import Span
-from ..ir.values import Json, encoded
+from ..ir.values import Json
 from .pool import Crowded, Died, Lane, Lost, Operation, PastLimit, Pool, PooledWorker
 from .validation import Violation, is_plain, violations
 

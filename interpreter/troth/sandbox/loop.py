@@ -9,12 +9,13 @@ from msgspec import Struct
 
 from ..ir.asks import Ask, Body, Delivery, SlotReference
 from ..ir.diagnostics import Diagnostic, Kind
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import TrothError
 from ..ir.limits import DATA_BYTES, FIRST_LOOP_LINE, NESTING, STEP_REQUEST_BYTES
 from ..ir.nodes import Composite
 from ..ir.source import Code, Span
 from ..ir.texts import Texts
-from ..ir.values import Json, compact, decoded, encoded, require_shallow
+from ..ir.values import Json, compact, require_shallow
 from ..ir.wording import excerpt
 from .client import Sandbox, Session
 from .pool import Operation, PastLimit

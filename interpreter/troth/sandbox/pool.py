@@ -8,7 +8,8 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from ..ir.values import Json, decoded, encoded
+from ..ir.encoding import decoded, encoded
+from ..ir.values import Json
 from . import process
 from .process import Process
 

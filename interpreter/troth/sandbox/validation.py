@@ -8,7 +8,8 @@ from typing import NamedTuple, NoReturn
 
 import jsonschema_rs
 
-from ..ir.values import Json, Path, dotted, encoded, preview
+from ..ir.encoding import encoded
+from ..ir.values import Json, Path, dotted, preview
 from ..ir.wording import excerpt
 
 # Each `format` that is enforced, with a value that has it.

@@ -11,9 +11,10 @@ from urllib.parse import SplitResult, quote, urlsplit
 from msgspec.structs import replace
 
 from ..ir.diagnostics import Kind
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import error
 from ..ir.limits import REPLY_BYTES
-from ..ir.values import Json, decoded, digest, encoded
+from ..ir.values import Json, digest
 from . import anthropic_messages, openai_chat, openai_responses
 from .connections import Connections, Endpoint, Response, too_long
 from .failures import Refusal, dig, status_failure

@@ -358,6 +358,7 @@ def is_model(reported: str, wanted: str) -> bool:
 
 
 def check_reported(seat: str, reported: str | None, pin: Located) -> None:
+    """A pin holds when the seat is configured with exactly that id, and every reply reports it."""
     if not is_model(reported or "", pin.value):
         found = f"`{excerpt(reported, 100)}`" if reported else "no model"
         message = f"a reply from seat `{seat}` reports {found}, but the slot is pinned to `{pin.value}`"

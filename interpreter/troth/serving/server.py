@@ -23,7 +23,7 @@ from ..ir.wording import counted, excerpt, suggest
 from ..journal import events as ev
 from ..journal.files import create_journal, new_run_id, read_journal, reopen_journal, runs_folder
 from ..journal.history import History
-from ..reports.terminal import question_parts
+from ..reports.questions import question_parts
 from .offers import Offer
 
 _LOOKUP = "troth_result"

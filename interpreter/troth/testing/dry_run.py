@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from ..engine.engine import Engine
 from ..engine.handle import Ending
 from ..engine.program import Job
-from ..engine.recorded import earlier_turns, first_message
+from ..engine.transcript import earlier_turns, first_message
 from ..ir.asks import Content
 from ..ir.diagnostics import Kind
 from ..ir.files import TEXT

@@ -1,0 +1,133 @@
+"""An eval as one page: its metrics, then every row, with those that need a look first."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ..batch.ledger import REPLIED_AS, RowLine, errors_of
+from ..batch.measuring import Measurement, Runs
+from ..batch.report import Report, ScoredRow
+from ..batch.rows import Row
+from ..batch.scorecard import shown
+from ..documents.evals import Eval
+from ..ir.values import Json, as_text
+from ..ir.wording import both_ends, excerpt
+from . import evaluation
+from .html import pretty, render_page
+
+# Rows are shown in full, in order, until the page holds this many characters. Then come their values alone.
+_IN_FULL = 8_000_000
+_VALUE, _SHORT_VALUE, _GIST = 3000, 200, 120
+_ORDER = ("worse", "failed", "other-model", "better", "stopped", "passed")
+
+
+class _Entry(Struct):
+    """`scores` holds each metric's name, its value, the other side's if that differs, and whether it is a miss."""
+
+    row: Row
+    sides: list[list[RowLine]]
+    tags: list[str] = []
+    missed: list[str] = []
+    scores: list[tuple[str, str, str | None, bool]] = []
+
+
+class _View:
+    def __init__(self, spec: Eval, measured: Measurement) -> None:
+        self._spec, self._measured, self._room = spec, measured, _IN_FULL
+
+    @property
+    def has_room(self) -> bool:
+        return self._room > 0
+
+    def spend(self, text: str) -> str:
+        self._room -= len(text) + 100
+        return text
+
+    def value(self, value: Json) -> str:
+        return self.spend(both_ends(pretty(value), _VALUE if self.has_room else _SHORT_VALUE))
+
+    def input(self, row: Row) -> Json:
+        return next(iter(row.own.values())) if len(row.own) == 1 else row.own
+
+    def expected(self, row: Row) -> Json:
+        column = self._spec.label_column or next((name for name in row.extra if name.casefold() == "expected"), None)
+        return row.extra.get(column) if column else row.extra or ""
+
+    def outcome(self, line: RowLine) -> Json:
+        return line["result"] if line["status"] == "ok" else next(iter(errors_of(line)), line["status"])
+
+    def gist(self, value: Json) -> str:
+        return excerpt(" ".join(as_text(value)[: 4 * _GIST].split()), _GIST)
+
+    def journal(self, side: int, name: str) -> str:
+        runs = self._measured.runs[side]
+        return os.path.relpath((runs.folder / "rows" if self._measured.stopped_by else runs.journals) / name)
+
+
+def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
+    report, sides = measured.report, [_by_row(runs) for runs in measured.runs]
+    ours = {row["row"]: row for row in report["rows"]}
+    theirs = {row["key"]: row for row in measured.other.rows} if measured.other and report["comparison"] else {}
+    # Without a gate, nothing says which way is better for a mean.
+    both = report["comparison"]["metrics"].items() if report["comparison"] else ()
+    compared = [one for name, one in both if spec.is_gated(name) or report["metrics"][name]["kind"] != "mean"]
+    changed = {
+        "worse": {n for one in compared for n in one["worse"]},
+        "better": {n for one in compared for n in one["better"]},
+    }
+    # A row has failed if it falls short of what the eval is about: its gates, else its labels, else any metric.
+    gates = [name for name in spec.metrics if name != "ok" and spec.is_gated(name)]
+    decisive = {"ok", *(gates or (spec.built_in if spec.label_column else spec.metrics))}
+    for row in measured.runs[0].rows:
+        entry = _Entry(row, [side[row.number] for side in sides])
+        if scored := ours.get(row.number):
+            entry.scores = list(_scores(spec, report, scored, theirs.get(scored["key"])))
+            entry.missed = [name for name, *_, missed in entry.scores if missed and name in decisive]
+            entry.tags = [tag for tag, numbers in changed.items() if row.number in numbers]
+            entry.tags.append("failed" if entry.missed else "passed")
+            models = (model for line in entry.sides[0] if "trace" in line for model in line["trace"]["models"])
+            if any(REPLIED_AS in model for model in models):
+                entry.tags.append("other-model")
+        entry.tags = sorted(entry.tags or ["stopped"], key=_ORDER.index)
+        yield entry
+
+
+def _scores(
+    spec: Eval, report: Report, row: ScoredRow, old: ScoredRow | None
+) -> Iterator[tuple[str, str, str | None, bool]]:
+    for name, metric in report["metrics"].items():
+        value = row["scores"].get(name)
+        was = old["scores"].get(name) if old else None
+        least, most = spec.bounds(name)
+        if metric["kind"] == "rate" or (metric["kind"] == "pooled" and least is None and most is None):
+            least, most = (None, 0) if metric["lower_is_better"] else (1, None)  # Whatever is not perfect falls short.
+        if value is None:
+            missed = name not in row.get("counts", ())
+        else:
+            missed = (least is not None and value < least) or (most is not None and value > most)
+        before = None if was is None or was == value else shown(was, metric["kind"])
+        yield name, shown(value, metric["kind"]), before, missed
+
+
+def _by_row(runs: Runs) -> dict[int, list[RowLine]]:
+    lines = defaultdict(list)
+    for line in runs.lines:
+        lines[line["row"]].append(line)
+    return lines
+
+
+def eval_page(spec: Eval, measured: Measurement, *, with_text: bool) -> str:
+    entries = sorted(_entries(spec, measured), key=lambda entry: _ORDER.index(entry.tags[0]))
+    return render_page(
+        "eval.html",
+        report=measured.report,
+        entries=entries,
+        tags={tag: sum(tag in entry.tags for entry in entries) for tag in _ORDER},
+        with_text=with_text,
+        view=_View(spec, measured),
+        words=evaluation,
+        shown=shown,
+        replied_as=REPLIED_AS,
+    )
