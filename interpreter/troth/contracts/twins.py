@@ -181,17 +181,17 @@ class _Twin:
     async def catch_up(self, turns: list[Turn]) -> bool:
         """False if it was given a reply to a call that it did not make as expected, and so must begin again."""
         while self._loop and self._position < len(turns):
-            ahead = turns[self._position : self._position + _MOST_STEPS]
+            ahead, was_in_step = turns[self._position : self._position + _MOST_STEPS], self._in_step
             try:
                 steps = await self._advance(self._loop, ahead)
             except TrothError:  # It went past a limit.
                 self.stop()
                 break
-            for turn, (expected, step) in zip(ahead, steps, strict=False):
-                own = turn.answered and self.pairs.pop(turn.answered.ordinal, None)
-                was_expected = expected is not None and expected is turn.answered
-                if self._loop and was_expected and not _is_in_step(own, expected):
-                    return False
+            for turn, step in zip(ahead, steps, strict=False):
+                if real := turn.answered:
+                    own = self.pairs.pop(real.ordinal, None)
+                    if self._loop and was_in_step and not (own and _is_in_step(own, real)):
+                        return False
                 self._follow(turn, step)
             self._position += len(steps)
         return True
@@ -207,28 +207,24 @@ class _Twin:
         self.stop()
         self.pairs.clear()
 
-    async def _advance(self, loop: Loop, turns: list[Turn]) -> list[tuple[Ask | None, Step]]:
-        """For each of the first turns, the call whose reply it was given, if any, and what it then did.
-
-        That is the real loop's call, where the twin is only expected to make it.
-        """
-        released, calls, deliveries = [*self._released, *turns[0].step.released], list[Ask](), list[Delivery]()
+    async def _advance(self, loop: Loop, turns: list[Turn]) -> list[Step]:
+        """Its step on each of the first turns. The real loop's call stands for one that it is only expected to make."""
+        released, deliveries = [*self._released, *turns[0].step.released], list[Delivery]()
         if turns[0].answered is None:
-            return [(None, await loop.start(self._plan.first_state(self._input()), released))]
+            return [await loop.start(self._plan.first_state(self._input()), released)]
         for turn in turns:
             assert turn.answered and turn.delivery
             if not (call := self.pairs.get(turn.answered.ordinal, turn.answered if self._in_step else None)):
                 break
             changed, told = self._changed(turn.delivery, turn.answered, call), turn.step.released
             deliveries.append(replace(changed, ordinal=call.ordinal, released=told if deliveries else released))
-            calls.append(call)
             if (made := turn.step.requests) and (len(made) > 1 or made[0].body.json.texts):
                 break  # Those after it might find no room, and be sent again.
         self._released = [] if deliveries else released
         if not deliveries:
-            return [(None, IDLE)]
+            return [IDLE]
         steps = await loop.deliver_several(deliveries, _ROOM) if len(deliveries) > 1 else []
-        return list(zip(calls, steps or [await loop.deliver(deliveries[0])], strict=False))
+        return steps or [await loop.deliver(deliveries[0])]
 
     def _follow(self, turn: Turn, step: Step) -> None:
         if self._loop and (step.failure or step.result is not None):
@@ -333,9 +329,9 @@ def _is_input(plan: Plan, rule: FlowRule) -> bool:
     return not rule.among_lanes and rule.source.name in plan.values
 
 
-def _is_in_step(one: Ask | None, other: Ask | None) -> bool:
+def _is_in_step(one: Ask, other: Ask) -> bool:
     """Whether they are the same call, but for what they say."""
-    return bool(one and other) and _OUTLINE(one) == _OUTLINE(other)
+    return _OUTLINE(one) == _OUTLINE(other)
 
 
 def _says_the_same(one: Ask, other: Ask) -> bool:

@@ -263,7 +263,7 @@ class Secrets:
             self._in_calls_grew |= not found <= known
             known |= found
 
-    def read_through(self, read: frozenset[str], new_to: str | None = None) -> Labels:
+    def read_through(self, read: frozenset[str], new_to: str | None) -> Labels:
         """The secrets within reach of checks that read these names.
 
         What a child was given, and `hide` lets it repeat, is not `new_to` it when a check finds that in its calls.
