@@ -102,7 +102,7 @@ def test_the_same_command_does_only_what_is_left_or_changed(echo):
     write("rows.csv", "code\nd\nc\nb\nb\n")
     assert (batch().status, bought(), [line["result"] for line in lines()]) == (0, "d", list("dcbb"))
     composite(ASK + " // edited", config=CONFIG)
-    assert ("documents or seats have changed" in batch().err, bought()) == (True, "bbcd")
+    assert ("documents or seats have changed" in batch().err, bought()) == (True, "")
     assert (batch("--fresh").status, bought()) == (0, "bbcd")
 
 
@@ -138,7 +138,7 @@ def test_neither_another_folder_nor_an_undone_edit_buys_rows_again(echo):
     batch()
     os.mkdir("below")
     assert cli("batch", "../sample.yaml", "../rows.csv", "--out", "../out.jsonl", cwd="below").status == 0
-    composite(ASK + " // edited", config=CONFIG)
+    composite(ASK.replace("code", "code + '!'"), config=CONFIG)
     assert batch("--limit", "calls=4").status == 3
     composite(ASK, config=CONFIG)
     assert (batch().status, len(echo.seen)) == (0, 4)

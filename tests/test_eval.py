@@ -27,7 +27,7 @@ def models(provider):
         {"seats": {"default": provider.seat(model="echo", retries=0), "cats": provider.seat(model="cats")}},
     )
     provider.answer = lambda seen: (
-        "cat" if seen.model == "cats" else Raw({}, 500) if seen.prompt == "boom" else seen.prompt
+        "cat" if seen.model == "cats" else Raw({}, 400) if seen.prompt == "boom" else seen.prompt
     )
     composite("return rlm(text, null, { use: worker })", config={"text": "string"})
     write("rows.csv", "text,Label\ncat,Cat\ndog,dog\ncat,dog\nboom,cat\n")

@@ -29,7 +29,7 @@ def models(provider):
         if seen.model == "judge":
             return {"reason": "It says so.", "verdict": "broken" if "wrong" in seen.prompt else "held"}
         if seen.model == "down":
-            return Raw({}, 500) if seen.prompt == "0" else seen.prompt
+            return Raw({}, 400) if seen.prompt == "0" else seen.prompt
         return "wrong" if int(seen.prompt) < int(seen.model) else seen.prompt
 
     seats = {"default": "0", "two": "2", "nine": "9", "down": "down", "clause-judge": "judge"}

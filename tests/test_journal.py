@@ -240,8 +240,10 @@ def test_what_a_provider_does_not_report_stays_charged_after_a_resume(provider):
         "troth.yaml",
         {"seats": {"default": provider.seat(max_tokens=100, price={"output": 1000})}, "limits": {"cost": 0.25}},
     )
-    provider.will(Raw(chat("fine") | {"usage": None}))
-    assert (cli("run", composite(THREE)).status, cli("resume", "last").status, len(provider.seen)) == (3, 3, 2)
+    provider.will(Raw(chat("word " * 100) | {"usage": None}))
+    assert cli("run", composite(THREE), "--limit", "calls=2").status == 3
+    cli("resume", "last", "--limit", "calls=3")
+    assert [seen.body["max_tokens"] for seen in provider.seen] == [100, 100, 50]
 
 
 @pytest.mark.parametrize("subject", ["parent", "taken"])

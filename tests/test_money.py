@@ -61,8 +61,8 @@ def test_the_table_gives_an_estimate_and_a_cost_limit(provider):
     provider.will(Raw(message("fine", "claude-sonnet-5", usage={"input_tokens": 100_000, "output_tokens": 0})))
     write("troth.yaml", {"seats": {"default": provider.seat("anthropic", "claude-sonnet-5")}})
     run = cli("run", composite(MANY), "--limit", "cost=0.3", "--json").json
-    assert (run["diagnostics"][0]["code"], run["usage"]["cost"], run["usage"]["calls"]) == ("E406", None, 2)
-    assert run["usage"]["estimated_cost"] == pytest.approx(0.4)
+    assert (run["diagnostics"][0]["code"], run["usage"]["cost"], run["usage"]["calls"]) == ("E406", None, 1)
+    assert run["usage"]["estimated_cost"] == pytest.approx(0.2)
     assert cli("resume", "last", "--limit", "cost=0.35", "--json").json["usage"]["calls"] == 2
     assert all("(estimate)" in text for text in (cli("runs").out, cli("run", "sample.yaml", "--dry-run").out))
     priced = ask(provider, "anthropic", model="claude-sonnet-5", price={"input": 1}).usage

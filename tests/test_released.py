@@ -59,7 +59,7 @@ def test_a_half_done_batch_keeps_its_rows_and_replies():
     first = Path("out.jsonl").read_text().splitlines()[0]
     done = cli("batch", "contrastive-probe", "rows.jsonl", "--out", "out.jsonl")
     assert (done.status, "3 ok (1 done earlier)" in done.err, calls_made()) == (0, True, 21 - 11), done.err
-    assert Path("out.jsonl").read_text().splitlines()[0] == first
+    assert json.loads(Path("out.jsonl").read_text().splitlines()[0]) == json.loads(first) | {"clauses": None}
     assert "earlier version of troth's library" in done.err
 
 

@@ -14,6 +14,7 @@ from msgspec.structs import asdict
 from ..engine.engine import Engine, open_engine
 from ..engine.handle import Ending, RunHandle
 from ..engine.program import Job
+from ..engine.recorded import reusing
 from ..engine.resuming import ResumeOptions
 from ..ir.diagnostics import Kind
 from ..ir.encoding import decoded, encoded
@@ -177,9 +178,10 @@ class Client:
         *,
         bind: Mapping[str, object] | None = None,
         trusted: bool = False,
+        reuse: Run | str | None = None,
     ) -> Run:
         """Start a run and wait for it. Raises TrothError, which carries the run, unless it is `ok` or `waiting`."""
-        return await self.start(name, input, bind=bind, trusted=trusted)
+        return await self.start(name, input, bind=bind, trusted=trusted, reuse=reuse)
 
     def start(
         self,
@@ -189,18 +191,22 @@ class Client:
         bind: Mapping[str, object] | None = None,
         trusted: bool = False,
         stream: bool = False,
+        reuse: Run | str | None = None,
     ) -> Handle:
         """Start a run. `bind` is further input, which may name seats and documents; `input` may only if `trusted`.
 
         With `stream`, the handle also gives `text` events as tokens arrive. No clause has checked that text yet.
+        `reuse` is an earlier run with a journal, or its id: replies that it got are not bought again.
         """
         engine, id = self._engine, new_run_id(_ID_BYTES)
         try:
             bound = as_input(bind, "`bind`")
-            given = _joined(as_input(input), bound)
+            given, named = _joined(as_input(input), bound), None if trusted else tuple(bound.value)
+            job = Job(target=os.fspath(name), input=given, trusted=named, streams=stream)
+            if reuse is not None:
+                job = reusing(job, Path(self._recorded(reuse.id if isinstance(reuse, Run) else reuse)))
         except TrothError as fault:
             return Handle(engine.refuse(fault, id))
-        job = Job(target=os.fspath(name), input=given, trusted=None if trusted else tuple(bound.value), streams=stream)
         if self._journals is None:
             return self._keeping(engine.start(job, None, id), None)
         return Handle(engine.start(job, create_journal(self._journal(id), durable=False), id))
@@ -239,8 +245,7 @@ class Client:
             if isinstance(id, str) and (kept := self._kept.pop(id, None)):
                 journal = nullcontext(Journal(history=kept.history))
                 return self._keeping(engine.answer(kept, journal, options, streams=stream), kept)
-            if not os.path.isfile(path := self._journal(id)):
-                raise _unknown_run(id)
+            path = self._recorded(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))
         return Handle(engine.resume(reopen_journal(path, durable=False), id, options, streams=stream))
@@ -260,6 +265,11 @@ class Client:
         if self._open is None:
             raise error(Kind.USAGE, "the client is not open", None, "start runs within `async with troth.Client(...)`")
         return self._open
+
+    def _recorded(self, id: str) -> str:
+        if not os.path.isfile(path := self._journal(id)):
+            raise _unknown_run(id)
+        return path
 
     def _journal(self, id: str) -> str:
         if self._journals is None:

@@ -6,23 +6,28 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from ..checker.files import check_paths
 from ..engine.engine import open_engine
 from ..engine.handle import Ending, refused
 from ..engine.program import Job
+from ..engine.recorded import reusing
 from ..ir.diagnostics import Diagnostic
 from ..ir.errors import TrothError
 from ..ir.nodes import Document
 from ..ir.outcomes import Run
-from ..journal.files import create_journal
+from ..journal.files import create_journal, find_journal
+from ..journal.history import History
 from ..linker.catalog import Catalog
-from ..linker.project import find_project
+from ..linker.project import Project, find_project
 from ..sandbox.process import start_early
 from ..seats.gates import Gates
 from .client import StrPath, as_input, configured, require_ok
 
 _GATES = Gates()
+# So that a run with no journal can be reused, for as long as its caller keeps it.
+_HISTORIES = WeakKeyDictionary[Run, History]()
 
 
 async def arun(
@@ -32,14 +37,15 @@ async def arun(
     seats: Mapping[str, object] | None = None,
     limits: Mapping[str, float] | None = None,
     journal: StrPath | None = None,
+    reuse: Run | StrPath | None = None,
 ) -> Run:
     """Run a composite or a program, by name or path, and return the run.
 
     `seats` and `limits` are written as in troth.yaml, and add to that file; a seat may also be any callable.
-    No file is written unless `journal` names one. Raises TrothError, which carries the run, unless it is `ok`
-    or `waiting`.
+    No file is written unless `journal` names one. `reuse` is an earlier run, its id or its journal: replies that it
+    got are not bought again. Raises TrothError, which carries the run, unless it is `ok` or `waiting`.
     """
-    return await _run(name, input, seats, limits, journal)
+    return await _run(name, input, seats, limits, journal, reuse)
 
 
 def run(
@@ -49,9 +55,10 @@ def run(
     seats: Mapping[str, object] | None = None,
     limits: Mapping[str, float] | None = None,
     journal: StrPath | None = None,
+    reuse: Run | StrPath | None = None,
 ) -> Run:
     """`arun`, for code that is not async."""
-    work = _run(name, input, seats, limits, journal, alone=True)
+    work = _run(name, input, seats, limits, journal, reuse, alone=True)
     if not _in_event_loop():
         return asyncio.run(work)
     with ThreadPoolExecutor(1) as thread:  # As in a notebook.
@@ -75,17 +82,28 @@ async def _run(
     seats: Mapping[str, object] | None,
     limits: Mapping[str, float] | None,
     journal: StrPath | None,
+    reuse: Run | StrPath | None,
     *,
     alone: bool = False,
 ) -> Run:
     start_early()
     try:
         project, job = configured(find_project(), seats, limits), Job(target=os.fspath(name), input=as_input(input))
+        if reuse is not None:
+            job = reusing(job, _earlier(project, reuse))
     except TrothError as fault:
         return require_ok(Ending(refused(fault)))
     async with open_engine(project, gates=_GATES, alone=alone) as engine:
         ending = await engine.start(job, create_journal(Path(journal)) if journal else None)
+    if not ending.refused:
+        _HISTORIES[ending.run] = ending.history
     return require_ok(ending)
+
+
+def _earlier(project: Project, run: Run | StrPath) -> History | Path:
+    if isinstance(run, Run):
+        return _HISTORIES.get(run) or find_journal(project.root, run.id)
+    return find_journal(project.root, os.fspath(run))
 
 
 def _in_event_loop() -> bool:

@@ -3,13 +3,14 @@
 import os
 import resource
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..documents.tables import folded
 from ..engine.engine import Engine
 from ..engine.program import Job, Prepared
 from ..ir.diagnostics import Kind
@@ -19,11 +20,14 @@ from ..ir.values import Json
 from ..ir.wording import counted, listed
 from ..linker.inputs import unknown_inputs
 from ..runtime.budget import Budget
+from ..runtime.replies.scripted import Placeholder
 from ..seats.spec import SeatSpec
+from .bill import Bill, DryExecutor
 from .driver import Driver, Tally
-from .executor import Executor, LocalExecutor
-from .ledger import Ledger, RowLine, open_ledger
-from .output import open_output
+from .executor import Executor, Journals, LocalExecutor
+from .ledger import Ledger, copy_of_ledger, open_ledger
+from .output import digest_of, open_output, require_fit
+from .records import RowLine
 from .rows import Row, Rows
 from .temporal import require_sdk
 
@@ -50,7 +54,8 @@ class Observer(Protocol):
 class Batch(Struct, kw_only=True):
     """How to run one job on many rows. With `temporal`, that cluster's workers run them, on their seat `model`.
 
-    `replies` are people's, under `LABEL:CALL`. A run's label is its number, after the `label_prefix`.
+    `replies` are people's, under `LABEL:CALL`. A run's label is its number, after the `label_prefix`. With a `bill`,
+    nothing is sent or written, and that is filled in. An eval's batch is `measured`, and may `reuse` its last round.
     """
 
     engine: Engine
@@ -63,25 +68,35 @@ class Batch(Struct, kw_only=True):
     temporal: str | None
     model: str | None
     replies: Mapping[str, Json]
+    bill: Bill | None = None
     label_prefix: str = ""
-    traced: bool = False
+    measured: bool = False
+    reuse: bool = False
 
     async def to_file(self, rows: Rows, out: str) -> Tally:
-        _require_plain_file(out)
         tally = Tally(self.count(rows))
+        require_fit(out, tally.total)
         await self.preflight(rows)
-        with open_ledger(Path(f"{out}.state")) as ledger:
-            _claim(out, ledger, self.fresh)
-            replies_by_row(self.replies, ledger.shown)  # So that a slip does not cost the earlier results.
-            with open_output(out, list(rows.carried)) as write:
-
-                def emit(line: RowLine) -> None:
-                    write(line)
-                    self.observer.written(line)
-
-                await self.drive(ledger, rows, tally, emit)
-            ledger.complete = tally.statuses["ok"] == tally.total
+        with self.ledger_in(Path(f"{out}.state")) as ledger:
+            facts, exists = ledger.facts, os.path.exists(out)
+            if exists and os.path.getsize(out) and facts.complete is None and not self.fresh:
+                message = f"{out} exists, and {ledger.folder} has no record of it"
+                raise error(Kind.USAGE, message, None, "give another file, or --fresh to overwrite it")
+            if facts.complete is None and exists:
+                facts.outputs = [digest_of(out)]
+            driver = await self.driver(ledger, tally, anew=bool(facts.complete and not exists and not ledger.acted))
+            driver.identify(rows, rows.key)
+            ledger.facts.complete, ledger.facts.key = False, rows.key and folded(rows.key)
+            if self.bill:
+                await self.drive(driver, rows)
+                return tally
+            with open_output(out, list(rows.carried), ledger, self.observer.note) as write:
+                await self.drive(driver, rows, write, self.observer.written)
+            ledger.facts.complete = tally.statuses["ok"] == tally.total
         return tally
+
+    def ledger_in(self, folder: Path) -> AbstractContextManager[Ledger]:
+        return copy_of_ledger(folder) if self.bill else open_ledger(folder)
 
     def count(self, rows: Rows) -> int:
         Faults(unknown_inputs(rows.target, rows.shared.entries())).raise_any()
@@ -96,37 +111,52 @@ class Batch(Struct, kw_only=True):
             if row.fault:
                 continue
             try:
-                prepared = await self.engine.prepare(
-                    replace(self.job, input=row.input, remote=bool(self.temporal)), self.budget
-                )
+                prepared = await self.engine.prepare(replace(self._job(), input=row.input), self.budget)
             except TrothError as fault:
                 if _at_fault(row, rows, fault):
                     continue
                 raise
             self.observer.ready(prepared)
-            if not self.temporal:
+            if not (self.temporal or self.bill):
                 self._fit_open_files(prepared)
             return prepared
         return None
 
-    async def drive(self, ledger: Ledger, rows: Iterable[Row], tally: Tally, emit: Callable[[RowLine], None]) -> None:
+    async def driver(self, ledger: Ledger, tally: Tally, *, anew: bool = False) -> Driver:
+        """One whose ledger is up to date. Nothing is sent."""
+        if self.fresh or anew:
+            replies_by_row(self.replies, {})  # So that a slip does not cost the earlier results.
+            ledger.reset()
+            if not self.bill:
+                ledger.remove_journals()
+        journals = Journals(ledger.journals)
         driver = Driver(
             engine=self.engine,
-            job=replace(self.job, remote=bool(self.temporal), required_sidecars=()),
-            budget=self.budget,
+            job=replace(self._job(), required_sidecars=()),
+            budget=Budget(replace(self.budget.limits.without_spending(), calls=None)) if self.bill else self.budget,
             ledger=ledger,
-            executor=await self._executor(ledger),
+            journals=journals,
+            executor=await self._executor(journals),
             tally=tally,
-            emit=emit,
+            remote=bool(self.temporal),
             retry_unknown=self.retry_unknown,
-            replies=replies_by_row(self.replies, ledger.shown),
+            measured=self.measured,
+            reuse=self.reuse,
+            replies=replies_by_row(self.replies, ledger.facts.shown),
             label_prefix=self.label_prefix,
-            traced=self.traced,
             note=self.observer.note,
             waits=self.observer.waits,
         )
+        await driver.catch_up()
+        self.budget.carry(ledger.facts.spending)
+        return driver
+
+    async def drive(self, driver: Driver, rows: Iterable[Row], *listeners: Callable[[RowLine], object]) -> None:
+        tally = driver.tally
         async with self.observer.progress(tally):
-            await driver.run(rows, self.concurrency)
+            await driver.run(rows, self.concurrency, lambda line: [listener(line) for listener in listeners])
+        if self.bill:
+            return
         for warning in tally.warnings:
             self.observer.note(warning)
         if tally.changed:
@@ -146,35 +176,28 @@ class Batch(Struct, kw_only=True):
             self.observer.note(f"{fitting:,} rows run at once, to keep within the limit on open files (`ulimit -n`).")
             self.concurrency = fitting
 
-    async def _executor(self, ledger: Ledger) -> Executor:
+    def _job(self) -> Job:
+        if self.bill:
+            return replace(self.job, stand_in=Placeholder(items=1), dry=True)
+        return replace(self.job, remote=bool(self.temporal))
+
+    async def _executor(self, journals: Journals) -> Executor:
+        if self.bill:
+            return DryExecutor(self.engine, journals, self.bill)
         if not self.temporal:
-            return LocalExecutor(self.engine, ledger.folder / "rows", ledger.commit)
+            return LocalExecutor(self.engine, journals)
         require_sdk()
         from .temporal_executor import connect_executor
 
-        return await connect_executor(self.temporal, self.model, self.budget, self.concurrency, self.observer.note)
+        return await connect_executor(
+            self.temporal, self.model, self.budget, self.concurrency, journals, self.observer.note
+        )
 
 
 def _at_fault(row: Row, rows: Rows, fault: TrothError) -> bool:
     cause = fault.cause
     names_seats = cause.kind in (Kind.NO_SEAT, Kind.PIN) and bool(row.own.keys() & rows.target.composite.slots.keys())
     return cause.file == rows.path or (cause.kind is Kind.INPUT and cause.file != "--set") or names_seats
-
-
-def _require_plain_file(out: str) -> None:
-    if os.path.exists(out) and (not os.path.isfile(out) or os.path.abspath(out).startswith("/dev/")):
-        raise error(Kind.USAGE, f"{out} is not a plain file", None, "give --out a file; its state is kept beside it")
-
-
-def _claim(out: str, ledger: Ledger, fresh: bool) -> None:
-    """Results are never overwritten unless the ledger can write them again."""
-    written = os.path.isfile(out) and os.path.getsize(out) > 0
-    if written and not fresh and ledger.complete is None:
-        message = f"{out} exists, and {ledger.folder} has no record of it"
-        raise error(Kind.USAGE, message, None, "give another file, or --fresh to overwrite it")
-    if fresh or (ledger.complete and not ledger.acted and not os.path.exists(out)):
-        ledger.reset()
-    ledger.complete = False
 
 
 def rows_at_once(wanted: int, seats: Iterable[SeatSpec]) -> int:
@@ -191,9 +214,9 @@ def rows_at_once(wanted: int, seats: Iterable[SeatSpec]) -> int:
     return min(wanted, room)
 
 
-def replies_by_row(replies: Mapping[str, Json], shown: Mapping[str, str]) -> dict[str, dict[str, Json]]:
+def replies_by_row(replies: Mapping[str, Json], shown: Mapping[str, int]) -> dict[int, dict[str, Json]]:
     """`replies` are under `LABEL:CALL`, and `shown` gives the row of each label."""
-    by_row: dict[str, dict[str, Json]] = {}
+    by_row: dict[int, dict[str, Json]] = {}
     for key, reply in replies.items():
         label, colon, call = key.partition(":")
         if not colon:

@@ -1,7 +1,8 @@
 """Where a row runs. Either way it is one run, on a journal that may hold an earlier try."""
 
 import asyncio
-from collections.abc import Callable
+import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -10,23 +11,45 @@ from msgspec import Struct
 from ..engine.engine import Engine
 from ..engine.program import Prepared
 from ..engine.resuming import ResumeOptions
-from ..ir.diagnostics import Kind
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
-from ..ir.outcomes import Spending, Usage
-from ..journal.files import Journal, open_journal
+from ..ir.outcomes import Usage
+from ..journal.files import Journal, open_journal, read_journal
 from ..journal.history import History
 
 
 class Task(Struct, frozen=True):
-    """One row to run."""
+    """One take at a row. `name` is its journal's. If the row has `acted`, it must not begin again."""
 
-    # The same for as long as the row should be resumed rather than begun again.
     name: str
     prepared: Prepared
     options: ResumeOptions
-    # The part of its spending that the budget already holds.
-    counted: Spending
-    interrupted: Callable[[History], None]
+    acted: bool
+
+    def require_found(self, history: History) -> None:
+        if self.acted and not history.begun:
+            message = "this row has called a tool, and its journal is gone"
+            help = "restore the journal, or finish the row by hand and leave it out"
+            raise TrothError(Diagnostic(Kind.UNKNOWN_EFFECT, message, None, help, plain=True))
+
+
+class Journals:
+    """Those of a batch's rows, on this machine."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = str(folder)
+
+    def path(self, name: str) -> str:
+        return f"{self.folder}/{name}.jsonl"
+
+    def read(self, name: str) -> History:
+        """One that is missing has not begun."""
+        return read_journal(self.path(name), may_be_empty=True)
+
+    def remove(self, name: str) -> None:
+        for path in (self.path(name), f"{self.folder}/{name}.html"):
+            with suppress(OSError):
+                os.unlink(path)
 
 
 class Executor(Protocol):
@@ -34,10 +57,7 @@ class Executor(Protocol):
         """The row's history, which has an ending, and what this added to it. Raises if it could not start."""
 
     async def history(self, name: str) -> History:
-        """What is on record of an earlier try."""
-
-    def journal_of(self, name: str) -> str | None:
-        """The name of its file, if it has one."""
+        """What is on record of a take that was left in progress."""
 
 
 async def finish(engine: Engine, prepared: Prepared, journal: Journal, options: ResumeOptions) -> None:
@@ -50,33 +70,16 @@ async def finish(engine: Engine, prepared: Prepared, journal: Journal, options: 
 
 
 class LocalExecutor:
-    """`before_effect` is called before each call to a tool is sent."""
-
-    def __init__(self, engine: Engine, folder: Path, before_effect: Callable[[], None]) -> None:
+    def __init__(self, engine: Engine, journals: Journals) -> None:
         self._engine = engine
-        self._folder = str(folder)
-        self._before_effect = before_effect
+        self._journals = journals
 
     async def run(self, task: Task) -> tuple[History, Usage]:
-        with open_journal(f"{self._folder}/{self.journal_of(task.name)}", "either", durable=False) as journal:
-            journal.before_effect = self._before_effect
-            history = journal.history  # What a killed command spent on it was never counted.
-            if history.spending != task.counted:
-                task.prepared.budget.carry(history.spending.minus(task.counted))
+        with open_journal(self._journals.path(task.name), "either", durable=False) as journal:
+            task.require_found(history := journal.history)
             earlier = history.usage if history.begun else None
-            try:
-                await finish(self._engine, task.prepared, journal, task.options)
-            except asyncio.CancelledError:
-                task.interrupted(history)
-                raise
+            await finish(self._engine, task.prepared, journal, task.options)
         return history, history.usage - earlier if earlier else history.usage
 
     async def history(self, name: str) -> History:
-        path = Path(self._folder, self.journal_of(name))
-        if not path.exists():
-            return History()
-        with open_journal(path, "either", durable=False) as journal:
-            return journal.history
-
-    def journal_of(self, name: str) -> str:
-        return f"{name}.jsonl"
+        return self._journals.read(name)

@@ -1,9 +1,11 @@
-"""A whole eval: one batch, or two to compare, kept on disk until the report is safe."""
+"""A whole eval: a batch for its subject, and one for each variant that it is compared with."""
 
 import os
 import re
-import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from string import ascii_lowercase
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,108 +20,173 @@ from ..ir.nodes import Composite
 from ..ir.values import compact, digest
 from ..ir.wording import counted
 from ..journal.files import private_folder
+from ..linker.inputs import unknown_inputs
+from ..runtime.replies.scripted import ScriptedReplies
 from ..seats.spec import ModelSpec, NameOnlySpec
 from .batches import Batch
 from .comparison import Side, compare, gate_regressions, require_comparable
-from .driver import Tally
-from .ledger import RowLine, open_ledger
+from .driver import Driver, Tally
+from .ledger import Ledger, open_ledger
+from .records import RowLine
 from .report import Report
 from .rows import Row, Rows
-from .scorecard import Scorecard, keyed
+from .scorecard import Scorecard, keys_of
 
-# Begins the labels of the runs on the seat that is compared.
-_COMPARED = "c"
+# Each begins the labels of one variant's runs.
+_PREFIXES = ascii_lowercase[2:]
+MOST_VARIANTS = len(_PREFIXES)
+
+
+class Variant(Struct, frozen=True, kw_only=True):
+    """Another way to run the same rows: on another default `seat`, as another document, or with another setting."""
+
+    name: str
+    rows: Rows
+    seat: str | None = None
+    document: str | None = None
 
 
 class Runs(Struct, frozen=True):
     """Those of one side. `folder` holds its state, from which a stopped eval goes on."""
 
-    rows: list[Row]
+    name: str
     lines: list[RowLine]
     folder: Path
+    tally: Tally
 
-    @property
-    def journals(self) -> Path:
-        """Where they are kept once the eval has finished, until it next does."""
-        return self.folder.with_suffix(".last")
-
-    def forget(self) -> None:
+    def finish(self) -> None:
         """So that the next eval takes new samples."""
-        shutil.rmtree(self.journals, ignore_errors=True)
-        if (self.folder / "rows").exists():
-            (self.folder / "rows").rename(self.journals)
-        shutil.rmtree(self.folder)
+        with open_ledger(self.folder) as ledger:
+            ledger.facts.finished = True
 
 
 class Measurement(Struct, frozen=True):
-    """`runs` has a second side under `--compare`. `other` is that side's scores, or the baseline's."""
+    """`runs` are the subject's, and then each variant's. `others` are the scores of those, or of the baseline."""
 
     report: Report
     stopped_by: TrothError | None
+    rows: list[Row]
     runs: list[Runs]
-    other: Side | None
+    others: list[Side]
 
 
-async def measure(spec: Eval, rows: Rows, batch: Batch, against: Side | str | None, *, keep_lines: bool) -> Measurement:
-    """`against` is an earlier report, or another default seat to run the same rows on."""
-    sides = _both_sides(spec, batch, against) if isinstance(against, str) else [batch]
-    total = batch.count(rows) * spec.repeats
-    Faults(metric_findings(spec, rows.target, [*rows.carried, *filter(None, [spec.label_column])])).raise_any()
-    if isinstance(against, Side) and spec.regression:
-        require_comparable(spec, against, {key for key, _ in keyed(rows)})
-    firsts = [await side.preflight(rows) for side in sides]
-    if firsts[0]:
-        _refuse_misspelt_fields(spec, rows, firsts[0])
-    if isinstance(against, str) and firsts[-1] and not batch.temporal:
-        _require_default_used(firsts[-1])
+async def measure(
+    spec: Eval, rows: Rows, batch: Batch, variants: Sequence[Variant], baseline: Side | None, *, keep_lines: bool
+) -> Measurement:
+    sides, tables = _sides(spec, batch, variants), [rows, *(variant.rows for variant in variants)]
+    total, keys = batch.count(rows) * spec.repeats, keys_of(rows)
+    if baseline and spec.regression:
+        require_comparable(spec, baseline, set(keys.values()))
+    for side, table, variant in zip(sides, tables, [None, *variants], strict=True):
+        await _check(spec, side, table, variant, rows)
 
-    state = batch.engine.project.root / ".troth"
-    private_folder(state)
-    name = digest(f"{os.path.abspath(spec.path)} {os.path.abspath(rows.path)} {batch.model}")
-    cards, tallies = [Scorecard(spec, rows, keep_lines=keep_lines) for _ in sides], [Tally(total) for _ in sides]
-    runs = [Runs(card.rows, card.lines, state / "evals" / f"{name}-{number}") for number, card in enumerate(cards)]
-    for side, card, tally, kept in zip(sides, cards, tallies, runs, strict=True):
-        with open_ledger(kept.folder) as ledger:
-            if side.fresh:
-                ledger.reset()
-            await side.drive(ledger, card.runs(), tally, card.add)
+    cards = [Scorecard(spec, table, keys, keep_lines=keep_lines) for table in tables]
+    names = [spec.written.value["subject"], *(variant.name for variant in variants)]
+    folders = _folders(spec, rows, batch, variants)
+    runs = [Runs(name, card.lines, at, Tally(total)) for name, card, at in zip(names, cards, folders, strict=True)]
+    with ExitStack() as stack:
+        ledgers = [stack.enter_context(batch.ledger_in(folder)) for folder in folders]
+        drivers = [
+            await _driver(side, ledger, one.name, one.tally)
+            for side, ledger, one in zip(sides, ledgers, runs, strict=True)
+        ]
+        for driver, card in zip(drivers, cards, strict=True):
+            driver.identify(card.runs(), rows.key)
+        for side, driver, card in zip(sides, drivers, cards, strict=True):
+            await side.drive(driver, card.runs(), card.add)
 
-    stopped_by = next(filter(None, map(_what_stopped, tallies)), None)
+    stopped_by = next(filter(None, (_what_stopped(one.tally) for one in runs)), None)
     stopped = stopped_by.cause.message if stopped_by else None
     scripted, with_text = batch.job.stand_in is not None, not batch.engine.project.privacy.is_bare
-    report, *others = [card.report(scripted=scripted, stopped=stopped, with_text=with_text) for card in cards]
-    other = Side.of(against, others[0], others[0]["usage"]) if isinstance(against, str) else against
-    if other and (others or not stopped):
-        report["comparison"] = comparison = compare(spec, report, other)
-        if not others:
-            gate_regressions(spec, cards[0], report, comparison)
-    return Measurement(report, stopped_by, runs, other)
+    report, *theirs = [card.report(scripted=scripted, stopped=stopped, with_text=with_text) for card in cards]
+    others = [Side.of(variant.name, one, one["usage"]) for variant, one in zip(variants, theirs, strict=True)]
+    report["variants"] = [compare(spec, report, other) for other in others]
+    report["comparison"] = next(iter(report["variants"]), None)
+    if baseline and not stopped:
+        others, report["comparison"] = [baseline], (comparison := compare(spec, report, baseline))
+        gate_regressions(spec, cards[0], report, comparison)
+    return Measurement(report, stopped_by, list(rows) if keep_lines else [], runs, others)
 
 
-def _both_sides(spec: Eval, batch: Batch, seat: str) -> list[Batch]:
+def _sides(spec: Eval, batch: Batch, variants: Sequence[Variant]) -> list[Batch]:
+    prefixes, sides = _PREFIXES[: len(variants)], []
+    for prefix, variant in zip(prefixes, variants, strict=True):
+        replies = {key: reply for key, reply in batch.replies.items() if key.startswith(prefix)}
+        side = replace(batch, replies=replies, label_prefix=prefix)
+        if variant.document:
+            side.job = replace(batch.job, target=variant.document, beside=None)
+        sides.append(_on_seat(spec, side, variant.seat) if variant.seat else side)
+    own = {key: reply for key, reply in batch.replies.items() if not key.startswith(tuple(prefixes))}
+    return [replace(batch, replies=own), *sides]
+
+
+def _on_seat(spec: Eval, batch: Batch, seat: str) -> Batch:
     project = batch.engine.project.with_default(seat)
-    if spec.statements:  # One judge must score both.
+    if spec.statements:  # One judge must score all.
         seats = batch.engine.project.seats
         if batch.temporal and JUDGE_SLOT not in seats:
             message = "--compare would replace the judge of the metrics too"
             raise error(Kind.USAGE, message, None, f"name a seat `{JUDGE_SLOT}`, here and for the workers")
         if judge := seats.get(JUDGE_SLOT) or seats.get("default"):
             project = project.with_specs({JUDGE_SLOT: judge})
-    other = batch.engine.variant(project=project)
-    theirs = {key: reply for key, reply in batch.replies.items() if key.startswith(_COMPARED)}
-    return [
-        replace(batch, replies={key: reply for key, reply in batch.replies.items() if key not in theirs}),
-        replace(batch, engine=other, model=seat, replies=theirs, label_prefix=_COMPARED),
-    ]
+    return replace(batch, engine=batch.engine.variant(project=project), model=seat)
+
+
+async def _check(spec: Eval, side: Batch, table: Rows, variant: Variant | None, own: Rows) -> None:
+    """Refuse, before any side is run, what would make this one measure nothing."""
+    if table is not own:
+        Faults(unknown_inputs(table.target, table.shared.entries())).raise_any()
+        table.survey()
+    Faults(metric_findings(spec, table.target, [*table.carried, *filter(None, [spec.label_column])])).raise_any()
+    if (first := await side.preflight(table)) is None:
+        return
+    if variant is None:
+        _refuse_misspelt_fields(spec, table, first)
+    elif variant.seat and not side.temporal:
+        _require_default_used(first)
+    elif not variant.document and (name := re.split("[.=]", variant.name)[0]) in table.columns:
+        message = f"--compare sets `{name}`, which the rows' own column would override"
+        raise error(Kind.USAGE, message, None, "remove the column, or compare another input")
+
+
+def _folders(spec: Eval, rows: Rows, batch: Batch, variants: Sequence[Variant]) -> list[Path]:
+    state = batch.engine.project.root / ".troth"
+    name = digest(f"{os.path.abspath(spec.path)} {os.path.abspath(rows.path)} {batch.model}")
+    folders = [state / "evals" / f"{name}-{end}" for end in ("0", *(digest(one.name)[:8] for one in variants))]
+    if not batch.bill:
+        private_folder(state)
+        # Format 1 compared one seat, and kept its state there.
+        if (
+            variants
+            and variants[0].seat
+            and (older := state / "evals" / f"{name}-1").exists()
+            and not folders[1].exists()
+        ):
+            older.rename(folders[1])
+    return folders
+
+
+async def _driver(side: Batch, ledger: Ledger, name: str, tally: Tally) -> Driver:
+    if side.reuse and not (ledger.facts.finished or ledger.facts.round):
+        side.observer.note(f"`{name}` has not been measured here before, so it has no replies to reuse.")
+    if ledger.facts.finished and side.reuse and ledger.acted:
+        message = "the last eval called a tool with effects, and its replies would call that again"
+        raise error(Kind.USAGE, message, None, "leave --reuse out")
+    if ledger.facts.finished:
+        ledger.next_round()
+    return await side.driver(ledger, tally)
 
 
 def _refuse_misspelt_fields(spec: Eval, rows: Rows, first: Prepared) -> None:
     documents = (entry.document for entry in first.names.entries.values())
     composites = [one for one in documents if isinstance(one, Composite)]
     texts = [*(source.text for source in first.sources), compact([first.job.script, rows.shared.value])]
-    models = not first.job.remote and all(
-        isinstance(one, ModelSpec | NameOnlySpec) for one in first.replies.seats.values()
+    seats = (
+        first.replies.stands_for
+        if isinstance(first.replies, ScriptedReplies) and first.job.dry
+        else first.replies.seats
     )
+    models = not first.job.remote and all(isinstance(one, ModelSpec | NameOnlySpec) for one in seats.values())
     suspects = list(fields_from_nowhere(spec, composites, texts, only_models=models))
     if not suspects:
         return
@@ -137,6 +204,10 @@ def _what_stopped(tally: Tally) -> TrothError | None:
         return error(
             Kind.EFFECT_IN_DOUBT, message, None, "undo what changed, or pass --reply, --retry-unknown or --fresh"
         )
+    if tally.outages and not tally.stopped_by:
+        message = f"{counted(tally.outages.total(), 'run')} went without a reply: {tally.outages.most_common(1)[0][0]}"
+        help = "repeat the command when the seat is back, and it goes on; leave out a row on which it always fails"
+        return error(Kind.STOPPED, message, None, help, "that is no wrong answer, so it is not scored")
     if tally.stopped_by or not tally.statuses["waiting"]:
         return tally.stopped_by
     return error(Kind.WAITING, f"a person has yet to answer {counted(tally.statuses['waiting'], 'run')}")
@@ -145,7 +216,4 @@ def _what_stopped(tally: Tally) -> TrothError | None:
 def _require_default_used(prepared: Prepared) -> None:
     if prepared.project.seats["default"].name not in prepared.replies.seats:
         message = f"--compare replaces the default seat, which `{prepared.plan.target.name}` does not use here"
-        help = (
-            "leave a slot unbound, or save one run with --out and compare another with --baseline and --set SLOT=SEAT"
-        )
-        raise error(Kind.USAGE, message, None, help)
+        raise error(Kind.USAGE, message, None, "compare the seat of one slot, with --compare SLOT=SEAT")

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from ..ir.outcomes import UsageJson
+from ..ir.outcomes import Outcome, UsageJson
 
 MetricKind = Literal["rate", "mean", "pooled"]
 
@@ -88,6 +88,7 @@ class Report(TypedDict):
     repeats: int
     statuses: dict[str, int]
     contract_breaks: int
+    clauses: dict[Outcome, int]
     metrics: dict[str, Metric]
     confusion: Confusion | None
     usage: UsageJson
@@ -95,7 +96,9 @@ class Report(TypedDict):
     problems: dict[str, int]
     rows: list[ScoredRow]
     scripted: bool
+    # With the baseline, or with the first of the `variants`.
     comparison: Comparison | None
+    variants: list[Comparison]
     complete: bool
     # Why each metric that failed did, and why the eval has no verdict if it was stopped.
     failures: dict[str, str]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from statistics import fmean
 
@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from ..documents.evals import Eval
 from ..ir.diagnostics import Kind
-from ..ir.outcomes import Usage
+from ..ir.outcomes import OUTCOMES, Outcome, Usage
 from ..ir.values import Json, as_text, canonical, digest, preview
 from ..ir.wording import counted, excerpt, figure
-from .ledger import RowLine, errors_of
+from .records import RowLine, errors_of
 from .report import Latency, Metric, MetricKind, Report, ScoredRow
 from .rows import Row, Rows
 from .statistics import confusion, estimate, quantile
@@ -25,7 +25,9 @@ _LARGEST = 1e100
 
 _NO_ANSWER = "(no answer)"
 _MOST_LABELS = 50
-_CUT_SHORT = {kind.code for kind in (Kind.BUDGET, Kind.WAITING, Kind.UNKNOWN_EFFECT, Kind.EFFECT_IN_DOUBT)}
+_CUT_SHORT = {
+    kind.code for kind in (Kind.BUDGET, Kind.WAITING, Kind.UNKNOWN_EFFECT, Kind.EFFECT_IN_DOUBT, Kind.STOPPED)
+}
 _WANTED = {"rate": "true or false", "mean": "a number", "pooled": "`[hits, total]`, with hits from 0 to total"}
 
 
@@ -98,13 +100,14 @@ def _shortfall(metric: Metric, unexcused: int) -> str | None:
     return None
 
 
-def keyed(rows: Rows) -> Iterator[tuple[str, Row]]:
-    """Each row is known by its content, so that a baseline still matches after rows are reordered."""
-    seen = Counter[str]()
+def keys_of(rows: Rows) -> dict[int, str]:
+    """By number. Each row is known by its content, so that a baseline still matches after rows are reordered."""
+    seen, keys = Counter[str](), {}
     for row in rows:
         content = digest(canonical([row.own, row.extra]))
         seen[content] += 1
-        yield f"{content}-{seen[content]}", row
+        keys[row.number] = f"{content}-{seen[content]}"
+    return keys
 
 
 class _Run(Struct, frozen=True):
@@ -117,26 +120,23 @@ class _Run(Struct, frozen=True):
 
 
 class Scorecard:
-    """Takes each run's line in order. It keeps the `lines` and the `rows` only if it is told to."""
+    """Takes each run's line in order. It keeps the `lines` only if it is told to. `keys` are by row number."""
 
-    def __init__(self, spec: Eval, rows: Rows, *, keep_lines: bool) -> None:
+    def __init__(self, spec: Eval, rows: Rows, keys: Mapping[int, str], *, keep_lines: bool) -> None:
         self.lines: list[RowLine] = []
-        self.rows: list[Row] = []
         self._spec, self._rows, self._keep_lines = spec, rows, keep_lines
         self._asked = [*spec.questions, *spec.statements]
-        self._keys: dict[int, str] = {}
+        self._keys = keys
         self._runs: list[_Run] = []
         self._statuses = Counter[str]()
+        self._clauses = Counter[Outcome]()
         self._problems = Counter[str]()
         self._models: dict[str, None] = {}
         self._seconds: list[float] = []
         self._usage = Usage()
 
     def runs(self) -> Iterator[Row]:
-        for key, row in keyed(self._rows):
-            self._keys[row.number] = key
-            if self._keep_lines:
-                self.rows.append(row)
+        for row in self._rows:
             yield from [row] * self._spec.repeats
 
     def add(self, line: RowLine) -> None:
@@ -146,11 +146,12 @@ class Scorecard:
         values["ok"] = line["status"] == "ok"
         if self._spec.label_column:
             values["accuracy"] = labels[0] == labels[1] != _NO_ANSWER if values["ok"] else None
-        cut_short = any(found["code"] in _CUT_SHORT for found in line["diagnostics"][:1])
+        cut_short = "outage" in line or any(found["code"] in _CUT_SHORT for found in line["diagnostics"][:1])
         self._runs.append(_Run(line["row"], values, labels, unanswered, bool(line.get("errors")), cut_short))
         self._statuses[line["status"]] += 1
         self._usage += Usage(**line["usage"])
-        if "seconds" in line:
+        self._clauses.update(line.get("clauses", {}))
+        if "seconds" in line and not line["usage"].get("reused"):
             self._seconds.append(line["seconds"])
         self._problems.update(excerpt(text) for text in (*errors_of(line)[:1], *map(": ".join, line.get("errors", ()))))
         if "trace" in line:
@@ -213,6 +214,7 @@ class Scorecard:
             "repeats": spec.repeats,
             "statuses": dict(self._statuses),
             "contract_breaks": self._statuses["broken"],
+            "clauses": {outcome: self._clauses[outcome] for outcome in OUTCOMES},
             "metrics": metrics,
             "confusion": confusion(_label_pairs(runs), _NO_ANSWER) if spec.label_column and with_text else None,
             "usage": self._usage.to_json(),
@@ -221,6 +223,7 @@ class Scorecard:
             "rows": rows,
             "scripted": scripted,
             "comparison": None,
+            "variants": [],
             "complete": not stopped,
             "failures": failures,
             "stopped": stopped,

@@ -1,7 +1,6 @@
 """What the submitter and the workers of a Temporal cluster agree on. Nothing here needs the SDK."""
 
 import base64
-import json
 import zlib
 from importlib.util import find_spec
 from typing import NotRequired, TypedDict
@@ -10,6 +9,7 @@ from msgspec import Struct
 
 from ..ir.budgets import LimitsJson
 from ..ir.diagnostics import Kind
+from ..ir.encoding import encoded
 from ..ir.errors import error
 from ..ir.limits import MB
 from ..ir.values import Json
@@ -45,6 +45,9 @@ class Order(TypedDict):
     statements: NotRequired[list[str]]
     files: NotRequired[dict[str, str]]
     replies: NotRequired[dict[str, Json]]
+    reuse: NotRequired[list[Json]]
+    # Its limits are a share of what is left, and it can have more.
+    is_share: NotRequired[bool]
 
 
 def require_sdk() -> None:
@@ -78,8 +81,10 @@ def unpack(text: str) -> bytes:
 
 
 def pack_order(order: Order) -> str:
-    packed = pack(json.dumps(order).encode())
+    packed = pack(encoded(order))
     if len(packed) > _PAYLOAD_BYTES:
-        message = "this row's input and documents, compressed, are past the 1.5 MB that Temporal can carry"
+        message = (
+            "this row's input, documents and reusable replies, compressed, are past the 1.5 MB that Temporal can carry"
+        )
         raise error(Kind.TOO_LARGE, message, None, "run this row without --temporal")
     return packed

@@ -11,6 +11,7 @@ from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureEr
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError, RPCStatusCode
 
+from ..documents.files import replacing
 from ..engine.resuming import ResumeOptions
 from ..ir.budgets import Limits
 from ..ir.diagnostics import Kind
@@ -21,7 +22,7 @@ from ..journal.events import restore_diagnostic
 from ..journal.history import History
 from ..journal.lines import Codec
 from ..runtime.budget import Budget
-from .executor import Task
+from .executor import Journals, Task
 from .temporal import WORKFLOW, Address, Order, pack_order
 from .temporal_journal import connect, read_log
 
@@ -31,11 +32,11 @@ _PATIENCE_SECONDS = 15
 class Allowances:
     def __init__(self, budget: Budget, window: int) -> None:
         self._budget = budget
-        self._window = window
+        self.window = window
         self._out: list[dict[str, float]] = []
+        self._among: list[int] = []
         self._returned = asyncio.Event()
         self._queue = asyncio.Lock()
-        self._all_out = False
 
     def charge(self, history: History, since: Spending) -> None:
         self._budget.carry(history.spending.minus(since))
@@ -45,21 +46,25 @@ class Allowances:
         self._budget.exhausted = bool(self._left()) or self._budget.limits.seconds is not None
 
     @asynccontextmanager
-    async def share(self, history: History, *, everything: bool) -> AsyncIterator[tuple[Limits, bool]]:
-        """A row's limits, counting what it has spent already, and whether they hold all that is left."""
+    async def share(self, history: History, among: int) -> AsyncIterator[tuple[Limits, bool]]:
+        """A row's limits, counting what it has spent already, and whether they hold all that is left.
+
+        It shares `among` so many rows at most, and others wait until it is done if they would make more.
+        """
         async with self._queue:
-            while self._out and (everything or self._all_out):
+            while self._out and len(self._out) >= min(among, *self._among):
                 self._returned.clear()
                 await self._returned.wait()
-            parts = 1 if everything else max(self._window - len(self._out), 1)
+            parts = among - len(self._out)
             share = {name: left / parts if name == "cost" else left // parts for name, left in self._left().items()}
             self._out.append(share)
-            self._all_out = everything
+            self._among.append(among)
         limits = {name: getattr(history.spending, name) + amount for name, amount in share.items()}
         try:
-            yield replace(self._budget.limits, **limits), everything or not share
+            yield replace(self._budget.limits, **limits), among == 1 or not share
         finally:
             self._out.remove(share)
+            self._among.remove(among)
             self._returned.set()
 
     def _left(self) -> dict[str, float]:
@@ -73,10 +78,10 @@ class Allowances:
 
 
 async def connect_executor(
-    address: str, model: str | None, budget: Budget, window: int, say: Callable[[str], None]
+    address: str, model: str | None, budget: Budget, window: int, journals: Journals, say: Callable[[str], None]
 ) -> "TemporalExecutor":
     parsed = Address.parse(address)
-    return TemporalExecutor(await connect(parsed), parsed, model, Allowances(budget, window), say)
+    return TemporalExecutor(await connect(parsed), parsed, model, Allowances(budget, window), journals, say)
 
 
 @contextmanager
@@ -93,12 +98,19 @@ def _in_words() -> Iterator[None]:
 
 class TemporalExecutor:
     def __init__(
-        self, client: Client, address: Address, model: str | None, allowances: Allowances, say: Callable[[str], None]
+        self,
+        client: Client,
+        address: Address,
+        model: str | None,
+        allowances: Allowances,
+        journals: Journals,
+        say: Callable[[str], None],
     ) -> None:
         self._client = client
         self._queue = address.queue
         self._model = model
         self._allowances = allowances
+        self._journals = journals
         hint = f"No row has finished yet. Is `troth worker` serving the task queue `{address.queue}`?"
         self._hint = asyncio.get_running_loop().call_later(_PATIENCE_SECONDS, say, hint)
 
@@ -108,21 +120,17 @@ class TemporalExecutor:
 
     async def history(self, name: str) -> History:
         with _in_words():
-            return await self._history(f"troth-{name}", await self._rejoin(f"troth-{name}"))
-
-    def journal_of(self, name: str) -> str | None:
-        return None
+            return await self._history(name, await self._rejoin(f"troth-{name}"))
 
     async def _run(self, task: Task, id: str) -> tuple[History, Usage]:
         runs = await self._rejoin(id)
-        history = await self._history(id, runs)
-        self._allowances.charge(history, since=task.counted)
-        everything, earlier = False, history.usage
+        task.require_found(history := await self._history(task.name, runs))
+        among, earlier = self._allowances.window, history.usage
         while not history.ending or history.resumable:
-            async with self._allowances.share(history, everything=everything) as (limits, is_all):
+            async with self._allowances.share(history, among) as (limits, is_all):
                 handle = await self._client.start_workflow(
                     WORKFLOW,
-                    pack_order(self._order(task, limits, runs)),
+                    pack_order(self._order(task, limits, runs) | {"is_share": not is_all}),
                     id=id,
                     task_queue=self._queue,
                     memo={"earlier_runs": json.dumps(runs)},
@@ -131,14 +139,14 @@ class TemporalExecutor:
                 refusal = await handle.result()
                 self._hint.cancel()
                 runs, before = [*runs, handle.result_run_id or ""], history.spending
-                history = await self._history(id, runs)
+                history = await self._history(task.name, runs)
                 self._allowances.charge(history, since=before)
             if refusal:
                 sources = {source.path: source for source in task.prepared.sources}
                 raise TrothError(*(restore_diagnostic(found, sources) for found in refusal))
             if history.cause is not Kind.BUDGET or is_all:
                 break
-            everything = True  # Its share was too small; what it has bought is kept.
+            among = max(among // 4, 1)  # Its share was too small; what it has bought is kept.
             task = replace(task, options=ResumeOptions())
         if history.cause is Kind.BUDGET:
             self._allowances.note_refusal()
@@ -158,9 +166,14 @@ class TemporalExecutor:
         self._hint.cancel()
         return [*json.loads(await described.memo_value("earlier_runs")), described.run_id]
 
-    async def _history(self, id: str, runs: list[str]) -> History:
-        data = (await read_log(self._client, id, runs)).data
-        return Codec().read(BytesIO(data), id) if b"\n" in data else History()
+    async def _history(self, name: str, runs: list[str]) -> History:
+        """A copy is kept here, since the cluster forgets."""
+        data = (await read_log(self._client, f"troth-{name}", runs)).data
+        if b"\n" not in data:
+            return History()
+        with replacing(self._journals.path(name), private=True) as file:
+            file.write(data)
+        return Codec().read(BytesIO(data), name)
 
     def _order(self, task: Task, limits: Limits, earlier_runs: list[str]) -> Order:
         prepared, job, names = task.prepared, task.prepared.job, task.prepared.names
@@ -181,4 +194,5 @@ class TemporalExecutor:
             "replies": dict(task.options.replies),
             "files": packed_files(job.input.value),
             "earlier_runs": earlier_runs,
+            "reuse": list(job.reuse),
         }

@@ -26,6 +26,7 @@ from ..linker.project import Project
 from ..runtime.budget import Budget
 from ..runtime.replies.scripted import Script
 from .executor import finish
+from .ledger import restore_replies
 from .temporal import ACTIVITY, Address, Order, unpack
 from .temporal_journal import HistoryStore, connect, read_log
 from .temporal_workflow import RowWorkflow
@@ -80,7 +81,7 @@ async def _run_row(client: Client, engine: Engine, order: Order) -> None:
     )
     journal = Journal(store, history, codec)
     engine = _engine_for(engine, order)
-    budget = Budget(engine.project.limits)
+    budget = Budget(engine.project.limits, is_share=order.get("is_share", False))
     budget.carry(journal.history.spending)
     options = ResumeOptions(retry_unknown=order["retry_unknown"], replies=order.get("replies", {}))
     if log.signals:  # A lost worker has used it. The user has seen none of the calls that it made since.
@@ -108,4 +109,5 @@ def _job_from(order: Order) -> Job:
         definitions=order.get("definitions", ""),
         statements=tuple(Code.standalone("metric", text) for text in order.get("statements", ())),
         data=order["data"],
+        reuse=restore_replies(order.get("reuse", [])),
     )

@@ -19,6 +19,8 @@ _COMMANDS = {
     "schema": "Print the JSON Schema of a kind of file.",
     "runs": "List recorded runs.",
     "view": "Write a run as one HTML page.",
+    "diff": "Show what differs between two runs, word by word.",
+    "case": "Print a run as a test file.",
     "report": "Write a run's result as a page or a table for its readers.",
     "resume": "Finish a run without buying its replies again.",
     "replay": "Reproduce a run from its journal alone.",
@@ -29,7 +31,7 @@ _COMMANDS = {
     "worker": "Serve batch and eval rows from a Temporal cluster.",
     "completion": "Print a shell's completion script.",
 }
-_RUN_LOOPS = ("run", "test", "resume", "replay", "report", "batch", "eval", "serve")
+_RUN_LOOPS = ("run", "test", "resume", "replay", "case", "report", "batch", "eval", "serve")
 _OPEN_FILES = 10_240
 
 

@@ -1,20 +1,25 @@
+import shlex
 import sys
+from collections.abc import Iterator
 from typing import Unpack
 
 import click
 
 from ..batch.batches import Batch
+from ..batch.bill import Bill
 from ..batch.driver import Tally
-from ..batch.rows import Rows
+from ..batch.rows import Rows, split_sheet
 from ..engine.engine import open_engine
 from ..engine.program import Job
 from ..engine.redaction import redacting
 from ..ir.diagnostics import Kind, Status
 from ..ir.errors import TrothError, error
 from ..ir.source import Located
+from ..ir.wording import counted
 from ..linker.names import outline
-from ..reports.terminal import render_diagnostics, usage_line
-from ..reports.text import dim
+from ..reports.forecast import bill_text
+from ..reports.terminal import clause_counts, render_diagnostics, usage_line
+from ..reports.text import dim, inert
 from ..runtime.budget import Budget
 from . import options
 from .destinations import files_set, require_writable
@@ -29,7 +34,7 @@ from .setup import configure, read_input, read_script
 @options.name
 @click.argument("rows", type=click.Path())
 @click.option(
-    "--out", required=True, type=click.Path(), metavar="FILE", help="JSON Lines, or CSV or TSV if it ends so."
+    "--out", required=True, type=click.Path(), metavar="FILE", help="JSON Lines, or .csv, .tsv or .xlsx if it ends so."
 )
 @options.running
 @options.many_runs
@@ -43,21 +48,24 @@ def command(
     contracts: tuple[str, ...],
     limits: tuple[str, ...],
     replies: tuple[str, ...],
+    key: str | None,
+    dry: bool,
     **many: Unpack[options.ManyRuns],
 ) -> None:
-    """Run NAME once for each of ROWS (JSON Lines, CSV or TSV), and write the results in the same order.
+    """Run NAME once for each of ROWS (JSON Lines, CSV, TSV or .xlsx), and write the results in the same order.
 
-    The same command again does only the rows that are unfinished, failed or changed. A row that has called a tool
-    is continued, and never begun again without --fresh.
+    The same command again does only the rows that are unfinished, failed or changed, and buys only the replies to
+    requests that have changed. A row that has had an effect is continued, and never begun again without --fresh.
     """
-    require_writable({"rows": [out]}, [rows, script, *contracts, *files_set(settings)])
+    options.refuse_together("--dry-run", dry, {"--script": script})
+    require_writable({"rows": [out]}, [split_sheet(rows)[0], script, *contracts, *files_set(settings)])
     project = configure(model=model, contracts=contracts, limits=limits)
-    budget = Budget(project.limits)
+    budget, bill = Budget(project.limits), Bill() if dry else None
 
     async def run() -> Tally:
         async with open_engine(project) as engine:
             target = outline(engine.catalog, project.seats, name)
-            table = Rows(rows, target, read_input(target, None, settings))
+            table = Rows(rows, target, read_input(target, None, settings), key=key)
             batch = Batch(
                 engine=engine,
                 job=Job(target=name, input=Located({}), stand_in=read_script(script), required_sidecars=contracts),
@@ -65,6 +73,7 @@ def command(
                 observer=Commentary(),
                 model=model,
                 replies=read_replies(replies),
+                bill=bill,
                 **many,
             )
             return await batch.to_file(table, out)
@@ -76,13 +85,28 @@ def command(
         if fault.cause.kind is not Kind.CANCELLED:
             raise
         raise error(Kind.CANCELLED, "the batch was interrupted", None, "the same command goes on from here") from None
+    if bill:
+        return click.echo("\n".join(bill_text(bill, [tally], "rows")))
     if tally.stopped_by:
         say(render_diagnostics(tally.stopped_by.diagnostics) + "\n")
-    reused = f" ({tally.reused:,} done earlier)" if tally.reused else ""
-    counts = ", ".join(f"{count:,} {status}" for status, count in tally.statuses.items())
-    say(f"{dim('rows ')}  {counts}{reused}, in {out}")
-    say(f"{dim('usage')}  {usage_line(tally.usage)}")
+    for label, text in _summary(tally, out):
+        say(f"{dim(label.ljust(7))}  {text}")
     sys.exit(EXIT_STATUS[_status(tally)])
+
+
+def _summary(tally: Tally, out: str) -> Iterator[tuple[str, str]]:
+    earlier = f" ({tally.earlier:,} done earlier)" if tally.earlier else ""
+    counts = ", ".join(f"{count:,} {status}" for status, count in tally.statuses.items())
+    yield "rows", f"{counts}{earlier}, in {inert(out)}"
+    uncounted = f"; an earlier release kept none for {counted(tally.uncounted, 'row')}" if tally.uncounted else ""
+    yield "clauses", clause_counts(tally.clauses) + uncounted
+    yield "usage", usage_line(tally.usage)
+    if numbers := sorted(tally.altered):
+        some = ", ".join(map(str, numbers[:5])) + (", …" if numbers[5:] else "")
+        row = inert(f"{shlex.quote(out)}#{numbers[0]}")
+        yield "changed", f"{counted(len(numbers), 'result')} (row {some}); see how with `troth diff {row}`"
+    elif tally.changed:
+        yield "changed", "no result"
 
 
 def _status(tally: Tally) -> Status:

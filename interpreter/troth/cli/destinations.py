@@ -21,7 +21,7 @@ _FORMS = {
     "eval": (rb'(?s)\{.*"passed": ', ()),
     "markdown": (rb"### `", (".md", ".markdown", ".txt", "")),
     # The ledger beside it knows whether it is a batch's own.
-    "rows": (rb'\{"row": ', (".jsonl", ".ndjson", ".csv", ".tsv", ".json", ".txt", ".out", "")),
+    "rows": (rb'\{"row": ', (".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".json", ".txt", ".out", "")),
 }
 _START_BYTES = 1 << 20
 
@@ -30,7 +30,7 @@ def require_writable(outputs: Mapping[str, Iterable[str | None]], inputs: Iterab
     """`outputs` are listed by what they hold."""
     taken = {_identity(path): "an input of this command" for path in inputs if path and path != "-"}
     for form, path in ((form, path) for form, paths in outputs.items() for path in paths if path):
-        if _is_stream(path):
+        if is_stream(path):
             continue
         if what := taken.get(_identity(path)) or _work_at(path, form):
             raise error(
@@ -57,7 +57,7 @@ def _identity(path: str) -> object:
     return os.path.realpath(path)
 
 
-def _is_stream(path: str) -> bool:
+def is_stream(path: str) -> bool:
     is_special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
     return is_special or os.path.abspath(path).startswith(("/dev/std", "/dev/fd/"))
 
@@ -79,7 +79,6 @@ def _try_writing(path: Path) -> None:
     """Without changing what is there. Missing folders will be made."""
     if os.path.lexists(path):
         os.close(os.open(path, os.O_WRONLY))
-    else:
-        with suppress(FileNotFoundError):
-            path.stat()  # Which objects to a name that is too long.
-        tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()
+    with suppress(FileNotFoundError):
+        path.stat()  # Which objects to a name that is too long.
+    tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()

@@ -1,18 +1,20 @@
 import json
 import os
+import re
 import sys
 from typing import Unpack
 
 import click
 
 from ..batch.batches import Batch
+from ..batch.bill import Bill
 from ..batch.comparison import read_baseline
-from ..batch.measuring import Measurement, measure
+from ..batch.measuring import MOST_VARIANTS, Measurement, Variant, measure
 from ..batch.report import Report
-from ..batch.rows import Rows
+from ..batch.rows import Rows, split_sheet
 from ..documents.evals import parse_eval
 from ..documents.files import read_source
-from ..engine.engine import open_engine
+from ..engine.engine import Engine, open_engine
 from ..engine.program import Job
 from ..engine.redaction import redacting
 from ..ir.diagnostics import Kind
@@ -20,8 +22,10 @@ from ..ir.errors import error
 from ..ir.source import Located
 from ..linker.files import files_read
 from ..linker.names import outline
+from ..linker.plan import CompositeTarget
 from ..reports.eval_page import eval_page
 from ..reports.evaluation import eval_markdown, eval_text, eval_verdicts
+from ..reports.forecast import bill_json, bill_text
 from ..reports.junit import junit as junit_xml
 from ..reports.terminal import render_diagnostics
 from ..reports.text import one_line
@@ -39,7 +43,13 @@ from .setup import configure, read_script, with_settings
 @click.argument("file", type=click.Path())
 @click.option("--rows", type=click.Path(), metavar="FILE", help="Use these rows instead of the file's own.")
 @options.running
-@click.option("--compare", metavar="SEAT", help="Also run with this default seat, and compare row by row.")
+@click.option(
+    "--compare",
+    multiple=True,
+    metavar="VARIANT",
+    help="Also run with this default seat, document or KEY=VALUE, and compare row by row. May be repeated.",
+)
+@click.option("--reuse", is_flag=True, help="Buy only the replies that this eval did not get when it last finished.")
 @click.option("--baseline", type=click.Path(), metavar="FILE", help="Compare row by row with an earlier --out.")
 @click.option("--out", type=click.Path(), metavar="FILE", help="Also write the report as JSON.")
 @click.option("--html", type=click.Path(), metavar="FILE", help="Also write a page with plots and every row.")
@@ -55,7 +65,8 @@ def command(
     script: str | None,
     contracts: tuple[str, ...],
     limits: tuple[str, ...],
-    compare: str | None,
+    compare: tuple[str, ...],
+    reuse: bool,
     baseline: str | None,
     out: str | None,
     html: str | None,
@@ -63,21 +74,36 @@ def command(
     junit: str | None,
     as_json: bool,
     replies: tuple[str, ...],
+    key: str | None,
+    dry: bool,
     **many: Unpack[options.ManyRuns],
 ) -> None:
     """Run the eval in FILE (NAME.eval.yaml), and exit 1 if a metric misses its threshold or regresses."""
     options.refuse_together("--compare", compare, {"--baseline": baseline})
+    options.refuse_together("--reuse", reuse, {"--fresh": many["fresh"], "--script": script})
+    options.refuse_together("--dry-run", dry, {"--script": script})
+    if len(set(compare)) < len(compare) or len(compare) > MOST_VARIANTS:
+        raise click.UsageError(f"--compare takes up to {MOST_VARIANTS} variants, each of them once.")
     if baseline == "":
         raise click.UsageError("--baseline is empty.")
     spec = parse_eval(read_source(file))
-    against = read_baseline(baseline) if baseline else compare
+    against = read_baseline(baseline) if baseline else None
     project = configure(model=model, contracts=contracts, limits=limits)
     if (path := rows or spec.rows) is None:
         raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
     is_renewed = bool(out and baseline and os.path.realpath(out) == os.path.realpath(baseline))
-    inputs = [file, path, spec.rows, script, None if is_renewed else baseline, *contracts, *files_set(settings)]
+    inputs = [
+        file,
+        split_sheet(path)[0],
+        spec.rows,
+        script,
+        *compare,
+        None if is_renewed else baseline,
+        *contracts,
+        *files_set(settings),
+    ]
     require_writable({"eval": [out], "page": [html], "markdown": [markdown], "junit": [junit]}, inputs)
-    budget = Budget(project.limits)
+    budget, bill = Budget(project.limits), Bill() if dry else None
     subject = spec.written.get("subject")
     job = Job(
         target=subject.value,
@@ -90,11 +116,23 @@ def command(
         required_sidecars=contracts,
     )
 
+    def rows_for(target: CompositeTarget, like: Rows | None = None, *more: str) -> Rows:
+        shared = with_settings(target, files_read(target, spec.written.get("set"), spec.path), settings)
+        wanted = [spec.label_column] if spec.label_column else []
+        return Rows(path, target, with_settings(target, shared, more, "--compare"), wanted, key=key, like=like)
+
+    def variant(engine: Engine, own: Rows, text: str) -> Variant:
+        if re.match(r"[\w.-]+=", text):
+            return Variant(name=text, rows=rows_for(own.target, own, text))
+        is_document = text.lower().endswith((".md", ".yaml", ".yml")) or engine.catalog.find(text, None)
+        if project.seat_for(text) or not is_document:
+            return Variant(name=text, rows=own, seat=text)
+        return Variant(name=text, rows=rows_for(outline(engine.catalog, project.seats, text), own), document=text)
+
     async def run() -> Measurement:
         async with open_engine(project) as engine:
             engine.catalog.open(subject.value, spec.path, subject.span)
-            target = outline(engine.catalog, project.seats, subject.value, spec.path)
-            shared = with_settings(target, files_read(target, spec.written.get("set"), spec.path), settings)
+            table = rows_for(outline(engine.catalog, project.seats, subject.value, spec.path))
             batch = Batch(
                 engine=engine,
                 job=job,
@@ -102,15 +140,21 @@ def command(
                 observer=Commentary(),
                 model=model,
                 replies=read_replies(replies),
-                traced=True,
+                bill=bill,
+                measured=True,
+                reuse=reuse,
                 **many,
             )
-            table = Rows(path, target, shared, [spec.label_column] if spec.label_column else [])
-            return await measure(spec, table, batch, against, keep_lines=bool(html))
+            variants = [variant(engine, table, text) for text in compare]
+            return await measure(spec, table, batch, variants, against, keep_lines=bool(html))
 
     with spending(budget):
         with redacting(project.privacy):
             measured = foreground(run())
+        if bill and as_json:
+            return print_json({"dry_run": bill_json(bill)})
+        if bill:
+            return click.echo("\n".join(bill_text(bill, [runs.tally for runs in measured.runs], "runs")))
         if measured.stopped_by:
             say(render_diagnostics(measured.stopped_by.diagnostics) + "\n")
         if is_renewed and not measured.report["passed"]:
@@ -118,11 +162,11 @@ def command(
             out = None
         _publish(measured.report, as_json=as_json, out=out, junit=junit, markdown=markdown)
         if html:
-            write_file(html, eval_page(spec, measured, with_text=not project.privacy.is_bare))
+            write_file(html, eval_page(spec, measured, with_text=not project.privacy.is_bare), private=True)
     if measured.stopped_by:
         sys.exit(EXIT_STATUS[measured.stopped_by.cause.kind.status])
     for runs in measured.runs:
-        runs.forget()
+        runs.finish()
     sys.exit(0 if measured.report["passed"] else 1)
 
 

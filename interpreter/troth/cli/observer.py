@@ -6,8 +6,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from ..batch.driver import Tally
-from ..batch.ledger import RowLine
+from ..batch.records import RowLine
 from ..engine.program import Prepared
+from ..ir.diagnostics import Kind
 from ..ir.outcomes import Question
 from ..ir.wording import counted
 from ..reports.questions import question_text, reply_option
@@ -32,7 +33,7 @@ class Commentary:
     def written(self, line: RowLine) -> None:
         if line["status"] not in ("ok", "waiting") and len(self._failures) < _FAILURES_SHOWN:
             found = line["diagnostics"][0]
-            if found["message"] not in self._failures:
+            if found["message"] not in self._failures and found["code"] != Kind.STOPPED.code:
                 self._failures.add(found["message"])
                 self.note(f"row {line['row']} {line['status']}: {found['code']} {found['message']}")
 

@@ -58,6 +58,10 @@ concurrency = click.option(
 )
 _temporal = click.option("--temporal", metavar="ADDRESS", help="Run the rows on a Temporal cluster's workers.")
 _fresh = click.option("--fresh", is_flag=True, help="Forget what earlier commands did, tool calls included.")
+_key = click.option("--key", metavar="COLUMN", help="Know each row by this column, whatever is edited in it.")
+_dry = click.option(
+    "--dry-run", "dry", is_flag=True, help="Send nothing: count the calls reused and bought, and their cost."
+)
 _row_replies = click.option(
     "--reply",
     "replies",
@@ -92,4 +96,4 @@ def running(command: F) -> F:
 
 
 def many_runs(command: F) -> F:
-    return concurrency(_temporal(_fresh(retry_unknown(_row_replies(command)))))
+    return _dry(_key(concurrency(_temporal(_fresh(retry_unknown(_row_replies(command)))))))

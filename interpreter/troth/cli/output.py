@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from ..documents.files import unwritable
+from ..documents.files import replacing, unwritable
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error, shortage
 from ..ir.outcomes import Run
@@ -20,6 +21,7 @@ from ..ir.values import Json
 from ..reports.questions import question_text
 from ..reports.terminal import HELD_MEANS, clause_counts, clause_list, glance_text, render_diagnostics, usage_line
 from ..reports.text import dim, inert, one_line
+from .destinations import is_stream
 
 if TYPE_CHECKING:
     from ..runtime.budget import Budget
@@ -67,16 +69,8 @@ def print_json(value: object) -> None:
 
 def write_file(path: str | Path, text: str, *, private: bool = False, append: bool = False) -> None:
     try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        mode = 0o600 if private else 0o666
-        with open(
-            path,
-            "a" if append else "w",
-            encoding="utf-8",
-            errors="replace",
-            opener=lambda name, flags: os.open(name, flags, mode),
-        ) as file:
-            file.write(text)
+        with open(path, "ab") if append or is_stream(str(path)) else replacing(path, private=private) as file:
+            file.write(text.encode(errors="replace"))
     except OSError as fault:
         raise unwritable(path, fault) from None
 
@@ -93,7 +87,7 @@ def print_run(run: Run, *, as_json: bool) -> None:
         say(question_text(question) + "\n")
     if diagnostics := [found for found in run.diagnostics if found.kind is not Kind.WAITING]:
         say(render_diagnostics(diagnostics) + ("\n" if run.clauses or run.usage.calls else ""))
-    if run.status != "invalid" and (run.clauses or run.usage.calls):
+    if run.status != "invalid" and (run.clauses or run.usage.calls or run.usage.reused):
         say("\n".join(_footer(run, width, at_a_glance)))
 
 
@@ -104,7 +98,7 @@ def _footer(run: Run, width: int, at_a_glance: bool) -> Iterator[str]:
         yield from ["", *listed, ""] if listed else [""]
     if explain and at_a_glance:
         yield f"{dim('result ')}  add --json, or redirect the output, for all of it"
-    yield f"{dim('clauses')}  {clause_counts(run.clauses)}"
+    yield f"{dim('clauses')}  {clause_counts(Counter(clause.outcome for clause in run.clauses))}"
     if explain and any(clause.outcome == "held" for clause in run.clauses):
         yield dim(f"         {HELD_MEANS}")
     yield from (f"{dim('guards ')}  {one_line(ruling)}" for ruling in _rulings(run))

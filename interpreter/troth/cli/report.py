@@ -4,12 +4,13 @@ import click
 
 from ..engine.engine import Engine, open_engine
 from ..engine.redaction import redacting
-from ..journal.files import find_journal, read_journal
+from ..journal.files import read_journal
 from ..journal.history import History
 from ..linker.project import find_project
 from . import options
 from .destinations import require_writable
 from .output import write_file
+from .recorded import find_run
 from .session import foreground
 
 
@@ -17,10 +18,10 @@ from .session import foreground
 @click.argument("run", default="last")
 @options.report_files("--out", "Where to write it", required=True)
 def command(run: str, reports: tuple[str, ...]) -> None:
-    """Write the result of RUN (an id, a journal's path, or `last`) as its composite's Report lays it out."""
+    """Write the result of RUN (an id, a journal's path, `last`, or OUT#ROW) as its composite's Report lays it out."""
     require_writable({"report": reports}, [])
     project = find_project()
-    history = read_journal(find_journal(project.root, run))
+    history = read_journal(find_run(run))
 
     async def write() -> None:
         async with open_engine(project, alone=True) as engine:

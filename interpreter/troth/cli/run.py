@@ -7,6 +7,7 @@ import click
 from ..engine.engine import Engine, open_engine
 from ..engine.handle import Ending, refused
 from ..engine.program import Job
+from ..engine.recorded import reusing
 from ..engine.redaction import redacting
 from ..ir.errors import TrothError
 from ..journal.files import create_journal, new_run_id, runs_folder
@@ -20,6 +21,7 @@ from .destinations import files_set, require_writable
 from .output import EXIT_STATUS, print_json, say
 from .people import attend
 from .post_run import PostRun
+from .recorded import find_run
 from .session import conclude, foreground
 from .setup import configure, read_input, read_script
 
@@ -32,6 +34,7 @@ from .setup import configure, read_input, read_script
 @options.running
 @options.expect
 @click.option("--dry-run", "dry", is_flag=True, help="Send nothing: show the prompts and estimate the cost.")
+@click.option("--reuse", metavar="RUN", help="Buy only the replies that this run did not get: an id, a path or `last`.")
 @click.option("--journal", type=click.Path(), metavar="FILE", help="Write the journal here, not in .troth/runs/.")
 @click.option("--no-journal", is_flag=True, help="Write no journal.")
 @options.report_files("--report", "Also write the composite's Report")
@@ -46,6 +49,7 @@ def command(
     limits: tuple[str, ...],
     expect: tuple[str, ...],
     dry: bool,
+    reuse: str | None,
     journal: str | None,
     no_journal: bool,
     reports: tuple[str, ...],
@@ -59,19 +63,21 @@ def command(
     options.refuse_together(
         "--dry-run", dry, {"--script": script, "--journal": journal, "--expect": expect, "--report": reports}
     )
+    options.refuse_together("--reuse", reuse, {"--script": script})
     id, post_run = new_run_id(), PostRun(expect, reports)
 
     def job_for(engine: Engine) -> Job:
         target = outline(engine.catalog, engine.project.seats, name)
         with redacting(engine.project.privacy):
             given = read_input(target, input_file, settings)
-        return Job(
+        job = Job(
             target=name,
             input=given,
             stand_in=read_script(script),
             questions=post_run.questions,
             required_sidecars=contracts,
         )
+        return job if reuse is None else reusing(job, find_run(reuse))
 
     async def rehearse(project: Project) -> DryRun:
         async with open_engine(project, alone=True) as engine:

@@ -12,9 +12,11 @@ from typing import NoReturn, TypeVar
 
 from ..engine.handle import Ending, RunHandle, cancelled
 from ..ir.diagnostics import Kind
+from ..ir.wording import counted
 from ..journal import events as ev
 from ..reports.questions import reply_option
-from ..reports.text import dim, inert
+from ..reports.text import bold, dim, inert, one_line
+from ..runtime.scheduler import PATIENCE
 from ..seats.spec import DEFAULT_LOCAL_MODEL, Privacy
 from .output import EXIT_STATUS, print_run, say
 
@@ -55,10 +57,18 @@ async def watch(handle: RunHandle, privacy: Privacy) -> Ending:
                         await stack.enter_async_context(live(lambda: call_tree(handle.history)))
                     case ev.SeatUsed():
                         warn_of_small_model([event.label])
+                    case ev.RunFailing():
+                        say(_failing(event, privacy))
                     case ev.Logged() if not privacy.is_bare:
                         print("\n".join(f"log: {line}" for line in inert(event.text).split("\n")), file=sys.stderr)
         handle.cancel()
         return await handle
+
+
+def _failing(event: ev.RunFailing, privacy: Privacy) -> str:
+    cause = event.cause["code"] + ("" if privacy.is_bare else f" {event.cause['message']}")
+    waiting = f"Waiting up to {PATIENCE} s for {counted(event.awaited, 'reply', 'replies')}, which a resume will use"
+    return f"{bold('The run has failed', 'red')}: {one_line(cause)}\n{dim(f'{waiting}. Ctrl-C stops now.')}"
 
 
 def warn_of_small_model(labels: Iterable[str]) -> None:

@@ -48,10 +48,10 @@ def read_input(target: CompositeTarget, file: str | None, settings: Sequence[str
     return with_settings(target, files_read(target, base, file), settings)
 
 
-def with_settings(target: CompositeTarget, base: Located, options: Sequence[str]) -> Located:
+def with_settings(target: CompositeTarget, base: Located, options: Sequence[str], flag: str = "--set") -> Located:
     """A list of files grows with each option that sets it."""
     settings, seen = list[tuple[str, Located]](), set[str]()
-    for key, value in (_read_setting(target, option) for option in options):
+    for key, value in (_read_setting(target, flag, option) for option in options):
         if "file[]" in alternatives(type_of(target, key)) and (earlier := dict(settings).get(key)):
             value = value.holding(within_limit(one.value for one in (*earlier, *value)))
         else:
@@ -66,8 +66,8 @@ def _refuse_repeat(key: str, value: Located, seen: set[str], help: str) -> None:
     seen.add(key)
 
 
-def _read_setting(target: CompositeTarget, option: str) -> tuple[str, Located]:
-    key, text, place = _pair("--set", option)
+def _read_setting(target: CompositeTarget, flag: str, option: str) -> tuple[str, Located]:
+    key, text, place = _pair(flag, option)
     type_ = type_of(target, key)
     if not text.startswith("@") or text.startswith("@@"):
         return key, file_values(type_, place.holding(from_text(text.removeprefix("@"), type_)), None)

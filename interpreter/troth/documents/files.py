@@ -1,8 +1,13 @@
-"""Reading users' text files, and lists of JSON values as people save them."""
+"""Reading users' text files and lists of JSON values as people save them, and writing a file whole."""
 
 import json
+import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
 
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error, shortage
@@ -53,6 +58,28 @@ def unreadable(name: str, fault: OSError | ValueError) -> TrothError:
 def unwritable(name: object, fault: OSError) -> TrothError:
     help = shortage(fault) or "choose a path in a folder that you can write to"
     return error(Kind.UNREADABLE, f"cannot write {name}: {fault.strerror}", None, help)
+
+
+@contextmanager
+def replacing(path: str | Path, *, private: bool = False, draft: str | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the path's place only once it is whole. What was there keeps its permissions."""
+    target = Path(os.path.realpath(path))
+    partial = Path(draft or target.with_name(f".{target.name[:100]}.{os.getpid()}.partial"))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.unlink(missing_ok=True)
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            if target.exists() and not private:
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as fault:
+        raise unwritable(path, fault) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
 
 
 def is_json_lines(opening: Sequence[str]) -> bool:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -14,13 +15,14 @@ from ..ir.source import Source, Span
 from ..ir.values import Json, as_text
 from ..ir.wording import counted
 
-_HEADER_WITHIN = 30
-_MOST_COLUMNS = 5000
+HEADER_WITHIN = 30
+MOST_COLUMNS = 5000
 _TAB_WITHIN_LINE = re.compile(r"[^\t\n]\t")
+_PLAIN_NUMBER = re.compile(r"[-+][0-9][0-9,.]*(?:[eE][-+]?[0-9]+)?%?|[-+]\.[0-9]+")
 _SEPARATORS = ",;\t|"
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     """`named` holds the known names among its cells, and `width` counts the cells that are not empty."""
 
     line: int
@@ -28,7 +30,13 @@ class _Header(NamedTuple):
     named: Set[str]
     width: int
 
+    @classmethod
+    def of(cls, line: int, cells: list[str], known: Set[str], separator: str = "") -> "Header":
+        named = {folded(cell[:200]).partition(".")[0] for cell in cells} & known
+        return cls(line, separator, named, sum(bool(cell.strip()) for cell in cells))
 
+
+@lru_cache(maxsize=1024)
 def folded(name: str) -> str:
     """`Task Brief` and `task_brief` are one column."""
     return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
@@ -46,7 +54,7 @@ class TableRow(NamedTuple):
 def table_rows(source: Source, lines: Iterator[str], known: Set[str]) -> Iterator[TableRow]:
     """The header, and then each row. `known` are the folded names of the columns that it may have."""
     csv.field_size_limit(DATA_BYTES)
-    opening = list(islice(lines, _HEADER_WITHIN))
+    opening = list(islice(lines, HEADER_WITHIN))
     found = _find_header(source, [line[:100_000] for line in opening], known)
     above = found.line - 1
     table = _records(chain(opening[above:], lines), found.separator, strict=True)
@@ -88,8 +96,8 @@ def _records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[
     first = 1
     try:
         for cells in reader:
-            if len(cells) > _MOST_COLUMNS:
-                raise csv.Error(f"it has more than {_MOST_COLUMNS:,} cells")
+            if len(cells) > MOST_COLUMNS:
+                raise csv.Error(f"it has more than {MOST_COLUMNS:,} cells")
             while cells and not cells[-1].strip():
                 cells.pop()
             if cells and cells != ["```"]:  # The end of a table pasted from a chat.
@@ -99,13 +107,16 @@ def _records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[
         raise csv.Error(first, str(fault)) from None
 
 
-def _find_header(source: Source, opening: list[str], known: Set[str]) -> _Header:
+def _find_header(source: Source, opening: list[str], known: Set[str]) -> Header:
     """The first record that names a known column, unless it is only a title."""
     separators = "\t" + _SEPARATORS if source.path.lower().endswith(".tsv") else _SEPARATORS
     readings = [_candidates(opening, separator, known) for separator in separators]
-    first, *later = max(
-        readings, key=lambda found: (max(len(one.named) for one in found), max(one.width for one in found))
-    )
+    best = max(readings, key=lambda found: (max(len(one.named) for one in found), max(one.width for one in found)))
+    return below_any_title(source, best)
+
+
+def below_any_title(source: Source, candidates: list[Header]) -> Header:
+    first, *later = candidates
     for rival in later:
         if first.width == 1 and rival.named >= first.named and (rival.width > 1 or rival.line == first.line + 1):
             first = rival
@@ -115,14 +126,13 @@ def _find_header(source: Source, opening: list[str], known: Set[str]) -> _Header
     return first
 
 
-def _candidates(opening: list[str], separator: str, known: Set[str]) -> list[_Header]:
+def _candidates(opening: list[str], separator: str, known: Set[str]) -> list[Header]:
     """The records that name a known column; failing that, the first."""
     found = []
     with suppress(csv.Error):
         for line, cells in _records(opening, separator, strict=False):
-            named = {folded(cell[:200]).partition(".")[0] for cell in cells} & known
-            found.append(_Header(line, separator, named, sum(bool(cell.strip()) for cell in cells)))
-    return [one for one in found if one.named] or found[:1] or [_Header(1, separator, set(), 0)]
+            found.append(Header.of(line, cells, known, separator))
+    return [one for one in found if one.named] or found[:1] or [Header(1, separator, set(), 0)]
 
 
 def safe_cell(value: Json) -> str | float:
@@ -133,4 +143,4 @@ def safe_cell(value: Json) -> str | float:
         return value
     text = as_text(value).replace("\0", "")
     is_formula = text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if is_formula else text
+    return f"'{text}" if is_formula and not _PLAIN_NUMBER.fullmatch(text) else text

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext, suppress
 from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,7 +31,7 @@ from ..seats.spec import Privacy
 from .execution import Execution
 from .handle import Ending, RunHandle, refused
 from .program import Compiler, Job, Prepared, open_seats
-from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project
+from .recorded import recorded_catalog, recorded_job, recorded_project, replay_outcome, resumed_project, reusing
 from .redaction import redacting
 from .results import Section, report_of
 from .resuming import Reopened, ResumeOptions, reopen
@@ -65,6 +66,11 @@ class Engine(Struct, frozen=True, dict=True):
     def variant(self, *, project: Project | None = None, catalog: Catalog | None = None) -> "Engine":
         """The same workers and seats, under another project or with other documents."""
         return Engine(project or self.project, catalog or self.catalog, self._shared, self._strict)
+
+    def with_documents_of(self, history: History) -> "Engine":
+        """Under this project, but for its budget."""
+        project = replace(self.project, limits=recorded_project(history).limits)
+        return self._as_begun(history, project, recorded_catalog(history, disk=False))
 
     async def prepare(self, job: Job, budget: Budget | None = None) -> Prepared:
         """Raises, having sent nothing, if the job cannot run. Runs that are given one budget share it."""
@@ -126,6 +132,8 @@ class Engine(Struct, frozen=True, dict=True):
                 budget = Budget(project.limits)
                 budget.carry(history.spending, history.clock)
                 job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
+                with suppress(TrothError):  # Without that journal, the rest is bought.
+                    job = reusing(job, Path(history.started.reuses)) if history.started.reuses else job
                 prepared = await engine.prepare(job, budget)
                 return await engine._go_on(prepared, handle.follow(opened), options)
 

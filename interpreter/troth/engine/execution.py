@@ -18,7 +18,7 @@ from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Run
 from ..ir.slots import Pattern
 from ..ir.values import Json
 from ..journal import events as ev
-from ..journal.events import Answer, restore_place
+from ..journal.events import Answer, restore_place, store_diagnostic
 from ..journal.files import Journal, utc
 from ..journal.history import History
 from ..runtime.budget import spent
@@ -26,6 +26,7 @@ from ..runtime.failures import no_answer, taken
 from ..runtime.frame import Frame
 from ..runtime.playback import Mode, Playback
 from ..runtime.replies.recorded import RecordedReplies
+from ..runtime.replies.reused import Reuse
 from ..runtime.replies.source import Attempts
 from ..runtime.scheduler import Scheduler
 from ..runtime.scope import RunScope
@@ -50,6 +51,7 @@ class Execution:
     ) -> None:
         scheduler, relied_on = Scheduler(), reopened.relied_on
         self.playback = Playback(journal.history, mode, scheduler)
+        reuse = Reuse(prepared.job.reuse, journal.history) if prepared.job.reuse else None
         self._id = id
         self._prepared = prepared
         self._run = RunScope(
@@ -63,7 +65,7 @@ class Execution:
             replies=prepared.replies
             if mode is Mode.NEW
             else RecordedReplies(self.playback, prepared.replies, relied_on),
-            attempts=Attempts(journal, prepared.budget, scheduler, prepared.job.streams, dict(reopened.answers)),
+            attempts=Attempts(journal, prepared.budget, scheduler, prepared.job.streams, dict(reopened.answers), reuse),
             files={file["digest"]: file for file in files_in(prepared.job.input.value)},
             real_seats=prepared.job.real_seats,
             dry=prepared.job.dry,
@@ -87,6 +89,9 @@ class Execution:
         except asyncio.CancelledError:
             scheduler.end(cancelled())
             scheduler.hurry()
+        if scheduler.cause and scheduler.awaited:
+            cause = store_diagnostic(scheduler.cause.cause)
+            self._run.journal.announce(ev.RunFailing(cause=cause, awaited=scheduler.awaited))
         try:
             await scheduler.close()
         finally:
@@ -125,7 +130,7 @@ class Execution:
             await self._fail(result, failure)
         self._result = self._taken(result)
         if self._prepared.job.is_scored:
-            self._answers = await answers(self._prepared, self._frame, self._result, run.journal.history.usage)
+            self._answers = await answers(self._prepared, self._frame, self._result, run.journal.history.worth)
         if self._prepared.plan.composite.glance and not self._prepared.plan.target.take:
             await self._take_glance()
         run.scheduler.end()
@@ -154,6 +159,7 @@ class Execution:
             judged={"statements": [one.text for one in job.statements], "data": dict(job.data)}
             if job.statements
             else None,
+            reuses=job.reuses,
         )
 
     async def _fail(self, result: Json, pattern: Pattern) -> NoReturn:

@@ -25,6 +25,7 @@ from ..linker.references import Caller, refuse_binding, user
 from ..linker.survey import Survey, linking_inputs
 from ..runtime.budget import Budget
 from ..runtime.children import require_sound, validate_input
+from ..runtime.replies.reused import Bought
 from ..runtime.replies.scripted import Script, StandIn
 from ..runtime.replies.source import ReplySource
 from ..runtime.tools import require_served
@@ -64,6 +65,9 @@ class Job(Struct, frozen=True, kw_only=True):
     streams: bool = False
     # Its stand-in foretells a real run, so the seats' sizes and the project's privacy still count.
     dry: bool = False
+    # Replies of earlier runs, and the path of the journal that they are from, for a resume to find them again.
+    reuse: Sequence[Bought] = ()
+    reuses: str | None = None
 
     @property
     def is_scored(self) -> bool:

@@ -1,18 +1,24 @@
 """What a journal says that its run was, and what that run came to."""
 
+import os
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from ..ir.budgets import Limits
 from ..ir.diagnostics import RESUMABLE, Kind
+from ..ir.errors import error
 from ..ir.files import with_files
 from ..ir.outcomes import Run
 from ..ir.source import Code, Located
 from ..journal import events as ev
 from ..journal.documents import recorded_documents
+from ..journal.files import read_journal
 from ..journal.history import History
 from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..runtime.playback import diverged
+from ..runtime.replies.reused import bought_in
 from ..runtime.replies.scripted import Script
 from ..seats.spec import NameOnlySpec
 from .program import Job
@@ -35,6 +41,17 @@ def recorded_job(history: History, *, offline: bool) -> Job:
         trusted=None if started.trusted is None else tuple(started.trusted),
         stand_in=Script(Located(started.script or {})) if offline or started.script is not None else None,
     )
+
+
+def reusing(job: Job, earlier: Path | History) -> Job:
+    """The job, with the replies of an earlier run or of its journal. Raises if that had an effect."""
+    history, path = (
+        (earlier, None) if isinstance(earlier, History) else (read_journal(earlier), os.path.abspath(earlier))
+    )
+    if history.acted:
+        message = f"run {history.started.run} called a tool with effects, and its replies would call that again"
+        raise error(Kind.USAGE, message, None, "finish it with `troth resume`, or start a run that reuses nothing")
+    return replace(job, reuse=list(bought_in(history)), reuses=path)
 
 
 def recorded_project(history: History) -> Project:

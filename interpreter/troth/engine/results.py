@@ -54,7 +54,7 @@ def _unusable(code: Code, reason: str, help: str = "return a list of `{title, ro
 
 def _section(written: Json, history: History) -> GlanceSection:
     speakers = _speakers(history.root, written.get("from", ""), written.get("counted", False))
-    seats = (history.seats[attempt.asked.seat] for call in speakers for attempt in call.attempts if attempt.replied)
+    seats = (attempt.seat for call in speakers for attempt in call.attempts if attempt.replied)
     voices = dict.fromkeys(_VOICES.get(seat.kind, "the reply of the {}").format(seat.label) for seat in seats)
     rows = tuple((as_text(label), as_text(text)) for label, text in written["rows"])
     return GlanceSection(title=written["title"], rows=rows, said_by=tuple(voices))

@@ -178,7 +178,7 @@ def _may_have_acted(history: History, call: CallRecord) -> bool:
 def _refuse_unknown_effects(history: History, calls: list[CallRecord]) -> None:
     faults = Faults()
     for call in calls:
-        last, seat = call.attempts[-1], history.seats[call.attempts[-1].asked.seat]
+        last, seat = call.attempts[-1], call.attempts[-1].seat
         ending = "gave no usable reply" if last.answer else "was started but never answered"
         message = f"call {call.id} to the {'tool' if last.asked.acts else seat.kind} `{seat.seat}` {ending}"
         help = (

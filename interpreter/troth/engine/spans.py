@@ -104,7 +104,7 @@ class Spans:
         last = attempts[-1]
         usage = sum((one.answer.usage if one.answer else Usage(cost=None) for one in attempts), Usage())
         yield from [("troth.attempts", len(attempts)), ("troth.cost", usage.cost)]
-        if self._history.seats[last.asked.seat].kind == "model":
+        if last.seat.kind == "model":
             cut_off = call.error is not None and call.error["code"] == Kind.CUT_OFF.code
             reason = "tool_call" if last.answer and last.answer.tool_calls else "stop"
             if cut_off or last.replied:

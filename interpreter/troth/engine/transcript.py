@@ -1,9 +1,10 @@
 """What a recorded call was sent and who replied, for those who show it."""
 
 from ..ir.asks import Content
-from ..ir.values import Json
+from ..ir.files import TEXT
+from ..ir.values import Json, compact
 from ..ir.wording import counted
-from ..journal.history import Attempt, CallRecord, History
+from ..journal.history import Attempt, CallRecord
 from ..seats.protocol import record_lines
 from ..seats.spec import HANDLE, is_model
 
@@ -22,21 +23,39 @@ def earlier_turns(call: CallRecord) -> list[Json]:
     return turns[:-1] if turns and call.attempts and turns[-1]["content"] == first_message(call) else turns
 
 
-def other_model(history: History, attempt: Attempt) -> str | None:
+def whole_prompt(call: CallRecord) -> str:
+    """All that was first sent for a call, as one text."""
+    assert call.queued
+    if not call.attempts:
+        return call.queued.request.text
+    files = Content.of(call.queued.request).attach or ()
+    parts = [
+        call.attempts[0].asked.system,
+        *(f"[tool {one['name']}] {one['description']} {compact(one['parameters'])}" for one in call.tools or ()),
+        *(f"[{turn['role']}] {turn['content']}" for turn in earlier_turns(call)),
+        *(f"[file {file.get('name')}, {file.get('type')}]" for file in files if file.get("type") != TEXT),
+        first_message(call),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def other_model(attempt: Attempt) -> str | None:
     """The model that a reply reports, if it is not the one that was asked for."""
-    seat, reported = history.seats[attempt.asked.seat], attempt.answer and attempt.answer.model
+    seat, reported = attempt.seat, attempt.answer and attempt.answer.model
     provider, _, asked = seat.label.partition(":")
     if not reported or seat.kind != "model" or provider == "local" or HANDLE.search(asked):
         return None
     return None if is_model(reported, asked) else reported
 
 
-def attempt_tags(history: History, call: CallRecord) -> list[str]:
+def attempt_tags(call: CallRecord) -> list[str]:
     """A repair follows a reply that was rejected; a retry follows no reply at all."""
     repairs = sum(attempt.replied for attempt in call.attempts[:-1])
     retries = len(call.attempts[:-1]) - repairs
-    others = dict.fromkeys(filter(None, (other_model(history, attempt) for attempt in call.attempts)))
+    others = dict.fromkeys(filter(None, (other_model(attempt) for attempt in call.attempts)))
     tags = [f"replied as {model}" for model in others]
+    if call.attempts and call.attempts[-1].reused:
+        tags.append("reused")
     if retries:
         tags.append(counted(retries, "retry", "retries"))
     if repairs:

@@ -74,6 +74,7 @@ class Kind(Enum):
     EFFECT_IN_DOUBT = "E415", "A tool was started and gave no usable reply, so nobody knows what it did."
     REFUSED = "E416", "An `allow` rule refused a call, and the loop did not catch that."
     TOO_MANY_STEPS = "E417", "A model still asks for tools in the last turn that `max_steps` allows."
+    STOPPED = "E418", "A batch or an eval stopped, since its rows kept failing alike or a seat could not be used."
     TYPE_CONFLICT = "W101", "Config and Requires give a field different types. Requires wins."
     NEVER_CALLED = "W102", "The loop never calls a slot."
     UNDECLARED_FIELD = "W103", "The loop reads a state field that is neither declared nor assigned."
@@ -89,7 +90,7 @@ class Kind(Enum):
     TYPE_IGNORED = "W118", "A slot's `ensures` gives a type, but is not a list of keys, so the type is not enforced."
     WAS_UNDEFINED_NAME = "W119", "Only in runs recorded by 0.1: a check read a name that nothing defines. See E217."
     REDACTED = "W120", "A reply held a key, or text that equals one, and that was replaced by `[key]`."
-    SEAT_DIFFERS = "W121", "A server refused a reply schema, or ignored the cap on a reply."
+    SEAT_DIFFERS = "W121", "A server refused a reply schema, ignored the cap on a reply, or reports no usage."
     CANNOT_TELL = "W122", "In a dry run, a check failed on placeholder replies, which says nothing about real ones."
     MAY_BE_TEXT = (
         "W123",

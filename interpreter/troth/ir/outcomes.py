@@ -33,6 +33,7 @@ class UsageJson(TypedDict):
     known_cost: NotRequired[float]
     estimated_cost: NotRequired[float | None]
     unpriced_calls: NotRequired[int]
+    reused: NotRequired[int]
 
 
 class Question(TypedDict):
@@ -95,7 +96,7 @@ class Usage(Struct, frozen=True, kw_only=True):
     """`calls` counts every attempt. `cost` is in US dollars, and None if any part of it is unknown.
 
     `known_cost` is the part that is known. `estimated_cost` adds the price table's figures to that, if it gave any.
-    `unpriced_calls` are in neither.
+    `unpriced_calls` are in neither. `reused` counts the replies that an earlier run bought, which add to nothing else.
     """
 
     calls: int = 0
@@ -107,6 +108,7 @@ class Usage(Struct, frozen=True, kw_only=True):
     known_cost: float = 0.0
     estimated_cost: float | None = None
     unpriced_calls: int = 0
+    reused: int = 0
 
     def __post_init__(self) -> None:
         """`cost` alone is enough to give, as the first release stored it."""
@@ -141,6 +143,7 @@ class Usage(Struct, frozen=True, kw_only=True):
             known_cost=known,
             estimated_cost=round(self.subtotal + times * other.subtotal, 12) if estimated else None,
             unpriced_calls=unpriced,
+            reused=self.reused + times * other.reused,
         )
 
     def to_json(self) -> UsageJson:
@@ -161,14 +164,14 @@ class Spending(Struct, frozen=True, array_like=True):
         return Spending(self.calls - other.calls, self.tokens - other.tokens, self.cost - other.cost)
 
     def settled(self, tokens: int, cost: float, usage: Usage) -> "Spending":
-        """With a usage in place of what was reserved for it. Whatever a provider does not report stays reserved."""
+        """With a usage in place of what was set aside for it. Whatever a provider does not report stays so."""
         used = usage.input_tokens + usage.output_tokens
         if usage.unpriced_calls:
             return Spending(self.calls, self.tokens + (used - tokens if used else 0), self.cost)
         return Spending(self.calls, self.tokens - tokens + used, self.cost - cost + usage.subtotal)
 
 
-class Run(Struct, frozen=True, kw_only=True):
+class Run(Struct, frozen=True, kw_only=True, weakref=True):
     """A finished run. `result` and `state` are None unless `status` is `ok`."""
 
     id: str

@@ -137,7 +137,7 @@ class RunStarted(Event, kw_only=True):
     """`trusted` lists the inputs that may name seats and documents; None means all of them.
 
     `files` holds the bytes of the input's files, in base64, by digest.
-    `judged` is what an eval asks a judge of the run.
+    `judged` is what an eval asks a judge of the run. `reuses` is the path of a journal whose replies it may reuse.
     """
 
     format: int = FORMAT
@@ -152,6 +152,7 @@ class RunStarted(Event, kw_only=True):
     script: Json = None
     files: Mapping[str, str] | None = None
     judged: Judged | None = None
+    reuses: str | None = None
 
 
 class RunResumed(Event, kw_only=True):
@@ -178,11 +179,14 @@ class DocumentRead(Event, kw_only=True):
 
 
 class SeatUsed(Event, kw_only=True):
+    """`code` stands for the files that define a function or a command."""
+
     seat: str
     kind: str
     label: str
     fingerprint: str
     free: bool
+    code: str | None = None
 
 
 class CompositeStarted(Event, kw_only=True):
@@ -245,8 +249,9 @@ class AttemptStarted(Event, kw_only=True):
     message: SharedText
     # The tokens and cost that the budget set aside for it.
     reserved: tuple[int, float]
-    # It is made for a tool, and so may have an effect.
+    # It is made for a tool, and so may have an effect, unless that is `read_only`.
     acts: bool = False
+    read_only: bool = False
 
 
 class AttemptFinished(Event, kw_only=True):
@@ -263,6 +268,33 @@ class AttemptFinished(Event, kw_only=True):
     echo: Json = None
     # Each is a warning's code, message and help.
     notices: Sequence[Sequence[str]] = ()
+    # The seat could not be used: it was down, or limited its rate or its quota.
+    outage: bool = False
+    # The tokens and cost that the budget counts for it, where the seat reported none.
+    estimated: tuple[int, float] | None = None
+
+
+class ReplyReused(Event, kw_only=True):
+    """Takes the place of an attempt. `origin` is the run, call and turn that bought the reply, for this `usage`."""
+
+    call: str
+    turn: int
+    seat: str
+    system: str | None
+    message: SharedText
+    origin: str
+    reply: Json
+    model: str | None
+    usage: Usage
+    tool_calls: Sequence[Sequence[Json]] = ()
+    echo: Json = None
+
+
+class RunFailing(Event, kw_only=True):
+    """The run will end for this cause, once so many replies have arrived. Listeners hear it; it is never stored."""
+
+    cause: StoredDiagnostic
+    awaited: int
 
 
 class Text(Event, kw_only=True):

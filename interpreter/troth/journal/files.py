@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -36,7 +37,6 @@ class Journal:
     def __init__(self, store: Store | None = None, history: History | None = None, codec: Codec | None = None) -> None:
         self.history = history or History()
         self.listeners: list[Callable[[Event, float], None]] = []
-        self.before_effect: Callable[[], None] | None = None
         self.is_stored = store is not None
         self._store = store
         self._codec = codec or Codec()
@@ -58,8 +58,6 @@ class Journal:
             listener(event, time.monotonic() - self._origin)
 
     async def flush(self, *, for_effect: bool = False) -> None:
-        if for_effect and self.before_effect:
-            self.before_effect()
         if self._store:
             await self._store.flush(to_disk=for_effect)
 
@@ -173,11 +171,16 @@ create_journal = partial(open_journal, holds="nothing")
 reopen_journal = partial(open_journal, holds="a run")
 
 
-def read_journal(path: Path) -> History:
+def read_journal(path: str | Path, *, may_be_empty: bool = False) -> History:
+    """A run that was killed before its first line was whole has sent nothing."""
     try:
-        with path.open("rb") as lines:
-            return Codec().read(lines, str(path))
+        with open(path, "rb") as lines:
+            first = lines.readline()
+            is_empty = may_be_empty and not first.endswith(b"\n")
+            return History() if is_empty else Codec().read(chain([first], lines), str(path))
     except OSError as fault:
+        if may_be_empty and isinstance(fault, FileNotFoundError):
+            return History()
         raise _unopenable(path, fault, "`troth runs` lists the journals here") from None
 
 

@@ -20,19 +20,21 @@ from .events import Offered, StoredDiagnostic, restore_clause, restore_diagnosti
 
 # Begins the id of a call that judges a metric of an eval.
 METRIC_JUDGE = "jm"
-_NO_USAGE = Usage()
+_NO_USAGE, _REUSED = Usage(), Usage(reused=1)
 # The rows of a batch share their documents, and so their digests.
 _source = lru_cache(maxsize=64)(Source)
 
 
 class Attempt(Struct):
     asked: ev.AttemptStarted
+    seat: ev.SeatUsed
     start: float
     answer: ev.AttemptFinished | None = None
     end: float | None = None
     accepted: ev.ReplyAccepted | None = None
     rejected: str | None = None
     asked_again: bool = False
+    reused: ev.ReplyReused | None = None
 
     @property
     def in_doubt(self) -> bool:
@@ -53,6 +55,8 @@ class CallRecord(Struct, eq=False):
     start: float = 0
     # How many of its parent's calls had been delivered when this one was queued.
     queued_after: int = 0
+    # How many calls of the whole run had been delivered before it was.
+    delivered_after: int | None = None
     end: float | None = None
     state: Literal["pending", "delivered", "failed", "cancelled"] = "pending"
     error: StoredDiagnostic | None = None
@@ -125,7 +129,7 @@ class CallRecord(Struct, eq=False):
 
 
 class History:
-    """`format` is that of the latest line. `texts` holds the requests. It has `acted` once a tool is called."""
+    """`format` is that of the latest line. `texts` holds the requests. It has `acted` once it risks an effect."""
 
     started: ev.RunStarted
 
@@ -151,6 +155,30 @@ class History:
         """What an unanswered attempt cost is unknown, unless its seat is free."""
         usage = self._billed + Usage(cost=None, unpriced_calls=self._unanswered) if self._unanswered else self._billed
         return usage if usage.calls == self.spending.calls else replace(usage, calls=self.spending.calls)
+
+    @property
+    def worth(self) -> Usage:
+        """Its usage, had it bought the replies that it reused."""
+        attempts = (one for call in self.calls.values() for one in call.attempts) if self._billed.reused else ()
+        return sum((replace(one.reused.usage, calls=1) for one in attempts if one.reused), self.usage)
+
+    @property
+    def outage(self) -> Attempt | None:
+        """The last attempt of a call that failed since its seat was out, unless that request was answered later."""
+        calls = [(one.queued.request.key, one) for one in self.calls.values() if one.queued]
+        answered = {request: call.start for request, call in calls if call.state == "delivered"}
+        for request, call in calls:
+            last = call.attempts[-1] if call.attempts else None
+            is_abandoned = call.state == "cancelled" and call.parent and call.parent.finished
+            if (
+                last
+                and last.answer
+                and last.answer.outage
+                and not is_abandoned
+                and answered.get(request, -1) < last.start
+            ):
+                return last
+        return None
 
     @property
     def is_strict(self) -> bool:
@@ -222,10 +250,10 @@ class History:
         return is_new
 
     def _on_attempt_started(self, event: ev.AttemptStarted, time: float) -> None:
-        self.calls[event.call].attempts.append(Attempt(event, time))
+        self.calls[event.call].attempts.append(Attempt(event, self.seats[event.seat], time))
         (tokens, cost), spent = event.reserved, self.spending
         self.spending = Spending(spent.calls + 1, spent.tokens + tokens, spent.cost + cost)
-        self.acted |= event.acts
+        self.acted |= event.acts and not event.read_only
         self._unanswered += not self.seats[event.seat].free
 
     def _on_attempt_finished(self, event: ev.AttemptFinished, time: float) -> None:
@@ -233,8 +261,24 @@ class History:
         attempt = call.attempts[-1]
         attempt.answer, attempt.end, call.waits = event, time, None
         self._billed = event.usage if self._billed is _NO_USAGE else self._billed + event.usage
-        self.spending = self.spending.settled(*attempt.asked.reserved, event.usage)
-        self._unanswered -= not self.seats[attempt.asked.seat].free
+        if event.estimated:
+            self.spending = self.spending.minus(Spending(0, *attempt.asked.reserved)).plus(
+                Spending(0, *event.estimated)
+            )
+        else:
+            self.spending = self.spending.settled(*attempt.asked.reserved, event.usage)
+        self._unanswered -= not attempt.seat.free
+
+    def _on_reply_reused(self, event: ev.ReplyReused, time: float) -> None:
+        id, seat = event.call, self.seats[event.seat]
+        asked = ev.AttemptStarted(
+            call=id, turn=event.turn, seat=event.seat, system=event.system, message=event.message, reserved=(0, 0)
+        )
+        answer = ev.AttemptFinished(
+            call=id, reply=event.reply, model=event.model, usage=_REUSED, tool_calls=event.tool_calls, echo=event.echo
+        )
+        self.calls[id].attempts.append(Attempt(asked, seat, time, answer, time, reused=event))
+        self._billed = replace(self._billed, reused=self._billed.reused + 1)
 
     def _on_call_delivered(self, event: ev.CallDelivered, time: float) -> bool:
         call = self.calls[event.call]
@@ -243,7 +287,7 @@ class History:
         if is_new := call.state == "pending":
             call.state, call.error, call.end = "failed" if event.error else "delivered", event.error, time
             call.parent.deliveries.append(call)
-            self.delivered += 1
+            call.delivered_after, self.delivered = self.delivered, self.delivered + 1
         return is_new
 
     def _on_call_cancelled(self, event: ev.CallCancelled, time: float) -> bool:
@@ -283,7 +327,8 @@ class History:
         return is_new
 
     def _on_seat_used(self, event: ev.SeatUsed, time: float) -> bool:
-        if is_new := event.seat not in self.seats or self.seats[event.seat].fingerprint != event.fingerprint:
+        known = self.seats.get(event.seat)
+        if is_new := known is None or (known.fingerprint, known.code) != (event.fingerprint, event.code):
             self.seats[event.seat] = event
         return is_new
 
@@ -333,4 +378,6 @@ class History:
         frame.children, frame.deliveries, frame.attempts, frame.logs = [], [], [], []
 
 
-_FOLDS = {kind: getattr(History, f"_on_{name}") for name, kind in ev.EVENTS.items() if kind is not ev.Text}
+_FOLDS = {
+    kind: getattr(History, f"_on_{name}") for name, kind in ev.EVENTS.items() if kind not in (ev.Text, ev.RunFailing)
+}

@@ -1,6 +1,5 @@
 """Events as checksummed JSON lines, in which a long text is stored once however often it recurs."""
 
-import json
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -8,13 +7,13 @@ from msgspec import Raw
 from msgspec.structs import asdict
 
 from ..ir.diagnostics import Kind
-from ..ir.encoding import encoded
+from ..ir.encoding import decoded, encoded
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import Usage
 from ..ir.source import Source, Span
 from ..ir.texts import SHORT, SharedText, Texts
 from ..ir.values import Json
-from .events import EVENTS, FORMAT, AttemptFinished, Event, RunFinished, RunResumed, RunStarted
+from .events import EVENTS, FORMAT, Event, RunFinished, RunResumed, RunStarted
 from .format_1 import Upgrade
 from .history import History
 
@@ -93,7 +92,7 @@ class Codec:
                 self._crc = zlib.crc32(line[:-_SEAL_LENGTH], self._crc)
                 if not line.endswith(b',"crc":"%08x"}' % self._crc):
                     raise _damaged(name, number, "its checksum does not match")
-                yield number, json.loads(line)
+                yield number, decoded(line)
             self.length += len(raw)
 
     def _event(self, line: dict[str, Json], format_: int, texts: Texts) -> Event:
@@ -107,7 +106,7 @@ class Codec:
             line["format"] = format_
         if kind is RunFinished and format_ < 3 and line.get("failure"):  # It said only why the result was one.
             line["failure"] = line["result"]
-        if kind is AttemptFinished:
+        if "usage" in line:
             line["usage"] = Usage(**line["usage"])
         return kind(**{name: line[name] for name in kind.__struct_fields__ if name in line})
 
@@ -115,7 +114,7 @@ class Codec:
 def _refuse_other_formats(line: bytes, name: str) -> None:
     """Before the checksum, which another format may work out in another way."""
     try:
-        header = json.loads(line)
+        header = decoded(line)
         known, newer = header["type"] == RunStarted.type, header["format"] > FORMAT
     except (ValueError, TypeError, KeyError, RecursionError):
         known = newer = False

@@ -21,7 +21,7 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 _COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 COMMA_FRACTION = re.compile(r"[-+]?[\d.]+,\d+")
 # A spreadsheet writes a long id so, and its last digits are then gone.
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
+ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _SEPARATED = re.compile(r"[-+]?\d+(?:([.,' \xa0\u202f])\d+)+")
 
 
@@ -94,7 +94,7 @@ def misfit(name: str, value: Located, violation: Violation, declared: Span) -> D
 
 
 def _number_help(text: str) -> str | None:
-    if _ROUNDED.fullmatch(text):
+    if ROUNDED.fullmatch(text):
         return "a spreadsheet has rounded this number: format the column as text, and save it again"
     is_plain = re.fullmatch(r"[-+]?\d+\.\d+", text) and not _THOUSANDS.fullmatch(text)
     if not is_plain and (found := _SEPARATED.fullmatch(text)):
@@ -137,7 +137,7 @@ def from_text(text: str, type_: str, *, in_table: bool = False, decimal_comma: b
     if "boolean" in types:
         return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(bare.lower(), text)
     is_whole = types == ["integer"]
-    if (_THOUSANDS.fullmatch(bare) and (is_whole or decimal_comma)) or (is_whole and _ROUNDED.fullmatch(bare)):
+    if (_THOUSANDS.fullmatch(bare) and (is_whole or decimal_comma)) or (is_whole and ROUNDED.fullmatch(bare)):
         return text
     with suppress(ValueError):
         # Where a number is wanted, 007 is seven.

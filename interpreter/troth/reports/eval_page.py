@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ..batch.ledger import REPLIED_AS, RowLine, errors_of
 from ..batch.measuring import Measurement, Runs
+from ..batch.records import REPLIED_AS, RowLine, errors_of
 from ..batch.report import Report, ScoredRow
 from ..batch.rows import Row
 from ..batch.scorecard import shown
@@ -24,7 +24,7 @@ _ORDER = ("worse", "failed", "other-model", "better", "stopped", "passed")
 
 
 class _Entry(Struct):
-    """`scores` holds each metric's name, its value, the other side's if that differs, and whether it is a miss."""
+    """`scores` holds each metric's name, its value, the other sides' if any differs, and whether it is a miss."""
 
     row: Row
     sides: list[list[RowLine]]
@@ -62,17 +62,18 @@ class _View:
         return excerpt(" ".join(as_text(value)[: 4 * _GIST].split()), _GIST)
 
     def journal(self, side: int, name: str) -> str:
-        runs = self._measured.runs[side]
-        return os.path.relpath((runs.folder / "rows" if self._measured.stopped_by else runs.journals) / name)
+        return os.path.relpath(self._measured.runs[side].folder / "rows" / name)
 
 
 def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
     report, sides = measured.report, [_by_row(runs) for runs in measured.runs]
     ours = {row["row"]: row for row in report["rows"]}
-    theirs = {row["key"]: row for row in measured.other.rows} if measured.other and report["comparison"] else {}
+    theirs = [{row["key"]: row for row in other.rows} for other in measured.others]
     # Without a gate, nothing says which way is better for a mean.
-    both = report["comparison"]["metrics"].items() if report["comparison"] else ()
+    comparisons = report["variants"] or list(filter(None, [report["comparison"]]))
+    both = [pair for one in comparisons for pair in one["metrics"].items()]
     compared = [one for name, one in both if spec.is_gated(name) or report["metrics"][name]["kind"] != "mean"]
+    compared = list(map(evaluation.as_variant, compared)) if report["variants"] else compared
     changed = {
         "worse": {n for one in compared for n in one["worse"]},
         "better": {n for one in compared for n in one["better"]},
@@ -80,10 +81,10 @@ def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
     # A row has failed if it falls short of what the eval is about: its gates, else its labels, else any metric.
     gates = [name for name in spec.metrics if name != "ok" and spec.is_gated(name)]
     decisive = {"ok", *(gates or (spec.built_in if spec.label_column else spec.metrics))}
-    for row in measured.runs[0].rows:
+    for row in measured.rows:
         entry = _Entry(row, [side[row.number] for side in sides])
         if scored := ours.get(row.number):
-            entry.scores = list(_scores(spec, report, scored, theirs.get(scored["key"])))
+            entry.scores = list(_scores(spec, report, scored, [one.get(scored["key"]) for one in theirs]))
             entry.missed = [name for name, *_, missed in entry.scores if missed and name in decisive]
             entry.tags = [tag for tag, numbers in changed.items() if row.number in numbers]
             entry.tags.append("failed" if entry.missed else "passed")
@@ -95,11 +96,11 @@ def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
 
 
 def _scores(
-    spec: Eval, report: Report, row: ScoredRow, old: ScoredRow | None
+    spec: Eval, report: Report, row: ScoredRow, others: list[ScoredRow | None]
 ) -> Iterator[tuple[str, str, str | None, bool]]:
     for name, metric in report["metrics"].items():
         value = row["scores"].get(name)
-        was = old["scores"].get(name) if old else None
+        was = [other["scores"].get(name) if other else None for other in others]
         least, most = spec.bounds(name)
         if metric["kind"] == "rate" or (metric["kind"] == "pooled" and least is None and most is None):
             least, most = (None, 0) if metric["lower_is_better"] else (1, None)  # Whatever is not perfect falls short.
@@ -107,7 +108,7 @@ def _scores(
             missed = name not in row.get("counts", ())
         else:
             missed = (least is not None and value < least) or (most is not None and value > most)
-        before = None if was is None or was == value else shown(was, metric["kind"])
+        before = None if set(was) <= {None, value} else ", ".join(shown(one, metric["kind"]) for one in was)
         yield name, shown(value, metric["kind"]), before, missed
 
 
@@ -126,6 +127,7 @@ def eval_page(spec: Eval, measured: Measurement, *, with_text: bool) -> str:
         entries=entries,
         tags={tag: sum(tag in entry.tags for entry in entries) for tag in _ORDER},
         with_text=with_text,
+        sides=[runs.name for runs in measured.runs],
         view=_View(spec, measured),
         words=evaluation,
         shown=shown,

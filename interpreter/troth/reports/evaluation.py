@@ -10,8 +10,8 @@ from ..batch.scorecard import shown
 from ..ir.outcomes import Usage
 from ..ir.wording import counted, excerpt
 from .junit import Verdict
-from .terminal import usage_line
-from .text import bold, dim, duration, one_line, percent, table
+from .terminal import clause_counts, usage_line
+from .text import bold, dim, duration, money, one_line, percent, table
 
 SCRIPTED = "Scripted replies: this tests the machinery, not a model."
 _COLOURS = {"passed": "green", "failed": "red", "no verdict": "yellow"}
@@ -57,8 +57,16 @@ def unchecked(report: Report) -> str:
 
 
 def total_usage(report: Report) -> Usage:
-    theirs = report["comparison"] and report["comparison"]["usage"]
-    return Usage(**report["usage"]) + (Usage(**theirs) if theirs else Usage())
+    return sum((Usage(**one["usage"]) for one in report["variants"] if one["usage"]), Usage(**report["usage"]))
+
+
+def as_variant(compared: ComparedMetric) -> ComparedMetric:
+    """From the other side, so that `better` are the rows on which the variant is."""
+    return compared | {
+        "difference": 0 - compared["difference"],
+        "better": compared["worse"],
+        "worse": compared["better"],
+    }
 
 
 def _gate(limit: str, met: bool | None) -> str:
@@ -80,16 +88,36 @@ def _metrics(report: Report, quote: _Quote) -> list[list[str]]:
     ]
 
 
-def _compared(report: Report, comparison: Comparison, quote: _Quote) -> list[list[str]]:
-    def rows_of(numbers: list[int]) -> str:
-        some = dim(f" (row {', '.join(map(str, numbers[:5]))}{', …' if len(numbers) > 5 else ''})")
-        return f"{len(numbers)}{some if numbers else ''}"
+def _rows_of(numbers: list[int], most: int = 5) -> str:
+    some = dim(f" (row {', '.join(map(str, numbers[:most]))}{', …' if len(numbers) > most else ''})")
+    return f"{len(numbers)}{some if numbers else ''}"
 
+
+def _variants(report: Report, quote: _Quote) -> list[list[str]]:
+    """A column for the subject, and one for each variant. Where any differs, the rows that do are counted."""
+    variants = report["variants"]
+    rows = [
+        ["Metric", quote(excerpt(report["subject"], 40)), *(quote(excerpt(one["against"], 40)) for one in variants)]
+    ]
+    for name, metric in report["metrics"].items():
+        kind = metric["kind"]
+        found = [as_variant(one["metrics"][name]) if name in one["metrics"] else None for one in variants]
+        values = [f"{shown(one['rate'], kind)} ({difference(one, kind)})" if one else "n/a" for one in found]
+        rows.append([quote(name), shown(metric["rate"], kind), *values])
+        if any(one and (one["better"] or one["worse"]) for one in found):
+            rows.append([dim("  rows better"), "", *(_rows_of(one["better"], 3) if one else "" for one in found)])
+            rows.append([dim("  rows worse"), "", *(_rows_of(one["worse"], 3) if one else "" for one in found)])
+            rows.append([dim("  p"), "", *(f"{one['p']:.3f}" if one else "" for one in found)])
+    usages = [Usage(**one) for one in (report["usage"], *(variant["usage"] for variant in variants)) if one]
+    return [*rows, ["Calls bought", *(f"{one.calls:,}" for one in usages)], ["Cost", *map(money, usages)]]
+
+
+def _compared(report: Report, comparison: Comparison, quote: _Quote) -> list[list[str]]:
     gated = any(one["allowed"] is not None for one in comparison["metrics"].values())
     rows = [["Metric", "Its rate", "Difference", "Rows better", "Rows worse", "p", "Allowed"]]
     for name, one in comparison["metrics"].items():
         kind = report["metrics"][name]["kind"]
-        changes = [difference(one, kind), rows_of(one["better"]), rows_of(one["worse"]), f"{one['p']:.3f}"]
+        changes = [difference(one, kind), _rows_of(one["better"]), _rows_of(one["worse"]), f"{one['p']:.3f}"]
         gate = _gate(allowed(one, report["metrics"][name]), one["passed"])
         rows.append([quote(name), shown(one["rate"], kind), *changes, gate])
     return [row if gated else row[:-1] for row in rows]
@@ -108,11 +136,15 @@ def _facts(report: Report, quote: _Quote) -> Iterator[tuple[str, str]]:
     names = {} if report["complete"] else {"failed": "stopped or failed"}
     yield "runs", ", ".join(f"{count:,} {names.get(status, status)}" for status, count in report["statuses"].items())
     yield "breaks", f"{counted(report['contract_breaks'], 'run')} broke a clause or a pin"
+    yield "clauses", clause_counts(report["clauses"])
     if report["models"]:
         yield "models", ", ".join(map(quote, report["models"]))
     yield "usage", usage_line(Usage(**report["usage"]))
-    if report["comparison"] and report["comparison"]["usage"]:
-        yield "in all", usage_line(total_usage(report)) + ", for both sides"
+    if report["variants"]:
+        yield (
+            "in all",
+            usage_line(total_usage(report)) + (", for all sides" if report["variants"][1:] else ", for both sides"),
+        )
     if latency := report["latency"]:
         yield "latency", f"median {duration(latency['p50'])}, 95th percentile {duration(latency['p95'])}"
     yield from (("problem", f"{count:,} x {quote(text)}") for text, count in report["problems"].items())
@@ -137,7 +169,9 @@ def eval_text(report: Report) -> Iterator[str]:
                 *rows,
             ]
         )
-    if comparison := report["comparison"]:
+    if report["variants"]:
+        yield headed(_variants(report, one_line))
+    elif comparison := report["comparison"]:
         yield _against(comparison, one_line)
         yield headed(_compared(report, comparison, one_line))
     yield from (f"{dim(f'{label:7}')}  {text}" for label, text in _facts(report, one_line))
@@ -172,7 +206,9 @@ def eval_markdown(report: Report) -> str:
     parts.append("\n".join(f"- {_code_span(name)} **failed**: {why}" for name, why in report["failures"].items()))
     parts.append(unchecked(report))
     parts.append(tabled(_metrics(report, _code_span)))
-    if comparison := report["comparison"]:
+    if report["variants"]:
+        parts.append(tabled(_variants(report, _code_span)))
+    elif comparison := report["comparison"]:
         parts += [f"{_against(comparison, _code_span)}.", tabled(_compared(report, comparison, _code_span))]
     parts.append("\n".join(f"- {label.capitalize()}: {text}" for label, text in _facts(report, _code_span)))
     return click.unstyle("\n\n".join(filter(None, parts))) + "\n"

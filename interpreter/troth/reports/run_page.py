@@ -65,7 +65,10 @@ class _View:
         attempts = (attempt for one in (call, *call.descendants()) for attempt in (*one.set_aside, *one.attempts))
         unanswered = {seat: Usage(calls=1, cost=0 if used.free else None) for seat, used in self._history.seats.items()}
         return sum(
-            (replace(a.answer.usage, calls=1) if a.answer else unanswered[a.asked.seat] for a in attempts),
+            (
+                replace(a.answer.usage, calls=0 if a.reused else 1) if a.answer else unanswered[a.asked.seat]
+                for a in attempts
+            ),
             Usage(),
         )
 
@@ -128,7 +131,7 @@ class _View:
         applies = {
             "problems": call.id in culprits or call.state != "delivered" or call.refused,
             "again": len(call.attempts) > 1 or bool(call.set_aside),
-            "other": any(other_model(self._history, attempt) for attempt in call.attempts),
+            "other": any(other_model(attempt) for attempt in call.attempts),
             "tools": self.arguments(call) is not None,
         }
         return [*(kind for kind in applies if applies[kind]), slot]

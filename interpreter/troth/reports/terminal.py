@@ -1,7 +1,6 @@
 """Diagnostics and runs, for a person at a terminal."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from textwrap import wrap
 from unicodedata import east_asian_width
@@ -9,7 +8,7 @@ from unicodedata import east_asian_width
 import click
 
 from ..ir.diagnostics import Diagnostic
-from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Usage
+from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Outcome, Usage
 from ..ir.source import Span
 from ..ir.wording import counted, excerpt
 from .text import bold, dim, inert, money, one_line
@@ -59,10 +58,9 @@ def render_diagnostics(diagnostics: Iterable[Diagnostic]) -> str:
     return "\n\n".join(map(_render_diagnostic, diagnostics))
 
 
-def clause_counts(clauses: Iterable[ClauseOutcome]) -> str:
-    counts = Counter(clause.outcome for clause in clauses)
+def clause_counts(counts: Mapping[Outcome, int]) -> str:
     return ", ".join(
-        click.style(f"{counts[name]} {name}", fg=_COLOURS[name] if counts[name] else None) for name in OUTCOMES
+        click.style(f"{counts[name]:,} {name}", fg=_COLOURS[name] if counts[name] else None) for name in OUTCOMES
     )
 
 
@@ -93,4 +91,5 @@ def glance_text(sections: Iterable[GlanceSection], width: int) -> Iterator[str]:
 def usage_line(usage: Usage) -> str:
     cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
     tokens = f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
-    return f"{counted(usage.calls, 'call')}, {tokens}, {money(usage)}"
+    reused = f"; {counted(usage.reused, 'reply', 'replies')} reused" if usage.reused else ""
+    return f"{counted(usage.calls, 'call')}, {tokens}, {money(usage)}{reused}"

@@ -88,7 +88,7 @@ async def ask(run: RunScope, call: Call) -> Json:
             return reply.content
         attempt, known = history.calls[call.id].reply_at(number), run.playback.verdict(call.id, number)
         assert attempt
-        by_person = history.seats[attempt.asked.seat].kind == HumanSpec.kind
+        by_person = attempt.seat.kind == HumanSpec.kind
         reading = _as_recorded(known) if known else await _weigh(run, call, reply.content, by_person)
         if reading.problem is None:
             return reading.value

@@ -1,22 +1,42 @@
 """One budget for everything that a run, or a whole batch, spends. It is reserved before anything is sent."""
 
 import asyncio
+import math
+import re
 import time
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.budgets import Limits
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import Spending, Usage
+from ..ir.values import as_text
 from ..ir.wording import counted
 from ..seats.prices import priced, require_price
-from ..seats.protocol import Prompt
+from ..seats.protocol import Prompt, Reply
 from ..seats.spec import ModelSpec, SeatSpec
 
-# Reserved for the reply of a seat that sets no `max_tokens`.
+# The cap on the reply of a model whose own limit is not known.
+_DEFAULT_CAP = 16_000
+# Reserved for the reply of a function or a command, which takes no cap.
 _LIKELY_REPLY = 1024
-_NOTHING = Spending()
+# What a server is taken to add around a prompt, until it has reported on one.
+_FRAMING = 10
+_WORD = re.compile(r"\w+|[^\w\s]+")
+
+
+class Reservation(Struct, frozen=True):
+    """What is `held` for a prompt of `sent` tokens and its reply. It `is_short` if the budget lowered the `cap`."""
+
+    held: Spending = Spending()
+    sent: int = 0
+    cap: int | None = None
+    is_short: bool = False
+
+
+NOTHING = Reservation()
 
 
 def spent(limit: str, message: str) -> TrothError:
@@ -25,8 +45,13 @@ def spent(limit: str, message: str) -> TrothError:
 
 
 class Budget:
-    def __init__(self, limits: Limits) -> None:
+    """One that `is_share` of a larger one refuses a call rather than lower its cap, since more can be had."""
+
+    def __init__(self, limits: Limits, *, is_share: bool = False) -> None:
         self.limits = limits
+        self._is_share = is_share
+        # By seat, the most that it has counted above the estimate of a prompt: in tokens, and as a multiple.
+        self._above: dict[str, tuple[int, float]] = {}
         # A limit that runs share has refused something, so no further run should start.
         self.exhausted = False
         self.used = Spending()
@@ -52,56 +77,103 @@ class Budget:
     def require_calls(self, wanted: int, made_by_run: int) -> None:
         made = made_by_run if self.limits.calls is None else self.used.calls
         limit = self.limits.calls_per_run
-        if made + wanted > limit:
+        if wanted and made + wanted > limit:
             self.exhausted |= self.limits.calls is not None
             raise spent("calls", f"{wanted:,} more would pass the limit of {counted(limit, 'call')} ({made:,} made)")
 
     def require_room(self, spec: SeatSpec, prompt: Prompt) -> None:
-        """Raise if a call could not fit even alone."""
-        if self._metered and (excess := self._excess(self._amount(spec, prompt, reply=0))):
-            self.exhausted = True
-            raise spent(excess[0], f"the next call could pass the limit of {excess[1]}")
+        """Raise if a prompt could not fit even alone."""
+        if self._metered:
+            self._require(self._amount(spec, prompt.estimated_tokens, 0))
 
-    async def reserve(self, spec: SeatSpec, prompt: Prompt) -> Spending:
-        """Wait while calls in flight hold what this one may need."""
+    async def reserve(self, spec: SeatSpec, prompt: Prompt, *, is_tool: bool) -> Reservation:
+        """Wait while calls in flight hold what it may need. Alone, it gets what is left. A tool uses no tokens."""
         if not self._metered:
-            return _NOTHING
-        likely = self._amount(spec, prompt, _LIKELY_REPLY)
-        while self._holders and self._excess(self._held.plus(likely)):
+            return NOTHING
+        sent, wanted = (0, 0) if is_tool else (prompt.estimated_tokens, _LIKELY_REPLY)
+        if is_model := isinstance(spec, ModelSpec):
+            wanted = spec.reply_cap or spec.dialect.max_tokens or _DEFAULT_CAP
+        tokens, times = self._above.get(spec.name, (_FRAMING, math.inf))
+        most = math.ceil(min(sent + tokens, sent * times)) if is_model else sent
+        whole = self._amount(spec, most, wanted)
+        while self._holders and self._excess(self._held.plus(whole)):
             self._settled.clear()
             await self._settled.wait()
-        self.require_room(spec, prompt)
-        self._held, self._holders = self._held.plus(likely), self._holders + 1
-        return likely
+        self._require(whole if self._is_share else self._amount(spec, most, int(is_model)))
+        reply = self._affordable(self._amount(spec, most, 0), whole, wanted) if self._excess(whole) else wanted
+        held = self._amount(spec, most, reply)
+        self._held, self._holders = self._held.plus(held), self._holders + 1
+        return Reservation(held, sent, reply if is_model else None, is_model and reply < wanted)
+
+    def too_short(self, spec: SeatSpec, reserved: Reservation) -> TrothError:
+        """For a reply that did not fit its lowered cap."""
+        self.exhausted = True
+        is_tokens = self.limits.tokens is not None and self.limits.tokens - self.used.tokens < reserved.held.tokens
+        name = "tokens" if is_tokens or self.limits.cost is None else "cost"
+        room = f"left room for a reply of {counted(reserved.cap or 0, 'token')}"
+        return spent(name, f"the limit of {self._standing(name)} {room}, and seat `{spec.name}` needs more")
 
     def count_call(self, made_by_run: int) -> None:
         self.require_calls(1, made_by_run)
         self.used = replace(self.used, calls=self.used.calls + 1)
 
-    def settle(self, held: Spending, usage: Usage | None) -> None:
-        """`usage` is None if the call was not made after all."""
-        if usage is not None and self._metered:
-            self.used = self.used.plus(held).settled(held.tokens, held.cost, usage)
-        if held.tokens:
-            self._held, self._holders = self._held.minus(held), self._holders - 1
-            self._settled.set()
+    def estimate(self, spec: SeatSpec, reserved: Reservation, reply: Reply, *, is_cut: bool) -> Spending | None:
+        """What to count for a reply whose seat has not said how many tokens it took."""
+        usage, is_answer = reply.usage, is_cut or reply.content is not None
+        if usage.input_tokens and reserved.cap:
+            (tokens, times), counted, sent = self._above.get(spec.name, (0, 1.0)), usage.input_tokens, reserved.sent
+            self._above[spec.name] = max(tokens, counted - sent), max(times, counted / sent)
+        if not (reserved.sent and is_answer) or (usage.input_tokens and usage.output_tokens):
+            return None
+        text = as_text(reply.content) + "".join(map(as_text, reply.calls))
+        likely = max(len(text.encode(errors="replace")) // 3, sum(1 for _ in _WORD.finditer(text)))
+        received = reserved.cap if reserved.cap and (is_cut or likely > reserved.cap) else likely
+        amount = self._amount(spec, usage.input_tokens or reserved.sent, usage.output_tokens or received)
+        return replace(amount, cost=max(amount.cost, usage.subtotal))
+
+    def settle(self, reserved: Reservation, used: Usage | Spending | None) -> None:
+        """`used` is None if the call was not made after all."""
+        if reserved is NOTHING:
+            return
+        held = reserved.held
+        if isinstance(used, Usage):
+            self.used = self.used.plus(held).settled(held.tokens, held.cost, used)
+        elif used is not None:
+            self.used = self.used.plus(used)
+        self._held, self._holders = self._held.minus(held), self._holders - 1
+        self._settled.set()
 
     def require_within(self) -> None:
-        if self._metered and (excess := self._excess(Spending())):
-            self.exhausted = True
-            raise spent(excess[0], f"the run has passed the limit of {excess[1]}")
+        if self._metered:
+            self._require(Spending(), "the run has passed")
 
-    def _excess(self, more: Spending) -> tuple[str, str] | None:
+    def _require(self, more: Spending, what: str = "the next call could pass") -> None:
+        if name := self._excess(more):
+            self.exhausted = True
+            raise spent(name, f"{what} the limit of {self._standing(name)}")
+
+    def _excess(self, more: Spending) -> str | None:
+        """The limit that it would pass."""
         total, limits = self.used.plus(more), self.limits
         if limits.tokens is not None and total.tokens > limits.tokens:
-            return "tokens", f"{limits.tokens:,} tokens ({self.used.tokens:,} used)"
-        if limits.cost is not None and total.cost > limits.cost + 1e-12:
-            return "cost", f"${limits.cost:g} (${self.used.cost:.4g} spent)"
-        return None
+            return "tokens"
+        return "cost" if limits.cost is not None and total.cost > limits.cost + 1e-12 else None
 
-    def _amount(self, spec: SeatSpec, prompt: Prompt, reply: int) -> Spending:
-        """`reply` is the length to assume where the seat sets no cap."""
-        sent, received = prompt.estimated_tokens, (isinstance(spec, ModelSpec) and spec.reply_cap) or reply
+    def _standing(self, limit: str) -> str:
+        if limit == "tokens":
+            return f"{self.limits.tokens:,} tokens ({self.used.tokens:,} used)"
+        return f"${self.limits.cost:g} (${self.used.cost:.4g} spent)"
+
+    def _affordable(self, prompt: Spending, whole: Spending, wanted: int) -> int:
+        """The longest reply that fits. `whole` is the prompt with a reply of `wanted` tokens."""
+        spent, limits, most = self.used.plus(prompt), self.limits, wanted
+        if limits.tokens is not None:
+            most = min(most, limits.tokens - spent.tokens)
+        if limits.cost is not None and whole.cost > prompt.cost:
+            most = min(most, math.floor((limits.cost + 1e-12 - spent.cost) / (whole.cost - prompt.cost) * wanted))
+        return max(most, 1)
+
+    def _amount(self, spec: SeatSpec, sent: int, received: int) -> Spending:
         likely = Usage(input_tokens=sent, output_tokens=received, cost=None)
         cost = 0 if self.limits.cost is None and not spec.price else priced(spec, likely).subtotal
         return Spending(tokens=sent + received, cost=cost)

@@ -33,7 +33,7 @@ from .guards import admit, report_back
 from .judging import judge_clause
 from .playback import Mode, diverged
 from .routing import Router, too_long
-from .scheduler import Signal
+from .scheduler import GENTLY, Signal
 from .scope import RunScope
 from .tools import ToolUse
 
@@ -111,17 +111,18 @@ class Frame:
         loop = Loop(run.sandbox, composite, self.contract.setup, run.journal.history.texts, self.prefix)
         if self.contract.followed:
             run.owners[self._id] = self
+        has_failed = False
         try:
             step = await self._drive(loop)
             if self._pending:
                 await self._let_pending_play_back()
-        except TrothError as fault:
-            run.scheduler.wants_replies |= any(found.reply for found in fault.diagnostics)
+        except (TrothError, asyncio.CancelledError) as fault:
+            has_failed = isinstance(fault, TrothError) or fault.args == (GENTLY,)
             raise
         finally:
             loop.close()
             if self._pending:
-                await self._cancel_pending()
+                await self._cancel_pending(gently=has_failed)
             run.owners.pop(self._id, None)
         result, self.state = decoded(step.result or "null"), step.state or "{}"
         if (schema := composite.schemas.get("result")) and "result" not in (*composite.config, *composite.slots):
@@ -252,7 +253,8 @@ class Frame:
         seats = [call.target for call in calls if isinstance(call.target, SeatTarget)]
         if seats and run.playback.played_out.is_set:
             # A fan-out that cannot finish does not start.
-            run.budget.require_calls(len(seats), run.journal.history.spending.calls)
+            reusable = run.attempts.reuse.left if run.attempts.reuse else 0
+            run.budget.require_calls(max(len(seats) - reusable, 0), run.journal.history.spending.calls)
             for target in dict.fromkeys(seats):
                 await run.replies.open(target)
         if len(self._pending) == len(seats) == 1 and run.playback.mode is Mode.NEW and run.scheduler.has_one_task:
@@ -352,12 +354,12 @@ class Frame:
         if not playback.played_out.is_set and not playback.saw_end_of(self._id):
             await self._run.scheduler.hold(rank=sys.maxsize)
 
-    async def _cancel_pending(self) -> None:
+    async def _cancel_pending(self, *, gently: bool) -> None:
         cancel = self._run.scheduler.cancel
-        tasks = [pending.task for pending in self._pending.values() if pending.task and cancel(pending.task)]
+        tasks = [one.task for one in self._pending.values() if one.task and cancel(one.task, gently=gently)]
         for id in self._pending:
             self._run.journal.record(ev.CallCancelled(call=id))
+        with suppress(TrothError):  # If the disk is full, the next reply will say so.
+            await self._run.journal.flush()
         if tasks:
-            with suppress(TrothError):  # If the disk is full, the next reply will say so.
-                await self._run.journal.flush()
             await asyncio.wait(tasks)

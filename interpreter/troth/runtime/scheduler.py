@@ -5,6 +5,7 @@ stops counting while it waits on a `Signal` or in `Scheduler.hold`. So the run i
 """
 
 import asyncio
+import heapq
 import itertools
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
@@ -16,6 +17,11 @@ from ..ir.outcomes import ClauseOutcome
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
+# How long a run that has failed waits for the replies on their way, which a resume would otherwise buy again.
+PATIENCE = 30
+# The message of a cancellation that lets those arrive.
+GENTLY = "gently"
+
 
 class Scheduler:
     """`cause` is what ended the run early, and `clauses` are those of the composites that it arose in."""
@@ -23,8 +29,7 @@ class Scheduler:
     def __init__(self) -> None:
         self.cause: TrothError | None = None
         self.clauses: list[ClauseOutcome] = []
-        # A reply has broken a clause, and a resume will want the others that are on their way.
-        self.wants_replies = False
+        self._is_hurried = False
         self._loop = asyncio.get_running_loop()
         self.ended = False
         self.ending: asyncio.Future[None] = self._loop.create_future()
@@ -34,7 +39,7 @@ class Scheduler:
         self._asking: dict[asyncio.Task[None], bool] = {}
         self._effects: set[asyncio.Task[object]] = set()
         self._moving = 0
-        self._held: dict[tuple[float, int], asyncio.Future[None]] = {}
+        self._held: list[tuple[float, int, asyncio.Future[None]]] = []
         self._tickets = itertools.count()
 
     @property
@@ -68,7 +73,7 @@ class Scheduler:
                 self.end(fault)
 
     def start_asking(self) -> asyncio.Task[None]:
-        """While the run `wants_replies`, the running task is cancelled only at `stop_asking`."""
+        """A gentle cancellation of the running task takes effect only at `stop_asking`."""
         task = asyncio.current_task(self._loop)
         assert task
         self._asking[task] = False
@@ -78,43 +83,53 @@ class Scheduler:
         if self._asking.pop(task):
             raise asyncio.CancelledError
 
-    def cancel(self, task: asyncio.Task[None]) -> bool:
-        """Whether it had not ended yet."""
-        if self.wants_replies and task in self._asking:
+    @property
+    def awaited(self) -> int:
+        """The replies that `close` would wait for."""
+        return len(self._asking) if self.cause and not self._is_hurried else 0
+
+    def cancel(self, task: asyncio.Task[None], *, gently: bool) -> bool:
+        """Whether it is now stopping. One that is left to get its reply is waited for only by `close`."""
+        if gently and task in self._asking:
             self._asking[task] = True
-            return True
+            return False
         task.add_done_callback(self._finished)  # One that has not begun will not run its own `finally`.
-        return task.cancel()
+        return task.cancel(GENTLY if gently else None)
 
     def hurry(self) -> None:
         """Cancel even the work that is being seen through."""
-        for task in (*self._effects, *(task for task, is_due in self._asking.items() if is_due)):
+        self._is_hurried = True
+        self._give_up_asking()
+        for task in self._effects:
+            task.cancel()
+
+    def _give_up_asking(self) -> None:
+        for task in self._asking:
             task.cancel()
 
     async def close(self) -> None:
         """Stop every task and wait for it, even if cancelled meanwhile, so that nothing outlives the run."""
+        patience = self._loop.call_later(PATIENCE, self._give_up_asking) if self.awaited else None
         for task in self._tasks:
-            self.cancel(task)
+            self.cancel(task, gently=patience is not None)
         while self._tasks:
             try:
                 await asyncio.wait(self._tasks)
             except asyncio.CancelledError:
                 self.hurry()
+        if patience:
+            patience.cancel()
         if self._defect:
             raise self._defect
 
     async def hold(self, rank: float) -> None:
         """Wait for `release`, or until the run is idle and no hold has a lower rank or an equal, earlier one."""
-        ticket = rank, next(self._tickets)
-        self._held[ticket] = turn = asyncio.get_running_loop().create_future()
-        try:
-            await self.park(turn)
-        finally:
-            self._held.pop(ticket, None)
+        heapq.heappush(self._held, (rank, next(self._tickets), turn := self._loop.create_future()))
+        await self.park(turn)
 
     def release(self, up_to: float) -> None:
-        for ticket in sorted(ticket for ticket in self._held if ticket[0] <= up_to) if self._held else ():
-            self.wake(self._held.pop(ticket))
+        while self._held and self._held[0][0] <= up_to:
+            self.wake(heapq.heappop(self._held)[2])
 
     async def park(self, turn: asyncio.Future[None]) -> None:
         self._rest()
@@ -133,7 +148,7 @@ class Scheduler:
     def _rest(self) -> None:
         self._moving -= 1
         while not self._moving and self._held and not self.ended:
-            self.wake(self._held.pop(min(self._held)))
+            self.wake(heapq.heappop(self._held)[2])
 
     async def _do(self, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments) -> None:
         try:

@@ -185,7 +185,8 @@ def _failure(fault: pycurl.error, request: pycurl.Curl, route: str, proxy: str |
     code, reason = fault.args[0], fault.args[-1]
     usual = "check the proxy, or add the host to NO_PROXY" if proxy else "check the seat's address and the server"
     if code in _UNTRUSTED:
-        return SeatError(f"could not verify {route}: {reason}", "point SSL_CERT_FILE at the authority that signs it")
+        help = "point SSL_CERT_FILE at the authority that signs it"
+        return SeatError(f"could not verify {route}: {reason}", help, outage=True)
     if code == pycurl.E_BAD_CONTENT_ENCODING:
         return SeatError(f"got a reply from {route} that cannot be unpacked: {reason}", usual, reply=Reply(None))
     if code == pycurl.E_COULDNT_CONNECT and (number := request.getinfo(pycurl.OS_ERRNO)):

@@ -23,7 +23,7 @@ _BY_STATUS = {
     404: "check the seat's `model` and `base_url`",
     407: "give the proxy's name and password in its address",
     413: CONTEXT_HELP,
-    429: "lower the seat's `concurrency` or set `requests_per_minute`, then resume the run",
+    429: "the provider limits this key's rate: resume the run later, or ask it for a higher limit",
 }
 # No other attempt would get past these.
 _BY_CODE = {
@@ -39,7 +39,6 @@ class Refusal(SeatError):
     It is `explained` if its code says what is wrong.
     """
 
-    status = 0
     words: frozenset[str] = frozenset()
     explained = False
 
@@ -95,6 +94,8 @@ def _failure(what: str, status: int, fault: Json) -> Refusal:
         f"{what}: {said}" if said else what, known or _BY_STATUS.get(status, otherwise), retry=retry, wait=wait
     )
     failure.status, failure.explained = status, bool(known)
+    is_about_seat = known == _QUOTA or status in (401, 402, 403, 404, 407, 429) or status >= 500
+    failure.outage |= is_about_seat and known not in (FILTER_HELP, CONTEXT_HELP)
     failure.words = frozenset(re.findall(r"\w+", f"{dig(fault, 'param')} {said[:2000]}"))
     return failure
 

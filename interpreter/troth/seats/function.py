@@ -103,7 +103,7 @@ def _request(prompt: Prompt) -> Request:
 
 class FunctionSeat:
     def __init__(self, spec: FunctionSpec) -> None:
-        self._function = spec.function if callable(spec.function) else _imported(spec, spec.function)
+        self._function = function_of(spec)
 
     @timed
     async def send(self, prompt: Prompt) -> Reply:
@@ -148,7 +148,8 @@ def _raised(fault: BaseException) -> SeatError:
     message = f"raised {type(fault).__name__}: {fault}"
     frames = (one for one in traceback.extract_tb(fault.__traceback__) if not one.filename.startswith(_NOT_THE_USERS))
     place = next((f"; it raised at {frame.filename}:{frame.lineno}" for frame in frames), "")
-    return SeatError(message, f"correct the function{place}", reply=Reply(None), in_doubt=_lost_touch(fault, set()))
+    is_lost = _lost_touch(fault, set())
+    return SeatError(message, f"correct the function{place}", reply=Reply(None), in_doubt=is_lost, outage=is_lost)
 
 
 def _lost_touch(fault: BaseException | None, seen: set[int]) -> bool:
@@ -165,7 +166,9 @@ def _lost_touch(fault: BaseException | None, seen: set[int]) -> bool:
     return bool(_LOST.search(names)) or any(_lost_touch(one, seen) for one in (*grouped, cause))
 
 
-def _imported(spec: FunctionSpec, name: str) -> Callable[..., object]:
+def function_of(spec: FunctionSpec) -> Callable[..., object]:
+    if not isinstance(name := spec.function, str):
+        return name
     if (directory := os.path.abspath(spec.directory)) not in sys.path:
         sys.path.append(directory)
     try:

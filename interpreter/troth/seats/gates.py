@@ -3,17 +3,20 @@
 import asyncio
 import inspect
 import threading
-import time
 from collections import OrderedDict
 from collections.abc import Hashable
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import cached_property
 from weakref import WeakValueDictionary
 
+from .rates import Rate
 from .spec import LOCAL_SLOTS, FunctionSpec, ModelSpec, SeatSpec
 
 # How many calls of function seats the running code is within.
 nesting = ContextVar("nesting", default=0)
+# A reply may shorten the wait.
+_LOOK_AGAIN = 0.25
 
 
 class Gate:
@@ -22,15 +25,18 @@ class Gate:
     def __init__(self, places: int, requests_per_minute: float | None) -> None:
         self._places = self._free = places
         self._nested: dict[int, Gate] = {}
-        self._interval = 60 / requests_per_minute if requests_per_minute else 0
-        self._next_start = 0.0
+        self._rate = Rate(requests_per_minute)
         self._queue: OrderedDict[asyncio.Future[None], None] = OrderedDict()
         self._lock = threading.Lock()
 
     @property
     def resting(self) -> bool:
         """Whether an attempt would now have to wait for the rate."""
-        return self._next_start > time.monotonic()
+        return self._rate.wait() > 0
+
+    @cached_property
+    def _line(self) -> "Gate":
+        return Gate(1, None)
 
     def for_nested_runs(self) -> "Gate":
         """A function's call may wait for a run that it has started, so each depth has places of its own."""
@@ -64,13 +70,19 @@ class Gate:
 
         A start is taken only once it is due, so that a cancelled call leaves no gap for the others to wait out.
         """
-        while self._interval:
-            with self._lock:
-                wait = self._next_start - (now := time.monotonic())
-                if wait <= 0:
-                    self._next_start = now + self._interval
-                    return
-            await asyncio.sleep(wait)
+        if not self._rate.interval:
+            return self._rate.start()
+        async with self._line:
+            while (wait := self._rate.wait()) > 0:
+                await asyncio.sleep(min(wait, _LOOK_AGAIN))
+            self._rate.start()
+
+    def speed_up(self) -> None:
+        self._rate.answered()
+
+    def slow_down(self, began: float, asked_wait: float | None) -> bool:
+        """For an attempt that was over the provider's rate. Gives False if going slower is unlikely to help."""
+        return self._rate.refused(began, asked_wait, is_alone=self._places - self._free < 2)
 
     def _pass_on(self) -> None:
         with self._lock:

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
-from functools import cache, partial
+from functools import lru_cache, partial
 from urllib.parse import SplitResult, quote, urlsplit
 
 from msgspec.structs import replace
@@ -32,6 +32,8 @@ _REMEMBERED = 256
 _LOOKBACK = 20
 # GPT takes 80 marks, and each finds only an entry that ends exactly there.
 _EXACT_MARKS = 64
+_CAP_FIELDS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
+_CONTEXT = re.compile(r"context (?:length|window|size)\D{0,20}(\d{3,9})")
 _SAMPLING = ("temperature", "top_p", "top_k")
 SCHEMA_FIELDS = frozenset({"response_format", "json_schema", "output_config"})
 # Each few characters of a reply come in an envelope of their own.
@@ -53,11 +55,14 @@ class HttpSeat:
             (wire, Endpoint(connections, url._replace(path=url.path + wire.PATH), self._proxy))
             for wire in (_WIRES[spec.wire_for(tools=tools)] for tools in (False, True))
         ]
-        self._own_fields = cache(partial(_own_fields, spec))
+        self._own_fields = lru_cache(maxsize=16)(partial(_own_fields, spec))
         self._marker = marker_for(spec)
         self._breakpoints = Breakpoints(spec.model)
         self._adopted = frozenset[Fallback]()
-        self._not_to_keep = {Fallback.NEW_KEY, Fallback.NO_SCHEMA}
+        self._not_to_keep = {Fallback.NEW_KEY, Fallback.NO_SCHEMA, Fallback.LOWER_CAP}
+        # The model's own limits on a reply, and on that with its prompt, as far as they are known.
+        self._longest_reply: int | None = None
+        self._context = spec.context_tokens
 
     async def send(self, prompt: Prompt, seconds: float) -> Reply:
         spec, key, adopted = self._spec, await self._key.current(), self._adopted | prompt.fallbacks
@@ -66,15 +71,18 @@ class HttpSeat:
             raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
         wire, endpoint = self._wires[bool(prompt.tools)]
         # Once for the samples of a fan-out. Cache marks depend on what was sent before, so those are never alike.
-        if self._marker or (self, adopted) not in prompt.encodings:
-            prompt.encodings[self, adopted] = self._request(wire, prompt, adopted)
-        headers, body, data = prompt.encodings[self, adopted]
+        cap = prompt.cap and self._fitted(prompt.cap, prompt)
+        if self._marker or (self, adopted, cap) not in prompt.encodings:
+            prompt.encodings[self, adopted, cap] = self._request(wire, prompt, adopted, cap)
+        headers, body, data = prompt.encodings[self, adopted, cap]
         response = Response(partial(Stream, wire, prompt.on_text))
         try:
             await endpoint.post(headers + wire.headers(key), data, response, seconds)
             reply = self._reply(wire, response, bool(prompt.tools))
         except Refusal as refusal:
-            refusal.fallback = next_fallback(spec, body, refusal, adopted)
+            refusal.needs_higher_cap = refusal.status in (400, 422) and bool(refusal.words & _CAP_FIELDS)
+            is_too_high = cap and Fallback.LOWER_CAP not in adopted and self._learn_limit(refusal, cap, prompt)
+            refusal.fallback = Fallback.LOWER_CAP if is_too_high else next_fallback(spec, body, refusal, adopted)
             if refusal.fallback is Fallback.NEW_KEY:
                 self._key.refused(key)
             if refusal.words & SCHEMA_FIELDS:
@@ -88,9 +96,27 @@ class HttpSeat:
             self._adopted |= adopted - self._not_to_keep
             self._not_to_keep -= adopted & {Fallback.NO_SCHEMA}
         notices = [schema_notice(spec)] if prompt.schema and Fallback.NO_SCHEMA in adopted else []
-        if spec.reply_cap and spec.provider == "openai" and reply.usage.output_tokens > spec.reply_cap:
+        if (cap := cap or spec.reply_cap) and spec.provider == "openai" and reply.usage.output_tokens > cap:
             notices.append(cap_notice(spec))
         return replace(reply, notices=tuple(notices)) if notices else reply
+
+    def _fitted(self, cap: int, prompt: Prompt) -> int:
+        """The seat's own cap is the user's word. The prompt is estimated on the high side, so some room stays."""
+        if self._spec.reply_cap:
+            return cap
+        room = self._context and max(self._context - prompt.estimated_tokens, self._context // 16)
+        return min(filter(None, (cap, self._longest_reply, room)))
+
+    def _learn_limit(self, refusal: Refusal, cap: int, prompt: Prompt) -> bool:
+        """Whether a refusal states a limit of the model's that the budget's cap was past."""
+        if refusal.status not in (400, 422):
+            return False
+        if context := _CONTEXT.search(str(refusal)):
+            self._context = int(context[1])
+        elif refusal.needs_higher_cap:
+            stated = (int(word) for word in refusal.words if word.isdecimal() and len(word) < 9)
+            self._longest_reply = max((one for one in stated if 1000 <= one < cap), default=self._longest_reply)
+        return self._fitted(cap, prompt) < cap
 
     def _reply(self, wire: Wire, response: Response["Stream"], with_tools: bool) -> Reply:
         if response.status != 200:
@@ -102,7 +128,9 @@ class HttpSeat:
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise _not_a_reply(response.content.decode(errors="replace").strip() or "a stream", self._proxy) from None
 
-    def _request(self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback]) -> tuple[list[str], Json, bytes]:
+    def _request(
+        self, wire: Wire, prompt: Prompt, adopted: frozenset[Fallback], cap: int | None
+    ) -> tuple[list[str], Json, bytes]:
         """Its headers, its body, and that as it is sent."""
         spec, dialect, lines = self._spec, self._spec.dialect, prompt.request.lines
         headers = ["Content-Type: application/json", "Expect:"]
@@ -111,7 +139,7 @@ class HttpSeat:
         hinders = prompt.tools and (spec.is_elsewhere or not dialect.schema_with_tools)
         if prompt.schema is not None and (hinders or spec.schemas == "prompt" or Fallback.NO_SCHEMA in adopted):
             prompt = replace(prompt, schema=None)
-        options, extra = self._own_fields(wire, adopted)
+        options, extra = self._own_fields(wire, adopted, cap)
         body = options | wire.encode(dialect, prompt, marks)
         if spec.streams(wanted=prompt.on_text is not None):
             body |= {"stream": True} if Fallback.NO_STREAM_OPTIONS in adopted else wire.STREAMING
@@ -129,13 +157,18 @@ class HttpSeat:
         return headers, body, encoded(body)
 
 
-def _own_fields(spec: ModelSpec, wire: Wire, adopted: frozenset[Fallback]) -> tuple[dict[str, Json], dict[str, Json]]:
+def _own_fields(
+    spec: ModelSpec, wire: Wire, adopted: frozenset[Fallback], cap: int | None
+) -> tuple[dict[str, Json], dict[str, Json]]:
     """Those of a body that are the same for every prompt: what a prompt's are laid over, and what is laid over them."""
     dialect = spec.dialect
     cap_field = "max_completion_tokens" if Fallback.OTHER_CAP in adopted else dialect.cap_field
-    options = {"model": spec.model, cap_field: spec.max_tokens or dialect.max_tokens, "temperature": spec.temperature}
+    own_caps = {name: cap for name in _CAP_FIELDS if cap and spec.extra_body.get(name)}
+    usual = spec.max_tokens or dialect.max_tokens
+    usual = cap if cap and (usual or not own_caps) else usual
+    options = {"model": spec.model, cap_field: usual, "temperature": spec.temperature}
     respelt = openai_responses.respelt if wire is openai_responses else dict[str, Json]
-    return _merged(dialect.body, respelt(options)), respelt(spec.extra_body)
+    return _merged(dialect.body, respelt(options)), respelt({**spec.extra_body, **own_caps})
 
 
 def _merged(body: Mapping[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:
@@ -152,7 +185,7 @@ def _merged(body: Mapping[str, Json], changes: Mapping[str, Json]) -> dict[str, 
 
 def _not_a_reply(text: str, proxy: str | None) -> SeatError:
     message = f"answered{through(proxy)} with something that is not a model's reply: {text}"
-    return SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None))
+    return SeatError(message, "check the seat's `provider` and `base_url`", reply=Reply(None), outage=True)
 
 
 def _address(spec: ModelSpec, base_url: str) -> tuple[SplitResult, str | None]:
@@ -219,7 +252,9 @@ def next_fallback(spec: ModelSpec, sent: Json, refusal: Refusal, made: Set[Fallb
     if refusal.explained or not is_about_request:
         return None
     wanted = {
-        Fallback.OTHER_CAP: spec.max_tokens and "max_tokens" in sent and "max_completion_tokens" in refusal.words,
+        Fallback.OTHER_CAP: spec.dialect.wire == "chat"
+        and "max_tokens" in sent
+        and "max_completion_tokens" in refusal.words,
         Fallback.NO_STREAM_OPTIONS: "stream_options" in refusal.words & sent.keys(),
         Fallback.NO_SCHEMA: spec.schemas != "native" and _has_schema(sent),
     }
@@ -245,7 +280,7 @@ def schema_notice(spec: ModelSpec) -> Notice:
 
 
 def cap_notice(spec: ModelSpec) -> Notice:
-    message = f"seat `{spec.name}` sent a reply longer than its cap of {spec.reply_cap:,} tokens"
+    message = f"seat `{spec.name}` sent a reply longer than its cap"
     help = "its server ignores the cap: set the field that it reads in `extra_body`, such as `max_completion_tokens`"
     return Notice(Kind.SEAT_DIFFERS.code, message, help)
 

@@ -101,6 +101,7 @@ class Fallback(Enum):
 
     NEW_KEY = auto()
     OTHER_CAP = auto()
+    LOWER_CAP = auto()
     NO_STREAM_OPTIONS = auto()
     NO_SCHEMA = auto()
 
@@ -117,7 +118,8 @@ class Rejection(NamedTuple):
 class Prompt(Struct, frozen=True, kw_only=True):
     """The `request` stands between the `earlier` turns, which the loop gave, and those that have come `since`.
 
-    `tool` is the name of the tool that the seat is called as. `on_text` hears a reply as it arrives.
+    `tool` is the name of the tool that the seat is called as. `on_text` hears a reply as it arrives. `cap` is the
+    most tokens that the budget allows the reply.
     """
 
     request: Message
@@ -131,6 +133,7 @@ class Prompt(Struct, frozen=True, kw_only=True):
     content: Content
     files: tuple[File, ...] = ()
     on_text: Callable[[str], None] | None = None
+    cap: int | None = None
     fallbacks: frozenset[Fallback] = frozenset()
 
     # What each seat has made of it, for that seat to use again.
@@ -214,10 +217,13 @@ class SeatError(Exception):
     """A failed attempt. `reply` is whatever was paid for all the same; `wait` is the provider's Retry-After.
 
     It is `in_doubt` unless the seat itself reported the failure, or was never reached: it may have done its work.
-    With a `fallback`, another attempt is worth making at once.
+    With a `fallback`, another attempt is worth making at once. In an `outage`, the request is not what is at fault.
     """
 
     fallback: Fallback | None = None
+    status = 0
+    # A higher cap on the reply might have got past it.
+    needs_higher_cap = False
 
     def __init__(
         self,
@@ -229,6 +235,7 @@ class SeatError(Exception):
         wait: float | None = None,
         reply: Reply | None = None,
         in_doubt: bool = False,
+        outage: bool = False,
     ) -> None:
         super().__init__(message)
         self.help = help
@@ -236,6 +243,7 @@ class SeatError(Exception):
         self.retry = retry
         self.wait = wait
         self.in_doubt = in_doubt
+        self.outage = outage or retry
         self.reply = reply or Reply(None, usage=Usage())
 
 

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.wording import how_to_install
+from .code import with_code
 from .function import FunctionSeat
 from .gates import Gate, Gates
 from .keys import Key, Secrets, key_of
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .mcp import McpSeat
 
 _LONGEST_WAIT = 120
+_MOST_RATE_LIMITED = 30
 
 
 class OpenSeat(Struct, frozen=True):
@@ -38,12 +40,21 @@ class OpenSeat(Struct, frozen=True):
     def place(self) -> Gate:
         return self.gate.for_nested_runs() if isinstance(self.spec, FunctionSpec) else self.gate
 
+    @property
+    def retries(self) -> int:
+        return self.spec.retries if isinstance(self.spec, ModelSpec) else 0
+
+    def slows_for(self, failure: SeatError, began: float, tried: int, time_left: float) -> bool:
+        """Whether it meets a failure by slowing down, which uses up none of the call's `retries`."""
+        may_wait = (failure.wait or 0) < min(time_left, _LONGEST_WAIT) and tried < _MOST_RATE_LIMITED
+        is_rate_limit = failure.status == 429 and failure.retry
+        return bool(is_rate_limit and self.retries and may_wait) and self.gate.slow_down(began, failure.wait)
+
     def retry_wait(self, failure: SeatError, tried: int, time_left: float) -> float | None:
         """How long to wait before another attempt, or None to give up."""
-        retries = self.spec.retries if isinstance(self.spec, ModelSpec) else 0
         backoff = min(0.5 * 2 ** min(tried - 1, 4), 8) * random.uniform(0.75, 1)
         wait = backoff if failure.wait is None else failure.wait
-        return wait if failure.retry and tried <= retries and wait < min(time_left, _LONGEST_WAIT) else None
+        return wait if failure.retry and tried <= self.retries and wait < min(time_left, _LONGEST_WAIT) else None
 
 
 class Roster(AsyncExitStack):
@@ -69,7 +80,7 @@ class Roster(AsyncExitStack):
         if spec.name not in self._open:
             self.secrets.learn_handles(spec.handles)
             seat, gate = await self._connect(self._privacy.admitted(spec)), self._gates.of(spec)
-            self._open.setdefault(spec.name, OpenSeat(spec, seat, gate))
+            self._open.setdefault(spec.name, OpenSeat(with_code(spec), seat, gate))
             self.callback(self._gates.let_go, gate)
         return self._open[spec.name]
 

@@ -69,6 +69,8 @@ class _Spec(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     span: Span | None = None
     # Once it is resolved, the variables that it was filled from.
     handles: tuple[str, ...] = ()
+    # Once it is open, a digest of the files that define a function or a command, if they are known.
+    code: str | None = None
 
     @property
     @abstractmethod

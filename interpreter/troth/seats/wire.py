@@ -126,7 +126,9 @@ def accepted(reply: Reply, ending: Json, refusal: Json = None) -> Reply:
         raise SeatError(f"refused: {refusal or ending}", "reword the brief, or use another model", reply=reply)
     if word in _CAPPED:
         help = "raise the seat's `max_tokens` (reasoning spends it too), or ask for less"
-        raise SeatError("had its reply cut off by the token cap", help, kind=Kind.CUT_OFF, reply=reply)
+        failure = SeatError("had its reply cut off by the token cap", help, kind=Kind.CUT_OFF, reply=reply)
+        failure.needs_higher_cap = True
+        raise failure
     if word in _CONTEXT_FULL:
         raise SeatError("had its reply cut off by the model's context", CONTEXT_HELP, kind=Kind.CUT_OFF, reply=reply)
     if word == "schema_enforcement_failed":

@@ -6,14 +6,11 @@ from msgspec.structs import replace
 from ..engine.engine import Engine
 from ..engine.handle import Ending
 from ..engine.program import Job
-from ..engine.transcript import earlier_turns, first_message
-from ..ir.asks import Content
+from ..engine.transcript import whole_prompt
 from ..ir.diagnostics import Kind
-from ..ir.files import TEXT
 from ..ir.nodes import Composite
 from ..ir.outcomes import Run, Usage
 from ..ir.source import Span
-from ..ir.values import compact
 from ..journal.events import restore_place
 from ..journal.history import CallRecord
 from ..loops.replies import forks
@@ -30,11 +27,13 @@ class PlannedCall(Struct, frozen=True):
     slot: str
     seat: SeatSpec
     prompt: str
+    # The length of its reply, if an earlier one gives a hint.
+    reply_tokens: int = 0
 
     @property
     def usage(self) -> Usage:
         cap = self.seat.max_tokens if isinstance(self.seat, ModelSpec) else None
-        reply = min(cap or ASSUMED_REPLY_TOKENS, ASSUMED_REPLY_TOKENS)
+        reply = self.reply_tokens or min(cap or ASSUMED_REPLY_TOKENS, ASSUMED_REPLY_TOKENS)
         tokens = Usage(
             calls=1, input_tokens=len(self.prompt) // _CHARACTERS_A_TOKEN + 1, output_tokens=reply, cost=None
         )
@@ -47,6 +46,7 @@ class Forecast(Struct, frozen=True):
     calls: list[PlannedCall]
     longest_chain: list[str]
     forks: list[Span]
+    reused: int
 
     @property
     def by_seat(self) -> dict[SeatSpec, Usage]:
@@ -95,9 +95,9 @@ def _forecast(ending: Ending) -> Forecast | None:
     assert isinstance(prepared.replies, ScriptedReplies)
     history, seats = ending.history, prepared.replies.stands_for
     calls = [
-        PlannedCall(call.id, call.slot_path, seats[call.attempts[0].asked.seat], _first_prompt(call))
+        PlannedCall(call.id, call.slot_path, seats[call.attempts[0].asked.seat], whole_prompt(call))
         for call in history.root.descendants()
-        if call.attempts
+        if call.attempts and not call.attempts[0].reused
     ]
     ran = {call.composite for call in history.calls.values()}
     documents = (entry.document for entry in prepared.names.entries.values())
@@ -105,26 +105,13 @@ def _forecast(ending: Ending) -> Forecast | None:
     with_tools = (call.queued.place for call in history.calls.values() if call.queued and call.tools)
     places = [fork.span(loop) for loop in loops for fork in forks(loop.text)]
     places += filter(None, (restore_place(place, history.sources) for place in dict.fromkeys(with_tools)))
-    return Forecast(calls, _longest_chain(history.root), places)
-
-
-def _first_prompt(call: CallRecord) -> str:
-    assert call.queued
-    files = Content.of(call.queued.request).attach or ()
-    parts = [
-        call.attempts[0].asked.system,
-        *(f"[tool {one['name']}] {one['description']} {compact(one['parameters'])}" for one in call.tools or ()),
-        *(f"[{turn['role']}] {turn['content']}" for turn in earlier_turns(call)),
-        *(f"[file {file.get('name')}, {file.get('type')}]" for file in files if file.get("type") != TEXT),
-        first_message(call),
-    ]
-    return "\n\n".join(filter(None, parts))
+    return Forecast(calls, _longest_chain(history.root), places, history.usage.reused)
 
 
 def _longest_chain(frame: CallRecord) -> list[str]:
     """A call is taken to wait for every reply that was delivered before it was made."""
     if frame.attempts:
-        return [frame.slot_path]
+        return [] if frame.attempts[0].reused else [frame.slot_path]
     # Linked back through what each waited for, since copying chains would be quadratic.
     ends: dict[CallRecord, tuple[int, CallRecord | None, list[str]]] = {}
     slowest: CallRecord | None = None

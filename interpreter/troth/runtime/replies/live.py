@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from ...ir.diagnostics import Kind
+from ...ir.outcomes import Spending, Usage
 from ...ir.values import Json
 from ...ir.wording import excerpt
 from ...linker.plan import SeatTarget
@@ -15,7 +16,7 @@ from ...seats.prices import priced
 from ...seats.protocol import UNKNOWN_USAGE, Notice, Prompt, Reply, SeatError, Tool, ToolCall
 from ...seats.roster import OpenSeat, Roster
 from ...seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec, check_configured
-from ..budget import Budget
+from ..budget import Budget, Reservation
 from ..calls import Call
 from .source import Attempts, ask_person, gave_up, in_doubt
 
@@ -62,36 +63,50 @@ class LiveReplies:
             return await ask_person(call, attempts)
         if target.pin or target.spec.name not in self._open:
             await self.open(target)
-        seat, budget, scheduler = self._open[target.spec.name], self._budget, attempts.scheduler
+        seat = self._open[target.spec.name]
+        if attempts.reuse and (reused := await attempts.reused(call, seat.spec, self._prompt(call, seat.spec))):
+            return reused
         async with seat.place:
             # One deadline covers the attempts and the waits between them, but not the queue for the seat.
-            prompt, time_left, tried = self._prompt(call, seat.spec), seat.spec.timeout, 0
+            prompt, time_left, tried, failed = self._prompt(call, seat.spec), seat.spec.timeout, 0, 0
             while True:
-                reserved, usage, asking = await budget.reserve(seat.spec, prompt), None, None
-                try:
-                    if seat.spec.requests_per_minute:
-                        await seat.gate.pace()
-                    began = time.monotonic()
-                    attempts.begin(call, seat.spec, prompt, reserved)
-                    usage, work = UNKNOWN_USAGE, self._send(seat, call, prompt, time_left, attempts)
-                    asking = scheduler.start_asking() if attempts.journal.is_stored and not call.acts else None
-                    reply, failure = await (scheduler.see_through(work) if call.acts else work)
-                    usage = reply.usage
-                finally:
-                    budget.settle(reserved, usage)
-                    if asking:
-                        scheduler.stop_asking(asking)
-                budget.require_within()
+                reply, failure, began = await self._attempt(seat, call, prompt, time_left, attempts)
                 if failure is None:
+                    seat.gate.speed_up()
                     return reply
                 time_left, tried = time_left - (time.monotonic() - began), tried + 1
                 if failure.fallback:
                     prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
-                    continue
-                if (wait := seat.retry_wait(failure, tried - len(prompt.fallbacks), time_left)) is None:
+                elif seat.slows_for(failure, began, tried, time_left):
+                    time_left -= failure.wait or 0
+                elif (wait := seat.retry_wait(failure, failed := failed + 1, time_left)) is None:
                     raise gave_up(call, failure, tried) from failure.__cause__
-                time_left -= wait
-                await asyncio.sleep(wait)
+                else:
+                    time_left -= wait
+                    await asyncio.sleep(wait)
+
+    async def _attempt(
+        self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
+    ) -> tuple[Reply, SeatError | None, float]:
+        """With the time at which it began. Raises if the budget is what stops the call."""
+        budget, scheduler = self._budget, attempts.scheduler
+        reserved, asking = await budget.reserve(seat.spec, prompt, is_tool=call.acts), None
+        used: Usage | Spending | None = None
+        try:
+            await seat.gate.pace()
+            began = time.monotonic()
+            attempts.begin(call, seat.spec, prompt, reserved.held)
+            used, work = UNKNOWN_USAGE, self._send(seat, call, prompt, reserved, seconds, attempts)
+            asking = scheduler.start_asking() if attempts.journal.is_stored and not call.acts else None
+            reply, failure, used = await (scheduler.see_through(work) if call.acts else work)
+        finally:
+            budget.settle(reserved, used)
+            if asking:
+                scheduler.stop_asking(asking)
+        if failure and reserved.is_short and failure.needs_higher_cap and not failure.fallback:
+            raise budget.too_short(seat.spec, reserved)
+        budget.require_within()
+        return reply, failure, began
 
     def _prompt(self, call: Call, spec: SeatSpec) -> Prompt:
         """The samples of a fan-out are alike, and share one. A function gets its own, which it may change."""
@@ -104,17 +119,21 @@ class LiveReplies:
         return self._last[1]
 
     async def _send(
-        self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
-    ) -> tuple[Reply, SeatError | None]:
-        """A failure comes with whatever was paid for all the same."""
+        self, seat: OpenSeat, call: Call, prompt: Prompt, reserved: Reservation, seconds: float, attempts: Attempts
+    ) -> tuple[Reply, SeatError | None, Usage | Spending]:
+        """A failure comes with whatever was paid for all the same. The last is what the budget should count."""
         await attempts.journal.flush(for_effect=call.acts)
         secrets, failure = self._roster.secrets, None
         stream = _Stream(secrets, call, attempts) if attempts.streams and not call.acts else None
+        if stream or reserved.cap:
+            prompt = replace(prompt, on_text=stream.hear if stream else None, cap=reserved.cap)
         try:
-            reply = await seat.seat.send(replace(prompt, on_text=stream.hear) if stream else prompt, seconds)
+            reply = await seat.seat.send(prompt, seconds)
         except TimeoutError:
             reply, message = Reply(None), f"did not answer within {seat.spec.timeout:g} s"
-            failure = SeatError(message, "raise the seat's `timeout`", in_doubt=True)
+            failure = SeatError(
+                message, "raise the seat's `timeout`", in_doubt=True, outage=type(seat.spec) is ModelSpec
+            )
         except SeatError as fault:
             # Keys come out before the text is cut, or half of one could stay.
             reply, failure = fault.reply, fault
@@ -126,11 +145,14 @@ class LiveReplies:
             reply = _redacted(reply, secrets, seat.spec)
         if stream and not failure:
             stream.close(reply.content)
-        attempts.finish(call, reply, failure)
+        is_cut = failure is not None and failure.kind is Kind.CUT_OFF
+        if (estimated := self._budget.estimate(seat.spec, reserved, reply, is_cut=is_cut)) and reserved.cap:
+            reply = replace(reply, notices=(*reply.notices, _no_usage(seat.spec)))
+        attempts.finish(call, reply, failure, estimated)
         await attempts.journal.flush()
         if failure and failure.in_doubt and call.acts:
             raise in_doubt(call, str(failure), failure.help) from failure.__cause__
-        return reply, failure
+        return reply, failure, estimated or reply.usage
 
 
 def _redacted(reply: Reply, secrets: Secrets, spec: SeatSpec) -> Reply:
@@ -138,6 +160,11 @@ def _redacted(reply: Reply, secrets: Secrets, spec: SeatSpec) -> Reply:
     (content, *calls), model, echo = secrets.redacted([said, reply.model, reply.echo])
     notices = reply.notices if [content, *calls] == said else (*reply.notices, _redaction(spec))
     return Reply(content, model, reply.usage, tuple(ToolCall(*call) for call in calls), echo, notices)
+
+
+def _no_usage(spec: SeatSpec) -> Notice:
+    message = f"seat `{spec.name}` reports no usage, so the limits count an estimate from its text"
+    return Notice(Kind.SEAT_DIFFERS.code, message, "reasoning that a reply does not show is not in the estimate")
 
 
 def _redaction(spec: SeatSpec) -> Notice:

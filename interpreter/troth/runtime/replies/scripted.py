@@ -19,6 +19,7 @@ from ...ir.source import Located
 from ...ir.values import Json, as_text
 from ...ir.wording import counted, suggest
 from ...linker.plan import SeatTarget
+from ...seats.code import with_code
 from ...seats.protocol import Reply, SeatError, Tool, asked_for
 from ...seats.spec import FunctionSpec, HumanSpec, NameOnlySpec, Privacy, SeatSpec, check_configured
 from ..calls import Call
@@ -65,6 +66,12 @@ class ScriptedReplies:
         if target.pin:
             check_configured(self.stands_for[name], target.pin)
 
+    def real(self, name: str) -> SeatSpec:
+        """The seat as a real run would open it. Its function is imported, to find the file."""
+        if self.stands_for[name].code is None:
+            self.stands_for[name] = with_code(self.stands_for[name])
+        return self.stands_for[name]
+
     async def tools_of(self, target: SeatTarget) -> Mapping[str, Tool] | None:
         return None
 
@@ -78,6 +85,8 @@ class ScriptedReplies:
         if isinstance(call.seat.spec, HumanSpec) and not self._stand_in.speaks_for_person(call.slot_path):
             return await ask_person(call, attempts)
         await self.open(call.seat)
+        if attempts.reuse and (reused := await attempts.reused(call, self.real(call.seat.spec.name), call.prompt())):
+            return reused
         self._begin(call, attempts)
         line = self._stand_in.line(call, self.used)
         self.used[call.slot_path] += 1

@@ -15,11 +15,12 @@ from ...ir.wording import counted
 from ...journal import events as ev
 from ...journal.files import Journal
 from ...linker.plan import SeatTarget
-from ...seats.protocol import Prompt, Reply, SeatError, Tool
+from ...seats.protocol import Prompt, Reply, SeatError, Tool, ToolCall
 from ...seats.spec import HumanSpec, SeatSpec
 from ..budget import Budget
 from ..calls import Call
 from ..scheduler import Scheduler
+from .reused import Reuse
 
 # Who says what a tool did, when the tool itself did not.
 _OPERATOR = HumanSpec(name="(operator)")
@@ -29,6 +30,7 @@ class Attempts(Struct, frozen=True):
     """If it `streams`, listeners are told of each reply's text as it arrives.
 
     `answers` are those that people gave for this resume, by call. `questions` is filled when the run ends `waiting`.
+    `reuse` holds the replies of earlier runs.
     """
 
     journal: Journal
@@ -36,13 +38,53 @@ class Attempts(Struct, frozen=True):
     scheduler: Scheduler
     streams: bool
     answers: dict[str, Json]
+    reuse: Reuse | None
     awaited: list[str] = []
     questions: list[Question] = []
 
     def record_seat(self, spec: SeatSpec) -> None:
+        known = self.journal.history.seats.get(spec.name)
+        if known is None or known.fingerprint != spec.fingerprint or known.code != spec.code:
+            self.journal.record(
+                ev.SeatUsed(
+                    seat=spec.name,
+                    kind=spec.kind,
+                    label=spec.label,
+                    fingerprint=spec.fingerprint,
+                    free=spec.free,
+                    code=spec.code,
+                )
+            )
+
+    async def reused(self, call: Call, spec: SeatSpec, prompt: Prompt) -> Reply | None:
+        """Replies come in their recorded order as far as they can, since later requests may depend on it."""
+        history = self.journal.history
+        if call.acts or not (self.reuse and self.reuse.left):
+            return None
+        message = history.texts.hold_value(prompt.messages[-1].words)
+        if not (one := self.reuse.take(history.calls[call.id], spec, prompt.system, message, len(call.rejections))):
+            return None
+        if spec.name not in history.seats:
+            self.record_seat(spec)
         self.journal.record(
-            ev.SeatUsed(seat=spec.name, kind=spec.kind, label=spec.label, fingerprint=spec.fingerprint, free=spec.free)
+            ev.ReplyReused(
+                call=call.id,
+                turn=call.turn,
+                seat=spec.name,
+                system=prompt.system,
+                message=message,
+                origin=one.origin,
+                reply=one.reply,
+                model=one.model,
+                usage=one.usage,
+                tool_calls=one.tool_calls,
+                echo=one.echo,
+            )
         )
+        if history.delivered < one.after:
+            await self.scheduler.hold(one.after)
+        self.announce(call, one.reply if isinstance(one.reply, str) else "")
+        return Reply(one.reply, one.model, one.usage, tuple(ToolCall(*asked) for asked in one.tool_calls), one.echo)
 
     def begin(self, call: Call, spec: SeatSpec, prompt: Prompt, reserved: Spending) -> None:
         """Raises if the attempt may not be made."""
@@ -50,8 +92,7 @@ class Attempts(Struct, frozen=True):
             raise asyncio.CancelledError
         history = self.journal.history
         self.budget.count_call(history.spending.calls)
-        if (known := history.seats.get(spec.name)) is None or known.fingerprint != spec.fingerprint:
-            self.record_seat(spec)
+        self.record_seat(spec)
         self.journal.record(
             ev.AttemptStarted(
                 call=call.id,
@@ -61,10 +102,11 @@ class Attempts(Struct, frozen=True):
                 message=history.texts.hold_value(prompt.messages[-1].words),
                 reserved=(reserved.tokens, reserved.cost),
                 acts=call.acts,
+                read_only=call.acts and call.inherited.read_only is not None,
             )
         )
 
-    def finish(self, call: Call, reply: Reply, failure: SeatError | None) -> None:
+    def finish(self, call: Call, reply: Reply, failure: SeatError | None, estimated: Spending | None = None) -> None:
         self.journal.record(
             ev.AttemptFinished(
                 call=call.id,
@@ -76,6 +118,8 @@ class Attempts(Struct, frozen=True):
                 tool_calls=reply.calls,
                 echo=reply.echo,
                 notices=reply.notices,
+                outage=bool(failure and failure.outage),
+                estimated=(estimated.tokens, estimated.cost) if estimated else None,
             )
         )
 
