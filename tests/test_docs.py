@@ -38,7 +38,7 @@ def shell(command):
 
 def run_command(command):
     """The status and the output. A command that needs no shell runs in this process."""
-    words = shlex.split(command.replace("\\\n", ""), comments=True)
+    words = shlex.split(re.sub(r"\s+# .*$", "", command.replace("\\\n", "")))
     if words[0] != "troth" or re.search(r"[|&;<>$*]", re.sub(r"'[^']*'", "", command)):
         done = shell(command)
         return done.returncode, done.stdout

@@ -148,11 +148,11 @@ class Batch(Struct, kw_only=True):
             waits=self.observer.waits,
         )
         await driver.catch_up()
-        self.budget.carry(ledger.facts.spending)
         return driver
 
     async def drive(self, driver: Driver, rows: Iterable[Row], *listeners: Callable[[RowLine], object]) -> None:
         tally = driver.tally
+        self.budget.carry(driver.ledger.facts.spending)
         async with self.observer.progress(tally):
             await driver.run(rows, self.concurrency, lambda line: [listener(line) for listener in listeners])
         if self.bill:

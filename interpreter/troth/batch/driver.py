@@ -124,7 +124,7 @@ class Driver(Struct, kw_only=True):
             if history.begun:
                 is_news = state.record is None or history.spending != state.counted
                 record = state.record if not is_news else history.ending and self._full_record(state, history, set())
-                self._keep(id, replace(state, record=record), history, self.ledger.spare(id))
+                self._keep(id, replace(state, record=record), history, self.ledger.replies_of(id))
 
     def identify(self, rows: Iterable[Row], key: str | None) -> None:
         """Raises if a row might be taken for one that has had an effect."""
@@ -168,6 +168,8 @@ class Driver(Struct, kw_only=True):
             (int(one[1]), int(one[2]), one[3]) for one in map(name.fullmatch, files) if one
         ):
             if take > (state := self.ledger.state(id)).take:
+                if state.journal and (history := self.journals.read(state.journal)).begun:
+                    self._keep(id, state, history, self.ledger.replies_of(id))
                 self._next_take(id, replace(state, take=take - 1), version, remote=False)
 
     def _job_for(self, row: Row) -> Job:
@@ -233,8 +235,8 @@ class Driver(Struct, kw_only=True):
 
     def _return_to(self, id: int, state: State, version: str, record: RowRecord) -> None:
         """An outcome of format 1, which has no journal. The row's replies are kept for its next edit."""
-        state, spare = self._next_take(id, state, version, remote=self.remote)
-        self.ledger.put(id, replace(state, record=record), spare)
+        state, bought = self._next_take(id, state, version, remote=self.remote)
+        self.ledger.put(id, replace(state, record=record), bought)
 
     def _is_final(self, record: RowRecord) -> bool:
         """An eval that tried its failures again would flatter its subject."""
@@ -294,14 +296,14 @@ class Driver(Struct, kw_only=True):
         )
         if not goes_on:
             return await self._take(id, *self._next_take(id, state, version, remote=self.remote), prepared, {})
-        replies, spare = self.replies.pop(id, {}), self.ledger.spare(id)
+        replies, bought = self.replies.pop(id, {}), self.ledger.replies_of(id)
         try:
-            record = await self._take(id, state, spare, prepared, replies)
+            record = await self._take(id, state, bought, prepared, replies)
         except TrothError as fault:
             if not (replies and fault.cause.kind in (Kind.INPUT, Kind.USAGE)):
                 raise
             self.note(f"row {label}: {fault.cause.code} {fault.cause.message}")
-            record = await self._take(id, state, spare, await self.engine.prepare(prepared.job, self.budget), {})
+            record = await self._take(id, state, bought, await self.engine.prepare(prepared.job, self.budget), {})
         if state.record and "failure" in record and not (record["resumable"] or record["acted"]):
             # Its replies give the same failure again, so only new ones can mend it.
             again = await self.engine.prepare(prepared.job, self.budget)
@@ -310,34 +312,35 @@ class Driver(Struct, kw_only=True):
 
     def _next_take(self, id: int, state: State, version: str, *, remote: bool) -> tuple[State, list[Bought]]:
         """With the replies that it may reuse. A row that failed, and is tried again as it was, needs new ones."""
-        facts, record, spare = self.ledger.facts, state.record, list[Bought]()
+        facts, record, bought = self.ledger.facts, state.record, list[Bought]()
         is_retry = record and not state.is_open and "outage" not in record and self._is_current(state, version)
         if state.journal and not is_retry and (state.round == facts.round or self.reuse):
-            history = self.journals.read(state.journal)
-            spare = [*bought_in(history), *unused(self.ledger.spare(id), history)]
+            bought = self.ledger.replies_of(id)
+            if state.remote is None and not bought:  # Format 1 kept them only in the journal.
+                bought = list(bought_in(self.journals.read(state.journal)))
         if state.before and not self.job.dry:
             self.journals.remove(state.before)
         take = state.take + 1
         name = f"{facts.id}-{id}-{take}-{version}"
         state = State(False, take, name, state.journal, version, facts.round, remote, outcomes=state.outcomes)
-        self.ledger.put(id, state, spare)
-        return state, spare
+        self.ledger.put(id, state, bought)
+        return state, bought
 
     async def _take(
-        self, id: int, state: State, spare: list[Bought], prepared: Prepared, replies: dict[str, Json]
+        self, id: int, state: State, bought: list[Bought], prepared: Prepared, replies: dict[str, Json]
     ) -> RowRecord:
         assert state.journal
         if self.remote:  # No file would lead to its journal.
-            self.ledger.put(id, replace(state, record=None), spare)
+            self.ledger.put(id, replace(state, record=None), bought)
             self.ledger.commit()
-        if spare and prepared.job.script is None:
-            prepared = replace(prepared, job=replace(prepared.job, reuse=spare))
+        if bought and prepared.job.script is None:
+            prepared = replace(prepared, job=replace(prepared.job, reuse=bought))
         known = {source.digest for source in prepared.sources}
         options = ResumeOptions(retry_unknown=self.retry_unknown, replies=replies)
         history, added = await self.executor.run(Task(state.journal, prepared, options, state.acted))
         # If resuming it got nowhere, the next command begins it afresh.
         record = self._full_record(state, history, known, got_nowhere=not (added.calls or added.reused))
-        self._keep(id, replace(state, record=record), history, spare)
+        self._keep(id, replace(state, record=record), history, bought)
         self.tally.usage += added
         if history.cause is Kind.BUDGET and self.budget.exhausted and (run := history.run(with_clauses=False)):
             self.tally.stopped_by = self.tally.stopped_by or TrothError(run.diagnostics[0])
@@ -346,12 +349,12 @@ class Driver(Struct, kw_only=True):
                 self.tally.warnings[f"{found['code']} {found['message']}; {found['help']}"] = None
         return record
 
-    def _keep(self, id: int, state: State, history: History, spare: list[Bought]) -> None:
+    def _keep(self, id: int, state: State, history: History, bought: list[Bought]) -> None:
         facts, spent = self.ledger.facts, history.spending
         facts.spending = facts.spending.plus(spent.minus(state.counted))
         code = {name: seat.code for name, seat in history.seats.items() if seat.code}
         state = replace(state, acted=history.acted, counted=spent, code=code, lenient=not history.is_strict)
-        self.ledger.put(id, state, spare and unused(spare, history))
+        self.ledger.put(id, state, [*bought_in(history), *unused(bought, history)])
 
     def _compare(self, state: State, version: str, record: RowRecord, row: Row) -> None:
         """With the row's outcome before an edit."""

@@ -21,7 +21,9 @@ _FRACTION = re.compile(r"(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)")
 
 # A row was `keyless` before its key's column was added. Format 1 knew it by its `whole` input.
 _TABLES = """
-    CREATE TEMP TABLE given (position INTEGER PRIMARY KEY, number, columns, input, cells, inputs, keyless, whole, id);
+    CREATE TEMP TABLE given (
+        position INTEGER PRIMARY KEY, number, columns, input, cells, inputs, keyless, whole, id INTEGER
+    );
     CREATE INDEX temp.taken ON given (id) WHERE id NOT NULL;
     CREATE TEMP VIEW old AS SELECT known.*, coalesce(acted, 0) AS acted FROM known LEFT JOIN states USING (id);
     CREATE TEMP VIEW unmatched AS SELECT * FROM old WHERE NOT EXISTS (SELECT 1 FROM given WHERE given.id = old.id);

@@ -31,9 +31,9 @@ _LINES_IN_MEMORY = 64
 # `known` is identity.py's. `position` is a row's place in the latest command, and `written` that in the output.
 _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
-    CREATE TABLE IF NOT EXISTS known (id INTEGER PRIMARY KEY, columns, input, cells, position, written);
+    CREATE TABLE IF NOT EXISTS known (id INTEGER PRIMARY KEY, columns, input, cells, position INTEGER, written);
     CREATE INDEX IF NOT EXISTS in_order ON known (position);
-    CREATE TABLE IF NOT EXISTS states (id INTEGER PRIMARY KEY, acted, open, state, spare);
+    CREATE TABLE IF NOT EXISTS states (id INTEGER PRIMARY KEY, acted, open, state, bought);
     PRAGMA temp.journal_mode = OFF;
     CREATE TEMP TABLE waiting (position INTEGER PRIMARY KEY, line TEXT);
 """
@@ -132,15 +132,15 @@ class Ledger:
     def open_rows(self) -> list[int]:
         return [id for (id,) in self._ask("SELECT id FROM states WHERE open")]
 
-    def spare(self, id: int) -> list[Bought]:
-        """The replies of a row's earlier takes that its latest has not used."""
+    def replies_of(self, id: int) -> list[Bought]:
+        """All that a row may reuse: those of its latest take first."""
         if id in self._unwritten:
             return list(self._unwritten[id][1])
-        (stored,) = self.database.execute("SELECT spare FROM states WHERE id = ?", [id]).fetchone() or (None,)
+        (stored,) = self.database.execute("SELECT bought FROM states WHERE id = ?", [id]).fetchone() or (None,)
         return restore_replies(decoded(stored)) if stored else []
 
-    def put(self, id: int, state: State, spare: Sequence[Bought]) -> None:
-        self._unwritten[id] = state, spare
+    def put(self, id: int, state: State, bought: Sequence[Bought]) -> None:
+        self._unwritten[id] = state, bought
         if time.monotonic() > self._committed + _SECONDS_UNCOMMITTED:
             self.commit()
 
@@ -189,8 +189,8 @@ class Ledger:
 
     def _write(self) -> None:
         rows = (
-            (id, state.acted, state.is_open, encoded(state), encoded(spare) if spare else None)
-            for id, (state, spare) in self._unwritten.items()
+            (id, state.acted, state.is_open, encoded(state), encoded(bought) if bought else None)
+            for id, (state, bought) in self._unwritten.items()
         )
         self.database.executemany("REPLACE INTO states VALUES (?, ?, ?, ?, ?)", rows)
         self._unwritten = {}

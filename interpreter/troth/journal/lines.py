@@ -24,7 +24,7 @@ _FREE = {"input", "script", "schema", "system", "reply", "value", "result", "fai
 _FREE_FIELDS = {
     kind: [name for name in kind.__struct_fields__ if name in _FREE or name in _HELD_FIELDS] for kind in EVENTS.values()
 }
-_HOLDERS = {kind for kind, names in _FREE_FIELDS.items() if any(name in _HELD_FIELDS for name in names)}
+_HELD_BY = {kind: [name for name in names if name in _HELD_FIELDS] for kind, names in _FREE_FIELDS.items()}
 
 
 class Codec:
@@ -40,7 +40,7 @@ class Codec:
 
     def encode(self, event: Event, time: float, texts: Texts) -> bytes:
         """Each checksum continues the last, so a missing or moved line is noticed too."""
-        is_holder = type(event) in _HOLDERS
+        is_holder = _HELD_BY[type(event)]
         fields = b"" if is_holder else encoded(event)
         changes = self._by_reference(event, texts) if is_holder or len(fields) > SHORT else {}
         if is_holder or changes:
@@ -72,8 +72,9 @@ class Codec:
                 format_ = stored.get("format", history.format)
                 if format_ > FORMAT:
                     raise _too_new(name, format_)
-                for line in upgrade.lines(stored) if format_ == 1 else [stored]:
-                    history.add(self._event(line, format_, history.texts), line["t"])
+                for line in map(dict, upgrade.lines(stored)) if format_ == 1 else (stored,):
+                    time = line["t"]
+                    history.add(self._event(line, format_, history.texts), time)
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
             raise _damaged(name, number, "it is not an event that can happen there") from None
         if not history.begun:
@@ -96,19 +97,25 @@ class Codec:
             self.length += len(raw)
 
     def _event(self, line: dict[str, Json], format_: int, texts: Texts) -> Event:
-        texts.add(new := line.get("texts", {}))
-        self._stored.update(new)
-        refs = {name: texts.find(id) for name, id in line.get("refs", {}).items()}
-        line |= {name: texts.hold_value(line[name]) for name in _HELD_FIELDS if name in line and name not in refs}
-        line |= {name: held if name in _HELD_FIELDS else held.value for name, held in refs.items()}
         kind = EVENTS[line["type"]]
+        if new := line.get("texts"):
+            texts.add(new)
+            self._stored.update(new)
+        refs = line.get("refs", ())
+        for name in _HELD_BY[kind]:
+            if name not in refs:
+                line[name] = texts.hold_value(line[name])
+        for name in refs:
+            line[name] = texts.find(refs[name]) if name in _HELD_FIELDS else texts.find(refs[name]).value
         if kind is RunResumed:
             line["format"] = format_
         if kind is RunFinished and format_ < 3 and line.get("failure"):  # It said only why the result was one.
             line["failure"] = line["result"]
         if "usage" in line:
             line["usage"] = Usage(**line["usage"])
-        return kind(**{name: line[name] for name in kind.__struct_fields__ if name in line})
+        for name in line.keys() - kind.__struct_fields__:
+            del line[name]
+        return kind(**line)
 
 
 def _refuse_other_formats(line: bytes, name: str) -> None:

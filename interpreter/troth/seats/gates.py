@@ -5,7 +5,7 @@ import inspect
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from functools import cached_property
 from weakref import WeakValueDictionary
@@ -65,14 +65,15 @@ class Gate:
     async def __aexit__(self, *exception: object) -> None:
         self._pass_on()
 
-    async def pace(self) -> None:
+    async def pace(self, *, in_line: bool) -> None:
         """Space attempts evenly, so that no window of any length is over the rate.
 
         A start is taken only once it is due, so that a cancelled call leaves no gap for the others to wait out.
+        A call that was refused does not go `in_line` again, or it could keep coming round at the same bad moment.
         """
         if not self._rate.interval:
             return self._rate.start()
-        async with self._line:
+        async with self._line if in_line else nullcontext():
             while (wait := self._rate.wait()) > 0:
                 await asyncio.sleep(min(wait, _LOOK_AGAIN))
             self._rate.start()

@@ -70,7 +70,7 @@ class LiveReplies:
             # One deadline covers the attempts and the waits between them, but not the queue for the seat.
             prompt, time_left, tried, failed = self._prompt(call, seat.spec), seat.spec.timeout, 0, 0
             while True:
-                reply, failure, began = await self._attempt(seat, call, prompt, time_left, attempts)
+                reply, failure, began = await self._attempt(seat, call, prompt, time_left, attempts, tried)
                 if failure is None:
                     seat.gate.speed_up()
                     return reply
@@ -86,14 +86,14 @@ class LiveReplies:
                     await asyncio.sleep(wait)
 
     async def _attempt(
-        self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts
+        self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts, tried: int
     ) -> tuple[Reply, SeatError | None, float]:
         """With the time at which it began. Raises if the budget is what stops the call."""
         budget, scheduler = self._budget, attempts.scheduler
         reserved, asking = await budget.reserve(seat.spec, prompt, is_tool=call.acts), None
         used: Usage | Spending | None = None
         try:
-            await seat.gate.pace()
+            await seat.gate.pace(in_line=not tried)
             began = time.monotonic()
             attempts.begin(call, seat.spec, prompt, reserved.held)
             used, work = UNKNOWN_USAGE, self._send(seat, call, prompt, reserved, seconds, attempts)

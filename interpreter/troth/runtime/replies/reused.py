@@ -1,13 +1,14 @@
 """Replies that an earlier run bought, given again where the same seat would be sent the same request."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from ...ir.encoding import fingerprint
 from ...ir.outcomes import Usage
 from ...ir.texts import SharedText
-from ...ir.values import Json, canonical, digest
+from ...ir.values import Json
 from ...journal.history import Attempt, CallRecord, History
 from ...seats.spec import ModelSpec, NameOnlySpec, SeatSpec
 
@@ -54,16 +55,19 @@ def bought_in(history: History) -> Iterator[Bought]:
                 )
 
 
-def unused(replies: Iterable[Bought], history: History) -> list[Bought]:
+def unused(replies: Sequence[Bought], history: History) -> list[Bought]:
+    """Those that the run has neither bought nor reused."""
+    if not (replies and history.begun):
+        return list(replies)
     attempts = (one for call in history.calls.values() for one in (*call.set_aside, *call.attempts))
     used = {attempt.reused.origin for attempt in attempts if attempt.reused}
-    return [one for one in replies if one.origin not in used]
+    return [one for one in replies if not (one.origin in used or one.origin.startswith(f"{history.started.run} "))]
 
 
 class Reuse:
     """What one run may still reuse. The nth equal request gets the nth reply, so that samples stay apart."""
 
-    def __init__(self, replies: Iterable[Bought], history: History) -> None:
+    def __init__(self, replies: Sequence[Bought], history: History) -> None:
         self._requests = _Requests(history)
         # By request, then by frame. The next reply is the last.
         self._replies: dict[str, dict[str, list[Bought]]] = {}
@@ -118,7 +122,7 @@ class _Requests:
     def key(self, call: CallRecord, system: str | None, message: SharedText, rejected: Sequence[Attempt]) -> str:
         """The `message` holds the brief and the schema, or what is new in a repair or a later turn."""
         sent = [self._before(call), system, message.key, *(_said(one) for one in rejected)]
-        return digest(canonical(sent))
+        return fingerprint(sent)
 
     def frame_of(self, call: CallRecord) -> str:
         """Such as `/panel 2`, for the second call to that slot."""
@@ -144,7 +148,7 @@ class _Requests:
             turns.append(self._history.calls[queued.continues])
         for turn in reversed(turns[1:]):
             attempts = last_round(turn)
-            self._exchanges[turn.id] = digest(canonical([self._before(turn), *map(_said, attempts)]))
+            self._exchanges[turn.id] = fingerprint([self._before(turn), *map(_said, attempts)])
         return self._exchanges[call.queued.continues]
 
 
