@@ -146,3 +146,21 @@ def test_an_eval_is_judged_and_traced_on_the_workers(cluster, provider):
     done = cli("eval", write("a.eval.yaml", spec), "--temporal", cluster.address, "--json", "--html", "p.html")
     assert {name: one["rate"] for name, one in done.json["metrics"].items()} == {"ok": 7 / 8, "size": 15, "fine": 7 / 8}
     assert "3 second</pre>" in Path("p.html").read_text()
+
+
+def test_an_edit_reuses_replies_and_each_row_keeps_its_journal(cluster, provider):
+    cluster.worker("one")
+    composite(TWO_CALLS, config={"n": "integer"})
+    finish(cluster.batch())
+    composite(TWO_CALLS.replace("second", "last"), config={"n": "integer"})
+    assert "8 reused, 8 bought" in finish(cluster.batch("--dry-run")).out
+    assert "8 replies reused" in finish(cluster.batch()).err
+    assert len(provider.seen) == 24
+    assert "0 [-second-]{+last+}" in cli("diff", "out.jsonl#1").out
+
+
+def test_a_share_of_the_budget_never_lowers_a_cap(cluster, provider):
+    cluster.worker("one")
+    composite(TWO_CALLS, config={"n": "integer"})
+    assert finish(cluster.batch("--limit", "tokens=40000")).status == 0
+    assert [seen.body["max_tokens"] for seen in provider.seen] == [16_000] * 16

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import takewhile, zip_longest
+from itertools import groupby, islice, takewhile, zip_longest
 from typing import NamedTuple
 
 import click
@@ -18,7 +19,7 @@ from .text import bold, dim, inert, money, one_line, table
 
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
 _CONTEXT = 60
-# Matching takes the square of this in the worst case, so longer texts are matched by their lines first.
+# Matching takes the square of this in the worst case.
 _MOST_PIECES = 3000
 
 
@@ -79,8 +80,9 @@ def _reply(call: CallRecord) -> str:
 
 
 def _paired(old: list[_Call], new: list[_Call]) -> Iterator[tuple[_Call | None, _Call | None]]:
-    for _, before, after in _stretches([one.request for one in old], [one.request for one in new]):
-        yield from zip_longest(old[before], new[after])
+    was, now = iter(old), iter(new)
+    for before, after in _aligned([one.request for one in old], [one.request for one in new]):
+        yield from zip_longest(islice(was, len(before)), islice(now, len(after)))
 
 
 def _call_sections(slot: str, pairs: list[tuple[_Call | None, _Call | None]]) -> Iterator[str]:
@@ -139,40 +141,44 @@ def word_diff(old: str, new: str) -> str:
     )
 
 
-def _parts(old: str, new: str, *, by_lines: bool = True) -> Iterator[tuple[str, str]]:
+def _parts(old: str, new: str) -> Iterator[tuple[str, str]]:
     """Stretches that are the same take turns with those that are not. A lone space joins the changes around it."""
     was, now = _WORD.findall(old), _WORD.findall(new)
-    if by_lines and len(was) + len(now) > _MOST_PIECES:
-        was, now = old.splitlines(keepends=True), new.splitlines(keepends=True)
-        for is_same, before, after in _stretches(was, now):
-            texts = "".join(was[before]), "".join(now[after])
-            yield from [texts] if is_same else _parts(*texts, by_lines=False)
-        return
-    stretches, changed = list(_stretches(was, now)), ("", "")
-    for at, (is_same, before, after) in enumerate(stretches):
-        texts = "".join(was[before]), "".join(now[after])
-        if is_same and not (texts[0] == " " and 0 < at < len(stretches) - 1):
-            yield from filter(any, [changed, texts])
-            changed = "", ""
-        else:
-            changed = changed[0] + texts[0], changed[1] + texts[1]
-    yield from filter(any, [changed])
+    pairs = [("".join(before), "".join(after)) for before, after in _aligned(was, now) if before or after]
+
+    def is_same(at: int) -> bool:
+        before, after = pairs[at]
+        return before == after and not (
+            before == " " and 0 < at < len(pairs) - 1 and all(len(set(pairs[at + step])) > 1 for step in (-1, 1))
+        )
+
+    for _, stretch in groupby(range(len(pairs)), is_same):
+        before, after = map("".join, zip(*(pairs[at] for at in stretch), strict=True))
+        yield before, after
 
 
-def _stretches(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[bool, slice, slice]]:
-    """Whether each is the same in both, and where it is in each."""
+def _aligned(old: list[str], new: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """Both, cut into stretches that correspond. Long ones are first halved at a piece that each has once."""
     head = sum(takewhile(bool, map(str.__eq__, old, new)))
     tail = sum(takewhile(bool, map(str.__eq__, reversed(old[head:]), reversed(new[head:]))))
     was, now = old[head : len(old) - tail], new[head : len(new) - tail]
-    if head:
-        yield True, slice(head), slice(head)
-    if len(was) + len(now) > _MOST_PIECES:
-        yield False, slice(head, head + len(was)), slice(head, head + len(now))
+    yield old[:head], new[:head]
+    if len(was) + len(now) <= _MOST_PIECES:
+        for _, start, end, other_start, other_end in SequenceMatcher(None, was, now, len(now) > 400).get_opcodes():
+            yield was[start:end], now[other_start:other_end]
+    elif (at := _anchor(was, now)) is None:
+        yield was, now
     else:
-        for tag, *ends in SequenceMatcher(None, was, now, autojunk=len(now) > 400).get_opcodes():
-            yield tag == "equal", slice(head + ends[0], head + ends[1]), slice(head + ends[2], head + ends[3])
-    if tail:
-        yield True, slice(len(old) - tail, None), slice(len(new) - tail, None)
+        other = now.index(was[at])
+        yield from _aligned(was[:at], now[:other])
+        yield from _aligned(was[at:], now[other:])
+    yield old[len(old) - tail :], new[len(new) - tail :]
+
+
+def _anchor(old: list[str], new: list[str]) -> int | None:
+    counts, middle = (Counter(old), Counter(new)), range(len(old) // 4 + 1, len(old) * 3 // 4)
+    once = (at for at in middle if counts[0][old[at]] == counts[1][old[at]] == 1)
+    return min(once, key=lambda at: abs(at - len(old) // 2), default=None)
 
 
 def _shortened(same: str, follows_change: bool, leads_to_change: bool) -> str:
