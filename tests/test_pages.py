@@ -117,7 +117,7 @@ def evaluate(rows):
 def test_an_eval_lists_what_needs_a_look_first_and_opens_its_calls(browser, width):
     evaluate(150)
     browser.open("eval.html", width=width)
-    assert (browser.ids(".row")[:3], len(browser.ids(".row"))) == (["row-9", "row-5", "row-1"], 100)
+    assert (browser.ids(".row")[:3], len(browser.ids(".row"))) == (["row-5", "row-9", "row-1"], 100)
     assert browser.run("return [document.title, document.images.length]") == ["sample eval · troth", 0]
     assert (browser.cut_off("h2 .quiet, table .pill, #row-9 .pill"), browser.scrolls_sideways()) == ([], False)
     assert "missed" in browser.texts("table .pill")
@@ -128,7 +128,7 @@ def test_an_eval_lists_what_needs_a_look_first_and_opens_its_calls(browser, widt
     assert browser.texts("#row-9 .step[open] pre") == ["Row 9.", "no"]
     browser.focus("input")
     browser.press("Tab", "ArrowDown")
-    assert browser.ids(".row") == ["row-9"]
+    assert browser.ids(".row") == ["row-5"]
     browser.press("ArrowUp")
     browser.focus(".more")
     browser.press("Enter")

@@ -122,8 +122,9 @@ class Driver(Struct, kw_only=True):
             asks_cluster = self.remote and state.remote is not False and (state.remote is None or not state.record)
             history = await self.executor.history(state.journal) if asks_cluster else self.journals.read(state.journal)
             if history.begun:
-                is_news = state.record is None or history.spending != state.counted
-                record = state.record if not is_news else history.ending and self._full_record(state, history, set())
+                record = state.record
+                if record is None or history.spending != state.counted:  # One with no effect is just run to its end.
+                    record = self._full_record(state, history, set()) if history.ending and history.acted else None
                 self._keep(id, replace(state, record=record), history, self.ledger.replies_of(id))
 
     def identify(self, rows: Iterable[Row], key: str | None) -> None:
