@@ -133,7 +133,7 @@ def test_an_edit_to_an_eval_that_has_paid_keeps_its_state_and_does_not_pass(metr
             *more,
         ).status
 
-    assert [run("true", "a"), run(metric, label), run("true", "a")] == [5, 3, 5]
+    assert [run("true", "a"), run(metric, label), run("true", "a")] == [5, 3 if label == "a" else 2, 5]
     assert (run("true", "a", "--reply", f"2:boss={YES}"), paid()) == (0, [5, 500])
 
 

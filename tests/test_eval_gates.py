@@ -92,7 +92,7 @@ def test_each_kind_of_metric_has_its_own_estimate(models):
         "fine": ("rate", 0.8, True),
     }
     assert report["usage"]["cost"] == 20
-    journals = list(Path(".troth/evals").glob("*.last/*.jsonl"))
+    journals = list(Path(".troth/evals").glob("*/rows/*.jsonl"))
     assert [cli("replay", one).status for one in journals] == [0] * 10
 
 

@@ -349,3 +349,22 @@ def test_a_case_keeps_repairs_failures_and_an_order_that_matters(model):
     done = cli("case", "last")
     Path("sample.test.yaml").write_text(done.out)
     assert (done.err, cli("test").status) == ("", 0)
+
+
+def test_a_closure_is_the_same_seat_only_as_the_same_object():
+    def rate_of(rate):
+        return lambda request: rate
+
+    path, seat = composite("return rlm('Rate?', null, { use: worker })"), rate_of(0.19)
+    first = troth.run(path, seats={"default": seat})
+    assert troth.run(path, seats={"default": seat}, reuse=first).usage.reused == 1
+    assert troth.run(path, seats={"default": rate_of(0.215)}, reuse=first).result == 0.215
+
+
+def test_a_run_that_slipped_passes_on_the_replies_that_it_never_asked_for(model):
+    run()
+    edit("const [a", "if (task_brief) throw 1; const [a")
+    assert run("--reuse", "last")["status"] == "failed"
+    edit("if (task_brief) throw 1;", "")
+    assert run("--reuse", "last", "--limit", "calls=1")["usage"]["reused"] == 3
+    assert cli("case", "last").err == ""

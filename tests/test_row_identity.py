@@ -97,9 +97,31 @@ def test_a_key_in_a_new_column_keeps_the_history():
 
 
 def test_a_key_that_a_spreadsheet_has_respelt_is_no_new_row():
-    batch("007,a; inv-1,b", "--key", "id")
-    batch("7,a; INV-1,b", "--key", "id")
-    assert (receipts(), payments()) == (["invalid", "invalid"], 2)
+    batch("007,a; acme ltd,b; 1.10,c; 2026-03-01,d; 1234567890123456,e", "--key", "id")
+    batch("7,a; Acme Ltd.,b; 1.1,c; 01/03/26,d; 1234567890123460,e", "--key", "id")
+    assert (receipts(), payments()) == (["invalid"] * 5, 5)
+
+
+def test_keys_that_have_shifted_pay_nobody_again():
+    batch("1,ann; 2,bob", "--key", "id")
+    for _ in range(2):
+        batch("1,cy; 2,ann; 3,bob; 4,di", "--key", "id", "--retry-unknown")
+        assert receipts() == ["invalid"] * 3 + [3]
+
+
+def test_a_rehearsal_on_a_script_has_paid_nobody():
+    batch("1,a", "--script", write("script.yaml", {"pay": ["as if"]}))
+    batch("1,a")
+    assert receipts() == [1]
+
+
+def test_the_history_belongs_to_one_composite_and_one_output():
+    batch("1,a")
+    assert "rename out.jsonl.state" in cli(*COMMAND[:4], "out.xlsx").err
+    write("refund.yaml", Path("sample.yaml").read_text().replace("name: sample", "name: refund"))
+    assert cli("batch", "refund.yaml", *COMMAND[2:]).status == 2
+    os.rename("out.jsonl.state", "out.xlsx.state")
+    assert (cli(*COMMAND[:4], "out.xlsx").status, payments()) == (0, 1)
 
 
 def test_a_note_beside_a_keyed_row_is_no_edit():
@@ -133,6 +155,7 @@ def test_keys_must_be_present_and_distinct(rows, key, says):
 def test_a_row_that_was_killed_as_it_paid_is_known_to_have_acted():
     write("rows.csv", "id,vendor\n1,acme"), write("die", "")
     spawn(*COMMAND)
+    assert cli("view", "out.jsonl#1").status == 0
     assert (batch("1,Acme").status, payments()) == (2, 1)
     shutil.rmtree("out.jsonl.state/rows")
     assert "its journal is gone" in batch("1,acme", "--retry-unknown").err

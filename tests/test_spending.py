@@ -42,7 +42,16 @@ def fan(provider, n, limits, /, **seat):
     return attempt(path, {"n": n}, seats={"default": provider.seat(**seat)}, limits=limits)
 
 
-@pytest.mark.parametrize("seat", [{}, {"provider": "anthropic"}, {"wire": "responses"}, {"max_tokens": 30_000}])
+@pytest.mark.parametrize(
+    "seat",
+    [
+        {},
+        {"provider": "anthropic"},
+        {"wire": "responses"},
+        {"max_tokens": 30_000},
+        {"extra_body": {"max_tokens": None}},
+    ],
+)
 @pytest.mark.parametrize("limits", [{"tokens": 50_000}, {"cost": 5}])
 def test_a_limit_holds_with_many_long_replies_at_once(provider, seat, limits):
     used = wordy(provider, 12_000)
@@ -78,6 +87,13 @@ def test_a_server_that_reports_no_usage_is_held_to_an_estimate(provider):
     assert 15_000 < sum(used) <= 30_000
 
 
+def test_prompts_that_are_denser_than_their_estimate_do_not_all_leave_at_once(provider):
+    provider.will(Raw(chat("fine", usage={"prompt_tokens": 6000, "completion_tokens": 1})))
+    path = composite(FAN.replace("`call ${at}`", "' 1,2'.repeat(1500)"), config={"n": "integer"})
+    attempt(path, {"n": 16}, seats={"default": provider.seat(max_tokens=50)}, limits={"tokens": 35_000})
+    assert len(provider.seen) == 5
+
+
 def test_with_no_limit_a_request_has_no_cap(provider):
     fan(provider, 1, {"calls": 5})
     assert "max_tokens" not in provider.seen[0].body
@@ -88,6 +104,9 @@ def test_with_no_limit_a_request_has_no_cap(provider):
     [
         ("max_tokens is too large: 16000. This model supports at most 4096 completion tokens.", 4096),
         ("This model's maximum context length is 8192 tokens. However, you requested 16010 tokens.", 8190),
+        ("`inputs` tokens + `max_new_tokens` must be <= 4,096.", 4094),
+        ("a maxOutputTokens value of 16000 but the supported range is from 1 (inclusive) to 8193 (exclusive)", 8192),
+        ("max_tokens must be at most 512", 512),
     ],
 )
 def test_a_cap_is_lowered_to_the_models_own_limit(provider, says, most):
@@ -166,7 +185,10 @@ def test_a_seat_speeds_up_again_and_never_passes_the_rate_that_it_was_given(monk
         assert free.refused(now[0], None, is_alone=True) is goes_on
 
 
-@pytest.mark.parametrize("trouble", [LIMITED, Raw({}, 503), Raw({}, 401)])
+@pytest.mark.parametrize(
+    "trouble",
+    [LIMITED, Raw({}, 503), Raw({"error": "API key not valid"}, 400), Raw({"error": {"code": "server_error"}})],
+)
 @pytest.mark.parametrize(
     ("loop", "metric"),
     [
@@ -187,9 +209,9 @@ def test_an_outage_is_not_scored_and_repeating_the_eval_goes_on(provider, troubl
     path = write("a.eval.yaml", spec | {"rows": write("rows.csv", "task_brief\nrow-a\nrow-b\nrow-c\n")})
     done = cli("eval", path, "--json")
     assert (done.status, done.json["complete"], done.json["metrics"]["m"]["rate"]) == (3, False, 1)
-    provider.answer = usual
+    provider.answer, provider.seen = usual, []
     assert cli("eval", path).status == 0
-    assert len(provider.seen) == 4
+    assert len(provider.seen) == 1
 
 
 def test_an_eval_that_goes_on_does_not_try_its_wrong_answers_again(provider):

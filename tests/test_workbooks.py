@@ -101,6 +101,17 @@ def test_an_input_with_no_value_is_not_given_the_default():
     )
 
 
+def test_merged_cells_are_carried_and_an_input_is_not_guessed_from_one():
+    save(lambda book: [book.active.merge_cells(cells) for cells in ("C2:C3", "B4:B5")], Rows=[*CLEAN, ["c", 5], ["d"]])
+    assert "B5 is merged" in batch().err
+    assert [line["columns"] for line in lines()[:2]] == [{"note": "x"}] * 2
+
+
+def test_labels_above_the_table_are_not_taken_for_its_header():
+    save(Rows=[["Code", "Finance"], ["Date", "March"], [], ["code", "ref"], ["a", 1]])
+    assert "look like the header" in batch().err
+
+
 def test_one_of_several_sheets_must_be_named():
     save(March=CLEAN, April=[["code"], ["april"]])
     assert "rows.xlsx#March" in batch().err

@@ -2,32 +2,35 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
+
 from ..checker.files import check_paths
 from ..engine.engine import open_engine
 from ..engine.handle import Ending, refused
 from ..engine.program import Job
-from ..engine.recorded import reusing
-from ..ir.diagnostics import Diagnostic
-from ..ir.errors import TrothError
+from ..engine.recorded import reusable, reusing
+from ..ir.diagnostics import Diagnostic, Kind
+from ..ir.errors import TrothError, error
 from ..ir.nodes import Document
 from ..ir.outcomes import Run
 from ..journal.files import create_journal, find_journal
 from ..journal.history import History
 from ..linker.catalog import Catalog
 from ..linker.project import Project, find_project
+from ..runtime.replies.reused import Bought
 from ..sandbox.process import start_early
 from ..seats.gates import Gates
 from .client import StrPath, as_input, configured, require_ok
 
 _GATES = Gates()
 # So that a run with no journal can be reused, for as long as its caller keeps it.
-_HISTORIES = WeakKeyDictionary[Run, History]()
+_HISTORIES = WeakKeyDictionary[Run, tuple[History, Sequence[Bought]]]()
 
 
 async def arun(
@@ -90,20 +93,22 @@ async def _run(
     try:
         project, job = configured(find_project(), seats, limits), Job(target=os.fspath(name), input=as_input(input))
         if reuse is not None:
-            job = reusing(job, _earlier(project, reuse))
+            job = _reusing(job, project, reuse)
     except TrothError as fault:
         return require_ok(Ending(refused(fault)))
     async with open_engine(project, gates=_GATES, alone=alone) as engine:
         ending = await engine.start(job, create_journal(Path(journal)) if journal else None)
     if not ending.refused:
-        _HISTORIES[ending.run] = ending.history
+        _HISTORIES[ending.run] = ending.history, job.reuse
     return require_ok(ending)
 
 
-def _earlier(project: Project, run: Run | StrPath) -> History | Path:
-    if isinstance(run, Run):
-        return _HISTORIES.get(run) or find_journal(project.root, run.id)
-    return find_journal(project.root, os.fspath(run))
+def _reusing(job: Job, project: Project, run: object) -> Job:
+    if not isinstance(run, Run | str | os.PathLike):
+        raise error(Kind.USAGE, f"`reuse` cannot be a {type(run).__name__}", None, "give a Run, its id or its journal")
+    if isinstance(run, Run) and run in _HISTORIES:
+        return replace(job, reuse=reusable(*_HISTORIES[run]))
+    return reusing(job, find_journal(project.root, run.id if isinstance(run, Run) else os.fspath(run)))
 
 
 def _in_event_loop() -> bool:

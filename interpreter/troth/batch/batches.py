@@ -1,5 +1,6 @@
 """A whole batch, and the steps that an eval shares with it."""
 
+import glob
 import os
 import resource
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -76,17 +77,18 @@ class Batch(Struct, kw_only=True):
     async def to_file(self, rows: Rows, out: str) -> Tally:
         tally = Tally(self.count(rows))
         require_fit(out, tally.total)
+        if not (self.fresh or os.path.exists(f"{out}.state")):
+            _refuse_other_form(Path(out))
         await self.preflight(rows)
         with self.ledger_in(Path(f"{out}.state")) as ledger:
-            facts, exists = ledger.facts, os.path.exists(out)
-            if exists and os.path.getsize(out) and facts.complete is None and not self.fresh:
-                message = f"{out} exists, and {ledger.folder} has no record of it"
-                raise error(Kind.USAGE, message, None, "give another file, or --fresh to overwrite it")
-            if facts.complete is None and exists:
-                facts.outputs = [digest_of(out)]
-            driver = await self.driver(ledger, tally, anew=bool(facts.complete and not exists and not ledger.acted))
+            driver = await self.driver(ledger, tally, anew=self._claim(out, ledger))
+            facts, subject = ledger.facts, rows.target.name
+            if facts.subject not in (None, subject) and ledger.acted:
+                message = f"{out} holds what `{facts.subject}` did, effects included, and this is `{subject}`"
+                help = "give other work another --out; if it is the same document, give it its name back"
+                raise error(Kind.UNKNOWN_EFFECT, message, None, help)
             driver.identify(rows, rows.key)
-            ledger.facts.complete, ledger.facts.key = False, rows.key and folded(rows.key)
+            facts.complete, facts.key, facts.subject = False, rows.key and folded(rows.key), subject
             if self.bill:
                 await self.drive(driver, rows)
                 return tally
@@ -94,6 +96,18 @@ class Batch(Struct, kw_only=True):
                 await self.drive(driver, rows, write, self.observer.written)
             ledger.facts.complete = tally.statuses["ok"] == tally.total
         return tally
+
+    def _claim(self, out: str, ledger: Ledger) -> bool:
+        """Whether the batch begins anew. Results are never overwritten unless the ledger can write them again."""
+        facts, exists = ledger.facts, os.path.exists(out)
+        if facts.complete is None and not self.fresh and exists and os.path.getsize(out):
+            message = f"{out} exists, and {ledger.folder} has no record of it"
+            raise error(Kind.USAGE, message, None, "give another file, or --fresh to overwrite it")
+        if facts.complete is None and exists:
+            facts.outputs = [digest_of(out)]
+        if anew := bool(facts.complete and not (exists or ledger.acted or self.fresh)):
+            self.observer.note(f"{out} is gone, so the batch begins anew.")
+        return anew
 
     def ledger_in(self, folder: Path) -> AbstractContextManager[Ledger]:
         return copy_of_ledger(folder) if self.bill else open_ledger(folder)
@@ -198,6 +212,17 @@ def _at_fault(row: Row, rows: Rows, fault: TrothError) -> bool:
     cause = fault.cause
     names_seats = cause.kind in (Kind.NO_SEAT, Kind.PIN) and bool(row.own.keys() & rows.target.composite.slots.keys())
     return cause.file == rows.path or (cause.kind is Kind.INPUT and cause.file != "--set") or names_seats
+
+
+def _refuse_other_form(out: Path) -> None:
+    """Someone who only wants the results as a workbook does not mean to pay again."""
+    for folder in out.parent.glob(f"{glob.escape(out.stem)}.*.state"):
+        if Path(folder.stem).stem == out.stem and folder.stem != out.name:
+            with copy_of_ledger(folder) as other:
+                if other.acted:
+                    message = f"the rows of {folder.with_suffix('')} have had effects, and {out} would be a new batch"
+                    help = f"to go on with it in this form, rename {folder} to {out}.state; else choose another name"
+                    raise error(Kind.UNKNOWN_EFFECT, message, None, help)
 
 
 def rows_at_once(wanted: int, seats: Iterable[SeatSpec]) -> int:

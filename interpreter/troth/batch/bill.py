@@ -11,7 +11,7 @@ from ..ir.outcomes import Usage
 from ..journal.files import Journal
 from ..journal.history import History
 from ..runtime.replies.scripted import ScriptedReplies
-from ..seats.spec import NameOnlySpec
+from ..seats.spec import HumanSpec, NameOnlySpec
 from ..testing.dry_run import PlannedCall
 from .executor import Journals, Task, finish
 
@@ -48,8 +48,8 @@ class DryExecutor:
         bill.rows, bill.reused = bill.rows + 1, bill.reused + added.reused
         bill.ended_early += bool(added.calls and history.cause)
         for call in history.calls.values():
-            if new := [one for one in call.attempts if id(one) not in earlier and not one.reused]:
-                name = new[0].asked.seat
+            new = [one for one in call.attempts if id(one) not in earlier and not one.reused]
+            if new and not isinstance(replies.stands_for.get(name := new[0].asked.seat), HumanSpec):
                 seat = replies.stands_for.get(name) or self._engine.project.seat_for(name) or NameOnlySpec(name=name)
                 lengths = [one.usage.output_tokens for one in task.prepared.job.reuse if one.slot == call.slot_path]
                 planned = PlannedCall(call.id, call.slot_path, seat, whole_prompt(call), round(fmean(lengths or [0])))

@@ -56,8 +56,8 @@ class Tally(Struct):
     stand: int = 0
     # Rows that cannot go on until the user says what a tool did, or undoes a change.
     in_doubt: int = 0
-    # What was wrong with the seats, for each row that went without a reply.
-    outages: Counter[str] = field(default_factory=Counter)
+    # Each row that went without a reply, and what was wrong with its seat.
+    outages: list[tuple[int, str]] = []
     # Rows that stand as an earlier version of the built-in library did them.
     on_older_library: int = 0
     # Those about a seat, which many rows may share.
@@ -73,13 +73,18 @@ class Tally(Struct):
             return None
         return (time.monotonic() - self.began) / (done - self.earlier) * (self.total - done)
 
-    def count(self, record: RowRecord) -> None:
+    def count(self, row: int, record: RowRecord) -> None:
         self.statuses[record["status"]] += 1
         for outcome, count in record.get("clauses", {}).items():
             self.clauses[outcome] += count
         self.uncounted += record["status"] == "ok" and "clauses" not in record
         if "outage" in record:
-            self.outages[record["outage"]] += 1
+            self.outages.append((row, record["outage"]))
+
+
+def _has_acted(history: History) -> bool:
+    """A script only says that a tool did."""
+    return history.acted and history.started.script is None
 
 
 class Driver(Struct, kw_only=True):
@@ -104,7 +109,7 @@ class Driver(Struct, kw_only=True):
     label_prefix: str
     note: Callable[[str], None]
     waits: Callable[[str, Sequence[Question]], None]
-    _edits: dict[int, list[str]] = {}
+    _edits: dict[int, str] = {}
     _streak: Streak = field(default_factory=Streak)
     _last_setup: tuple[Program | None, str] = None, ""
     _code: dict[str, str | None] = {}
@@ -124,13 +129,15 @@ class Driver(Struct, kw_only=True):
             if history.begun:
                 record = state.record
                 if record is None or history.spending != state.counted:  # One with no effect is just run to its end.
-                    record = self._full_record(state, history, set()) if history.ending and history.acted else None
+                    record = (
+                        self._full_record(state, history, set()) if history.ending and _has_acted(history) else None
+                    )
                 self._keep(id, replace(state, record=record), history, self.ledger.replies_of(id))
 
     def identify(self, rows: Iterable[Row], key: str | None) -> None:
         """Raises if a row might be taken for one that has had an effect."""
         self.ledger.commit()
-        self._edits = identify(self.ledger.database, rows, key, self._input_of, insist=self.retry_unknown)
+        self._edits = identify(self.ledger.database, rows, key, self._input_of)
 
     async def run(self, rows: Iterable[Row], concurrency: int, emit: Callable[[RowLine], object]) -> None:
         ledger, numbered, due = self.ledger, enumerate(rows, 1), 1
@@ -141,7 +148,7 @@ class Driver(Struct, kw_only=True):
         async def work() -> None:
             nonlocal due
             for position, row in numbered:
-                self.tally.count(record := await self._settle(row, position))
+                self.tally.count(row.number, record := await self._settle(row, position))
                 line: RowLine | None = {"row": row.number, **record, "columns": row.extra}
                 if line and position != due:
                     ledger.hold(position, line)
@@ -185,9 +192,9 @@ class Driver(Struct, kw_only=True):
             return self._record(Run(id="", status="invalid", diagnostics=(row.fault,)))
         (id, state), label = self.ledger.at(position), f"{self.label_prefix}{position}"
         try:
-            if changes := self._edits.get(position):
-                message = f"this row has had an effect, and was edited since: {'; '.join(changes)}"
-                raise error(Kind.UNKNOWN_EFFECT, message, row.span, "restore it; to run it as well, give it a new key")
+            if edited := self._edits.get(position):
+                help = "restore the rows that had effects; to run an edited one as well, give it a new key"
+                raise error(Kind.UNKNOWN_EFFECT, edited, row.span, help)
             prepared = await self.engine.prepare(job := self._job_for(row), self.budget)
             if prepared.program is not self._last_setup[0]:
                 self._last_setup = prepared.program, setup_of(prepared, remote=self.remote)
@@ -354,7 +361,7 @@ class Driver(Struct, kw_only=True):
         facts, spent = self.ledger.facts, history.spending
         facts.spending = facts.spending.plus(spent.minus(state.counted))
         code = {name: seat.code for name, seat in history.seats.items() if seat.code}
-        state = replace(state, acted=history.acted, counted=spent, code=code, lenient=not history.is_strict)
+        state = replace(state, acted=_has_acted(history), counted=spent, code=code, lenient=not history.is_strict)
         self.ledger.put(id, state, [*bought_in(history), *unused(bought, history)])
 
     def _compare(self, state: State, version: str, record: RowRecord, row: Row) -> None:
@@ -367,7 +374,8 @@ class Driver(Struct, kw_only=True):
             and not self._is_current(state, version)
         ):
             self.tally.changed += 1
-            if (was["status"], canonical(was["result"])) != (record["status"], canonical(record["result"])):
+            is_altered = (was["status"], canonical(was["result"])) != (record["status"], canonical(record["result"]))
+            if is_altered and not (record["resumable"] or was.get("resumable")):
                 self.tally.altered.append(row.number)
 
     def _record(self, run: Run) -> RowRecord:
@@ -381,7 +389,7 @@ class Driver(Struct, kw_only=True):
 
     def _full_record(self, state: State, history: History, known: set[str], *, got_nowhere: bool = False) -> RowRecord:
         """`known` are the digests of the documents that its setup covers."""
-        run, acted, bare = history.run(with_clauses=False), history.acted, self.engine.project.privacy.is_bare
+        run, acted, bare = history.run(with_clauses=False), _has_acted(history), self.engine.project.privacy.is_bare
         assert run and history.ending
         digests = {path: source.digest for path, source in history.sources.items()}
         outcomes = [clause["outcome"] for clause in history.ending.clauses]

@@ -17,6 +17,7 @@ from .rows import Row
 
 _LONGEST_CELL = 120
 _NAMED = 5
+_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})(?: 00:00:00)?")
 _FRACTION = re.compile(r"(-?\d+)(?:\.0+|(\.\d*?[1-9])0+)")
 
 # A row was `keyless` before its key's column was added. Format 1 knew it by its `whole` input.
@@ -44,9 +45,9 @@ _PAIR = """
 
 
 def identify(
-    database: sqlite3.Connection, rows: Iterable[Row], key: str | None, whole: Callable[[Row], str], *, insist: bool
-) -> dict[int, list[str]]:
-    """Give each row its place in the ledger. Returns, by position, what has changed in rows that have had an effect.
+    database: sqlite3.Connection, rows: Iterable[Row], key: str | None, whole: Callable[[Row], str]
+) -> dict[int, str]:
+    """Give each row its place in the ledger. Returns, by position, why some may not run as they now are.
 
     Raises, having changed nothing, if a row might be taken for another. `whole` digests all of a row's input.
     """
@@ -57,9 +58,9 @@ def identify(
         _described(at, row, key, whole if has_format_1 else None) for at, row in enumerate(rows, 1) if not row.fault
     )
     database.executemany("INSERT INTO given VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", described)
-    edits: dict[int, list[str]] = {}
+    edits: dict[int, str] = {}
     if database.execute("SELECT 1 FROM known").fetchone():
-        _match(database, key, insist)
+        _match(database, key)
         edits = dict(_edits(database, key))
     _remember(database, edits)
     return edits
@@ -83,7 +84,7 @@ def _described(position: int, row: Row, key: str | None, whole: Callable[[Row], 
     )
 
 
-def _match(database: sqlite3.Connection, key: str | None, insist: bool) -> None:
+def _match(database: sqlite3.Connection, key: str | None) -> None:
     def pair(ours: str, theirs: str | None = None, only: str = "TRUE") -> None:
         if database.execute("SELECT 1 FROM given WHERE id IS NULL").fetchone():
             database.execute(_PAIR.format(ours=ours, theirs=theirs or ours, only=only))
@@ -100,17 +101,19 @@ def _match(database: sqlite3.Connection, key: str | None, insist: bool) -> None:
     if key:
         pair("keyless", "columns")
     _refuse_doubt_among_equals(database)
-    if not (key and insist):
-        _refuse_replaced_rows(database, key)
+    _refuse_replaced_rows(database, key)
     if key:
         pair("key_in(cells)", only="NOT acted")
-    pair("input", only="NOT acted")
+    pair("input", only="NOT acted AND key_in(cells) IS NULL" if key else "NOT acted")
     pair("whole", "input", only="NOT acted")
 
 
 def _as_resaved(key: str | None) -> str | None:
-    """What a spreadsheet may make of a key."""
-    return key and key.casefold().removesuffix(".0").lstrip("0")
+    """The same for all that a spreadsheet or a tidy hand may make of a key."""
+    if key and (date := _DATE.fullmatch(key)):
+        return str(sorted(int(part) % 100 for part in date.groups()))
+    plain = re.sub(r"\W", "", _plain(key or "", is_key=False).casefold()).lstrip("0")
+    return key and (plain[:14].ljust(len(plain), "0") if plain.isdecimal() and len(plain) > 15 else plain)
 
 
 def _refuse_doubt_among_equals(database: sqlite3.Connection) -> None:
@@ -137,11 +140,11 @@ def _refuse_replaced_rows(database: sqlite3.Connection, key: str | None) -> None
         return
     vanished = f"{counted(len(gone), 'row')} that had an effect {'is' if len(gone) == 1 else 'are'} gone"
     message = f"{vanished}, and {len(new):,} {'is' if len(new) == 1 else 'are'} new: an edited row would act twice"
-    help = "name each row with --key COLUMN, or put the rows back as they were"
+    help = "name each row with --key COLUMN, on a column that no edit has touched; or put the rows back as they were"
     if key:
         help = (
             f"troth knows no `{key}` for the rows that are gone: put them back as they were, for one command with "
-            "--key; or, if the new rows are surely others, pass --retry-unknown"
+            "--key; or, if the new rows are surely others, run those alone as another batch"
         )
     notes = [f"gone: {_shown(cells)}" for (cells,) in gone[:_NAMED]]
     notes += (f"new, row {number}: {_shown(cells)}" for number, cells in new[:_NAMED])
@@ -154,8 +157,9 @@ def _shown(cells: bytes | None) -> str:
     return excerpt(", ".join(f"{name} `{excerpt(text, 60)}`" for name, text in decoded(cells).items()), 300)
 
 
-def _edits(database: sqlite3.Connection, key: str | None) -> Iterator[tuple[int, list[str]]]:
+def _edits(database: sqlite3.Connection, key: str | None) -> Iterator[tuple[int, str]]:
     """To fill a carried cell that was empty is no edit, and nor is to respell a number."""
+    keys_by_rest: dict[str, str | None] = {}
     for position, before, today, inputs in database.execute("""
         SELECT given.position, old.cells, given.cells, inputs FROM given JOIN old USING (id)
         WHERE acted AND old.columns NOT IN (given.columns, keyless)
@@ -167,12 +171,22 @@ def _edits(database: sqlite3.Connection, key: str | None) -> Iterator[tuple[int,
             if _plain(was.get(name, ""), name == key) != _plain(now.get(name, ""), name == key)
         ]
         if changes:
-            yield position, changes
+            keys_by_rest[_without(was, key)] = was.get(key)
+            yield position, f"this row has had an effect, and was edited since: {'; '.join(changes)}"
+    # Such as rows that are known by their line's number, once a line is put in above them.
+    asking = "SELECT given.position, given.cells FROM given LEFT JOIN old USING (id) WHERE NOT coalesce(acted, 0)"
+    for position, cells in database.execute(asking) if keys_by_rest else ():
+        if other := keys_by_rest.get(_without(decoded(cells), key)):
+            yield position, f"this row is what `{other}` was when it had an effect, so the keys may have shifted"
+
+
+def _without(cells: dict[str, str], key: str | None) -> str:
+    return canonical({name: text for name, text in cells.items() if name != key})
 
 
 def _plain(text: str, is_key: bool) -> str:
     number = not is_key and _FRACTION.fullmatch(text.strip())
-    return number[1] + (number[2] or "") if number else text.strip()
+    return number[1] + (number[2] or "") if number else {"TRUE": "true", "FALSE": "false"}.get(text, text.strip())
 
 
 def _quoted(text: str | None) -> str:
@@ -181,7 +195,9 @@ def _quoted(text: str | None) -> str:
 
 def _remember(database: sqlite3.Connection, edits: Iterable[int]) -> None:
     """A row that has had an effect is remembered as it was then. One that is gone is forgotten if it never ran."""
-    database.executemany("UPDATE given SET cells = NULL WHERE position = ?", ([position] for position in edits))
+    database.executemany(
+        "UPDATE given SET cells = NULL WHERE position = ? AND id NOT NULL", ([position] for position in edits)
+    )
     for statement in (
         "UPDATE known SET position = NULL WHERE position NOT NULL AND id IN (SELECT id FROM unmatched)",
         """UPDATE known SET columns = given.columns, input = given.input, cells = given.cells FROM given

@@ -87,6 +87,8 @@ class Facts(Struct):
     # The digests that the output may have, if nobody has edited it, and the column that names its rows.
     outputs: list[str] = []
     key: str | None = None
+    # The name of what a batch runs.
+    subject: str | None = None
 
 
 class Ledger:
@@ -144,16 +146,19 @@ class Ledger:
         if time.monotonic() > self._committed + _SECONDS_UNCOMMITTED:
             self.commit()
 
-    def written_as(self, row: str) -> State | None:
-        """By its number in the output, or by its key."""
+    def journals_of(self, row: str) -> list[Path]:
+        """Its latest first. A row goes by its number in the output, or by its key."""
+        column = "written" if self._ask("SELECT 1 FROM known WHERE written LIMIT 1") else "position"
         if row.isdecimal() and len(row) < 10:
-            found = self._ask("SELECT id FROM known WHERE written = ?", int(row))
+            ids = [id for (id,) in self._ask(f"SELECT id FROM known WHERE {column} = ? AND cells NOT NULL", int(row))]
         else:
-            named = (
-                (id, decoded(cells or "{}")) for id, cells in self._ask("SELECT id, cells FROM known WHERE written")
-            )
-            found = [(id,) for id, cells in named if self.facts.key and cells.get(self.facts.key, "").strip() == row]
-        return self.state(found[0][0]) if found else None
+            named = self._ask(f"SELECT id, cells FROM known WHERE {column} AND cells NOT NULL")
+            ids = [id for id, cells in named if decoded(cells).get(self.facts.key, "").strip() == row]
+        if not ids:
+            return []
+        state, prefix = self.state(ids[0]), f"{self.facts.id}-{ids[0]}-"
+        uncommitted = self.journals.glob(f"{prefix}{state.take + 1}-*.jsonl") if self.facts.interrupted else ()
+        return [*uncommitted, *(self.journals / f"{name}.jsonl" for name in (state.journal, state.before) if name)]
 
     def note_written(self) -> None:
         self.database.execute("UPDATE known SET written = position WHERE written IS NOT position")

@@ -95,7 +95,7 @@ async def measure(
         for side, driver, card in zip(sides, drivers, cards, strict=True):
             await side.drive(driver, card.runs(), card.add)
 
-    stopped_by = next(filter(None, (_what_stopped(one.tally) for one in runs)), None)
+    stopped_by = next(filter(None, (_what_stopped(one.tally, one.name) for one in runs)), None)
     stopped = stopped_by.cause.message if stopped_by else None
     scripted, with_text = batch.job.stand_in is not None, not batch.engine.project.privacy.is_bare
     report, *theirs = [card.report(scripted=scripted, stopped=stopped, with_text=with_text) for card in cards]
@@ -198,14 +198,15 @@ def _refuse_misspelt_fields(spec: Eval, rows: Rows, first: Prepared) -> None:
     Faults(fault for _, fault in suspects).raise_any()
 
 
-def _what_stopped(tally: Tally) -> TrothError | None:
+def _what_stopped(tally: Tally, name: str) -> TrothError | None:
     if tally.in_doubt and not tally.stopped_by:
         message = f"{counted(tally.in_doubt, 'run')} may have had an effect, and cannot go on unasked"
         return error(
             Kind.EFFECT_IN_DOUBT, message, None, "undo what changed, or pass --reply, --retry-unknown or --fresh"
         )
     if tally.outages and not tally.stopped_by:
-        message = f"{counted(tally.outages.total(), 'run')} went without a reply: {tally.outages.most_common(1)[0][0]}"
+        row, why = min(tally.outages)
+        message = f"{counted(len(tally.outages), 'run')} of `{name}` went without a reply, as in row {row}: {why}"
         help = "repeat the command when the seat is back, and it goes on; leave out a row on which it always fails"
         return error(Kind.STOPPED, message, None, help, "that is no wrong answer, so it is not scored")
     if tally.stopped_by or not tally.statuses["waiting"]:

@@ -244,7 +244,8 @@ class Rows:
     def _typed(self, name: str, cell: str) -> Json:
         """One number with a comma, which the survey will have met, puts every point in the file in doubt."""
         type_ = type_of(self.target, name)
-        self._decimal_comma |= type_ == "number" and bool(COMMA_FRACTION.fullmatch(cell.strip()))
+        if type_ == "number" and not self._snapshot.is_workbook:  # There a number is a number.
+            self._decimal_comma |= bool(COMMA_FRACTION.fullmatch(cell.strip()))
         return from_text(cell, type_, in_table=True, decimal_comma=self._decimal_comma)
 
     def _names(self, header: list[str], span: Span) -> list[str]:

@@ -105,7 +105,7 @@ def _summary(tally: Tally, out: str) -> Iterator[tuple[str, str]]:
         some = ", ".join(map(str, numbers[:5])) + (", …" if numbers[5:] else "")
         row = inert(f"{shlex.quote(out)}#{numbers[0]}")
         yield "changed", f"{counted(len(numbers), 'result')} (row {some}); see how with `troth diff {row}`"
-    elif tally.changed:
+    elif tally.changed and tally.statuses["ok"] == tally.total:
         yield "changed", "no result"
 
 

@@ -24,7 +24,9 @@ def command(run: str, other: str | None) -> None:
         path, before = find_takes(run)
         new = read_journal(path)
         if not (earlier := before or new.started.reuses) or not Path(earlier).exists():
-            raise error(Kind.USAGE, f"`{run}` has no earlier run to be compared with", None, "name both runs")
+            raise error(
+                Kind.USAGE, f"`{run}` reused no run to compare it with", None, "name both; `troth runs` lists them"
+            )
         old = read_journal(earlier)
     for section in diff_text(old, new):
         click.echo(section)

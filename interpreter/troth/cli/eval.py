@@ -127,7 +127,9 @@ def command(
         is_document = text.lower().endswith((".md", ".yaml", ".yml")) or engine.catalog.find(text, None)
         if project.seat_for(text) or not is_document:
             return Variant(name=text, rows=own, seat=text)
-        return Variant(name=text, rows=rows_for(outline(engine.catalog, project.seats, text), own), document=text)
+        return Variant(
+            name=os.path.normpath(text), rows=rows_for(outline(engine.catalog, project.seats, text), own), document=text
+        )
 
     async def run() -> Measurement:
         async with open_engine(project) as engine:

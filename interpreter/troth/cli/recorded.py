@@ -24,16 +24,15 @@ def find_takes(run: str) -> tuple[Path, Path | None]:
         if os.path.isdir(f"{run}.state"):
             raise error(Kind.USAGE, f"{run} holds the rows of a batch", None, f"name one, as in {run}#1")
         return find_journal(project_root(), run), None
-    from ..batch.executor import Journals
     from ..batch.ledger import copy_of_ledger
 
     row = run[len(out) + 1 :].strip()
     with copy_of_ledger(Path(f"{out}.state")) as ledger:
-        state, journals = ledger.written_as(row), Journals(ledger.journals)
-    if not (state and state.journal):
+        latest, before, *_ = *ledger.journals_of(row), None, None
+    if latest is None:
         help = "give the `row` or the key of one that has run; if an earlier release wrote it, repeat the batch first"
         raise error(Kind.USAGE, f"{out} has no row `{row}` with a journal", None, help)
-    if not os.path.exists(path := journals.path(state.journal)):
+    if not latest.exists():
         message = f"row {row} of {out} has no journal: it was refused, or an earlier release ran it"
         raise error(Kind.USAGE, message, None, "it gets one when it next runs")
-    return Path(path), Path(journals.path(state.before)) if state.before else None
+    return latest, before

@@ -29,11 +29,22 @@ class Header(NamedTuple):
     separator: str
     named: Set[str]
     width: int
+    follows_gap: bool = False
+    names: tuple[str, ...] = ()
 
-    @classmethod
-    def of(cls, line: int, cells: list[str], known: Set[str], separator: str = "") -> "Header":
-        named = {folded(cell[:200]).partition(".")[0] for cell in cells} & known
-        return cls(line, separator, named, sum(bool(cell.strip()) for cell in cells))
+
+def headers_among(records: Iterable[tuple[int, list[str]]], known: Set[str], separator: str = "") -> list[Header]:
+    """The records that name a known column; failing that, the first."""
+    found: list[Header] = []
+    with suppress(csv.Error):
+        for line, cells in records:
+            names = tuple(folded(cell[:200]) for cell in cells if cell.strip())
+            named, follows_gap = (
+                {name.partition(".")[0] for name in names} & known,
+                bool(found) and line > found[-1].line + 1,
+            )
+            found.append(Header(line, separator, named, len(names), follows_gap, names))
+    return [one for one in found if one.named] or found[:1] or [Header(1, separator, set(), 0)]
 
 
 @lru_cache(maxsize=1024)
@@ -110,9 +121,14 @@ def _records(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[
 def _find_header(source: Source, opening: list[str], known: Set[str]) -> Header:
     """The first record that names a known column, unless it is only a title."""
     separators = "\t" + _SEPARATORS if source.path.lower().endswith(".tsv") else _SEPARATORS
-    readings = [_candidates(opening, separator, known) for separator in separators]
+    readings = [headers_among(_records(opening, one, strict=False), known, one) for one in separators]
     best = max(readings, key=lambda found: (max(len(one.named) for one in found), max(one.width for one in found)))
     return below_any_title(source, best)
+
+
+def _may_end_labels(first: Header, rival: Header) -> bool:
+    """A block of labels above a table, such as `Customer, Acme`, may name a column too."""
+    return rival.follows_gap and rival.named >= first.named and rival.width > 1 and rival.names != first.names
 
 
 def below_any_title(source: Source, candidates: list[Header]) -> Header:
@@ -120,19 +136,10 @@ def below_any_title(source: Source, candidates: list[Header]) -> Header:
     for rival in later:
         if first.width == 1 and rival.named >= first.named and (rival.width > 1 or rival.line == first.line + 1):
             first = rival
-        elif len(rival.named) > len(first.named):
+        elif len(rival.named) > len(first.named) or _may_end_labels(first, rival):
             message = f"both line {first.line} and line {rival.line} look like the header"
             raise error(Kind.SYNTAX, message, Span(source, first.line), "remove what is above it, or use JSON Lines")
     return first
-
-
-def _candidates(opening: list[str], separator: str, known: Set[str]) -> list[Header]:
-    """The records that name a known column; failing that, the first."""
-    found = []
-    with suppress(csv.Error):
-        for line, cells in _records(opening, separator, strict=False):
-            found.append(Header.of(line, cells, known, separator))
-    return [one for one in found if one.named] or found[:1] or [Header(1, separator, set(), 0)]
 
 
 def safe_cell(value: Json) -> str | float:

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager
 from datetime import datetime, time
@@ -12,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.read_only import EmptyCell, ReadOnlyCell
-from openpyxl.utils import get_column_letter
+from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.escape import unescape
 
 from ..ir.diagnostics import Diagnostic, Kind
@@ -21,12 +22,13 @@ from ..ir.limits import MB, WORKBOOK_BYTES
 from ..ir.source import Source, Span
 from ..ir.values import Json, as_text
 from ..ir.wording import listed, suggest
-from .tables import HEADER_WITHIN, Header, TableRow, below_any_title, folded
+from .tables import HEADER_WITHIN, Header, TableRow, below_any_title, folded, headers_among
 
 _LONGEST_TEXT = 32_767
 _CUT = " … [cut: too long for a cell]"
 # XML cannot hold these, so a workbook writes them as `_x001B_`. Text that looks like that is escaped in turn.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >/]")
 
 _Cell = ReadOnlyCell | EmptyCell
@@ -59,15 +61,7 @@ def _sheets(source: Source, file: BinaryIO) -> dict[str, tuple[bool, Iterator[_R
         message = f"{source.path}, unpacked, is larger than the limit of {WORKBOOK_BYTES // MB} MB"
         raise error(Kind.TOO_LARGE, message, None, "save the sheet as CSV UTF-8")
     book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-    has_formulas = any(_FORMULA.search(archive.read(name)) for name in archive.namelist() if "sheets/" in name)
-    formulas = openpyxl.load_workbook(file, read_only=True, keep_links=False) if has_formulas else None
-    return {
-        sheet.title: (
-            sheet.sheet_state == "visible",
-            _records(_cells(sheet), _cells(formulas[sheet.title]) if formulas else None),
-        )
-        for sheet in book.worksheets
-    }
+    return {sheet.title: (sheet.sheet_state == "visible", _records(file, sheet)) for sheet in book.worksheets}
 
 
 def _cells(sheet: Json) -> Iterator[tuple[_Cell, ...]]:
@@ -75,13 +69,33 @@ def _cells(sheet: Json) -> Iterator[tuple[_Cell, ...]]:
     yield from sheet.iter_rows()
 
 
-def _records(values: Iterable[tuple[_Cell, ...]], formulas: Iterable[tuple[_Cell, ...]] | None) -> Iterator[_Record]:
-    for line, (row, written) in enumerate(zip(values, formulas or repeat(()), strict=False), 1):
+def _records(file: BinaryIO, sheet: Json) -> Iterator[_Record]:
+    """Read row by row, openpyxl tells neither of merged cells nor of formulas, so its XML is searched for those."""
+    with sheet._get_source() as part:
+        has_formulas, merged = bool(_FORMULA.search(xml := part.read())), _MERGED.findall(xml)
+    del xml
+    written: Iterator[tuple[_Cell, ...]] = repeat(())
+    if has_formulas:
+        written = _cells(openpyxl.load_workbook(file, read_only=True, keep_links=False)[sheet.title])
+    # By row, each cell that is merged with those below it, and their last row.
+    tops = defaultdict[int, list[tuple[int, int]]](list)
+    for column, first, _, last in (range_boundaries(one.decode()) for one in merged):
+        tops[first or 0].append(((column or 1) - 1, last or 0))
+    above: dict[int, tuple[str, int]] = {}
+    for line, (row, formulas) in enumerate(zip(_cells(sheet), written, strict=False), 1):
         cells = list(map(_text, row))
         unusable = {at: f"holds the error {cell.value}" for at, cell in enumerate(row) if cell.data_type == "e"}
-        for at, (cell, formula) in enumerate(zip(row, written, strict=False)):
+        for at, (cell, formula) in enumerate(zip(row, formulas, strict=False)):
             if formula.data_type == "f" and cell.value is None and cell.data_type == "n":
                 unusable[at] = "holds a formula that was never worked out"
+        for at, (text, last) in above.items() if any(cells) else ():
+            if line <= last and text:
+                cells += [""] * (at + 1 - len(cells))
+                cells[at], unusable[at] = (
+                    text,
+                    "is merged with the one above, whose value may be for each row or for all",
+                )
+        above |= {at: ("".join(cells[at : at + 1]), last) for at, last in tops.get(line, ())}
         while cells and not cells[-1].strip():
             cells.pop()
         if cells or unusable:
@@ -115,20 +129,20 @@ def _chosen(
     for title, (is_visible, records) in sheets.items():
         is_wanted = is_visible if name is None else folded(title) == folded(name)
         if opening := list(islice(records, HEADER_WITHIN)) if is_wanted else None:
-            found[title] = [Header.of(one.line, one.cells, known) for one in opening], chain(opening, records)
+            found[title] = headers_among((one[:2] for one in opening), known), chain(opening, records)
     fitting = [title for title in found if any(one.named for one in found[title][0])] or list(found)[:1]
     if len(fitting) > 1:
         message = f"{source.path} has rows on {len(fitting)} sheets: {listed(fitting)}"
         raise error(Kind.USAGE, message, None, f"name one, as in '{source.path}#{fitting[0]}'")
-    headers, records = found[fitting[0]] if fitting else ([Header.of(1, [], known)], iter(()))
-    return below_any_title(source, [one for one in headers if one.named] or headers[:1]), records
+    headers, records = found[fitting[0]] if fitting else (headers_among((), known), iter(()))
+    return below_any_title(source, headers), records
 
 
 def _table(source: Source, chosen: tuple[Header, Iterator[_Record]], known: Set[str]) -> Iterator[TableRow]:
     found, records = chosen
     header = next((one.cells for one in records if one.line == found.line), [])
     yield TableRow(Span(source, found.line), header)
-    needed = {at for at, name in enumerate(header) if Header.of(0, [name], known).named}
+    needed = {at for at, name in enumerate(header) if folded(name).partition(".")[0] in known}
     for line, cells, unusable in records:
         span, fault = Span(source, line), None
         if len(cells) > len(header):

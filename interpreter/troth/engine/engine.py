@@ -1,6 +1,7 @@
 """The engine: documents, workers and seats that outlive any one run, and the runs in progress on them."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext, suppress
 from functools import cached_property
@@ -69,7 +70,7 @@ class Engine(Struct, frozen=True, dict=True):
 
     def with_documents_of(self, history: History) -> "Engine":
         """Under this project, but for its budget."""
-        project = replace(self.project, limits=recorded_project(history).limits)
+        project = replace(self.project, limits=replace(recorded_project(history).limits, calls=sys.maxsize))
         return self._as_begun(history, project, recorded_catalog(history, disk=False))
 
     async def prepare(self, job: Job, budget: Budget | None = None) -> Prepared:

@@ -1,6 +1,7 @@
 """What a journal says that its run was, and what that run came to."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,10 +19,13 @@ from ..journal.history import History
 from ..linker.catalog import Catalog
 from ..linker.project import Project
 from ..runtime.playback import diverged
-from ..runtime.replies.reused import bought_in
+from ..runtime.replies.reused import Bought, bought_in, unused
 from ..runtime.replies.scripted import Script
 from ..seats.spec import NameOnlySpec
 from .program import Job
+
+# So that a slip in an edit does not cost the replies that its run never asked for.
+_MOST_REUSED = 10
 
 
 def recorded_catalog(history: History, *, disk: bool) -> Catalog:
@@ -43,15 +47,25 @@ def recorded_job(history: History, *, offline: bool) -> Job:
     )
 
 
-def reusing(job: Job, earlier: Path | History) -> Job:
-    """The job, with the replies of an earlier run or of its journal. Raises if that had an effect."""
-    history, path = (
-        (earlier, None) if isinstance(earlier, History) else (read_journal(earlier), os.path.abspath(earlier))
-    )
+def reusing(job: Job, journal: Path) -> Job:
+    """The job, with the replies of an earlier run, and those that it could have reused in turn."""
+    history = read_journal(journal)
+    replies, later = reusable(history), [history]
+    while (path := later[-1].started.reuses) and len(later) < _MOST_REUSED and os.path.isfile(path):
+        later.append(read_journal(path))
+        known = {one.origin for one in replies}
+        replies += (one for one in bought_in(later[-1]) if one.origin not in known)
+    return replace(job, reuse=replies, reuses=os.path.abspath(journal))
+
+
+def reusable(history: History, offered: Sequence[Bought] = ()) -> list[Bought]:
+    """Raises if the run had an effect."""
     if history.acted:
         message = f"run {history.started.run} called a tool with effects, and its replies would call that again"
-        raise error(Kind.USAGE, message, None, "finish it with `troth resume`, or start a run that reuses nothing")
-    return replace(job, reuse=list(bought_in(history)), reuses=path)
+        raise error(
+            Kind.USAGE, message, None, "start a run that reuses nothing; `troth resume` finishes one that stopped"
+        )
+    return [*bought_in(history), *unused(offered, history)]
 
 
 def recorded_project(history: History) -> Project:

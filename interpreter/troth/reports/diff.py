@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from itertools import groupby, islice, takewhile, zip_longest
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import click
 
 from ..engine.transcript import whole_prompt
-from ..ir.values import Json, as_text
+from ..ir.values import Json, as_text, parse_json
 from ..ir.wording import counted
 from ..journal.history import CallRecord, History
 from .terminal import usage_line
@@ -76,7 +77,8 @@ def _reply(call: CallRecord) -> str:
     if not (answer := call.attempts[-1].answer) or answer.error:
         return f"failed: {answer.error}" if answer else "(never answered)"
     asks = (f"asks for {name} {as_text(arguments)}" for _, name, arguments, _ in answer.tool_calls)
-    return "\n".join(filter(None, [_text(answer.reply), *asks]))
+    rejected = (f"rejected: {_text(one.answer.reply)}" for one in call.attempts[:-1] if one.answer and one.rejected)
+    return "\n".join(filter(None, [*rejected, _text(answer.reply), *asks]))
 
 
 def _paired(old: list[_Call], new: list[_Call]) -> Iterator[tuple[_Call | None, _Call | None]]:
@@ -118,6 +120,9 @@ def _outcome(history: History) -> str:
     if (ending := history.ending) is None:
         return "(unfinished)"
     if ending.status == "ok":
+        with suppress(ValueError):  # A text that would pass for another value keeps its quotes.
+            parse_json(ending.result if isinstance(ending.result, str) else "")
+            return json.dumps(ending.result, ensure_ascii=False)
         return _text(ending.result)
     return f"{ending.status}: {ending.diagnostics[0]['code']} {ending.diagnostics[0]['message']}"
 

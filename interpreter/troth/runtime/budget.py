@@ -28,20 +28,24 @@ _WORD = re.compile(r"\w+|[^\w\s]+")
 
 
 class Reservation(Struct, frozen=True):
-    """What is `held` for a prompt of `sent` tokens and its reply. It `is_short` if the budget lowered the `cap`."""
+    """What is `held` for a prompt of `sent` tokens and its reply. It `is_short` if the budget lowered the `cap`.
+
+    Other calls keep clear of its `worst` case, in which each byte of the prompt is a token.
+    """
 
     held: Spending = Spending()
     sent: int = 0
     cap: int | None = None
     is_short: bool = False
+    worst: Spending = Spending()
 
 
 NOTHING = Reservation()
 
 
-def spent(limit: str, message: str) -> TrothError:
+def spent(limit: str, message: str, *notes: str) -> TrothError:
     help = f"raise it with --limit {limit}=N or under `limits` in troth.yaml; no recorded reply is bought again"
-    return error(Kind.BUDGET, message, None, help)
+    return error(Kind.BUDGET, message, None, help, *notes)
 
 
 class Budget:
@@ -56,7 +60,7 @@ class Budget:
         self.exhausted = False
         self.used = Spending()
         self._held = Spending()
-        self._holders = 0
+        self._holders = self._unanswered = 0
         self._settled = asyncio.Event()
         self._start = time.monotonic()
         self._metered = limits.tokens is not None or limits.cost is not None
@@ -93,17 +97,19 @@ class Budget:
         sent, wanted = (0, 0) if is_tool else (prompt.estimated_tokens, _LIKELY_REPLY)
         if is_model := isinstance(spec, ModelSpec):
             wanted = spec.reply_cap or spec.dialect.max_tokens or _DEFAULT_CAP
-        tokens, times = self._above.get(spec.name, (_FRAMING, math.inf))
-        most = math.ceil(min(sent + tokens, sent * times)) if is_model else sent
-        whole = self._amount(spec, most, wanted)
-        while self._holders and self._excess(self._held.plus(whole)):
+        while True:
+            tokens, times = self._above.get(spec.name, (_FRAMING, math.inf))
+            most = math.ceil(min(sent + tokens, sent * times)) if is_model else sent
+            whole, worst = self._amount(spec, most, wanted), self._amount(spec, max(most, 3 * sent), wanted)
+            if not (self._holders and self._excess(self._held.plus(worst))):
+                break
             self._settled.clear()
             await self._settled.wait()
         self._require(whole if self._is_share else self._amount(spec, most, int(is_model)))
         reply = self._affordable(self._amount(spec, most, 0), whole, wanted) if self._excess(whole) else wanted
         held = self._amount(spec, most, reply)
-        self._held, self._holders = self._held.plus(held), self._holders + 1
-        return Reservation(held, sent, reply if is_model else None, is_model and reply < wanted)
+        self._held, self._holders = self._held.plus(worst), self._holders + 1
+        return Reservation(held, sent, reply if is_model else None, is_model and reply < wanted, worst)
 
     def too_short(self, spec: SeatSpec, reserved: Reservation) -> TrothError:
         """For a reply that did not fit its lowered cap."""
@@ -137,10 +143,11 @@ class Budget:
             return
         held = reserved.held
         if isinstance(used, Usage):
+            self._unanswered += bool(used.unpriced_calls and not used.input_tokens and held.tokens)
             self.used = self.used.plus(held).settled(held.tokens, held.cost, used)
         elif used is not None:
             self.used = self.used.plus(used)
-        self._held, self._holders = self._held.minus(held), self._holders - 1
+        self._held, self._holders = self._held.minus(reserved.worst), self._holders - 1
         self._settled.set()
 
     def require_within(self) -> None:
@@ -150,7 +157,8 @@ class Budget:
     def _require(self, more: Spending, what: str = "the next call could pass") -> None:
         if name := self._excess(more):
             self.exhausted = True
-            raise spent(name, f"{what} the limit of {self._standing(name)}")
+            lost = f"that includes the reserve for {counted(self._unanswered, 'request')} that timed out or was lost"
+            raise spent(name, f"{what} the limit of {self._standing(name)}", *[lost] * bool(self._unanswered))
 
     def _excess(self, more: Spending) -> str | None:
         """The limit that it would pass."""

@@ -122,7 +122,7 @@ class Frame:
         finally:
             loop.close()
             if self._pending:
-                await self._cancel_pending(gently=has_failed)
+                await self._cancel_pending(gently=has_failed or bool(self._errors))
             run.owners.pop(self._id, None)
         result, self.state = decoded(step.result or "null"), step.state or "{}"
         if (schema := composite.schemas.get("result")) and "result" not in (*composite.config, *composite.slots):

@@ -7,6 +7,8 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from types import FunctionType
+from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
@@ -33,14 +35,28 @@ _SCRIPTS = (
 )
 
 
+# An edit does not change a function that is loaded already.
+_LOADED = WeakKeyDictionary[object, str]()
+
+
 def with_code(spec: SeatSpec) -> SeatSpec:
     """`spec` has its handles resolved. Raises if a function cannot be imported."""
-    with suppress(OSError, TypeError):  # It is built in, or was typed at a prompt.
+    with suppress(OSError, TypeError):  # It is built in.
         if isinstance(spec, FunctionSpec):
-            return replace(spec, code=_digest([_file_of(function_of(spec))]))
+            return replace(spec, code=_code_of(function_of(spec), is_named=isinstance(spec.function, str)))
         if isinstance(spec, CommandSpec):
             return replace(spec, code=_digest(list(_files_run_by(spec))))
     return spec
+
+
+def _code_of(function: Callable[..., object], *, is_named: bool) -> str:
+    """One that is passed as an object may hold values that its file does not, and is then known only as that object."""
+    owner = getattr(function, "__self__", function)
+    if owner not in _LOADED:
+        is_plain = isinstance(function, FunctionType) and not function.__closure__ and "<" not in function.__qualname__
+        path = _file_of(function) if is_named or is_plain else ""
+        _LOADED[owner] = _digest([path]) if os.path.isfile(path) else os.urandom(12).hex()
+    return _LOADED[owner]
 
 
 def _file_of(function: Callable[..., object]) -> str:

@@ -33,6 +33,19 @@ _BY_CODE = {
 }
 
 
+_IMPLIED = {
+    "overloaded_error": 529,
+    "api_error": 500,
+    "server_error": 500,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+# Some providers say these with a 400.
+_ABOUT_SEAT = re.compile(
+    r"api[ _]key|credit balance|valid model|model\b.{0,80}(not found|does not exist)", re.IGNORECASE
+)
+
+
 class Refusal(SeatError):
     """A provider's own error. `words` are those of its message, which may name a field of the request.
 
@@ -58,7 +71,7 @@ def status_failure(status: int, headers: Mapping[str, str], body: bytes, route: 
 def body_failure(fault: Json, reply: Reply) -> Refusal:
     """An error inside an HTTP 200."""
     code = dig(fault, "code")
-    implied = 529 if dig(fault, "type") == "overloaded_error" else 0
+    implied = _IMPLIED.get(str(dig(fault, "type"))) or _IMPLIED.get(str(code), 0)
     failure = _failure("reported an error", code if isinstance(code, int) else implied, fault)
     failure.reply = reply
     return failure
@@ -95,6 +108,7 @@ def _failure(what: str, status: int, fault: Json) -> Refusal:
     )
     failure.status, failure.explained = status, bool(known)
     is_about_seat = known == _QUOTA or status in (401, 402, 403, 404, 407, 429) or status >= 500
+    is_about_seat |= bool(_ABOUT_SEAT.search(said[:2000]))
     failure.outage |= is_about_seat and known not in (FILTER_HELP, CONTEXT_HELP)
     failure.words = frozenset(re.findall(r"\w+", f"{dig(fault, 'param')} {said[:2000]}"))
     return failure
@@ -106,6 +120,10 @@ def _known_help(fault: Json) -> str | None:
         return "the day's quota is spent: raise it, or resume the run when it renews"
     if dig(fault, "metadata", "flagged_input"):
         return FILTER_HELP
+    if str(dig(fault, "message") or fault).startswith(
+        "Request too large"
+    ):  # For the rate limit, however long one waits.
+        return CONTEXT_HELP
     codes = (
         dig(fault, "type"),
         dig(fault, "code"),

@@ -69,7 +69,7 @@ class Gate:
         """Space attempts evenly, so that no window of any length is over the rate.
 
         A start is taken only once it is due, so that a cancelled call leaves no gap for the others to wait out.
-        A call that was refused does not go `in_line` again, or it could keep coming round at the same bad moment.
+        A call that keeps being refused is now and then not `in_line`, or it could come round at the same bad moment.
         """
         if not self._rate.interval:
             return self._rate.start()

@@ -33,7 +33,8 @@ _LOOKBACK = 20
 # GPT takes 80 marks, and each finds only an entry that ends exactly there.
 _EXACT_MARKS = 64
 _CAP_FIELDS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens"})
-_CONTEXT = re.compile(r"context (?:length|window|size)\D{0,20}(\d{3,9})")
+_CONTEXT = re.compile(r"(?:context (?:length|window|size)|tokens. must be|Request too large.*Limit)\D{0,20}(\d{3,9})")
+_NAMES_CAP = re.compile(r"max_?(?:new|output|completion)?_?tokens", re.IGNORECASE)
 _SAMPLING = ("temperature", "top_p", "top_k")
 SCHEMA_FIELDS = frozenset({"response_format", "json_schema", "output_config"})
 # Each few characters of a reply come in an envelope of their own.
@@ -80,7 +81,7 @@ class HttpSeat:
             await endpoint.post(headers + wire.headers(key), data, response, seconds)
             reply = self._reply(wire, response, bool(prompt.tools))
         except Refusal as refusal:
-            refusal.needs_higher_cap = refusal.status in (400, 422) and bool(refusal.words & _CAP_FIELDS)
+            refusal.needs_higher_cap = refusal.status in (400, 422) and any(map(_NAMES_CAP.fullmatch, refusal.words))
             is_too_high = cap and Fallback.LOWER_CAP not in adopted and self._learn_limit(refusal, cap, prompt)
             refusal.fallback = Fallback.LOWER_CAP if is_too_high else next_fallback(spec, body, refusal, adopted)
             if refusal.fallback is Fallback.NEW_KEY:
@@ -89,6 +90,9 @@ class HttpSeat:
                 self._not_to_keep.discard(Fallback.NO_SCHEMA)
             raise
         except SeatError as failure:
+            if failure.needs_higher_cap and cap and not (spec.reply_cap or spec.dialect.max_tokens):
+                failure.help = f"under a limit, a reply has a cap of {cap:,} tokens: set the seat's `max_tokens` higher"
+                failure.outage = True  # With no limit, it would have been an answer.
             if failure.kind is Kind.CUT_OFF and prompt.schema and spec.dialect.schemas.shortens:
                 failure.help += "; a small model may end its JSON only with `schemas: closed`"
             raise
@@ -109,13 +113,17 @@ class HttpSeat:
 
     def _learn_limit(self, refusal: Refusal, cap: int, prompt: Prompt) -> bool:
         """Whether a refusal states a limit of the model's that the budget's cap was past."""
-        if refusal.status not in (400, 422):
-            return False
-        if context := _CONTEXT.search(str(refusal)):
+        said = re.sub(r"(?<=\d),(?=\d{3})", "", str(refusal))
+        if refusal.status in (400, 413, 422, 429) and (context := _CONTEXT.search(said)):
             self._context = int(context[1])
         elif refusal.needs_higher_cap:
-            stated = (int(word) for word in refusal.words if word.isdecimal() and len(word) < 9)
-            self._longest_reply = max((one for one in stated if 1000 <= one < cap), default=self._longest_reply)
+            stated = (int(number) for number in re.findall(r"\b\d{3,8}\b", said.partition(":")[2]))
+            # An odd one is a bound that it may not reach.
+            self._longest_reply = max((one - one % 2 for one in stated if one < cap), default=self._longest_reply)
+            if not self._spec.reply_cap:
+                refusal.help = (
+                    f"the budget sent a cap of {cap:,} tokens: set the seat's `max_tokens` to one that it takes"
+                )
         return self._fitted(cap, prompt) < cap
 
     def _reply(self, wire: Wire, response: Response["Stream"], with_tools: bool) -> Reply:
@@ -168,7 +176,9 @@ def _own_fields(
     usual = cap if cap and (usual or not own_caps) else usual
     options = {"model": spec.model, cap_field: usual, "temperature": spec.temperature}
     respelt = openai_responses.respelt if wire is openai_responses else dict[str, Json]
-    return _merged(dialect.body, respelt(options)), respelt({**spec.extra_body, **own_caps})
+    return _merged(dialect.body, respelt(options)), respelt(
+        {**spec.extra_body, **own_caps} | ({cap_field: cap} if cap and not own_caps else {})
+    )
 
 
 def _merged(body: Mapping[str, Json], changes: Mapping[str, Json]) -> dict[str, Json]:

@@ -91,7 +91,10 @@ def _expected(history: History) -> dict[str, Json]:
     if ending.status == "ok" or ending.failure:
         return {"failure": ending.failure} if ending.failure else {"result": ending.result}
     broken = [{"broken": clause["text"]} for clause in ending.clauses if clause["outcome"] == "broken"]
-    return {"status": ending.status} | (broken[0] if broken else {"code": ending.diagnostics[0]["code"]})
+    code = (
+        Kind.SEAT_FAILED.code if history.cause is Kind.CUT_OFF else ending.diagnostics[0]["code"]
+    )  # As `$error` gives.
+    return {"status": ending.status} | (broken[0] if broken else {"code": code})
 
 
 def _as_written(value: Json, history: History) -> Json:

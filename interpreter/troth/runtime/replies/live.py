@@ -93,7 +93,7 @@ class LiveReplies:
         reserved, asking = await budget.reserve(seat.spec, prompt, is_tool=call.acts), None
         used: Usage | Spending | None = None
         try:
-            await seat.gate.pace(in_line=not tried)
+            await seat.gate.pace(in_line=tried % 4 != 3)
             began = time.monotonic()
             attempts.begin(call, seat.spec, prompt, reserved.held)
             used, work = UNKNOWN_USAGE, self._send(seat, call, prompt, reserved, seconds, attempts)
@@ -146,7 +146,11 @@ class LiveReplies:
         if stream and not failure:
             stream.close(reply.content)
         is_cut = failure is not None and failure.kind is Kind.CUT_OFF
-        if (estimated := self._budget.estimate(seat.spec, reserved, reply, is_cut=is_cut)) and reserved.cap:
+        if (
+            (estimated := self._budget.estimate(seat.spec, reserved, reply, is_cut=is_cut))
+            and reserved.cap
+            and (is_cut or not failure)
+        ):
             reply = replace(reply, notices=(*reply.notices, _no_usage(seat.spec)))
         attempts.finish(call, reply, failure, estimated)
         await attempts.journal.flush()
