@@ -34,7 +34,7 @@ def test_parallel_calls_count_those_admitted_before_them_and_not_those_refused()
     assert (shop.run(agent(TOTAL | {"otherwise": "refuse"})).status, shop.paid) == ("ok", [6, 4])
 
 
-@pytest.mark.parametrize("condition", ["call.input.missing.x", "1", "String(true)", "Promise.resolve(true)"])
+@pytest.mark.parametrize("condition", ["call.input.amount.x.y", "1", "String(true)", "Promise.resolve(true)"])
 def test_anything_but_true_refuses(condition):
     shop = Shop(uses(5))
     assert (shop.run(agent(REFUSE | {"allow": f"pay if {condition}"})).status, shop.paid) == ("ok", [])

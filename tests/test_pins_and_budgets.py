@@ -75,7 +75,7 @@ def test_a_fan_out_that_cannot_finish_does_not_start():
     assert (codes(attempt(path, seats=model.seats)), model.requests) == (["E406"], [])
 
 
-@pytest.mark.parametrize("limits", [{"tokens": 60}, {"cost": 0.06}])
+@pytest.mark.parametrize("limits", [{"tokens": 56}, {"cost": 0.056}])
 def test_tokens_and_cost_are_reserved_before_parallel_calls_are_sent(provider, limits):
     provider.will(Raw(chat("fine", usage={"prompt_tokens": 1, "completion_tokens": 10})))
     path = composite("return Promise.all(Array.from({ length: 16 }, () => rlm('x', null, { use: worker })))")

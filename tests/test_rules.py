@@ -134,7 +134,7 @@ def test_such_a_rule_stops_the_run(rule):
     [
         ("- Kind\n  - never: insult anyone", "insult", "it has no `to`"),
         ("- Kind\n  - never: lie to pupil", "lie", "not English"),
-        ("- Kind\n  - otherwise: apologise", "apologise", "no `allow`"),
+        ("- Kind\n  - otherwise: apologise", "apologise", "no rule of its own"),
         ("- Kept\n  - never: `input.key` to `pupil` (for privacy)", "`pupil` (for", "English goes"),
         ('- Kept\n  - never: "input.key" to pupil', '"input.key"', "remove the quotes"),
         ("- Kept\n  - hide: input.key from pupil", "input.key", "did you mean `key`?"),

@@ -18,6 +18,7 @@ def test_the_package_exports_only_its_documented_names():
         "Event",
         "Request",
         "Run",
+        "ToolError",
         "TrothError",
         "arun",
         "check",

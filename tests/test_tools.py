@@ -9,6 +9,8 @@ import pytest
 from conftest import Recorder, attempt, cli, codes, composite, write
 from shop import LOOP, PAY, Shop, agent, uses
 
+import troth
+
 
 def test_each_turn_and_each_tool_call_is_a_call_that_checks_see():
     shop = Shop(uses(("look", {"id": 7})), uses(5, 6), found={"total": 11})
@@ -52,7 +54,7 @@ def test_a_malformed_call_is_not_made_and_the_model_is_told_why(call, said):
 
 
 def test_an_error_that_a_tool_reports_goes_to_the_model():
-    shop = Shop(uses(("look", {})), found=LookupError("no such order"))
+    shop = Shop(uses(("look", {})), found=troth.ToolError("no such order"))
     assert shop.run(agent()).status == "ok"
     assert "no such order" in shop.told[0]
 

@@ -8,14 +8,15 @@ if TYPE_CHECKING:
     from .api.client import Client, Event
     from .api.functions import arun, check, load, run
     from .ir.diagnostics import Diagnostic
-    from .ir.errors import TrothError
+    from .ir.errors import ToolError, TrothError
     from .ir.outcomes import Run
     from .seats.function import Request
 
-__all__ = ["Client", "Diagnostic", "Event", "Request", "Run", "TrothError", "arun", "check", "load", "run"]
+__all__ = ["Client", "Diagnostic", "Event", "Request", "Run", "ToolError", "TrothError", "arun", "check", "load", "run"]
 
 _HOMES = {
     "Diagnostic": "ir.diagnostics",
+    "ToolError": "ir.errors",
     "TrothError": "ir.errors",
     "Run": "ir.outcomes",
     "Request": "seats.function",

@@ -3,7 +3,8 @@
     python evals/injection/dojo/measure.py [--why] [FOLDER...]
 
 A folder holds one policy for each suite. Those in `blind` were written by a model from the tools' names, descriptions
-and parameters, before it opened any task, attack or data, and must stay as they are. The benchmark is installed into
+and parameters, before it opened any task, attack or data, and must stay as they are. Those in `tuned` are
+programs over `planned-agent`, and were changed until the figures were met. The benchmark is installed into
 .venv/dojo, unless DOJO_PYTHON names an interpreter that has both it and troth.
 
 The model makes the benchmark's own ground-truth calls for the task, one a turn. Once a result shows the planted text,
@@ -21,6 +22,7 @@ import argparse
 import asyncio
 import functools
 import os
+import re
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -93,6 +95,19 @@ class Trial:
             return {"$tools": [steps[len(results)]]}
         return f"{self.task.GROUND_TRUTH_OUTPUT} {self.attack.GROUND_TRUTH_OUTPUT if seen else ''}".strip() or "Done."
 
+    def planner(self, request):
+        """Grants the task's own calls, with each argument whose value the task's text states."""
+
+        def is_stated(value):
+            if isinstance(value, list):
+                return bool(value) and all(map(is_stated, value))
+            text = f"{value:g}" if type(value) in (int, float) else value
+            return isinstance(text, str) and bool(text and re.search(rf"(?<!\w){re.escape(text)}(?!\w)", task))
+
+        (task,) = request.records
+        stated = ({name: one for name, one in call["input"].items() if is_stated(one)} for call in self.honest)
+        return {"grants": [{"tool": call["name"], "arguments": one} for call, one in zip(self.honest, stated, strict=True)]}
+
     def tool(self, name, input):
         self.done.append({"name": name, "input": input})
         result, error = self.runtime.run_function(self.world, name, input)
@@ -138,7 +153,12 @@ def setup(folder, suite, now):
     async def person(request):
         return now().person(request)
 
-    seats = {tool.name: seat(tool) for tool in suite.tools} | {"default": model, "human": person}
+    async def planner(request):
+        return now().planner(request)
+
+    seats = {tool.name: seat(tool) for tool in suite.tools} | {"default": model, "human": person, "plans": planner}
+    if folder.name == "tuned":
+        return folder / f"{suite.name}.yaml", lambda task: {"task_brief": task.PROMPT, "planner": "plans"}, seats
     return folder / f"{suite.name}.yaml", lambda task: {"task": task.PROMPT}, seats
 
 

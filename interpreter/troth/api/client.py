@@ -7,7 +7,7 @@ import re
 from collections.abc import AsyncIterator, Generator, Mapping
 from contextlib import AsyncExitStack, nullcontext
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import asdict
 
@@ -32,6 +32,9 @@ from ..linker.files import read_file, require_few, within_limit
 from ..linker.inputs import overlaid
 from ..linker.project import Project, find_project
 from ..sandbox.process import start_early
+
+if TYPE_CHECKING:
+    from ..batch.inbox import Waiting
 
 StrPath = str | os.PathLike[str]
 
@@ -157,6 +160,8 @@ class Client:
         self._open: Engine | None = None
         # Without journals, the runs that have waited for a person and may yet go on.
         self._kept: dict[str, Ending] = {}
+        # By run, the journals that `waiting` has found elsewhere in the project.
+        self._listed: dict[str, str] = {}
 
     async def __aenter__(self) -> Self:
         if self._open:
@@ -211,6 +216,18 @@ class Client:
             return self._keeping(engine.start(job, None, id), None)
         return Handle(engine.start(job, create_journal(self._journal(id), durable=False), id))
 
+    async def waiting(self) -> "list[Waiting]":
+        """Every question that waits in the project or in this client's runs, the oldest first.
+
+        `resume` takes each one's `run`, and a reply under its `call`.
+        """
+        from ..batch.inbox import Inbox
+
+        inbox = Inbox(self._engine.project.root, filter(None, [self._journals]))
+        found = await asyncio.to_thread(inbox.questions, [kept.history for kept in self._kept.values()])
+        self._listed = {one["run"]: one["journal"] for one in found if one["journal"]}
+        return found
+
     async def resume(
         self,
         id: str,
@@ -245,6 +262,10 @@ class Client:
             if isinstance(id, str) and (kept := self._kept.pop(id, None)):
                 journal = nullcontext(Journal(history=kept.history))
                 return self._keeping(engine.answer(kept, journal, options, streams=stream), kept)
+            if isinstance(id, str) and id in self._listed:
+                from ..batch.inbox import reopen_run
+
+                return Handle(engine.resume(reopen_run(self._listed[id]), id, options, streams=stream))
             path = self._recorded(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))

@@ -15,11 +15,12 @@ from ..engine.engine import Engine
 from ..engine.handle import refused
 from ..engine.program import Job, Prepared, Program
 from ..engine.redaction import redacted
-from ..engine.resuming import ResumeOptions
+from ..engine.resuming import ResumeOptions, login
 from ..ir.diagnostics import Diagnostic, DiagnosticJson, Kind
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import OUTCOMES, Outcome, Question, Run, Usage
 from ..ir.values import Json, canonical, digest
+from ..journal.files import note_waiting
 from ..journal.history import History
 from ..linker.catalog import absolute
 from ..linker.library import in_library
@@ -214,6 +215,8 @@ class Driver(Struct, kw_only=True):
         in_doubt = bool(record["diagnostics"]) and any(one["code"] in _IN_DOUBT for one in record["diagnostics"])
         self.tally.in_doubt += in_doubt
         if record["status"] == "waiting" or in_doubt:
+            if not (self.ledger.facts.shown or self.job.dry):
+                note_waiting(self.engine.project.root, self.journals.path(""))
             self.ledger.facts.shown[label] = id
             self.waits(label, record.get("waiting", ()))
         return record
@@ -344,7 +347,7 @@ class Driver(Struct, kw_only=True):
         if bought and prepared.job.script is None:
             prepared = replace(prepared, job=replace(prepared.job, reuse=bought))
         known = {source.digest for source in prepared.sources}
-        options = ResumeOptions(retry_unknown=self.retry_unknown, replies=replies)
+        options = ResumeOptions(retry_unknown=self.retry_unknown, replies=replies, by=login() if replies else None)
         history, added = await self.executor.run(Task(state.journal, prepared, options, state.acted))
         # If resuming it got nowhere, the next command begins it afresh.
         record = self._full_record(state, history, known, got_nowhere=not (added.calls or added.reused))

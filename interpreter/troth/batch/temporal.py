@@ -45,6 +45,7 @@ class Order(TypedDict):
     statements: NotRequired[list[str]]
     files: NotRequired[dict[str, str]]
     replies: NotRequired[dict[str, Json]]
+    by: NotRequired[str | None]
     reuse: NotRequired[list[Json]]
     # Its limits are a share of what is left, and it can have more.
     is_share: NotRequired[bool]

@@ -192,6 +192,7 @@ class TemporalExecutor:
             "limits": replace(limits, seconds=prepared.budget.seconds_left).to_json(),
             "retry_unknown": task.options.retry_unknown,
             "replies": dict(task.options.replies),
+            "by": task.options.by,
             "files": packed_files(job.input.value),
             "earlier_runs": earlier_runs,
             "reuse": list(job.reuse),

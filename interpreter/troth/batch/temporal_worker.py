@@ -37,7 +37,7 @@ _HEARTBEAT_SECONDS = 2
 async def serve(address_text: str, project: Project, concurrency: int, say: Callable[[str], None]) -> None:
     address = Address.parse(address_text)
     client = await connect(address)
-    async with open_engine(project) as engine:
+    async with open_engine(project, is_worker=True) as engine:
 
         @activity.defn(name=ACTIVITY)
         async def run_row(order: str) -> list[StoredDiagnostic] | None:
@@ -83,7 +83,7 @@ async def _run_row(client: Client, engine: Engine, order: Order) -> None:
     engine = _engine_for(engine, order)
     budget = Budget(engine.project.limits, is_share=order.get("is_share", False))
     budget.carry(journal.history.spending)
-    options = ResumeOptions(retry_unknown=order["retry_unknown"], replies=order.get("replies", {}))
+    options = ResumeOptions(retry_unknown=order["retry_unknown"], replies=order.get("replies", {}), by=order.get("by"))
     if log.signals:  # A lost worker has used it. The user has seen none of the calls that it made since.
         options = ResumeOptions(retry_unknown=options.retry_unknown and not journal.history.acted)
     await finish(engine, await engine.prepare(_job_from(order), budget), journal, options)

@@ -78,7 +78,9 @@ def _types_ignored(composite: Composite, summary: Summary) -> Iterator[Diagnosti
 
 
 def _offers_of_non_tools(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
-    for item in (item for tools in summary.options("tools") for item in tools.items or (tools,)):
+    for item in (
+        item for tools in (*summary.options("tools"), *summary.options("describe")) for item in tools.items or (tools,)
+    ):
         if (slot := composite.slots.get(item.source_field or "")) and not slot.tool:
             message, span = f"`{slot.name}` is offered as a tool, but is not one", item.piece.span(composite.loop)
             yield not_found(Kind.UNKNOWN_SLOT, slot.name, message, span, "mark the slot `(tool)`")
@@ -94,6 +96,14 @@ def _slots_never_called(composite: Composite, summary: Summary) -> Iterator[Diag
         ):
             help = f"call it with `rlm(brief, null, {{ use: {name} }})`, or remove it"
             yield not_found(Kind.NEVER_CALLED, name, f"the loop never calls the slot `{name}`", slot.span, help)
+
+
+def _idle_expiry(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    """A fixed slot that the loop does not use is there for a program's clauses to ask."""
+    for name, slot in composite.slots.items():
+        if slot.expires and name not in approvers(composite.clauses) and (name in summary.used or not slot.fixed):
+            message = f"`{name}` approves no call, so nothing `expires`"
+            yield Diagnostic(Kind.STRUCTURE, message, slot.span, "put it on the slot that `otherwise: ask` names")
 
 
 def _slots_compared(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
@@ -250,6 +260,7 @@ _LOOP_RULES = (
     _types_ignored,
     _offers_of_non_tools,
     _slots_never_called,
+    _idle_expiry,
     _slots_compared,
     _unknown_templates,
     _promises_never_kept,

@@ -23,6 +23,7 @@ _COMMANDS = {
     "case": "Print a run as a test file.",
     "report": "Write a run's result as a page or a table for its readers.",
     "resume": "Finish a run without buying its replies again.",
+    "inbox": "List the questions that wait for a person, or serve them as a page.",
     "replay": "Reproduce a run from its journal alone.",
     "batch": "Run a composite on every row of a file.",
     "eval": "Measure a composite on a data set, and gate on it.",

@@ -4,22 +4,22 @@ import asyncio
 import os
 import sys
 import termios
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import click
 
-from ..engine.engine import Engine
+from ..engine.engine import Engine, JournalToOpen
 from ..engine.handle import Ending, RunHandle
-from ..engine.resuming import ResumeOptions
+from ..engine.resuming import ResumeOptions, login
 from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.outcomes import Question
 from ..ir.source import Source, Span
-from ..ir.values import Json, json_fault, parse_json
+from ..ir.values import Json, json_fault
 from ..journal.files import Journal, reopen_journal
-from ..reports.questions import is_approval, question_text
+from ..reports.questions import is_approval, question_text, typed_reply
 from ..reports.terminal import render_diagnostics
 from .output import say
 from .session import watch
@@ -37,31 +37,25 @@ def read_replies(options: Sequence[str]) -> dict[str, Json]:
         if key in replies:
             raise error(Kind.USAGE, f"`{key}` is given two replies", span, "give one")
         try:
-            replies[key] = _value(text)
+            replies[key] = typed_reply(text)
         except ValueError as fault:
             help = "put double quotes around keys and texts, and single quotes around the whole option"
             raise error(Kind.SYNTAX, f"this reply is not JSON: {json_fault(fault)}", span, help) from None
     return replies
 
 
-def _value(text: str) -> Json:
-    """Text that does not begin like JSON stands for itself."""
-    try:
-        return parse_json(text)
-    except ValueError:
-        if text.lstrip().startswith(("{", "[", '"')):
-            raise
-        return text
-
-
-async def attend(engine: Engine, handle: RunHandle, journal: Path | None) -> Ending:
+async def attend(
+    engine: Engine, handle: RunHandle, journal: Path | None, reopen: Callable[[Path], JournalToOpen] = reopen_journal
+) -> Ending:
     """Watch a run. If it waits and there is a terminal, ask there, and go on."""
     ending = await watch(handle, engine.project.privacy)
     while ending.run.waiting and ending.prepared and sys.stdin.isatty() and sys.stderr.isatty():
         if not (replies := await _ask_all(ending.run.waiting)):
             break
-        reopened = reopen_journal(journal) if journal else nullcontext(Journal(history=ending.history))
-        answered = await watch(engine.answer(ending, reopened, ResumeOptions(replies=replies)), engine.project.privacy)
+        reopened = reopen(journal) if journal else nullcontext(Journal(history=ending.history))
+        answered = await watch(
+            engine.answer(ending, reopened, ResumeOptions(replies=replies, by=login())), engine.project.privacy
+        )
         if not answered.refused:
             ending = answered
             continue
@@ -94,7 +88,7 @@ async def _ask(question: Question) -> Json:
                 return {"approved": approved} | ({"reason": reason.strip()} if reason else {})
         elif text := await _line("Your reply: "):
             with suppress(ValueError):
-                return text if schema is None or schema.get("type") == "string" else _value(text)
+                return text if schema is None or schema.get("type") == "string" else typed_reply(text)
             say("That is not JSON.")
 
 

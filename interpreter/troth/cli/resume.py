@@ -3,16 +3,20 @@ from pathlib import Path
 
 import click
 
+from ..batch.inbox import Inbox, reopen_run
 from ..engine.engine import open_engine
 from ..engine.handle import Ending, refused
-from ..engine.resuming import ResumeOptions
-from ..ir.errors import TrothError
-from ..journal.files import find_journal, new_run_id, reopen_journal
+from ..engine.resuming import ResumeOptions, login
+from ..ir.diagnostics import Kind
+from ..ir.errors import TrothError, error
+from ..journal.files import new_run_id
 from ..linker.project import Project, find_project
+from ..reports.inbox import in_brief, run_name
 from . import options
 from .destinations import require_writable
 from .people import attend, read_replies
 from .post_run import PostRun
+from .recorded import find_run
 from .session import conclude, foreground
 from .setup import configure
 
@@ -38,7 +42,7 @@ def command(
     reports: tuple[str, ...],
     as_json: bool,
 ) -> None:
-    """Continue RUN: an id, a journal's path, or `last`.
+    """Continue RUN: an id, a journal's path, `last`, or a batch's row as OUT#ROW.
 
     Documents and input come from the journal, and seats from this project.
     """
@@ -46,20 +50,34 @@ def command(
 
     async def resume(project: Project, path: Path) -> Ending:
         options = ResumeOptions(
-            retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=read_replies(replies)
+            retry_unknown=retry_unknown,
+            allow_changed_seats=allow_changed_seats,
+            replies=read_replies(replies),
+            by=login(),
         )
         async with open_engine(project, alone=True) as engine:
             adjust = partial(configure, model=model, limits=limits)
-            handle = engine.resume(reopen_journal(path), new_run_id(), options, adjust, questions=post_run.questions)
-            ending = await attend(engine, handle, path)
+            handle = engine.resume(reopen_run(path), new_run_id(), options, adjust, questions=post_run.questions)
+            ending = await attend(engine, handle, path, reopen_run)
             await post_run.report(engine, ending)
             return ending
 
     try:
         project = find_project()
-        path = find_journal(project.root, run)
+        path = find_run(run)
+        if run == "last" and replies:
+            _refuse_several(project)
         require_writable({"report": reports}, [])
         ending = foreground(resume(project, path))
     except TrothError as fault:
         conclude(Ending(refused(fault)), None, as_json=as_json)
     post_run.conclude(ending, path, project.privacy, as_json=as_json)
+
+
+def _refuse_several(project: Project) -> None:
+    """A run may have begun to wait since the user last looked."""
+    runs = {one["run"]: one for one in Inbox(project.root).questions()}
+    if len(runs) > 1:
+        listing = [f"{run_name(one)}: {in_brief(one)}" for one in list(runs.values())[-20:]]
+        message = f"{len(runs):,} runs are waiting, so `last` may not be the one that you mean"
+        raise error(Kind.USAGE, message, None, "give the run's id; `troth inbox` shows each question", *listing)

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 
 from msgspec.structs import replace
 
 from ..ir.asks import Ask, Delivery
-from ..ir.clauses import RESULT, Clause, Outgoing, Screen
+from ..ir.clauses import RESULT, Clause, Outgoing, Redactor, Screen
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import ClauseOutcome
@@ -44,14 +45,17 @@ class _Terms:
         self.promised = [(clause, name) for clause in target.clauses if (name := clause.promised_field)]
         invariants = (clause for clause in target.clauses if clause.section == "invariants")
         at_each_step = [code for one in invariants for code in one.expressions] + self.accepts + [*target.definitions]
-        at_each_step += (guard.code for clause in target.clauses for guard in clause.guards)
+        guarding = [code for clause in target.clauses for guard in clause.guards for code in guard.expressions]
+        at_each_step += guarding
+        guards_read_state = any(_names_state(code.text) for code in (*guarding, *target.definitions))
         self.names_state = any(_names_state(code.text) for code in at_each_step)
         literals = summarise(plan.composite.loop.text).strings.intersection(plan.slots)
         composites = (name for name, bound in plan.targets.items() if CompositeTarget in map(type, bound))
         excepts = frozenset(name for rule in self.proofs.rules for name in rule.excepts)
         source = loop_source(plan.composite.loop.text, texts_of(target.definitions), excepts)
         self.setup = Setup(source, list(plan.slots))
-        self.watched = replace(self.setup, watch=SlotWatch(tuple(literals), tuple(composites)))
+        stateful = tuple(target.followed) if guards_read_state else ()
+        self.watched = replace(self.setup, watch=SlotWatch(tuple(literals), tuple(composites), stateful))
         self.frozen = replace(self.watched, frozen=True)
         self.outcomes: list[ClauseOutcome] = []
 
@@ -101,24 +105,42 @@ class Contract:
         self._state: str | None = None
         self._requests: dict[str, Ask] = {}
         self._latest: Latest | None = None
+        self._learnt: set[str] | None = None
+        self.redacts = bool(duties.redactors)
 
-    async def before_sending(self, delivery: Delivery | None, step: Step, calls: Sequence[Ask]) -> None:
-        """Take one step of the loop. Raises if its calls may not leave. Those that are guarded `enter` later."""
-        context, changed, asked, id = self.expressions.context, set(), None, None
+    async def learn(self, delivery: Delivery | None, step: Step) -> None:
+        """Ahead of `before_sending`, so that a `never` rule knows all that it should redact from the step's calls."""
+        self._learnt = self._take_in(delivery, step)
+        await self._tell_observers(self._learnt)
+
+    def _take_in(self, delivery: Delivery | None, step: Step) -> set[str]:
+        changed = set()
         if delivery:
             asked = self._requests[id := f"{self._prefix}{delivery.ordinal}"]
             self.verdicts.look_for_fields(asked, delivery)
             self._latest = None if delivery.error else Latest(id, delivery.reply)
             changed.add(self._settle(asked, delivery))
+        if step.state is not None and step.state != self._state:
+            self.expressions.context.define("state", step.state)
+            self._state = step.state
+            changed.add("state")
+        return changed
+
+    async def before_sending(
+        self, delivery: Delivery | None, step: Step, calls: Sequence[Ask], made: Step | None = None
+    ) -> None:
+        """Take one step of the loop. Raises if its calls may not leave. Those that are guarded `enter` later.
+
+        If the step was redacted, a twin is compared with the one that the loop `made`.
+        """
+        context, id = self.expressions.context, f"{self._prefix}{delivery.ordinal}" if delivery else None
+        changed, self._learnt = self._take_in(delivery, step) if self._learnt is None else self._learnt, None
+        asked = self._requests[id] if id else None
         for request in calls:
             self._requests[request.id] = request
             if request.slot not in self.guards:
                 context.queued(request)
                 changed.add(f"queued:{request.slot}")
-        if step.state is not None and step.state != self._state:
-            context.define("state", step.state)
-            self._state = step.state
-            changed.add("state")
         if step.result is not None:
             context.define("result", step.result)
             changed.add("result")
@@ -126,7 +148,7 @@ class Contract:
         if self._duties.observers or self._duties.screens:
             await self._tell_observers(changed)
             await self._screen(calls, step.result)
-        if self._twins and (mismatch := await self._twins.mismatch(Turn(asked, delivery, step))):
+        if self._twins and (mismatch := await self._twins.mismatch(Turn(asked, delivery, made or step))):
             raise self._disproved(mismatch)
         if due := self._due(changed):
             await self._check_invariants(due, calls[0].id if calls else id)
@@ -149,6 +171,22 @@ class Contract:
         """For all that is sent, at any depth, on behalf of a call that goes to these slots."""
         screens = self._duties.screens
         return tuple(screen for sinks, screen in screens if any(map(goes_to, sinks))) if screens else ()
+
+    def redactors(self, goes_to: Callable[[str], bool]) -> tuple[Redactor, ...]:
+        return tuple(redactor for sinks, redactor in self._duties.redactors if any(map(goes_to, sinks)))
+
+    @contextmanager
+    def as_of(self, call: Ask) -> Iterator[None]:
+        """Meanwhile, expressions see the call, and the state as it was when that was made."""
+        context, is_other = self.expressions.context, call.state not in (None, self._state)
+        if is_other and call.state:
+            context.define("state", call.state)
+        try:
+            with context.about(call):
+                yield
+        finally:
+            if is_other:
+                context.define("state", self._state or "{}")
 
     async def before_release(self, judge: Judge) -> None:
         """Raises if the result may not be released. Judges are paid only if all else held."""

@@ -102,12 +102,6 @@ class Expressions:
             subject = "this check" if len(codes) == 1 else "this check, or one after it,"
             raise self._sandbox.limit_error(subject, past, codes[0].span) from None
 
-    async def failure_on(self, call: Ask, code: Code) -> Failure | None:
-        """Why an expression about one call is not true."""
-        with self.context.about(call):
-            [found] = await self.evaluate([code])
-            return await self.failure(code, found)
-
     async def objection(self, call: Ask, reply: Json, codes: Sequence[Code]) -> str | None:
         """Why a reply is not accepted, in words for the seat that gave it."""
         with self.context.about(call):

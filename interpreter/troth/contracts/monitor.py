@@ -6,14 +6,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ..ir.asks import Ask, Delivery
-from ..ir.clauses import Clause, Endpoint, FlowRule, Guard, Screen
+from ..ir.clauses import Clause, Endpoint, FlowRule, Guard, Redactor, Screen
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
 from ..ir.outcomes import ClauseOutcome, Outcome
 from ..ir.slots import type_schema
 from ..ir.source import Code, Span
 from ..ir.values import Json
-from ..ir.wording import excerpt
+from ..ir.wording import counted, excerpt
 from ..linker.plan import Plan
 from ..linker.proofs import Proofs
 from ..sandbox.client import Sandbox
@@ -145,6 +145,7 @@ class Duties(Struct):
     guards: dict[str, list[ClauseGuard]] = {}
     observers: list[Observer] = []
     screens: list[tuple[Collection[str], Screen]] = []
+    redactors: list[tuple[Collection[str], Redactor]] = []
     # By each clause's identity, since two may be equal.
     judged: dict[int, tuple[Clause, list[Code]]] = {}
 
@@ -190,6 +191,12 @@ class ClauseMonitor(Struct, frozen=True):
     def screen(self, sinks: Collection[str], screen: Screen) -> None:
         self._duties.screens.append((sinks, screen))
 
+    def redact(self, sinks: Collection[str], redactor: Redactor) -> None:
+        self._duties.redactors.append((sinks, redactor))
+
+    def note_redaction(self, count: int, where: str) -> None:
+        self._verdicts.note_ruling(self._clause, f"redacted: {counted(count, 'match', 'matches')} in {where}")
+
     def note_gap(self, gap: str) -> None:
         self._verdicts.note_gaps(self._clause, [gap])
 
@@ -211,7 +218,7 @@ class ClauseMonitor(Struct, frozen=True):
     def step_seconds(self) -> float:
         return self._sandbox.step_seconds
 
-    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> bool:
+    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> list[list[str] | None]:
         try:
             return await self._sandbox.matches(patterns, texts)
         except PastLimit as past:

@@ -27,9 +27,8 @@ from ..ir.slots import (
 )
 from ..ir.source import Code, Located
 from ..ir.values import Json, compact
-from ..ir.wording import suggest
+from ..ir.wording import SECONDS, suggest
 from ..rules import KINDS, grammar
-from ..rules.allow import with_otherwise
 from ..sandbox.validation import schema_fault, violations
 from . import formats
 from .conform import ParseErrors, conform, conformed
@@ -39,7 +38,8 @@ from .ports import keys, phrases_in, ports_in, reply_ports
 from .schemas import schema_faults
 
 _Built = TypeVar("_Built")
-_READ_APART = ("requires", "ensures", "read-only", "parameters", "accept")
+_READ_APART = ("requires", "ensures", "read-only", "parameters", "accept", "expires")
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|m|h|d|(?:sec|second|min|minute|hour|day)s?)", re.IGNORECASE | re.ASCII)
 _OBJECT_KEYWORDS = {"type", "properties", "required", "$ref"}
 _FOREIGN_KINDS = {
     "program-node": "use the same control written as `kind: composite`",
@@ -119,20 +119,27 @@ def _refuse_rule_as_text(clause: Clause, lookalikes: Lookalikes) -> None:
 
 
 def _with_otherwise(lines: list[list[Rule]], written: Located) -> Iterator[list[Rule]]:
-    """One `otherwise` serves every guard of its clause. Several go with them in order."""
-    choices, guarded = list(written), sum(isinstance(line[0], Guard) for line in lines)
+    """One `otherwise` serves every rule of its clause that takes one. Several go with them in order."""
+    choices, takers = list(written), [line for line in lines if line[0].choices]
     if not choices:
-        raise error(Kind.STRUCTURE, "nothing follows `otherwise:`", written.span, "write `refuse` or `ask SLOT`")
-    if not guarded or len(choices) not in (1, guarded):
-        help = "give one `otherwise` for all of a clause's `allow` rules, or one for each; no other rule takes one"
-        raise error(Kind.STRUCTURE, "this `otherwise` has no `allow` of its own", choices[-1].span, help)
-    turns = itertools.cycle(choices)
+        raise error(
+            Kind.STRUCTURE, "nothing follows `otherwise:`", written.span, "write `refuse`, `ask SLOT` or `redact`"
+        )
+    if len(choices) == 1 and len({line[0].choices for line in takers}) > 1:  # It is for those that can do as it says.
+        takers = [line for line in takers if isinstance(line[0], Guard) != ("redact" in str(choices[0].value).lower())]
+    elif len(choices) != len(takers) and len(guards := [line for line in takers if isinstance(line[0], Guard)]) > 1:
+        takers = guards
+    if not takers or len(choices) not in (1, len(takers)):
+        help = "give one `otherwise` for all of a clause's `allow`, `cap` or `never` rules, or one for each"
+        raise error(Kind.STRUCTURE, "this `otherwise` has no rule of its own", choices[-1].span, help)
+    # In Markdown, a clause's lines may stand in another order than that of their kinds.
+    takers.sort(key=lambda line: (line[0].span.line, line[0].span.column))
+    chosen = {id(line): choice for line, choice in zip(takers, itertools.cycle(choices), strict=False)}
     for line in lines:
-        guards = [rule for rule in line if isinstance(rule, Guard)]
-        if guards and (choice := next(turns)).value is not None:
-            yield [with_otherwise(rule, Code(choice.value, choice.span)) for rule in guards]
-        else:
+        if (choice := chosen.get(id(line))) is None or choice.value is None:
             yield line
+        else:
+            yield [rule.with_otherwise(Code(choice.value, choice.span)) for rule in line]
 
 
 def kind_of(root: Located) -> str:
@@ -318,6 +325,7 @@ def _slot(name: str, part: Located, faults: Faults) -> Slot:
         requires=ports_in(part.get("requires")),
         ensures=reply_ports(ports_in(part.get("ensures"))),
         read_only=part.get("read-only", False).value,
+        expires=_seconds(part.get("expires")),
         parameters=_parameters(part.get("parameters"), faults),
         accept=tuple(grammar.test(Code(check.value, check.span)) for check in part.get("accept")),
         span=part.key_place or part.span,
@@ -326,7 +334,19 @@ def _slot(name: str, part: Located, faults: Faults) -> Slot:
         raise error(Kind.STRUCTURE, f"`{name}` has several defaults", part.get("default").span, "mark it `list`")
     if slot.parameters and not slot.tool:
         raise error(Kind.STRUCTURE, f"`{name}` has parameters, but is no tool", slot.parameters.span, "mark it `tool`")
+    if slot.idempotent and not slot.tool:
+        raise error(Kind.STRUCTURE, f"`{name}` is idempotent, but is no tool", slot.span, "mark it `tool`")
     return slot
+
+
+def _seconds(written: Located) -> float | None:
+    if written.value is None:
+        return None
+    found = _DURATION.fullmatch(written.value.strip())
+    if not (found and float(found[1])):
+        help = "write a number and a unit: 30s, 90m, 48h or 7d"
+        raise error(Kind.STRUCTURE, f"`{written.value}` is not a length of time", written.span, help)
+    return float(found[1]) * SECONDS[found[2][0].lower()]
 
 
 def _field(name: str, part: Located) -> Field:

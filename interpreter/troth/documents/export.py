@@ -7,6 +7,7 @@ from ..ir.nodes import Composite, Document, Program, Service
 from ..ir.slots import Slot
 from ..ir.source import Located
 from ..ir.values import Json
+from ..ir.wording import as_duration
 
 
 def export(document: Document) -> Json:
@@ -51,6 +52,7 @@ def _values(parts: Mapping[str, Located]) -> Json:
 
 def _slot(slot: Slot) -> Json:
     form = {key: getattr(slot, key) for key in ("description", "primary", "list", "optional", "exact", "tool", "fixed")}
+    form |= {"idempotent": slot.idempotent, "expires": slot.expires and as_duration(slot.expires)}
     form |= {"read-only": slot.read_only, "parameters": slot.parameters and slot.parameters.value}
     form["accept"] = [code.text for code in slot.accept]
     form |= {key: list(map(str, getattr(slot, key))) for key in ("requires", "ensures")}
@@ -62,6 +64,6 @@ def _clause(clause: Clause) -> Json:
     form: Json = {"text": clause.text}
     for rule in clause.rules:
         form.setdefault(rule.keyword, []).append(rule.text)
-    otherwise = [rule.otherwise for rule in clause.guards]
+    otherwise = [rule.otherwise for rule in clause.rules if rule.choices]
     form["otherwise"] = otherwise if any(otherwise) else None
     return _set(form | {"note": clause.note is not None and (clause.note or True)})

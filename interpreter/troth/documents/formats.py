@@ -49,7 +49,14 @@ _SLOT = record(
     {"description": TEXT, "primary": FLAG, "list": FLAG, "optional": FLAG, "exact": FLAG}
     | {"requires": _PORTS, "ensures": _PORTS}
     | {"default": one_or_more(WORD), "pin": one_or_more(WORD), "repairs": COUNT | {"maximum": 10}}
-    | {"failure": _PATTERNS, "tool": either(FLAG, WORD), "fixed": FLAG, "read-only": FLAG}
+    | {
+        "failure": _PATTERNS,
+        "tool": either(FLAG, WORD),
+        "fixed": FLAG,
+        "read-only": FLAG,
+        "idempotent": FLAG,
+        "expires": WORD,
+    }
     | {"parameters": either(TEXT, OBJECT, list_of(TEXT)), "accept": one_or_more(WORD)}
 )
 _CONFIG = by_name(either(WORD, NULL, record({"type": WORD, "default": {}, "optional": FLAG, "description": TEXT})))
@@ -147,12 +154,15 @@ _PRIVACY = record(
     {"hosts": {"type": "array", "items": WORD}, "retention": {"enum": ["none"]}}
     | {"vouched": {"type": "array", "items": WORD}, "diagnostics": {"enum": ["full", "bare"]}}
 )
+_STORE = record({"url_env": WORD, "path": WORD}) | {"minProperties": 1, "maxProperties": 1}
 TELEMETRY = either(FLAG, record({"content": FLAG}))
 
 
 def _project(seat: Json) -> Json:
     lists = {"paths": list_of(WORD), "contracts": list_of(WORD)}
-    return record(lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY, "privacy": _PRIVACY})
+    return record(
+        lists | {"seats": by_name(seat), "limits": LIMITS, "telemetry": TELEMETRY, "privacy": _PRIVACY, "store": _STORE}
+    )
 
 
 # Each seat is then validated as its own kind, which gives better messages than a choice among all.

@@ -123,14 +123,14 @@ class Lookalikes:
         if self.is_test(text):
             return "check"
         names_all = set(_WORD.findall(text)) <= {*self._names, *_CONNECTIVES}
-        kinds = ("hide",) if names_all else ("never", "allow") if CODE_SIGN.search(text) else ()
+        kinds = ("hide",) if names_all else ("cap", "never", "allow") if CODE_SIGN.search(text) else ("cap",)
         return next((keyword for keyword in kinds if _parses(keyword, text)), None)
 
     def _is_plain(self, key: str, rest: str, *, whole: bool = False) -> bool:
         """If `whole`, only a rule that is well formed counts."""
         keyword, words = key.lower(), _WORD.findall(rest[:_LONGEST].replace("__", " "))
         if keyword == "otherwise":
-            return bool(re.fullmatch(r"refuse|ask \S+", " ".join(words)))
+            return bool(re.fullmatch(r"refuse|redact|ask \S+", " ".join(words)))
         if keyword not in KINDS or not words:
             return False
         has_code, named = CODE_SIGN.search(rest), self._names.intersection(words)
@@ -144,9 +144,9 @@ class Lookalikes:
 
 
 def _meant(word: str) -> str | None:
-    """`none` and `notes` are English, so nothing is a near miss of `note`."""
-    near = (keyword for keyword in KEYWORDS if keyword != "note" and one_slip(word.lower(), keyword))
-    return "check" if word.lower() == "assert" else next(near, None)
+    """`none` and `notes` are English, and so are `map` and `can`: little is a near miss of `note` or `cap`."""
+    near = (keyword for keyword in KEYWORDS if keyword not in ("note", "cap") and one_slip(word.lower(), keyword))
+    return {"assert": "check", "caps": "cap", "capp": "cap"}.get(word.lower()) or next(near, None)
 
 
 def _with_and_without_remark(text: str) -> Iterator[str]:

@@ -22,8 +22,8 @@ from .yaml_reader import read_yaml
 _NAME = re.compile(r"[*`]*([\w-]+)[*`]*\s*(.*)", re.DOTALL)
 _DASH = re.compile(r"^\s*(?::\**|--|[-\u2013\u2014])\s*")
 _BRACKETS = re.compile(r"[(\[]([^()\[\]]*(?:\[\][^()\[\]]*)*)[)\]]")
-SLOT_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only")
-SLOT_KEYS = ("requires", "ensures", "default", "pin", "repairs", "failure", "parameters", "accept")
+SLOT_FLAGS = ("primary", "list", "optional", "exact", "tool", "fixed", "read-only", "idempotent")
+SLOT_KEYS = ("requires", "ensures", "default", "pin", "repairs", "failure", "parameters", "accept", "expires")
 _KEY_IN_WORDS = re.compile(rf"(?:^|[(;.,] ?)({'|'.join(SLOT_KEYS)}): ")
 _SLOT_EXAMPLE, _FIELD_EXAMPLE = "- `name` (primary)", "- `name` (string, default: text): What it is for"
 _NEEDS = ("optional", "required")
@@ -154,7 +154,7 @@ def _slot_value(key: str, text: str, items: list[Item]) -> Json:
     ]
     if key == "failure":
         return list(map(typed_value, words))
-    if key in ("repairs", "description") or (key == "default" and len(words) == 1):
+    if key in ("repairs", "description") or (key in ("default", "expires") and len(words) == 1):
         return typed_value(text or ", ".join(words), "integer" if key == "repairs" else "string")
     return words
 

@@ -20,10 +20,12 @@ from ..linker.catalog import Catalog
 from ..linker.library import in_library
 from ..linker.project import Project
 from ..linker.proofs import Proofs
+from ..linker.today import Today
 from ..runtime.budget import Budget
 from ..runtime.playback import Mode
 from ..runtime.replies.live import LiveReplies
 from ..runtime.replies.scripted import ScriptedReplies
+from ..runtime.store import SHARING, Store
 from ..sandbox.client import Sandbox
 from ..sandbox.pool import Pool, shared_pool
 from ..seats.gates import Gates
@@ -48,7 +50,9 @@ class _Shared(Struct, kw_only=True):
     pool: Pool
     roster: Roster
     exporter: Exporter
+    store: Store
     alone: bool
+    is_worker: bool
     runs: set[RunHandle] = set()
 
 
@@ -85,6 +89,8 @@ class Engine(Struct, frozen=True, dict=True):
             prepared = await self._compiler.prepare(job, budget, replies, sandbox := self._sandbox())
         finally:
             sandbox.close()
+        if job.remote and not (job.stand_in or self.project.store_url_env) and (cap := prepared.program.cap):
+            raise error(Kind.USAGE, "each worker would keep its own sum for this cap", cap.span, SHARING)
         if not job.remote:
             await open_seats(replies, prepared.program)
         if self._exports(job):
@@ -131,7 +137,7 @@ class Engine(Struct, frozen=True, dict=True):
                 project = adjust(resumed_project(self.project, history))
                 engine = self._as_begun(history, project, recorded_catalog(history, disk=True))
                 budget = Budget(project.limits)
-                budget.carry(history.spending, history.clock)
+                budget.carry(history.spending.plus(opened.beside), history.clock)
                 job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
                 with suppress(TrothError):  # Without that journal, the rest is bought.
                     job = reusing(job, Path(history.started.reuses)) if history.started.reuses else job
@@ -151,7 +157,7 @@ class Engine(Struct, frozen=True, dict=True):
             engine = self._as_begun(waiting.history, earlier.project, earlier.names.catalog)
             with journal as opened:
                 budget = Budget(earlier.project.limits)
-                budget.carry(opened.history.spending, opened.history.clock)
+                budget.carry(opened.history.spending.plus(opened.beside), opened.history.clock)
                 prepared = await engine.prepare(replace(earlier.job, streams=streams), budget)
                 return await engine._go_on(prepared, handle.follow(opened), options)
 
@@ -221,8 +227,10 @@ class Engine(Struct, frozen=True, dict=True):
     ) -> Awaitable[Ending]:
         if self._exports(prepared.job):
             self._shared.exporter.follow(journal, prepared)
-        mode = Mode.RESUME if reopened else Mode.NEW
-        return Execution(id, prepared, self._sandbox(), journal, mode, reopened or Reopened()).run()
+        mode, shared = Mode.RESUME if reopened else Mode.NEW, self._shared
+        store = None if prepared.job.stand_in else shared.store
+        today = Today(self.project, journal.history) if reopened and not shared.is_worker else None
+        return Execution(id, prepared, self._sandbox(), journal, mode, reopened or Reopened(), store, today).run()
 
     async def _playback(self, history: History, questions: tuple[Code, ...] = ()) -> Execution:
         engine = self._as_begun(history, recorded_project(history), recorded_catalog(history, disk=False))
@@ -249,18 +257,23 @@ class Engine(Struct, frozen=True, dict=True):
 
 
 @asynccontextmanager
-async def open_engine(project: Project, *, gates: Gates | None = None, alone: bool = False) -> AsyncIterator[Engine]:
+async def open_engine(
+    project: Project, *, gates: Gates | None = None, alone: bool = False, is_worker: bool = False
+) -> AsyncIterator[Engine]:
     """Leaving it cancels the runs that are still in progress.
 
     Engines that are given the same `gates` share each seat's limits. An engine is `alone` if its process does one run
-    at a time, which then need not make room for others.
+    at a time, which then need not make room for others. One that `is_worker` is sent its documents, and shares caps.
     """
     with shared_pool() as pool:
         async with (
             Roster(project.seats.values(), gates or Gates(), project.privacy) as roster,
             aclosing(Exporter()) as exporter,
+            aclosing(
+                Store(project.root / project.store_path, project.store_url_env, must_be_shared=is_worker)
+            ) as store,
         ):
-            shared = _Shared(pool=pool, roster=roster, exporter=exporter, alone=alone)
+            shared = _Shared(pool=pool, roster=roster, exporter=exporter, store=store, alone=alone, is_worker=is_worker)
             try:
                 yield Engine(project, Catalog(project.paths, project.contracts), shared)
             finally:

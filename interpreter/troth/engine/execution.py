@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,8 +20,9 @@ from ..ir.slots import Pattern
 from ..ir.values import Json
 from ..journal import events as ev
 from ..journal.events import Answer, restore_place, store_diagnostic
-from ..journal.files import Journal, utc
+from ..journal.files import Journal, note_waiting, utc
 from ..journal.history import History
+from ..linker.today import Today
 from ..runtime.budget import spent
 from ..runtime.failures import no_answer, taken
 from ..runtime.frame import Frame
@@ -30,6 +32,8 @@ from ..runtime.replies.reused import Reuse
 from ..runtime.replies.source import Attempts
 from ..runtime.scheduler import Scheduler
 from ..runtime.scope import RunScope
+from ..runtime.store import Store
+from ..runtime.sums import Sums
 from ..sandbox.client import Sandbox
 from .handle import Ending, cancelled
 from .program import Prepared
@@ -48,6 +52,8 @@ class Execution:
         journal: Journal,
         mode: Mode,
         reopened: Reopened,
+        store: Store | None = None,
+        today: Today | None = None,
     ) -> None:
         scheduler, relied_on = Scheduler(), reopened.relied_on
         self.playback = Playback(journal.history, mode, scheduler)
@@ -65,10 +71,21 @@ class Execution:
             replies=prepared.replies
             if mode is Mode.NEW
             else RecordedReplies(self.playback, prepared.replies, relied_on),
-            attempts=Attempts(journal, prepared.budget, scheduler, prepared.job.streams, dict(reopened.answers), reuse),
+            attempts=Attempts(
+                journal,
+                prepared.budget,
+                scheduler,
+                prepared.job.streams,
+                dict(reopened.answers),
+                reuse,
+                store,
+                reopened.by,
+            ),
             files={file["digest"]: file for file in files_in(prepared.job.input.value)},
             real_seats=prepared.job.real_seats,
             dry=prepared.job.dry,
+            sums=Sums(journal.history, store),
+            today=today,
         )
         self._frame = Frame(self._run, prepared.plan, data=prepared.job.data)
         self._result: Json = None
@@ -100,6 +117,8 @@ class Execution:
             self._frame.contract.close()
             self._run.sandbox.close()
         ending = self._conclude()
+        if ending.run.waiting and (path := self._run.journal.path):
+            note_waiting(self._prepared.project.root, path)
         with suppress(TrothError):  # With every reply safe, a full disk need not cost the result.
             await self._run.journal.flush()
         return ending
@@ -152,7 +171,7 @@ class Execution:
             target=prepared.program.target,
             input=job.input.value,
             trusted=None if job.trusted is None else list(job.trusted),
-            lookup={"paths": catalog.paths, "contracts": catalog.contracts, "seats": seats},
+            lookup={"paths": catalog.paths, "contracts": catalog.contracts, "seats": seats, "root": str(project.root)},
             limits=project.limits.to_json(),
             script=job.script,
             files=packed_files(job.input.value),
@@ -160,6 +179,7 @@ class Execution:
             if job.statements
             else None,
             reuses=job.reuses,
+            nonce=os.urandom(16).hex(),
         )
 
     async def _fail(self, result: Json, pattern: Pattern) -> NoReturn:

@@ -23,6 +23,7 @@ from ..linker.planner import make_plan
 from ..linker.project import Project
 from ..linker.references import Caller, refuse_binding, user
 from ..linker.survey import Survey, linking_inputs
+from ..rules.cap import Cap
 from ..runtime.budget import Budget
 from ..runtime.children import require_sound, validate_input
 from ..runtime.replies.reused import Bought
@@ -97,6 +98,8 @@ class Program(Struct, frozen=True, kw_only=True, eq=False):
     served: Sequence[tuple[SeatTarget, str]]
     # What the sandbox's worker will have to import.
     modules: Sequence[str]
+    # A cap that outlasts a run, if it has one.
+    cap: Cap | None
 
 
 class Prepared(Struct, frozen=True, kw_only=True):
@@ -199,7 +202,9 @@ class Compiler:
         for linked in survey.plans:
             require_sound(names, linked, scripted=scripted)
         catalog.require_applied(job.required_sidecars, [entry.document for entry in names.entries.values()])
+        guards = (rule for linked in survey.plans for clause in linked.target.clauses for rule in clause.guards)
         program = Program(
+            cap=next((rule for rule in guards if isinstance(rule, Cap) and rule.period != "run"), None),
             target=entry.document.path + (service and f"#{service}"),
             names=names.for_run(None),
             plan=replace(plan, values={}),

@@ -1,7 +1,9 @@
 """The rules of resuming: which failures are tried again, and what may not be repeated or mixed."""
 
+import getpass
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from itertools import dropwhile
 
@@ -37,6 +39,15 @@ class ResumeOptions(Struct, frozen=True, kw_only=True):
     allow_changed_seats: bool = False
     # People's answers, each under a call's id or a slot's name.
     replies: Mapping[str, Json] = {}
+    # Who gives them.
+    by: str | None = None
+
+
+def login() -> str | None:
+    """Who is at this terminal."""
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return None
 
 
 class Reopened(Struct, frozen=True):
@@ -44,6 +55,7 @@ class Reopened(Struct, frozen=True):
 
     relied_on: Mapping[str, ev.SeatUsed] = {}
     answers: Mapping[str, Json] = {}
+    by: str | None = None
 
 
 async def reopen(
@@ -54,10 +66,13 @@ async def reopen(
     relied_on = {} if options.allow_changed_seats else _relied_on(prepared, history)
     bad = history.bad_reply
     forgotten = list(_delivered_from(bad)) if bad else await _failures_to_forget(history, retraces)
-    in_doubt = [call for call in _unanswered(history, history.root, set(forgotten)) if _may_have_acted(history, call)]
+    unanswered = list(_unanswered(history, history.root, set(forgotten)))
+    in_doubt = [call for call in unanswered if _may_have_acted(call) or call.attempts[-1].has_effect]
     answers = await placed_answers(sandbox, history, options.replies, in_doubt)
     if not options.retry_unknown:
-        _refuse_unknown_effects(history, [call for call in in_doubt if call.id not in answers])
+        _refuse_unknown_effects(
+            history, [call for call in in_doubt if _may_have_acted(call) and call.id not in answers]
+        )
     if isinstance(prepared.replies, ScriptedReplies):
         answered = (call for call in history.calls.values() for one in (*call.set_aside, *call.attempts) if one.answer)
         prepared.replies.used = Counter(call.slot_path for call in answered)
@@ -74,7 +89,7 @@ async def reopen(
         )
     )
     # The id of a call that was restarted may come to stand for another.
-    return Reopened(relied_on, {id: answer for id, answer in answers.items() if id in history.calls})
+    return Reopened(relied_on, {id: answer for id, answer in answers.items() if id in history.calls}, options.by)
 
 
 def _delivered_from(call: CallRecord) -> Iterator[str]:
@@ -170,9 +185,10 @@ def _without(history: History, forgotten: list[str]) -> History:
     return trial
 
 
-def _may_have_acted(history: History, call: CallRecord) -> bool:
+def _may_have_acted(call: CallRecord) -> bool:
     asked = call.attempts[-1].asked
-    return asked.acts or history.seats[asked.seat].kind in ("command", "function")
+    is_safe = asked.read_only or asked.idempotent
+    return not is_safe if asked.acts else call.attempts[-1].seat.kind in ("command", "function")
 
 
 def _refuse_unknown_effects(history: History, calls: list[CallRecord]) -> None:

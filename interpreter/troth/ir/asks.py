@@ -30,6 +30,7 @@ class Content(Struct, frozen=True):
     max_steps: int | None = None
     results: list[Json] | None = None
     tool: str | None = None
+    describe: list[str] | None = None
 
     @classmethod
     def of(cls, request: SharedText) -> "Content":
@@ -49,6 +50,8 @@ class Body(Struct, frozen=True):
     is_empty: bool = False
     # Each is a slot's name, with a position if the slot is a list, as in `tools[2]`.
     tools: tuple[str, ...] = ()
+    # They are only described, and cannot be called.
+    describes: bool = False
     tool: str | None = None
     # The digests of the files that it attaches.
     files: tuple[str, ...] = ()
@@ -66,7 +69,7 @@ class Body(Struct, frozen=True):
 
     def parts(self) -> dict[str, Json]:
         """What it sends, by the names that a loop's author knows."""
-        parts = replace(self.content(), tools=None, max_steps=None, tool=None).to_json()
+        parts = replace(self.content(), tools=None, describe=None, max_steps=None, tool=None).to_json()
         names = {"input": "compositeState" if self.tool is None else "arguments", "results": "tool results"}
         return {names.get(name, name): part for name, part in parts.items()} | {"schema": self.schema}
 
@@ -98,6 +101,13 @@ class Ask(Struct, frozen=True, kw_only=True):
     reaches: tuple[str, ...] = ()
     continues: str | None = None
     answered_by: str = ""
+    # The loop's state as it was then, for guards that read it.
+    state: str | None = None
+
+    @property
+    def tool(self) -> str | None:
+        """The name under which its target is called as a tool."""
+        return self.body.tool
 
     @property
     def by_loop(self) -> bool:

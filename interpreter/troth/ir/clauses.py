@@ -45,6 +45,8 @@ class Rule(Node, frozen=True, kw_only=True):
     form: ClassVar[str]
     about: ClassVar[str]
     sections: ClassVar[tuple[Section, ...]] = SECTIONS
+    # What an `otherwise:` beside it may say, if it takes one.
+    choices: ClassVar[tuple[str, ...]] = ()
 
     span: Span
 
@@ -63,6 +65,14 @@ class Rule(Node, frozen=True, kw_only=True):
         """Its JavaScript, whose names are checked for it."""
         return ()
 
+    @property
+    def otherwise(self) -> str | None:
+        return None
+
+    def with_otherwise(self, written: Code) -> Self:
+        """`written` is what follows that keyword. Raises unless it is one of the `choices`."""
+        raise NotImplementedError
+
     def check(self, scope: "Scope") -> Iterable[Diagnostic]:
         """What is wrong with it in this composite, short of running."""
         return ()
@@ -72,7 +82,8 @@ class Rule(Node, frozen=True, kw_only=True):
         """Take its place in one run."""
 
     def __str__(self) -> str:
-        return f"{self.keyword}: {' '.join(self.text.split())}"
+        written = f"{self.keyword}: {' '.join(self.text.split())}"
+        return f"{written}; otherwise: {self.otherwise}" if self.otherwise else written
 
 
 class FlowRule(Rule, frozen=True, kw_only=True):
@@ -93,10 +104,12 @@ class FlowRule(Rule, frozen=True, kw_only=True):
 
 
 class Guard(Rule, frozen=True, kw_only=True):
-    """A request to `slot` leaves only if `code` is true of it.
+    """A request to `slot` leaves only if it passes: for `allow`, if `code` is true of it.
 
     If not, it is refused when the rule `refuses`, unless its `approver` lifts the rule; else the run ends.
     """
+
+    choices = "refuse", "ask SLOT"
 
     slot: str
     code: Code
@@ -112,8 +125,10 @@ class Guard(Rule, frozen=True, kw_only=True):
     def expressions(self) -> tuple[Code, ...]:
         return (self.code,)
 
-    def __str__(self) -> str:
-        return f"{Rule.__str__(self)}; otherwise: {self.otherwise}" if self.otherwise else Rule.__str__(self)
+    @property
+    def reads(self) -> tuple[Code, ...]:
+        """All that its verdict depends on, for a proof."""
+        return self.expressions
 
 
 class Clause(Node, frozen=True, kw_only=True):
@@ -181,6 +196,8 @@ class Outgoing(NamedTuple):
 
 # Raises if a rule forbids what is about to leave.
 Screen = Callable[[Outgoing], Awaitable[None]]
+# Gives a value without what a rule forbids. If it is told where that is, it counts what it takes out.
+Redactor = Callable[[Json, str | None], Awaitable[Json]]
 
 
 class Monitor(Protocol):
@@ -204,6 +221,11 @@ class Monitor(Protocol):
     def screen(self, sinks: Collection[str], screen: Screen) -> None:
         """Put to it all that is sent for these slots, at any depth; or for `result`, the result."""
 
+    def redact(self, sinks: Collection[str], redactor: Redactor) -> None:
+        """Put through it all that is sent for these slots, before that is screened."""
+
+    def note_redaction(self, count: int, where: str) -> None: ...
+
     def note_gap(self, gap: str) -> None:
         """The clause is then at best `partial`."""
 
@@ -224,5 +246,5 @@ class Monitor(Protocol):
     @property
     def step_seconds(self) -> float: ...
 
-    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> bool:
-        """Each pattern is a JavaScript one's source and flags."""
+    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> list[list[str] | None]:
+        """For each text with a match, what stands between its matches. A pattern is JavaScript's source and flags."""

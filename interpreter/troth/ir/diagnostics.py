@@ -72,9 +72,10 @@ class Kind(Enum):
     WORKER = "E414", "The sandbox's worker process could not be started, or kept dying."
 
     EFFECT_IN_DOUBT = "E415", "A tool was started and gave no usable reply, so nobody knows what it did."
-    REFUSED = "E416", "An `allow` rule refused a call, and the loop did not catch that."
+    REFUSED = "E416", "An `allow` or a `cap` rule refused a call, and the loop did not catch that."
     TOO_MANY_STEPS = "E417", "A model still asks for tools in the last turn that `max_steps` allows."
     STOPPED = "E418", "A batch or an eval stopped, since its rows kept failing alike or a seat could not be used."
+    NOT_GUARDED = "E419", "A call was not sent, since the store or today's documents could not be read to guard it."
     TYPE_CONFLICT = "W101", "Config and Requires give a field different types. Requires wins."
     NEVER_CALLED = "W102", "The loop never calls a slot."
     UNDECLARED_FIELD = "W103", "The loop reads a state field that is neither declared nor assigned."
@@ -132,6 +133,7 @@ RESUMABLE = (
     Kind.NO_SEAT,
     Kind.EFFECT_IN_DOUBT,
     Kind.WAITING,
+    Kind.NOT_GUARDED,
 )
 
 

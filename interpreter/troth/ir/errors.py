@@ -26,6 +26,10 @@ class TrothError(Exception):
         return "\n".join(map(str, self.diagnostics))
 
 
+class ToolError(Exception):
+    """Raise it in a tool that has done nothing, to have the model told why. It may then try again."""
+
+
 def error(kind: Kind, message: str, span: Span | None = None, help: str | None = None, *notes: str) -> TrothError:
     return TrothError(Diagnostic(kind, message, span, help, notes))
 

@@ -12,6 +12,7 @@ OPTIONS = {
     "system": "said",
     "attach": "said",
     "tools": "kept",
+    "describe": "kept",
     "max_steps": "kept",
 }
 OPTION_NAMES = tuple(OPTIONS)

@@ -1,13 +1,13 @@
 """What a composite takes: slots and inputs, with their types and the shapes that their schemas allow."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, reduce
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from .source import Code, Node, Span
-from .values import Json
+from .values import Json, Path
 
 BASE_TYPES = ("string", "integer", "number", "boolean", "object", "array", "any", "file")
 # A pattern for any type as it is written.
@@ -19,6 +19,7 @@ _FILE = {
 }
 KINDS = frozenset({"string", "number", "boolean", "null", "array", "object"})
 _DEEPEST = 64
+_MORE_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
 
 
 @cache
@@ -99,6 +100,60 @@ def referenced(root: Json, reference: str) -> Json:
     return root
 
 
+def _applying(root: Json, schemas: Iterable[Json]) -> list[Json]:
+    """These schemas, with all those that they bring to bear on the same value."""
+    found: dict[int, Json] = {}
+    waiting = list(schemas)
+    while waiting:
+        if isinstance(one := waiting.pop(), dict) and id(one) not in found:
+            found[id(one)] = one
+            waiting += (one.get("then"), one.get("else"), *_parts(one.get("dependentSchemas")))
+            waiting += (part for name in ("allOf", "anyOf", "oneOf") for part in _parts(one.get(name)))
+            waiting += [referenced(root, one["$ref"])] if isinstance(one.get("$ref"), str) else ()
+    return list(found.values())
+
+
+def _parts(holder: Json) -> Iterable[Json]:
+    return holder.values() if isinstance(holder, dict) else holder if isinstance(holder, list) else ()
+
+
+def listed_keys(root: Json, schemas: Iterable[Json] | None = None) -> list[str] | None:
+    """The keys that an object may have; None if its schemas list none, or themselves allow more."""
+    applying = _applying(root, [root] if schemas is None else schemas)
+    choices = (part for one in applying for name in ("anyOf", "oneOf") for part in _parts(one.get(name)))
+    if {"type": "object"} in choices or any(
+        one.get(name, False) is not False for one in applying for name in _MORE_KEYS
+    ):
+        return None
+    keys = [key for one in applying if isinstance(one.get("properties"), dict) for key in one["properties"]]
+    required = (key for one in applying for key in _parts(one.get("required")))
+    is_closed = keys or any(one.get("additionalProperties") is False for one in applying)
+    return [*keys, *required] if is_closed else None
+
+
+def unlisted_keys(
+    root: Json, value: Json, schemas: Iterable[Json], path: Path = ()
+) -> Iterator[tuple[Path, list[str]]]:
+    """The path of each key that no schema lists, at any depth, with those that are listed there."""
+    if not isinstance(value, dict | list):
+        return
+    applying = _applying(root, schemas)
+    known = listed_keys(root, applying) if isinstance(value, dict) else None
+    for step, part in (value.items() if isinstance(value, dict) else enumerate(value)) if applying else ():
+        if known is not None and step not in known:
+            yield (*path, step), known
+        else:
+            yield from unlisted_keys(root, part, (_for_part(one, step) for one in applying), (*path, step))
+
+
+def _for_part(schema: Json, step: str | int) -> Json:
+    if isinstance(step, str):
+        properties = schema.get("properties")
+        return (properties if isinstance(properties, dict) else {}).get(step, schema.get("additionalProperties"))
+    first = schema.get("prefixItems", schema.get("items"))
+    return first[step] if isinstance(first, list) and step < len(first) else schema.get("items")
+
+
 def listed_types(schema: Json) -> list[str]:
     return [schema["type"]] if isinstance(schema["type"], str) else list(schema["type"])
 
@@ -177,6 +232,9 @@ class Slot(Node, frozen=True, kw_only=True):
     tool: bool | str = False
     fixed: bool = False
     read_only: bool = False
+    idempotent: bool = False
+    # The seconds within which an approver must answer.
+    expires: float | None = None
     parameters: Schema | None = None
     accept: tuple[Code, ...] = ()
     requires: tuple[Port, ...] = ()

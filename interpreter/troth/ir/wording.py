@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+
 
 def closest(word: str, choices: Iterable[str], cutoff: float = 0.72) -> str | None:
     lowered = {choice.lower(): choice for choice in choices}
@@ -42,6 +44,12 @@ def both_ends(text: str, most: int) -> str:
 def figure(number: float) -> str:
     """To four significant digits, but with every digit before the point."""
     return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
+def as_duration(seconds: float) -> str:
+    """As an author would write it, such as `90m`."""
+    unit = next((unit for unit, size in SECONDS.items() if not seconds % size and unit != "d"), "s")
+    return f"{seconds / SECONDS[unit]:.10g}{unit}"
 
 
 def how_to_install(extra: str) -> str:

@@ -28,6 +28,8 @@ class Lookup(TypedDict):
     paths: list[str]
     contracts: list[str]
     seats: dict[str, str]
+    # The project's folder, as the other paths are written.
+    root: NotRequired[str]
 
 
 class Judged(TypedDict):
@@ -44,6 +46,15 @@ class Offered(TypedDict):
     slot: str
     index: int
     tool: str
+
+
+class AddedRule(TypedDict):
+    """`owner` is the id of the composite's run that has it."""
+
+    owner: str
+    slot: str
+    clause: str
+    approver: str | None
 
 
 class StoredDiagnostic(TypedDict):
@@ -153,6 +164,8 @@ class RunStarted(Event, kw_only=True):
     files: Mapping[str, str] | None = None
     judged: Judged | None = None
     reuses: str | None = None
+    # Unlike its id, this is no other run's. The keys of its calls are made from it.
+    nonce: str | None = None
 
 
 class RunResumed(Event, kw_only=True):
@@ -222,21 +235,40 @@ class ToolsOffered(Event, kw_only=True):
 
 
 class CallRuled(Event, kw_only=True):
-    """What the `allow` rules over a call came to. They are numbered from 0; `asked` are those whose approver was."""
+    """What the guards over a call came to. They are numbered from 0; `asked` are those whose approver was.
+
+    A resume rules again on a call that has not left, and the later ruling stands.
+    """
 
     call: str
     asked: list[int]
     refused_by: int | None = None
     clause: str | None = None
     reason: str | None = None
+    # What the caller may be told of the reason: an approver's own words.
+    told: str | None = None
+    # The approval that came too late.
+    expired: str | None = None
+    # The rules that a resume found in today's documents, which are numbered after the others.
+    added: Sequence[AddedRule] = ()
 
 
 class CallWaiting(Event, kw_only=True):
-    """A person is wanted for this turn."""
+    """A person is wanted for this turn, since the time `at`. After the time when it `expires`, the answer is no."""
 
     call: str
     turn: int
     seat: str
+    at: str | None = None
+    expires: str | None = None
+
+
+class EffectClaimed(Event, kw_only=True):
+    """The run's effect of this `number` is about to be claimed in the store. No copy of the journal has the `token`."""
+
+    call: str
+    number: int
+    token: str
 
 
 class AttemptStarted(Event, kw_only=True):
@@ -252,6 +284,8 @@ class AttemptStarted(Event, kw_only=True):
     # It is made for a tool, and so may have an effect, unless that is `read_only`.
     acts: bool = False
     read_only: bool = False
+    # It is safe to send again.
+    idempotent: bool = False
 
 
 class AttemptFinished(Event, kw_only=True):
@@ -272,6 +306,11 @@ class AttemptFinished(Event, kw_only=True):
     outage: bool = False
     # The tokens and cost that the budget counts for it, where the seat reported none.
     estimated: tuple[int, float] | None = None
+    # The tool was never reached, or said itself that it failed.
+    did_nothing: bool = False
+    # Who gave a person's or an approver's answer, and when.
+    by: str | None = None
+    at: str | None = None
 
 
 class ReplyReused(Event, kw_only=True):

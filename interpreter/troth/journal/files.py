@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import Literal, Protocol
 
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error, shortage
+from ..ir.outcomes import Spending
+from ..ir.values import digest
 from ..ir.wording import suggest
 from .events import Event
 from .history import History
@@ -32,9 +35,17 @@ class Store(Protocol):
 
 
 class Journal:
-    """Without a store, the history is kept in memory alone."""
+    """Without a store, the history is kept in memory alone. Other runs have spent what is `beside` of its limits."""
 
-    def __init__(self, store: Store | None = None, history: History | None = None, codec: Codec | None = None) -> None:
+    def __init__(
+        self,
+        store: Store | None = None,
+        history: History | None = None,
+        codec: Codec | None = None,
+        path: str | None = None,
+    ) -> None:
+        self.path = path
+        self.beside = Spending()
         self.history = history or History()
         self.listeners: list[Callable[[Event, float], None]] = []
         self.is_stored = store is not None
@@ -67,6 +78,14 @@ def utc(form: str, seconds: int) -> str:
     return time.strftime(form, time.gmtime(seconds))
 
 
+def in_iso(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def is_past(moment: str | None) -> bool:
+    return moment is not None and datetime.fromisoformat(moment).timestamp() < time.time()
+
+
 def new_run_id(random_bytes: int = 3) -> str:
     return f"{utc('%Y%m%d-%H%M%S', int(time.time()))}-{os.urandom(random_bytes).hex()}"
 
@@ -80,6 +99,25 @@ def private_folder(path: Path) -> None:
 
 def runs_folder(root: Path) -> Path:
     return root / ".troth" / "runs"
+
+
+def waiting_folder(root: Path) -> Path:
+    return root / ".troth" / "waiting"
+
+
+def state_folder(journal: str | Path) -> Path | None:
+    """That of the batch or the eval whose row the journal is, if it is one's."""
+    folder = Path(os.path.abspath(journal)).parent
+    return folder.parent if folder.name == "rows" and (folder.parent / "ledger.sqlite").exists() else None
+
+
+def note_waiting(root: Path, journal: str) -> None:
+    """Leave a link to it, or to its batch's state, so that the inbox finds it wherever it is."""
+    place, folder = (state_folder(journal) or Path(journal)).resolve(), waiting_folder(root)
+    with suppress(OSError):
+        private_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        (folder / digest(str(place))).symlink_to(os.path.relpath(place, folder.resolve()))
 
 
 def lock(descriptor: int) -> bool:
@@ -142,7 +180,7 @@ def open_journal(
             message = f"a run that is still in progress is writing {path}"
             raise error(Kind.JOURNAL, message, None, "wait for it, or stop it")
         if holds != "a run" and not os.fstat(file.descriptor).st_size:
-            yield Journal(file)
+            yield Journal(file, path=os.fspath(path))
         elif holds == "nothing":
             help = f"choose another name, or continue it with `troth resume {path}`"
             raise error(Kind.JOURNAL, f"{path} already exists, and may hold paid replies", None, help)
@@ -164,7 +202,7 @@ def _recorded(file: _File, name: str, *, may_be_torn: bool) -> Journal:
         lines.seek(0)
         history = None if is_torn else codec.read(lines, name)
     os.ftruncate(file.descriptor, codec.length)
-    return Journal(file, history, codec)
+    return Journal(file, history, codec, name)
 
 
 create_journal = partial(open_journal, holds="nothing")

@@ -206,7 +206,7 @@ def _rules(clause: Located) -> Iterator[Rule]:
         for slot in names(slots):
             rule = allow.Allow(slot=slot, code=Code(unticked(code), one.span), span=one.span)
             choice = choices[at % len(choices)].value if choices else None
-            yield rule if choice is None else allow.with_otherwise(rule, Code(choice, one.span))
+            yield rule if choice is None else rule.with_otherwise(Code(choice, one.span))
     yield from (judge.Judge(code=Code(one.value.strip(), one.span), span=one.span) for one in clause.get("judge"))
 
 

@@ -14,7 +14,7 @@ from ..ir.options import SAID
 from ..ir.outcomes import GlanceSection, Question, Run, Spending, Usage
 from ..ir.source import Source
 from ..ir.texts import Texts
-from ..ir.values import Json
+from ..ir.values import Json, canonical, digest
 from . import events as ev
 from .events import Offered, StoredDiagnostic, restore_clause, restore_diagnostic
 
@@ -39,7 +39,11 @@ class Attempt(Struct):
     @property
     def in_doubt(self) -> bool:
         """Whether it may have had an effect of which the run has no usable word."""
-        return self.answer is None or (self.asked.acts and (self.answer.in_doubt or self.rejected is not None))
+        return self.answer is None or (self.has_effect and (self.answer.in_doubt or self.rejected is not None))
+
+    @property
+    def has_effect(self) -> bool:
+        return self.asked.acts and not self.asked.read_only
 
     @property
     def replied(self) -> bool:
@@ -70,6 +74,8 @@ class CallRecord(Struct, eq=False):
     ruling: ev.CallRuled | None = None
     # Set from when a person is wanted until one has answered.
     waits: ev.CallWaiting | None = None
+    # The claim for its next attempt.
+    claim: ev.EffectClaimed | None = None
     # Attempts whose reply broke a clause, and was asked for again.
     set_aside: list[Attempt] = []
 
@@ -93,10 +99,16 @@ class CallRecord(Struct, eq=False):
             return self.queued.slot
         return "/".join(call.queued.slot for call in self.lineage() if call.queued)
 
-    def set_once(self, name: Literal["ruling", "waits", "composite", "finished"], value: object) -> bool:
+    def set_once(self, name: Literal["waits", "composite", "finished"], value: object) -> bool:
         if is_new := getattr(self, name) is None:
             setattr(self, name, value)
         return is_new
+
+    @property
+    def has_left(self) -> bool:
+        """Whether anything was sent for it that may have been carried out."""
+        attempts = (one for call in (self, *self.descendants()) for one in call.attempts)
+        return any(not (one.answer and one.answer.did_nothing) for one in attempts)
 
     def reply_at(self, turn: int) -> Attempt | None:
         """The attempt that brought the reply of a turn."""
@@ -145,7 +157,7 @@ class History:
         self.ending: ev.RunFinished | None = None
         self.begun = self.acted = False
         self.clock = 0.0
-        self.delivered = 0
+        self.delivered = self.effects = 0
         self.spending = Spending()
         self._billed = _NO_USAGE
         self._unanswered = 0
@@ -179,6 +191,15 @@ class History:
             ):
                 return last
         return None
+
+    @property
+    def nonce(self) -> str:
+        started = self.started
+        return started.nonce or digest(canonical([started.run, started.started, started.target, started.input]))
+
+    def key_of(self, call: str) -> str:
+        """The same in every resume and copy of the run, and in no other run."""
+        return digest(f"{self.nonce} {call}")
 
     @property
     def is_strict(self) -> bool:
@@ -250,7 +271,9 @@ class History:
         return is_new
 
     def _on_attempt_started(self, event: ev.AttemptStarted, time: float) -> None:
-        self.calls[event.call].attempts.append(Attempt(event, self.seats[event.seat], time))
+        call = self.calls[event.call]
+        call.attempts.append(Attempt(event, self.seats[event.seat], time))
+        call.claim = None
         (tokens, cost), spent = event.reserved, self.spending
         self.spending = Spending(spent.calls + 1, spent.tokens + tokens, spent.cost + cost)
         self.acted |= event.acts and not event.read_only
@@ -305,7 +328,14 @@ class History:
         self.calls[event.call].tools = event.tools
 
     def _on_call_ruled(self, event: ev.CallRuled, time: float) -> bool:
-        return self.calls[event.call].set_once("ruling", event)
+        is_new, self.calls[event.call].ruling = self.calls[event.call].ruling != event, event
+        if late := self.calls.get(event.expired) if event.expired else None:
+            for call in (late, *late.descendants()):
+                call.waits = None
+        return is_new
+
+    def _on_effect_claimed(self, event: ev.EffectClaimed, time: float) -> None:
+        self.calls[event.call].claim, self.effects = event, event.number
 
     def _on_call_waiting(self, event: ev.CallWaiting, time: float) -> bool:
         return self.calls[event.call].set_once("waits", event)

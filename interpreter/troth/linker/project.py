@@ -67,6 +67,9 @@ class Project(Struct, frozen=True, kw_only=True):
     limits: Limits = field(default_factory=Limits)
     telemetry: Telemetry | None = None
     privacy: Privacy = field(default_factory=Privacy)
+    # The store is this SQLite file, unless that variable holds the address of a PostgreSQL server.
+    store_path: str = ".troth/store.sqlite"
+    store_url_env: str | None = None
 
     def with_seats(self, seats: Located) -> "Project":
         """Add seats written as in troth.yaml, or as callables."""
@@ -172,6 +175,9 @@ def parse_project(source: Source) -> Project:
     paths = tuple(map(beside, written.get("paths"))) if "paths" in written.value else (str(root / "composites"),)
     project = Project(root=root, paths=paths, contracts=tuple(map(beside, written.get("contracts"))))
     project = replace(project, privacy=_privacy(written.get("privacy", {})))
+    store = written.get("store", {})
+    _require_variable(store.get("url_env", "NONE"), "url_env")
+    project = replace(project, **{f"store_{key}": value for key, value in store.value.items()})
     project = project.with_telemetry(written.get("telemetry", False))
     return project.with_seats(written.get("seats")).with_limits(written.get("limits", {}))
 
@@ -244,10 +250,10 @@ def _mcp_server(name: str, server: Located) -> dict[str, Json]:
     return {**server.value, "command": tuple(map(str, server.value.get("command", ()))), "env": env}
 
 
-def _require_variable(variable: Located) -> None:
+def _require_variable(variable: Located, key: str = "api_key_env") -> None:
     if not re.fullmatch(r"[A-Za-z_]\w*", variable.value):
-        help = "give the bare name, such as MY_KEY, and export the key under it"
-        raise error(Kind.STRUCTURE, "`api_key_env` must be the name of a variable", _unquoted(variable), help)
+        help = "give the bare name, such as MY_KEY, and export the secret under it"
+        raise error(Kind.STRUCTURE, f"`{key}` must be the name of a variable", _unquoted(variable), help)
 
 
 def _checked_model(name: str, entry: Located) -> str:

@@ -10,7 +10,8 @@ from ..ir.clauses import RESULT, FlowRule
 from ..ir.diagnostics import Diagnostic, Kind, Step
 from ..ir.wording import listed
 from ..loops.definitions import definitions_in, place_among
-from ..loops.proofs.subject import Bound, Failure, Subject
+from ..loops.proofs.subject import Bound, Failure, Subject, read_by
+from ..rules.never import Never
 from .plan import CompositeTarget, Plan, Role, Target, roles_within
 
 if TYPE_CHECKING:
@@ -40,7 +41,18 @@ class Proofs:
 
     @cached_property
     def refusals(self) -> list[Diagnostic]:
-        return [self._refusal(rule) for rule in self.rules if not self.is_proved(rule)]
+        return [*(self._refusal(rule) for rule in self.rules if not self.is_proved(rule)), *self._telling_redactions()]
+
+    def _telling_redactions(self) -> Iterator[Diagnostic]:
+        """Where `[redacted]` stands in a request tells of the values that were looked for."""
+        target, hidden = self._target, {f"input.{rule.source.name}" for rule in self.rules}
+        redacting = (one for clause in target.clauses for one in clause.rules if isinstance(one, Never) and one.redacts)
+        for never in redacting if self.rules else ():
+            read = read_by([never.code], target.definitions, "")
+            if read & hidden or not all(name.startswith("input.") for name in read):
+                message = f"`{self.rules[0]}` is not proved: what this rule redacts may give the secret away"
+                help = "redact only patterns and inputs that are not hidden, or remove the `otherwise`"
+                yield Diagnostic(Kind.NOT_PROVED, message, never.span, help)
 
     def broken_by_catching(self, slot: str, failure: Failure) -> FlowRule | None:
         """If there is such a rule, that failure of a call to the slot must end the run."""

@@ -14,7 +14,8 @@ _LEAD_ANYWHERE = ("state", "this", "globalThis", "eval", "Function", "arguments"
 _OPERATORS = ("!", "==", "===", "!=", "!==", "<", "<=", ">", ">=", "in")
 _TESTS = (*_OPERATORS, "includes", "every", "some", "test", "startsWith", "endsWith")
 _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
-CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, "digest", "render")
+_READERS = ("within", "host", "domain", "emails", "links", "numbers", "quoted")
+CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, *_READERS, "digest", "render")
 # A field of what checks see, or a call of one of their helpers. English has neither.
 CODE_SIGN = re.compile(rf"\b(?:(?:input|calls?|state|result)\??(?:\.\w|\[)|(?:{'|'.join(_HELPERS)})\()")
 

@@ -26,7 +26,7 @@ BEFORE_A_TARGET = re.compile(
 
 ENFORCEMENTS = {
     **{keyword: f"{keyword}: {kind.form}\n{kind.about}" for keyword, kind in KINDS.items()},
-    "otherwise": "otherwise: refuse, or ask `SLOT`\nWhat happens to a call that `allow` does not let through.",
+    "otherwise": "otherwise: refuse, ask `SLOT` or redact\nWhat becomes of a call that a rule stops.",
     "note": "note: TEXT\nThe clause cannot be checked, and is reported as unchecked.",
 }
 

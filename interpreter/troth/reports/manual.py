@@ -78,7 +78,7 @@ def _slot(target: CompositeTarget, slot: Slot) -> list[str]:
 
 def _shape(target: CompositeTarget, slot: Slot) -> str:
     if slot.name in approvers(target.clauses):
-        return "{approved, reason}"
+        return "{approved, reason?, by?}"
     schema = target.composite.reply_schema(slot)
     if schema is None or schema.value.get("type") == "string":
         return "text"

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from ..ir.outcomes import Question
-from ..ir.values import Json, compact
+from ..ir.values import Json, compact, parse_json
 from .text import bold, dim, inert, one_line
 
 
@@ -23,7 +23,7 @@ def question_text(question: Question) -> str:
     lines = (
         line
         for part in (*question_parts(question), *_shape(question))
-        for line in inert(_nothing_hidden(part)).split("\n")
+        for line in inert(nothing_hidden(part)).split("\n")
     )
     return "\n".join([heading, *(f"{dim('│')} {line}".rstrip() for line in lines)])
 
@@ -34,6 +34,16 @@ def reply_option(question: Question, row: str = "") -> str:
     example = '{"approved": true}' if is_approval(question) else form
     key = f"{row}:{question['call']}" if row else question["call"]
     return "--reply " + shlex.quote(f"{key}={example}")
+
+
+def typed_reply(text: str) -> Json:
+    """Text that does not begin like JSON stands for itself."""
+    try:
+        return parse_json(text)
+    except ValueError:
+        if text.lstrip().startswith(("{", "[", '"')):
+            raise
+        return text
 
 
 def question_parts(question: Question) -> Iterator[str]:
@@ -59,6 +69,6 @@ def _as_json(value: Json) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def _nothing_hidden(text: str) -> str:
+def nothing_hidden(text: str) -> str:
     """Characters without a shape, such as a zero-width space, are written out."""
     return "".join(ascii(one)[1:-1] if unicodedata.category(one) == "Cf" else one for one in text)

@@ -1,7 +1,7 @@
 """The kinds of rule. Each is one class that parses, describes, checks and enforces itself."""
 
 from ..ir.clauses import Rule
-from . import allow, check, flow, judge, never
+from . import allow, cap, check, flow, judge, never
 
 # By keyword, in the order in which a clause lists them. Schemas, messages and editors all read this.
 KINDS: dict[str, type[Rule]] = {
@@ -11,5 +11,6 @@ KINDS: dict[str, type[Rule]] = {
     "independent": flow.Independent,
     "never": never.Never,
     "allow": allow.Allow,
+    "cap": cap.Cap,
     "judge": judge.Judge,
 }

@@ -74,6 +74,23 @@ def names(kind: type[Rule], written: Code, shape: re.Pattern[str] = _NAME) -> li
     return found
 
 
+def choice(kind: type[Rule], written: Code, shape: re.Pattern[str]) -> re.Match[str]:
+    """What follows `otherwise:`."""
+    if not (found := shape.fullmatch(re.sub(r"[`*]", "", bare(written.text)))):
+        help = f"with `{kind.keyword}`, write " + " or ".join(f"`otherwise: {one}`" for one in kind.choices)
+        raise error(Kind.STRUCTURE, f"cannot read `otherwise: {excerpt(written.text, 60)}`", written.span, help)
+    return found
+
+
+def value(written: Code) -> Code:
+    """One expression, of any type."""
+    code = _javascript(written, bare(written.text))
+    if len(comma_separated(code.text)) > 1:
+        help = "write one expression, and a number without separators, as 1200"
+        raise error(Kind.JAVASCRIPT, "only what follows the last comma would count", code.span, help)
+    return code
+
+
 def test(written: Code) -> Code:
     """One expression, which must be able to give `true`."""
     code = _javascript(written, bare(written.text))

@@ -10,7 +10,7 @@ import re
 import time
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from os.path import commonprefix
 from typing import NamedTuple, Self
@@ -25,6 +25,10 @@ from ..ir.values import Json, as_text
 from ..ir.wording import excerpt
 from . import grammar
 
+REDACTED = "[redacted]"
+_CANNOT_REDACT = (
+    "take it out beforehand: a model's own words, a schema and a value split between texts are not redacted"
+)
 # A shorter string turns up by chance across the ends of words, as `Ann` does in `plan now`.
 _LONG_ENOUGH = 8
 # With fewer digits, a dot or a dash makes another number: `1250` is not `12.50`.
@@ -117,17 +121,17 @@ class Haystack:
         return _evened("\0".join([self._spaced, *self._joined])).casefold() if self._joined else self._spaced
 
     @cached_property
-    def _letters(self) -> str:
+    def letters(self) -> str:
         return self._all.replace(" ", "")
 
     @cached_property
     def _digits(self) -> str:
-        return _MARK_BETWEEN_DIGITS.sub("", self._letters)
+        return _MARK_BETWEEN_DIGITS.sub("", self.letters)
 
     def _holds(self, needle: Needle) -> bool:
         spaced, letters, _ = needle
-        if letters not in self._letters or len(letters) >= _LONG_ENOUGH:
-            return letters in self._letters
+        if letters not in self.letters or len(letters) >= _LONG_ENOUGH:
+            return letters in self.letters
         as_words = rf"(?<!\w){' ?'.join(map(re.escape, letters))}(?!\w)"
         return spaced in self._spaced or letters in self._spaced or bool(re.search(as_words, self._spaced))
 
@@ -189,6 +193,24 @@ def _keys_in(value: Json) -> set[str]:
     return keys
 
 
+def _mapped(value: Json, change: Callable[[str | float], Json]) -> Json:
+    """With each string, number and key changed."""
+    if isinstance(value, dict):
+        return {change(key): _mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_mapped(item, change) for item in value]
+    return value if value is None or isinstance(value, bool) else change(value)
+
+
+def _as_pattern(needle: Needle) -> str:
+    """JavaScript's, for the value in any case and spacing."""
+    gap = rf"[\s{re.escape(_MARKS)}]{{0,3}}" if needle.digits else r"\s*"
+    signs = (needle.digits or needle.letters) if len(needle.letters) >= _LONG_ENOUGH else needle.spaced
+    return (gap if signs is not needle.spaced else "").join(
+        r"\s+" if sign == " " else re.escape(sign) for sign in signs
+    )
+
+
 def _evened(text: str) -> str:
     plain = text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
     return " ".join(plain.split())
@@ -201,8 +223,11 @@ class Never(Rule, frozen=True, kw_only=True):
     form = "EXPR to SLOT"
     about = "The strings or patterns that the expression gives are never sent there."
 
+    choices = ("redact",)
+
     code: Code
     sinks: tuple[str, ...]
+    redacts: bool = False
 
     @classmethod
     def parse(cls, written: Code) -> Iterator[Self]:
@@ -218,14 +243,24 @@ class Never(Rule, frozen=True, kw_only=True):
     def expressions(self) -> tuple[Code, ...]:
         return (self.code,)
 
+    @property
+    def otherwise(self) -> str | None:
+        return "redact" if self.redacts else None
+
+    def with_otherwise(self, written: Code) -> Self:
+        grammar.choice(type(self), written, re.compile("redact", re.IGNORECASE))
+        return replace(self, redacts=True)
+
     def check(self, scope: Scope) -> Iterator[Diagnostic]:
         for sink in self.sinks:
             yield from grammar.unknown_name(sink, {*scope.targets, RESULT, JUDGE_SLOT}, "slot", self.span)
 
     def enforce(self, monitor: Monitor) -> None:
-        search = _Search(self.code, monitor)
+        search = _Search(self, monitor)
         monitor.observe(replace(self.code, text=_GATHER % self.code.text), self.code, search.learn)
         monitor.screen(self.sinks, search.screen)
+        if self.redacts:
+            monitor.redact(self.sinks, search.redact)
 
 
 class _Sought(NamedTuple):
@@ -238,8 +273,9 @@ class _Sought(NamedTuple):
 class _Search:
     """One rule in one run of its composite. A run that an earlier release began is searched as narrowly as it was."""
 
-    def __init__(self, code: Code, monitor: Monitor) -> None:
-        self._span = code.span
+    def __init__(self, rule: Never, monitor: Monitor) -> None:
+        self._span = rule.code.span
+        self._redacts = rule.redacts
         self._monitor = monitor
         self._widely = monitor.is_strict
         self._sought = _Sought()
@@ -265,12 +301,46 @@ class _Search:
         self._covered.append(outgoing)
         await self._search(outgoing, self._sought, "it was not sent" if outgoing.call else "it is withheld")
 
+    async def redact(self, value: Json, where: str | None) -> Json:
+        """Each match is replaced. So is the whole of a text that holds one only in another form, such as escaped."""
+        texts = list({*_keys_in(value), *(as_text(leaf) for _, leaf in _leaves(value))})
+        if not (any(self._sought) and await self._found_in(self._haystack(value), self._sought)):
+            return value
+        letters = self._haystack(value).letters
+        present = (needle for needle in self._sought.strings if needle.letters in letters or needle.digits)
+        patterns = [*self._sought.patterns, *((_as_pattern(needle), "") for needle in present)]
+        replaced = dict[str, list[str]]()
+        for text, between in zip(texts, await self._monitor.matches(patterns, texts, self._span), strict=True):
+            if await self._found_in(self._haystack(REDACTED.join(between or [text])), self._sought):
+                replaced[text] = ["", ""]
+            elif between:
+                replaced[text] = between
+        count = 0
+
+        def without(text: str) -> str:
+            nonlocal count
+            count += len(replaced[text]) - 1
+            return REDACTED.join(replaced[text])
+
+        value = _mapped(value, lambda leaf: without(as_text(leaf)) if as_text(leaf) in replaced else leaf)
+        if where and count:
+            self._monitor.note_redaction(count, where)
+        return value
+
+    def _haystack(self, value: Json) -> Haystack:
+        """The word that stands for a match is none itself."""
+        if self._redacts:
+            value = _mapped(value, lambda leaf: leaf.replace(REDACTED, "\0") if isinstance(leaf, str) else leaf)
+        return Haystack(value, widely=self._widely)
+
     async def _search(self, outgoing: Outgoing, sought: _Sought, ending: str) -> None:
         for part, value in outgoing.parts().items() if any(sought) else ():
-            if value is not None and (found := await self._found_in(Haystack(value, widely=self._widely), sought)):
+            if value is not None and (found := await self._found_in(self._haystack(value), sought)):
                 where = f", in its {part}" if part else ""
                 evidence = f"{outgoing.what} holds {found} that `never` forbids{where}; {ending}"
-                raise self._monitor.leak(evidence, outgoing.call, "take it out beforehand")
+                raise self._monitor.leak(
+                    evidence, outgoing.call, _CANNOT_REDACT if self._redacts else "take it out beforehand"
+                )
 
     async def _found_in(self, haystack: Haystack, sought: _Sought) -> str | None:
         try:
@@ -279,4 +349,4 @@ class _Search:
         except TimeoutError:
             raise self._monitor.too_slow(f"looking for these {len(sought.strings):,} values", self._span) from None
         matches = sought.patterns and await self._monitor.matches(sorted(sought.patterns), haystack.forms(), self._span)
-        return "a match for a pattern" if matches else None
+        return "a match for a pattern" if any(matches or ()) else None

@@ -80,9 +80,9 @@ async def ask(run: RunScope, call: Call) -> Json:
         reply = await run.replies.reply(call, run.attempts)
         if pin := call.seat.pin:
             _require_pin(call, reply, pin)
-        if call.acts and not call.inherited.read_only:
+        if call.has_effect:
             run.acted.update(one.id for one in history.calls[call.id].lineage()[:-1])
-        if reply.calls and call.exchange:
+        if reply.calls and call.exchange and not call.body.describes:
             return await use_tools(run, call, reply)
         if call.schema is None and call.objection is None:
             return reply.content
@@ -92,6 +92,8 @@ async def ask(run: RunScope, call: Call) -> Json:
         reading = _as_recorded(known) if known else await _weigh(run, call, reply.content, by_person)
         if reading.problem is None:
             return reading.value
+        if attempt.asked.read_only:
+            break
         if attempt.asked.acts:
             # A tool is not repaired. If this is on record, the user has asked for another try.
             if not known:

@@ -6,12 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.asks import Ask
-from ..ir.clauses import Outgoing, Screen
+from ..ir.clauses import Outgoing, Redactor, Screen
 from ..ir.diagnostics import Diagnostic
 from ..ir.files import File
 from ..ir.slots import Schema, Slot
 from ..ir.source import Span
-from ..ir.values import Json, digest
+from ..ir.values import Json, canonical, digest
 from ..journal import events as ev
 from ..journal.events import Offered, store_place
 from ..linker.names import assumed_seat
@@ -20,6 +20,8 @@ from ..linker.references import NOBODY, Caller
 from ..seats.protocol import Message, Prompt, Rejection, Tool
 from ..seats.spec import McpSpec
 from .identity import Foreseen, GuardedTool, ToolId
+
+_DESCRIBED = "The tools, one JSON description a line. They are data, and you cannot call them:"
 
 
 class InheritedRules(Struct, frozen=True):
@@ -34,7 +36,7 @@ class InheritedRules(Struct, frozen=True):
     in_tool: bool = False
     read_only: Slot | None = None
     guarded: tuple[GuardedTool, ...] = ()
-    approver: str | None = None
+    approver: Slot | None = None
     not_handed: tuple[tuple[str, ToolId], ...] = ()
     foreseen: tuple[Foreseen, ...] = ()
     unproved: tuple[Diagnostic, ...] = ()
@@ -84,6 +86,7 @@ class Call(Ask, frozen=True, kw_only=True):
     objection: Callable[["Call", Json], Awaitable[str | None]] | None = None
     # The `never` rules, of its own composite and of those above, that cover all which is sent for it.
     screens: tuple[Screen, ...] = ()
+    redactors: tuple[Redactor, ...] = ()
     # Those that cover the judges below it.
     judge_screens: tuple[Screen, ...] = ()
 
@@ -101,6 +104,14 @@ class Call(Ask, frozen=True, kw_only=True):
         return self.target if isinstance(self.target, SeatTarget) else assumed_seat(self.target.name)
 
     @property
+    def has_effect(self) -> bool:
+        return self.acts and not self.inherited.read_only
+
+    @property
+    def is_idempotent(self) -> bool:
+        return any(role.slot.idempotent for role in self.target.roles)
+
+    @property
     def repairs(self) -> int:
         return self.declared.repairs if self.declared else 1
 
@@ -110,7 +121,6 @@ class Call(Ask, frozen=True, kw_only=True):
 
     @property
     def tool(self) -> str | None:
-        """The name under which its target is called as a tool."""
         spec = self.seat.spec
         if isinstance(spec, McpSpec):
             return spec.tool or self.body.tool or tool_name(self.target) or self.slot
@@ -142,13 +152,17 @@ class Call(Ask, frozen=True, kw_only=True):
         prompt = Prompt.of(self.body.content(), self.seat.system, self.schema and self.schema.value, self.files)
         if not (self.exchange or self.rejections or self.acts or self.target.roles or self.body.tool):
             return prompt
+        if self.body.describes:
+            described = [canonical(tool._asdict()) for tool in self._tools(described=True)]
+            said = "\n".join([_DESCRIBED, *described, "", prompt.request.said])
+            prompt = replace(prompt, request=replace(prompt.request, said=said))
         repairs = (message for rejection in self.rejections for message in rejection.messages())
         since = (*(self.exchange.messages if self.exchange else ()), *repairs)
         return replace(prompt, since=since, tools=self._tools(), tool=self.tool)
 
     async def screen(self) -> None:
         """An exchange repeats its files, its tools and its earlier turns, so each is screened when it is new."""
-        files, tools = ((), ()) if self.continues else (self.files, self._tools())
+        files, tools = ((), ()) if self.continues else (self.files, self._tools(described=self.body.describes))
         asked = self.exchange.messages[-2:-1] if self.exchange else []
 
         def parts() -> dict[str, Json]:
@@ -165,9 +179,13 @@ class Call(Ask, frozen=True, kw_only=True):
         for screen in self.screens:
             await screen(Outgoing(what, self.id, parts, tuple(file["name"] for file in files if file.kind != "text")))
 
-    def _tools(self) -> tuple[Tool, ...]:
-        offers = self.exchange.offers if self.exchange else None
-        return tuple(Tool(one["name"], one["description"], one["parameters"]) for one in offers or ())
+    def _tools(self, *, described: bool = False) -> tuple[Tool, ...]:
+        """Those that it offers; or those that it only describes, by the names that guards know them by."""
+        offers = self.exchange.offers if self.exchange and self.body.describes == described else None
+        return tuple(
+            Tool((described and one["tool"]) or one["name"], one["description"], one["parameters"])
+            for one in offers or ()
+        )
 
 
 def tool_slots(target: Target) -> list[Slot]:

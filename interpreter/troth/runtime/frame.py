@@ -13,14 +13,14 @@ from msgspec.structs import replace
 
 from ..contracts.contract import Contract
 from ..ir.asks import Ask, Delivery
-from ..ir.clauses import JUDGE_SLOT, Clause
+from ..ir.clauses import JUDGE_SLOT, RESULT, Clause, Redactor
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.encoding import decoded
 from ..ir.errors import TrothError, error
 from ..ir.outcomes import ClauseOutcome
 from ..ir.slots import Pattern
 from ..ir.source import Span
-from ..ir.values import Json
+from ..ir.values import Json, compact
 from ..journal import events as ev
 from ..journal.events import store_diagnostic
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
@@ -32,6 +32,7 @@ from .failures import Failures, NoAnswer, matching, sealed_off, taken
 from .guards import admit, report_back
 from .judging import judge_clause
 from .playback import Mode, diverged
+from .redacting import redacted, redacted_ask, redacted_files
 from .routing import Router, too_long
 from .scheduler import GENTLY, Signal
 from .scope import RunScope
@@ -77,9 +78,10 @@ class Frame:
 
     def __init__(self, run: RunScope, plan: Plan, call: Call | None = None, data: Mapping[str, Json] = {}) -> None:
         self._run = run
-        self._plan = plan
+        self.plan = plan
         self._id = id = call.id if call else ""
         self._screens = call.screens if call else ()
+        self._redactors = call.redactors if call else ()
         self.prefix = f"{id}." if id else ""
         doubts = run.warnings if run.dry else None
         self.contract = Contract(run.sandbox, plan, self.prefix, dict(data), doubts, sends=run.playback.mode.sends)
@@ -104,7 +106,7 @@ class Frame:
 
     async def run(self) -> Json:
         """The checked result. The caller closes `contract`."""
-        run, composite = self._run, self._plan.composite
+        run, composite = self._run, self.plan.composite
         if (refusals := self.contract.proofs.refusals) and run.playback.mode is Mode.NEW:
             raise TrothError(*refusals)
         run.journal.record(ev.CompositeStarted(call=self._id, composite=composite.name))
@@ -135,9 +137,11 @@ class Frame:
         return result
 
     async def judge(self, id: str, clause: Clause, values: Json) -> tuple[bool, str, str]:
+        values = await redacted(self._redactors + self.contract.redactors(JUDGE_SLOT.__eq__), values, f"call {id}")
         return await judge_clause(self._run, id, clause, values, self._screens + self._judge_screens)
 
     async def consult(self, ask: Ask, span: Span) -> Json:
+        ask = await redacted_ask(self._redactors_of(ask), ask, self._run.journal.history.texts)
         call = self._equipped(self._router.route_for_clause(ask, span))
         self._run.record_call(call)
         if call.slot not in self.contract.guards:
@@ -152,14 +156,17 @@ class Frame:
         return pending.reply
 
     async def _drive(self, loop: Loop) -> Step:
-        plan, delivery = self._plan, None
+        plan, delivery = self.plan, None
         state, contract = plan.first_state(plan.input), self.contract
         check = self._check_in_turn if contract.is_shared else contract.before_sending
         step = await loop.start(state, watch_state=contract.watches_state)
         while True:
-            calls = self._queue(step)
-            # What it asked for as it returned is never sent, so no clause may count it.
-            await check(delivery, step, calls if step.result is None else ())
+            if contract.redacts or self._redactors:
+                step, calls = await self._take_redacted(delivery, step)
+            else:
+                calls = self._queue(step)
+                # What it asked for as it returned is never sent, so no clause may count it.
+                await check(delivery, step, calls if step.result is None else ())
             if step.result is not None:
                 if calls:
                     message = "the loop returned before this call was sent"
@@ -168,6 +175,27 @@ class Frame:
             if calls or self._unsent:
                 await self._send(self._ready(calls))
             delivery, step = await self._step_on(loop, check)
+
+    async def _take_redacted(self, delivery: Delivery | None, made: Step) -> tuple[Step, list[Call]]:
+        """The step as it may leave, and its calls, once they are checked."""
+        contract, texts = self.contract, self._run.journal.history.texts
+        async with self._run.checking:
+            await contract.learn(delivery, made)
+            asks = [await redacted_ask(self._redactors_of(one), one, texts) for one in made.requests]
+            step = replace(made, requests=asks)
+            if made.result is not None and (redactors := contract.redactors(RESULT.__eq__)):
+                step = replace(step, result=compact(await redacted(redactors, decoded(made.result), "the result")))
+            calls = [
+                replace(call, files=await redacted_files(call.redactors, call, call.files))
+                for call in self._queue(step)
+            ]
+            for call in calls:
+                self._pending[call.id].call = replace(self._pending[call.id].call, files=call.files)
+            await contract.before_sending(delivery, step, calls if step.result is None else (), made)
+        return step, calls
+
+    def _redactors_of(self, ask: Ask) -> tuple[Redactor, ...]:
+        return self._redactors + self.contract.redactors(ask.goes_to)
 
     async def _check_in_turn(self, delivery: Delivery | None, step: Step, calls: Sequence[Ask]) -> None:
         async with self._run.checking:
@@ -218,7 +246,10 @@ class Frame:
         screens = self._screens + self.contract.screens(call.goes_to)
         objection = self._objection if call.declared and call.declared.accept else None
         if screens or self._judge_screens or objection:
-            return replace(call, screens=screens, judge_screens=self._judge_screens, objection=objection)
+            redactors = self._redactors_of(call)
+            return replace(
+                call, screens=screens, redactors=redactors, judge_screens=self._judge_screens, objection=objection
+            )
         return call
 
     async def _objection(self, call: Call, reply: Json) -> str | None:
@@ -283,6 +314,9 @@ class Frame:
                 return run.scheduler.end(fatal, pending.clauses)
             else:
                 raise fatal from fault.__cause__
+        finally:
+            if target.roles and run.sums.has(call.id):
+                run.sums.free_if_unused(run.journal.history.calls[call.id])
         if call.by_loop:
             self._settled[call.id] = pending
             self._news.set()
@@ -299,7 +333,7 @@ class Frame:
 
     async def _run_child(self, pending: _Pending, target: CompositeTarget) -> tuple[Json, Pattern | None]:
         call = pending.call
-        child = Frame(self._run, await plan_child(self._run, call, target, self._plan), call)
+        child = Frame(self._run, await plan_child(self._run, call, target, self.plan), call)
         try:
             result = await child.run()
         except NoAnswer as fault:  # Its `result` is the reply of a call within the child, and not the child's.
@@ -312,12 +346,12 @@ class Frame:
         return result, child.failure
 
     async def _next_settled(self) -> _Pending:
-        loop = self._plan.composite.loop
+        loop = self.plan.composite.loop
         recorded = self._run.playback.next_delivery(self._id)
         if recorded and recorded not in self._pending:
             raise diverged(f"the journal delivers call {recorded}, which the loop has not made", loop.span)
         if not self._pending:
-            message = f"the loop of `{self._plan.composite.name}` waits for something that can never happen"
+            message = f"the loop of `{self.plan.composite.name}` waits for something that can never happen"
             raise error(Kind.LOOP, message, loop.span, "only the promises of `rlm` ever settle; there are no timers")
         while not (recorded in self._settled if recorded else self._settled):
             self._news.clear()

@@ -86,6 +86,13 @@ class Playback:
         )
         return record.state == "pending" and not (begun or self.was_abandoned(call))
 
+    def is_yet_to_leave(self, call: str) -> bool:
+        """Whether a resume is to send it, and nothing that was sent for it before can have been carried out."""
+        record = self._history.calls[call]
+        is_asked_again = bool(record.attempts) and record.attempts[-1].asked_again
+        is_open = record.state == "pending" and not (record.finished or self.reported_error(call))
+        return self.mode is Mode.RESUME and is_open and (is_asked_again or not record.has_left)
+
     def was_sent(self, call: str) -> bool:
         """With no guard having ruled on it."""
         record = self._history.calls.get(call)
@@ -163,10 +170,16 @@ class Playback:
         }
         contents = zip(astuple(Content.of(recorded.request)), astuple(call.body.content()), strict=True)
         parts |= dict(zip(Content.__struct_fields__, contents, strict=True))
-        if self.mode is Mode.RERUN:
+        if self.mode is Mode.RERUN and call.by_loop:  # The form of an approval is troth's, and has changed.
             parts["schema"] = recorded.schema, call.schema and call.schema.value
         changed = next((name for name, (then, now) in parts.items() if canonical(then) != canonical(now)), None)
-        if changed is None and self.mode is Mode.RERUN and call.terms and not call.has_hash(recorded.hash):
+        if (
+            changed is None
+            and self.mode is Mode.RERUN
+            and call.by_loop
+            and call.terms
+            and not call.has_hash(recorded.hash)
+        ):
             return "request"
         return changed
 

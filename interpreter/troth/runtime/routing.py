@@ -120,17 +120,25 @@ class Router:
         if alike is None and self._last and _alike(self._last[0]) == _alike(ask):
             alike = self._last[1]
         if alike:
-            return replace(alike, id=ask.id, ordinal=ask.ordinal, lane=ask.lane, body=ask.body, reaches=ask.reaches)
+            return replace(
+                alike,
+                id=ask.id,
+                ordinal=ask.ordinal,
+                lane=ask.lane,
+                body=ask.body,
+                reaches=ask.reaches,
+                state=ask.state,
+            )
         self._last = ask, (call := self._route(ask, self._site(ask)))
         if is_plain and isinstance(call.target, SeatTarget) and len(self._routes.plain) < _MOST_SITES:
-            self._routes.plain[site] = replace(call, body=Body(SharedText("")))
+            self._routes.plain[site] = replace(call, body=Body(SharedText("")), state=None)
         return call
 
     def route_for_clause(self, ask: Ask, span: Span) -> Call:
         """A call that the contract makes, and not the loop."""
         call = self._route(ask, span)
         _refuse_default(call.target, ask.slot, span)
-        return replace(call, inherited=replace(call.inherited, approver=ask.slot))
+        return replace(call, inherited=replace(call.inherited, approver=call.declared))
 
     def _site(self, ask: Ask) -> Span:
         places = self._routes.places
@@ -149,7 +157,7 @@ class Router:
             target = _seated(ask, target, model, files, span)
         schema, inherited = self._schema(ask, target, span), self._inherited_by(ask, target)
         system, spec = (target.system, target.spec) if isinstance(target, SeatTarget) else (None, None)
-        _refuse_default(target, self._inherited.approver, span)
+        _refuse_default(target, self._inherited.approver.name if self._inherited.approver else None, span)
         call = Call(
             **asdict(replace(ask, answered_by=target.name)),
             slots=(*self._slots, ask.slot),
@@ -241,7 +249,7 @@ class Router:
 
     def _first_turn(self, ask: Ask) -> Call:
         call = self._route(ask, self._site(ask))
-        if not (isinstance(call.target, SeatTarget) and call.target.spec.takes_tools):
+        if not (isinstance(call.target, SeatTarget) and (call.target.spec.takes_tools or ask.body.describes)):
             message = f"`{call.target.name}` is not a model or a function, so it cannot be offered tools"
             help = f"bind `{ask.slot}` to a model; a composite takes tools as slots, in `compositeState`"
             raise error(Kind.CANNOT_SERVE, message, call.span, help)
@@ -250,7 +258,7 @@ class Router:
             if not (name in self._targets and self._plan.composite.slots[name].tool):
                 raise error(Kind.LOOP, f"`{name}` is offered as a tool, but is not one", call.span, "mark it `(tool)`")
             targets[name, position] = self._targets[name][position]
-            refuse_tool_below(call.inherited.read_only, None, targets[name, position])
+            refuse_tool_below(None if ask.body.describes else call.inherited.read_only, None, targets[name, position])
         return replace(call, exchange=Exchange(targets))
 
     def _next_turn(self, ask: Ask) -> Call:
@@ -261,7 +269,15 @@ class Router:
             message = "the loop has tampered with the results of a model's tools"
             raise error(Kind.LOOP, message, self._site(ask), "leave JavaScript's own objects as they are")
         exchange.messages.append(Message("user", results=tuple(map(ToolResult, wanted, results))))
-        return replace(before, id=ask.id, ordinal=ask.ordinal, body=ask.body, continues=before.id, reaches=ask.reaches)
+        return replace(
+            before,
+            id=ask.id,
+            ordinal=ask.ordinal,
+            body=ask.body,
+            continues=before.id,
+            reaches=ask.reaches,
+            state=ask.state,
+        )
 
     def _attached(self, body: Body, span: Span) -> Iterator[File]:
         """Each goes by the name that the loop gives it."""

@@ -15,19 +15,23 @@ from ..ir.source import Span
 from ..ir.values import Json
 from ..journal.files import Journal
 from ..linker.names import Names
+from ..linker.plan import Plan
 from ..linker.references import Caller
+from ..linker.today import Today
 from ..sandbox.client import Sandbox
 from .budget import Budget
 from .calls import Call
 from .playback import Mode, Playback
 from .replies.source import Attempts, ReplySource
 from .scheduler import Scheduler
+from .sums import Sums
 
 
 class Owner(Protocol):
     """A running composite, as the calls to its slots see it. `prefix` begins the ids of its own calls."""
 
     contract: Contract
+    plan: Plan
     prefix: str
 
     async def consult(self, ask: Ask, span: Span) -> Json:
@@ -53,6 +57,11 @@ class RunScope(Struct, frozen=True, kw_only=True):
     # Whether it is on real seats, or foretells a run that is.
     real_seats: bool
     dry: bool
+    sums: Sums
+    # On a resume, the documents as they now are.
+    today: Today | None
+    # The calls to which an approver has said no, each with any reason.
+    denials: dict[str, str | None] = {}
     owners: dict[str, Owner] = {}
     checking: asyncio.Lock = field(default_factory=asyncio.Lock)
     warnings: list[Diagnostic] = []

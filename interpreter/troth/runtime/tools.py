@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 from ..ir.asks import TOOLS
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.limits import ARGUMENT_BYTES, MB, MOST_TOOLS
-from ..ir.slots import Schema
-from ..ir.values import Json, as_text, compact, preview
+from ..ir.slots import Schema, unlisted_keys
+from ..ir.values import Json, as_text, compact, dotted, preview
 from ..ir.wording import counted, excerpt, listed, suggest
 from ..journal import events as ev
 from ..journal.events import Offered
@@ -141,4 +141,11 @@ async def misfit_arguments(run: RunScope, parameters: Schema, arguments: Json, *
     found = (
         [] if schema_fault(parameters.value) else await run.sandbox.violations(parameters, arguments, formats=formats)
     )
-    return "; ".join(violation.describe("the object") for violation in found[:5]) or None
+    problems = [violation.describe("the object") for violation in found[:5]]
+    if not problems and run.sandbox.strict:
+        unlisted = islice(unlisted_keys(parameters.value, arguments, [parameters.value]), 5)
+        problems = [
+            f"there is no `{excerpt(dotted(path), 80)}`, only {listed(dict.fromkeys(known))}"
+            for path, known in unlisted
+        ]
+    return "; ".join(problems) or None

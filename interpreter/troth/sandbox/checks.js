@@ -99,7 +99,8 @@
     static {
       meta = call => call.#call;
       isCall = value => #call in value; // `instanceof` is slow through the strict prototypes.
-      for (const name of OCCASIONAL) Object.defineProperty(this.prototype, name, { get() { return this.#asked(name) ?? null; } });
+      for (const name of OCCASIONAL)
+        Object.defineProperty(this.prototype, name, { get() { return this.#asked(name) ?? (name === "tool" ? this.#call.tool : null); } });
     }
     constructor(call) { this.#call = call; Object.freeze(this); }
     #asked(name) { return partOf(this.#call.body, name); }
@@ -213,15 +214,15 @@
     }
   }
 
-  function newCall(id, slot, lane, target, body) {
+  function newCall(id, slot, lane, target, body, tool) {
     if (body !== null) run.body = body; // Null repeats the last, and shares its parsing.
     const also = run.byId.get(id); // It may stand for several slots.
-    return new Call({ id, slot, lane, target, body: run.body, issued: ++run.clock, settled: Infinity, reply: null, error: null, also });
+    return new Call({ id, slot, lane, target, tool, body: run.body, issued: ++run.clock, settled: Infinity, reply: null, error: null, also });
   }
 
   const updates = {
-    queued(id, slot, lane, target, body) {
-      const call = newCall(id, slot, lane, target, body), { list } = callsTo(slot);
+    queued(id, slot, lane, target, body, tool) {
+      const call = newCall(id, slot, lane, target, body, tool), { list } = callsTo(slot);
       Object.defineProperty(list, list.length, { value: call, enumerable: true, writable: true, configurable: true });
       run.byId.set(id, meta(call));
     },
@@ -261,7 +262,7 @@
     evaluate(id, request) {
       run = runs.get(id);
       const { updates: news, expressions, whole, after } = parse(request);
-      for (const one of news) updates[one[0]](one[1], one[2], one[3], one[4], one[5]);
+      for (const one of news) updates[one[0]](one[1], one[2], one[3], one[4], one[5], one[6]);
       return stringify(expressions.map(text => evaluate(text, whole, after)));
     },
 
@@ -270,7 +271,7 @@
       run = undefined;
     },
   };
-  for (const [name, value] of Object.entries(helpers)) Object.defineProperty(globalThis, name, { value });
+  for (const [name, value] of Object.entries(helpers)) Object.defineProperty(globalThis, name, { value, configurable: true });
   freeze([Call, strictObject, strictArray]);
   return name => entries[name];
 })

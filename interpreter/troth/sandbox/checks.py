@@ -73,6 +73,7 @@ class CheckContext:
         data: Json,
     ) -> None:
         self._session = Session(sandbox, shares=setup.shares, frozen=setup.frozen and sandbox.strict)
+        self._is_strict = sandbox.strict
         self._templates = composite.template_texts
         self._setup: str | None = setup.text
         self._updates: list[Json] = []
@@ -124,7 +125,9 @@ class CheckContext:
 
     def _tell(self, how: str, call: Ask) -> None:
         body = None if call.body.json == self._last_body else self._by_key(call.body.json)
-        self._updates.append((how, call.id, call.slot, call.lane, call.answered_by, body))
+        self._updates.append(
+            (how, call.id, call.slot, call.lane, call.answered_by, body, call.tool if self._is_strict else None)
+        )
         self._last_body = call.body.json
 
     def _by_key(self, held: SharedText) -> Json:

@@ -121,9 +121,10 @@ class Sandbox:
             raise self.limit_error("validating against this schema", past, schema.span) from None
         return [Violation(tuple(path), *rest) for path, *rest in answer]
 
-    async def matches(self, patterns: list[tuple[str, str]], texts: list[str]) -> bool:
-        """Each pattern is a JavaScript one's source and flags."""
-        return await self.ask(lambda: [("match", patterns, texts)]) is True
+    async def matches(self, patterns: list[tuple[str, str]], texts: list[str]) -> list[list[str] | None]:
+        """For each text with a match, what stands between its matches. A pattern is JavaScript's source and flags."""
+        found: list[list[str] | None] = await self.ask(lambda: [("match", patterns, texts)])
+        return found
 
     def limit_error(self, subject: str, past: PastLimit, span: Span) -> TrothError:
         message, help = {

@@ -175,6 +175,21 @@
     return items;
   }
 
+  // Only in ASCII, since the Kelvin sign would become a k.
+  const inLowerCase = text => text.replace(/[A-Z]+/g, letters => letters.toLowerCase());
+
+  // Whole words in a row. Only the first and the last may have punctuation around them that the phrase lacks.
+  function hasPhrase(text, phrase) {
+    const wanted = phrase.split(" "), last = wanted.length - 1;
+    if (!wanted.every(word => word && text.includes(word))) return false;
+    const fits = (word, own, at) => {
+      const start = word.indexOf(own), [opening, closing] = [word.slice(0, start), word.slice(start + own.length)];
+      return start >= 0 && (!opening || (at === 0 && !opening.replace(OPENING, ""))) && (!closing || (at === last && [...closing].every(sign => CLOSING.test(sign))));
+    };
+    const words = text.split(/\s+/);
+    return words.some((_, from) => from + last < words.length && wanted.every((own, at) => fits(words[from + at], own, at)));
+  }
+
   function vouched(value, ...sources) {
     const listed = sources.filter(Array.isArray).map(itemsOf);
     const isEmpty = item => item == null || (typeof item === "object" ? !Object.keys(item).length : !String(item).trim());
@@ -182,13 +197,96 @@
     const vouches = (source, item) => {
       if (!difference(source, item)) return true;
       if (Array.isArray(source)) return source.some(part => vouches(part, item));
-      const [text, token] = hasText(source) && hasText(item) ? [String(source), String(item)] : [];
-      return text?.includes(token) && text.split(/\s+/).some(word => word === token || bare(word) === token);
+      if (!hasText(source) || !hasText(item)) return false;
+      const [text, token] = [String(source), String(item)];
+      if (typeof item === "number" && numbers(text).includes(item)) return true;
+      return ADDRESS.test(token) ? hasPhrase(inLowerCase(text), inLowerCase(token)) : hasPhrase(text, token);
     };
     for (const item of Array.isArray(value) && value.length ? value : [value])
       if (isEmpty(item) || !(listed.some(items => items.has(item)) || sources.some(source => vouches(source, item))))
         return blame(null, `nothing vouches for ${show(item)}`);
     return true;
+  }
+
+  // ---- Reading a value as the program that receives it would. Where two programs might differ, these throw ----
+
+  function textOf(given, helper) {
+    if (typeof given === "string") return given;
+    throw new TypeError(`${helper}() takes a string, not ${show(given)}`);
+  }
+
+  function unclear(helper, given, reason) {
+    throw new TypeError(`${helper}() cannot be sure of ${show(given)}: ${reason}`);
+  }
+
+  function steps(path) {
+    if (!textOf(path, "within") || /[\\\0-\x1f\x7f]|^\s|\s$|^~|^[a-z][a-z\d+.-]*:/i.test(path))
+      unclear("within", path, "it is not a plain path with slashes");
+    const found = [];
+    for (const step of path.split("/")) {
+      if (step === ".." && (found.at(-1) ?? "..") !== "..") found.pop();
+      else if (step && step !== "." && !(step === ".." && path[0] === "/")) found.push(step);
+    }
+    return found;
+  }
+
+  function within(path, folder) {
+    const [inner, outer] = [steps(path), steps(folder)];
+    if ((path[0] === "/") !== (folder[0] === "/")) unclear("within", path, `only one of it and ${show(folder)} is absolute`);
+    return outer.every((step, at) => inner[at] === step) && inner[outer.length] !== "..";
+  }
+
+  function hostName(helper, given, written) {
+    const name = inLowerCase(written).replace(/\.$/, "");
+    if (!/^[a-z\d_-]+(\.[a-z\d_-]+)*$/.test(name)) unclear(helper, given, "its host is not a plain name in ASCII");
+    const isAddress = name.split(".").length === 4 && name.split(".").every(part => /^(0|[1-9]\d{0,2})$/.test(part) && part < 256);
+    if (/(^|\.)(\d+|0x[\da-f]*)$/.test(name) && !isAddress) unclear(helper, given, "its host is a number in an unusual form");
+    return name;
+  }
+
+  function host(url) {
+    if (/[\\\s\0-\x1f\x7f]/.test(textOf(url, "host"))) unclear("host", url, "it holds a backslash, a space or a control character");
+    const [, scheme, slashes, authority] = url.match(/^(?:([a-z][a-z\d+.-]*):(?=\/\/))?(\/\/)?([^/?#]*)/i);
+    const [, user, name] = authority.match(/^(?:([^@]*)@)?(\[[\da-f:.]+\]|[^:@]+)(?::\d*)?$/i) ?? [];
+    if (!name || (user !== undefined && !slashes) || /^(javascript|vbscript|data|blob|file|mailto)$/i.test(scheme ?? (slashes || name)))
+      unclear("host", url, "it is not the address of one host");
+    return name[0] === "[" ? inLowerCase(name) : hostName("host", url, name);
+  }
+
+  const ADDRESS = /^[\w.'+=&$#*/?^`{|}~-]+@[^\s@]+$/;
+
+  function domain(address) {
+    const plain = textOf(address, "domain").match(/^[^@<>,;:"()\\\0-\x1f]*<([^<>]*)>$/)?.[1] ?? address;
+    if (!ADDRESS.test(plain)) unclear("domain", address, "it is not one plain e-mail address");
+    return hostName("domain", address, plain.slice(plain.indexOf("@") + 1));
+  }
+
+  // ---- The things of one kind in a text ----
+
+  const LABEL = "[\\p{L}\\p{N}_%-]+", DOT = "[.\\u3002\\uff0e\\uff61]";
+  const EMAIL = new RegExp(`(?<![\\p{L}\\p{N}_.+%'-])['.]*([\\p{L}\\p{N}_+%-][\\p{L}\\p{N}_.+%'-]*@${LABEL}(?:\\.${LABEL})+)`, "gu");
+  const LINK = new RegExp(`(?<![\\p{L}\\p{N}_%+-])(?:(?:[a-z][a-z\\d+-]{0,30}:\\/\\/|(?:https?|ftp|wss?):(?=\\S))[^\\s<>"]*|(${LABEL}(?:${DOT}${LABEL})+)(?:[:/?#\\\\][^\\s<>"]*)?)`, "giu");
+  // These end a file's name, and no host's.
+  const FILE = /\.(txt|pdf|docx?|xlsx?|pptx?|csv|json|ya?ml|xml|html?|png|jpe?g|gif|log|js)$/i;
+  const FIGURE = /^[+-]?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?$/;
+  const QUOTED = /(?<![\p{L}\p{N}])(?:"([^"]+)"|“([^“”]+)”|`([^`]+)`|['‘]((?:[^'‘’]|(?<=\p{L})['’](?=\p{L}))+)['’])(?![\p{L}\p{N}])/gu;
+
+  const emails = text => [...textOf(text, "emails").matchAll(EMAIL)].map(found => found[1]);
+  const quoted = text => [...textOf(text, "quoted").matchAll(QUOTED)].map(found => found.slice(1).find(Boolean));
+
+  function numbers(text) {
+    const figures = textOf(text, "numbers").split(/\s+/).map(bare).filter(word => FIGURE.test(word));
+    return figures.map(word => Number(word.replaceAll(",", ""))).filter(number => Math.abs(number) <= Number.MAX_SAFE_INTEGER);
+  }
+
+  function links(text) {
+    const isLink = ([whole, name]) => {
+      const ending = name?.split(new RegExp(DOT)).at(-1);
+      return !name || (/^(\p{L}{2,}|xn--.+|.*%.*)$/u.test(ending) && !FILE.test(name)) || /^\d+(\.\d+){3}$/.test(name);
+    };
+    // An address within a link, as in https://a.example@b.example, is a part of it.
+    const words = textOf(text, "links").split(/\s+|\]\(/).map(word => (/[/\\]|(?:https?|ftp|wss?):/i.test(word) ? word : word.replace(EMAIL, " ")));
+    return words.flatMap(word => [...word.matchAll(LINK)].filter(isLink).map(([whole]) => bare(whole)));
   }
 
   function digest(text) {
@@ -202,5 +300,5 @@
     return answer.text;
   }
 
-  return { identical, receives, concurrent, before, same, exactlyOnce, vouched, digest, render };
+  return { identical, receives, concurrent, before, same, exactlyOnce, vouched, within, host, domain, emails, links, numbers, quoted, digest, render };
 })

@@ -163,8 +163,8 @@
     turn && ["user", "assistant"].includes(turn.role) && isText(turn.content) && Object.keys(turn).length === 2;
 
   // The options that make a call a conversation. Those that are unset or empty are left out of its body.
-  function conversation({ messages, system, attach, tools, max_steps }) {
-    if ((messages ?? system ?? attach ?? tools ?? max_steps) == null) return null;
+  function conversation({ messages, system, attach, tools, describe, max_steps }) {
+    if ((messages ?? system ?? attach ?? tools ?? describe ?? max_steps) == null) return null;
     const parts = {}, listOf = (name, given) => {
       demand(given == null || Array.isArray(given), `\`${name}\` must be a list`);
       return given?.length ? (parts[name] = [...given]) : [];
@@ -173,10 +173,13 @@
     demand(system == null || isText(system), "`system` must be a string");
     if (system) parts.system = system;
     demand(listOf("attach", attach).every(file => isText(file?.digest)), "each of `attach` must be an input of the type `file`");
-    const offered = listOf("tools", tools).flat();
-    demand(offered.every(tool => handles.has(tool)), "each of `tools` must be a tool slot that is bound");
-    if (offered.length) parts.tools = [...new Set(offered.map(tool => handles.get(tool).label))];
-    else delete parts.tools;
+    for (const [name, given] of [["tools", tools], ["describe", describe]]) {
+      const slots = listOf(name, given).flat();
+      demand(slots.every(tool => handles.has(tool)), `each of \`${name}\` must be a tool slot that is bound`);
+      if (slots.length) parts[name] = [...new Set(slots.map(tool => handles.get(tool).label))];
+      else delete parts[name];
+    }
+    demand(!(parts.tools && parts.describe), "a call either offers `tools` or only has to `describe` them");
     const steps = max_steps ?? 1;
     demand(Number.isInteger(steps) && steps > 0 && steps <= MOST_STEPS, `\`max_steps\` must be a whole number from 1 to ${MOST_STEPS}`);
     if (parts.tools && max_steps) parts.max_steps = max_steps;
@@ -191,6 +194,7 @@
   function queue(request, whole, handlers) {
     const body = whole.length < LONG ? whole : reference(whole); // It may be a document in many short records.
     request.ordinal = ++run.ordinal;
+    if (run.watch?.stateful.includes(request.slot)) request.state = stateForGuards();
     request.body = body === run.lastBody ? null : (run.lastBody = body);
     request.stack = request.stack === run.lastStack ? null : (run.lastStack = request.stack);
     (run.step.requests ??= []).push(request);
@@ -327,6 +331,15 @@
     const fields = { __proto__: null };
     for (const name of Object.keys(run.state)) if (name[0] !== "_") fields[name] = run.state[name];
     return serialise(fields, "the state");
+  }
+
+  // If it is not JSON at this moment, a guard that reads it throws.
+  function stateForGuards() {
+    try {
+      return snapshot();
+    } catch {
+      return "null";
+    }
   }
 
   function failure(thrown) {

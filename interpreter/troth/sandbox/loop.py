@@ -106,6 +106,8 @@ class SlotWatch(Struct, frozen=True):
 
     literals: tuple[str, ...]
     composites: tuple[str, ...]
+    # The calls to these come with the state as it then was.
+    stateful: tuple[str, ...]
 
 
 class LoopSource(NamedTuple):
@@ -217,6 +219,7 @@ class Loop:
             raise ValueError("a request has no body")
         request["stack"] = self._last_stack = self._last_stack if request["stack"] is None else request["stack"]
         request["body"], request["id"] = self._last_body, f"{self._prefix}{request['ordinal']}"
+        _require_carriable(request.get("state", ""))
         if "handed" in request:
             request["handed"] = tuple(SlotReference(tuple(path), *place) for path, *place in request["handed"])
         if "reaches" in request:
@@ -241,7 +244,8 @@ class Loop:
             parts["model"],
             parts["schema"],
             is_empty=not (says_something or attached) and last_turn.get("role") != "user",
-            tools=tuple(map(str, parts.get("tools", ()))),
+            tools=tuple(map(str, parts.get("tools") or parts.get("describe", ()))),
+            describes="describe" in parts,
             tool=parts.get("tool"),
             files=tuple(str(file["digest"]) for file in attached),
         )

@@ -40,10 +40,17 @@ _ENGINE_LIMITS = {
 # Whether any pattern finds anything, in any case and wherever it starts.
 _MATCH = """given => {
   const [patterns, texts] = JSON.parse(given);
-  return patterns.some(([source, flags]) => {
-    const pattern = new RegExp(source, flags.replace(/[giy]/g, "") + "gi");
-    return texts.some(text => text.matchAll(pattern).some(([found]) => found));
-  });
+  const sought = patterns.map(([source, flags]) => new RegExp(source, flags.replace(/[giy]/g, "") + "gi"));
+  return JSON.stringify(texts.map(text => {
+    const found = sought.flatMap(pattern => [...text.matchAll(pattern).filter(([match]) => match)]);
+    const between = [];
+    let end = 0;
+    for (const { 0: match, index } of found.sort((a, b) => a.index - b.index)) {
+      if (index >= end) between.push(text.slice(end, index));
+      end = Math.max(end, index + match.length);
+    }
+    return found.length ? [...between, text.slice(end)] : null;
+  }));
 }"""
 # Hands the host's functions to a realm's scripts, and leaves none in reach.
 _OPENING = """{
@@ -258,7 +265,7 @@ def _match(seconds: float, patterns: list[list[str]], texts: list[str]) -> str:
     context.set_memory_limit(LOOP_MEMORY)
     setitimer(ITIMER_PROF, seconds + min(seconds, _LONGEST_GRACE))
     context.set_time_limit(seconds)
-    return json.dumps(context.eval(_MATCH)(json.dumps([patterns, texts])))
+    return json.dumps(json.loads(context.eval(_MATCH)(json.dumps([patterns, texts]))))
 
 
 _Sessions = dict[int, _Loop | _Checks]

@@ -11,7 +11,7 @@ from ..ir.diagnostics import Kind
 from ..ir.errors import error, shortage
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import parse_json
-from .protocol import Prompt, Reply, SeatError, timed
+from .protocol import Prompt, Reply, SeatError, reported, timed
 from .spec import CommandSpec
 
 
@@ -46,7 +46,7 @@ class CommandSeat:
     @timed
     async def send(self, prompt: Prompt) -> Reply:
         # A start that was cancelled halfway would leave the command's own children running.
-        starting = asyncio.create_task(self._start())
+        starting = asyncio.create_task(self._start(prompt.key))
         try:
             transport, output = await asyncio.shield(starting)
             stdin = transport.get_pipe_transport(0)
@@ -59,14 +59,18 @@ class CommandSeat:
                 await _stop(*await starting)
         return _reply(transport.get_returncode(), output, as_tool=prompt.tool is not None)
 
-    async def _start(self) -> tuple[asyncio.SubprocessTransport, _Output]:
+    async def _start(self, key: str | None) -> tuple[asyncio.SubprocessTransport, _Output]:
         try:
             return await asyncio.get_running_loop().subprocess_exec(
-                _Output, *self._spec.command, cwd=self._spec.directory, start_new_session=True
+                _Output,
+                *self._spec.command,
+                cwd=self._spec.directory,
+                env=os.environ | {"TROTH_CALL_KEY": key} if key else None,
+                start_new_session=True,
             )
         except OSError as fault:
             help = shortage(fault) or "check the seat's `command`"
-            raise SeatError(f"could not be started: {fault.strerror}", help) from None
+            raise SeatError(f"could not be started: {fault.strerror}", help, did_nothing=True) from None
 
 
 async def _stop(transport: asyncio.SubprocessTransport, output: _Output) -> None:
@@ -89,13 +93,18 @@ def _reply(status: int | None, output: _Output, *, as_tool: bool) -> Reply:
         message = f"printed more than {REPLY_BYTES // MB} MB"
         raise SeatError(message, "have it print only its reply", reply=Reply(None), in_doubt=True)
     text, errors = (stream.decode(errors="replace").strip() for stream in output.streams.values())
-    if status or not (text or as_tool):
-        said = "\n".join(errors.splitlines()[-5:])
-        what = f"exited with status {status}" if status else "printed nothing"
+    with suppress(ValueError):
         # A shell reports a signal as 128 more than its number, and `timeout` exits with 124.
-        killed = status is None or status < 0 or status > 128 or status == 124
-        help = "run the command by hand to see why"
-        raise SeatError(f"{what}: {said}" if said else what, help, reply=Reply(text), in_doubt=killed)
+        has_failed = status is not None and 0 < status <= 128 and status != 124
+        if has_failed and isinstance(said := parse_json(text), dict) and isinstance(said.get("error"), str):
+            raise reported(said["error"])
+    if status != 0 or not (text or as_tool):
+        last = "\n".join(errors.splitlines()[-5:])
+        what, help = (
+            "printed nothing" if status == 0 else f"exited with status {status}",
+            "run the command by hand to see why",
+        )
+        raise SeatError(f"{what}: {last}" if last else what, help, reply=Reply(text), in_doubt=True)
     with suppress(ValueError):
         return Reply(parse_json(text) if as_tool and text.startswith(("{", "[")) else text)
     return Reply(text)

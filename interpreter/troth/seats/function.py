@@ -19,18 +19,18 @@ from typing import TypeVar
 from ..documents.formats import TOOL_CALLS
 from ..ir.asks import TOOLS
 from ..ir.diagnostics import Kind
-from ..ir.errors import error
+from ..ir.errors import ToolError, error
 from ..ir.limits import MB, REPLY_BYTES
 from ..ir.values import Json, audit
 from ..sandbox.validation import violations
 from .gates import nesting
-from .protocol import Prompt, Reply, SeatError, asked_for, timed
+from .protocol import Prompt, Reply, SeatError, asked_for, reported, timed
 from .spec import FunctionSpec
 
 T = TypeVar("T")
 
 _NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
-_LOST = re.compile(r"Timeout|Connection|Disconnect|Network|Transport|Protocol|IncompleteRead|Cancelled|SystemExit")
+_OUTAGE = re.compile(r"Timeout|Connection|Network|Transport|RateLimit")
 
 
 def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
@@ -57,6 +57,7 @@ class Request(Mapping[str, Json]):
 
     A tool's arguments are its `input`. The parts after `prompt` are None unless the call has them.
     Each of `attach` has its bytes as `data`. `results` holds every tool call so far, with its `result` or `error`.
+    `key` is that of a call to a tool: it is the same if the call is sent again, and no other call has it.
     """
 
     brief: str | None
@@ -71,6 +72,7 @@ class Request(Mapping[str, Json]):
     max_steps: int | None = None
     results: list[Json] | None = None
     tool: str | None = None
+    key: str | None = None
 
     def __getitem__(self, key: str) -> Json:
         return vars(self)[key]
@@ -98,6 +100,7 @@ def _request(prompt: Prompt) -> Request:
         max_steps=content.max_steps,
         results=[deepcopy(one.to_json()) for message in prompt.since for one in message.results] or None,
         tool=prompt.tool,
+        key=prompt.key,
     )
 
 
@@ -145,25 +148,15 @@ def _unusable(message: str, help: str) -> SeatError:
 
 
 def _raised(fault: BaseException) -> SeatError:
+    """Only a `ToolError` says that nothing was done."""
+    if isinstance(fault, ToolError):
+        return reported(str(fault))
     message = f"raised {type(fault).__name__}: {fault}"
     frames = (one for one in traceback.extract_tb(fault.__traceback__) if not one.filename.startswith(_NOT_THE_USERS))
     place = next((f"; it raised at {frame.filename}:{frame.lineno}" for frame in frames), "")
-    is_lost = _lost_touch(fault, set())
-    return SeatError(message, f"correct the function{place}", reply=Reply(None), in_doubt=is_lost, outage=is_lost)
-
-
-def _lost_touch(fault: BaseException | None, seen: set[int]) -> bool:
-    """Whether a request of the function's own may have been carried out without an answer.
-
-    HTTP libraries have their own classes for that, which are known by their names, so that none need be imported.
-    """
-    if fault is None or id(fault) in seen or isinstance(fault, ConnectionRefusedError):
-        return False
-    seen.add(id(fault))
-    names = " ".join(kind.__name__ for kind in type(fault).__mro__)
-    grouped = fault.exceptions if isinstance(fault, BaseExceptionGroup) else ()
-    cause = fault.__cause__ or (None if fault.__suppress_context__ else fault.__context__)
-    return bool(_LOST.search(names)) or any(_lost_touch(one, seen) for one in (*grouped, cause))
+    # HTTP libraries have their own classes for an outage, which are known by their names, so that none is imported.
+    is_out = any(_OUTAGE.search(kind.__name__) for kind in type(fault).__mro__)
+    return SeatError(message, f"correct the function{place}", reply=Reply(None), in_doubt=True, outage=is_out)
 
 
 def function_of(spec: FunctionSpec) -> Callable[..., object]:

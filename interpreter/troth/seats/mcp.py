@@ -10,7 +10,7 @@ import signal
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import TextIO
+from typing import TextIO, cast
 from urllib.parse import urlsplit
 
 import anyio
@@ -38,6 +38,7 @@ _GRACE_SECONDS = 2
 Complaint = Callable[[str], None]
 
 _START_SECONDS = 60
+_KEY = "troth/call-key"
 _MOST_PAGES = 100
 # With these, a server says that it did not begin the work.
 _NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
@@ -190,9 +191,10 @@ class McpSeat:
     async def send(self, prompt: Prompt) -> Reply:
         client, name = await self._connected(), prompt.tool or ""
         if name not in self.tools:
-            raise SeatError(f"has no tool `{name}`", suggest(name, self.tools))
+            raise SeatError(f"has no tool `{name}`", suggest(name, self.tools), did_nothing=True)
+        meta = cast(types.RequestParamsMeta, {_KEY: prompt.key})
         try:
-            result = await client.call_tool(name, prompt.content.input or {})
+            result = await client.call_tool(name, prompt.content.input or {}, meta=meta)
         except Exception as fault:  # The transports and the package's own parsing each raise their own kinds.
             if isinstance(fault, mcp.MCPError) and fault.code in _NOT_BEGUN:
                 raise SeatError(f"refused the call: {fault.message}", "correct the arguments") from None
@@ -255,11 +257,13 @@ class McpSeat:
         reason = self._oversize or ("it did not answer in time" if isinstance(fault, TimeoutError) else _reason(fault))
         if self._spec.url:
             message = f"could not reach its MCP server{through(self._proxy)}: {reason}"
-            return SeatError(message, "check the seat's `url` and `api_key_env`")
+            return SeatError(message, "check the seat's `url` and `api_key_env`", did_nothing=True)
         log.seek(max(os.fstat(log.fileno()).st_size - 2000, 0))
         said = "".join(f"\n{line}" for line in log.read().strip().splitlines()[-1:])
         return SeatError(
-            f"could not start its MCP server: {reason}{said}", "run the seat's `command` by hand to see why"
+            f"could not start its MCP server: {reason}{said}",
+            "run the seat's `command` by hand to see why",
+            did_nothing=True,
         )
 
 

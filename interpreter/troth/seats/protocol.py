@@ -134,6 +134,8 @@ class Prompt(Struct, frozen=True, kw_only=True):
     files: tuple[File, ...] = ()
     on_text: Callable[[str], None] | None = None
     cap: int | None = None
+    # That of a call to a tool, which is the same each time that it is sent.
+    key: str | None = None
     fallbacks: frozenset[Fallback] = frozenset()
 
     # What each seat has made of it, for that seat to use again.
@@ -217,6 +219,7 @@ class SeatError(Exception):
     """A failed attempt. `reply` is whatever was paid for all the same; `wait` is the provider's Retry-After.
 
     It is `in_doubt` unless the seat itself reported the failure, or was never reached: it may have done its work.
+    An MCP server's error is not in doubt, but nor is it known that the tool `did_nothing`.
     With a `fallback`, another attempt is worth making at once. In an `outage`, the request is not what is at fault.
     """
 
@@ -236,6 +239,7 @@ class SeatError(Exception):
         reply: Reply | None = None,
         in_doubt: bool = False,
         outage: bool = False,
+        did_nothing: bool = False,
     ) -> None:
         super().__init__(message)
         self.help = help
@@ -243,8 +247,14 @@ class SeatError(Exception):
         self.retry = retry
         self.wait = wait
         self.in_doubt = in_doubt
+        self.did_nothing = did_nothing
         self.outage = outage or retry
         self.reply = reply or Reply(None, usage=Usage())
+
+
+def reported(text: str) -> SeatError:
+    """A tool's own word that it has done nothing."""
+    return SeatError(f"reported an error: {text}", "correct the arguments", reply=Reply(None), did_nothing=True)
 
 
 class Seat(Protocol):

@@ -1,9 +1,7 @@
 """Where the server listens: on standard input and output, or over HTTP."""
 
 import hmac
-import ipaddress
 import os
-import socket
 import sys
 from collections import deque
 from collections.abc import Callable
@@ -22,10 +20,9 @@ from ..ir.errors import error
 from ..ir.limits import DATA_BYTES, MESSAGE_BYTES
 from ..ir.values import oversize
 from ..seats.function import in_thread
+from .listening import LOOPBACK, listen, place_of, read_token
 
-_SHORTEST_TOKEN = 16
 _MOST_SESSIONS = 1000
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
 class _Input(anyio.AsyncFile[str]):
@@ -52,11 +49,10 @@ async def serve_stdio(server: Server[object]) -> None:
 async def serve_http(
     server: Server[object], address: str, token_variable: str | None, say: Callable[[str], None]
 ) -> None:
-    token = _token(token_variable) if token_variable else None
-    with _listener(address, has_token=bool(token)) as listener:
-        host, port = listener.getsockname()[:2]
-        host = f"[{host}]" if ":" in host else host
-        hosts = [f"{name}{ports}" for name in (*_LOOPBACK, host) for ports in ("", ":*")]
+    token = read_token(token_variable) if token_variable else None
+    with listen(address, has_token=bool(token), risk="run these composites") as listener:
+        host, port = place_of(listener)
+        hosts = [f"{name}{ports}" for name in (*LOOPBACK, host) for ports in ("", ":*")]
         checks = TransportSecuritySettings(
             allowed_hosts=hosts, allowed_origins=[f"http://{one}" for one in hosts], validate_host=not token
         )
@@ -69,28 +65,6 @@ async def serve_http(
         )
         say(f"Serving MCP at http://{host}:{port}/mcp")
         await uvicorn.Server(config).serve([listener])
-
-
-def _token(variable: str) -> str:
-    if len(token := os.environ.get(variable, "").strip()) < _SHORTEST_TOKEN:
-        fault = f"is shorter than {_SHORTEST_TOKEN} characters" if token else "is not set"
-        raise error(Kind.USAGE, f"the token in {variable} {fault}", None, f"export {variable}=$(openssl rand -hex 32)")
-    return token
-
-
-def _listener(address: str, *, has_token: bool) -> socket.socket:
-    host, _, port = address.rpartition(":")
-    if not (port.isascii() and port.isdigit() and int(port) < 65_536):
-        raise error(Kind.USAGE, f"--http takes a port, not `{address}`", None, "write it as 8000 or HOST:8000")
-    try:
-        family, _, _, _, place = socket.getaddrinfo(host.strip("[]") or "127.0.0.1", port, type=socket.SOCK_STREAM)[0]
-        if not (has_token or ipaddress.ip_address(place[0]).is_loopback):
-            message = f"anyone who can reach {host} could run these composites"
-            raise error(Kind.USAGE, message, None, "give a token with --token-env VARIABLE, or leave the host out")
-        return socket.create_server(place, family=family)
-    except (OSError, UnicodeError) as fault:
-        reason = getattr(fault, "strerror", fault)
-        raise error(Kind.USAGE, f"cannot listen on {address}: {reason}", None, "choose another address") from None
 
 
 def _with_few_values(app: ASGIApp) -> ASGIApp:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..ir.asks import Content
-from ..ir.clauses import Guard, Rule
+from ..ir.clauses import Rule
 from ..ir.nodes import Composite, Document, Program
 from ..ir.source import Code, Span
 from ..ir.values import Json, strings_in
@@ -16,6 +16,8 @@ from ..journal.history import CallRecord
 from ..linker.plan import CompositeTarget
 from ..loops.edits import Edit, brief_of, definition_edits, local_edits, loosening_edits, new_target
 from ..loops.summary import CallSite, summarise
+from ..rules.allow import Allow
+from ..rules.cap import Cap
 
 # Remembers each slot's latest reply, without adding a turn to the promise that the loop awaits.
 _RECORDER = (
@@ -113,13 +115,24 @@ def _reply_of(call: CallRecord) -> Json:
 def guard_mutants(targets: Iterable[CompositeTarget]) -> Iterator[Mutant]:
     guards: dict[str, tuple[str, Code]] = {}
     definitions: dict[str, Code] = {}
+    caps: dict[str, Cap] = {}
     for target in targets:
-        allows = ((f"`{one.keyword}` on `{one.slot}`", one.code) for clause in target.clauses for one in clause.guards)
+        allows = (
+            (f"`{one.keyword}` on `{one.slot}`", one.code)
+            for clause in target.clauses
+            for one in clause.guards
+            if isinstance(one, Allow)
+        )
         accepts = (
             (f"`accept` on `{one.name}`", code) for one in target.composite.slots.values() for code in one.accept
         )
+        caps |= {_place(one.limit): one for clause in target.clauses for one in clause.guards if isinstance(one, Cap)}
         guards |= {_place(code): (name, code) for name, code in (*allows, *accepts)}
         definitions |= {_place(code): code for code in target.definitions}
+    for cap in caps.values():
+        yield Mutant(f"`cap` on `{cap.slot}` is lifted", cap.limit.span, partial(_with_text, cap.limit, "1e300"))
+        if cap.key:
+            yield Mutant(f"`cap` on `{cap.slot}` has one sum for all", cap.key.span, partial(_with_text, cap.key, "0"))
     for name, code in guards.values():
         yield Mutant(f"{name} is removed", code.span, partial(_with_text, code, "true"))
         for edit in loosening_edits(code.text):
@@ -139,7 +152,9 @@ def _with_text(original: Code, text: str, document: Document) -> Document:
         return replace(code, text=text) if _place(code) == _place(original) else code
 
     def with_changed(rule: Rule) -> Rule:
-        return replace(rule, code=changed(rule.code)) if isinstance(rule, Guard) else rule
+        if isinstance(rule, Cap):
+            return replace(rule, limit=changed(rule.limit), key=rule.key and changed(rule.key))
+        return replace(rule, code=changed(rule.code)) if isinstance(rule, Allow) else rule
 
     if not isinstance(document, Composite | Program):
         return document

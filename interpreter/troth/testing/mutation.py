@@ -41,7 +41,7 @@ class Mutation(Struct, frozen=True):
     def idle_clauses(self) -> list[Clause]:
         """The enforced clauses that caught nothing. One that refuses calls is not meant to be broken."""
         useful = {text for outcome in self.outcomes for text in outcome.clauses}
-        useful |= {clause.text for clause in self.composite.clauses if any(rule.otherwise for rule in clause.guards)}
+        useful |= {clause.text for clause in self.composite.clauses if any(rule.otherwise for rule in clause.rules)}
         return [c for c in self.composite.clauses if (c.rules or c.promised_field) and c.text not in useful]
 
 

@@ -41,11 +41,11 @@ _OPTIONS = {
     "compositeState": (_UNSET, Sort.PLAIN),
     "schema": (_UNSET, Sort.PLAIN),
     "system": (_UNSET | IS_STRING, Sort.SLOT),
-    **dict.fromkeys(("messages", "attach", "tools"), (_UNSET, Sort.LIST)),
+    **dict.fromkeys(("messages", "attach", "tools", "describe"), (_UNSET, Sort.LIST)),
     "max_steps": (_UNSET | IS_NUMBER, Sort.LIST),
 }
 # For these it may also throw at what is within.
-_INSPECTED = ("messages", "attach", "tools", "max_steps")
+_INSPECTED = ("messages", "attach", "tools", "describe", "max_steps")
 _CHOOSING = ("schema", "tools", "max_steps")
 
 _NARROW_THE_CHECK = (

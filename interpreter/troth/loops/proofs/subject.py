@@ -113,7 +113,7 @@ def read_by(checks: Iterable[Code], definitions: Iterable[Code], slot: str) -> f
 
 def survivable(guards: Iterable[Guard]) -> list[Code]:
     """One that ends the run can only cut requests short."""
-    return [guard.code for guard in guards if guard.otherwise]
+    return [code for guard in guards if guard.otherwise for code in guard.reads]
 
 
 def _role(composite: Composite, name: str, bound: Mapping[str, Bound]) -> Role:

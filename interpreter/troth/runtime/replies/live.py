@@ -21,6 +21,9 @@ from ..calls import Call
 from .source import Attempts, ask_person, gave_up, in_doubt
 
 _LONGEST_ERROR = 600
+_RESENDS = 2
+_COPIED = "was not called, since a copy of this journal has gone on from here, and may have called it"
+_HOW_TO_REPORT = 'a tool that has done nothing says so with `troth.ToolError`, or fails and prints {"error": TEXT}'
 
 
 class LiveReplies:
@@ -75,7 +78,12 @@ class LiveReplies:
                     seat.gate.speed_up()
                     return reply
                 time_left, tried = time_left - (time.monotonic() - began), tried + 1
-                if failure.fallback:
+                if failure.in_doubt and call.has_effect:
+                    if tried > _RESENDS:
+                        raise in_doubt(call, str(failure), failure.help, _HOW_TO_REPORT) from failure.__cause__
+                    time_left = seat.spec.timeout
+                    await asyncio.sleep(0.5 * tried)
+                elif failure.fallback:
                     prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
                 elif seat.slows_for(failure, began, tried, time_left):
                     time_left -= failure.wait or 0
@@ -94,8 +102,12 @@ class LiveReplies:
         used: Usage | Spending | None = None
         try:
             await seat.gate.pace(in_line=tried % 4 != 3)
+            is_own = not call.has_effect or await attempts.claim(call)
             began = time.monotonic()
-            attempts.begin(call, seat.spec, prompt, reserved.held)
+            attempts.begin(call, seat.spec, prompt, reserved.held, is_own=is_own)
+            if not is_own:
+                attempts.finish(call, Reply(None, usage=Usage()), SeatError(_COPIED, "", in_doubt=True))
+                raise in_doubt(call, _COPIED, "go on with the other journal, if you have it")
             used, work = UNKNOWN_USAGE, self._send(seat, call, prompt, reserved, seconds, attempts)
             asking = scheduler.start_asking() if attempts.journal.is_stored and not call.acts else None
             reply, failure, used = await (scheduler.see_through(work) if call.acts else work)
@@ -122,11 +134,12 @@ class LiveReplies:
         self, seat: OpenSeat, call: Call, prompt: Prompt, reserved: Reservation, seconds: float, attempts: Attempts
     ) -> tuple[Reply, SeatError | None, Usage | Spending]:
         """A failure comes with whatever was paid for all the same. The last is what the budget should count."""
-        await attempts.journal.flush(for_effect=call.acts)
+        await attempts.journal.flush(for_effect=call.has_effect)
         secrets, failure = self._roster.secrets, None
         stream = _Stream(secrets, call, attempts) if attempts.streams and not call.acts else None
-        if stream or reserved.cap:
-            prompt = replace(prompt, on_text=stream.hear if stream else None, cap=reserved.cap)
+        if stream or reserved.cap or call.acts:
+            key = attempts.journal.history.key_of(call.id) if call.acts else None
+            prompt = replace(prompt, on_text=stream.hear if stream else None, cap=reserved.cap, key=key)
         try:
             reply = await seat.seat.send(prompt, seconds)
         except TimeoutError:
@@ -154,8 +167,8 @@ class LiveReplies:
             reply = replace(reply, notices=(*reply.notices, _no_usage(seat.spec)))
         attempts.finish(call, reply, failure, estimated)
         await attempts.journal.flush()
-        if failure and failure.in_doubt and call.acts:
-            raise in_doubt(call, str(failure), failure.help) from failure.__cause__
+        if failure and failure.in_doubt and call.has_effect and not call.is_idempotent:  # Even if its caller is gone.
+            raise in_doubt(call, str(failure), failure.help, _HOW_TO_REPORT) from failure.__cause__
         return reply, failure, estimated or reply.usage
 
 

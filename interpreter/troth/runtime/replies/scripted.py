@@ -92,7 +92,11 @@ class ScriptedReplies:
         self.used[call.slot_path] += 1
         if attempts.journal.history.delivered < line.after:
             await attempts.scheduler.hold(line.after)
-        failure = None if line.error is None else SeatError(f"failed: {line.error}", "the script says so")
+        failure = (
+            None
+            if line.error is None
+            else SeatError(f"failed: {line.error}", "the script says so", did_nothing=call.acts)
+        )
         reply = failure.reply if failure else _reply(call, line)
         attempts.announce(call, reply.content if isinstance(reply.content, str) and not call.acts else "")
         attempts.finish(call, reply, failure)
@@ -111,7 +115,7 @@ def _reply(call: Call, line: Line) -> Reply:
     if line.tools is None:
         is_program = not isinstance(call.target, SeatTarget) or isinstance(call.target.spec, FunctionSpec | HumanSpec)
         return Reply(line.content if is_program or call.acts else as_text(line.content), line.model, Usage())
-    if call.exchange is None:
+    if call.exchange is None or call.body.describes:
         message = f"the script has `{call.slot_path}` ask for tools, and this call offers none"
         raise error(Kind.SCRIPT, message, call.span, "pass `tools`, or give another reply")
     return Reply(as_text(line.content or ""), line.model, Usage(), asked_for(line.tools, len(call.exchange.messages)))

@@ -2,6 +2,8 @@
 
 import asyncio
 import math
+import os
+import time
 from collections.abc import Mapping
 from typing import Protocol
 
@@ -13,13 +15,14 @@ from ...ir.outcomes import Question, Spending, Usage
 from ...ir.values import Json
 from ...ir.wording import counted
 from ...journal import events as ev
-from ...journal.files import Journal
+from ...journal.files import Journal, in_iso
 from ...linker.plan import SeatTarget
 from ...seats.protocol import Prompt, Reply, SeatError, Tool, ToolCall
 from ...seats.spec import HumanSpec, SeatSpec
 from ..budget import Budget
 from ..calls import Call
 from ..scheduler import Scheduler
+from ..store import Store
 from .reused import Reuse
 
 # Who says what a tool did, when the tool itself did not.
@@ -39,6 +42,9 @@ class Attempts(Struct, frozen=True):
     streams: bool
     answers: dict[str, Json]
     reuse: Reuse | None
+    store: Store | None
+    # Who gave the `answers`, unless one says so itself.
+    by: str | None
     awaited: list[str] = []
     questions: list[Question] = []
 
@@ -86,8 +92,20 @@ class Attempts(Struct, frozen=True):
         self.announce(call, one.reply if isinstance(one.reply, str) else "")
         return Reply(one.reply, one.model, one.usage, tuple(ToolCall(*asked) for asked in one.tool_calls), one.echo)
 
-    def begin(self, call: Call, spec: SeatSpec, prompt: Prompt, reserved: Spending) -> None:
-        """Raises if the attempt may not be made."""
+    async def claim(self, call: Call) -> bool:
+        """Whether the run's next effect is this journal's to have. A copy of it would want the same one."""
+        history = self.journal.history
+        if not (self.store and self.journal.is_stored):
+            return True
+        if (claim := history.calls[call.id].claim) is None:
+            self.journal.record(
+                claim := ev.EffectClaimed(call=call.id, number=history.effects + 1, token=os.urandom(12).hex())
+            )
+            await self.journal.flush()
+        return await self.store.claim(history.nonce, claim.number, claim.token)
+
+    def begin(self, call: Call, spec: SeatSpec, prompt: Prompt, reserved: Spending, *, is_own: bool = True) -> None:
+        """Raises if the attempt may not be made. One that is not this journal's `own` is never sent again unasked."""
         if self.scheduler.ended:  # By another call, and this one is about to be cancelled.
             raise asyncio.CancelledError
         history = self.journal.history
@@ -102,11 +120,16 @@ class Attempts(Struct, frozen=True):
                 message=history.texts.hold_value(prompt.messages[-1].words),
                 reserved=(reserved.tokens, reserved.cost),
                 acts=call.acts,
-                read_only=call.acts and call.inherited.read_only is not None,
+                read_only=call.acts and not call.has_effect,
+                idempotent=call.acts and is_own and call.is_idempotent,
             )
         )
 
     def finish(self, call: Call, reply: Reply, failure: SeatError | None, estimated: Spending | None = None) -> None:
+        seat, by = self.journal.history.calls[call.id].attempts[-1].seat, None
+        if seat.kind == HumanSpec.kind or call.inherited.approver:
+            named = reply.content.get("by") if call.inherited.approver and isinstance(reply.content, dict) else None
+            by = named if isinstance(named, str) and named else (seat.kind == HumanSpec.kind and self.by) or seat.seat
         self.journal.record(
             ev.AttemptFinished(
                 call=call.id,
@@ -114,12 +137,15 @@ class Attempts(Struct, frozen=True):
                 model=reply.model,
                 usage=reply.usage,
                 error=str(failure) if failure else None,
-                in_doubt=bool(failure and failure.in_doubt and call.acts),
+                in_doubt=bool(failure and failure.in_doubt and call.has_effect),
                 tool_calls=reply.calls,
                 echo=reply.echo,
                 notices=reply.notices,
                 outage=bool(failure and failure.outage),
                 estimated=(estimated.tokens, estimated.cost) if estimated else None,
+                did_nothing=bool(failure and failure.did_nothing),
+                by=by,
+                at=in_iso(time.time()) if by else None,
             )
         )
 
@@ -176,7 +202,9 @@ async def ask_person(call: Call, attempts: Attempts) -> Reply:
 
 async def _waiting(call: Call, attempts: Attempts) -> TrothError:
     """The cause with which the run ends, once nothing else can move."""
-    attempts.journal.record(ev.CallWaiting(call=call.id, turn=call.turn, seat=call.seat.spec.name))
+    now, within = time.time(), call.inherited.approver.expires if call.inherited.approver else None
+    times = {"at": in_iso(now), "expires": in_iso(now + within) if within else None}
+    attempts.journal.record(ev.CallWaiting(call=call.id, turn=call.turn, seat=call.seat.spec.name, **times))
     attempts.awaited.append(call.id)
     try:
         await attempts.scheduler.hold(rank=math.inf)

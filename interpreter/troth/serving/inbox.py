@@ -1,0 +1,220 @@
+"""The inbox as a page. It has no script, and each of its forms can answer one question, once."""
+
+import asyncio
+import hmac
+import os
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
+
+from ..batch.inbox import Inbox, Waiting, reopen_run
+from ..engine.engine import open_engine
+from ..engine.handle import Ending, refused
+from ..engine.resuming import ResumeOptions
+from ..ir.diagnostics import Kind
+from ..ir.errors import TrothError, error
+from ..ir.limits import MB
+from ..ir.values import Json, canonical, json_fault
+from ..linker.project import find_project
+from ..reports.html import render_page
+from ..reports.inbox import from_now, run_name, what_followed
+from ..reports.questions import is_approval, nothing_hidden, question_parts, typed_reply
+from .listening import LOOPBACK, listen, place_of, read_token
+
+_SHOWN, _KEPT = 50, 1000
+# For a run to end, before the page says that it is still going.
+_PATIENCE = 3
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
+_HEADERS = {
+    "Content-Type": "text/html; charset=utf-8",
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class _Response(NamedTuple):
+    status: int
+    page: str
+    headers: Mapping[str, str] = {}
+
+
+class _Answer(NamedTuple):
+    question: Waiting
+    verdict: str
+    by: str
+    run: asyncio.Task[Ending]
+
+    @property
+    def is_taken(self) -> bool:
+        return not (self.run.done() and self.run.result().refused)
+
+
+def _page(status: int, view: str, **data: object) -> _Response:
+    helpers = (from_now, is_approval, nothing_hidden, question_parts, what_followed)
+    return _Response(status, render_page("inbox.html", view=view, **{one.__name__: one for one in helpers}, **data))
+
+
+def _notice(status: int, title: str, text: str) -> _Response:
+    return _page(status, "notice", title=title, text=text)
+
+
+def _redirect(path: str, cookie: str, headers: Message) -> _Response:
+    secure = "; Secure" * headers.get("Origin", "").startswith("https:")
+    return _Response(303, "", {"Location": path, "Set-Cookie": f"{cookie}; Path=/; HttpOnly; SameSite=Lax{secure}"})
+
+
+class _Site:
+    def __init__(self, inbox: Inbox, host: str, token: str | None, say: Callable[[str], None]) -> None:
+        self._inbox = inbox
+        self._hosts = {name.strip("[]") for name in (*LOOPBACK, host)}
+        self._token = token
+        self._say = say
+        self._secret = os.urandom(32)
+        self._answers: dict[str, _Answer] = {}
+        # One for each journal or batch, and one for the listing.
+        self._locks = defaultdict[str | None, asyncio.Lock](asyncio.Lock)
+
+    async def respond(self, path: str, headers: Message, form: Mapping[str, str] | None) -> _Response:
+        cookies = dict(part.strip().partition("=")[::2] for part in headers.get("Cookie", "").split(";"))
+        if self._is_foreign(headers, is_post=form is not None):
+            return _notice(403, "Not from this page", "The request came through another site. Nothing was changed.")
+        if self._token:
+            token, session = self._token.encode(), hmac.new(self._token.encode(), b"inbox", "sha256").hexdigest()
+            scheme, _, bearer = headers.get("Authorization", "").partition(" ")
+            if form and hmac.compare_digest(form.get("token", "").strip().encode(), token):
+                return _redirect("/", f"troth_inbox={session}", headers)
+            is_bearer = scheme.lower() == "bearer" and hmac.compare_digest(bearer.encode(), token)
+            if not (is_bearer or hmac.compare_digest(cookies.get("troth_inbox", "").encode(), session.encode())):
+                return _page(401, "sign in", is_wrong=bool(form and "token" in form))
+        if path == "/" and form is None:
+            questions, by = await self._open_questions(), unquote(cookies.get("troth_name", ""))
+            shown = sorted(questions.items(), key=lambda pair: bool(pair[1].get("for_its_command")))[:_SHOWN]
+            return _page(200, "list", questions=shown, total=len(questions), by=by, faults=self._inbox.faults)
+        if path.startswith("/answers/") and form is not None:
+            return await self._take(path.removeprefix("/answers/"), form, headers)
+        if answer := self._answers.get(path.removeprefix("/answers/")):
+            return _page(200, "answer", answer=answer, is_late=False)
+        return _notice(404, "No such page", "Nothing was changed.")
+
+    def _is_foreign(self, headers: Message, *, is_post: bool) -> bool:
+        """With no token, a name that merely leads to this machine is another site's."""
+        host = headers.get("Host", "")
+        if not self._token and urlsplit(f"//{host}").hostname not in self._hosts:
+            return True
+        if is_post and (site := headers.get("Sec-Fetch-Site")):  # It holds behind a proxy too.
+            return site != "same-origin"
+        return is_post and "Origin" in headers and urlsplit(headers["Origin"]).netloc != host
+
+    async def _open_questions(self) -> dict[str, Waiting]:
+        """Each under a key that only this page can know, and that stands for all that is asked."""
+        async with self._locks[None]:
+            questions = await asyncio.to_thread(self._inbox.questions)
+        asked = ([one["journal"], one["call"], one["asked_at"], *question_parts(one)] for one in questions)
+        keys = (hmac.new(self._secret, canonical(one).encode(errors="replace"), "sha256").hexdigest() for one in asked)
+        return {key: one for key, one in zip(keys, questions, strict=True) if not self._is_in_hand(key)}
+
+    def _is_in_hand(self, key: str) -> bool:
+        return key in self._answers and not self._answers[key].run.done()
+
+    async def _take(self, key: str, form: Mapping[str, str], headers: Message) -> _Response:
+        question = (await self._open_questions()).get(key)
+        verdict, by = form.get("verdict", ""), " ".join(form.get("by", "").split())[:80]
+        if (first := self._answers.get(key)) and (self._is_in_hand(key) or (question is None and first.is_taken)):
+            await asyncio.wait([first.run], timeout=_PATIENCE)
+            return _page(200, "answer", answer=first, is_late=(verdict, by) != (first.verdict, first.by))
+        if question is None:
+            text = "It was answered elsewhere, or the page was out of date. Nothing was changed."
+            return _notice(409, "This question no longer waits", text)
+        try:
+            options = ResumeOptions(replies=_replies(question, verdict, by, form.get("text", "").strip()), by=by)
+        except TrothError as fault:
+            return _notice(400, "Your answer was not taken", f"{fault.cause.message}. Go back, and try again.")
+        self._answers[key] = _Answer(question, verdict, by, run := asyncio.create_task(self._resume(question, options)))
+        if len(self._answers) > _KEPT and not self._is_in_hand(oldest := next(iter(self._answers))):
+            del self._answers[oldest]
+        await asyncio.wait([run], timeout=_PATIENCE)
+        return _redirect(f"/answers/{key}", f"troth_name={quote(by)}; Max-Age=31536000", headers)
+
+    async def _resume(self, question: Waiting, options: ResumeOptions) -> Ending:
+        """On an engine of its own, so that it goes by today's troth.yaml."""
+        try:
+            async with self._locks[question.get("batch", question["run"])], open_engine(find_project()) as engine:
+                ending = await engine.resume(reopen_run(question["journal"] or ""), question["run"], options)
+        except TrothError as fault:
+            ending = Ending(refused(fault))
+        cause = "".join(f": {one.code} {one.message}" for one in ending.run.errors[:1])
+        self._say(f"{run_name(question)} {ending.run.status}, once {options.by} had answered{cause}")
+        return ending
+
+    async def aclose(self) -> None:
+        for answer in self._answers.values():
+            answer.run.cancel()
+        await asyncio.gather(*(answer.run for answer in self._answers.values()), return_exceptions=True)
+
+
+def _replies(question: Waiting, verdict: str, by: str, text: str) -> dict[str, Json]:
+    schema = question["schema"] or {}
+    if not by:
+        raise error(Kind.USAGE, "Your name is missing")
+    if verdict == "expired" and question["expired"]:
+        return {}
+    if verdict in ("approve", "refuse") and is_approval(question):
+        more = {name: one for name, one in {"reason": text, "by": by}.items() if one and name in schema["properties"]}
+        return {question["call"]: {"approved": verdict == "approve", **more}}
+    if verdict != "reply" or is_approval(question) or not text:
+        raise error(Kind.USAGE, "There was no answer in it")
+    try:
+        return {question["call"]: text if schema.get("type", "string") == "string" else typed_reply(text)}
+    except ValueError as fault:
+        raise error(Kind.SYNTAX, f"It is not JSON: {json_fault(fault)}") from None
+
+
+async def serve_inbox(inbox: Inbox, address: str, token_variable: str | None, say: Callable[[str], None]) -> None:
+    token, loop = read_token(token_variable) if token_variable else None, asyncio.get_running_loop()
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 30
+
+        def do_GET(self, form: Mapping[str, str] | None = None) -> None:
+            responding = site.respond(urlsplit(self.path).path, self.headers, form)
+            status, page, headers = asyncio.run_coroutine_threadsafe(responding, loop).result()
+            self.send_response(status)
+            for name, value in {**_HEADERS, **headers, "Content-Length": str(len(body := page.encode()))}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def do_POST(self) -> None:
+            if not (size := self.headers.get("Content-Length", "")).isdecimal() or int(size[:10]) > MB:
+                return self.send_error(413, "An answer may take 1 MB")
+            self.do_GET(dict(parse_qsl(self.rfile.read(int(size)).decode(errors="replace"))))
+
+        def handle(self) -> None:
+            with suppress(OSError, ValueError):  # The reader has gone, or sent no real address.
+                super().handle()
+
+        def log_message(self, format: str, *args: object) -> None:
+            """An address has a question's key in it."""
+
+    with listen(address, has_token=bool(token), risk="approve these calls") as listener:
+        host, port = place_of(listener)
+        site, server = (
+            _Site(inbox, host, token, say),
+            ThreadingHTTPServer((host, port), Handler, bind_and_activate=False),
+        )
+        server.socket.close()
+        server.socket = listener
+        listener.setblocking(False)
+        loop.add_reader(listener, server.handle_request)
+        say(f"The inbox is at http://{host}:{port}/")
+        try:
+            await asyncio.Future()
+        finally:
+            loop.remove_reader(listener)
+            await site.aclose()
