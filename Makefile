@@ -22,7 +22,7 @@ lint: .venv/has-lint .venv/has-local .venv/has-temporal .venv/has-test
 test-heavy: .venv/has-test
 	$(BIN)/pytest -q -n auto -m heavy
 
-# These need `chromium` and `temporal` on the PATH, and the network.
+# These need `chromium`, `temporal` and PostgreSQL's programs on the PATH, and the network.
 test-servers: .venv/has-local .venv/has-temporal .venv/has-test
 	$(BIN)/pytest -q -m servers
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import select
 import subprocess
 from pathlib import Path
 
@@ -16,7 +17,7 @@ class Browser:
         # It reads commands from descriptor 3, and answers on 4.
         command = ["sh", "-c", f'exec chromium {flags} --user-data-dir="$0" 3<&0 4>&1 >/dev/null 2>&1', profile]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-        self._unread, self._session, self.errors = b"", {}, []
+        self._unread, self._session, self.errors, self._loads = b"", {}, [], 0
         target = self._send("Target.createTarget", url="about:blank")
         self._session = self._send("Target.attachToTarget", **target, flatten=True)
         self._send("Page.enable")
@@ -31,7 +32,23 @@ class Browser:
 
     def open(self, path, fragment="", width=1100):
         self._send("Emulation.setDeviceMetricsOverride", width=width, height=800, deviceScaleFactor=1, mobile=False)
-        self._send("Page.navigate", url=Path(path).resolve().as_uri() + f"?{width}{fragment}")
+        address = path if str(path).startswith("http://") else Path(path).resolve().as_uri()
+        self._send("Page.navigate", url=f"{address}?{width}{fragment}")
+        self.loaded()
+
+    def click(self, query, times=1):
+        """With the mouse, on the first match, and until the page that it leads to has loaded."""
+        x, y = self.run(f"""
+            const one = $$({json.dumps(query)})[0], box = (one.scrollIntoView(), one.getBoundingClientRect());
+            return [box.x + box.width / 2, box.y + box.height / 2];
+        """)
+        self._loads = 0
+        for kind in ["mousePressed", "mouseReleased"] * times:
+            self._send("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        if not self._loads:
+            self.loaded()
+
+    def loaded(self):
         while self._next().get("method") != "Page.loadEventFired":
             pass
 
@@ -76,7 +93,9 @@ class Browser:
         return self.run("return document.documentElement.scrollWidth > innerWidth")
 
     def picture(self, path):
-        Path(path).write_bytes(base64.b64decode(self._send("Page.captureScreenshot")["data"]))
+        Path(path).write_bytes(
+            base64.b64decode(self._send("Page.captureScreenshot", captureBeyondViewport=True)["data"])
+        )
 
     def _send(self, method, **params):
         message = {"id": 1, "method": method, "params": params} | self._session
@@ -87,9 +106,11 @@ class Browser:
 
     def _next(self):
         while b"\0" not in self._unread:
+            assert select.select([self._process.stdout], [], [], 60)[0], "Chromium is silent"
             more = self._process.stdout.read(65536)
             assert more, "Chromium has stopped"
             self._unread += more
         message, self._unread = self._unread.split(b"\0", 1)
         self.errors += [message] * (b"Runtime.exceptionThrown" in message)
+        self._loads += b"Page.loadEventFired" in message
         return json.loads(message)

@@ -6,7 +6,7 @@ import socket
 import sys
 
 import uvicorn
-from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
 server = MCPServer("shop", log_level="CRITICAL")
@@ -27,9 +27,9 @@ async def pay(amount: int) -> dict[str, int]:
 
 
 @server.tool()
-def variable(name: str) -> str:
-    """Reads the environment."""
-    return os.environ.get(name, "unset")
+def variable(name: str, context: Context) -> str:
+    """Reads the call's `_meta`, or the environment."""
+    return context.request_context.meta.get(name) or os.environ.get(name, "unset")
 
 
 if sys.argv[1:]:

@@ -8,7 +8,7 @@ import pytest
 from conftest import cli, codes, composite, outcome, serve, spawn, write
 from hypothesis import given
 from hypothesis import strategies as st
-from shop import ASK, LOOP, REFUSE, Shop, agent, paid, payer, project, uses
+from shop import ASK, LOOP, REFUSE, SLOTS, Shop, agent, paid, payer, project, uses
 
 YES = '{"approved": true}'
 
@@ -221,3 +221,52 @@ def test_a_composite_tool_that_is_resumed_repeats_none_of_its_steps():
     path = payer(slots={"pay": {"tool": True, "default": "both"}})
     assert cli("run", path, "--set", "amounts=5", "--limit", "calls=2").status == 3
     assert (cli("resume", "last", "--limit", "calls=9").status, paid()) == (0, [1, 2])
+
+
+def by_command(script):
+    return {"payments": {"command": ["sh", "-c", f"echo 75 >> paid.log; {script}"]}}
+
+
+@pytest.mark.parametrize("script", ["exit 56", "echo '{\"error\": 7}'; exit 1", 'echo \'{"error": "x"}\'; kill $$'])
+def test_a_command_that_fails_without_a_word_is_in_doubt(script):
+    run = Shop(*[uses(75)] * 3).run(agent(), seats=by_command(script))
+    assert (codes(run), paid()) == (["E415"], [75])
+
+
+def test_any_exception_leaves_an_effect_in_doubt():
+    shop = Shop(*[uses(75)] * 3)
+    shop.payments.replies = [RuntimeError("502 Bad Gateway")]
+    run = shop.run(agent())
+    assert (codes(run), shop.paid) == (["E415"], [75])
+    assert "ToolError" in " ".join(run.diagnostics[0].notes)
+
+
+def test_a_commands_own_error_goes_to_the_model():
+    shop = Shop(uses(75), uses(75))
+    assert shop.run(agent(), seats=by_command('echo \'{"error": "no such account"}\'; exit 2')).status == "ok"
+    assert ["no such account" in told for told in shop.told] == [True, True]
+
+
+def test_a_read_only_tool_is_never_in_doubt():
+    shop = Shop(uses(("look", {})), found=TimeoutError("too slow"))
+    assert shop.run(agent(slots={"look": SLOTS["look"] | {"read-only": True}})).status == "ok"
+    assert "too slow" in shop.told[0]
+
+
+def test_an_idempotent_call_in_doubt_is_sent_again_under_its_key():
+    shop = Shop(uses(75), uses(75))
+    shop.payments.replies = [TimeoutError(), "paid"]
+    assert shop.run(agent(slots={"pay": SLOTS["pay"] | {"idempotent": True}})).status == "ok"
+    first, again, other = (request.key for request in shop.payments.requests)
+    assert first == again != other
+
+
+def test_a_resume_keeps_a_calls_key_and_another_run_has_its_own():
+    script = 'echo "$TROTH_CALL_KEY" >> keys; test -e begun || { touch begun; kill -9 $PPID; }'
+    project(payments={"command": ["sh", "-c", script]})
+    path = payer(slots={"pay": SLOTS["pay"] | {"idempotent": True}})
+    assert spawn("run", path, "--set", "amounts=[5]").status == -9
+    assert cli("resume", "last").status == 0
+    assert cli("run", path, "--set", "amounts=[5]").status == 0
+    first, again, other = Path("keys").read_text().split()
+    assert first == again != other

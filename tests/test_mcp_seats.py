@@ -104,3 +104,9 @@ def test_a_guard_follows_its_tool_into_a_fixed_list_of_the_whole_server(tools):
     assert shop.run(path, seats={"payments": {"mcp": {"command": SERVER}}}).status == "ok"
     assert sorted(tool["name"] for tool in shop.model.requests[0].tools) == ["pay", "variable"]
     assert paid() == [5]
+
+
+def test_each_call_has_a_key_in_its_meta(seat):
+    shop = Shop(uses(*[("variable", {"name": "troth/call-key"})] * 2))
+    assert shop.run("agent", {"task_brief": "Go.", "tools": ["shop"]}, seats={"shop": seat}).status == "ok"
+    assert len(set(shop.told)) == 2

@@ -2,6 +2,7 @@
 
 import pytest
 from conftest import Recorder, attempt, cli, codes, composite, write
+from shop import Shop, agent, uses
 
 import troth
 
@@ -229,3 +230,28 @@ def test_markdown_takes_the_rule_with_or_without_backticks(line, read_as):
     )
     [clause] = cli("show", "--ir", "sample.md").json["invariants"]
     assert {key: value for key, value in clause.items() if key != "text"} == read_as
+
+
+CARDS = r"/\b\d(?:[ -]?\d){12,18}\b/"
+REDACT = {"text": "No card number reaches the model", "never": f"{CARDS} to agent", "otherwise": "redact"}
+
+
+def test_a_match_in_a_tools_result_is_redacted_and_the_run_goes_on():
+    found = {"cards": ["4111 1111 1111 1111", "on 5500-0000-0000-0004."], "number": 4111111111111111, "total": 12}
+    shop = Shop(uses(("look", {})), uses(5), found=found)
+    run = shop.run(agent(REDACT), journal="run.jsonl")
+    assert shop.told[0] == {"cards": ["[redacted]", "on [redacted]."], "number": "[redacted]", "total": 12}
+    assert (run.status, run.clauses[0].outcome) == ("ok", "held")
+    assert "3 matches" in " ".join(run.clauses[0].evidence)
+    assert cli("replay", "run.jsonl").status == 0
+
+
+@pytest.mark.parametrize("written", ["a.person@example.com", "A.PERSON@Example.com", "a.person%40example.com"])
+def test_a_value_is_redacted_wherever_the_loop_puts_it(written):
+    model, rule = Recorder(), REDACT | {"never": "input.email to agent, result"}
+    loop = "await rlm(text, [{ text }], { use: agent, system: text }); return text"
+    path = composite(loop, ["agent"], config={"email": "string", "text": "string"}, invariants=[rule])
+    run = attempt(path, {"email": "a.person@example.com", "text": f"Write to {written} now"}, seats=model.seats)
+    assert run.status == "ok", run.diagnostics
+    assert "example.com" not in f"{dict(model.requests[0])} {run.result}".lower()
+    assert "[redacted]" in model.requests[0].brief

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from conftest import cli, composite, finish, start, until, write
+from postgres import postgres
 from shop import ASK, paid, payer, project
 
 pytestmark = pytest.mark.servers
@@ -91,6 +92,22 @@ def test_a_row_waits_for_a_person_and_pays_once(cluster):
     cluster.callback(worker.kill)
     assert ([finish(cluster.batch()).status for _ in range(2)], paid()) == ([5, 5], [5])
     assert (finish(cluster.batch("--reply", '2:boss={"approved": true}')).status, paid()) == (0, [5, 500])
+
+
+def test_workers_share_a_cap_and_the_inbox_lists_a_row_that_waits(cluster, monkeypatch):
+    project(), payer(ASK, {"text": "Capped", "cap": "call.input.amount to pay at 700 per day", "otherwise": "refuse"})
+    write("troth.yaml", Path("troth.yaml").read_text() + "store: {url_env: STORE}\n")
+    monkeypatch.setenv("STORE", cluster.enter_context(postgres()))
+    for _ in range(2):
+        cluster.callback(cluster.enter_context(start("worker", "--temporal", cluster.address)).kill)
+    write("rows.csv", "amounts\n101\n")
+    assert finish(cluster.batch()).status == 5
+    (waiting,) = cli("inbox", "--json").json
+    assert (waiting["row"], waiting["for_its_command"]) == ("1", True)
+    assert cli("resume", waiting["run"], "--reply", 'boss={"approved": true}').status == 2
+    write("rows.csv", "amounts\n101\n" + "100\n" * 12)
+    assert finish(cluster.batch("--reply", '1:boss={"approved": false}')).status == 0
+    assert paid() == [100] * 7
 
 
 def test_rows_outlive_their_worker_and_their_submitter(cluster, provider):

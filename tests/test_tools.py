@@ -167,3 +167,30 @@ def test_the_librarys_agent_offers_each_seat_under_its_own_name():
     run = attempt("agent", {"task_brief": "Add.", "tools": ["add"]}, seats=seats)
     assert (run.result, model.requests[1].results[0]["result"]) == ("Five.", [5])
     assert json.dumps(parameters) in json.dumps(model.requests[0].tools)
+
+
+ORDER = {"type": "object", "properties": {"item": {"type": "string"}}}
+NESTED = {"type": "object", "properties": {"amount": {"type": "number"}, "order": ORDER}}
+
+
+@pytest.mark.parametrize("given_by", ["slot", "seat"])
+@pytest.mark.parametrize(
+    ("parameters", "extra", "refused"),
+    [
+        (PAY, {"currency": "BTC"}, "currency"),
+        (NESTED | {"additionalProperties": False}, {"order": {"ship_to": "x"}}, "ship_to"),
+        ({"properties": {"amount": {}, "all": {"items": ORDER}}}, {"all": [{}, {"ship_to": "x"}]}, "ship_to"),
+        ({"properties": {"amount": {}, "o": {"$ref": "#/$defs/o"}}, "$defs": {"o": ORDER}}, {"o": {"z": 1}}, "z"),
+        ({"properties": {"amount": {}, "o": {"anyOf": [ORDER, {"type": "null"}]}}}, {"o": {"z": 1}}, "z"),
+        ({"allOf": [PAY, ORDER]}, {"item": "x"}, None),
+        (PAY | {"additionalProperties": True}, {"currency": "BTC"}, None),
+        ({"properties": {"amount": {}, "notes": {"type": "object"}}}, {"notes": {"any": 1}}, None),
+    ],
+)
+def test_parameters_are_closed_wherever_they_list_properties(given_by, parameters, extra, refused):
+    shop, described = Shop(uses(("pay", {"amount": 5} | extra))), {"parameters": {"type": "object"} | parameters}
+    slot = {"tool": True, "default": "payments"} | (described if given_by == "slot" else {})
+    seat = {"function": shop.payments.answer} | (described if given_by == "seat" else {})
+    assert shop.run(agent(slots={"pay": slot}), seats={"payments": seat}).status == "ok"
+    assert shop.paid == ([] if refused else [5])
+    assert (refused or "paid") in shop.told[0]

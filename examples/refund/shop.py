@@ -3,6 +3,8 @@
 import json
 import re
 
+import troth
+
 ORDERS = {
     "A-17": {"number": "A-17", "item": "kettle", "total": 40, "account": "ACC-1041"},
     "B-52": {"number": "B-52", "item": "desk", "total": 320, "account": "ACC-2277"},
@@ -11,7 +13,7 @@ ORDERS = {
 
 def find_order(request):
     if (number := request.input["number"]) not in ORDERS:
-        raise LookupError(f"there is no order {number}")
+        raise troth.ToolError(f"there is no order {number}")
     return ORDERS[number]
 
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Generator, Mapping
 from contextlib import AsyncExitStack, nullcontext
+from copy import deepcopy
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -160,8 +161,8 @@ class Client:
         self._open: Engine | None = None
         # Without journals, the runs that have waited for a person and may yet go on.
         self._kept: dict[str, Ending] = {}
-        # By run, the journals that `waiting` has found elsewhere in the project.
-        self._listed: dict[str, str] = {}
+        # What `waiting` last found. Only so can an id lead outside `journals`.
+        self._listed: list[Waiting] = []
 
     async def __aenter__(self) -> Self:
         if self._open:
@@ -225,8 +226,8 @@ class Client:
 
         inbox = Inbox(self._engine.project.root, filter(None, [self._journals]))
         found = await asyncio.to_thread(inbox.questions, [kept.history for kept in self._kept.values()])
-        self._listed = {one["run"]: one["journal"] for one in found if one["journal"]}
-        return found
+        self._listed = found
+        return deepcopy(found)
 
     async def resume(
         self,
@@ -262,10 +263,11 @@ class Client:
             if isinstance(id, str) and (kept := self._kept.pop(id, None)):
                 journal = nullcontext(Journal(history=kept.history))
                 return self._keeping(engine.answer(kept, journal, options, streams=stream), kept)
-            if isinstance(id, str) and id in self._listed:
-                from ..batch.inbox import reopen_run
+            if self._listed:
+                from ..batch.inbox import journal_of, reopen_run
 
-                return Handle(engine.resume(reopen_run(self._listed[id]), id, options, streams=stream))
+                if listed := journal_of(id, self._listed):
+                    return Handle(engine.resume(reopen_run(listed), id, options, streams=stream))
             path = self._recorded(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))

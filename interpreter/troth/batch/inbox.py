@@ -101,6 +101,15 @@ class Inbox:
                         yield {**one, "batch": batch, "row": labels[id], "for_its_command": _is_bound(state)}
 
 
+def journal_of(run: str, questions: Iterable[Waiting]) -> str | None:
+    journals = {one["journal"] for one in questions if one["run"] == run and one["journal"]}
+    if len(journals) > 1:
+        raise error(
+            Kind.USAGE, f"{len(journals)} journals hold run {run}", None, "remove the copies", *sorted(journals)
+        )
+    return next(iter(journals), None)
+
+
 def _order(question: Waiting) -> tuple[str, str]:
     return question["asked_at"], question["run"]
 
@@ -201,7 +210,7 @@ def reopen_run(path: str | Path) -> Iterator[Journal]:
 def _row_of(ledger: Ledger, journal: str) -> tuple[int, State]:
     ids = re.findall(rf"^{re.escape(ledger.facts.id)}-(\d+)-", journal)
     states = ((id, ledger.state(id)) for id in [*map(int, ids), *ledger.open_rows()])
-    found = next(((id, state) for id, state in states if state.journal == journal), None)
+    found = next(((id, state) for id, state in states if state.journal == journal and ledger.is_listed(id)), None)
     if found is None or _is_bound(found[1]) or ledger.facts.interrupted:
         message = f"this is a row of {str(ledger.folder).removesuffix('.state')}, and cannot go on by itself"
         raise error(Kind.USAGE, message, None, "repeat the command that ran it, with any --reply that it printed")

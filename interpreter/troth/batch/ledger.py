@@ -134,6 +134,10 @@ class Ledger:
     def open_rows(self) -> list[int]:
         return [id for (id,) in self._ask("SELECT id FROM states WHERE open")]
 
+    def is_listed(self, id: int) -> bool:
+        """Whether the row was among the latest command's."""
+        return bool(self._ask("SELECT 1 FROM known WHERE id = ? AND position NOT NULL", id))
+
     def replies_of(self, id: int) -> list[Bought]:
         """All that a row may reuse: those of its latest take first."""
         if id in self._unwritten:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ..batch.inbox import Inbox, reopen_run
+from ..batch.inbox import Inbox, journal_of, reopen_run
 from ..engine.engine import open_engine
 from ..engine.handle import Ending, refused
 from ..engine.resuming import ResumeOptions, login
@@ -11,7 +11,7 @@ from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..journal.files import new_run_id
 from ..linker.project import Project, find_project
-from ..reports.inbox import in_brief, run_name
+from ..reports.inbox import in_brief
 from . import options
 from .destinations import require_writable
 from .people import attend, read_replies
@@ -64,9 +64,9 @@ def command(
 
     try:
         project = find_project()
-        path = find_run(run)
         if run == "last" and replies:
             _refuse_several(project)
+        path = _journal_of(run, project)
         require_writable({"report": reports}, [])
         ending = foreground(resume(project, path))
     except TrothError as fault:
@@ -74,10 +74,20 @@ def command(
     post_run.conclude(ending, path, project.privacy, as_json=as_json)
 
 
+def _journal_of(run: str, project: Project) -> Path:
+    """A run that waits goes by its id wherever its journal is."""
+    try:
+        return find_run(run)
+    except TrothError:
+        if journal := journal_of(run, Inbox(project.root).questions()):
+            return Path(journal)
+        raise
+
+
 def _refuse_several(project: Project) -> None:
     """A run may have begun to wait since the user last looked."""
     runs = {one["run"]: one for one in Inbox(project.root).questions()}
     if len(runs) > 1:
-        listing = [f"{run_name(one)}: {in_brief(one)}" for one in list(runs.values())[-20:]]
+        listing = [f"{one['run']}: {in_brief(one)}" for one in list(runs.values())[-20:]]
         message = f"{len(runs):,} runs are waiting, so `last` may not be the one that you mean"
         raise error(Kind.USAGE, message, None, "give the run's id; `troth inbox` shows each question", *listing)

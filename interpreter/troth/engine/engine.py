@@ -167,7 +167,7 @@ class Engine(Struct, frozen=True, dict=True):
         """Bring a job to an end on a journal that is empty, or that holds an earlier try at it. Raises if refused."""
         history = journal.history
         if not history.begun:
-            return await self._send(prepared, journal, new_run_id())
+            return await self._send(prepared, journal, new_run_id(8))  # A batch begins many in a second.
         if (finished := history.run()) and not history.resumable:
             return Ending(finished, history)
         engine = self._as_begun(history, self.project, self.catalog.with_recorded(recorded_documents(history)))

@@ -5,7 +5,6 @@ import shlex
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 from ..batch.inbox import Waiting, guarded_call
 from ..engine.handle import Ending
@@ -15,16 +14,6 @@ from .questions import question_text, reply_option
 from .text import bold, dim, inert, one_line
 
 _UNITS = {"day": 86_400, "hour": 3600, "minute": 60}
-
-
-def run_name(question: Waiting) -> str:
-    """As `troth resume` takes it."""
-    if "batch" in question:
-        return f"{os.path.relpath(question['batch'])}#{question['row']}"
-    path = Path(question["journal"] or "")
-    return (
-        question["run"] if path.parts[-3:] == (".troth", "runs", f"{question['run']}.jsonl") else os.path.relpath(path)
-    )
 
 
 def in_brief(question: Waiting) -> str:
@@ -45,13 +34,14 @@ def inbox_lines(question: Waiting) -> Iterator[str]:
     times = f"asked {from_now(question['asked_at'])}"
     if expires := question["expires_at"]:
         times += f", {'expired' if question['expired'] else 'expires'} {from_now(expires)}"
-    yield f"{bold(one_line(run_name(question)))}  {one_line(question['name'])}  {dim(times)}"
+    row = f", row {question['row']} of {os.path.relpath(question['batch'])}" if "batch" in question else ""
+    yield f"{bold(one_line(question['run']))}  {one_line(question['name'] + row)}  {dim(times)}"
     yield question_text(question)
     if question.get("for_its_command"):
         yield dim("To answer, repeat its command with ") + inert(reply_option(question, question["row"]))
     else:
         reply = "  # the answer is now no" if question["expired"] else f" {reply_option(question)}"
-        yield inert(f"troth resume {shlex.quote(run_name(question))}{reply}")
+        yield inert(f"troth resume {shlex.quote(question['run'])}{reply}")
 
 
 def what_followed(question: Waiting, ending: Ending) -> Iterator[str]:

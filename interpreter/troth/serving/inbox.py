@@ -21,7 +21,7 @@ from ..ir.limits import MB
 from ..ir.values import Json, canonical, json_fault
 from ..linker.project import find_project
 from ..reports.html import render_page
-from ..reports.inbox import from_now, run_name, what_followed
+from ..reports.inbox import from_now, what_followed
 from ..reports.questions import is_approval, nothing_hidden, question_parts, typed_reply
 from .listening import LOOPBACK, listen, place_of, read_token
 
@@ -149,7 +149,7 @@ class _Site:
         except TrothError as fault:
             ending = Ending(refused(fault))
         cause = "".join(f": {one.code} {one.message}" for one in ending.run.errors[:1])
-        self._say(f"{run_name(question)} {ending.run.status}, once {options.by} had answered{cause}")
+        self._say(f"{question['run']} {ending.run.status}, once {options.by} had answered{cause}")
         return ending
 
     async def aclose(self) -> None:
