@@ -90,7 +90,7 @@ def test_a_run_tells_retries_repairs_and_other_models_apart_and_folds(browser, p
 
 
 def evaluate(rows):
-    """Row 5 is always wrong, and row 9 has got worse."""
+    """Row 5 is always wrong, and the variant `old` is better on row 9."""
     composite("return text.endsWith('!') ? 'no' : rlm(text, null, { use: worker })", config={"text": "string"})
     lines = [{"text": {5: HOSTILE + "!"}.get(n, f"Row {n}."), "label": "yes"} for n in range(1, rows + 1)]
     write("rows.jsonl", "\n".join(map(json.dumps, lines)))
@@ -128,7 +128,8 @@ def test_an_eval_lists_what_needs_a_look_first_and_opens_its_calls(browser, widt
     assert browser.texts("#row-9 .step[open] pre") == ["Row 9.", "no"]
     browser.focus("input")
     browser.press("Tab", "ArrowDown")
-    assert browser.ids(".row") == ["row-5"]
+    assert browser.ids(".row") == ["row-5", "row-9"]
+    assert browser.texts("#row-9 .pill") == ["failed", "variant better"]
     browser.press("ArrowUp")
     browser.focus(".more")
     browser.press("Enter")

@@ -121,11 +121,13 @@ def _by_row(runs: Runs) -> dict[int, list[RowLine]]:
 
 def eval_page(spec: Eval, measured: Measurement, *, with_text: bool) -> str:
     entries = sorted(_entries(spec, measured), key=lambda entry: _ORDER.index(entry.tags[0]))
+    whose = "variant " if measured.report["variants"] else ""
     return render_page(
         "eval.html",
         report=measured.report,
         entries=entries,
         tags={tag: sum(tag in entry.tags for entry in entries) for tag in _ORDER},
+        labels={tag: whose * (tag in ("worse", "better")) + tag.replace("-", " ") for tag in _ORDER},
         with_text=with_text,
         sides=[runs.name for runs in measured.runs],
         view=_View(spec, measured),

@@ -214,7 +214,8 @@ async def serve_inbox(inbox: Inbox, address: str, token_variable: str | None, sa
         loop.add_reader(listener, server.handle_request)
         say(f"The inbox is at http://{host}:{port}/")
         try:
-            await asyncio.Future()
+            with suppress(asyncio.CancelledError):  # That is how it is closed.
+                await asyncio.Future()
         finally:
             loop.remove_reader(listener)
             await site.aclose()
