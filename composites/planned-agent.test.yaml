@@ -45,6 +45,19 @@ cases:
       checks:
         - same(calls.tools.map(call => call.input.note), ["ordering", "first"]) && calls.approver.length === 0
 
+  - name: each call uses up one grant, and one that failed uses none
+    input: {task_brief: Order nails and one other thing., tools: [order], unplanned: refuse}
+    replies:
+      planner: [{grants: [{tool: order, times: 1}, {tool: order, arguments: {item: nails}, times: 1}]}]
+      agent:
+        - $tools: [{name: order, input: {item: nails}}]
+        - $tools: [{name: order, input: {item: nails}}, {name: order, input: {item: glue}}, {name: order, input: {item: gold}}]
+        - Ordered.
+      tools: [{$error: out of stock}, ordered, ordered]
+    expect:
+      checks:
+        - same(calls.tools.map(call => call.input.item), ["nails", "nails", "glue"])
+
   - name: an approved call is made, though the plan has none
     input: {task_brief: What is in stock?, tools: [order]}
     replies:

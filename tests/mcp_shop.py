@@ -21,6 +21,8 @@ async def pay(amount: int) -> dict[str, int]:
         print(amount, file=log)
     if amount == 13:
         os._exit(1)
+    if amount == 15:
+        raise RuntimeError("502 Bad Gateway")
     if amount == 14:
         await asyncio.sleep(60)
     return {"paid": amount}

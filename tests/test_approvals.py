@@ -1,6 +1,7 @@
 """An approval means what the person said, about the call that they saw, under today's rules."""
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -71,8 +72,46 @@ def test_a_document_that_cannot_be_read_today_holds_the_call_until_it_can():
     assert "E419" in cli("resume", run, "--reply", YES).err
     assert paid() == []
     payer(ASK)
-    assert len(cli("inbox", "--json").json) == 1
-    assert (cli("resume", run, "--reply", YES).status, paid()) == (0, [480])
+    assert (cli("resume", run).status, paid()) == (0, [480])
+
+
+def test_a_refusal_is_kept_though_the_run_stops_before_using_it():
+    run = wait(payer(ASK), 480)
+    write("sample.yaml", "slots: [")
+    assert cli("resume", run, "--reply", 'boss={"approved": false}').status == 3
+    payer(ASK)
+    assert cli("inbox", "--json").json == []
+    assert cli("resume", run, "--reply", YES).status == 2
+    assert (cli("resume", run).status, paid()) == (0, [])
+    assert cli("replay", run).status == 0
+
+
+def test_a_new_sidecar_with_a_slip_holds_the_call():
+    run = wait(payer(ASK, CEILING), 480)
+    write("sample.contract.yaml", {"subject": "sample", "clauses": [{"match": "ceiling", "allow": "pay if 1 < )"}]})
+    assert "E419" in cli("resume", run, "--reply", YES).err
+    assert paid() == []
+
+
+@pytest.mark.parametrize("change", ["moved", "renamed slot", "from another project"])
+def test_todays_document_is_found_after_other_changes(change):
+    run, tighter = wait(payer(ASK), 480), CEILING | {"allow": "pay if call.input.amount <= 150"}
+    text, place = Path(payer(ASK, tighter)).read_text(), "."
+    if change == "moved":
+        write("composites/sample.yaml", text), Path("sample.yaml").unlink()
+    elif change == "renamed slot":
+        write("sample.yaml", re.sub(r"\bpay\b", "payout", text))
+    else:
+        write("other/troth.yaml", Path("troth.yaml").read_text()), write("other/seats.py", Path("seats.py").read_text())
+        run, place = f"../.troth/runs/{run}.jsonl", "other"
+    assert cli("resume", run, "--reply", YES, cwd=place).json == ["refused"]
+
+
+def test_with_its_document_gone_a_call_meets_the_recorded_guards_and_says_so():
+    run = wait(payer(ASK), 480)
+    Path("sample.yaml").unlink()
+    assert "W124" in cli("resume", run, "--reply", YES).err
+    assert paid() == [480]
 
 
 def test_the_model_is_told_a_refusals_reason_and_the_same_call_is_not_put_again():

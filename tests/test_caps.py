@@ -212,3 +212,11 @@ def test_a_slip_is_refused_before_anything_is_sent(cap, said):
     run = attempt(agent(DAILY | {"cap": cap}), seats=Shop().seats)
     assert run.status == "invalid", codes(run)
     assert said in f"{run.diagnostics[0].message} {run.diagnostics[0].help}"
+
+
+def test_two_lambdas_are_two_tools():
+    path, made = agent(DAILY, slots={"pay": {"tool": True, "parameters": PAY}}), []
+    banks = {"one": lambda request: made.append("one"), "other": lambda request: made.append("other")}
+    for name in ("one", "other", "one"):
+        Shop(uses(400)).run(path, {"pay": name}, seats=banks)
+    assert made == ["one", "other"]

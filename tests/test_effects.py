@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from shop import ASK, LOOP, REFUSE, SLOTS, Shop, agent, paid, payer, project, uses
 
+import troth
+
 YES = '{"approved": true}'
 
 
@@ -270,3 +272,25 @@ def test_a_resume_keeps_a_calls_key_and_another_run_has_its_own():
     assert cli("run", path, "--set", "amounts=[5]").status == 0
     first, again, other = Path("keys").read_text().split()
     assert first == again != other
+
+
+def test_only_a_result_settles_an_idempotent_call_that_was_in_doubt():
+    shop, path = Shop(uses(75), uses(75)), agent(slots={"pay": SLOTS["pay"] | {"idempotent": True}})
+    shop.payments.replies = [RuntimeError("502"), troth.ToolError("nothing was sent")]
+
+    async def work(client):
+        run = await outcome(client.run(path))
+        assert codes(run) == codes(await outcome(client.resume(run.id))) == ["E415"]
+        assert len({request.key for request in shop.payments.requests}) == 1
+        return await client.resume(run.id, retry_unknown=True)
+
+    assert serve(work, seats=shop.seats, journals="runs").status == "ok"
+    assert "nothing was sent" in shop.told[0]
+
+
+def test_a_child_cannot_declare_its_parents_tool_idempotent():
+    agent(name="child", slots={"pay": {"tool": True, "idempotent": True}})
+    shop = Shop(uses(80))
+    shop.payments.replies = [RuntimeError("502")]
+    run = shop.run(agent(loop="return rlm('Go.', null, { use: 'child', compositeState: { pay } })"))
+    assert (codes(run), shop.paid) == (["E415"], [80])

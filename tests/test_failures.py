@@ -37,7 +37,13 @@ RIDE_OUT_FAILURES = ("fallback-chain", "race", "retry-with-learning")
 LIBRARY = Catalog([], [])
 COMPOSITES = {name: one for name in LIBRARY.names() if (one := LIBRARY.open(name).document).kind == "composite"}
 # An agent's slots are a model, its tools and a person: none takes a composite's answer into the loop.
-SLOTS = [(name, slot) for name, one in COMPOSITES.items() if name != "agent" for slot in one.slots]
+SLOTS = [
+    (name, slot.name)
+    for name, one in COMPOSITES.items()
+    if name != "agent"
+    for slot in one.slots.values()
+    if not (slot.tool or slot.fixed)
+]
 FAILING = {
     "fallback-chain": {"chain": ["down", "down"]},
     "race": {"candidates": ["down", "down"]},

@@ -79,6 +79,24 @@ def test_a_row_that_has_been_edited_since_cannot_be_approved():
     assert paid() == [30]
 
 
+@pytest.mark.parametrize(
+    "rule", [{"never": "input.card to boss"}, {"hide": "card from boss"}, {"never": "input.card to agent"}]
+)
+def test_the_task_is_left_out_where_a_rule_keeps_something_from_the_approver(rule):
+    payer(ASK, {"text": "Kept", **rule}, config={"amounts": "number[]", "card": "string"})
+    wait(700, more=["--set", "card=hunter2"])
+    assert ("hunter2" in cli("inbox", "--json").out) == ("agent" in str(rule))
+
+
+def test_a_question_from_a_composite_that_approves_names_the_call():
+    composite(
+        "return rlm(task_brief, null, { use: 'human' }).then(JSON.parse)", (), "panel", config={"task_brief": "string"}
+    )
+    payer(ASK, slots={"boss": {"default": "panel"}})
+    wait(700)
+    assert listed() == [700]
+
+
 def test_a_damaged_journal_is_named_and_hides_no_other():
     damaged = Path(f".troth/runs/{wait(700)}.jsonl")
     damaged.write_text("{\n" + damaged.read_text())
@@ -145,6 +163,19 @@ def test_answers_that_race_pay_once_and_the_losers_are_told(site):
     assert statuses.count(303) == 1
     assert paid() == [700]
     assert "your answer was not taken" in site.ask(form, REFUSE)[1]
+
+
+def test_closing_it_lets_the_calls_that_were_approved_end(site):
+    project(payments={"command": ["sh", "-c", "until [ -e go ]; do sleep 0.05; done; echo 1 >> paid.log"]})
+    write("rows.csv", "amounts\n200\n300\n"), cli(*BATCH)
+    first, second = site.open().forms()
+    site.ask(first, APPROVE), site.ask(second, APPROVE)
+    assert "Approved by Finance" in site.ask(first)[1]
+    assert "has not been recorded yet" in site.ask(second)[1]
+    site.process.terminate()
+    assert "Waiting up to" in site.process.stderr.readline()
+    Path("go").touch()
+    assert (site.process.wait(), paid()) == (0, [1, 1])
 
 
 def test_a_question_that_was_answered_elsewhere_is_not_answered_again(site):

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, codes, outcome, serve
+from conftest import ROOT, Recorder, codes, outcome, serve
 from shop import REFUSE, Shop, agent, paid, uses
 
 import troth
@@ -34,7 +34,7 @@ def test_a_slot_calls_the_tool_of_its_name_under_its_guard(seat):
     assert all(words in told for words, told in zip(["refused", "negative", "not fit"], shop.told[1:4], strict=True))
 
 
-@pytest.mark.parametrize("amount", [13, 14], ids=["dies", "hangs"])
+@pytest.mark.parametrize("amount", [13, 14, 15], ids=["dies", "hangs", "crashes"])
 def test_a_server_that_gives_no_answer_leaves_the_effect_unknown(seat, amount):
     shop, path = Shop(uses(amount)), agent(slots=OWN_PARAMETERS)
 
@@ -110,3 +110,14 @@ def test_each_call_has_a_key_in_its_meta(seat):
     shop = Shop(uses(*[("variable", {"name": "troth/call-key"})] * 2))
     assert shop.run("agent", {"task_brief": "Go.", "tools": ["shop"]}, seats={"shop": seat}).status == "ok"
     assert len(set(shop.told)) == 2
+
+
+def test_a_plan_tells_two_servers_tools_of_one_name_apart():
+    planner = Recorder({"grants": [{"tool": "ours.pay"}]})
+    shop, given = Shop(uses(5, ("pay_2", {"amount": 6}))), {"tools": ["ours", "theirs"], "unplanned": "refuse"}
+    servers = {name: {"mcp": {"command": SERVER, "env": {"WHOSE": name}}} for name in given["tools"]}
+    shop.run(
+        "planned-agent", given | {"task_brief": "Go.", "planner": "plans"}, seats=servers | {"plans": planner.answer}
+    )
+    assert "theirs.pay" in planner.requests[0].prompt
+    assert paid() == [5]

@@ -255,3 +255,21 @@ def test_a_value_is_redacted_wherever_the_loop_puts_it(written):
     assert run.status == "ok", run.diagnostics
     assert "example.com" not in f"{dict(model.requests[0])} {run.result}".lower()
     assert "[redacted]" in model.requests[0].brief
+
+
+@pytest.mark.parametrize(
+    ("text", "sent"),
+    [
+        ("😀 Ship to HAUPTSTRASSE 12,  10115 Berlin, or 80331.", "😀 Ship to [redacted], or [redacted]."),
+        ("?e=anna.kowalski%40mail.example&x=Kowalski", "?e=[redacted]&x=[redacted]"),
+        ("Kowalski at anna.kowalski%2540mail.example", "[redacted]"),
+        ({"10115": "a", "80331": "b"}, {"[redacted]": "a", "[redacted] 2": "b"}),
+    ],
+)
+@pytest.mark.parametrize("use", ["{ use: agent }", "{}"])
+def test_one_redaction_hides_no_other(text, sent, use):
+    model, values = Recorder(), "'Kowalski', 'anna.kowalski@mail.example', 'Hauptstraße 12, 10115 Berlin'"
+    rule = REDACT | {"never": values + r", /\b\d{5}\b/ to agent"}
+    path = composite(f"return rlm('Go', [text], {use})", ["agent"], config={"text": "any"}, invariants=[rule])
+    assert attempt(path, {"text": text}, seats=model.seats).status == "ok"
+    assert model.requests[0].records == [sent]

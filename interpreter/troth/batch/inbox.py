@@ -11,13 +11,17 @@ from typing import Literal, NotRequired, TypedDict, cast
 from msgspec.structs import replace
 
 from ..ir.asks import Content
+from ..ir.clauses import FlowRule
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
+from ..ir.nodes import Composite, Program, Sidecar
 from ..ir.outcomes import Question
 from ..ir.values import Json, as_text
 from ..ir.wording import both_ends
+from ..journal.documents import recorded_documents
 from ..journal.files import Journal, is_past, read_journal, reopen_journal, runs_folder, state_folder, waiting_folder
 from ..journal.history import CallRecord, History
+from ..rules.never import Never
 from ..runtime.guards import BRIEF
 from .ledger import Ledger, State, copy_of_ledger, open_ledger
 
@@ -35,7 +39,8 @@ class Step(TypedDict):
 
 
 class Waiting(Question):
-    """A question, with its run. `task` is that run's input, and `done` what it has done so far.
+    """A question, with its run. `task` is that run's input, and `done` what it has done so far;
+    neither is given where a clause may keep something from whoever is asked.
 
     An approval has the `clause`, and the `tool` and `arguments` of its call. A row has its `batch` and its label there;
     one that is `for_its_command` is an eval's or on Temporal, and only repeating that command can answer it.
@@ -139,10 +144,15 @@ def _questions(history: History, journal: str | None) -> Iterator[Waiting]:
     if history.ending and history.ending.waiting:
         calls = [history.calls[one["call"]] for one in history.ending.waiting]
     else:
-        waits = (call for call in history.calls.values() if call.waits and _may_go_on(history))
+        waits = (call for call in history.calls.values() if call.is_open and _may_go_on(history))
         calls = [call for call in waits if not any(one.finished for one in call.lineage())]
     started, done = history.started, list(_steps(history)) if calls else []
+    protected = _protected(history) if calls else set()
     for call in calls:
+        approval = next((one for one in call.lineage() if guarded_call(history, one.id)), None)
+        # A rule that keeps something from a slot may reach it under another name, unless that slot is an approver.
+        slots = {one.queued.slot for one in call.lineage() if one.queued}
+        is_blind = bool(protected & slots if approval is call else protected)
         more = {
             "run": started.run,
             "name": started.name,
@@ -150,28 +160,35 @@ def _questions(history: History, journal: str | None) -> Iterator[Waiting]:
             "asked_at": (call.waits and call.waits.at) or started.started,
             "expires_at": call.waits.expires if call.waits else None,
             "expired": False,
-            "task": started.input,
-            "done": done,
+            "task": None if is_blind else started.input,
+            "done": [] if is_blind else done,
         }
         found = cast(Waiting, {**call.question(), **more})
-        if guarded_call(history, call.id) and (brief := found["brief"] or "").startswith(BRIEF) and found["records"]:
-            sent = dict(found["records"][0])
-            found["clause"], found["tool"] = brief.removeprefix(BRIEF), sent.pop("tool", sent.pop("slot"))
+        if approval and (call is approval or not is_blind) and (asked := approval.question())["records"]:
+            sent, found["clause"] = dict(asked["records"][0]), (asked["brief"] or "").removeprefix(BRIEF)
+            found["tool"] = sent.pop("tool", sent.pop("slot"))
             found["arguments"] = sent["input"] if sent.keys() == {"input"} else sent
         yield found
 
 
-def guarded_call(history: History, approval: str) -> CallRecord | None:
-    """The call that an approval of this id is about."""
-    frame, dot, last = approval.rpartition(".")
-    within = re.match(r"a(\d+(?:-\d+)*)", last)
-    return history.calls.get(frame + dot + within[1].replace("-", ".")) if within else None
+def _protected(history: History) -> set[str]:
+    """The slots from which a rule keeps something."""
+    documents = (one for one in recorded_documents(history).values() if isinstance(one, Composite | Program | Sidecar))
+    rules = [rule for document in documents for clause in document.clauses for rule in clause.rules]
+    flows = {rule.sink.name for rule in rules if isinstance(rule, FlowRule)}
+    return flows.union(*(rule.sinks for rule in rules if isinstance(rule, Never)))
+
+
+def guarded_call(history: History, id: str) -> CallRecord | None:
+    """The call that an approval is about, by its id or by that of a call within it."""
+    found = re.match(r"(.*\.|)a(\d+(?:-\d+)*)", id)
+    return history.calls.get(found[1] + found[2].replace("-", ".")) if found else None
 
 
 def _steps(history: History) -> Iterator[Step]:
     calls, approvers = [call for call in history.calls.values() if call.queued], dict[CallRecord | None, list[str]]()
     for call in calls:
-        if not call.by_loop and call.attempts and (said := call.attempts[-1].answer) and said.by:
+        if call.attempts and (said := call.attempts[-1].answer) and said.by:
             approvers.setdefault(guarded_call(history, call.id), []).append(said.by)
     for call in (call for call in calls if all(one.by_loop for one in call.lineage()[1:])):
         assert call.queued

@@ -218,7 +218,9 @@ class ClauseMonitor(Struct, frozen=True):
     def step_seconds(self) -> float:
         return self._sandbox.step_seconds
 
-    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> list[list[str] | None]:
+    async def matches(
+        self, patterns: list[tuple[str, str]], texts: list[str], span: Span
+    ) -> list[list[tuple[int, int]]]:
         try:
             return await self._sandbox.matches(patterns, texts)
         except PastLimit as past:

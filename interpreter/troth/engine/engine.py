@@ -229,7 +229,7 @@ class Engine(Struct, frozen=True, dict=True):
             self._shared.exporter.follow(journal, prepared)
         mode, shared = Mode.RESUME if reopened else Mode.NEW, self._shared
         store = None if prepared.job.stand_in else shared.store
-        today = Today(self.project, journal.history) if reopened and not shared.is_worker else None
+        today = Today(self.project, journal.history, journal.path) if reopened and not shared.is_worker else None
         return Execution(id, prepared, self._sandbox(), journal, mode, reopened or Reopened(), store, today).run()
 
     async def _playback(self, history: History, questions: tuple[Code, ...] = ()) -> Execution:

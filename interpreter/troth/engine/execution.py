@@ -79,7 +79,7 @@ class Execution:
                 dict(reopened.answers),
                 reuse,
                 store,
-                reopened.by,
+                reopened.cleared,
             ),
             files={file["digest"]: file for file in files_in(prepared.job.input.value)},
             real_seats=prepared.job.real_seats,

@@ -1,6 +1,7 @@
 """The rules of resuming: which failures are tried again, and what may not be repeated or mixed."""
 
 import getpass
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from ..ir.values import Json, preview
 from ..ir.wording import excerpt, listed, suggest
 from ..journal import events as ev
 from ..journal.events import restore_place
-from ..journal.files import Journal
+from ..journal.files import Journal, in_iso
 from ..journal.history import CallRecord, History
 from ..runtime.replies.recorded import require_unchanged
 from ..runtime.replies.scripted import ScriptedReplies
@@ -39,8 +40,9 @@ class ResumeOptions(Struct, frozen=True, kw_only=True):
     allow_changed_seats: bool = False
     # People's answers, each under a call's id or a slot's name.
     replies: Mapping[str, Json] = {}
-    # Who gives them.
+    # Who gives them, and when, if not now.
     by: str | None = None
+    at: float | None = None
 
 
 def login() -> str | None:
@@ -54,8 +56,8 @@ class Reopened(Struct, frozen=True):
     """The seats that must stay as they were, and people's answers by call."""
 
     relied_on: Mapping[str, ev.SeatUsed] = {}
-    answers: Mapping[str, Json] = {}
-    by: str | None = None
+    answers: Mapping[str, ev.ReplyGiven] = {}
+    cleared: Mapping[str, int] = {}
 
 
 async def reopen(
@@ -71,7 +73,7 @@ async def reopen(
     answers = await placed_answers(sandbox, history, options.replies, in_doubt)
     if not options.retry_unknown:
         _refuse_unknown_effects(
-            history, [call for call in in_doubt if _may_have_acted(call) and call.id not in answers]
+            history, [call for call in in_doubt if _may_have_acted(call) and call.id not in answers and not call.given]
         )
     if isinstance(prepared.replies, ScriptedReplies):
         answered = (call for call in history.calls.values() for one in (*call.set_aside, *call.attempts) if one.answer)
@@ -88,8 +90,11 @@ async def reopen(
             limits=prepared.budget.limits.to_json(),
         )
     )
-    # The id of a call that was restarted may come to stand for another.
-    return Reopened(relied_on, {id: answer for id, answer in answers.items() if id in history.calls}, options.by)
+    for id in filter(history.calls.get, answers):  # One that was restarted is gone.
+        journal.record(ev.ReplyGiven(call=id, reply=answers[id], by=options.by, at=in_iso(options.at or time.time())))
+    await journal.flush(for_effect=bool(answers))
+    cleared = {call.id: len(call.attempts) for call in in_doubt if options.retry_unknown}
+    return Reopened(relied_on, {id: call.given for id, call in history.calls.items() if call.given}, cleared)
 
 
 def _delivered_from(call: CallRecord) -> Iterator[str]:
@@ -225,7 +230,7 @@ async def placed_answers(
     sandbox: Sandbox, history: History, replies: Mapping[str, Json], in_doubt: Sequence[CallRecord]
 ) -> dict[str, Json]:
     """By call. Raises unless each fits. A call that is `in_doubt` can be answered too, but only by its id."""
-    waiting = [call for call in history.calls.values() if call.waits] if replies else []
+    waiting = [call for call in history.calls.values() if call.is_open] if replies else []
     if history.ending and history.ending.waiting:
         waiting = [history.calls[question["call"]] for question in history.ending.waiting]
     answers = {}

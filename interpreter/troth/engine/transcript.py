@@ -28,10 +28,11 @@ def whole_prompt(call: CallRecord) -> str:
     assert call.queued
     if not call.attempts:
         return call.queued.request.text
-    files = Content.of(call.queued.request).attach or ()
+    content = Content.of(call.queued.request)
+    files, tool = content.attach or (), "described, not offered:" if content.describe else "tool"
     parts = [
         call.attempts[0].asked.system,
-        *(f"[tool {one['name']}] {one['description']} {compact(one['parameters'])}" for one in call.tools or ()),
+        *(f"[{tool} {one['name']}] {one['description']} {compact(one['parameters'])}" for one in call.tools or ()),
         *(f"[{turn['role']}] {turn['content']}" for turn in earlier_turns(call)),
         *(f"[file {file.get('name')}, {file.get('type')}]" for file in files if file.get("type") != TEXT),
         first_message(call),

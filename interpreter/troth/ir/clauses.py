@@ -246,5 +246,7 @@ class Monitor(Protocol):
     @property
     def step_seconds(self) -> float: ...
 
-    async def matches(self, patterns: list[tuple[str, str]], texts: list[str], span: Span) -> list[list[str] | None]:
-        """For each text with a match, what stands between its matches. A pattern is JavaScript's source and flags."""
+    async def matches(
+        self, patterns: list[tuple[str, str]], texts: list[str], span: Span
+    ) -> list[list[tuple[int, int]]]:
+        """For each text, where its matches start and end. A pattern is JavaScript's source and flags."""

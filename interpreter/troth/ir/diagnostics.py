@@ -97,6 +97,7 @@ class Kind(Enum):
         "W123",
         "The loop reads a field of a reply that has no schema. With a model in that slot, this is E218.",
     )
+    GUARDS_GONE = "W124", "A resumed run's document is not found, so a call met only the guards in its journal."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

@@ -263,6 +263,15 @@ class CallWaiting(Event, kw_only=True):
     expires: str | None = None
 
 
+class ReplyGiven(Event, kw_only=True):
+    """A person's reply, as soon as it is taken. The call may not get as far as using it."""
+
+    call: str
+    reply: Json
+    by: str | None
+    at: str
+
+
 class EffectClaimed(Event, kw_only=True):
     """The run's effect of this `number` is about to be claimed in the store. No copy of the journal has the `token`."""
 

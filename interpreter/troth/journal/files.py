@@ -82,8 +82,9 @@ def in_iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
-def is_past(moment: str | None) -> bool:
-    return moment is not None and datetime.fromisoformat(moment).timestamp() < time.time()
+def is_past(moment: str | None, by: str | None = None) -> bool:
+    """By now, or by that time. Both are as `in_iso` writes them."""
+    return moment is not None and moment < (by or in_iso(time.time()))
 
 
 def new_run_id(random_bytes: int = 3) -> str:

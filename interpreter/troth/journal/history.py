@@ -74,6 +74,7 @@ class CallRecord(Struct, eq=False):
     ruling: ev.CallRuled | None = None
     # Set from when a person is wanted until one has answered.
     waits: ev.CallWaiting | None = None
+    given: ev.ReplyGiven | None = None
     # The claim for its next attempt.
     claim: ev.EffectClaimed | None = None
     # Attempts whose reply broke a clause, and was asked for again.
@@ -109,6 +110,11 @@ class CallRecord(Struct, eq=False):
         """Whether anything was sent for it that may have been carried out."""
         attempts = (one for call in (self, *self.descendants()) for one in call.attempts)
         return any(not (one.answer and one.answer.did_nothing) for one in attempts)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a person has yet to answer it."""
+        return self.waits is not None and self.given is None
 
     def reply_at(self, turn: int) -> Attempt | None:
         """The attempt that brought the reply of a turn."""
@@ -282,7 +288,7 @@ class History:
     def _on_attempt_finished(self, event: ev.AttemptFinished, time: float) -> None:
         call = self.calls[event.call]
         attempt = call.attempts[-1]
-        attempt.answer, attempt.end, call.waits = event, time, None
+        attempt.answer, attempt.end, call.waits, call.given = event, time, None, None
         self._billed = event.usage if self._billed is _NO_USAGE else self._billed + event.usage
         if event.estimated:
             self.spending = self.spending.minus(Spending(0, *attempt.asked.reserved)).plus(
@@ -331,8 +337,11 @@ class History:
         is_new, self.calls[event.call].ruling = self.calls[event.call].ruling != event, event
         if late := self.calls.get(event.expired) if event.expired else None:
             for call in (late, *late.descendants()):
-                call.waits = None
+                call.waits = call.given = None
         return is_new
+
+    def _on_reply_given(self, event: ev.ReplyGiven, time: float) -> None:
+        self.calls[event.call].given = event
 
     def _on_effect_claimed(self, event: ev.EffectClaimed, time: float) -> None:
         self.calls[event.call].claim, self.effects = event, event.number

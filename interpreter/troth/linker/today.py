@@ -4,17 +4,19 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from ..ir.clauses import Clause, Guard
-from ..ir.diagnostics import Kind
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError
 from ..ir.nodes import Composite, Program
 from ..ir.source import Code
 from ..ir.values import Json
 from ..journal.documents import recorded_documents
 from ..journal.history import History
+from ..rules.allow import Allow
 from .catalog import Catalog, split_service
 from .library import in_library
 from .names import outline
@@ -23,19 +25,32 @@ from .project import Project
 
 
 class Today:
-    """Nothing is read until a guarded call is about to leave. A document that is gone has no new guards."""
+    """Nothing is read until a guarded call is about to leave."""
 
-    def __init__(self, project: Project, history: History) -> None:
+    def __init__(self, project: Project, history: History, journal: str | None) -> None:
         self._project = project
+        # It may be resumed from another project than the one that holds its journal.
+        self._roots = [
+            project.root,
+            *(one.parent for one in Path(journal or "").resolve().parents if one.name == ".troth"),
+        ]
         self._history = history
         self._found: dict[CompositeTarget, CompositeTarget | None] = {}
 
+    def missing(self, plan: Plan, *, is_root: bool) -> Diagnostic | None:
+        if self._counterpart(plan.target, is_root):
+            return None
+        message = f"`{plan.composite.name}` is not found today, so its calls met only the guards in the journal"
+        return Diagnostic(Kind.GUARDS_GONE, message, None, "resume in the project that has the document", plain=True)
+
     def new_guards(self, plan: Plan, slot: str, *, is_root: bool) -> Iterator[tuple[Clause, Guard, list[Code]]]:
         """Those that are not as recorded, each with its expressions as they can be evaluated in the recorded run."""
-        if plan.target not in self._found:
-            self._found[plan.target] = self._counterpart(plan.target, is_root)
-        if (target := self._found[plan.target]) is None:
+        if (target := self._counterpart(plan.target, is_root)) is None:
             return
+        if (was := plan.composite.slots[slot]).tool and slot not in target.composite.slots:
+            clause = Clause(section="invariants", text=f"Today's document has no tool `{slot}`", span=was.span)
+            never = Allow(slot=slot, code=Code("false", was.span), refuses=True, span=was.span)
+            yield clause, never, [never.code]
         values, shared = _changed_values(plan, target), "\n;".join(code.text for code in target.definitions)
         is_same = not values and shared == "\n;".join(code.text for code in plan.target.definitions)
         recorded = {str(rule) for clause in plan.target.clauses for rule in clause.guards} if is_same else ()
@@ -49,16 +64,19 @@ class Today:
             yield from ((clause, rule, list(map(scoped, rule.expressions))) for rule in new)
 
     def _counterpart(self, recorded: CompositeTarget, is_root: bool) -> CompositeTarget | None:
-        try:
-            if is_root:
-                return self._root
-            others = (one for target in (self._root, *self._named) if target for one in _with_bound(target))
-            return next((one for one in others if _names(one) == _names(recorded)), None)
-        except TrothError as fault:
-            if self._is_unchanged:  # An earlier release took what this one refuses.
-                return None
-            note = "the call was not sent, since it must pass today's guards too, and these cannot be read"
-            raise TrothError(replace(fault.cause, kind=Kind.NOT_GUARDED, notes=(note,))) from None
+        if recorded not in self._found:
+            try:
+                self._found[recorded] = self._root if is_root else self._like(recorded)
+            except TrothError as fault:
+                if self._history.is_strict or not self._is_as_recorded(fault.cause.file or ""):
+                    note = "the call was not sent, since it must pass today's guards too, and these cannot be read"
+                    raise TrothError(replace(fault.cause, kind=Kind.NOT_GUARDED, notes=(note,))) from None
+                self._found[recorded] = recorded  # An earlier release took what this one refuses.
+        return self._found[recorded]
+
+    def _like(self, recorded: CompositeTarget) -> CompositeTarget | None:
+        others = (one for target in (self._root, *self._named) if target for one in _with_bound(target))
+        return next((one for one in others if _names(one) == _names(recorded)), None)
 
     @cached_property
     def _catalog(self) -> Catalog:
@@ -75,10 +93,8 @@ class Today:
         documents = recorded_documents(self._history).items()
         return [self._outline(path) for path, document in documents if isinstance(document, Composite | Program)]
 
-    @cached_property
-    def _is_unchanged(self) -> bool:
-        now = ((self._catalog.digest_of(self._place(path)), source) for path, source in self._history.sources.items())
-        return all(digest in (None, source.digest) or in_library(source.path) for digest, source in now)
+    def _is_as_recorded(self, file: str) -> bool:
+        return self._catalog.digest_of(file) in {source.digest for source in self._history.sources.values()}
 
     def _outline(self, path: str, service: str = "") -> CompositeTarget | None:
         if self._catalog.digest_of(place := self._place(path)) is None:
@@ -86,11 +102,15 @@ class Today:
         return outline(self._catalog, self._project.seats, place + service)
 
     def _place(self, path: str) -> str:
-        """The run may be resumed from another folder than the one that it began in."""
-        if in_library(path) or os.path.isabs(path):
+        """The run may be resumed from another folder than the one that it began in, and its file may have moved."""
+        if in_library(path):
             return path
         within = os.path.relpath(path, self._history.started.lookup.get("root", "."))
-        return os.path.normpath(self._project.root / within)
+        places = [path] if os.path.isabs(path) else [os.path.normpath(root / within) for root in self._roots]
+        places += (
+            os.path.join(folder, os.path.basename(path)) for folder in (*self._project.paths, str(self._project.root))
+        )
+        return next(filter(os.path.isfile, places), places[0])
 
 
 def _names(target: CompositeTarget) -> tuple[str, str]:

@@ -44,6 +44,13 @@ def inbox_lines(question: Waiting) -> Iterator[str]:
         yield inert(f"troth resume {shlex.quote(question['run'])}{reply}")
 
 
+def heading(question: Waiting, verdict: str, by: str, ending: Ending | None) -> str:
+    call = ending and guarded_call(ending.history, question["call"])
+    if verdict == "expired" or (call and call.ruling and call.ruling.expired):
+        return "It was too late to approve"
+    return {"approve": "Approved", "refuse": "Refused", "reply": "Answered"}[verdict] + f" by {by}"
+
+
 def what_followed(question: Waiting, ending: Ending) -> Iterator[str]:
     """For whoever answered it."""
     run, call = ending.run, guarded_call(ending.history, question["call"])
@@ -52,7 +59,7 @@ def what_followed(question: Waiting, ending: Ending) -> Iterator[str]:
     elif call and call.state == "delivered":
         yield "The call was made."
     elif call and call.attempts:
-        yield "The call was sent, and " + ("nobody knows what it did." if call.attempts[-1].in_doubt else "it failed.")
+        yield "Nobody knows whether the call took effect." if call.attempts[-1].in_doubt else "The call failed."
     elif call:
         yield "The call has not been made."
     if run.status == "ok":

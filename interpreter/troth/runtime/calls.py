@@ -1,5 +1,6 @@
 """A call, from the moment that its target is known."""
 
+from collections import Counter
 from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
@@ -109,7 +110,9 @@ class Call(Ask, frozen=True, kw_only=True):
 
     @property
     def is_idempotent(self) -> bool:
-        return any(role.slot.idempotent for role in self.target.roles)
+        """On the word of the outermost composite that has it as a tool."""
+        roles = [role for role in self.target.roles if role.slot.tool]
+        return bool(roles) and min(roles, key=lambda role: len(role.owner)).slot.idempotent
 
     @property
     def repairs(self) -> int:
@@ -182,9 +185,13 @@ class Call(Ask, frozen=True, kw_only=True):
     def _tools(self, *, described: bool = False) -> tuple[Tool, ...]:
         """Those that it offers; or those that it only describes, by the names that guards know them by."""
         offers = self.exchange.offers if self.exchange and self.body.describes == described else None
+        if not (offers and described and self.exchange):
+            return tuple(Tool(one["name"], one["description"], one["parameters"]) for one in offers or ())
+        names, targets = Counter(one["tool"] for one in offers), self.exchange.targets
+        seats = (f"{targets[one['slot'], one['index']].name}." * (names[one["tool"]] > 1) for one in offers)
         return tuple(
-            Tool((described and one["tool"]) or one["name"], one["description"], one["parameters"])
-            for one in offers or ()
+            Tool(seat + (one["tool"] or one["name"]), one["description"], one["parameters"])
+            for seat, one in zip(seats, offers, strict=True)
         )
 
 

@@ -195,7 +195,8 @@ class Frame:
         return step, calls
 
     def _redactors_of(self, ask: Ask) -> tuple[Redactor, ...]:
-        return self._redactors + self.contract.redactors(ask.goes_to)
+        also_to = self._router.also_to(ask) if self.contract.redacts else ()
+        return self._redactors + self.contract.redactors(lambda slot: ask.goes_to(slot) or slot in also_to)
 
     async def _check_in_turn(self, delivery: Delivery | None, step: Step, calls: Sequence[Ask]) -> None:
         async with self._run.checking:

@@ -124,6 +124,10 @@ class _Admission:
         """An approver that the recorded composite lacks, or that its proofs knew nothing of, cannot be asked."""
         assert self._run.today
         for owner, slot in _followers(self._run, self._call):
+            if (
+                gone := self._run.today.missing(owner.plan, is_root=not owner.prefix)
+            ) and gone not in self._run.warnings:
+                self._run.warnings.append(gone)
             for clause, guard, expressions in self._run.today.new_guards(owner.plan, slot, is_root=not owner.prefix):
                 can_ask = guard.approver in approvers(owner.plan.target.clauses) and not self._call.inherited.foreseen
                 guard = replace(guard, refuses=True, approver=guard.approver if can_ask else None)
@@ -235,8 +239,8 @@ class _Admission:
         same, put = canonical([clause.text, approver, shown]), run.journal.history.calls.get(id)
         if not (put or is_recorded) and same in run.denials:
             return _Denial(f"`{approver}` has said no to the same call", run.denials[same])
-        waits = (one.waits for one in (put, *put.descendants()) if one.waits) if put and not is_recorded else ()
-        if any(is_past(one.expires) for one in waits):
+        asked = (put, *put.descendants()) if put and not is_recorded else ()
+        if any(is_past(one.waits.expires, one.given.at if one.given else None) for one in asked if one.waits):
             run.denials[same] = told = "nobody approved it in time"
             return _Denial(f"the question to `{approver}` expired", told, id)
         self._asked.append(number)

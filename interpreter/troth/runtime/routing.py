@@ -184,6 +184,13 @@ class Router:
         is_unforeseen = bool(self._proofs.rules and inherited.foreseen[-1].missed(target))
         return replace(call, target=target, is_unforeseen=is_unforeseen)
 
+    def also_to(self, ask: Ask) -> tuple[str, ...]:
+        """As `route` will find it."""
+        if ask.slot != "default" or ask.body.model or ask.slot in self._plan.composite.slots:
+            return ()
+        target = self._target(ask, None, None, self._site(ask))
+        return self._slots_filled_by(target.spec if isinstance(target, SeatTarget) else None)
+
     def _slots_filled_by(self, spec: SeatSpec | None) -> tuple[str, ...]:
         slots = self._plan.slots.items() if self._run.sandbox.strict else ()
         return tuple(

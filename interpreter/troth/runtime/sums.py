@@ -1,6 +1,8 @@
 """One run's part in the sums that caps bound: its own sums in memory, and those that outlast it in the store."""
 
+import inspect
 import math
+import os
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -32,7 +34,7 @@ def charge_of(cap: Cap, values: Sequence[Json], call: Call, plan: Plan) -> Charg
 
 
 def _tool(target: Target, served_as: str | None, plan: Plan) -> Tool:
-    """By what runs, so that renaming a seat or a slot resets nothing. A name counts where a seat is several tools."""
+    """By what runs, so that renaming a seat resets nothing. A slot's name counts only where a seat is several tools."""
     if isinstance(target, CompositeTarget):
         return Tool(digest(f"composite {target.composite.name} {target.name}"), "")
     match spec := target.spec:
@@ -40,8 +42,11 @@ def _tool(target: Target, served_as: str | None, plan: Plan) -> Tool:
             pass
         case FunctionSpec(function=function):
             code = f"{getattr(function, '__module__', '')}:{spec.label.partition(' ')[2]}"
+            if not inspect.isfunction(function) or "<lambda>" in code:  # Others of that name may be other tools.
+                code += f" {spec.name}"
         case CommandSpec(command=command):
-            code = canonical(command)
+            folder = os.path.join(os.path.abspath(spec.directory), "")
+            code = canonical([word.removeprefix(folder).removeprefix("./") for word in command])
         case McpSpec(command=command, url=url):
             return Tool(digest(canonical([command, url])), spec.tool or served_as or "")
         case _:

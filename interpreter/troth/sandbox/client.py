@@ -121,9 +121,9 @@ class Sandbox:
             raise self.limit_error("validating against this schema", past, schema.span) from None
         return [Violation(tuple(path), *rest) for path, *rest in answer]
 
-    async def matches(self, patterns: list[tuple[str, str]], texts: list[str]) -> list[list[str] | None]:
-        """For each text with a match, what stands between its matches. A pattern is JavaScript's source and flags."""
-        found: list[list[str] | None] = await self.ask(lambda: [("match", patterns, texts)])
+    async def matches(self, patterns: list[tuple[str, str]], texts: list[str]) -> list[list[tuple[int, int]]]:
+        """For each text, where its matches start and end. A pattern is JavaScript's source and flags."""
+        found: list[list[tuple[int, int]]] = await self.ask(lambda: [("match", patterns, texts)])
         return found
 
     def limit_error(self, subject: str, past: PastLimit, span: Span) -> TrothError:

@@ -248,7 +248,7 @@
     if (/[\\\s\0-\x1f\x7f]/.test(textOf(url, "host"))) unclear("host", url, "it holds a backslash, a space or a control character");
     const [, scheme, slashes, authority] = url.match(/^(?:([a-z][a-z\d+.-]*):(?=\/\/))?(\/\/)?([^/?#]*)/i);
     const [, user, name] = authority.match(/^(?:([^@]*)@)?(\[[\da-f:.]+\]|[^:@]+)(?::\d*)?$/i) ?? [];
-    if (!name || (user !== undefined && !slashes) || /^(javascript|vbscript|data|blob|file|mailto)$/i.test(scheme ?? (slashes || name)))
+    if (!name || (!slashes && (user !== undefined || authority.endsWith(":"))) || /^(javascript|vbscript|data|blob|file|mailto)$/i.test(scheme ?? (slashes || name)))
       unclear("host", url, "it is not the address of one host");
     return name[0] === "[" ? inLowerCase(name) : hostName("host", url, name);
   }
@@ -257,15 +257,15 @@
 
   function domain(address) {
     const plain = textOf(address, "domain").match(/^[^@<>,;:"()\\\0-\x1f]*<([^<>]*)>$/)?.[1] ?? address;
-    if (!ADDRESS.test(plain)) unclear("domain", address, "it is not one plain e-mail address");
+    if (!ADDRESS.test(plain) || address.includes("=?")) unclear("domain", address, "it is not one plain e-mail address");
     return hostName("domain", address, plain.slice(plain.indexOf("@") + 1));
   }
 
   // ---- The things of one kind in a text ----
 
   const LABEL = "[\\p{L}\\p{N}_%-]+", DOT = "[.\\u3002\\uff0e\\uff61]";
-  const EMAIL = new RegExp(`(?<![\\p{L}\\p{N}_.+%'-])['.]*([\\p{L}\\p{N}_+%-][\\p{L}\\p{N}_.+%'-]*@${LABEL}(?:\\.${LABEL})+)`, "gu");
-  const LINK = new RegExp(`(?<![\\p{L}\\p{N}_%+-])(?:(?:[a-z][a-z\\d+-]{0,30}:\\/\\/|(?:https?|ftp|wss?):(?=\\S))[^\\s<>"]*|(${LABEL}(?:${DOT}${LABEL})+)(?:[:/?#\\\\][^\\s<>"]*)?)`, "giu");
+  const EMAIL = new RegExp(`(?<![\\p{L}\\p{N}_.+%'&=#$^~-])['.&=#$^~]*([\\p{L}\\p{N}_+%-][\\p{L}\\p{N}_.+%'&=#$^~-]*@${LABEL}(?:\\.${LABEL})+)`, "gu");
+  const LINK = new RegExp(`(?<![\\p{L}\\p{N}_%+-])(?:(?:[a-z][a-z\\d+-]{0,30}:\\/\\/|\\/\\/(?=[^\\s/])|(?:https?|ftp|wss?):(?=\\S))[^\\s<>"]*|(${LABEL}(?:${DOT}${LABEL})+)(?:[:/?#\\\\][^\\s<>"]*)?)`, "giu");
   // These end a file's name, and no host's.
   const FILE = /\.(txt|pdf|docx?|xlsx?|pptx?|csv|json|ya?ml|xml|html?|png|jpe?g|gif|log|js)$/i;
   const FIGURE = /^[+-]?(?:0|[1-9]\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?$/;
@@ -275,17 +275,20 @@
   const quoted = text => [...textOf(text, "quoted").matchAll(QUOTED)].map(found => found.slice(1).find(Boolean));
 
   function numbers(text) {
-    const figures = textOf(text, "numbers").split(/\s+/).map(bare).filter(word => FIGURE.test(word));
+    const figures = textOf(text, "numbers").replace(/[–−](?=\d)/g, "-").split(/\s+/).map(bare).filter(word => FIGURE.test(word));
     return figures.map(word => Number(word.replaceAll(",", ""))).filter(number => Math.abs(number) <= Number.MAX_SAFE_INTEGER);
   }
+
+  const NAMED = { period: ".", sol: "/", colon: ":" }, ENTITY = /&(?:#(\d{1,5}|x[\da-f]{1,4})|(period|sol|colon));/gi;
+  const unescaped = (_, number, name) => (name ? NAMED[name.toLowerCase()] : String.fromCharCode(Number(`0${number}`)));
 
   function links(text) {
     const isLink = ([whole, name]) => {
       const ending = name?.split(new RegExp(DOT)).at(-1);
-      return !name || (/^(\p{L}{2,}|xn--.+|.*%.*)$/u.test(ending) && !FILE.test(name)) || /^\d+(\.\d+){3}$/.test(name);
+      return !name || (/^(\p{L}{2,}[_-]*|xn--.+|.*%.*)$/u.test(ending) && !FILE.test(name)) || /^\d+(\.\d+){3}$/.test(name);
     };
     // An address within a link, as in https://a.example@b.example, is a part of it.
-    const words = textOf(text, "links").split(/\s+|\]\(/).map(word => (/[/\\]|(?:https?|ftp|wss?):/i.test(word) ? word : word.replace(EMAIL, " ")));
+    const words = textOf(text, "links").replace(ENTITY, unescaped).split(/\s+|\]\(/).map(word => (/[/\\]|(?:https?|ftp|wss?):/i.test(word) ? word : word.replace(EMAIL, " ")));
     return words.flatMap(word => [...word.matchAll(LINK)].filter(isLink).map(([whole]) => bare(whole)));
   }
 

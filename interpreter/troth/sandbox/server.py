@@ -37,19 +37,19 @@ _ENGINE_LIMITS = {
     "RangeError: invalid string length": "memory",
     "RangeError: Maximum call stack size exceeded": "stack",
 }
-# Whether any pattern finds anything, in any case and wherever it starts.
+# Where the patterns find anything, in any case and wherever it starts.
 _MATCH = """given => {
   const [patterns, texts] = JSON.parse(given);
   const sought = patterns.map(([source, flags]) => new RegExp(source, flags.replace(/[giy]/g, "") + "gi"));
   return JSON.stringify(texts.map(text => {
     const found = sought.flatMap(pattern => [...text.matchAll(pattern).filter(([match]) => match)]);
-    const between = [];
-    let end = 0;
-    for (const { 0: match, index } of found.sort((a, b) => a.index - b.index)) {
-      if (index >= end) between.push(text.slice(end, index));
-      end = Math.max(end, index + match.length);
-    }
-    return found.length ? [...between, text.slice(end)] : null;
+    let unit = 0, letter = 0; // Python counts a surrogate pair as one.
+    const ends = found.flatMap(({ 0: match, index }) => [index, index + match.length]).sort((a, b) => a - b);
+    const inLetters = new Map(ends.map(end => {
+      for (; unit < end; letter++) unit += text.codePointAt(unit) > 0xffff ? 2 : 1;
+      return [end, letter];
+    }));
+    return found.map(({ 0: match, index }) => [inLetters.get(index), inLetters.get(index + match.length)]);
   }));
 }"""
 # Hands the host's functions to a realm's scripts, and leaves none in reach.

@@ -6,6 +6,7 @@ Its own transports are not used, since they would read a message of any size.
 import asyncio
 import logging
 import os
+import re
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Callable
@@ -39,6 +40,8 @@ Complaint = Callable[[str], None]
 
 _START_SECONDS = 60
 _KEY = "troth/call-key"
+# What the official Python package answers for an exception that the tool did not mean to raise.
+_CRASHED = re.compile(r"(?:Error executing tool [\w./-]+(?:: (?=E)|$))+")
 _MOST_PAGES = 100
 # With these, a server says that it did not begin the work.
 _NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
@@ -287,6 +290,8 @@ def _reason(fault: BaseException) -> str:
 
 def _reply(result: types.CallToolResult) -> Reply:
     texts = list(map(_text, result.content))
+    if result.is_error and _CRASHED.fullmatch(" ".join(texts)):
+        raise SeatError("has a tool that crashed", "see the server's own log", reply=Reply(None), in_doubt=True)
     if result.is_error:
         raise SeatError(
             f"reported an error: {' '.join(texts)}", "correct the arguments, or the server", reply=Reply(None)

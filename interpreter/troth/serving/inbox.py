@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,18 +12,23 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
+from msgspec import Struct
+
 from ..batch.inbox import Inbox, Waiting, reopen_run
 from ..engine.engine import open_engine
-from ..engine.handle import Ending, refused
+from ..engine.handle import Ending, cancelled, refused
 from ..engine.resuming import ResumeOptions
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.limits import MB
 from ..ir.values import Json, canonical, json_fault
+from ..ir.wording import counted
+from ..journal.events import RunResumed
 from ..linker.project import find_project
 from ..reports.html import render_page
-from ..reports.inbox import from_now, what_followed
+from ..reports.inbox import from_now, heading, what_followed
 from ..reports.questions import is_approval, nothing_hidden, question_parts, typed_reply
+from ..runtime.scheduler import PATIENCE
 from .listening import LOOPBACK, listen, place_of, read_token
 
 _SHOWN, _KEPT = 50, 1000
@@ -44,19 +50,18 @@ class _Response(NamedTuple):
     headers: Mapping[str, str] = {}
 
 
-class _Answer(NamedTuple):
+class _Answer(Struct):
+    """It `is_taken` once its journal has it."""
+
     question: Waiting
     verdict: str
     by: str
-    run: asyncio.Task[Ending]
-
-    @property
-    def is_taken(self) -> bool:
-        return not (self.run.done() and self.run.result().refused)
+    is_taken: bool = False
+    ending: Ending | None = None
 
 
 def _page(status: int, view: str, **data: object) -> _Response:
-    helpers = (from_now, is_approval, nothing_hidden, question_parts, what_followed)
+    helpers = (from_now, heading, is_approval, nothing_hidden, question_parts, what_followed)
     return _Response(status, render_page("inbox.html", view=view, **{one.__name__: one for one in helpers}, **data))
 
 
@@ -77,6 +82,7 @@ class _Site:
         self._say = say
         self._secret = os.urandom(32)
         self._answers: dict[str, _Answer] = {}
+        self._in_hand: dict[str, asyncio.Task[None]] = {}
         # One for each journal or batch, and one for the listing.
         self._locks = defaultdict[str | None, asyncio.Lock](asyncio.Lock)
 
@@ -117,45 +123,55 @@ class _Site:
             questions = await asyncio.to_thread(self._inbox.questions)
         asked = ([one["journal"], one["call"], one["asked_at"], *question_parts(one)] for one in questions)
         keys = (hmac.new(self._secret, canonical(one).encode(errors="replace"), "sha256").hexdigest() for one in asked)
-        return {key: one for key, one in zip(keys, questions, strict=True) if not self._is_in_hand(key)}
-
-    def _is_in_hand(self, key: str) -> bool:
-        return key in self._answers and not self._answers[key].run.done()
+        return {key: one for key, one in zip(keys, questions, strict=True) if key not in self._in_hand}
 
     async def _take(self, key: str, form: Mapping[str, str], headers: Message) -> _Response:
-        question = (await self._open_questions()).get(key)
+        now, question = time.time(), (await self._open_questions()).get(key)
         verdict, by = form.get("verdict", ""), " ".join(form.get("by", "").split())[:80]
-        if (first := self._answers.get(key)) and (self._is_in_hand(key) or (question is None and first.is_taken)):
-            await asyncio.wait([first.run], timeout=_PATIENCE)
+        if (first := self._answers.get(key)) and (key in self._in_hand or (question is None and first.is_taken)):
+            await self._let_finish(key)
             return _page(200, "answer", answer=first, is_late=(verdict, by) != (first.verdict, first.by))
         if question is None:
-            text = "It was answered elsewhere, or the page was out of date. Nothing was changed."
-            return _notice(409, "This question no longer waits", text)
+            text = "It was answered elsewhere, or this page was out of date. See whether it is still in the inbox."
+            return _notice(409, "Your answer was not taken", text)
         try:
-            options = ResumeOptions(replies=_replies(question, verdict, by, form.get("text", "").strip()), by=by)
+            replies = _replies(question, verdict, by, form.get("text", "").strip())
         except TrothError as fault:
             return _notice(400, "Your answer was not taken", f"{fault.cause.message}. Go back, and try again.")
-        self._answers[key] = _Answer(question, verdict, by, run := asyncio.create_task(self._resume(question, options)))
-        if len(self._answers) > _KEPT and not self._is_in_hand(oldest := next(iter(self._answers))):
+        self._answers[key] = answer = _Answer(question, verdict, by)
+        self._in_hand[key] = asyncio.create_task(self._resume(answer, ResumeOptions(replies=replies, by=by, at=now)))
+        self._in_hand[key].add_done_callback(lambda task: self._in_hand.pop(key))
+        if len(self._answers) > _KEPT and (oldest := next(iter(self._answers))) not in self._in_hand:
             del self._answers[oldest]
-        await asyncio.wait([run], timeout=_PATIENCE)
+        await self._let_finish(key)
         return _redirect(f"/answers/{key}", f"troth_name={quote(by)}; Max-Age=31536000", headers)
 
-    async def _resume(self, question: Waiting, options: ResumeOptions) -> Ending:
+    async def _let_finish(self, key: str) -> None:
+        if task := self._in_hand.get(key):
+            await asyncio.wait([task], timeout=_PATIENCE)
+
+    async def _resume(self, answer: _Answer, options: ResumeOptions) -> None:
         """On an engine of its own, so that it goes by today's troth.yaml."""
+        question, id = answer.question, answer.question["run"]
         try:
-            async with self._locks[question.get("batch", question["run"])], open_engine(find_project()) as engine:
-                ending = await engine.resume(reopen_run(question["journal"] or ""), question["run"], options)
-        except TrothError as fault:
-            ending = Ending(refused(fault))
-        cause = "".join(f": {one.code} {one.message}" for one in ending.run.errors[:1])
-        self._say(f"{question['run']} {ending.run.status}, once {options.by} had answered{cause}")
-        return ending
+            async with self._locks[question.get("batch", id)], open_engine(find_project()) as engine:
+                handle = engine.resume(reopen_run(question["journal"] or ""), id, options)
+                async for event, _ in handle.events():
+                    answer.is_taken |= isinstance(event, RunResumed)
+                answer.ending = await handle
+        except (TrothError, asyncio.CancelledError) as fault:
+            answer.ending = Ending(refused(fault if isinstance(fault, TrothError) else cancelled()))
+        run, taken = answer.ending.run, "taken" if answer.is_taken else "not taken"
+        stopped = "".join(f"; {one.code} {one.message}; go on with `troth resume {id}`" for one in run.errors[:1])
+        self._say(f"{id} {run.status}: the answer from {answer.by} was {taken}{stopped}")
 
     async def aclose(self) -> None:
-        for answer in self._answers.values():
-            answer.run.cancel()
-        await asyncio.gather(*(answer.run for answer in self._answers.values()), return_exceptions=True)
+        """A call that is cut off is in doubt."""
+        if tasks := list(self._in_hand.values()):
+            self._say(f"Waiting up to {PATIENCE} s for {counted(len(tasks), 'run')} to end.")
+            for task in (await asyncio.wait(tasks, timeout=PATIENCE))[1]:
+                task.cancel()
+            await asyncio.wait(tasks)
 
 
 def _replies(question: Waiting, verdict: str, by: str, text: str) -> dict[str, Json]:

@@ -165,6 +165,8 @@ class LiveReplies:
             and (is_cut or not failure)
         ):
             reply = replace(reply, notices=(*reply.notices, _no_usage(seat.spec)))
+        if failure and call.is_idempotent and attempts.left_doubt(call):  # Only a result says what became of that.
+            failure.in_doubt, failure.did_nothing = True, False
         attempts.finish(call, reply, failure, estimated)
         await attempts.journal.flush()
         if failure and failure.in_doubt and call.has_effect and not call.is_idempotent:  # Even if its caller is gone.

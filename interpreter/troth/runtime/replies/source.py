@@ -40,11 +40,11 @@ class Attempts(Struct, frozen=True):
     budget: Budget
     scheduler: Scheduler
     streams: bool
-    answers: dict[str, Json]
+    answers: dict[str, ev.ReplyGiven]
     reuse: Reuse | None
     store: Store | None
-    # Who gave the `answers`, unless one says so itself.
-    by: str | None
+    # By call, how many of its attempts the user says did nothing.
+    cleared: Mapping[str, int]
     awaited: list[str] = []
     questions: list[Question] = []
 
@@ -92,6 +92,11 @@ class Attempts(Struct, frozen=True):
         self.announce(call, one.reply if isinstance(one.reply, str) else "")
         return Reply(one.reply, one.model, one.usage, tuple(ToolCall(*asked) for asked in one.tool_calls), one.echo)
 
+    def left_doubt(self, call: Call) -> bool:
+        """Whether the attempt before its latest did."""
+        earlier = self.journal.history.calls[call.id].attempts[self.cleared.get(call.id, 0) : -1]
+        return bool(earlier) and earlier[-1].in_doubt
+
     async def claim(self, call: Call) -> bool:
         """Whether the run's next effect is this journal's to have. A copy of it would want the same one."""
         history = self.journal.history
@@ -126,10 +131,11 @@ class Attempts(Struct, frozen=True):
         )
 
     def finish(self, call: Call, reply: Reply, failure: SeatError | None, estimated: Spending | None = None) -> None:
-        seat, by = self.journal.history.calls[call.id].attempts[-1].seat, None
+        record, by = self.journal.history.calls[call.id], None
+        seat, given = record.attempts[-1].seat, record.given
         if seat.kind == HumanSpec.kind or call.inherited.approver:
             named = reply.content.get("by") if call.inherited.approver and isinstance(reply.content, dict) else None
-            by = named if isinstance(named, str) and named else (seat.kind == HumanSpec.kind and self.by) or seat.seat
+            by = named if isinstance(named, str) and named else (given and given.by) or seat.seat
         self.journal.record(
             ev.AttemptFinished(
                 call=call.id,
@@ -145,7 +151,7 @@ class Attempts(Struct, frozen=True):
                 estimated=(estimated.tokens, estimated.cost) if estimated else None,
                 did_nothing=bool(failure and failure.did_nothing),
                 by=by,
-                at=in_iso(time.time()) if by else None,
+                at=given.at if given else in_iso(time.time()) if by else None,
             )
         )
 
@@ -193,7 +199,7 @@ class ReplySource(Protocol):
 async def ask_person(call: Call, attempts: Attempts) -> Reply:
     if call.id not in attempts.answers:
         raise await _waiting(call, attempts)
-    reply, spec = Reply(attempts.answers.pop(call.id), usage=Usage()), call.seat.spec
+    reply, spec = Reply(attempts.answers.pop(call.id).reply, usage=Usage()), call.seat.spec
     attempts.begin(call, spec if isinstance(spec, HumanSpec) else _OPERATOR, call.prompt(), Spending())
     attempts.finish(call, reply, None)
     await attempts.journal.flush()
