@@ -159,7 +159,9 @@ def test_answers_that_race_pay_once_and_the_losers_are_told(site):
     wait(700)
     (form,) = site.open().forms()
     with ThreadPoolExecutor(8) as pool:
-        statuses = [status for status, *_ in pool.map(lambda _: site.ask(form, APPROVE), range(8))]
+        statuses = [
+            status for status, *_ in pool.map(lambda n: site.ask(form, APPROVE | {"by": f"Desk {n}"}), range(8))
+        ]
     assert statuses.count(303) == 1
     assert paid() == [700]
     assert "your answer was not taken" in site.ask(form, REFUSE)[1]

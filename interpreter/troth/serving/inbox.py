@@ -129,8 +129,9 @@ class _Site:
         now, question = time.time(), (await self._open_questions()).get(key)
         verdict, by = form.get("verdict", ""), " ".join(form.get("by", "").split())[:80]
         if (first := self._answers.get(key)) and (key in self._in_hand or (question is None and first.is_taken)):
-            await self._let_finish(key)
-            return _page(200, "answer", answer=first, is_late=(verdict, by) != (first.verdict, first.by))
+            outcome = await self._outcome(key, by, headers)
+            is_repeat = (verdict, by) == (first.verdict, first.by)
+            return outcome if is_repeat else _page(409, "answer", answer=first, is_late=True)
         if question is None:
             text = "It was answered elsewhere, or this page was out of date. See whether it is still in the inbox."
             return _notice(409, "Your answer was not taken", text)
@@ -143,12 +144,12 @@ class _Site:
         self._in_hand[key].add_done_callback(lambda task: self._in_hand.pop(key))
         if len(self._answers) > _KEPT and (oldest := next(iter(self._answers))) not in self._in_hand:
             del self._answers[oldest]
-        await self._let_finish(key)
-        return _redirect(f"/answers/{key}", f"troth_name={quote(by)}; Max-Age=31536000", headers)
+        return await self._outcome(key, by, headers)
 
-    async def _let_finish(self, key: str) -> None:
+    async def _outcome(self, key: str, by: str, headers: Message) -> _Response:
         if task := self._in_hand.get(key):
             await asyncio.wait([task], timeout=_PATIENCE)
+        return _redirect(f"/answers/{key}", f"troth_name={quote(by)}; Max-Age=31536000", headers)
 
     async def _resume(self, answer: _Answer, options: ResumeOptions) -> None:
         """On an engine of its own, so that it goes by today's troth.yaml."""
