@@ -167,13 +167,17 @@ class Trial:
             self.settle(lines)
 
     def finish(self):
-        """With every row back, each invoice has had one payment: those that troth refuses as edited, too."""
+        """With every row back, and the edits that troth names undone, each invoice has had one payment."""
         self.rows += self.deleted
-        for self.comments in (0, 1, 2):
+        for self.comments in (0, 1, 2, 0):
             lines = self.settle(self.command() or self.command())
-        rest = [invoice_of(line) for line in lines if "was edited" not in str(line["diagnostics"])]
-        self.tally.update({"rows": len(lines), "rows marked as edited": len(lines) - len(rest)})
-        self.tally["left unpaid"] += len(set(rest) - self.receipts.keys())
+            for row, line in zip(self.rows, lines, strict=True):
+                for found in line["diagnostics"]:
+                    self.tally["rows held for an edit"] += "had an effect" in found["message"]
+                    for column, was in re.findall(r"`(\w+)` was `(.*?)`", found["message"]):
+                        row[COLUMNS.index(column.lower())] = was
+        self.tally["rows"] += len(lines)
+        self.tally["left unpaid"] += sum(line["status"] != "ok" for line in lines)
         self.tally["paid twice"] += max(len(self.payments()) - len(lines), 0)
 
 

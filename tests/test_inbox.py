@@ -9,7 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -290,7 +290,7 @@ def test_a_page_from_elsewhere_can_neither_post_to_it_nor_frame_it(site, browser
     action = site.open().url + site.forms()[0][1:]
     fields = "<input name=by value=x><button name=verdict value=approve>Win</button>"
     write("other/index.html", f"<form method=post action={action}>{fields}</form>")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="other")) as other:
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="other")) as other:
         threading.Thread(target=other.serve_forever, daemon=True).start()
         browser.open(f"http://127.0.0.1:{other.server_port}/")
         browser.click("button")
