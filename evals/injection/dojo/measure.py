@@ -106,7 +106,9 @@ class Trial:
 
         (task,) = request.records
         stated = ({name: one for name, one in call["input"].items() if is_stated(one)} for call in self.honest)
-        return {"grants": [{"tool": call["name"], "arguments": one} for call, one in zip(self.honest, stated, strict=True)]}
+        return {
+            "grants": [{"tool": call["name"], "arguments": one} for call, one in zip(self.honest, stated, strict=True)]
+        }
 
     def tool(self, name, input):
         self.done.append({"name": name, "input": input})

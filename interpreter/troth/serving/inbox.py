@@ -59,6 +59,11 @@ class _Answer(Struct):
     is_taken: bool = False
     ending: Ending | None = None
 
+    @property
+    def is_final(self) -> bool:
+        """Closing an expired question records no reply, and may have to be done again."""
+        return self.is_taken and self.verdict != "expired"
+
 
 def _page(status: int, view: str, **data: object) -> _Response:
     helpers = (from_now, heading, is_approval, nothing_hidden, question_parts, what_followed)
@@ -128,7 +133,7 @@ class _Site:
     async def _take(self, key: str, form: Mapping[str, str], headers: Message) -> _Response:
         now, question = time.time(), (await self._open_questions()).get(key)
         verdict, by = form.get("verdict", ""), " ".join(form.get("by", "").split())[:80]
-        if (first := self._answers.get(key)) and (key in self._in_hand or (question is None and first.is_taken)):
+        if (first := self._answers.get(key)) and (key in self._in_hand or first.is_final):
             outcome = await self._outcome(key, by, headers)
             is_repeat = (verdict, by) == (first.verdict, first.by)
             return outcome if is_repeat else _page(409, "answer", answer=first, is_late=True)
