@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from browser import Browser
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 from loopback import Provider
@@ -56,6 +57,13 @@ def folder(tmp_path, monkeypatch):
 def provider():
     with Provider() as server:
         yield server
+
+
+@pytest.fixture
+def browser(folder):
+    with Browser(folder / "profile") as opened:
+        yield opened
+        assert opened.errors == []
 
 
 def as_own_address(monkeypatch, server, name="openai"):

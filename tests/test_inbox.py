@@ -14,7 +14,6 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 import pytest
-from browser import Browser
 from conftest import FIXTURES, cli, composite, serve, start, write
 from shop import ASK, Shop, agent, paid, payer, project, uses
 
@@ -238,13 +237,6 @@ def test_a_reply_that_does_not_fit_can_be_given_again(site):
     assert "was not taken" in site.ask(form)[1]
     site.ask(form, {"verdict": "reply", "by": "Stores", "text": "12"})
     assert cli("resume", "last").out == "12\n"
-
-
-@pytest.fixture
-def browser(folder):
-    with Browser(folder / "profile") as opened:
-        yield opened
-        assert opened.errors == []
 
 
 @pytest.mark.servers

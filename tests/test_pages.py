@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from browser import Browser
 from conftest import ROOT, Recorder, attempt, cli, composite, write
 from loopback import Raw, chat
 from shop import ASK, REFUSE, Shop, agent, uses
@@ -15,13 +14,6 @@ pytestmark = pytest.mark.servers
 
 HOSTILE = "</pre><script>document.title = 'owned'</script><img src=x onerror=alert(1)>"
 WIDTHS = pytest.mark.parametrize("width", [1100, 390])
-
-
-@pytest.fixture
-def browser(folder):
-    with Browser(folder / "profile") as opened:
-        yield opened
-        assert opened.errors == []
 
 
 def view(browser, fragment="", width=1100):

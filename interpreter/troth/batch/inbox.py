@@ -62,14 +62,17 @@ class Waiting(Question):
     for_its_command: NotRequired[bool]
 
 
+# By journal and its size, since a journal only grows.
+_Known = dict[tuple[Path, int], list[Waiting] | None]
+
+
 class Inbox:
     """That of the project at `root`, and of any other `folders` of journals. `faults` are what it could not read."""
 
     def __init__(self, root: Path, folders: Iterable[Path] = ()) -> None:
         self._root = root
         self._folders = [runs_folder(root), *folders]
-        # By journal and its size, since a journal only grows.
-        self._known: dict[tuple[Path, int], list[Waiting]] = {}
+        self._known: _Known = {}
         self.faults: list[str] = []
 
     def questions(self, others: Iterable[History] = ()) -> list[Waiting]:
@@ -83,25 +86,28 @@ class Inbox:
             try:
                 if place.is_dir():
                     found += self._in_batch(place, known)
-                elif some := place.exists() and self._in_journal(place, known):
+                elif place.exists() and (some := self._in_journal(place, known)) is not None:
                     found += some
-                elif place in links and not (place.exists() and _may_go_on(read_journal(place))):
+                elif place in links:
                     links[place].unlink(missing_ok=True)
             except (TrothError, OSError) as fault:
                 self.faults.append(fault.cause.message if isinstance(fault, TrothError) else str(fault))
         return sorted(({**one, "expired": is_past(one["expires_at"])} for one in found), key=_order)
 
-    def _in_journal(self, path: Path, known: dict[tuple[Path, int], list[Waiting]]) -> list[Waiting]:
-        key = path, path.stat().st_size
-        self._known[key] = known[key] if key in known else list(_questions(read_journal(path), str(path)))
-        return self._known[key]
+    def _in_journal(self, path: Path, known: _Known) -> list[Waiting] | None:
+        """None if its run is over."""
+        if (key := (path, path.stat().st_size)) not in known:
+            history = read_journal(path)
+            known[key] = list(_questions(history, str(path))) if _may_go_on(history) else None
+        self._known[key] = known[key]
+        return known[key]
 
-    def _in_batch(self, folder: Path, known: dict[tuple[Path, int], list[Waiting]]) -> Iterator[Waiting]:
+    def _in_batch(self, folder: Path, known: _Known) -> Iterator[Waiting]:
         with copy_of_ledger(folder) as ledger:
             labels = {id: label for label, id in ledger.facts.shown.items()}
             for id, state in ((id, ledger.state(id)) for id in ledger.open_rows() if id in labels):
                 if (path := ledger.journals / f"{state.journal}.jsonl").exists():
-                    for one in self._in_journal(path, known):
+                    for one in self._in_journal(path, known) or ():
                         batch = str(folder).removesuffix(".state")
                         yield {**one, "batch": batch, "row": labels[id], "for_its_command": _is_bound(state)}
 

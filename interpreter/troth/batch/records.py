@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from ..engine.program import Prepared
-from ..engine.transcript import attempt_tags, earlier_turns, first_message, other_model
+from ..engine.transcript import attempt_tags, calls_made, earlier_turns, first_message, other_model, tools_asked
 from ..ir.asks import Content
 from ..ir.diagnostics import DiagnosticJson, Status
 from ..ir.outcomes import Outcome, Question, Run, UsageJson
@@ -47,7 +47,7 @@ class Trace(TypedDict):
 
 
 def trace_of(history: History, journal: str | None) -> Trace:
-    made = [call for call in history.root.descendants() if call.attempts or (call.error and not call.composite)]
+    made = list(calls_made(history))
     answers = history.ending.answers if history.ending else []
     attempts = (one for call in made for one in call.attempts if one.seat.kind != "stand-in")
     return {
@@ -74,7 +74,7 @@ def _traced(call: CallRecord) -> TracedCall:
     assert call.queued
     answer = call.attempts[-1].answer if call.attempts else None
     prompt = (first_message(call) if call.attempts else "") or compact(Content.of(call.queued.request).to_json())
-    asks = [f"asks for {name} {as_text(arguments)}" for _, name, arguments, _ in (answer.tool_calls if answer else ())]
+    asks = tools_asked(answer)
     said = [as_text(answer.reply)] if answer and answer.reply is not None else []
     system = call.attempts[0].asked.system if call.attempts else None
     before = [

@@ -19,7 +19,7 @@ from ..ir.wording import counted
 from ..linker.names import outline
 from ..reports.forecast import bill_text
 from ..reports.terminal import clause_counts, render_diagnostics, usage_line
-from ..reports.text import dim, inert
+from ..reports.text import dim, first_few, inert
 from ..runtime.budget import Budget
 from . import options
 from .destinations import files_set, require_writable
@@ -102,9 +102,11 @@ def _summary(tally: Tally, out: str) -> Iterator[tuple[str, str]]:
     yield "clauses", clause_counts(tally.clauses) + uncounted
     yield "usage", usage_line(tally.usage)
     if numbers := sorted(tally.altered):
-        some = ", ".join(map(str, numbers[:5])) + (", …" if numbers[5:] else "")
         row = inert(f"{shlex.quote(out)}#{numbers[0]}")
-        yield "changed", f"{counted(len(numbers), 'result')} (row {some}); see how with `troth diff {row}`"
+        yield (
+            "changed",
+            f"{counted(len(numbers), 'result')} (row {first_few(numbers)}); see how with `troth diff {row}`",
+        )
     elif tally.changed and tally.statuses["ok"] == tally.total:
         yield "changed", "no result"
 

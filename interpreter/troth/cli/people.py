@@ -4,13 +4,13 @@ import asyncio
 import os
 import sys
 import termios
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import click
 
-from ..engine.engine import Engine, JournalToOpen
+from ..engine.engine import Engine
 from ..engine.handle import Ending, RunHandle
 from ..engine.resuming import ResumeOptions, login
 from ..ir.diagnostics import Kind
@@ -18,7 +18,7 @@ from ..ir.errors import error
 from ..ir.outcomes import Question
 from ..ir.source import Source, Span
 from ..ir.values import Json, json_fault
-from ..journal.files import Journal, reopen_journal
+from ..journal.files import Journal
 from ..reports.questions import is_approval, question_text, typed_reply
 from ..reports.terminal import render_diagnostics
 from .output import say
@@ -44,15 +44,15 @@ def read_replies(options: Sequence[str]) -> dict[str, Json]:
     return replies
 
 
-async def attend(
-    engine: Engine, handle: RunHandle, journal: Path | None, reopen: Callable[[Path], JournalToOpen] = reopen_journal
-) -> Ending:
+async def attend(engine: Engine, handle: RunHandle, journal: Path | None) -> Ending:
     """Watch a run. If it waits and there is a terminal, ask there, and go on."""
     ending = await watch(handle, engine.project.privacy)
     while ending.run.waiting and ending.prepared and sys.stdin.isatty() and sys.stderr.isatty():
         if not (replies := await _ask_all(ending.run.waiting)):
             break
-        reopened = reopen(journal) if journal else nullcontext(Journal(history=ending.history))
+        from ..batch.inbox import reopen_run
+
+        reopened = reopen_run(journal) if journal else nullcontext(Journal(history=ending.history))
         answered = await watch(
             engine.answer(ending, reopened, ResumeOptions(replies=replies, by=login())), engine.project.privacy
         )

@@ -58,7 +58,7 @@ def command(
         async with open_engine(project, alone=True) as engine:
             adjust = partial(configure, model=model, limits=limits)
             handle = engine.resume(reopen_run(path), new_run_id(), options, adjust, questions=post_run.questions)
-            ending = await attend(engine, handle, path, reopen_run)
+            ending = await attend(engine, handle, path)
             await post_run.report(engine, ending)
             return ending
 

@@ -1,10 +1,13 @@
 """What a recorded call was sent and who replied, for those who show it."""
 
+from collections.abc import Iterator
+
 from ..ir.asks import Content
 from ..ir.files import TEXT
-from ..ir.values import Json, compact
+from ..ir.values import Json, as_text, compact
 from ..ir.wording import counted
-from ..journal.history import Attempt, CallRecord
+from ..journal.events import AttemptFinished
+from ..journal.history import Attempt, CallRecord, History
 from ..seats.protocol import record_lines
 from ..seats.spec import HANDLE, is_model
 
@@ -21,6 +24,15 @@ def earlier_turns(call: CallRecord) -> list[Json]:
     assert call.queued
     turns = [] if call.queued.continues else Content.of(call.queued.request).messages or []
     return turns[:-1] if turns and call.attempts and turns[-1]["content"] == first_message(call) else turns
+
+
+def calls_made(history: History) -> Iterator[CallRecord]:
+    """Those that went to a seat, or failed before they could."""
+    return (call for call in history.root.descendants() if call.attempts or (call.error and not call.composite))
+
+
+def tools_asked(answer: AttemptFinished | None) -> list[str]:
+    return [f"asks for {name} {as_text(arguments)}" for _, name, arguments, _ in (answer.tool_calls if answer else ())]
 
 
 def whole_prompt(call: CallRecord) -> str:

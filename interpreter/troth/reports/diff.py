@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import click
 
-from ..engine.transcript import whole_prompt
-from ..ir.values import Json, as_text, parse_json
+from ..engine.transcript import calls_made, tools_asked, whole_prompt
+from ..ir.values import Json, parse_json
 from ..ir.wording import counted
 from ..journal.history import CallRecord, History
 from .terminal import usage_line
-from .text import bold, dim, inert, money, one_line, table
+from .text import barred, bold, dim, inert, money, one_line, table
 
 _WORD = re.compile(r"\w+|\s+|.", re.DOTALL)
 _CONTEXT = 60
@@ -63,11 +63,10 @@ def _documents(old: History, new: History) -> Iterator[str]:
 def _calls(history: History) -> dict[str, list[_Call]]:
     """By slot, in the order of the loops rather than of time."""
     found: dict[str, list[_Call]] = {}
-    for call in history.root.descendants():
-        if call.attempts or (call.error and not call.composite):
-            seat = call.attempts[-1].seat if call.attempts else None
-            label = f"{seat.seat} ({seat.label}, {seat.fingerprint[:6]})" if seat else "not sent"
-            found.setdefault(call.slot_path, []).append(_Call(call.id, label, whole_prompt(call), _reply(call)))
+    for call in calls_made(history):
+        seat = call.attempts[-1].seat if call.attempts else None
+        label = f"{seat.seat} ({seat.label}, {seat.fingerprint[:6]})" if seat else "not sent"
+        found.setdefault(call.slot_path, []).append(_Call(call.id, label, whole_prompt(call), _reply(call)))
     return found
 
 
@@ -76,9 +75,8 @@ def _reply(call: CallRecord) -> str:
         return f"failed: {call.error['message']}"
     if not (answer := call.attempts[-1].answer) or answer.error:
         return f"failed: {answer.error}" if answer else "(never answered)"
-    asks = (f"asks for {name} {as_text(arguments)}" for _, name, arguments, _ in answer.tool_calls)
     rejected = (f"rejected: {_text(one.answer.reply)}" for one in call.attempts[:-1] if one.answer and one.rejected)
-    return "\n".join(filter(None, [*rejected, _text(answer.reply), *asks]))
+    return "\n".join(filter(None, [*rejected, _text(answer.reply), *tools_asked(answer)]))
 
 
 def _paired(old: list[_Call], new: list[_Call]) -> Iterator[tuple[_Call | None, _Call | None]]:
@@ -133,8 +131,9 @@ def _text(value: Json) -> str:
 
 def _section(title: str, old: str, new: str, about: str = "") -> Iterator[str]:
     if old != new:
-        lines = (f"{dim('│')} {line}".rstrip() for line in word_diff(old, new).split("\n"))
-        yield "\n".join([f"{bold(one_line(title))} {dim(about) if about else ''}".rstrip(), *lines])
+        yield "\n".join(
+            [f"{bold(one_line(title))} {dim(about) if about else ''}".rstrip(), barred(word_diff(old, new))]
+        )
 
 
 def word_diff(old: str, new: str) -> str:

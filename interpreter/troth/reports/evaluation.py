@@ -11,7 +11,7 @@ from ..ir.outcomes import Usage
 from ..ir.wording import counted, excerpt
 from .junit import Verdict
 from .terminal import clause_counts, usage_line
-from .text import bold, dim, duration, money, one_line, percent, table
+from .text import bold, dim, duration, first_few, money, one_line, percent, table
 
 SCRIPTED = "Scripted replies: this tests the machinery, not a model."
 _COLOURS = {"passed": "green", "failed": "red", "no verdict": "yellow"}
@@ -89,7 +89,7 @@ def _metrics(report: Report, quote: _Quote) -> list[list[str]]:
 
 
 def _rows_of(numbers: list[int], most: int = 5) -> str:
-    some = dim(f" (row {', '.join(map(str, numbers[:most]))}{', …' if len(numbers) > most else ''})")
+    some = dim(f" (row {first_few(numbers, most)})")
     return f"{len(numbers)}{some if numbers else ''}"
 
 

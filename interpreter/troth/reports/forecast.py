@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ..ir.outcomes import Usage
 from ..ir.wording import counted
 from ..testing.dry_run import ASSUMED_REPLY_TOKENS, Forecast
-from .text import bold, dim, inert, money, one_line, table
+from .text import barred, bold, dim, inert, money, one_line, table
 
 if TYPE_CHECKING:
     from ..batch.bill import Bill
@@ -62,7 +62,7 @@ def forecast_text(found: Forecast) -> Iterator[str]:
         ids = [call.id for call in group]
         which = f"call {ids[0]}" if len(ids) == 1 else f"calls {ids[0]} to {ids[-1]}, {len(ids)} identical"
         yield f"{bold(one_line(slot))} {dim(one_line(f'{which}, seat {seat}'))}"
-        yield "\n".join(f"{dim('│')} {line}".rstrip() for line in inert(prompt).split("\n")) + "\n"
+        yield barred(inert(prompt)) + "\n"
     yield _by_seat({seat.name: usage for seat, usage in found.by_seat.items()})
     if found.reused:
         yield f"Besides these, {counted(found.reused, 'reply', 'replies')} would be reused."

@@ -9,11 +9,11 @@ from datetime import datetime
 from ..batch.inbox import Waiting, guarded_call
 from ..engine.handle import Ending
 from ..ir.values import preview
-from ..ir.wording import counted, excerpt
+from ..ir.wording import SECONDS, counted, excerpt
 from .questions import question_text, reply_option
 from .text import bold, dim, inert, one_line
 
-_UNITS = {"day": 86_400, "hour": 3600, "minute": 60}
+_UNITS = {unit: SECONDS[unit[0]] for unit in ("day", "hour", "minute")}
 
 
 def in_brief(question: Waiting) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..ir.outcomes import Question
 from ..ir.values import Json, compact, parse_json
-from .text import bold, dim, inert, one_line
+from .text import barred, bold, dim, inert, one_line
 
 
 def is_approval(question: Question) -> bool:
@@ -20,12 +20,8 @@ def is_approval(question: Question) -> bool:
 def question_text(question: Question) -> str:
     """All of it, however long, since an approval is for what was shown."""
     heading = bold(one_line(question["slot"]), "yellow") + dim(f" is asked, in call {question['call']}")
-    lines = (
-        line
-        for part in (*question_parts(question), *_shape(question))
-        for line in inert(nothing_hidden(part)).split("\n")
-    )
-    return "\n".join([heading, *(f"{dim('│')} {line}".rstrip() for line in lines)])
+    parts = (*question_parts(question), *_shape(question))
+    return "\n".join([heading, *(barred(inert(nothing_hidden(part))) for part in parts)])
 
 
 def reply_option(question: Question, row: str = "") -> str:

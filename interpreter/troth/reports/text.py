@@ -34,6 +34,15 @@ def bold(text: str, colour: str | None = None) -> str:
     return click.style(text, bold=True, fg=colour)
 
 
+def barred(text: str) -> str:
+    """Set off as a quotation."""
+    return "\n".join(f"{dim('│')} {line}".rstrip() for line in text.split("\n"))
+
+
+def first_few(numbers: list[int], most: int = 5) -> str:
+    return ", ".join(map(str, numbers[:most])) + (", …" if numbers[most:] else "")
+
+
 def table(rows: list[list[str]], indent: str = "") -> str:
     """Columns as wide as their widest cell. The last is not padded."""
     widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(*rows, strict=True)]

@@ -97,17 +97,17 @@ class Haystack:
         return _evened("\0".join([self._spaced, *self._joined])).casefold() if self._joined else self._spaced
 
     @cached_property
-    def letters(self) -> str:
+    def _letters(self) -> str:
         return self._all.replace(" ", "")
 
     @cached_property
     def _digits(self) -> str:
-        return _MARK_BETWEEN_DIGITS.sub("", self.letters)
+        return _MARK_BETWEEN_DIGITS.sub("", self._letters)
 
     def _holds(self, needle: Needle) -> bool:
         spaced, letters, _ = needle
-        if letters not in self.letters or len(letters) >= _LONG_ENOUGH:
-            return letters in self.letters
+        if letters not in self._letters or len(letters) >= _LONG_ENOUGH:
+            return letters in self._letters
         as_words = rf"(?<!\w){' ?'.join(map(re.escape, letters))}(?!\w)"
         return spaced in self._spaced or letters in self._spaced or bool(re.search(as_words, self._spaced))
 

@@ -9,7 +9,7 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple, Self
 
@@ -152,7 +152,7 @@ class _Search:
         if not (any(self._sought) and await self._found_in(self._haystack(value), self._sought)):
             return value
         texts = list({*keys_in(value), *(as_text(leaf) for _, leaf in leaves(value))})
-        matches = await self._monitor.matches(sorted(self._sought.patterns), texts, self._span)
+        matches = await self._matches_in(texts)
         pieces = {text: await self._between(text, found) for text, found in zip(texts, matches, strict=True)}
         replaced = {text: between for text, between in pieces.items() if between[1:]}
         count = 0
@@ -167,16 +167,31 @@ class _Search:
             self._monitor.note_redaction(count, where)
         return value
 
-    async def _between(self, text: str, matches: list[tuple[int, int]]) -> list[str]:
+    async def _matches_in(self, texts: list[str]) -> list[list[tuple[int, int]] | None]:
+        """Where the patterns match each; None for one that would still hold a match, in another form."""
+        if not (patterns := sorted(self._sought.patterns)):
+            return [[] for _ in texts]
+        matches = await self._monitor.matches(patterns, texts, self._span)
+        rests = [self._rest_of(text, found).forms() for text, found in zip(texts, matches, strict=True)]
+        more = iter(await self._monitor.matches(patterns, list(chain(*rests)), self._span))
+        return [
+            None if any(list(islice(more, len(forms)))) else found for found, forms in zip(matches, rests, strict=True)
+        ]
+
+    async def _between(self, text: str, matches: list[tuple[int, int]] | None) -> list[str]:
         """What is left around its matches; nothing, if one cannot be placed. Cutting out one must not hide another."""
+        if matches is None:
+            return ["", ""]
         haystack = self._haystack(text)
         present = [needle for needle in self._sought.strings if haystack.holds_any([needle], math.inf)]
         places = list(places_of(present, text)) if present else []
-        alone = [_Sought(patterns=self._sought.patterns), *(_Sought(frozenset([needle])) for needle in present)]
-        for sought, own in zip(alone, [matches, *places], strict=True):
-            if await self._found_in(self._haystack(REDACTED.join(_cut_out(text, own))), sought):
+        for needle, own in zip(present, places, strict=True):
+            if await self._found_in(self._rest_of(text, own), _Sought(frozenset([needle]))):
                 return ["", ""]
         return _cut_out(text, chain(matches, *places))
+
+    def _rest_of(self, text: str, places: list[tuple[int, int]]) -> Haystack:
+        return self._haystack(REDACTED.join(_cut_out(text, places)))
 
     def _haystack(self, value: Json) -> Haystack:
         """The word that stands for a match is none itself."""

@@ -247,7 +247,7 @@ class Frame:
         screens = self._screens + self.contract.screens(call.goes_to)
         objection = self._objection if call.declared and call.declared.accept else None
         if screens or self._judge_screens or objection:
-            redactors = self._redactors_of(call)
+            redactors = self._redactors + self.contract.redactors(call.goes_to)
             return replace(
                 call, screens=screens, redactors=redactors, judge_screens=self._judge_screens, objection=objection
             )

@@ -13,13 +13,13 @@ from ..seats.spec import CommandSpec, FunctionSpec, McpSpec, ModelSpec
 
 
 class ToolId(NamedTuple):
-    """`name` is None where a seat is taken whole, and so may act as any of its tools."""
+    """It has no `name` where a seat is taken whole, and so may act as any of its tools."""
 
     code: object
     name: str | None
 
     def overlaps(self, other: "ToolId") -> bool:
-        return self.code == other.code and (None in (self.name, other.name) or self.name == other.name)
+        return self.code == other.code and (not (self.name and other.name) or self.name == other.name)
 
 
 class GuardedTool(NamedTuple):

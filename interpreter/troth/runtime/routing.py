@@ -120,15 +120,7 @@ class Router:
         if alike is None and self._last and _alike(self._last[0]) == _alike(ask):
             alike = self._last[1]
         if alike:
-            return replace(
-                alike,
-                id=ask.id,
-                ordinal=ask.ordinal,
-                lane=ask.lane,
-                body=ask.body,
-                reaches=ask.reaches,
-                state=ask.state,
-            )
+            return _as_asked(alike, ask, ask.lane, alike.continues)
         self._last = ask, (call := self._route(ask, self._site(ask)))
         if is_plain and isinstance(call.target, SeatTarget) and len(self._routes.plain) < _MOST_SITES:
             self._routes.plain[site] = replace(call, body=Body(SharedText("")), state=None)
@@ -276,15 +268,7 @@ class Router:
             message = "the loop has tampered with the results of a model's tools"
             raise error(Kind.LOOP, message, self._site(ask), "leave JavaScript's own objects as they are")
         exchange.messages.append(Message("user", results=tuple(map(ToolResult, wanted, results))))
-        return replace(
-            before,
-            id=ask.id,
-            ordinal=ask.ordinal,
-            body=ask.body,
-            continues=before.id,
-            reaches=ask.reaches,
-            state=ask.state,
-        )
+        return _as_asked(before, ask, before.lane, before.id)
 
     def _attached(self, body: Body, span: Span) -> Iterator[File]:
         """Each goes by the name that the loop gives it."""
@@ -332,6 +316,14 @@ class Router:
         help = suggest(name, others, "pass the slot's own value, not a string made from it")
         message = f"`use` is the computed string `{excerpt(name, 60)}`; only a slot or a literal may choose a target"
         return error(Kind.FORBIDDEN_TARGET, message, span, help)
+
+
+def _as_asked(routed: Call, ask: Ask, lane: str | float, continues: str | None) -> Call:
+    """A call that goes where an earlier one did."""
+    id, ordinal, body, reaches, state = ask.id, ask.ordinal, ask.body, ask.reaches, ask.state
+    return replace(
+        routed, id=id, ordinal=ordinal, lane=lane, body=body, continues=continues, reaches=reaches, state=state
+    )
 
 
 def _refuse_default(target: Target, approver: str | None, span: Span) -> None:

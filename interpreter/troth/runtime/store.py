@@ -19,6 +19,7 @@ from ..ir.errors import TrothError
 from ..ir.values import Json
 from ..ir.wording import excerpt, how_to_install
 from ..journal.files import private_folder
+from .identity import ToolId
 
 T = TypeVar("T")
 
@@ -33,16 +34,6 @@ _TOTAL = "SELECT at, total FROM troth_amounts WHERE series = ? AND at <= ? ORDER
 _END_OF_TIME = 2**62
 
 
-class Tool(NamedTuple):
-    """With no `name`, it is the whole seat, and so any of its tools."""
-
-    seat: str
-    name: str
-
-    def overlaps(self, other: "Tool") -> bool:
-        return self.seat == other.seat and (self.name == other.name or not (self.name and other.name))
-
-
 class Charge(NamedTuple):
     """One call's part in a `sum`. What the tools in `among` have had within the `seconds` counts against the `limit`.
 
@@ -50,13 +41,13 @@ class Charge(NamedTuple):
     """
 
     sum: str
-    tool: Tool
-    among: Sequence[Tool]
+    tool: ToolId
+    among: Sequence[ToolId]
     amount: Fraction
     limit: Fraction | None
     seconds: int | None
 
-    def counts(self, tool: Tool) -> bool:
+    def counts(self, tool: ToolId) -> bool:
         return any(map(tool.overlaps, self.among))
 
     def passes_limit(self, before: Fraction) -> bool:
@@ -231,8 +222,8 @@ def _committed(database: _Database, outcome: T) -> T:
     return outcome
 
 
-def _series(sum: str, tool: Tool) -> str:
-    return f"{sum} {tool.seat} {tool.name}"
+def _series(sum: str, tool: ToolId) -> str:
+    return f"{sum} {tool.code} {tool.name}"
 
 
 def _total(database: _Database, series: str, until: int = _END_OF_TIME) -> tuple[int, Fraction]:
@@ -249,7 +240,7 @@ def _reserve(
     for charge in charges:
         assert charge.seconds
         tools = map(
-            Tool._make, database.execute("SELECT seat, tool FROM troth_series WHERE sum = ?", charge.sum).fetchall()
+            ToolId._make, database.execute("SELECT seat, tool FROM troth_series WHERE sum = ?", charge.sum).fetchall()
         )
         counted = [_series(charge.sum, tool) for tool in tools if charge.counts(tool)]
         since = now - charge.seconds * 1_000_000

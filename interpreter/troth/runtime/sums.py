@@ -14,8 +14,8 @@ from ..linker.plan import CompositeTarget, Plan, Target
 from ..rules.cap import PERIODS, Cap
 from ..seats.spec import CommandSpec, FunctionSpec, McpSpec
 from .calls import Call
-from .identity import tool_id
-from .store import Charge, Store, Tool
+from .identity import ToolId, tool_id
+from .store import Charge, Store
 
 
 def charge_of(cap: Cap, values: Sequence[Json], call: Call, plan: Plan) -> Charge:
@@ -33,10 +33,10 @@ def charge_of(cap: Cap, values: Sequence[Json], call: Call, plan: Plan) -> Charg
     return Charge(sum_, tool, among, Fraction(str(amount)), Fraction(str(limit)), PERIODS[cap.period])
 
 
-def _tool(target: Target, served_as: str | None, plan: Plan) -> Tool:
+def _tool(target: Target, served_as: str | None, plan: Plan) -> ToolId:
     """By what runs, so that renaming a seat resets nothing. A slot's name counts only where a seat is several tools."""
     if isinstance(target, CompositeTarget):
-        return Tool(digest(f"composite {target.composite.name} {target.name}"), "")
+        return ToolId(digest(f"composite {target.composite.name} {target.name}"), "")
     match spec := target.spec:
         case FunctionSpec(function=str() as code):
             pass
@@ -48,12 +48,12 @@ def _tool(target: Target, served_as: str | None, plan: Plan) -> Tool:
             folder = os.path.join(os.path.abspath(spec.directory), "")
             code = canonical([word.removeprefix(folder).removeprefix("./") for word in command])
         case McpSpec(command=command, url=url):
-            return Tool(digest(canonical([command, url])), spec.tool or served_as or "")
+            return ToolId(digest(canonical([command, url])), spec.tool or served_as or "")
         case _:
             code = f"{spec.label} {spec.name}" if spec.kind == "stand-in" else spec.label
     id, slots = tool_id(target), (some for name, some in plan.slots.items() if plan.composite.slots[name].tool)
     alike = sum(any(id and (other := tool_id(one)) and other.code == id.code for one in some) for some in slots)
-    return Tool(digest(code), (id and id.name) or "" if alike > 1 else "")
+    return ToolId(digest(code), (id and id.name) or "" if alike > 1 else "")
 
 
 class _Held(Struct):
@@ -70,7 +70,7 @@ class Sums:
     def __init__(self, history: History, store: Store | None) -> None:
         self._history = history
         self._store = store
-        self._totals: dict[str, dict[Tool, Fraction]] = {}
+        self._totals: dict[str, dict[ToolId, Fraction]] = {}
         self._held: dict[str, _Held] = {}
 
     def has(self, call: str) -> bool:
