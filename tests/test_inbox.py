@@ -229,8 +229,9 @@ def test_any_host_but_loopback_needs_a_token():
     assert "could approve these calls" in cli("inbox", "--http", "0.0.0.0:0").err
 
 
-def test_a_reply_that_does_not_fit_can_be_given_again(site):
-    path = composite("return rlm('How many?', null, { use: 'human', schema: { type: 'integer' } })", ())
+@pytest.mark.parametrize("schema", ["{ type: 'integer' }", "{ enum: [6, 12] }"])
+def test_a_reply_that_does_not_fit_can_be_given_again(site, schema):
+    path = composite(f"return rlm('How many?', null, {{ use: 'human', schema: {schema} }})", ())
     assert cli("run", path).status == 5
     (form,) = site.open().forms()
     site.ask(form, {"verdict": "reply", "by": "Stores", "text": "many"})

@@ -19,7 +19,7 @@ from ..ir.outcomes import Question
 from ..ir.source import Source, Span
 from ..ir.values import Json, json_fault
 from ..journal.files import Journal
-from ..reports.questions import is_approval, question_text, typed_reply
+from ..reports.questions import is_approval, question_text, reply_to, typed_reply
 from ..reports.terminal import render_diagnostics
 from .output import say
 from .session import watch
@@ -80,7 +80,6 @@ async def _ask_all(questions: Sequence[Question]) -> dict[str, Json]:
 
 
 async def _ask(question: Question) -> Json:
-    schema = question["schema"]
     while True:
         if is_approval(question):
             verdict, _, reason = (await _line("Approve? [y/n, and any reason] ")).partition(" ")
@@ -88,7 +87,7 @@ async def _ask(question: Question) -> Json:
                 return {"approved": approved} | ({"reason": reason.strip()} if reason else {})
         elif text := await _line("Your reply: "):
             with suppress(ValueError):
-                return text if schema is None or schema.get("type") == "string" else typed_reply(text)
+                return reply_to(question, text)
             say("That is not JSON.")
 
 

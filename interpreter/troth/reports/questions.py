@@ -42,6 +42,12 @@ def typed_reply(text: str) -> Json:
         return text
 
 
+def reply_to(question: Question, text: str) -> Json:
+    """What a person means by typing this. Raises ValueError if it begins like JSON and is none."""
+    schema = question["schema"]
+    return text if schema is None or schema.get("type") == "string" else typed_reply(text)
+
+
 def question_parts(question: Question) -> Iterator[str]:
     if system := question.get("system"):
         yield f"system: {_as_json(system)}"

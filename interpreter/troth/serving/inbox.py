@@ -27,7 +27,7 @@ from ..journal.events import RunResumed
 from ..linker.project import find_project
 from ..reports.html import render_page
 from ..reports.inbox import from_now, heading, what_followed
-from ..reports.questions import is_approval, nothing_hidden, question_parts, typed_reply
+from ..reports.questions import is_approval, nothing_hidden, question_parts, reply_to
 from ..runtime.scheduler import PATIENCE
 from .listening import LOOPBACK, listen, place_of, read_token
 
@@ -192,7 +192,7 @@ def _replies(question: Waiting, verdict: str, by: str, text: str) -> dict[str, J
     if verdict != "reply" or is_approval(question) or not text:
         raise error(Kind.USAGE, "There was no answer in it")
     try:
-        return {question["call"]: text if schema.get("type", "string") == "string" else typed_reply(text)}
+        return {question["call"]: reply_to(question, text)}
     except ValueError as fault:
         raise error(Kind.SYNTAX, f"It is not JSON: {json_fault(fault)}") from None
 
