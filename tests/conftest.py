@@ -2,6 +2,7 @@ import asyncio
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 import textwrap
@@ -34,6 +35,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+# A suite that is started in the background would hand its ignored signals on to the commands that it interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

@@ -101,10 +101,15 @@ def test_rewording_renaming_and_a_new_limit_reset_nothing(store):
     assert pays(path, ("send", {"amount": 201}), ("send", {"amount": 200})) == [200]
 
 
-@pytest.mark.parametrize("amount", [-1000, 1400, None, "5", True])
+@pytest.mark.parametrize("amount", [-1000, 1400, None, "-5", "1e2", "$5", True])
 def test_an_amount_that_is_no_number_from_zero_up_is_refused_and_frees_nothing(amount):
     path = agent(DAILY, slots={"pay": SLOTS["pay"] | {"parameters": {"type": "object"}}})
     assert pays(path, amount, 501, 500) == [500]
+
+
+def test_an_amount_may_be_a_decimal_as_text():
+    path = agent(DAILY, slots={"pay": SLOTS["pay"] | {"parameters": {"type": "object"}}})
+    assert pays(path, "499.90", "0.11", 0.1) == ["499.90", 0.1]
 
 
 def test_an_approved_call_counts_and_a_waiting_one_does_not(store):

@@ -41,7 +41,7 @@ def test_an_event_holds_a_long_text_in_full_and_is_the_readers_own():
     assert serve(work) == ("x" * 90000, ["x" * 90000])
 
 
-@pytest.mark.parametrize("input", [{"unknown": 1}, {"task_brief": {1, 2}}, ["a list"]])
+@pytest.mark.parametrize("input", [{"unknown": 1}, {"task_brief": object()}, ["a list"]])
 def test_a_refused_run_has_one_event_and_no_journal(input):
     async def work(client):
         handle = client.start(composite(THREE), input)

@@ -56,7 +56,7 @@ def test_a_function_beside_the_project_returns_json():
 
 
 @pytest.mark.parametrize(
-    "function", [lambda request: {1, 2}, lambda request: next(iter(())), lambda request: sys.exit(1)]
+    "function", [lambda request: object(), lambda request: next(iter(())), lambda request: sys.exit(1)]
 )
 def test_a_failing_function_fails_only_its_call(function):
     assert codes(attempt(composite(ASK), seats={"default": function})) == ["E401"]

@@ -31,7 +31,7 @@ def rows(*amounts):
         {"command": ["sh", "-c", "kill -9 $$"]},
         ConnectionResetError(),
         TimeoutError(),
-        {1, 2},
+        object(),
     ],
 )
 def test_a_tool_whose_effect_is_unknown_ends_the_run_and_no_loop_or_model_can_try_again(seat):

@@ -144,7 +144,7 @@ def test_a_prompt_that_ollama_would_cut_is_refused(provider):
         ("openai", chat(None, refusal="I will not"), "E401", "I will not"),
         ("openai", chat("x", finish="content_filter"), "E401", "content_filter"),
         ("openai", chat("x", finish="novel"), "E401", "novel"),
-        ("openai", chat("x", finish=None), "E401", "complete"),
+        ("openai", chat("x", finish=None) | {"usage": None}, "E401", "complete"),
         ("openai", chat(" ", reasoning='{"a": 1, "b": 2}'), "E401", "empty"),
         ("openai", chat('<think>{"a": 1, "b": 2}'), "E401", "empty"),
         ("openai", chat('{"a": 1', finish="length"), "E403", "token cap"),

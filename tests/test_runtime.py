@@ -20,9 +20,11 @@ def test_the_package_exports_only_its_documented_names():
         "Run",
         "ToolError",
         "TrothError",
+        "aresume",
         "arun",
         "check",
         "load",
+        "resume",
         "run",
     ]
     assert all(getattr(troth, name) for name in dir(troth))
@@ -146,7 +148,7 @@ def test_input_overrides_a_programs_bindings():
         ({"n": 0}, "minimum"),
         ({"n": 1, "m": 1}, "no input `m`"),
         ({"n": 2**60}, "2^53"),
-        ({"n": {1}}, "set is not"),
+        ({"n": object()}, "object is not"),
         ({"n": 13}, "refused its input: unlucky"),
         ({"n": 1, "worker": 5}, "cannot be bound to 5"),
     ],

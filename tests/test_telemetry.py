@@ -116,3 +116,11 @@ print(len({span.context.trace_id for span in kept.get_finished_spans()}), *(span
     composite("return rlm('x', null, { use: worker })")
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "1 function default invoke_workflow sample request\n", done.stderr
+
+
+def test_a_span_names_its_workflow_and_the_model_s_call_to_a_tool(collector):
+    shop = Shop({"$tools": [{"id": "call_7", "name": "pay", "input": {"amount": 5}}]})
+    serve(lambda client: client.run(agent()), seats=shop.seats, telemetry=True)
+    found = {span.name: attributes(span) for span in spans(collector)}
+    assert found["invoke_workflow sample"]["gen_ai.workflow.name"] == "sample"
+    assert found["execute_tool pay"]["gen_ai.tool.call.id"] == "call_7"

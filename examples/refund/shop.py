@@ -11,8 +11,8 @@ ORDERS = {
 }
 
 
-def find_order(request):
-    if (number := request.input["number"]) not in ORDERS:
+def find_order(number: str):
+    if number not in ORDERS:
         raise troth.ToolError(f"there is no order {number}")
     return ORDERS[number]
 

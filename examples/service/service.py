@@ -4,15 +4,25 @@ import json
 import sys
 
 from aiohttp import web
+from pydantic import BaseModel
 
 import troth
 
 CLIENT = web.AppKey("client", troth.Client)
 
 
+class Task(BaseModel):
+    task_brief: str
+    criteria: str = "It is correct."
+
+
+class Draft(BaseModel):
+    output: str
+    accepted: bool
+
+
 async def write(request):
-    task = {"task_brief": await request.text(), "criteria": "It is correct."}
-    handle = request.app[CLIENT].start("worker-critic", task)
+    handle = request.app[CLIENT].start("worker-critic", Task(task_brief=await request.text()), returns=Draft)
     stream = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
 
     async def send(kind, data):
@@ -24,7 +34,7 @@ async def write(request):
         async for event in handle:
             if event.type in ("call_queued", "call_delivered"):
                 await send(event.type, {"call": event.call, "slot": event.slot})
-        await send("result", {"run": handle.id, "result": (await handle).result})
+        await send("result", {"run": handle.id, "result": (await handle).result.model_dump()})
     except troth.TrothError as fault:
         await send("error", {"run": handle.id, "code": fault.diagnostics[0].code})
     finally:

@@ -6,13 +6,27 @@ These names are the whole public interface. Every module in this package is priv
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .api.client import Client, Event
-    from .api.functions import arun, check, load, run
+    from .api.functions import aresume, arun, check, load, resume, run
     from .ir.diagnostics import Diagnostic
     from .ir.errors import ToolError, TrothError
     from .ir.outcomes import Run
     from .seats.function import Request
 
-__all__ = ["Client", "Diagnostic", "Event", "Request", "Run", "ToolError", "TrothError", "arun", "check", "load", "run"]
+__all__ = [
+    "Client",
+    "Diagnostic",
+    "Event",
+    "Request",
+    "Run",
+    "ToolError",
+    "TrothError",
+    "aresume",
+    "arun",
+    "check",
+    "load",
+    "resume",
+    "run",
+]
 
 _HOMES = {
     "Diagnostic": "ir.diagnostics",

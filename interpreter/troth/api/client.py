@@ -1,90 +1,45 @@
 """The client, for a service: many runs on one engine, with input that may come from strangers."""
 
 import asyncio
-import json
 import os
 import re
 from collections.abc import AsyncIterator, Generator, Mapping
-from contextlib import AsyncExitStack, nullcontext
+from contextlib import AsyncExitStack
 from copy import deepcopy
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Generic, Self
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ..engine.engine import Engine, open_engine
 from ..engine.handle import Ending, RunHandle
-from ..engine.program import Job
 from ..engine.recorded import reusing
 from ..engine.resuming import ResumeOptions
 from ..ir.diagnostics import Kind
 from ..ir.encoding import decoded, encoded
 from ..ir.errors import TrothError, error
-from ..ir.files import File
-from ..ir.limits import DATA_BYTES, MB
-from ..ir.outcomes import Run
+from ..ir.outcomes import Result, Run
 from ..ir.source import Located
 from ..ir.texts import SharedText
-from ..ir.values import Json, audit
+from ..ir.values import Json
 from ..ir.wording import excerpt
 from ..journal import events as ev
-from ..journal.files import Journal, create_journal, new_run_id, reopen_journal
-from ..linker.files import read_file, require_few, within_limit
+from ..journal.files import create_journal, new_run_id, reopen_journal
 from ..linker.inputs import overlaid
-from ..linker.project import Project, find_project
+from ..linker.project import find_project
 from ..sandbox.process import start_early
+from .given import as_input, as_json, as_replies, as_returns, configured, job_of
+from .kept import Kept, handed_over, in_memory
 
 if TYPE_CHECKING:
     from ..batch.inbox import Waiting
+    from ..ir.typed import Typed
 
 StrPath = str | os.PathLike[str]
 
 # An id is all that it takes to resume a run, so it cannot be guessed.
 _ID_BYTES = 16
 _ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
-
-
-def configured(project: Project, seats: Mapping[str, object] | None, limits: Mapping[str, float] | None) -> Project:
-    return project.with_seats(Located(dict(seats or {}))).with_limits(Located(dict(limits or {})))
-
-
-def as_input(input: object, what: str = "the input") -> Located:
-    """A copy, so that the caller may go on to change its own. An input that is a `Path` or bytes is a file."""
-    if not isinstance(input, Mapping):
-        return as_json({} if input is None else input, what)
-    files = {name: found for name, value in input.items() if (found := _as_files(str(name), value))}
-    return Located(as_json({**input, **files}, what).value | files)
-
-
-def as_json(value: object, what: str) -> Located:
-    try:
-        text = json.dumps(audit(dict(value) if isinstance(value, Mapping) else value))
-    except ValueError as fault:
-        raise error(Kind.INPUT, f"{what} is not JSON: {fault}", None, "pass plain data") from None
-    if len(text) > DATA_BYTES:
-        message = f"{what} is larger than the limit of {DATA_BYTES // MB} MB"
-        raise error(Kind.TOO_LARGE, message, None, "split it into several runs")
-    return Located(json.loads(text))
-
-
-def _as_files(name: str, value: object) -> File | list[File] | None:
-    if isinstance(value, Path | bytes):
-        return _as_file(name, value)
-    if isinstance(value, list | tuple) and all(isinstance(item, Path | bytes) for item in value):
-        require_few(len(value), None)
-        return within_limit(_as_file(f"{name}-{number}", item) for number, item in enumerate(value, 1))
-    return None
-
-
-def _as_file(name: str, given: Path | bytes) -> File:
-    return read_file(given) if isinstance(given, Path) else File(name, given)
-
-
-def require_ok(ending: Ending) -> Run:
-    """A run that waits for a person has not gone wrong."""
-    if (run := ending.run).status not in ("ok", "waiting"):
-        raise TrothError(*run.errors, run=run) from ending.raised
-    return run
 
 
 class Event:
@@ -111,11 +66,13 @@ class Event:
         return f"Event(type={self.type!r}, call={self.call!r}, slot={self.slot!r})"
 
 
-class Handle:
+class Handle(Generic[Result]):
     """A run in progress. Await it for the `Run`, iterate over it for its events, or cancel it."""
 
-    def __init__(self, run: RunHandle) -> None:
+    def __init__(self, run: RunHandle, journal: str | Path | None = None, returns: "Typed[Json] | None" = None) -> None:
         self._run = run
+        self._journal = journal
+        self._returns = returns
 
     @property
     def id(self) -> str:
@@ -133,8 +90,11 @@ class Handle:
             else:
                 yield Event(event, time, None, None)
 
-    def __await__(self) -> Generator[object, None, Run]:
-        return require_ok((yield from self._run.__await__()))
+    def __await__(self) -> Generator[object, None, Run[Result]]:
+        ending = yield from self._run.__await__()
+        project, job = (ending.prepared.project, ending.prepared.job) if ending.prepared else (None, None)
+        journal = Path(self._journal) if self._journal else None
+        return handed_over(ending, Kept(project, job, ending.history, journal, self._returns))
 
 
 class Client:
@@ -180,25 +140,29 @@ class Client:
     async def run(
         self,
         name: StrPath,
-        input: Mapping[str, object] | None = None,
+        input: object = None,
         *,
         bind: Mapping[str, object] | None = None,
         trusted: bool = False,
         reuse: Run | str | None = None,
-    ) -> Run:
+        schemas: Mapping[str, object] | None = None,
+        returns: type[Result] | None = None,
+    ) -> Run[Result]:
         """Start a run and wait for it. Raises TrothError, which carries the run, unless it is `ok` or `waiting`."""
-        return await self.start(name, input, bind=bind, trusted=trusted, reuse=reuse)
+        return await self.start(name, input, bind=bind, trusted=trusted, reuse=reuse, schemas=schemas, returns=returns)
 
     def start(
         self,
         name: StrPath,
-        input: Mapping[str, object] | None = None,
+        input: object = None,
         *,
         bind: Mapping[str, object] | None = None,
         trusted: bool = False,
         stream: bool = False,
         reuse: Run | str | None = None,
-    ) -> Handle:
+        schemas: Mapping[str, object] | None = None,
+        returns: type[Result] | None = None,
+    ) -> Handle[Result]:
         """Start a run. `bind` is further input, which may name seats and documents; `input` may only if `trusted`.
 
         With `stream`, the handle also gives `text` events as tokens arrive. No clause has checked that text yet.
@@ -206,16 +170,16 @@ class Client:
         """
         engine, id = self._engine, new_run_id(_ID_BYTES)
         try:
-            bound = as_input(bind, "`bind`")
-            given, named = _joined(as_input(input), bound), None if trusted else tuple(bound.value)
-            job = Job(target=os.fspath(name), input=given, trusted=named, streams=stream)
+            bound, job, wanted = as_input(bind, "`bind`"), job_of(os.fspath(name), input, schemas), as_returns(returns)
+            given, named = _joined(job.input, bound), None if trusted else tuple(bound.value)
+            job = replace(job, input=given, trusted=named, streams=stream)
             if reuse is not None:
                 job = reusing(job, Path(self._recorded(reuse.id if isinstance(reuse, Run) else reuse)))
         except TrothError as fault:
             return Handle(engine.refuse(fault, id))
         if self._journals is None:
-            return self._keeping(engine.start(job, None, id), None)
-        return Handle(engine.start(job, create_journal(self._journal(id), durable=False), id))
+            return Handle(self._keeping(engine.start(job, None, id), None), None, wanted)
+        return Handle(engine.start(job, create_journal(path := self._journal(id), durable=False), id), path, wanted)
 
     async def waiting(self) -> "list[Waiting]":
         """Every question that waits in the project or in this client's runs, the oldest first.
@@ -236,13 +200,14 @@ class Client:
         replies: Mapping[str, object] | None = None,
         retry_unknown: bool = False,
         allow_changed_seats: bool = False,
-    ) -> Run:
+        returns: type[Result] | None = None,
+    ) -> Run[Result]:
         """Finish a recorded run without asking again for any reply that it has. It ends like `run`.
 
         `replies` answer the calls that wait for a person, each under the call's id or the slot's name.
         """
         return await self.start_resume(
-            id, replies=replies, retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats
+            id, replies=replies, retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, returns=returns
         )
 
     def start_resume(
@@ -253,27 +218,29 @@ class Client:
         retry_unknown: bool = False,
         allow_changed_seats: bool = False,
         stream: bool = False,
-    ) -> Handle:
+        returns: type[Result] | None = None,
+    ) -> Handle[Result]:
         """`resume`, with a handle. Its events are those that are new."""
         engine = self._engine
         try:
             options = ResumeOptions(
-                retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=_replies(replies)
+                retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=as_replies(replies)
             )
+            wanted = as_returns(returns)
             if isinstance(id, str) and (kept := self._kept.pop(id, None)):
-                journal = nullcontext(Journal(history=kept.history))
-                return self._keeping(engine.answer(kept, journal, options, streams=stream), kept)
+                run = engine.answer(kept, in_memory(kept.history), options, streams=stream)
+                return Handle(self._keeping(run, kept), None, wanted)
             if self._listed:
                 from ..batch.inbox import journal_of, reopen_run
 
                 if listed := journal_of(id, self._listed):
-                    return Handle(engine.resume(reopen_run(listed), id, options, streams=stream))
+                    return Handle(engine.resume(reopen_run(listed), id, options, streams=stream), listed, wanted)
             path = self._recorded(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))
-        return Handle(engine.resume(reopen_journal(path, durable=False), id, options, streams=stream))
+        return Handle(engine.resume(reopen_journal(path, durable=False), id, options, streams=stream), path, wanted)
 
-    def _keeping(self, run: RunHandle, before: Ending | None) -> Handle:
+    def _keeping(self, run: RunHandle, before: Ending | None) -> RunHandle:
         def keep(task: asyncio.Task[Ending]) -> None:
             if not (task.cancelled() or task.exception()):
                 ending = before if task.result().refused else task.result()
@@ -281,7 +248,7 @@ class Client:
                     self._kept[run.id] = ending
 
         run.task.add_done_callback(keep)
-        return Handle(run)
+        return run
 
     @property
     def _engine(self) -> Engine:
@@ -305,12 +272,6 @@ class Client:
 def _unknown_run(id: object) -> TrothError:
     help = "give the whole `id` of a run; one that ended before it began has no journal, so start it again"
     return error(Kind.USAGE, f"there is no run `{excerpt(str(id), 100)}`", None, help)
-
-
-def _replies(given: object) -> dict[str, Json]:
-    if not isinstance(replies := as_json({} if given is None else given, "`replies`").value, dict):
-        raise error(Kind.USAGE, "`replies` must be a mapping", None, "write it like {'manager': {'approved': True}}")
-    return replies
 
 
 def _joined(input: Located, bind: Located) -> Located:

@@ -21,7 +21,7 @@ from ..ir.encoding import decoded, encoded
 from ..ir.errors import error
 from ..ir.outcomes import Spending
 from ..ir.values import Json
-from ..journal.files import lock, new_run_id, private_folder
+from ..journal.files import lock, new_run_id, private_folder, release
 from ..runtime.replies.reused import Bought
 from .records import RowLine, RowRecord
 
@@ -238,7 +238,7 @@ def open_ledger(folder: Path) -> Iterator[Ledger]:
             finally:
                 ledger.commit()
     finally:
-        os.close(guard)
+        release(guard)
 
 
 @contextmanager

@@ -32,7 +32,9 @@ class _Misread(NamedTuple):
 
 def misread_replies(entry: Entry, plan: Plan, default: SeatTarget, *, scripted: bool) -> Iterator[Diagnostic]:
     """Where it is not known what will fill a slot, that it may be text is a warning."""
-    for alike in _misreads(entry):
+    # A Python caller may have given its slots other schemas.
+    is_as_written = isinstance(entry.document, Composite) and plan.composite.schemas is entry.document.schemas
+    for alike in _misreads_in(entry) if is_as_written else _misreads(plan.composite):
         found, fillers = alike[0].found, [_targets(one, plan, default) for one in alike]
         if not all(fillers):
             continue
@@ -65,10 +67,14 @@ def _may_give_text(target: Target | None) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _misreads(entry: Entry) -> list[list[_Misread]]:
+def _misreads_in(entry: Entry) -> list[list[_Misread]]:
+    assert isinstance(entry.document, Composite)
+    return _misreads(entry.document)
+
+
+def _misreads(composite: Composite) -> list[list[_Misread]]:
     """For each place where every reply that may get there is misread."""
-    composite, by_place = entry.document, defaultdict[Piece, list[_Misread | None]](list)
-    assert isinstance(composite, Composite)
+    by_place = defaultdict[Piece, list[_Misread | None]](list)
     for call, use in zip(summarise(composite.loop.text).calls, reply_uses(composite.loop.text), strict=True):
         for name in _slots(composite, call, use):
             faults = dict(_faults(composite, call, use, name)) if name is not None else {}

@@ -33,7 +33,8 @@ def foreground(work: Awaitable[T], *, prints: bool = False) -> T:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()
         assert task
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
+                loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
         try:
             return await work
         except asyncio.CancelledError:

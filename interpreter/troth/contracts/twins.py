@@ -312,7 +312,7 @@ class _Twin:
             path = ()  # A slot that was handed on may have its reply anywhere in the result.
         if delivery.has_reply:
             reply = with_stand_in(reply, path, schema) if path else stand_in(schema)
-        return replace(delivery, reply=reply, error=delivery.error and TEXT)
+        return replace(delivery, reply=reply, error=delivery.error and TEXT, beside=None)
 
     def _schema_of(self, call: Ask) -> Json:
         if call.body.schema is not None or not (targets := self._plan.targets.get(call.slot)):

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager, aclosing, asynccontextmanager, closing, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
 from ..ir.source import Code
+from ..ir.values import Json
 from ..journal.documents import recorded_documents
 from ..journal.files import Journal, new_run_id
 from ..journal.history import History
@@ -122,6 +123,7 @@ class Engine(Struct, frozen=True, dict=True):
         *,
         streams: bool = False,
         questions: tuple[Code, ...] = (),
+        readers: Mapping[str, Callable[[Json], Json]] = {},
     ) -> RunHandle:
         """Go on with a journal's own documents and input, and today's seats. `adjust` has the last word on those."""
 
@@ -138,7 +140,9 @@ class Engine(Struct, frozen=True, dict=True):
                 engine = self._as_begun(history, project, recorded_catalog(history, disk=True))
                 budget = Budget(project.limits)
                 budget.carry(history.spending.plus(opened.beside), history.clock)
-                job = replace(recorded_job(history, offline=False), streams=streams, questions=questions)
+                job = replace(
+                    recorded_job(history, offline=False), streams=streams, questions=questions, readers=readers
+                )
                 with suppress(TrothError):  # Without that journal, the rest is bought.
                     job = reusing(job, Path(history.started.reuses)) if history.started.reuses else job
                 prepared = await engine.prepare(job, budget)

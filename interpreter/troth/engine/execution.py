@@ -30,7 +30,7 @@ from ..runtime.playback import Mode, Playback
 from ..runtime.replies.recorded import RecordedReplies
 from ..runtime.replies.reused import Reuse
 from ..runtime.replies.source import Attempts
-from ..runtime.scheduler import Scheduler
+from ..runtime.scheduler import GRACE, Scheduler
 from ..runtime.scope import RunScope
 from ..runtime.store import Store
 from ..runtime.sums import Sums
@@ -86,6 +86,7 @@ class Execution:
             dry=prepared.job.dry,
             sums=Sums(journal.history, store),
             today=today,
+            readers=prepared.job.readers,
         )
         self._frame = Frame(self._run, prepared.plan, data=prepared.job.data)
         self._result: Json = None
@@ -105,7 +106,7 @@ class Execution:
             await scheduler.ending
         except asyncio.CancelledError:
             scheduler.end(cancelled())
-            scheduler.hurry()
+            scheduler.hurry(GRACE)
         if scheduler.cause and scheduler.awaited:
             cause = store_diagnostic(scheduler.cause.cause)
             self._run.journal.announce(ev.RunFailing(cause=cause, awaited=scheduler.awaited))
@@ -179,6 +180,7 @@ class Execution:
             if job.statements
             else None,
             reuses=job.reuses,
+            schemas=job.schemas or None,
             nonce=os.urandom(16).hex(),
         )
 

@@ -1,6 +1,8 @@
 """A job, the program that it compiles to, and all that is refused before a run sends anything."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
+from fractions import Fraction
 from functools import lru_cache
 
 from msgspec import Struct
@@ -12,13 +14,15 @@ from ..ir.clauses import JUDGE_SLOT
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.nodes import Composite
+from ..ir.slots import Schema, alternatives, placed_in
 from ..ir.source import Code, Located, Source
 from ..ir.values import Json, compact, digest, preview
+from ..ir.wording import suggest
 from ..linker.catalog import Catalog, Entry, split_service
 from ..linker.files import require_real_files
-from ..linker.inputs import settle_values
+from ..linker.inputs import settle_values, type_of
 from ..linker.names import Names
-from ..linker.plan import Plan, SeatTarget
+from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..linker.planner import make_plan
 from ..linker.project import Project
 from ..linker.references import Caller, refuse_binding, user
@@ -69,6 +73,11 @@ class Job(Struct, frozen=True, kw_only=True):
     # Replies of earlier runs, and the path of the journal that they are from, for a resume to find them again.
     reuse: Sequence[Bought] = ()
     reuses: str | None = None
+    # By slot, what a Python caller asks of its replies: their schema, and what its type makes of each.
+    schemas: Mapping[str, Json] = {}
+    readers: Mapping[str, Callable[[Json], Json]] = {}
+    # The inputs that are exact numbers, written as text.
+    decimals: tuple[str, ...] = ()
 
     @property
     def is_scored(self) -> bool:
@@ -133,6 +142,8 @@ class Compiler:
         if not isinstance(given := job.input.value, dict):
             message = f"the input must be a mapping of names to values, not {preview(given, 60)}"
             raise error(Kind.INPUT, message, job.input.place, "write one `name: value` for each input")
+        if job.decimals:
+            job = replace(job, input=Located(given := self._with_numbers(job)), decimals=())
         paths = None if job.trusted is None else [tuple(key.split(".")) for key in job.trusted]
         trusted = given if paths is None else [job.input.at(path).value for path in paths]
         caller, children = user(given, paths), list[Plan]()
@@ -162,11 +173,26 @@ class Compiler:
             replies=replies,
         )
 
+    def _with_numbers(self, job: Job) -> dict[str, Json]:
+        """Where the document wants a number, and one can hold the value exactly."""
+        name, service = split_service(job.target)
+        names = Names(self._catalog, self._project.seats, assume_seats=True)
+        root, given = names.root(self._catalog.open(name, job.beside), service), dict(job.input.value)
+        for key in job.decimals:
+            types, text = alternatives(type_of(root, key)), given[key]
+            if (
+                {"number", "integer"} & {*types}
+                and "string" not in types
+                and Fraction(repr(float(text))) == Fraction(text)
+            ):
+                given[key] = int(number) if (number := float(text)).is_integer() and abs(number) < 2**53 else number
+        return given
+
     def _key(self, job: Job) -> object:
         given = job.input.value
         linking = [given.get(name) for name in self._roots.get((job.target, job.beside), ())]
         stand_ins = job.remote, job.stand_in is None
-        extras = job.questions, job.statements, job.required_sidecars
+        extras = job.questions, job.statements, job.required_sidecars, bool(job.schemas) and compact(job.schemas)
         names = frozenset([name for name, value in given.items() if value is not None])
         return (
             job.target,
@@ -192,7 +218,7 @@ class Compiler:
         names = Names(catalog, self._project.seats, trusted=trusted, assume_seats=job.remote or scripted, vet=_vet)
         name, service = split_service(job.target)
         entry = catalog.open(name, job.beside)
-        root = names.root(entry, service)
+        root = _with_schemas(names.root(entry, service), job.schemas)
         for slot in root.composite.slots:
             refuse_binding(caller, job.input.get(slot))
         require_real_files(root, job.input)
@@ -213,6 +239,22 @@ class Compiler:
             modules=list(_modules([linked.composite for linked in survey.plans])),
         )
         return program, survey.plans
+
+
+def _with_schemas(root: CompositeTarget, schemas: Mapping[str, Json]) -> CompositeTarget:
+    """A caller adds to what the document asks of a reply, and takes nothing from it."""
+    composite, added = root.composite, {}
+    for name, schema in schemas.items():
+        if name not in composite.slots:
+            message = f"`schemas` names `{name}`, which is no slot of `{composite.name}`"
+            raise error(Kind.USAGE, message, None, suggest(name, composite.slots))
+        fillers = root.slots.get(name, ())
+        own = root.reply_schema(name, fillers[0]) if fillers else composite.reply_schema(composite.slots[name])
+        if own:
+            schema, parts = deepcopy(schema), schema.get("allOf", [])
+            schema["allOf"] = [*parts, placed_in(schema, own.value, name, f"#/allOf/{len(parts)}")]
+        added[name] = Schema(schema, composite.slots[name].span)
+    return replace(root, composite=replace(composite, schemas={**composite.schemas, **added})) if added else root
 
 
 async def open_seats(replies: ReplySource, program: Program) -> None:

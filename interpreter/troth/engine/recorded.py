@@ -41,6 +41,7 @@ def recorded_job(history: History, *, offline: bool) -> Job:
         statements=tuple(Code.standalone("metric", text) for text in judged["statements"]),
         data=judged["data"],
         target=started.target,
+        schemas=started.schemas or {},
         input=Located(with_files(started.input, started.files or {})),
         trusted=None if started.trusted is None else tuple(started.trusted),
         stand_in=Script(Located(started.script or {})) if offline or started.script is not None else None,

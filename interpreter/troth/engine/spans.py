@@ -61,12 +61,14 @@ class Spans:
         if not call.attempts:
             name = call.composite or self._prepared.plan.composite.name
             workflow: list[Attribute] = [("gen_ai.operation.name", "invoke_workflow"), ("gen_ai.agent.name", name)]
+            workflow.append(("gen_ai.workflow.name", name))
             return f"invoke_workflow {name}", trace.SpanKind.INTERNAL, workflow
         asked = call.attempts[-1].asked
         spec, seat = self._prepared.replies.seats.get(asked.seat), ("troth.seat", asked.seat)
         if asked.acts and call.queued:
             name = Content.of(call.queued.request).tool or call.queued.slot
             tool: list[Attribute] = [seat, ("gen_ai.operation.name", "execute_tool"), ("gen_ai.tool.name", name)]
+            tool.append(("gen_ai.tool.call.id", call.queued.tool_call or self._history.key_of(call.id)))
             return f"execute_tool {name}", trace.SpanKind.INTERNAL, tool
         if not isinstance(spec, ModelSpec):
             return f"{self._history.seats[asked.seat].kind} {asked.seat}", trace.SpanKind.INTERNAL, [seat]

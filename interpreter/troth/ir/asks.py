@@ -101,6 +101,8 @@ class Ask(Struct, frozen=True, kw_only=True):
     reaches: tuple[str, ...] = ()
     continues: str | None = None
     answered_by: str = ""
+    # The model's own id for its call to a tool.
+    tool_call: str | None = None
     # The loop's state as it was then, for guards that read it.
     state: str | None = None
 
@@ -128,6 +130,8 @@ class Delivery(Struct, frozen=True):
     reply: Json = None
     error: str | None = None
     routes: list[Json] | None = None
+    # For the model that called a tool: the `text` and the `files` that came with its result.
+    beside: Json = None
     # For a twin: what the functions that an `except` names have given the real loop since it was last told.
     released: Sequence[Json] = ()
 

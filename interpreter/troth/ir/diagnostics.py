@@ -76,6 +76,7 @@ class Kind(Enum):
     TOO_MANY_STEPS = "E417", "A model still asks for tools in the last turn that `max_steps` allows."
     STOPPED = "E418", "A batch or an eval stopped, since its rows kept failing alike or a seat could not be used."
     NOT_GUARDED = "E419", "A call was not sent, since the store or today's documents could not be read to guard it."
+    RESULT_TYPE = "E420", "A result does not fit the Python type that `returns` names."
     TYPE_CONFLICT = "W101", "Config and Requires give a field different types. Requires wins."
     NEVER_CALLED = "W102", "The loop never calls a slot."
     UNDECLARED_FIELD = "W103", "The loop reads a state field that is neither declared nor assigned."
@@ -98,6 +99,10 @@ class Kind(Enum):
         "The loop reads a field of a reply that has no schema. With a model in that slot, this is E218.",
     )
     GUARDS_GONE = "W124", "A resumed run's document is not found, so a call met only the guards in its journal."
+    LEFT_OUT = (
+        "W125",
+        "Part of a tool's result was left out: it was too large for the model, or of a kind it cannot take.",
+    )
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

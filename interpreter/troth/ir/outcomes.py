@@ -1,6 +1,6 @@
 """What a run comes to."""
 
-from typing import Literal, NotRequired, TypedDict, cast
+from typing import TYPE_CHECKING, Generic, Literal, NotRequired, TypedDict, cast
 
 from msgspec import Struct
 from msgspec.structs import asdict, force_setattr
@@ -9,6 +9,15 @@ from .clauses import Section
 from .diagnostics import Diagnostic, Kind, Status
 from .source import Node, Span
 from .values import Json
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Result = TypeVar("Result", default=Json)
+else:
+    from typing import TypeVar
+
+    Result = TypeVar("Result")
 
 Outcome = Literal["held", "partial", "unchecked", "broken"]
 OUTCOMES: tuple[Outcome, ...] = ("held", "partial", "unchecked", "broken")
@@ -171,12 +180,12 @@ class Spending(Struct, frozen=True, array_like=True):
         return Spending(self.calls, self.tokens - tokens + used, self.cost - cost + usage.subtotal)
 
 
-class Run(Struct, frozen=True, kw_only=True, weakref=True):
+class Run(Struct, Generic[Result], frozen=True, kw_only=True, weakref=True):
     """A finished run. `result` and `state` are None unless `status` is `ok`."""
 
     id: str
     status: Status
-    result: Json = None
+    result: Result = cast(Json, None)
     state: Json = None
     clauses: tuple[ClauseOutcome, ...] = ()
     usage: Usage = Usage()
@@ -186,6 +195,8 @@ class Run(Struct, frozen=True, kw_only=True, weakref=True):
     failure: Json = None
     # For people only: the composite's account of its result.
     glance: tuple[GlanceSection, ...] = ()
+    # The result as JSON, once it has been given a Python type.
+    untyped: Json = None
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -208,7 +219,7 @@ class Run(Struct, frozen=True, kw_only=True, weakref=True):
         return {
             "run": self.id,
             "status": self.status,
-            "result": self.result,
+            "result": self.result if self.untyped is None else self.untyped,
             "state": self.state,
             "clauses": [clause.to_json() for clause in self.clauses],
             "usage": self.usage.to_json(),

@@ -100,7 +100,27 @@ def referenced(root: Json, reference: str) -> Json:
     return root
 
 
-def _applying(root: Json, schemas: Iterable[Json]) -> list[Json]:
+def placed_in(root: Json, schema: Json, name: str, pointer: str) -> Json:
+    """The schema, to stand at that pointer in `root`, which takes over its definitions with `name` before each."""
+
+    def moved(part: Json) -> Json:
+        if not isinstance(part, dict):
+            return list(map(moved, part)) if isinstance(part, list) else part
+        found = {key: moved(value) for key, value in part.items()}
+        if isinstance(target := part.get("$ref"), str) and re.match("#(/|$)", target):
+            defined = re.fullmatch(r"#/(?:\$defs|definitions)/(.+)", target)
+            found["$ref"] = f"#/$defs/{name}_{defined[1]}" if defined else pointer + target[1:]
+        return found
+
+    if "$id" in schema:  # Its references then start from itself.
+        return schema
+    schema = moved(schema)
+    for key, part in (schema.pop("definitions", {}) | schema.pop("$defs", {})).items():
+        root.setdefault("$defs", {})[f"{name}_{key}"] = part
+    return schema
+
+
+def applying(root: Json, schemas: Iterable[Json]) -> list[Json]:
     """These schemas, with all those that they bring to bear on the same value."""
     found: dict[int, Json] = {}
     waiting = list(schemas)
@@ -119,15 +139,13 @@ def _parts(holder: Json) -> Iterable[Json]:
 
 def listed_keys(root: Json, schemas: Iterable[Json] | None = None) -> list[str] | None:
     """The keys that an object may have; None if its schemas list none, or themselves allow more."""
-    applying = _applying(root, [root] if schemas is None else schemas)
-    choices = (part for one in applying for name in ("anyOf", "oneOf") for part in _parts(one.get(name)))
-    if {"type": "object"} in choices or any(
-        one.get(name, False) is not False for one in applying for name in _MORE_KEYS
-    ):
+    found = applying(root, [root] if schemas is None else schemas)
+    choices = (part for one in found for name in ("anyOf", "oneOf") for part in _parts(one.get(name)))
+    if {"type": "object"} in choices or any(one.get(name, False) is not False for one in found for name in _MORE_KEYS):
         return None
-    keys = [key for one in applying if isinstance(one.get("properties"), dict) for key in one["properties"]]
-    required = (key for one in applying for key in _parts(one.get("required")))
-    is_closed = keys or any(one.get("additionalProperties") is False for one in applying)
+    keys = [key for one in found if isinstance(one.get("properties"), dict) for key in one["properties"]]
+    required = (key for one in found for key in _parts(one.get("required")))
+    is_closed = keys or any(one.get("additionalProperties") is False for one in found)
     return [*keys, *required] if is_closed else None
 
 
@@ -137,13 +155,13 @@ def unlisted_keys(
     """The path of each key that no schema lists, at any depth, with those that are listed there."""
     if not isinstance(value, dict | list):
         return
-    applying = _applying(root, schemas)
-    known = listed_keys(root, applying) if isinstance(value, dict) else None
-    for step, part in (value.items() if isinstance(value, dict) else enumerate(value)) if applying else ():
+    found = applying(root, schemas)
+    known = listed_keys(root, found) if isinstance(value, dict) else None
+    for step, part in (value.items() if isinstance(value, dict) else enumerate(value)) if found else ():
         if known is not None and step not in known:
             yield (*path, step), known
         else:
-            yield from unlisted_keys(root, part, (_for_part(one, step) for one in applying), (*path, step))
+            yield from unlisted_keys(root, part, (_for_part(one, step) for one in found), (*path, step))
 
 
 def _for_part(schema: Json, step: str | int) -> Json:

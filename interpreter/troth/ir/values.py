@@ -18,7 +18,9 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_asci
 _COMPACT = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
-_TOO_DEEP = f"values nest more than {NESTING} deep"
+# An exact number as text.
+DECIMAL = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
+TOO_DEEP = f"values nest more than {NESTING} deep"
 
 
 def canonical(value: Json) -> str:
@@ -71,6 +73,10 @@ class TooManyValues(ValueError):
     pass
 
 
+class NotJson(ValueError):
+    """A value of a type that JSON does not have."""
+
+
 def parse_json(text: str, *, raw_breaks: bool = False) -> Json:
     """Raise ValueError unless the text is one JSON value that `audit` accepts. Models write `raw_breaks` in strings."""
     return audit(parse_unaudited(text, raw_breaks=raw_breaks))
@@ -81,7 +87,7 @@ def parse_unaudited(text: str, *, raw_breaks: bool = False) -> Json:
     try:
         return (_WITH_RAW_BREAKS if raw_breaks else _STRICT).decode(text)
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
+        raise ValueError(TOO_DEEP) from None
 
 
 def oversize(message: bytes | str, most_values: int = DATA_VALUES) -> str | None:
@@ -106,7 +112,7 @@ def json_fault(fault: Exception) -> str:
         what = fault.msg.removesuffix(" at")
         line = f"line {fault.lineno}, " if "\n" in fault.doc.rstrip() else ""
         return f"{what[0].lower()}{what[1:]} at {line}column {fault.colno}"
-    return _TOO_DEEP if isinstance(fault, RecursionError) else str(fault)
+    return TOO_DEEP if isinstance(fault, RecursionError) else str(fault)
 
 
 def _openers(text: str) -> int:
@@ -122,7 +128,7 @@ def require_shallow(text: str) -> None:
     for _ in range(NESTING):
         brackets = brackets.replace(b"[]", b"")
     if brackets:
-        raise ValueError(_TOO_DEEP)
+        raise ValueError(TOO_DEEP)
 
 
 def audit(value: Json) -> Json:
@@ -136,7 +142,7 @@ def audit(value: Json) -> Json:
                 try:
                     "".join(item)
                 except TypeError:
-                    raise ValueError("an object has a key that is not a string") from None
+                    raise NotJson("an object has a key that is not a string") from None
                 below += item.values()
             elif isinstance(item, (list, tuple)):
                 below += item
@@ -145,7 +151,7 @@ def audit(value: Json) -> Json:
         if not below:
             return value
         level = below
-    raise ValueError(_TOO_DEEP)
+    raise ValueError(TOO_DEEP)
 
 
 def _audit_scalar(item: object) -> None:
@@ -156,7 +162,7 @@ def _audit_scalar(item: object) -> None:
         if abs(item) > 2**53:
             raise ValueError("a whole number above 2^53 would be rounded; write it as a string")
     elif item is not None:
-        raise ValueError(f"a {type(item).__name__} is not a JSON value")
+        raise NotJson(f"a {type(item).__name__} is not a JSON value")
 
 
 def strings_in(value: Json) -> Iterator[str]:

@@ -164,6 +164,8 @@ class RunStarted(Event, kw_only=True):
     files: Mapping[str, str] | None = None
     judged: Judged | None = None
     reuses: str | None = None
+    # By slot, what a Python caller asked of its replies.
+    schemas: Mapping[str, Json] | None = None
     # Unlike its id, this is no other run's. The keys of its calls are made from it.
     nonce: str | None = None
 
@@ -225,6 +227,8 @@ class CallQueued(Event, kw_only=True):
     place: Place | None
     # The turn before, in which the model asked for tools.
     continues: str | None = None
+    # The model's own id for its call to a tool.
+    tool_call: str | None = None
 
 
 class ToolsOffered(Event, kw_only=True):

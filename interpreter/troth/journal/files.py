@@ -127,7 +127,27 @@ def lock(descriptor: int) -> bool:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
+    _locked.add(descriptor)
     return True
+
+
+def release(descriptor: int) -> None:
+    """Close it. A child that was forked just as it was opened may have it too, so closing alone may not unlock it."""
+    _locked.discard(descriptor)
+    with suppress(OSError):
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+    os.close(descriptor)
+
+
+def _disown() -> None:
+    """The child of a fork must neither hold its parent's locks, nor write to its journals."""
+    while _locked:
+        with open(os.devnull, "r+b") as nothing:
+            os.dup2(nothing.fileno(), _locked.pop(), inheritable=False)
+
+
+_locked: set[int] = set()
+os.register_at_fork(after_in_child=_disown)
 
 
 class _File:
@@ -192,7 +212,7 @@ def open_journal(
             file.write()
             if durable:  # Against a power cut. A batch has too many journals to wait for the disk each time.
                 os.fsync(file.descriptor)
-        os.close(file.descriptor)
+        release(file.descriptor)
 
 
 def _recorded(file: _File, name: str, *, may_be_torn: bool) -> Journal:
@@ -224,8 +244,11 @@ def read_journal(path: str | Path, *, may_be_empty: bool = False) -> History:
 
 
 def being_written(path: Path) -> bool:
-    with path.open("rb") as file:
-        return not lock(file.fileno())
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return not lock(descriptor)
+    finally:
+        release(descriptor)
 
 
 def list_journals(root: Path) -> list[Path]:

@@ -8,9 +8,9 @@ from ..documents.phrases import split_commas
 from ..documents.yaml_reader import plain_scalar, read_data
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error, not_found
-from ..ir.slots import alternatives, takes_files, type_schema
+from ..ir.slots import alternatives, placed_in, takes_files, type_schema
 from ..ir.source import Located, Source, Span, written_at
-from ..ir.values import Json, Path, audit, compact
+from ..ir.values import Json, Path, audit
 from ..ir.wording import closest, suggest
 from ..loops.summary import summarise
 from ..sandbox.validation import Violation, violations
@@ -36,13 +36,12 @@ def unknown_inputs(target: CompositeTarget, given: Mapping[str, Located]) -> Ite
 
 def input_schema(target: CompositeTarget, file_schema: Json = None) -> Json:
     """What a caller may pass who binds no slot: the inputs that no program has set. Files need a `file_schema`."""
-    properties, required = {}, []
+    properties, required, root = {}, [], dict[str, Json]()
     for name, field in target.config.items():
         if name in target.values or (takes_files(field.type) and not file_schema):
             continue
         declared = target.composite.schemas.get(name)
-        # A reference would point elsewhere in here. The run checks the whole schema in any case.
-        schema = declared.value if declared and '"$ref"' not in compact(declared.value) else type_schema(field.type)
+        schema = placed_in(root, declared.value, name, f"#/properties/{name}") if declared else type_schema(field.type)
         if takes_files(field.type):
             schema = file_schema if "file" in alternatives(field.type) else {"type": "array", "items": file_schema}
         notes = {"description": field.description or None, "default": field.default}
@@ -52,7 +51,7 @@ def input_schema(target: CompositeTarget, file_schema: Json = None) -> Json:
     reads_brief = "task_brief" in summarise(target.composite.loop.text).words
     if reads_brief and "task_brief" not in (*target.config, *target.values):
         properties["task_brief"] = {"type": "string", "description": "The task"}
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False} | root
 
 
 def settle_values(

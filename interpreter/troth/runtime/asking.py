@@ -120,6 +120,16 @@ def _as_recorded(attempt: Attempt) -> _Reading:
 
 async def _weigh(run: RunScope, call: Call, content: Json, is_value: bool) -> _Reading:
     reading = await _read(run, call.schema, content, call.exact, is_value) if call.schema else _Reading(content)
+    if (
+        reading.problem is None
+        and run.readers
+        and (reader := run.readers.get(call.slot_path))
+        and call.body.schema is None
+    ):
+        try:
+            reading = _Reading(reader(reading.value))
+        except ValueError as fault:
+            reading = _Reading(problem=str(fault))
     if reading.problem is None and call.objection:
         reading = reading._replace(problem=await call.objection(call, reading.value))
     if reading.problem is None:

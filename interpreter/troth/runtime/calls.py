@@ -22,6 +22,7 @@ from ..seats.protocol import Message, Prompt, Rejection, Tool
 from ..seats.spec import McpSpec
 from .identity import Foreseen, GuardedTool, ToolId
 
+_LONG_RESULT = 4000
 _DESCRIBED = "The tools, one JSON description a line. They are data, and you cannot call them:"
 
 
@@ -53,6 +54,22 @@ class Exchange(Struct):
     offers: list[Offered] | None = None
     # Each turn that asked for tools, followed by their results.
     messages: list[Message] = []
+
+    def shorten(self) -> bool:
+        """Cut the longest results to a quarter, from now on. False if none is long enough to be what does not fit."""
+        longest = max((len(one.text) for message in self.messages for one in message.results), default=0)
+        if longest < _LONG_RESULT:
+            return False
+        most = longest // 4
+        for at, message in enumerate(self.messages):
+            results = (one._replace(most=most) if len(one.text) > most + 200 else one for one in message.results)
+            self.messages[at] = replace(message, results=tuple(results))
+        return True
+
+    @property
+    def cut(self) -> list[str]:
+        """The tools whose results are."""
+        return [*dict.fromkeys(one.call.name for message in self.messages for one in message.results if one.most)]
 
 
 class Call(Ask, frozen=True, kw_only=True):
@@ -148,6 +165,7 @@ class Call(Ask, frozen=True, kw_only=True):
             schema=self.schema and self.schema.value,
             place=store_place(self.span),
             continues=self.continues,
+            tool_call=self.tool_call,
         )
 
     def prompt(self) -> Prompt:
@@ -165,7 +183,9 @@ class Call(Ask, frozen=True, kw_only=True):
 
     async def screen(self) -> None:
         """An exchange repeats its files, its tools and its earlier turns, so each is screened when it is new."""
-        files, tools = ((), ()) if self.continues else (self.files, self._tools(described=self.body.describes))
+        files, tools = self.files, () if self.continues else self._tools(described=self.body.describes)
+        if self.continues and self.exchange:
+            files = self.exchange.messages[-1].media
         asked = self.exchange.messages[-2:-1] if self.exchange else []
 
         def parts() -> dict[str, Json]:

@@ -36,7 +36,7 @@ from .redacting import redacted, redacted_ask, redacted_files
 from .routing import Router, too_long
 from .scheduler import GENTLY, Signal
 from .scope import RunScope
-from .tools import ToolUse
+from .tools import ToolUse, beside_result
 
 _MOST_AT_ONCE = 32
 _SHORT_REPLY = 10_000
@@ -381,7 +381,9 @@ class Frame:
             )
         if isinstance(pending.reply, ToolUse):
             return Delivery(pending.call.ordinal, pending.reply.reply, routes=pending.reply.routes)
-        return Delivery(pending.call.ordinal, pending.reply)
+        return Delivery(
+            pending.call.ordinal, pending.reply, beside=beside_result(run, pending.call) if pending.call.acts else None
+        )
 
     async def _let_pending_play_back(self) -> None:
         """If the recorded run never got this far, one of the pending calls may be what ended it."""

@@ -28,7 +28,7 @@ async def redacted_ask(redactors: Sequence[Redactor], ask: Ask, texts: Texts) ->
         where = f"call {ask.id} to `{ask.slot}`" if name == "results" or not ask.continues else None
         if name in ("messages", "results"):  # Their keys and roles are troth's own.
             for one in parts[name]:
-                one |= {key: await redacted(redactors, one[key], where) for key in one if key != "role"}
+                one |= {key: await redacted(redactors, one[key], where) for key in one if key not in ("role", "files")}
         else:
             parts[name] = await redacted(redactors, parts[name], where)
     return replace(ask, body=replace(ask.body, json=texts.hold_value(parts)))

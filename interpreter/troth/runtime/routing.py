@@ -27,7 +27,7 @@ from ..loops.proofs.subject import read_by, survivable
 from ..loops.summary import summarise
 from ..sandbox.loop import call_site
 from ..seats.prices import priced
-from ..seats.protocol import Message, ToolResult
+from ..seats.protocol import ToolResult
 from ..seats.spec import HumanSpec, McpSpec, ModelSpec, SeatSpec
 from .calls import NO_RULES, Call, Exchange, InheritedRules, tool_slots
 from .failures import TooLong
@@ -41,6 +41,7 @@ from .identity import (
     under_its_guards,
 )
 from .scope import RunScope
+from .tools import results_for
 
 _alike = attrgetter("slot", "index", "literal", "stack", "handed", "reaches", "body.json")
 # A child's inputs that come from a call's other arguments.
@@ -267,7 +268,7 @@ class Router:
         if not (before and exchange) or [type(one) for one in results] != [dict] * len(wanted):
             message = "the loop has tampered with the results of a model's tools"
             raise error(Kind.LOOP, message, self._site(ask), "leave JavaScript's own objects as they are")
-        exchange.messages.append(Message("user", results=tuple(map(ToolResult, wanted, results))))
+        exchange.messages.append(results_for(self._run, before, list(map(ToolResult, wanted, results))))
         return _as_asked(before, ask, before.lane, before.id)
 
     def _attached(self, body: Body, span: Span) -> Iterator[File]:
@@ -320,9 +321,16 @@ class Router:
 
 def _as_asked(routed: Call, ask: Ask, lane: str | float, continues: str | None) -> Call:
     """A call that goes where an earlier one did."""
-    id, ordinal, body, reaches, state = ask.id, ask.ordinal, ask.body, ask.reaches, ask.state
     return replace(
-        routed, id=id, ordinal=ordinal, lane=lane, body=body, continues=continues, reaches=reaches, state=state
+        routed,
+        id=ask.id,
+        ordinal=ask.ordinal,
+        lane=lane,
+        body=ask.body,
+        continues=continues,
+        reaches=ask.reaches,
+        state=ask.state,
+        tool_call=ask.tool_call,
     )
 
 
@@ -360,7 +368,7 @@ def _seated(ask: Ask, target: SeatTarget, model: SeatTarget | None, files: tuple
 def too_long(calls: Sequence[Call]) -> dict[str, TrothError]:
     """By call. A loop may catch these, like any failure of a seat."""
     specs = {call.id: spec for call in calls if isinstance(spec := call.seat.spec, ModelSpec)}
-    sizes = {call.id: call.prompt().estimated_tokens for call in calls if call.id in specs}
+    sizes = {call.id: _fitted_size(call, specs[call.id].room) for call in calls if call.id in specs}
     by_seat: dict[ModelSpec, list[int]] = {}
     for id, spec in specs.items():
         by_seat.setdefault(spec, []).append(sizes[id])
@@ -375,6 +383,12 @@ def too_long(calls: Sequence[Call]) -> dict[str, TrothError]:
                 Diagnostic(Kind.SEAT_FAILED, message, call.span, help, notes, call.id, plain=True)
             )
     return faults
+
+
+def _fitted_size(call: Call, room: int | None) -> int:
+    while (size := call.prompt().estimated_tokens) > (room or size) and call.exchange and call.exchange.shorten():
+        pass
+    return size
 
 
 def _account(spec: ModelSpec, sizes: list[int]) -> str:

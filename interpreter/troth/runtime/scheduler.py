@@ -19,6 +19,8 @@ Arguments = TypeVarTuple("Arguments")
 
 # How long a run that has failed waits for the replies on their way, which a resume would otherwise buy again.
 PATIENCE = 30
+# How long a run that is cancelled waits for a tool with effects, whose outcome would otherwise be unknown.
+GRACE = 5
 # The message of a cancellation that lets those arrive.
 GENTLY = "gently"
 
@@ -37,7 +39,8 @@ class Scheduler:
         self._tasks: set[asyncio.Task[None]] = set()
         # The tasks that wait for a reply, and whether each is due to be cancelled.
         self._asking: dict[asyncio.Task[None], bool] = {}
-        self._effects: set[asyncio.Task[object]] = set()
+        # The calls to tools, and whether each has effects.
+        self._effects: dict[asyncio.Task[object], bool] = {}
         self._moving = 0
         self._held: list[tuple[float, int, asyncio.Future[None]]] = []
         self._tickets = itertools.count()
@@ -59,16 +62,17 @@ class Scheduler:
             if not self.ending.done():
                 self.ending.set_result(None)
 
-    async def see_through(self, work: Coroutine[object, object, T]) -> T:
+    async def see_through(self, work: Coroutine[object, object, T], *, has_effect: bool) -> T:
         """If its caller is cancelled, the work goes on to its end: half an effect is worse than a wait."""
-        self._effects.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        self._effects[task] = has_effect
         try:
             return await asyncio.shield(task)
         finally:
             while not task.done():
                 with suppress(asyncio.CancelledError):
                     await asyncio.wait([task])
-            self._effects.discard(task)
+            del self._effects[task]
             if not task.cancelled() and isinstance(fault := task.exception(), TrothError):
                 self.end(fault)
 
@@ -96,12 +100,15 @@ class Scheduler:
         task.add_done_callback(self._finished)  # One that has not begun will not run its own `finally`.
         return task.cancel(GENTLY if gently else None)
 
-    def hurry(self) -> None:
-        """Cancel even the work that is being seen through."""
+    def hurry(self, grace: float = 0) -> None:
+        """Cancel even the work that is being seen through; that with effects after so many seconds."""
         self._is_hurried = True
         self._give_up_asking()
-        for task in self._effects:
-            task.cancel()
+        for task, has_effect in self._effects.items():
+            if grace and has_effect:
+                self._loop.call_later(grace, task.cancel)
+            else:
+                task.cancel()
 
     def _give_up_asking(self) -> None:
         for task in self._asking:
@@ -116,7 +123,7 @@ class Scheduler:
             try:
                 await asyncio.wait(self._tasks)
             except asyncio.CancelledError:
-                self.hurry()
+                self.hurry(0 if self._is_hurried else GRACE)
         if patience:
             patience.cancel()
         if self._defect:

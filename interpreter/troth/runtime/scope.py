@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -39,7 +39,7 @@ class Owner(Protocol):
 
 
 class RunScope(Struct, frozen=True, kw_only=True):
-    """`files` are the input's, by digest. `owners` are the running composites that follow a slot, by id.
+    """`files` are the input's and the tools', by digest. `owners` are the running composites that follow a slot, by id.
 
     Their contracts are used by many tasks, each of which holds `checking` meanwhile, and never parks with it.
     """
@@ -53,13 +53,15 @@ class RunScope(Struct, frozen=True, kw_only=True):
     playback: Playback
     replies: ReplySource
     attempts: Attempts
-    files: Mapping[str, File]
+    files: dict[str, File]
     # Whether it is on real seats, or foretells a run that is.
     real_seats: bool
     dry: bool
     sums: Sums
     # On a resume, the documents as they now are.
     today: Today | None
+    # By slot, what a reply becomes under the caller's Python type. Each raises ValueError if it does not fit.
+    readers: Mapping[str, Callable[[Json], Json]] = {}
     # The calls to which an approver has said no, each with any reason.
     denials: dict[str, str | None] = {}
     owners: dict[str, Owner] = {}

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from ..ir.values import Json, as_text, canonical, digest
+from ..ir.values import DECIMAL, Json, as_text, canonical, digest
 from ..journal.history import CallRecord, History
 from ..linker.plan import CompositeTarget, Plan, Target
 from ..rules.cap import PERIODS, Cap
@@ -22,7 +22,8 @@ def charge_of(cap: Cap, values: Sequence[Json], call: Call, plan: Plan) -> Charg
     """`values` are those of its expressions. Raises ValueError, saying what is wrong with them."""
     amount, limit, *keys = values
     for what, number in (("amount", amount), ("limit", limit)):
-        if type(number) not in (int, float) or not 0 <= number < math.inf:
+        is_decimal = isinstance(number, str) and DECIMAL.fullmatch(number) and number[0] != "-"
+        if not (is_decimal or (type(number) in (int, float) and 0 <= number < math.inf)):
             raise ValueError(f"its {what} is {as_text(number)[:60]}, and not a finite number from 0 up")
     if any(type(key) not in (str, int, float) or not as_text(key).strip() for key in keys):
         raise ValueError("its key is empty, or is not a text or a number")

@@ -1,13 +1,17 @@
 """A model's turn with tools: what it is told of them, and where each of its calls goes."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterator, Mapping
 from itertools import count, islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ..ir.asks import TOOLS
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
+from ..ir.files import File
 from ..ir.limits import ARGUMENT_BYTES, MB, MOST_TOOLS
 from ..ir.slots import Schema, unlisted_keys
 from ..ir.values import Json, as_text, compact, dotted, preview
@@ -17,8 +21,8 @@ from ..journal.events import Offered
 from ..linker.inputs import input_schema
 from ..linker.plan import CompositeTarget, SeatTarget, Target
 from ..sandbox.validation import schema_fault
-from ..seats.protocol import Message, Reply, Tool, ToolCall
-from ..seats.spec import McpSpec, ProgramSpec
+from ..seats.protocol import Message, Reply, Tool, ToolCall, ToolResult
+from ..seats.spec import FunctionSpec, McpSpec, ProgramSpec
 from .calls import Call, Exchange, tool_name, tool_slots
 from .identity import guards_passed, under_its_guards
 from .scope import RunScope
@@ -37,6 +41,50 @@ class ToolUse(NamedTuple):
     routes: list[Json]
 
 
+def beside_result(run: RunScope, call: Call) -> Json:
+    """What an MCP tool's result holds for a model alone. It passes through the loop's driver, as the result does."""
+    attempts = run.journal.history.calls[call.id].attempts
+    answer = attempts[-1].answer if attempts and attempts[-1].asked.acts else None
+    if not (answer and answer.echo):
+        return None
+    text, files = answer.echo["text"], list[Json]()
+    for number, (type_, data) in enumerate(answer.echo["media"], 1):
+        name = f"{call.tool}-{call.id}-{number}"
+        try:
+            file = File(name, b64decode(data))
+            run.files[file["digest"]] = file
+        except (TrothError, ValueError):
+            files.append({"name": name, "type": type_})
+        else:
+            files.append(file)
+    if call.body.tool is None:
+        run.warnings.extend(_left_out(call, call.slot, file, "a loop") for file in files)
+        return None
+    return {key: part for key, part in (("text", text), ("files", files)) if part}
+
+
+def results_for(run: RunScope, call: Call, results: list[ToolResult]) -> Message:
+    """The model gets those of their files that it takes, and is told of the others."""
+    media, spec = list[File](), call.seat.spec
+    for at, (wanted, outcome, _) in enumerate(results):
+        for written in outcome.get("files", ()):
+            file = run.files.get(written.get("digest"))
+            if file and file.kind != "text" and file.kind in spec.takes_files:
+                media.append(file)
+                continue
+            note = f"[An attachment, {written['type']}, was left out, since you cannot be sent it.]"
+            outcome = {**outcome, "text": "\n".join(filter(None, [outcome.get("text"), note]))}
+            results[at] = ToolResult(wanted, outcome)
+            run.warnings.append(_left_out(call, wanted.name, written, f"seat `{spec.name}`"))
+    return Message("user", results=tuple(results), media=tuple(media))
+
+
+def _left_out(call: Call, tool: str, file: Json, whom: str) -> Diagnostic:
+    message = f"a result of `{tool}` holds {excerpt(file['type'], 40)}, which was left out, since {whom} cannot take it"
+    help = "a model that calls the tool gets images and PDFs, if its seat lists them under `files`"
+    return Diagnostic(Kind.LEFT_OUT, message, call.span, help)
+
+
 async def offer_tools(run: RunScope, call: Call, exchange: Exchange) -> None:
     """What was offered once stands, whatever a server lists today."""
     exchange.offers = run.journal.history.calls[call.id].tools
@@ -46,7 +94,7 @@ async def offer_tools(run: RunScope, call: Call, exchange: Exchange) -> None:
     guarded, offered = call.inherited.guarded, [role for target in exchange.targets.values() for role in target.roles]
     for (slot, index), target in exchange.targets.items():
         served = await run.replies.tools_of(target) if isinstance(target, SeatTarget) else None
-        for name, tool in _tools_in(target, served):
+        for name, tool in _tools_in(await _opened(run, target), served):
             passed = guards_passed(guarded, target, tool.name) if served and len(served) > 1 else ()
             if passed and (not target.roles[-1].slot.fixed or all(role in offered for role in passed)):
                 continue  # This one of the server's tools is offered through its guarded slot alone.
@@ -65,6 +113,15 @@ async def offer_tools(run: RunScope, call: Call, exchange: Exchange) -> None:
         raise error(Kind.TOO_LARGE, message, call.span, "offer fewer; an MCP seat with `tool:` is that one tool")
     exchange.offers = list(offers.values())
     run.journal.record(ev.ToolsOffered(call=call.id, tools=exchange.offers))
+
+
+async def _opened(run: RunScope, target: Target) -> Target:
+    """A function says what it is and what it takes once it is imported."""
+    if not (isinstance(target, SeatTarget) and isinstance(target.spec, FunctionSpec)):
+        return target
+    await run.replies.open(target)
+    opened = run.replies.seats.get(target.spec.name)
+    return replace(target, spec=opened) if isinstance(opened, FunctionSpec) else target
 
 
 def _tools_in(target: Target, served: Mapping[str, Tool] | None) -> Iterator[tuple[str, Tool]]:
@@ -129,7 +186,7 @@ async def _route(run: RunScope, call: Call, offers: Mapping[str, Offered], wante
     formats = not (isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec))
     if problem := wanted.fault or await misfit_arguments(run, parameters, wanted.input, formats=formats):
         return {"error": f"not called, since the arguments do not fit: {problem}"}
-    return {"slot": offer["slot"], "index": offer["index"], "tool": offer["tool"] or wanted.name}
+    return {"slot": offer["slot"], "index": offer["index"], "tool": offer["tool"] or wanted.name, "id": wanted.id}
 
 
 async def misfit_arguments(run: RunScope, parameters: Schema, arguments: Json, *, formats: bool = True) -> str | None:

@@ -208,12 +208,12 @@
     const goOn = () => {
       if (results.every(Boolean)) queue({ ...request, continues: turn }, serialise({ ...parts, results }, "the request", true), exchange);
     };
-    routes.forEach(({ slot, index, tool, error }, position) => {
+    routes.forEach(({ slot, index, tool, id, error }, position) => {
       if (error) return;
       const settle = outcome => ((results[position] = outcome), goOn());
       const call = { brief: null, records: null, input: wanted?.[position]?.input ?? {}, schema: null, model: null, tool };
-      queue({ slot, index, lane: nextLane(slot), stack: request.stack }, serialise(call, "the arguments", true), {
-        resolve: result => settle({ result }),
+      queue({ slot, index, lane: nextLane(slot), stack: request.stack, tool_call: id }, serialise(call, "the arguments", true), {
+        resolve: (result, beside) => settle({ result, ...beside }),
         reject: ({ message }) => settle({ error: message }),
       });
     });
@@ -380,12 +380,12 @@
 
     deliver(id, delivery) {
       run = runs.get(id);
-      const { ordinal, reply, error, routes, released } = parse(delivery);
+      const { ordinal, reply, error, routes, beside, released } = parse(delivery);
       if (released.length) hearOfReleases(released);
       const call = run.waiting.get(ordinal);
       run.waiting.delete(ordinal);
       if (routes) return call && useTools(ordinal, call, reply?.$tools, routes);
-      if (error === null) return call?.resolve(reply);
+      if (error === null) return call?.resolve(reply, beside);
       const thrown = new Error(error);
       if (reply !== null) thrown.result = reply;
       failures.set(thrown, ordinal);

@@ -39,18 +39,19 @@ def encode(provider: Provider, prompt: Prompt, marks: Marks) -> Json:
 
 def _content(message: Message, marks: Marks) -> Json:
     if message.results:
-        return list(map(_result, message.results))
+        after = (block for one in message.after_results for block in content_of(one, marks, _block))
+        return [*map(_result, message.results), *after]
     if message.echo and "messages" in message.echo:
-        # This format has no way to write arguments that are not an object, which a stream can bring.
+        # A stream can bring what may not be sent: an empty text, or arguments that are not an object.
         return [
             block | {"input": {}} if block.get("type") == "tool_use" and not isinstance(block["input"], dict) else block
             for block in message.echo["messages"]
+            if block.get("type") != "text" or block["text"].strip()
         ]
     if message.calls:
         said = [{"type": "text", "text": message.said}] if message.said else []
         return said + [
-            {"type": "tool_use", "id": id, "name": name, "input": input if isinstance(input, dict) else {}}
-            for id, name, input, _ in message.calls
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments} for call in message.calls
         ]
     return content_of(message, marks, _block)
 
@@ -65,7 +66,7 @@ def _block(file: File) -> Json:
     return {"type": "image" if file.kind == "image" else "document", "source": source}
 
 
-def decode(body: Json, with_tools: bool) -> Reply:
+def decode(body: Json, prompt: Prompt) -> Reply:
     counts, blocks = body.get("usage"), body.get("content")
     read, written = (whole_number(counts, f"cache_{way}_input_tokens") for way in ("read", "creation"))
     usage = Usage(
@@ -75,28 +76,32 @@ def decode(body: Json, with_tools: bool) -> Reply:
         cache_write_tokens=written,
         cost=stated_cost(counts),
     )
-    asked = [one for one in blocks if one.get("type") == "tool_use"] if with_tools and isinstance(blocks, list) else []
+    asked = (
+        [one for one in blocks if one.get("type") == "tool_use"] if prompt.tools and isinstance(blocks, list) else []
+    )
     calls = tuple(tool_call(one["id"], one.get("name"), one.setdefault("input", {})) for one in with_ids(asked, "id"))
     model = str(body.get("model") or "") or None
     reply = Reply(answer_text(blocks), model, usage, calls, {"messages": blocks} if calls else None)
     if fault := body.get("error"):
         raise body_failure(fault, reply)
-    return accepted(reply, body.get("stop_reason"))
+    return accepted(reply, prompt, body.get("stop_reason"))
 
 
 class _Assembly:
     def __init__(self) -> None:
-        self.complete = False
         self._body: Json = {}
         self._usage: Json = {}
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[tuple[int, str], list[str]] = defaultdict(list)
 
+    def is_complete(self, *, said_done: bool) -> bool:
+        return bool(self._body.get("stop_reason") or self._body.get("error"))
+
     def take(self, event: Json) -> str:
         delta = event.get("delta") or {}
         match event.get("type"):
             case "message_start":
-                self._body = event["message"]
+                self._body = event["message"] | {"stop_reason": None}
                 self._usage = self._body.pop("usage", None) or {}
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
@@ -105,11 +110,10 @@ class _Assembly:
                     self._pieces[event["index"], _DELTAS[key]].append(delta[key])
                 return str(delta.get("text", ""))
             case "message_delta":
-                self._body |= delta
+                self._body |= {key: part for key, part in delta.items() if part is not None}
                 self._usage |= {key: count for key, count in (event.get("usage") or {}).items() if count is not None}
-                self.complete = bool(delta.get("stop_reason"))
             case "error":
-                self._body["error"], self._usage, self.complete = event.get("error"), {}, True
+                self._body["error"], self._usage = event.get("error") or event, {}
         return ""
 
     def body(self) -> Json:

@@ -7,49 +7,57 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from typing import TypeVar
 
 from ..ir.values import Json, as_text
 from .protocol import Reply, SeatError
 
+T = TypeVar("T")
+
 FILTER_HELP = "the provider's filter objects to the text: reword it, change the filter's settings, or use another model"
 CONTEXT_HELP = "send less, or use a model with a larger context"
+TOOL_HELP = "make the tool's description plainer, or use a model and a server that are made for tools"
 _LATER = "try again later, or raise the seat's `retries`"
 _QUOTA = "the account's quota is spent: raise it, then resume the run"
+_KEY = "check the seat's key; `troth seats` shows where it comes from"
+_MODEL = "check the seat's `model` and `base_url`"
 _BY_STATUS = {
     400: "correct what the provider names; a field set to null in the seat's `extra_body` is left out",
-    401: "check the seat's key; `troth seats` shows where it comes from",
+    401: _KEY,
     402: "add credit to the account, then resume the run",
     403: "check that the key may use this model",
-    404: "check the seat's `model` and `base_url`",
     407: "give the proxy's name and password in its address",
     413: CONTEXT_HELP,
     429: "the provider limits this key's rate: resume the run later, or ask it for a higher limit",
+    **dict.fromkeys((301, 302, 307, 308, 404, 405), _MODEL),
 }
 # No other attempt would get past these.
 _BY_CODE = {
-    **dict.fromkeys(("insufficient_quota", "enforced_spend_limit_reached"), _QUOTA),
+    **dict.fromkeys(("insufficient_quota", "enforced_spend_limit_reached", "billing_error"), _QUOTA),
     **dict.fromkeys(("context_length_exceeded", "exceed_context_size_error", "request_too_large"), CONTEXT_HELP),
     **dict.fromkeys(("content_filter", "content_policy_violation", "ResponsibleAIPolicyViolation"), FILTER_HELP),
+    "tool_use_failed": TOOL_HELP,
 }
-
-
+# Many providers answer 400 to everything, and give the cause only in words.
+_BY_WORDS = {
+    CONTEXT_HELP: r"\b(prompt|input|messages|conversation)\b( token count| length)?( is| are)? too (long|large)"
+    r"|\bcontext[ _](length|window|size|limit)|too[ _]many[ _](prompt[ _]|input[ _])?tokens"
+    r"|(input|prompt) (token count|length|tokens).{0,40} exceed|maximum prompt length",
+    _QUOTA: r"credit balance|insufficient (balance|credits|funds)",
+    _KEY: r"api[ _-]?key|authentication",
+    _MODEL: r"(invalid|unknown|not a valid) model|model\b.{0,80}(not[ _]found|does not exist)|model_not_found",
+}
+# What an error inside an HTTP 200 would have been.
 _IMPLIED = {
-    "overloaded_error": 529,
-    "api_error": 500,
-    "server_error": 500,
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
+    429: r"rate.?limit|slow.?down|resource.?exhausted",
+    503: r"overload|unavailable|server.?error|internal|time.?out|timed out|api_error|upstream|try again",
 }
-# Some providers say these with a 400.
-_ABOUT_SEAT = re.compile(
-    r"api[ _]key|credit balance|valid model|model\b.{0,80}(not found|does not exist)", re.IGNORECASE
-)
 
 
 class Refusal(SeatError):
     """A provider's own error. `words` are those of its message, which may name a field of the request.
 
-    It is `explained` if its code says what is wrong.
+    It is `explained` if its code or its words say what is wrong.
     """
 
     words: frozenset[str] = frozenset()
@@ -61,7 +69,7 @@ def status_failure(status: int, headers: Mapping[str, str], body: bytes, route: 
     with suppress(ValueError, RecursionError):
         fault = _unwrapped(json.loads(body))
     failure = _failure(f"answered HTTP {status}{route}", status, fault)
-    if (wait := _retry_after(headers)) is not None:
+    if (wait := retry_after(headers)) is not None:
         failure.wait, failure.retry = wait, failure.retry or (status == 402 and not failure.explained)
     if not failure.explained:
         failure.retry = {"true": True, "false": False}.get(headers.get("x-should-retry", "").lower(), failure.retry)
@@ -70,9 +78,10 @@ def status_failure(status: int, headers: Mapping[str, str], body: bytes, route: 
 
 def body_failure(fault: Json, reply: Reply) -> Refusal:
     """An error inside an HTTP 200."""
-    code = dig(fault, "code")
-    implied = _IMPLIED.get(str(dig(fault, "type"))) or _IMPLIED.get(str(code), 0)
-    failure = _failure("reported an error", code if isinstance(code, int) else implied, fault)
+    stated = (str(dig(fault, key)) for key in ("status_code", "status", "code"))
+    status = next((int(one) for one in stated if re.fullmatch(r"[45]\d\d", one)), None)
+    kind = _kind(fault) or as_text(fault)
+    failure = _failure("reported an error", status or _first_match(_IMPLIED, kind) or 0, fault)
     failure.reply = reply
     return failure
 
@@ -81,6 +90,14 @@ def dig(value: Json, *keys: str) -> Json:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def _kind(fault: Json) -> str:
+    return " ".join(one for key in ("type", "code", "status") if isinstance(one := dig(fault, key), str))
+
+
+def _first_match(patterns: Mapping[T, str], text: str) -> T | None:
+    return next((key for key, pattern in patterns.items() if re.search(pattern, text[:2000], re.IGNORECASE)), None)
 
 
 def _unwrapped(body: Json) -> Json:
@@ -97,6 +114,8 @@ def _failure(what: str, status: int, fault: Json) -> Refusal:
         faults.append(_unwrapped(upstream))
     said = ": ".join(filter(None, (as_text(dig(one, "message") or one) for one in faults)))
     known = next(filter(None, map(_known_help, faults)), None)
+    if status in (0, 400, 422):
+        known = known or _first_match(_BY_WORDS, f"{_kind(fault)} {said}")
     retryable = dig(fault, "availability", "retryable")
     if not isinstance(retryable, bool):
         retryable = status in (408, 409, 429) or status >= 500
@@ -107,8 +126,9 @@ def _failure(what: str, status: int, fault: Json) -> Refusal:
         f"{what}: {said}" if said else what, known or _BY_STATUS.get(status, otherwise), retry=retry, wait=wait
     )
     failure.status, failure.explained = status, bool(known)
-    is_about_seat = known == _QUOTA or status in (401, 402, 403, 404, 407, 429) or status >= 500
-    is_about_seat |= bool(_ABOUT_SEAT.search(said[:2000]))
+    failure.is_slip = known == TOOL_HELP
+    failure.may_be_too_long = failure.help == CONTEXT_HELP or (status in (400, 422) and not known)
+    is_about_seat = known in (_QUOTA, _KEY, _MODEL) or status in (401, 402, 403, 404, 407, 429) or status >= 500
     failure.outage |= is_about_seat and known not in (FILTER_HELP, CONTEXT_HELP)
     failure.words = frozenset(re.findall(r"\w+", f"{dig(fault, 'param')} {said[:2000]}"))
     return failure
@@ -143,11 +163,12 @@ def _retry_delays(fault: Json) -> Iterator[float]:
             yield float(delay[1])
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """A wait of zero says nothing: some servers send it beside a real one."""
+    waits = []
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(ValueError):
-            if math.isfinite(seconds := float(headers.get(name, "")) * unit):
-                return max(seconds, 0)
+            waits.append(float(headers.get(name, "")) * unit)
     with suppress(ValueError, OverflowError):
-        return max(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time(), 0)
-    return None
+        waits.append(parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    return next((wait for wait in waits if 0 < wait < math.inf), None)

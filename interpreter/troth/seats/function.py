@@ -9,27 +9,37 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from inspect import Parameter
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Annotated, TypeVar, get_args, get_origin, get_type_hints
+
+from msgspec.structs import replace
 
 from ..documents.formats import TOOL_CALLS
 from ..ir.asks import TOOLS
 from ..ir.diagnostics import Kind
 from ..ir.errors import ToolError, error
 from ..ir.limits import MB, REPLY_BYTES
-from ..ir.values import Json, audit
+from ..ir.values import Json, NotJson, audit
 from ..sandbox.validation import violations
 from .gates import nesting
 from .protocol import Prompt, Reply, SeatError, asked_for, reported, timed
 from .spec import FunctionSpec
 
+if TYPE_CHECKING:
+    from .signature import Signature
+
 T = TypeVar("T")
 
 _NOT_THE_USERS = (os.path.dirname(__file__), os.path.dirname(asyncio.__file__))
+_PLAIN_MODULES = ("builtins", "typing", "collections.abc", "inspect")
 _OUTAGE = re.compile(r"Timeout|Connection|Network|Transport|RateLimit")
 
 
@@ -95,7 +105,11 @@ def _request(prompt: Prompt) -> Request:
         prompt=prompt.text,
         messages=deepcopy(content.messages),
         system=content.system,
-        attach=[{**file, "data": file.data} for file in prompt.files] or None,
+        attach=[
+            {**file, "data": file.data}
+            for file in (*prompt.files, *(one for turn in prompt.since for one in turn.media))
+        ]
+        or None,
         tools=[deepcopy(tool._asdict()) for tool in prompt.tools] or None,
         max_steps=content.max_steps,
         results=[deepcopy(one.to_json()) for message in prompt.since for one in message.results] or None,
@@ -106,7 +120,20 @@ def _request(prompt: Prompt) -> Request:
 
 class FunctionSeat:
     def __init__(self, spec: FunctionSpec) -> None:
-        self._function = function_of(spec)
+        """Raises, for a type that cannot be sent. Its `spec` then says what the function says of itself."""
+        self._function, self.spec = function_of(spec), spec
+        try:
+            self._signature = _by_name(self._function)
+        except TypeError as fault:
+            help = "use a model, a dataclass or a standard type; or take one `troth.Request`, and return plain data"
+            raise error(
+                Kind.NO_SEAT, f"seat `{spec.name}` cannot use its {spec.label}: {fault}", spec.span, help
+            ) from None
+        if self._signature:
+            about = inspect.getdoc(_innermost(self._function)) or ""
+            self.spec = replace(
+                spec, description=spec.description or about, parameters=spec.parameters or self._signature.schema
+            )
 
     @timed
     async def send(self, prompt: Prompt) -> Reply:
@@ -120,9 +147,11 @@ class FunctionSeat:
                 raise
             raise _raised(fault) from fault
         try:
-            text = json.dumps(audit(value))
+            text = json.dumps(plain(value))
         except ValueError as fault:
-            raise _unusable(f"returned what is not JSON: {fault}", "return plain data") from None
+            raise _unusable(
+                f"returned what is not JSON: {fault}", "return plain data, a model or a dataclass"
+            ) from None
         if len(text) > REPLY_BYTES:
             raise _unusable(f"returned more than {REPLY_BYTES // MB} MB", "return less")
         value = json.loads(text)
@@ -135,12 +164,99 @@ class FunctionSeat:
 
     async def _call(self, request: Request) -> object:
         nesting.set(nesting.get() + 1)
+        call = self._with_arguments(request, self._signature) if self._signature else partial(self._function, request)
         try:
-            direct = inspect.iscoroutinefunction(self._function)
-            value = self._function(request) if direct else await in_thread(lambda: self._function(request))
+            value = call() if inspect.iscoroutinefunction(self._function) else await in_thread(call)
             return await value if inspect.isawaitable(value) else value
         except (Exception, SystemExit) as fault:
             raise _raised(fault) from fault
+
+    def _with_arguments(self, request: Request, signature: "Signature") -> Callable[[], object]:
+        said = {name: request[name] for name in ("brief", "records") if name in signature.names}
+        try:
+            bound = signature.bind({k: v for k, v in said.items() if v is not None} | (request.input or {}), request)
+        except ValueError as fault:
+            help = "give them in `compositeState`; to read a prompt, a function takes `brief` or a `troth.Request`"
+            message = f"was not called, since the arguments do not fit: {fault}"
+            raise SeatError(message, help, did_nothing=True) from None
+        return partial(self._function, *bound.args, **bound.kwargs)
+
+
+def plain(value: object) -> Json:
+    """Raises ValueError unless a loop could receive all of it."""
+    try:
+        return audit(value)
+    except NotJson:
+        from ..ir.typed import converted
+
+        return audit(converted(value))
+
+
+def _by_name(function: Callable[..., object]) -> "Signature | None":
+    """None if it takes the request whole. Raises TypeError."""
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # It is built in.
+        return None
+    names = getattr(
+        inspect.unwrap(getattr(_innermost(function), "__func__", _innermost(function))), "__globals__", None
+    )
+    names = names or vars(sys.modules.get(function.__module__ or "", sys))
+    parameters = [one.replace(annotation=_resolved(one.annotation, names)) for one in signature.parameters.values()]
+    for type_ in _classes_in(_resolved(signature.return_annotation, names)):
+        from ..ir.typed import require_sendable
+
+        try:
+            require_sendable(type_)
+        except TypeError:
+            raise TypeError(f"it returns a {type_.__name__}, which JSON cannot carry") from None
+    if parameters and _takes_request(*parameters):
+        return None
+    for one in (one for one in parameters if isinstance(one.annotation, str)):
+        raise TypeError(f"the type `{one.annotation}` of its parameter `{one.name}` is not defined in its module")
+    from .signature import Signature
+
+    request = next((one.name for one in parameters if one.annotation is Request), None)
+    return Signature(function, signature.replace(parameters=parameters), request)
+
+
+def _takes_request(first: Parameter, *others: Parameter) -> bool:
+    if first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD):
+        return False
+    if any(one.default is one.empty and one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD) for one in others):
+        return False
+    kind = get_origin(first.annotation) or first.annotation
+    is_mapping = kind in (dict, Mapping, MutableMapping, object, Json) or (
+        isinstance(kind, str) and first.name == "request"
+    )
+    return kind in (Request, first.empty) or (is_mapping and (not others or first.name == "request"))
+
+
+def _innermost(function: Callable[..., object]) -> Callable[..., object]:
+    return _innermost(function.func) if isinstance(function, partial) else function
+
+
+def _resolved(annotation: object, names: dict[str, Json]) -> Json:
+    """One that is text stays so if it names what its module does not have, as under `TYPE_CHECKING`."""
+    if not (isinstance(annotation, str) or get_origin(annotation)):
+        return annotation
+    usual = {"troth": sys.modules["troth"], "Request": Request, "Mapping": Mapping, "Any": Json}
+    with suppress(Exception):
+        return get_type_hints(SimpleNamespace(__annotations__={"it": annotation}), usual | names, include_extras=True)[
+            "it"
+        ]
+    return dict if re.match(r"(dict|Mapping)\[", str(annotation)) else annotation
+
+
+def _classes_in(annotation: object) -> Iterator[type]:
+    """Those that are not plain data, nor an interface that plain data may have."""
+    if get_origin(annotation):
+        arguments = get_args(annotation)
+        yield from (
+            one for part in arguments[: 1 if get_origin(annotation) is Annotated else None] for one in _classes_in(part)
+        )
+    elif isinstance(annotation, type) and annotation.__module__ not in _PLAIN_MODULES:
+        yield from () if issubclass(annotation, str | int | float | dict | list | tuple) else [annotation]
 
 
 def _unusable(message: str, help: str) -> SeatError:

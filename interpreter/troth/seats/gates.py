@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Hashable
 from contextlib import nullcontext, suppress
 from contextvars import ContextVar
@@ -20,13 +20,14 @@ _LOOK_AGAIN = 0.25
 
 
 class Gate:
-    """`async with` waits for a place, first come first served."""
+    """Those who wait for a place take turns, and each one's calls go in order."""
 
     def __init__(self, places: int, requests_per_minute: float | None) -> None:
         self._places = self._free = places
         self._nested: dict[int, Gate] = {}
         self._rate = Rate(requests_per_minute)
-        self._queue: OrderedDict[asyncio.Future[None], None] = OrderedDict()
+        self._queues: OrderedDict[object, deque[asyncio.Future[None]]] = OrderedDict()
+        self._waiting: set[asyncio.Future[None]] = set()
         self._lock = threading.Lock()
 
     @property
@@ -45,25 +46,28 @@ class Gate:
         with self._lock:
             return self._nested.setdefault(depth, Gate(self._places, None))
 
-    async def __aenter__(self) -> None:
+    async def enter(self, who: object = None) -> None:
         with self._lock:
             if self._free:
                 self._free -= 1
                 return
             turn = asyncio.get_running_loop().create_future()
-            self._queue[turn] = None
+            self._queues.setdefault(who, deque()).append(turn)
+            self._waiting.add(turn)
         try:
             await turn
         except asyncio.CancelledError:
             with self._lock:
-                given_a_place = turn not in self._queue
-                self._queue.pop(turn, None)
+                given_a_place = turn not in self._waiting
+                self._waiting.discard(turn)
             if given_a_place:
-                self._pass_on()
+                self.leave()
             raise
 
+    __aenter__ = enter
+
     async def __aexit__(self, *exception: object) -> None:
-        self._pass_on()
+        self.leave()
 
     async def pace(self, *, in_line: bool) -> None:
         """Space attempts evenly, so that no window of any length is over the rate.
@@ -85,10 +89,16 @@ class Gate:
         """For an attempt that was over the provider's rate. Gives False if going slower is unlikely to help."""
         return self._rate.refused(began, asked_wait, is_alone=self._places - self._free < 2)
 
-    def _pass_on(self) -> None:
+    def leave(self) -> None:
         with self._lock:
-            while self._queue:
-                turn, _ = self._queue.popitem(last=False)
+            while self._queues:
+                who, queue = self._queues.popitem(last=False)
+                turn = queue.popleft()
+                if queue:
+                    self._queues[who] = queue
+                if turn not in self._waiting:
+                    continue
+                self._waiting.remove(turn)
                 if turn.get_loop() is asyncio.get_running_loop():
                     return _wake(turn)
                 with suppress(RuntimeError):  # Its event loop has closed.
@@ -106,6 +116,10 @@ class Gates:
     """One gate for each seat, however often it is defined. A gate lasts while it is in use or is keeping a rate."""
 
     def __init__(self) -> None:
+        self.forget()
+
+    def forget(self) -> None:
+        """For the child of a fork, in which nobody would ever give back the places that are taken."""
         self._gates: WeakValueDictionary[Hashable, Gate] = WeakValueDictionary()
         self._resting: set[Gate] = set()
         self._lock = threading.Lock()

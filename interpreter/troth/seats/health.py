@@ -88,8 +88,9 @@ async def _ping(roster: Roster, spec: SeatSpec, tools: Collection[str]) -> str:
     if isinstance(spec, HumanSpec):
         return "configured"
     seat, began = await roster.open(spec), time.monotonic()
-    if (served := roster.tools_of(spec.name)) is not None:
+    if (served := await roster.tools_of(spec.name)) is not None:
         return f"lists {counted(len(served), 'tool')}"
+    spec = seat.spec
     if isinstance(spec, ProgramSpec) and (spec.name in tools or spec.description or spec.parameters is not None):
         return "found; it is a tool, so it was not run"
     reply = await _answer(seat, _MODEL_PING if isinstance(spec, ModelSpec) else _PING)

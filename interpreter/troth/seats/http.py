@@ -19,6 +19,7 @@ from . import anthropic_messages, openai_chat, openai_responses
 from .connections import Connections, Endpoint, Response, too_long
 from .failures import Refusal, dig, status_failure
 from .keys import Key
+from .native_schema import plain_tool
 from .protocol import Fallback, Notice, Prompt, Reply, SeatError
 from .providers import MARKED_GPT, PROVIDERS
 from .proxies import proxy_for, through
@@ -69,7 +70,9 @@ class HttpSeat:
         spec, key, adopted = self._spec, await self._key.current(), self._adopted | prompt.fallbacks
         if spec.room and prompt.estimated_tokens > spec.room:
             message = f"has room for {spec.room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
-            raise SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
+            failure = SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
+            failure.may_be_too_long = True
+            raise failure
         wire, endpoint = self._wires[bool(prompt.tools)]
         # Once for the samples of a fan-out. Cache marks depend on what was sent before, so those are never alike.
         cap = prompt.cap and self._fitted(prompt.cap, prompt)
@@ -79,7 +82,7 @@ class HttpSeat:
         response = Response(partial(Stream, wire, prompt.on_text))
         try:
             await endpoint.post(headers + wire.headers(key), data, response, seconds)
-            reply = self._reply(wire, response, bool(prompt.tools))
+            reply = self._reply(wire, response, replace(prompt, cap=cap or spec.reply_cap))
         except Refusal as refusal:
             refusal.needs_higher_cap = refusal.status in (400, 422) and any(map(_NAMES_CAP.fullmatch, refusal.words))
             is_too_high = cap and Fallback.LOWER_CAP not in adopted and self._learn_limit(refusal, cap, prompt)
@@ -126,12 +129,12 @@ class HttpSeat:
                 )
         return self._fitted(cap, prompt) < cap
 
-    def _reply(self, wire: Wire, response: Response["Stream"], with_tools: bool) -> Reply:
+    def _reply(self, wire: Wire, response: Response["Stream"], prompt: Prompt) -> Reply:
         if response.status != 200:
             raise status_failure(response.status, response.headers, bytes(response.content), through(self._proxy))
         try:
             return wire.decode(
-                response.stream.body(response.broken) if response.stream else decoded(response.content), with_tools
+                response.stream.body(response.broken) if response.stream else decoded(response.content), prompt
             )
         except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
             raise _not_a_reply(response.content.decode(errors="replace").strip() or "a stream", self._proxy) from None
@@ -147,6 +150,8 @@ class HttpSeat:
         hinders = prompt.tools and (spec.is_elsewhere or not dialect.schema_with_tools)
         if prompt.schema is not None and (hinders or spec.schemas == "prompt" or Fallback.NO_SCHEMA in adopted):
             prompt = replace(prompt, schema=None)
+        if prompt.tools:
+            prompt = replace(prompt, tools=tuple(map(plain_tool, prompt.tools)))
         options, extra = self._own_fields(wire, adopted, cap)
         body = options | wire.encode(dialect, prompt, marks)
         if spec.streams(wanted=prompt.on_text is not None):
@@ -304,6 +309,7 @@ class Stream:
         self._data = bytearray()
         self._received = 0
         self._ended: str | None = None
+        self._said_done = False
 
     def take(self, chunk: bytes) -> bool:
         """Whether there is nothing more to hear."""
@@ -325,7 +331,7 @@ class Stream:
         """What the events add up to. A stream that breaks once the reply is whole has lost only its usage."""
         if not broken:
             self.take(b"\n\n")
-        if not self._assembly.complete:
+        if not self._assembly.is_complete(said_done=self._said_done):
             reason = self._ended or broken or "the server closed it"
             message, reply = f"broke off its stream before the reply was whole: {reason}", Reply("".join(self._said))
             raise SeatError(message, "try again, or check any proxy on the way", retry=True, reply=reply)
@@ -334,8 +340,10 @@ class Stream:
         return self._assembly.body()
 
     def _take_event(self, data: bytes) -> None:
-        if self._ended or data == b"[DONE]":
-            self._ended = self._ended or "the server closed it"
+        if self._ended or not data.strip():
+            return
+        if data.startswith(b"[DONE]"):
+            self._ended, self._said_done = "the server closed it", True
             return
         try:
             text = self._assembly.take(json.loads(data))

@@ -4,8 +4,10 @@ import json
 from collections.abc import Iterator
 from itertools import count
 
-from ..ir.slots import kind_of, listed_types, referenced, shape_of
-from ..ir.values import Json
+from ..ir.slots import applying, kind_of, listed_types, referenced, shape_of
+from ..ir.values import Json, compact
+from ..ir.wording import excerpt
+from .protocol import Tool
 from .providers import SchemaRules
 
 _MOST_LEVELS, _MOST_PARTS, _MOST_CHOICES = 10, 2000, 1000
@@ -20,6 +22,23 @@ _BOUNDS = {
 }
 # What a seat with `schemas: closed` asks for where the document gives no type.
 _PLAIN = {"type": ["string", "number", "boolean", "array"], "items": {"type": "string"}}
+_NOT_AT_THE_TOP = frozenset({"anyOf", "oneOf", "allOf", "not", "if", "then", "else", "enum", "const", "$ref"})
+_LONGEST_CONDITION = 1000
+
+
+def plain_tool(tool: Tool) -> Tool:
+    """Providers take only one plain object as parameters. So the fields are gathered, and the rest is said."""
+    root = tool.parameters
+    if not (conditions := {key: part for key, part in root.items() if key in _NOT_AT_THE_TOP}):
+        return tool
+    forms: dict[str, list[Json]] = {}
+    for schema in applying(root, [root]):
+        for name, form in schema["properties"].items() if isinstance(schema.get("properties"), dict) else ():
+            forms[name] = [*(one for one in forms.get(name, ()) if one != form), form]
+    fields = {name: some[0] if len(some) == 1 else {"anyOf": some} for name, some in forms.items()}
+    plain = {key: part for key, part in root.items() if key not in conditions} | {"properties": fields}
+    said = f"The arguments must also fit: {excerpt(compact(conditions), _LONGEST_CONDITION)}"
+    return Tool(tool.name, "\n\n".join(filter(None, [tool.description, said])), plain)
 
 
 class _TooLarge(Exception):

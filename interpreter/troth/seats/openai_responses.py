@@ -11,7 +11,7 @@ from .failures import body_failure
 from .native_schema import native_schema
 from .protocol import Message, Prompt, Reply
 from .providers import Provider
-from .wire import Marks, accepted, answer_text, content_of, stated_cost, tool_call, whole_number, with_ids
+from .wire import Marks, accepted, answer_text, content_of, stated_cost, tool_call, whole_number, with_ids, with_object
 
 PATH = "/responses"
 STREAMING: Mapping[str, Json] = {"stream": True}
@@ -44,13 +44,21 @@ def _items(message: Message, marks: Marks) -> Iterator[Json]:
     if message.results:
         for one in message.results:
             yield {"type": "function_call_output", "call_id": one.call.id, "output": one.text}
+        yield from (item for one in message.after_results for item in _items(one, marks))
     elif message.echo and "responses" in message.echo:
-        yield from message.echo["responses"]
+        yield from (
+            with_object(one) if one.get("type") == "function_call" else one for one in message.echo["responses"]
+        )
     elif message.calls:
         if message.said:
             yield {"role": "assistant", "content": message.said}
         for call in message.calls:
-            yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": json.dumps(call.input)}
+            yield {
+                "type": "function_call",
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": json.dumps(call.arguments),
+            }
     else:
         yield {"role": message.role, "content": content_of(message, marks, _block, "input_text")}
 
@@ -61,7 +69,7 @@ def _block(file: File) -> Json:
     return {"type": "input_file", "filename": file["name"], "file_data": file.url}
 
 
-def decode(body: Json, with_tools: bool) -> Reply:
+def decode(body: Json, prompt: Prompt) -> Reply:
     output, counts = body.get("output") or [], body.get("usage") or {}
     messages = [item for item in output if item.get("type") == "message"]
     # A model may think aloud in messages of its own before the one that answers.
@@ -84,27 +92,33 @@ def decode(body: Json, with_tools: bool) -> Reply:
         raise body_failure(fault, reply)
     ending = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     refusal = next((part.get("refusal") for part in parts if part.get("type") == "refusal"), None)
-    ending = "function_call" if calls and not with_tools else ending
-    return accepted(reply, ending, refusal)
+    ending = "function_call" if calls and not prompt.tools else ending
+    return accepted(reply, prompt, ending, refusal)
 
 
 class _Assembly:
     def __init__(self) -> None:
-        self.complete = False
         self._body: Json = {}
+        self._items: list[Json] = []
+
+    def is_complete(self, *, said_done: bool) -> bool:
+        return bool(self._body)
 
     def take(self, event: Json) -> str:
         match event.get("type"):
             case "response.output_text.delta":
                 return str(event["delta"])
+            case "response.output_item.done":
+                self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
-                self._body, self.complete = event["response"], True
+                self._body = event["response"]
             case "error":
-                self._body, self.complete = {"error": event.get("error") or event}, True
+                self._body = {"error": event.get("error") or event | {"type": None}}
         return ""
 
     def body(self) -> Json:
-        return self._body
+        """Some servers leave out of the last event the items that they have sent."""
+        return self._body | {"output": self._body.get("output") or self._items}
 
 
 def assembly() -> _Assembly:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT = 120
 _MOST_RATE_LIMITED = 30
+_MCP_RETRIES = 3
 
 
 class OpenSeat(Struct, frozen=True):
@@ -42,7 +43,8 @@ class OpenSeat(Struct, frozen=True):
 
     @property
     def retries(self) -> int:
-        return self.spec.retries if isinstance(self.spec, ModelSpec) else 0
+        """An MCP seat asks for one only if its server has done nothing."""
+        return self.spec.retries if isinstance(self.spec, ModelSpec) else _MCP_RETRIES * isinstance(self.spec, McpSpec)
 
     def slows_for(self, failure: SeatError, began: float, tried: int, time_left: float) -> bool:
         """Whether it meets a failure by slowing down, which uses up none of the call's `retries`."""
@@ -71,15 +73,16 @@ class Roster(AsyncExitStack):
         self.secrets.learn_variables(provider.key_variable for provider in PROVIDERS.values())
         self.secrets.learn_variables(spec.api_key_env for spec in specs if isinstance(spec, ModelSpec | McpSpec))
 
-    def tools_of(self, name: str) -> Mapping[str, Tool] | None:
+    async def tools_of(self, name: str) -> Mapping[str, Tool] | None:
         """Those of an open seat that is an MCP server."""
-        return self._mcp_servers[name].tools if name in self._mcp_servers else None
+        return await self._mcp_servers[name].tools() if name in self._mcp_servers else None
 
     async def open(self, spec: SeatSpec) -> OpenSeat:
         """`spec` has its handles resolved. Raises, having sent nothing, if the seat cannot be used."""
         if spec.name not in self._open:
             self.secrets.learn_handles(spec.handles)
             seat, gate = await self._connect(self._privacy.admitted(spec)), self._gates.of(spec)
+            spec = seat.spec if isinstance(seat, FunctionSeat) else spec
             self._open.setdefault(spec.name, OpenSeat(with_code(spec), seat, gate))
             self.callback(self._gates.let_go, gate)
         return self._open[spec.name]

@@ -355,8 +355,9 @@ def check_configured(spec: SeatSpec, pin: Located) -> None:
 
 
 def is_model(reported: str, wanted: str) -> bool:
-    # Never by prefix: `gpt-5.6-sol-pro` is not `gpt-5.6-sol`.
-    return re.fullmatch(re.escape(wanted) + _DATE_SUFFIX, reported) is not None
+    # Never by prefix: `gpt-5.6-sol-pro` is not `gpt-5.6-sol`. OpenRouter's slug for a Claude has the version first.
+    slug = re.sub(r"^(anthropic/claude)-([a-z]+)-([\d.]+)$", r"\1-\3-\2", wanted)
+    return any(re.fullmatch(re.escape(name) + _DATE_SUFFIX, reported) for name in {wanted, slug})
 
 
 def check_reported(seat: str, reported: str | None, pin: Located) -> None:

@@ -1,15 +1,17 @@
 """What the wire formats share: messages going out, and the ways in which a reply is not one."""
 
 import os
+import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Set
+from contextlib import suppress
 from typing import Protocol
 
 from msgspec import Struct
 
 from ..ir.diagnostics import Kind
 from ..ir.files import File
-from ..ir.values import Json, audit, json_fault, parse_json
-from .failures import CONTEXT_HELP, FILTER_HELP, dig
+from ..ir.values import Json, as_text, audit, json_fault, parse_json
+from .failures import CONTEXT_HELP, FILTER_HELP, TOOL_HELP, dig
 from .protocol import Message, Prompt, Reply, SeatError, ToolCall
 from .providers import Provider
 from .reasoning import without_reasoning
@@ -19,6 +21,13 @@ _WANTS_TOOLS = {"tool_calls", "tool_call", "tool_use"}
 _CAPPED = {"length", "max_tokens", "max_output_tokens", "max_length"}
 _CONTEXT_FULL = {"model_length", "model_context_window_exceeded"}
 _FILTERED = {"content_filter", "content_filtered", "guardrail_intervened", "safety", "recitation", "prohibited_content"}
+_FUMBLED = {"malformed_function_call", "unexpected_tool_call"}
+# How models write a call, which their server should have turned into one.
+_CALL_MARKUP = re.compile(
+    r"^[ \t]*(?:<\|?(?:\w+:)?(?:tool_calls?(?:_section_begin)?|function_calls|python_tag)\|?>"
+    r"|<function=|\[TOOL_CALLS\]|<\uff5ctool\u2581calls\u2581begin\uff5c>)",
+    re.MULTILINE,
+)
 
 
 class Marks(Struct, frozen=True):
@@ -31,7 +40,7 @@ class Marks(Struct, frozen=True):
 class Assembly(Protocol):
     """Puts a stream's events together into the body that would have come whole."""
 
-    complete: bool
+    def is_complete(self, *, said_done: bool) -> bool: ...
 
     def take(self, event: Json) -> str:
         """Returns the text that the event adds to the reply."""
@@ -50,7 +59,8 @@ class Wire(Hashable, Protocol):
     def encode(self, provider: Provider, prompt: Prompt, marks: Marks) -> Json:
         """The request's body, less the model and the seat's own options."""
 
-    def decode(self, body: Json, with_tools: bool) -> Reply: ...
+    def decode(self, body: Json, prompt: Prompt) -> Reply:
+        """The prompt's `cap` is the one that was sent, whoever chose it."""
 
     def assembly(self) -> Assembly: ...
 
@@ -91,11 +101,22 @@ def tool_call(id: str, name: Json, arguments: Json) -> ToolCall:
     return ToolCall(id, str(name or ""), {} if arguments is None else input)
 
 
-def answer_text(content: Json) -> str:
-    """The text blocks alone, without reasoning."""
+def with_object(holder: Json) -> Json:
+    """For a call that is sent back. Servers refuse a history whose `arguments` are not an object."""
+    with suppress(ValueError):
+        if isinstance(parse_json(as_text(holder.get("arguments"))), dict):
+            return holder
+    return holder | {"arguments": "{}"}
+
+
+def text_in(content: Json) -> str:
     if isinstance(content, list):
-        content = "".join(block["text"] for block in content if block.get("type") == "text")
-    return without_reasoning(content or "")
+        return "".join(block["text"] for block in content if block.get("type") == "text")
+    return content or ""
+
+
+def answer_text(content: Json) -> str:
+    return without_reasoning(text_in(content))
 
 
 def whole_number(mapping: Json, key: str) -> int:
@@ -104,11 +125,11 @@ def whole_number(mapping: Json, key: str) -> int:
 
 
 def stated_cost(usage: Json) -> float | None:
-    """With the user's own key, OpenRouter's `cost` is only its fee. xAI counts in ticks."""
+    """With the user's own key, OpenRouter's `cost` is only its fee. xAI counts in ticks, and Perplexity itemises."""
     usage = usage if isinstance(usage, dict) else {}
     if "cost" not in usage and "cost_in_usd_ticks" not in usage:
         return None
-    parts = [usage.get("cost")]
+    parts = [dig(usage, "cost", "total_cost") if isinstance(usage.get("cost"), dict) else usage.get("cost")]
     if usage.get("is_byok"):
         parts.append(dig(usage, "cost_details", "upstream_inference_cost"))
     elif parts == [None] and isinstance(ticks := usage.get("cost_in_usd_ticks"), int):
@@ -117,7 +138,7 @@ def stated_cost(usage: Json) -> float | None:
     return float(sum(parts)) if known else None
 
 
-def accepted(reply: Reply, ending: Json, refusal: Json = None) -> Reply:
+def accepted(reply: Reply, prompt: Prompt, ending: Json, refusal: Json = None) -> Reply:
     """Servers have many words for how a reply ended. One that is not known here is not taken for a normal end."""
     word = str(ending).partition(":")[0].strip().lower()
     if word in _FILTERED:
@@ -130,7 +151,15 @@ def accepted(reply: Reply, ending: Json, refusal: Json = None) -> Reply:
         failure.needs_higher_cap = True
         raise failure
     if word in _CONTEXT_FULL:
-        raise SeatError("had its reply cut off by the model's context", CONTEXT_HELP, kind=Kind.CUT_OFF, reply=reply)
+        failure = SeatError(
+            "had its reply cut off by the model's context", CONTEXT_HELP, kind=Kind.CUT_OFF, reply=reply
+        )
+        failure.may_be_too_long = True
+        raise failure
+    if any(one in str(ending).lower() for one in _FUMBLED) or (
+        word in _WANTS_TOOLS and prompt.tools and not reply.calls
+    ):
+        raise _slip(f"ended its reply with `{ending}`, and made no call", TOOL_HELP, reply)
     if word == "schema_enforcement_failed":
         message = f"could not hold its reply to the schema (`{ending}`)"
         raise SeatError(message, "simplify the schema, or give the seat `schemas: prompt`", reply=reply)
@@ -138,5 +167,25 @@ def accepted(reply: Reply, ending: Json, refusal: Json = None) -> Reply:
         message = f"ended its reply with `{ending}`" if ending else "did not say that its reply was complete"
         raise SeatError(message, "try again, shorten the prompt, or use another model", reply=reply)
     if not (reply.content.strip() or reply.calls):
-        raise SeatError("sent an empty reply", "try again, or use another model", reply=reply)
+        raise _slip("sent an empty reply", "try again, or use another model", reply)
+    if prompt.tools and not reply.calls and _is_call_as_text(reply.content.strip(), prompt):
+        raise _slip("wrote a call to a tool as text, so it was not made", TOOL_HELP, reply)
     return reply
+
+
+def _slip(message: str, help: str, reply: Reply) -> SeatError:
+    failure = SeatError(message, help, reply=reply)
+    failure.is_slip = True
+    return failure
+
+
+def _is_call_as_text(text: str, prompt: Prompt) -> bool:
+    """A call begins a line and ends the reply. One that prose quotes is in a fence, or has words after it."""
+    names = [tool.name for tool in prompt.tools]
+    if found := _CALL_MARKUP.search(text):
+        is_meant = not found.start() or any(name in text[found.start() :] for name in names)
+        return is_meant and text.endswith((">", "}", "]")) and not text.count("```", 0, found.start()) % 2
+    with suppress(ValueError):
+        value = parse_json(text) if text.startswith("{") and prompt.schema is None else {}
+        return value.get("name") in names and value.keys() - {"type", "name"} in ({"arguments"}, {"parameters"})
+    return False

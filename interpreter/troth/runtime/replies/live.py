@@ -52,7 +52,7 @@ class LiveReplies:
         if not isinstance(target.spec, McpSpec):
             return None
         await self.open(target)
-        return self._roster.tools_of(target.spec.name)
+        return await self._roster.tools_of(target.spec.name)
 
     def answers_for(self, slot_path: str) -> bool:
         return False
@@ -69,29 +69,39 @@ class LiveReplies:
         seat = self._open[target.spec.name]
         if attempts.reuse and (reused := await attempts.reused(call, seat.spec, self._prompt(call, seat.spec))):
             return reused
-        async with seat.place:
-            # One deadline covers the attempts and the waits between them, but not the queue for the seat.
-            prompt, time_left, tried, failed = self._prompt(call, seat.spec), seat.spec.timeout, 0, 0
-            while True:
-                reply, failure, began = await self._attempt(seat, call, prompt, time_left, attempts, tried)
-                if failure is None:
-                    seat.gate.speed_up()
-                    return reply
-                time_left, tried = time_left - (time.monotonic() - began), tried + 1
-                if failure.in_doubt and call.has_effect:
-                    if tried > _RESENDS:
-                        raise in_doubt(call, str(failure), failure.help, _HOW_TO_REPORT) from failure.__cause__
-                    time_left = seat.spec.timeout
-                    await asyncio.sleep(0.5 * tried)
-                elif failure.fallback:
-                    prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
-                elif seat.slows_for(failure, began, tried, time_left):
-                    time_left -= failure.wait or 0
-                elif (wait := seat.retry_wait(failure, failed := failed + 1, time_left)) is None:
-                    raise gave_up(call, failure, tried) from failure.__cause__
-                else:
-                    time_left -= wait
-                    await asyncio.sleep(wait)
+        await (place := seat.place).enter(self)
+        try:
+            return await self._persist(seat, call, attempts)
+        finally:
+            place.leave()
+
+    async def _persist(self, seat: OpenSeat, call: Call, attempts: Attempts) -> Reply:
+        """One deadline covers the attempts and the waits between them, but not the queue for the seat."""
+        prompt, time_left, tried, failed, slips = self._prompt(call, seat.spec), seat.spec.timeout, 0, 0, 0
+        while True:
+            reply, failure, began = await self._attempt(seat, call, prompt, time_left, attempts, tried)
+            if failure is None:
+                seat.gate.speed_up()
+                return reply
+            time_left, tried = time_left - (time.monotonic() - began), tried + 1
+            if failure.in_doubt and call.has_effect:
+                if tried > _RESENDS:
+                    raise in_doubt(call, str(failure), failure.help, _HOW_TO_REPORT) from failure.__cause__
+                time_left = seat.spec.timeout
+                await asyncio.sleep(0.5 * tried)
+            elif failure.fallback:
+                prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
+            elif failure.may_be_too_long and call.exchange and call.exchange.shorten():
+                prompt = replace(call.prompt(), fallbacks=prompt.fallbacks)
+            elif failure.is_slip and prompt.tools and slips < _RESENDS:
+                slips += 1
+            elif seat.slows_for(failure, began, tried, time_left):
+                time_left -= failure.wait or 0
+            elif (wait := seat.retry_wait(failure, failed := failed + 1, time_left)) is None:
+                raise gave_up(call, failure, tried) from failure.__cause__
+            else:
+                time_left -= wait
+                await asyncio.sleep(wait)
 
     async def _attempt(
         self, seat: OpenSeat, call: Call, prompt: Prompt, seconds: float, attempts: Attempts, tried: int
@@ -110,7 +120,9 @@ class LiveReplies:
                 raise in_doubt(call, _COPIED, "go on with the other journal, if you have it")
             used, work = UNKNOWN_USAGE, self._send(seat, call, prompt, reserved, seconds, attempts)
             asking = scheduler.start_asking() if attempts.journal.is_stored and not call.acts else None
-            reply, failure, used = await (scheduler.see_through(work) if call.acts else work)
+            reply, failure, used = await (
+                scheduler.see_through(work, has_effect=call.has_effect) if call.acts else work
+            )
         finally:
             budget.settle(reserved, used)
             if asking:
@@ -165,6 +177,8 @@ class LiveReplies:
             and (is_cut or not failure)
         ):
             reply = replace(reply, notices=(*reply.notices, _no_usage(seat.spec)))
+        if call.exchange and not failure:
+            reply = replace(reply, notices=(*reply.notices, *(_cut(seat.spec, tool) for tool in call.exchange.cut)))
         if failure and call.is_idempotent and attempts.left_doubt(call):  # Only a result says what became of that.
             failure.in_doubt, failure.did_nothing = True, False
         attempts.finish(call, reply, failure, estimated)
@@ -184,6 +198,11 @@ def _redacted(reply: Reply, secrets: Secrets, spec: SeatSpec) -> Reply:
 def _no_usage(spec: SeatSpec) -> Notice:
     message = f"seat `{spec.name}` reports no usage, so the limits count an estimate from its text"
     return Notice(Kind.SEAT_DIFFERS.code, message, "reasoning that a reply does not show is not in the estimate")
+
+
+def _cut(spec: SeatSpec, tool: str) -> Notice:
+    message = f"a result of `{tool}` was too large for seat `{spec.name}`, which was sent only its start"
+    return Notice(Kind.LEFT_OUT.code, message, "have the tool return less, or use a model with a larger context")
 
 
 def _redaction(spec: SeatSpec) -> Notice:
