@@ -117,6 +117,27 @@ def test_an_empty_cursor_is_followed_once(after, names):
     assert [tool["name"] for tool in shop.model.requests[0].tools] == list(names)
 
 
+def test_a_handler_s_own_mistake_is_not_taken_for_a_refusal():
+    script = """
+        import anyio, mcp.server.stdio, mcp.types as types
+
+        async def listed(context, params):
+            return types.ListToolsResult(tools=[types.Tool(name="pay", input_schema={"type": "object"})])
+
+        async def called(context, params):
+            return types.CallToolResult(content=[types.TextContent(text=42)])
+
+        async def main():
+            server = mcp.server.Server("careless", on_list_tools=listed, on_call_tool=called)
+            async with mcp.server.stdio.stdio_server() as streams:
+                await server.run(*streams, server.create_initialization_options())
+
+        anyio.run(main)
+    """
+    seat = {"mcp": {"command": [sys.executable, write("careless.py", script)]}}
+    assert codes(Shop(uses(5)).run("agent", GO, seats={"shop": seat})) == ["E415"]
+
+
 def calling(wire, *names):
     if wire == "messages":
         return Raw(

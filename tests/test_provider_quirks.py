@@ -53,15 +53,24 @@ def test_a_streamed_turn_goes_back_with_whole_blocks_and_no_labels(provider):
     assert "channel" not in turn
 
 
-@pytest.mark.parametrize("ids", ["ab", "aa", ("", "")])
+@pytest.mark.parametrize("ids", ["ab", ("", "")])
 def test_whole_calls_under_one_index_are_separate_calls(provider, ids):
     pieces = [delta(tool_calls=[look(json.dumps({"q": n}), id, index=0)]) for n, id in enumerate(ids)]
     _, shop = act(provider, events(*pieces, delta("tool_calls")), "done", stream=True)
     assert [request.input for request in shop.lookup.requests] == [{"q": 0}, {"q": 1}]
 
 
-def test_a_call_that_repeats_its_name_and_id_in_each_piece_is_one_call(provider):
-    pieces = [delta(tool_calls=[look(part, index=0)]) for part in ('{"q": ', '{"a": 1}', "}")]
+@pytest.mark.parametrize("id", ["a", ""])
+def test_a_call_that_is_streamed_twice_is_not_made_twice(provider, id):
+    twice = [delta(tool_calls=[look('{"q": 1}', id, index=0)])] * 2
+    _, shop = act(provider, events(*twice, delta("tool_calls")), "done", stream=True)
+    assert shop.lookup.requests == []
+
+
+@pytest.mark.parametrize("ids", ["aaaa", "abcd"])
+def test_a_call_that_repeats_its_name_in_each_piece_is_one_call(provider, ids):
+    parts = zip(("", '{"q": ', '{"a": 1}', "}"), ids, strict=True)
+    pieces = [delta(tool_calls=[look(part, id, index=0)]) for part, id in parts]
     _, shop = act(provider, events(*pieces, delta("tool_calls")), "done", stream=True)
     assert [request.input for request in shop.lookup.requests] == [{"q": {"a": 1}}]
 
@@ -155,6 +164,7 @@ SLIPS = [
     Raw(chat(None, finish="tool_calls")),
     MARKUP,
     f"I will look.\n{MARKUP}",
+    f"I will look. {MARKUP}",
     '<function=look>{"q": 1}</function>',
     '{"name": "look", "parameters": {}}',
 ]
@@ -222,6 +232,11 @@ def test_a_result_that_is_too_large_reaches_the_model_in_part_and_the_loop_whole
     assert len(shop.lookup.requests) == 3
     assert run.diagnostics[-1].code == "W125"
     assert cli("replay", "run.jsonl").status == 0
+
+
+def test_a_result_of_ordinary_size_is_not_blamed_for_a_400(provider):
+    run, _ = act(provider, asks(), Raw({"error": "No."}, 400), "done", shop=Shop(found="x" * 20_000))
+    assert codes(run) == ["E401"]
 
 
 def test_a_rate_limit_at_the_start_of_an_eval_is_waited_out(provider):

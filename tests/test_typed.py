@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from typing import Annotated
 from uuid import UUID
@@ -40,7 +40,7 @@ class Receipt:
 
 class Triage(BaseModel):
     team: str
-    tags: list[str] = []
+    tags: list[str] = Field(default_factory=list)
 
     @field_validator("team")
     @classmethod
@@ -74,7 +74,18 @@ def test_a_function_may_return_standard_types(value, sent):
 
 
 @pytest.mark.parametrize(
-    "value", [object(), b"x", iter([1]), SecretStr("x"), {1: 1, "1": 2}, Unsendable(print), Receipt(float("nan"), 1)]
+    "value",
+    [
+        object(),
+        b"x",
+        iter([1]),
+        SecretStr("x"),
+        {1: 1, "1": 2},
+        Unsendable(print),
+        Receipt(SecretStr("x"), 1),
+        Receipt({1: 1, "1": 2}, 1),
+        Receipt(float("nan"), 1),
+    ],
 )
 def test_what_would_be_lost_is_refused(value):
     assert codes(returning([value])) == ["E401"]
@@ -114,6 +125,41 @@ def test_a_typed_function_describes_itself_and_gets_its_arguments_by_name():
     assert all("do not fit" in told for told in shop.told[1:])
 
 
+def test_a_request_beside_typed_parameters_takes_none_of_their_arguments():
+    def pay(request: troth.Request, amount: int = 1):
+        return amount
+
+    (shop := Shop(uses(70))).run(agent(slots=OWN), seats={"payments": pay})
+    assert shop.told == [70]
+
+
+def test_a_rule_adds_decimals_as_numbers():
+    def pay(amount: Decimal):
+        return amount
+
+    total = "calls.pay.reduce((sum, one) => sum + one.input.amount, 0) + call.input.amount"
+    rule = {"text": "At most 100", "allow": f"pay if {total} <= 100", "otherwise": "refuse"}
+    shop = Shop(*(uses(amount) for amount in ("0.10", 5000, "40", "0.10000000000000000001")))
+    shop.run(agent(rule, slots=OWN), seats={"payments": pay})
+    assert shop.told[::2] == ["0.1", "40"]
+    assert "refused" in shop.told[1]
+    assert "more digits" in shop.told[3]
+
+
+def test_a_decimal_reply_is_never_rounded():
+    exact = "1.123456789012345678"
+    model = Recorder(f"[{exact}]", f'["{exact}"]')
+    options = {"schemas": {"worker": list[Decimal]}, "returns": list[Decimal]}
+    assert troth.run(composite(ASK), seats=model.seats, **options).result == [Decimal(exact)]
+
+
+def test_a_default_that_the_document_forbids_is_not_filled_in():
+    path = composite(ASK, schemas={"worker": {"properties": {"tags": {"minItems": 1}}}})
+    assert troth.run(path, seats=Recorder({"team": "billing"}).seats, schemas={"worker": Triage}).result == {
+        "team": "billing"
+    }
+
+
 def test_a_function_in_a_project_may_have_annotations_as_text():
     source = """
         from __future__ import annotations
@@ -145,7 +191,23 @@ def test_which_functions_take_the_whole_request():
     def by_name(brief: str):
         return brief
 
-    for function in (by_dict, by_mapping, by_name, lambda call, more=1: call.brief, lambda *all: all[0].brief):
+    def maybe(call: troth.Request | None):
+        return call.brief
+
+    def with_more(request, more):
+        return request.brief
+
+    injected = wraps(with_more)(lambda request: with_more(request, 1))
+    for function in (
+        by_dict,
+        by_mapping,
+        by_name,
+        maybe,
+        injected,
+        partial(with_more, more=1),
+        lambda call, more=1: call.brief,
+        lambda *all: all[0].brief,
+    ):
         assert troth.run(composite(ASK), seats={"default": function}).result == "Go."
 
 
@@ -154,9 +216,12 @@ def test_a_type_that_cannot_be_sent_is_refused_before_any_call():
 
     def gives(request) -> list[Unsendable]: ...
 
+    def streams(amount: int) -> bytes: ...
+
     for options, words in [
         ({"seats": {"payments": takes}}, "parameter `line`"),
         ({"seats": {"payments": gives}}, "Unsendable"),
+        ({"seats": {"payments": streams}}, "`bytes`"),
         ({"returns": Unsendable}, "`returns`"),
         ({"schemas": {"agent": Unsendable}}, "`agent`"),
         ({"schemas": {"agnet": Triage}}, "no slot"),

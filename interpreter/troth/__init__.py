@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .ir.diagnostics import Diagnostic
     from .ir.errors import ToolError, TrothError
     from .ir.outcomes import Run
-    from .seats.function import Request
+    from .seats.request import Request
 
 __all__ = [
     "Client",
@@ -33,7 +33,7 @@ _HOMES = {
     "ToolError": "ir.errors",
     "TrothError": "ir.errors",
     "Run": "ir.outcomes",
-    "Request": "seats.function",
+    "Request": "seats.request",
     "Client": "api.client",
     "Event": "api.client",
 }

@@ -93,7 +93,7 @@ class Handle(Generic[Result]):
     def __await__(self) -> Generator[object, None, Run[Result]]:
         ending = yield from self._run.__await__()
         project, job = (ending.prepared.project, ending.prepared.job) if ending.prepared else (None, None)
-        journal = Path(self._journal) if self._journal else None
+        journal = Path(self._journal).absolute() if self._journal else None
         return handed_over(ending, Kept(project, job, ending.history, journal, self._returns))
 
 

@@ -137,7 +137,7 @@ async def _run(
         return handed_over(Ending(refused(fault)), None)
     async with open_engine(project, gates=_GATES, alone=alone) as engine:
         ending = await engine.start(job, create_journal(path) if path else None)
-    return handed_over(ending, Kept(project, job, ending.history, path, wanted))
+    return handed_over(ending, Kept(project, job, ending.history, path and path.absolute(), wanted))
 
 
 async def _resume(

@@ -40,8 +40,8 @@ def job_of(target: str, input: object, schemas: Mapping[str, object] | None) -> 
         )
     if not schemas:
         return job
-    if not isinstance(schemas, Mapping):
-        raise error(Kind.USAGE, "`schemas` must be a mapping", None, "write it like {'triage': Triage}")
+    if not (isinstance(schemas, Mapping) and all(isinstance(slot, str) for slot in schemas)):
+        raise error(Kind.USAGE, "`schemas` must map slots' names to types", None, "write it like {'triage': Triage}")
     types = {slot: _typed(type_, f"the schema of `{slot}`") for slot, type_ in schemas.items()}
     readers = {slot: one.completed for slot, one in types.items()}
     return replace(job, schemas={slot: one.schema for slot, one in types.items()}, readers=readers)

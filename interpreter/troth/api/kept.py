@@ -1,5 +1,6 @@
 """How a run is handed to its caller, and what stays behind it for as long as the caller keeps it."""
 
+import os
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ class Kept(Struct, frozen=True):
 
 _kept: dict[int, Kept] = {}
 _busy: dict[History, object] = {}
+os.register_at_fork(after_in_child=_kept.clear)  # With a copy of a run, the child could repeat its effects.
 
 
 def kept_for(run: object) -> Kept | None:

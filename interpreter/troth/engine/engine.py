@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from ..ir.diagnostics import Kind
 from ..ir.errors import TrothError, error
+from ..ir.slots import Reader
 from ..ir.source import Code
-from ..ir.values import Json
 from ..journal.documents import recorded_documents
 from ..journal.files import Journal, new_run_id
 from ..journal.history import History
@@ -98,9 +98,11 @@ class Engine(Struct, frozen=True, dict=True):
             shared.exporter.open()
         return prepared
 
-    def start(self, job: Job, journal: JournalToOpen | None = None, id: str | None = None) -> RunHandle:
+    def start(
+        self, job: Job, journal: JournalToOpen | None = None, id: str | None = None, budget: Budget | None = None
+    ) -> RunHandle:
         async def work(handle: RunHandle) -> Ending:
-            prepared = await self.prepare(job)
+            prepared = await self.prepare(job, budget)
             with journal or nullcontext(Journal()) as opened:
                 return await self._send(prepared, handle.follow(opened), handle.id)
 
@@ -123,7 +125,7 @@ class Engine(Struct, frozen=True, dict=True):
         *,
         streams: bool = False,
         questions: tuple[Code, ...] = (),
-        readers: Mapping[str, Callable[[Json], Json]] = {},
+        readers: Mapping[str, Reader] = {},
     ) -> RunHandle:
         """Go on with a journal's own documents and input, and today's seats. `adjust` has the last word on those."""
 

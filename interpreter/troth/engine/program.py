@@ -1,8 +1,7 @@
 """A job, the program that it compiles to, and all that is refused before a run sends anything."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from fractions import Fraction
 from functools import lru_cache
 
 from msgspec import Struct
@@ -14,9 +13,9 @@ from ..ir.clauses import JUDGE_SLOT
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import Faults, TrothError, error
 from ..ir.nodes import Composite
-from ..ir.slots import Schema, alternatives, placed_in
+from ..ir.slots import Reader, Schema, alternatives, placed_in
 from ..ir.source import Code, Located, Source
-from ..ir.values import Json, compact, digest, preview
+from ..ir.values import Json, as_number, compact, digest, preview
 from ..ir.wording import suggest
 from ..linker.catalog import Catalog, Entry, split_service
 from ..linker.files import require_real_files
@@ -75,7 +74,7 @@ class Job(Struct, frozen=True, kw_only=True):
     reuses: str | None = None
     # By slot, what a Python caller asks of its replies: their schema, and what its type makes of each.
     schemas: Mapping[str, Json] = {}
-    readers: Mapping[str, Callable[[Json], Json]] = {}
+    readers: Mapping[str, Reader] = {}
     # The inputs that are exact numbers, written as text.
     decimals: tuple[str, ...] = ()
 
@@ -179,13 +178,9 @@ class Compiler:
         names = Names(self._catalog, self._project.seats, assume_seats=True)
         root, given = names.root(self._catalog.open(name, job.beside), service), dict(job.input.value)
         for key in job.decimals:
-            types, text = alternatives(type_of(root, key)), given[key]
-            if (
-                {"number", "integer"} & {*types}
-                and "string" not in types
-                and Fraction(repr(float(text))) == Fraction(text)
-            ):
-                given[key] = int(number) if (number := float(text)).is_integer() and abs(number) < 2**53 else number
+            types, number = alternatives(type_of(root, key)), as_number(given[key])
+            if number is not None and "string" not in types and {"number", "integer"} & {*types}:
+                given[key] = number
         return given
 
     def _key(self, job: Job) -> object:

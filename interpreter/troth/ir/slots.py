@@ -1,13 +1,13 @@
 """What a composite takes: slots and inputs, with their types and the shapes that their schemas allow."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, reduce
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from .source import Code, Node, Span
-from .values import Json, Path
+from .values import DECIMAL, Json, Path, as_number
 
 BASE_TYPES = ("string", "integer", "number", "boolean", "object", "array", "any", "file")
 # A pattern for any type as it is written.
@@ -19,6 +19,9 @@ _FILE = {
 }
 KINDS = frozenset({"string", "number", "boolean", "null", "array", "object"})
 _DEEPEST = 64
+DECIMAL_PATTERN = f"^{DECIMAL.pattern}$"
+# Given a reply's value and the reply as it came, gives the value under a Python type. Raises ValueError.
+Reader = Callable[[Json, Json], Json]
 _MORE_KEYS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
 
 
@@ -162,6 +165,41 @@ def unlisted_keys(
             yield (*path, step), known
         else:
             yield from unlisted_keys(root, part, (_for_part(one, step) for one in found), (*path, step))
+
+
+def with_numbers(root: Json, value: Json, schemas: Iterable[Json]) -> Json:
+    """With a number for each `Decimal` that was written as text. Raises ValueError if that would round it."""
+    found = applying(root, schemas)
+    if (
+        isinstance(value, str)
+        and any(one.get("pattern") == DECIMAL_PATTERN for one in found)
+        and DECIMAL.fullmatch(value)
+    ):
+        if (number := as_number(value)) is None:
+            raise ValueError(f"{value} has more digits than a rule can read")
+        return number
+    if isinstance(value, dict):
+        return {key: with_numbers(root, part, [_for_part(one, key) for one in found]) for key, part in value.items()}
+    if isinstance(value, list):
+        return [with_numbers(root, item, [_for_part(one, at) for one in found]) for at, item in enumerate(value)]
+    return value
+
+
+def with_defaults(root: Json, value: Json, schemas: Iterable[Json]) -> Json:
+    """With the `default` of each field that an object lacks, where only one form of object is allowed."""
+    found = applying(root, schemas)
+    if isinstance(value, list):
+        return [with_defaults(root, item, [_for_part(one, at) for one in found]) for at, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    forms = [one["properties"] for one in found if "properties" in one]
+    fields = forms[0].items() if len(forms) == 1 else ()
+    absent = {
+        key: one["default"] for key, one in fields if key not in value and "default" in one and "writeOnly" not in one
+    }
+    return {
+        key: with_defaults(root, part, [_for_part(one, key) for one in found]) for key, part in value.items()
+    } | absent
 
 
 def _for_part(schema: Json, step: str | int) -> Json:

@@ -1,9 +1,11 @@
 """Python's types as JSON, and back. Pydantic does the work. It is slow to import, and so is this."""
 
 import json
+import math
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Set
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import is_dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -23,9 +25,15 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import SchemaError, core_schema, to_jsonable_python
 
 from .limits import NESTING
-from .values import DECIMAL, TOO_DEEP, Json, as_text, canonical, dotted
+from .slots import DECIMAL_PATTERN, with_defaults
+from .values import DECIMAL, TOO_DEEP, Json, as_number, as_text, canonical, dotted
 
 T = TypeVar("T")
+
+_ANY: TypeAdapter[object] = TypeAdapter(Json)
+_MODES: Json = "json", "python"
+_SECRETS = Secret, SecretStr, SecretBytes
+_UNQUOTED_DECIMAL = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(\d{1,30}\.\d{1,30})')
 
 
 class _Schemas(GenerateJsonSchema):
@@ -36,8 +44,13 @@ class _Schemas(GenerateJsonSchema):
         """Python reads `1_0` as ten, and a guard would not."""
         found = super().decimal_schema(schema)
         for choice in (one for one in found.get("anyOf", ()) if one["type"] == "string"):
-            choice["pattern"] = f"^{DECIMAL.pattern}$"
+            choice["pattern"] = DECIMAL_PATTERN
         return found
+
+    def get_default_value(self, schema: core_schema.WithDefaultSchema) -> object:
+        """Any other factory may give a new value each time."""
+        factory: Json = schema.get("default_factory")
+        return factory() if factory in (list, dict, set) else super().get_default_value(schema)
 
 
 @contextmanager
@@ -68,9 +81,17 @@ class Typed(Generic[T]):
         except Exception as fault:  # A validator is the user's code.
             raise ValueError(f"a validator raised {type(fault).__name__}: {fault}") from fault
 
-    def completed(self, value: Json) -> Json:
-        """The value as it was written, with the type's defaults where it has nothing."""
-        return _filled(value, self._adapter.dump_python(self.read(value), mode="json", by_alias=True, round_trip=True))
+    def completed(self, value: Json, reply: Json) -> Json:
+        """A reply's value, with the type's defaults where it has nothing. Raises ValueError if it does not fit."""
+        if isinstance(reply, str) and canonical(DECIMAL_PATTERN) in canonical(self.schema):
+            for number in (one for one in _UNQUOTED_DECIMAL.findall(reply) if one and as_number(one) is None):
+                if not DECIMAL.fullmatch(value := reply.strip()):
+                    raise ValueError(f"{number} would be rounded, so write it as a string")
+        self.read(value)
+        with suppress(ValueError):
+            self.read(full := with_defaults(self.schema, value, [self.schema]))
+            return full
+        return value
 
 
 _remembered = lru_cache(maxsize=256)(Typed[Json])
@@ -83,16 +104,9 @@ def typed_as(type_: Json) -> Typed[Json]:
     return _remembered(type_) if isinstance(type_, type) else Typed(type_)
 
 
-def _filled(value: Json, full: Json) -> Json:
-    if isinstance(value, dict) and isinstance(full, dict):
-        return {key: _filled(part, full.get(key)) for key, part in value.items()} | {
-            key: part for key, part in full.items() if key not in value
-        }
-    is_same_list = isinstance(value, list) and isinstance(full, list) and len(value) == len(full)
-    return list(map(_filled, value, full)) if is_same_list else value
-
-
 def require_sendable(type_: Json) -> None:
+    if issubclass(type_, _SECRETS):
+        raise TypeError("it would be masked")
     with defining():
         TypeAdapter(type_).json_schema(mode="serialization")
 
@@ -103,12 +117,11 @@ def is_record(value: object) -> bool:
 
 def fields_of(record: object, kept: Callable[[object], bool]) -> dict[str, Json]:
     """A model's or a dataclass's fields as JSON, but for those that are to be `kept` as they are."""
-    adapter: TypeAdapter[object] = TypeAdapter(Json)
-    if not isinstance(whole := adapter.dump_python(record), dict):
+    if not isinstance(whole := _ANY.dump_python(record), dict):
         raise ValueError(f"a {type(record).__name__} has no fields")
     names = {name for name, part in whole.items() if kept(part)}
-    rest = adapter.dump_python(record, mode="json", by_alias=True, exclude=names)
-    return {**rest, **adapter.dump_python(record, by_alias=True, include=names)}
+    rest = _whole(*(_ANY.dump_python(record, mode=mode, by_alias=True, exclude=names) for mode in _MODES))
+    return {**rest, **_ANY.dump_python(record, by_alias=True, include=names)}
 
 
 def converted(value: object, depth: int = 0) -> Json:
@@ -127,9 +140,26 @@ def converted(value: object, depth: int = 0) -> Json:
         return sorted(items, key=canonical) if isinstance(value, Set) else items
     if isinstance(value, Decimal):
         return format(value, "f") if abs(value.adjusted()) < 100 else str(value)
-    if not isinstance(value, bytes | bytearray | Iterator | Secret | SecretStr | SecretBytes | type):
-        return to_jsonable_python(value, by_alias=True, fallback=_refuse)
+    if not isinstance(value, (bytes, bytearray, Iterator, type, *_SECRETS)):
+        sent = to_jsonable_python(value, by_alias=True, fallback=_refuse)
+        return _whole(sent, _ANY.dump_python(value, by_alias=True)) if is_record(value) else sent
     _refuse(value)
+
+
+def _whole(sent: Json, value: Json) -> Json:
+    """What is `sent` of a record, unless Pydantic has masked or dropped a part of the `value`."""
+    if isinstance(value, _SECRETS) and sent == str(value):
+        _refuse(value)
+    if isinstance(value, float) and not math.isfinite(value) and sent is None:
+        raise ValueError(f"{value} is not a finite number")
+    if isinstance(value, dict) and isinstance(sent, dict):
+        if len({as_text(to_jsonable_python(key, fallback=str)) for key in value}) < len(value):
+            raise ValueError("two keys of an object have the same text")
+        for key in value.keys() & sent.keys():
+            _whole(sent[key], value[key])
+    for pair in zip(sent, value, strict=False) if isinstance(value, list | tuple) and isinstance(sent, list) else ():
+        _whole(*pair)
+    return sent
 
 
 def _refuse(value: object) -> NoReturn:

@@ -46,6 +46,16 @@ def as_text(value: Json) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def as_number(decimal: str) -> float | None:
+    """None unless a loop's number can hold it exactly."""
+    from decimal import Decimal  # A worker starts sooner without it.
+
+    number = float(decimal)
+    if Decimal(repr(number)) != Decimal(decimal) or abs(number) > 2**53:
+        return None
+    return int(number) if number.is_integer() else number
+
+
 def preview(value: Json, most: int = 200) -> str:
     return excerpt(json.dumps(value, ensure_ascii=False), most)
 

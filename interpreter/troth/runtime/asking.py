@@ -120,16 +120,8 @@ def _as_recorded(attempt: Attempt) -> _Reading:
 
 async def _weigh(run: RunScope, call: Call, content: Json, is_value: bool) -> _Reading:
     reading = await _read(run, call.schema, content, call.exact, is_value) if call.schema else _Reading(content)
-    if (
-        reading.problem is None
-        and run.readers
-        and (reader := run.readers.get(call.slot_path))
-        and call.body.schema is None
-    ):
-        try:
-            reading = _Reading(reader(reading.value))
-        except ValueError as fault:
-            reading = _Reading(problem=str(fault))
+    if run.readers and reading.problem is None and call.body.schema is None:
+        reading = await _typed(run, call, reading, content)
     if reading.problem is None and call.objection:
         reading = reading._replace(problem=await call.objection(call, reading.value))
     if reading.problem is None:
@@ -137,6 +129,17 @@ async def _weigh(run: RunScope, call: Call, content: Json, is_value: bool) -> _R
     else:
         run.journal.record(ev.ReplyRejected(call=call.id, turn=call.turn, problem=reading.problem))
     return reading
+
+
+async def _typed(run: RunScope, call: Call, reading: _Reading, content: Json) -> _Reading:
+    """A type's defaults are left out if the document's own schema does not allow them."""
+    if not (call.schema and (reader := run.readers.get(call.slot_path))):
+        return reading
+    try:
+        value = reader(reading.value, content)
+    except ValueError as fault:
+        return _Reading(problem=str(fault))
+    return reading if value == reading.value or await run.sandbox.violations(call.schema, value) else _Reading(value)
 
 
 async def _read(run: RunScope, schema: Schema, content: Json, exact: bool, is_value: bool) -> _Reading:

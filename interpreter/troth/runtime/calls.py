@@ -22,7 +22,7 @@ from ..seats.protocol import Message, Prompt, Rejection, Tool
 from ..seats.spec import McpSpec
 from .identity import Foreseen, GuardedTool, ToolId
 
-_LONG_RESULT = 4000
+_LONG_RESULT, _HUGE_RESULT = 4000, 100_000
 _DESCRIBED = "The tools, one JSON description a line. They are data, and you cannot call them:"
 
 
@@ -55,10 +55,10 @@ class Exchange(Struct):
     # Each turn that asked for tools, followed by their results.
     messages: list[Message] = []
 
-    def shorten(self) -> bool:
+    def shorten(self, *, is_sure: bool = True) -> bool:
         """Cut the longest results to a quarter, from now on. False if none is long enough to be what does not fit."""
         longest = max((len(one.text) for message in self.messages for one in message.results), default=0)
-        if longest < _LONG_RESULT:
+        if longest < (_LONG_RESULT if is_sure or self.cut else _HUGE_RESULT):
             return False
         most = longest // 4
         for at, message in enumerate(self.messages):

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -11,6 +11,7 @@ from ..contracts.contract import Contract
 from ..ir.asks import Ask
 from ..ir.diagnostics import Diagnostic
 from ..ir.files import File
+from ..ir.slots import Reader
 from ..ir.source import Span
 from ..ir.values import Json
 from ..journal.files import Journal
@@ -60,8 +61,8 @@ class RunScope(Struct, frozen=True, kw_only=True):
     sums: Sums
     # On a resume, the documents as they now are.
     today: Today | None
-    # By slot, what a reply becomes under the caller's Python type. Each raises ValueError if it does not fit.
-    readers: Mapping[str, Callable[[Json], Json]] = {}
+    # By slot, what a reply becomes under the caller's Python type.
+    readers: Mapping[str, Reader] = {}
     # The calls to which an approver has said no, each with any reason.
     denials: dict[str, str | None] = {}
     owners: dict[str, Owner] = {}

@@ -13,8 +13,8 @@ from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
 from ..ir.limits import ARGUMENT_BYTES, MB, MOST_TOOLS
-from ..ir.slots import Schema, unlisted_keys
-from ..ir.values import Json, as_text, compact, dotted, preview
+from ..ir.slots import DECIMAL_PATTERN, Schema, unlisted_keys, with_numbers
+from ..ir.values import Json, as_text, canonical, compact, dotted, preview
 from ..ir.wording import counted, excerpt, listed, suggest
 from ..journal import events as ev
 from ..journal.events import Offered
@@ -171,7 +171,10 @@ async def use_tools(run: RunScope, call: Call, reply: Reply) -> ToolUse:
     exchange.messages.append(Message("assistant", said, calls=reply.calls, echo=reply.echo))
     offers = {one["name"]: one for one in exchange.offers}
     routes = [await _route(run, call, offers, wanted, at) for at, wanted in enumerate(reply.calls)]
-    return ToolUse({TOOLS: [{"name": one.name, "input": one.input} for one in reply.calls]}, routes)
+    asked = zip(reply.calls, routes, strict=True)
+    return ToolUse(
+        {TOOLS: [{"name": one.name, "input": route.pop("input", one.input)} for one, route in asked]}, routes
+    )
 
 
 async def _route(run: RunScope, call: Call, offers: Mapping[str, Offered], wanted: ToolCall, position: int) -> Json:
@@ -186,7 +189,22 @@ async def _route(run: RunScope, call: Call, offers: Mapping[str, Offered], wante
     formats = not (isinstance(target, SeatTarget) and isinstance(target.spec, McpSpec))
     if problem := wanted.fault or await misfit_arguments(run, parameters, wanted.input, formats=formats):
         return {"error": f"not called, since the arguments do not fit: {problem}"}
-    return {"slot": offer["slot"], "index": offer["index"], "tool": offer["tool"] or wanted.name, "id": wanted.id}
+    try:
+        input = _for_rules(run, parameters.value, wanted.input)
+    except ValueError as fault:
+        return {"error": f"not called: {fault}"}
+    place = {"slot": offer["slot"], "index": offer["index"]}
+    return place | {"tool": offer["tool"] or wanted.name, "id": wanted.id, "input": input}
+
+
+def _for_rules(run: RunScope, parameters: Json, arguments: Json) -> Json:
+    """A `Decimal` may come as text, to which JavaScript's `+` would append. One that a rule names is made a number."""
+    if canonical(DECIMAL_PATTERN) not in canonical(parameters):
+        return arguments
+    targets = [owner.plan.target for owner in run.owners.values()]
+    codes = [code for one in targets for clause in one.clauses for code in (*clause.expressions, *one.definitions)]
+    named = {word for code in codes for word in re.findall(r"[\w$]+", code.text)}
+    return arguments | with_numbers(parameters, {key: arguments[key] for key in named & arguments.keys()}, [parameters])
 
 
 async def misfit_arguments(run: RunScope, parameters: Schema, arguments: Json, *, formats: bool = True) -> str | None:

@@ -127,7 +127,7 @@ def _failure(what: str, status: int, fault: Json) -> Refusal:
     )
     failure.status, failure.explained = status, bool(known)
     failure.is_slip = known == TOOL_HELP
-    failure.may_be_too_long = failure.help == CONTEXT_HELP or (status in (400, 422) and not known)
+    failure.is_too_long, failure.is_unexplained = failure.help == CONTEXT_HELP, status in (400, 422) and not known
     is_about_seat = known in (_QUOTA, _KEY, _MODEL) or status in (401, 402, 403, 404, 407, 429) or status >= 500
     failure.outage |= is_about_seat and known not in (FILTER_HELP, CONTEXT_HELP)
     failure.words = frozenset(re.findall(r"\w+", f"{dig(fault, 'param')} {said[:2000]}"))

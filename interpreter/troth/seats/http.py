@@ -71,7 +71,7 @@ class HttpSeat:
         if spec.room and prompt.estimated_tokens > spec.room:
             message = f"has room for {spec.room:,} tokens, and this prompt is about {prompt.estimated_tokens:,}"
             failure = SeatError(message, "raise the server's context and the seat's `context_tokens`, or send less")
-            failure.may_be_too_long = True
+            failure.is_too_long = True
             raise failure
         wire, endpoint = self._wires[bool(prompt.tools)]
         # Once for the samples of a fan-out. Cache marks depend on what was sent before, so those are never alike.

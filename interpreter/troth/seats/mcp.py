@@ -30,6 +30,8 @@ _CRASHED = re.compile(r"(?:Error executing tool [\w./-]+(?:: (?=E)|$))+")
 _MOST_PAGES = 100
 # With these, a server says that it did not begin the work.
 _NOT_BEGUN = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
+# Unless it says only this, as the official Python package does for a mistake anywhere in a handler.
+_UNSURE = "Invalid request parameters"
 _BY_STATUS = {
     **dict.fromkeys((401, 403), "check the key that the seat's `api_key_env` names"),
     413: "send the tool less",
@@ -98,7 +100,12 @@ class McpSeat:
         is_answer = isinstance(fault, mcp.MCPError) and fault.code != types.CONNECTION_CLOSED
         if not is_answer or (errand.refusal and errand.refusal.status_code in (400, 404)):
             link.retire()
-        if errand.received and isinstance(fault, mcp.MCPError) and fault.code in _NOT_BEGUN:
+        if (
+            errand.received
+            and isinstance(fault, mcp.MCPError)
+            and fault.code in _NOT_BEGUN
+            and fault.message != _UNSURE
+        ):
             return SeatError(f"refused the call: {fault.message}", "correct the arguments")
         if errand.received:
             message = f"gave no result: {_reason(fault, link)}"

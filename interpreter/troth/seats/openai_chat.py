@@ -175,14 +175,15 @@ class _Assembly:
 
 
 def _begins_another(call: Json, id: Json, function: Json) -> bool:
-    """Some servers give every call one index, and some one id too. Others repeat the name in every piece."""
-    if not (function.get("name") and call["function"]["name"]):
+    """Some servers give every call one index, and others every piece a new id. In doubt, there is only one call."""
+    name, before = function.get("name"), "".join(call["function"]["arguments"])
+    if not (name and call["function"]["name"]) or (id and id == call.get("id")):
         return False
-    if id and id != call.get("id", id):
+    if name != call["function"]["name"]:
         return True
     with suppress(ValueError):
-        if as_text(function.get("arguments") or "").lstrip().startswith("{"):
-            return isinstance(json.loads("".join(call["function"]["arguments"])), dict)
+        is_repeat = not id and as_text(function.get("arguments") or "").strip() in ("", before.strip())
+        return isinstance(json.loads(before), dict) and not is_repeat
     return False
 
 

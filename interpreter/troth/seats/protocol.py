@@ -257,8 +257,8 @@ class SeatError(Exception):
     status = 0
     # A higher cap on the reply might have got past it.
     needs_higher_cap = False
-    # A shorter prompt might have.
-    may_be_too_long = False
+    # A shorter prompt would have; or might, since nothing says what was wrong.
+    is_too_long = is_unexplained = False
     # The model fumbled its turn, and may do better if it is asked again.
     is_slip = False
 

@@ -1,45 +1,32 @@
 """A function that takes its arguments by name: its signature is the schema of a tool, and checks each call."""
 
 import inspect
-from collections.abc import Callable
-from functools import partial
 from inspect import Parameter
 from typing import Annotated
 
 from pydantic import ConfigDict, Field, create_model
+from pydantic.fields import FieldInfo
 
 from ..ir.typed import Typed, defining
 from ..ir.values import Json
 
 
 class Signature:
-    """`request` is the name of the parameter that gets the whole call, if one does. Raises TypeError."""
+    """`request` is the name of the parameter that gets the whole call, if one does. No call sets the `fixed`."""
 
-    def __init__(self, function: Callable[..., object], signature: inspect.Signature, request: str | None) -> None:
-        self._signature, self._request = signature, request
-        # What a `partial` has set is not the caller's to change.
-        hidden = {request, *(function.keywords if isinstance(function, partial) else ())}
-        parameters = [one for one in signature.parameters.values() if one.name not in hidden]
+    def __init__(self, signature: inspect.Signature, request: str | None, fixed: set[str]) -> None:
+        self._signature, self._request, self._hidden = signature, request, {request, *fixed}
+        parameters = [one for one in signature.parameters.values() if one.name not in self._hidden]
         for one in (one for one in parameters if one.kind is Parameter.VAR_POSITIONAL):
             raise TypeError(f"`*{one.name}` cannot be given by name")
         named = [one for one in parameters if one.kind is not Parameter.VAR_KEYWORD]
-        self.names, self._hidden = [one.name for one in named], hidden
-        for one in named:
-            try:
-                Typed(_annotation(one))
-            except TypeError as fault:
-                raise TypeError(f"its parameter `{one.name}` has a type that JSON cannot carry: {fault}") from None
-        # A field's own name could be one that a model may not have.
-        fields: dict[str, Json] = {
-            f"field_{at}": (
-                Annotated[_annotation(one), Field(alias=one.name)],
-                ... if one.default is one.empty else one.default,
-            )
-            for at, one in enumerate(named)
-        }
-        config = ConfigDict(extra="forbid" if named == parameters else "allow")
-        with defining():
-            self._typed = Typed(create_model("Arguments", __config__=config, **fields))
+        self.names = [one.name for one in named]
+        try:
+            self._typed = _model_of(named, is_open=named != parameters)
+        except TypeError:
+            for one in named:
+                _require_sendable(one)
+            raise
         self.schema: Json = {key: part for key, part in self._typed.schema.items() if key != "title"}
 
     def bind(self, given: Json, request: object) -> inspect.BoundArguments:
@@ -56,5 +43,22 @@ class Signature:
         return bound
 
 
-def _annotation(parameter: Parameter) -> Json:
-    return Json if parameter.annotation is parameter.empty else parameter.annotation
+def _model_of(parameters: list[Parameter], *, is_open: bool = False) -> Typed[Json]:
+    """The fields are numbered, since a parameter may have a name that a model's field may not."""
+    fields: dict[str, Json] = {}
+    for at, one in enumerate(parameters):
+        type_, default = (
+            Json if one.annotation is one.empty else one.annotation,
+            ... if one.default is one.empty else one.default,
+        )
+        alias = FieldInfo.from_annotated_attribute(type_, default).alias or one.name
+        fields[f"field_{at}"] = Annotated[type_, Field(alias=alias)], default
+    with defining():
+        return Typed(create_model("Arguments", __config__=ConfigDict(extra="allow" if is_open else "forbid"), **fields))
+
+
+def _require_sendable(parameter: Parameter) -> None:
+    try:
+        _model_of([parameter])
+    except TypeError as fault:
+        raise TypeError(f"its parameter `{parameter.name}` has a type that JSON cannot carry: {fault}") from None

@@ -24,7 +24,7 @@ _FILTERED = {"content_filter", "content_filtered", "guardrail_intervened", "safe
 _FUMBLED = {"malformed_function_call", "unexpected_tool_call"}
 # How models write a call, which their server should have turned into one.
 _CALL_MARKUP = re.compile(
-    r"^[ \t]*(?:<\|?(?:\w+:)?(?:tool_calls?(?:_section_begin)?|function_calls|python_tag)\|?>"
+    r"(?:^|(?<=[.!]))[ \t]*(?:<\|?(?:\w+:)?(?:tool_calls?(?:_section_begin)?|function_calls|python_tag)\|?>"
     r"|<function=|\[TOOL_CALLS\]|<\uff5ctool\u2581calls\u2581begin\uff5c>)",
     re.MULTILINE,
 )
@@ -154,7 +154,7 @@ def accepted(reply: Reply, prompt: Prompt, ending: Json, refusal: Json = None) -
         failure = SeatError(
             "had its reply cut off by the model's context", CONTEXT_HELP, kind=Kind.CUT_OFF, reply=reply
         )
-        failure.may_be_too_long = True
+        failure.is_too_long = True
         raise failure
     if any(one in str(ending).lower() for one in _FUMBLED) or (
         word in _WANTS_TOOLS and prompt.tools and not reply.calls
@@ -180,7 +180,7 @@ def _slip(message: str, help: str, reply: Reply) -> SeatError:
 
 
 def _is_call_as_text(text: str, prompt: Prompt) -> bool:
-    """A call begins a line and ends the reply. One that prose quotes is in a fence, or has words after it."""
+    """A call follows a whole line or sentence, and ends the reply. A quoted one is fenced, or has words after it."""
     names = [tool.name for tool in prompt.tools]
     if found := _CALL_MARKUP.search(text):
         is_meant = not found.start() or any(name in text[found.start() :] for name in names)

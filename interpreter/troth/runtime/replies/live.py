@@ -91,7 +91,11 @@ class LiveReplies:
                 await asyncio.sleep(0.5 * tried)
             elif failure.fallback:
                 prompt = replace(prompt, fallbacks=prompt.fallbacks | {failure.fallback})
-            elif failure.may_be_too_long and call.exchange and call.exchange.shorten():
+            elif (
+                (failure.is_too_long or failure.is_unexplained)
+                and call.exchange
+                and call.exchange.shorten(is_sure=failure.is_too_long)
+            ):
                 prompt = replace(call.prompt(), fallbacks=prompt.fallbacks)
             elif failure.is_slip and prompt.tools and slips < _RESENDS:
                 slips += 1
