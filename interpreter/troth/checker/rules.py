@@ -1,12 +1,13 @@
 """The rules that need only the document: about its calls, its state, its Definitions and its clauses."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from ..documents.schemas import misfits
-from ..ir.clauses import Clause, FlowRule, Scope, approvers
+from ..ir.clauses import FlowRule, Scope, approvers
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import not_found
 from ..ir.nodes import Composite, Program
@@ -18,9 +19,12 @@ from ..linker.catalog import Entry
 from ..linker.names import Names, assumed_seat
 from ..linker.plan import CompositeTarget, Plan, SeatTarget
 from ..loops.definitions import Definitions, definitions_in, is_built_in, place_among, texts_of
-from ..loops.expressions import CHECK_NAMES, free_variables, members_read, variables_bound
+from ..loops.expressions import CHECK_NAMES, free_variables, members_read, reads_the_run, variables_bound
 from ..loops.summary import Summary, summarise
+from ..rules.allow import Allow
+from ..rules.check import Check
 from ..rules.grammar import unknown_name
+from ..rules.judge import Judge
 from ..sandbox.syntax import built_in_names
 from . import syntax
 from .replies import misread_replies
@@ -208,11 +212,24 @@ def _faults_of(
             yield Diagnostic(Kind.CLAUSE_NAME, message, place, "use only its arguments, constants and plain functions")
 
 
-def _unchecked_clauses(clauses: tuple[Clause, ...]) -> Iterator[Diagnostic]:
-    for clause in clauses:
-        if not (clause.rules or clause.promised_field) and clause.note is None and clause.waived is None:
-            help = "add a rule under it, such as `check:` or `hide:`; or `note` if it cannot be checked"
+def _unchecked_clauses(document: Composite | Program) -> Iterator[Diagnostic]:
+    help = "add a rule under it, such as `check:` or `hide:`; or `note` if it cannot be checked"
+    if isinstance(document, Composite):
+        help += f". To have rules proposed: troth draft {shlex.quote(document.path)} --model SEAT"
+    for clause in document.clauses:
+        if clause.is_bare and not clause.promised_field:
             yield Diagnostic(Kind.UNCHECKED, "nothing enforces this clause", clause.span, help)
+
+
+def _idle_rules(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
+    """`allow: SLOT if false` is a way to say never."""
+    definitions = definitions_in(texts_of(composite.definitions))
+    for rule in (rule for clause in composite.clauses for rule in clause.rules):
+        if isinstance(rule, Check | Judge) or (isinstance(rule, Allow) and rule.code.text != "false"):
+            used = (one.piece.text for one in definitions.needed(definitions.mentioned_in(rule.code.text)))
+            if not reads_the_run(rule.code.text, *used):
+                help = "test `input`, `calls`, `state` or `result`; or write `note:` if the clause cannot be checked"
+                yield Diagnostic(Kind.READS_NOTHING, "this rule reads nothing from the run", rule.code.span, help)
 
 
 def _unknown_names(composite: Composite, summary: Summary, *, knows_lanes: bool = True) -> Iterator[Diagnostic]:
@@ -269,6 +286,7 @@ _LOOP_RULES = (
     _unknown_names,
     _undefined_names,
     _unusable_definitions,
+    _idle_rules,
 )
 
 
@@ -276,7 +294,7 @@ def findings(entry: Entry, *, has_loop: bool = True) -> list[Diagnostic]:
     document, found = entry.document, list(entry.warnings)
     if isinstance(document, Composite | Program):
         found += syntax.definition_syntax(document.definitions)
-        found += _unchecked_clauses(document.clauses)
+        found += _unchecked_clauses(document)
     if isinstance(document, Composite):
         found += syntax.template_syntax(document)
         found += syntax.layout_syntax(document)
@@ -318,6 +336,7 @@ def _program_findings(target: CompositeTarget) -> list[Diagnostic]:
         *_unknown_names(whole, summary),
         *_undefined_names(whole, summary),
         *_unusable_definitions(whole, summary),
+        *_idle_rules(whole, summary),
     ]
 
 

@@ -12,6 +12,7 @@ _COMMANDS = {
     "run": "Run a composite or a program.",
     "check": "Check documents without running them.",
     "test": "Run offline cases, and mutate loops against them.",
+    "draft": "Propose rules for clauses that have only English.",
     "new": "Write a new composite and its test.",
     "list": "List the documents that can be run by name.",
     "show": "Show a document's inputs, slots and clauses.",
@@ -32,7 +33,7 @@ _COMMANDS = {
     "worker": "Serve batch and eval rows from a Temporal cluster.",
     "completion": "Print a shell's completion script.",
 }
-_RUN_LOOPS = ("run", "test", "resume", "replay", "case", "report", "batch", "eval", "serve")
+_RUN_LOOPS = ("run", "test", "draft", "resume", "replay", "case", "report", "batch", "eval", "serve")
 _OPEN_FILES = 10_240
 
 

@@ -1,29 +1,14 @@
 import click
-import yaml
 
+from ..documents.yaml_writer import as_yaml
 from ..engine.engine import open_engine
 from ..ir.values import Json
 from ..journal.files import read_journal
 from ..linker.project import find_project
-from ..reports.text import inert
 from ..testing.recording import case_of
 from .output import say
 from .recorded import find_run
 from .session import foreground
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        """In double quotes, a text is escaped, and so is the same to every reader and no command to a terminal."""
-        is_plain = data[:1].isalpha() or data[:1] == "$"
-        style = '"' if inert(data) != data or "\x85" in data else "|" if "\n" in data else None if is_plain else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
 
 
 @click.command()
@@ -40,7 +25,7 @@ def command(run: str) -> None:
             return await case_of(engine, history)
 
     tests, is_faithful = foreground(write())
-    click.echo(yaml.dump(tests, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120), nl=False)
+    click.echo(as_yaml(tests), nl=False)
     if history.started.files:
         say("The case names the run's input files: put a copy of each beside it.")
     if not is_faithful:

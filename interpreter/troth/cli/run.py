@@ -94,7 +94,7 @@ def command(
         require_writable({"report": reports}, [input_file, script, journal, *contracts, *files_set(settings)])
         project = configure(model=model, contracts=contracts, limits=limits)
         if dry:
-            _conclude_dry_run(foreground(rehearse(project)), as_json)
+            conclude_dry_run(foreground(rehearse(project)), as_json)
         path = None if no_journal else Path(journal or runs_folder(project.root) / f"{id}.jsonl")
         ending = foreground(run(project, path))
     except TrothError as fault:
@@ -102,7 +102,7 @@ def command(
     post_run.conclude(ending, path, project.privacy, as_json=as_json)
 
 
-def _conclude_dry_run(dry: DryRun, as_json: bool) -> NoReturn:
+def conclude_dry_run(dry: DryRun, as_json: bool) -> NoReturn:
     if dry.forecast is None:
         conclude(Ending(dry.run), None, as_json=as_json)
     if as_json:

@@ -188,6 +188,22 @@ _EXPECT = record(
 _CASE = record({"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"])
 TESTS = record({"subject": WORD, "cases": {"type": "array", "items": _CASE, "minItems": 1}}, ["subject", "cases"])
 
+_EDIT = record({"find": WORD, "replace": TEXT}, ["find", "replace"])
+# A rule such as `check: true` is for the gate to turn down.
+_PROPOSED = _ENFORCEMENTS | {name: one_or_more(either(WORD, FLAG)) for name in rules.KINDS}
+_PROPOSAL = record(
+    {"match": WORD} | _PROPOSED | {"violations": list_of(_EDIT) | {"maxItems": 20}, "fix": _EDIT}, ["match"]
+)
+_EXAMPLE = record({key: part for key, part in _CASE["properties"].items() if key != "journal"})
+DRAFT = record(
+    {
+        "subject": WORD,
+        "examples": list_of(_EXAMPLE) | {"maxItems": 50},
+        "clauses": list_of(_PROPOSAL) | {"maxItems": 500},
+    },
+    ["subject", "examples", "clauses"],
+)
+
 _NUMBER = {"type": "number"}
 _THRESHOLD = either(_NUMBER, record({"min": _NUMBER, "max": _NUMBER}) | {"minProperties": 1})
 EVAL = record(
@@ -208,6 +224,7 @@ PUBLISHED = {
         "contract": SIDECAR,
         "test": TESTS,
         "eval": EVAL,
+        "draft": DRAFT,
         "project": _project(either(WORD, *SEATS.values())),
     }.items()
 }

@@ -24,7 +24,7 @@ from .yaml_reader import read_data, read_yaml
 
 _YAML_SUFFIXES = (".yaml", ".yml")
 SUFFIXES = (".md", *_YAML_SUFFIXES, ".txt")
-_COMPANION = re.compile(r"\.(contract|test|eval)\.ya?ml$", re.IGNORECASE)
+_COMPANION = re.compile(r"\.(contract|test|eval|draft)\.ya?ml$", re.IGNORECASE)
 _NEAR_COMPANION = re.compile(r"(.+?)(?:\.md|\.ya?ml)?[._-]([a-z]+)\.(?:ya?ml|json)(?:\.txt)?", re.IGNORECASE)
 _KIND_LINE = re.compile(r"^kind: *[\"']?([\w-]+)", re.MULTILINE)
 _ANY_KIND = re.compile(r"""(?m)(?:^|["'{])kind["']? *: *["']?([\w-]+)""")
@@ -36,7 +36,7 @@ class Parsed(NamedTuple):
 
 
 def companion_kind(path: str) -> str | None:
-    """`contract`, `test` or `eval`, for a file that goes with a document."""
+    """`contract`, `test`, `eval` or `draft`, for a file that goes with a document."""
     match = _COMPANION.search(path)
     return match[1].lower() if match else None
 
@@ -63,7 +63,9 @@ def parse_document(source: Source) -> Parsed:
         message = f"{source.path} is longer than the limit of {DOCUMENT_LINES:,} lines"
         raise error(Kind.TOO_LARGE, message, None, "split it, or pass the bulk of it as input")
     if kind := companion_kind(source.path):
-        help = {"contract": "pass it with --contract"}.get(kind, f"run it with `troth {kind}`")
+        help = {"contract": "pass it with --contract", "draft": "pass it to `troth draft DOC --verify`"}.get(
+            kind, f"run it with `troth {kind}`"
+        )
         raise error(Kind.USAGE, f"{source.path} is a {kind} file, not a document", None, help)
     errors, parsed = ParseErrors(), None
     with errors.faults.collected():

@@ -158,11 +158,13 @@ class Clause(Node, frozen=True, kw_only=True):
         return [f"{rule} ({remark(rule)})" if isinstance(rule, FlowRule) else str(rule) for rule in self.rules]
 
     @property
+    def is_bare(self) -> bool:
+        return not self.rules and self.note is None and self.waived is None
+
+    @property
     def promised_field(self) -> str | None:
         """The state field that must be set, for a clause with nothing under it."""
-        if self.rules or self.note is not None or self.waived is not None:
-            return None
-        match = _PROMISE.match(self.text)
+        match = self.is_bare and _PROMISE.match(self.text)
         return match[1] if match else None
 
 

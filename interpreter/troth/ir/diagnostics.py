@@ -81,7 +81,7 @@ class Kind(Enum):
     NEVER_CALLED = "W102", "The loop never calls a slot."
     UNDECLARED_FIELD = "W103", "The loop reads a state field that is neither declared nor assigned."
     SLOT_COMPARED = "W104", "A slot's value is a boxed string, so `===` never equals it to a name."
-    UNCHECKED = "W110", "A clause has no rule. Add one, mark it `note`, or waive it in a sidecar."
+    UNCHECKED = "W110", "A clause has no rule. Add one, or have `troth draft` propose one; mark it `note`; or waive it."
     NEVER_SENT = "W111", "The loop returned before a call it made could be sent: an `await` is missing."
     STAND_IN = "W112", "A scripted or dry run met an undefined name, and treated it as a seat."
     WAS_FAILURE_IGNORED = "W113", "Only in runs recorded by 0.1: a loop went on with a child's failure. See E413."
@@ -103,6 +103,7 @@ class Kind(Enum):
         "W125",
         "Part of a tool's result was left out: it was too large for the model, or of a kind it cannot take.",
     )
+    READS_NOTHING = "W126", "A rule reads nothing from the run, so it says the same of every run and checks nothing."
 
     def __init__(self, code: str, explanation: str) -> None:
         self.code = code

@@ -39,6 +39,10 @@ class Proofs:
     def is_proved(self, rule: FlowRule) -> bool:
         return self._findings[rule].verdict == "proved"
 
+    def may_leak(self, rule: FlowRule) -> bool:
+        """Whether a path was found, rather than only code that the prover cannot follow."""
+        return self._findings[rule].verdict == "possible leak"
+
     @cached_property
     def refusals(self) -> list[Diagnostic]:
         return [*(self._refusal(rule) for rule in self.rules if not self.is_proved(rule)), *self._telling_redactions()]
@@ -131,7 +135,7 @@ class Proofs:
 
     def _refusal(self, rule: FlowRule) -> Diagnostic:
         finding, target = self._findings[rule], self._target
-        is_leak = finding.verdict == "possible leak"
+        is_leak = self.may_leak(rule)
         elsewhere = ((target.config.get(rule.source.name) if is_leak else None) or rule).span
         steps = []
         for piece, text, in_loop in finding.steps:

@@ -13,6 +13,7 @@ _SELF_EVIDENT = ("string", "number", "true", "false", "null", "undefined", "rege
 _LEAD_ANYWHERE = ("state", "this", "globalThis", "eval", "Function", "arguments")
 _OPERATORS = ("!", "==", "===", "!=", "!==", "<", "<=", ">", ">=", "in")
 _TESTS = (*_OPERATORS, "includes", "every", "some", "test", "startsWith", "endsWith")
+_SEARCHES = ("includes", "indexOf", "startsWith", "endsWith", "match", "search", "test", "exec")
 _HELPERS = ("identical", "receives", "concurrent", "before", "same", "exactlyOnce", "vouched")
 _READERS = ("within", "host", "domain", "emails", "links", "numbers", "quoted")
 CHECK_NAMES = ("input", "calls", "state", "result", *_HELPERS, *_READERS, "digest", "render")
@@ -165,6 +166,22 @@ def data_read(*codes: str) -> frozenset[str]:
             elif name in _LEAD_ANYWHERE or "\\" in name:
                 found.add("state")
     return frozenset(found)
+
+
+def reads_the_run(*codes: str) -> bool:
+    nodes = (node for code in codes for node in js.syntax(code).all("identifier", "shorthand_property_identifier"))
+    return bool(data_read(*codes)) or any(js.text_of(node) in ("result", "call") for node in nodes)
+
+
+def words_sought(expression: str) -> Iterator[str]:
+    """The words that it searches a text for, as they are written."""
+    for node in js.syntax(expression).all("call_expression"):
+        called = js.field(node, "function")
+        method = js.member(called)
+        if js.text_of(called) == "receives" or (method and method[1] in _SEARCHES):
+            operands = [*js.arguments(node), *([method[0]] if method and method[1] in ("test", "exec") else ())]
+            literals = (js.text_of(one) for one in operands if one.type == "regex" or js.string_value(one))
+            yield from (text for text in literals if re.search(r"(?<!\\)[^\W\d]{2}", text[: text.rfind(text[0])]))
 
 
 def arguments_read(expression: str) -> Iterator[tuple[str, Piece]]:
