@@ -65,6 +65,9 @@ def accept(*clauses, doc=None, **options):
         ({"violations": [DROPPED, TOLD]}, "partial", "catches 1 of 2"),
         ({"violations": [DROPPED, {"find": "absent", "replace": ""}]}, "partial", "catches 1 of 2"),
         ({"check": f"{RULE} && calls.examiner[0].brief.includes('Mark')"}, "partial", "catches 2 of 2"),
+        ({"check": f"{RULE} && !['key'].some(word => input.question.includes(word))"}, "partial", "catches 2 of 2"),
+        ({"check": f"{RULE} && Object.keys(input).includes('key')"}, "kept", "catches 2 of 2"),
+        ({"violations": [DROPPED, DROPPED]}, "kept", "catches 1 of 1"),
         ({"check": True}, "rejected", "reads nothing"),
         ({"check": [RULE, "1 < 2"]}, "rejected", "reads nothing"),
         ({"check": "calls.student.length >= 0"}, "rejected", "catches no violation"),
@@ -113,6 +116,36 @@ def test_each_rule_is_tried_alone():
     assert [one["verdict"] for one in rulings(GOOD, idle, doc=doc)] == ["kept", "rejected"]
 
 
+def test_an_edit_that_uses_up_the_replies_is_not_caught_even_by_an_invariant():
+    again = {"find": "return", "replace": "await rlm('x', null, { use: student }); return"}
+    [found] = rulings({"match": "sees the key", "check": "calls.student.length <= 1", "violations": [again]})
+    assert found["verdict"] == "rejected"
+
+
+def test_a_rule_that_is_fitted_to_the_examples_numbers_is_rejected():
+    loop = "for (let n = 0; n < rounds; n++) await rlm('Go.', null, { use: worker });"
+    doc = composite(loop, name="exam", config={"rounds": "integer"}, ensures=["At most `rounds` calls"])
+    examples = [
+        {"input": {"rounds": n}, "replies": {"worker": [{"$reply": "ok", "$repeat": "always"}]}} for n in (1, 2, 3)
+    ]
+    entry = {"match": "At most", "violations": [{"find": "n < rounds", "replace": "n <= rounds"}]}
+    tried = [entry | {"check": f"calls.worker.length <= {most}"} for most in ("3", "input.rounds")]
+    assert [one["verdict"] for one in rulings(*tried, doc=doc, examples=examples)] == ["rejected", "kept"]
+
+
+def test_dates_and_lengths_survive_rewording():
+    examples = [one | {"input": one["input"] | {"key": "2030-02-01T10:00:00Z"}} for one in EXAMPLES]
+    check = f"{RULE} && Date.parse(input.key) > 0 && input.question.length === 12"
+    assert rulings(GOOD | {"check": check}, examples=examples)[0]["verdict"] == "kept"
+
+
+def test_a_rule_that_only_throws_or_a_fix_that_crashes_shows_no_bug():
+    throws = GOOD | {"check": "calls.student[0].records.length >= 0", "fix": {"find": "null", "replace": "[]"}}
+    crash = {"find": "return mark.passed", "replace": "return mark.passed ? 'yes' : nowhere"}
+    found = rulings(throws, GOOD | {"check": "result === 'yes'", "fix": crash})
+    assert [one["verdict"] for one in found] == ["rejected", "rejected"]
+
+
 def test_a_match_in_both_sections_must_hold_in_both():
     [found] = rulings(GOOD | {"check": f"calls.examiner.length === 1 && {RULE}"}, doc=exam(invariants=[OWN]))
     assert found["verdict"] == "rejected"
@@ -127,6 +160,14 @@ def test_a_rule_must_not_break_a_test_that_is_there():
     case = EXAMPLES[0] | {"name": "long", "input": {"question": "Why? " * 20, "key": "so"}}
     write("exam.test.yaml", {"subject": "exam", "cases": [case]})
     assert 'the test "long"' in rulings(GOOD | {"check": f"{RULE} && input.question.length < 50"})[0]["why"]
+
+
+def test_a_rule_must_not_break_a_test_of_a_run_that_fails():
+    down = {"name": "down", "input": EXAMPLES[0]["input"], "replies": {"student": [{"$error": "down"}]}}
+    write("exam.test.yaml", {"subject": "exam", "cases": [down | {"expect": {"code": "E401"}}]})
+    entry = HIDDEN | {"check": "calls.student.every(call => call.error === null)"}
+    doc = exam(LOOP.replace("student });", "student }).catch(() => rlm('Again.', null, { use: examiner }));"))
+    assert 'the test "down"' in rulings(entry, doc=doc)[0]["why"]
 
 
 def test_a_bug_comes_first_with_its_example_and_its_fix_and_is_not_accepted():
@@ -242,7 +283,12 @@ def model(provider):
             "author": {
                 "clauses": [{"clause": n, "rules": rules[n - 1], "leaves_out": "", "fix": None} for n in (1, 2)]
             },
-            "saboteur": {"clauses": [{"clause": 1, "edits": [TOLD]}, {"clause": 2, "edits": [DROPPED, SWAPPED]}]},
+            "saboteur": {
+                "clauses": [
+                    {"clause": 1, "edits": [TOLD, TOLD | {"replace": "rlm(key,"}]},
+                    {"clause": 2, "edits": [DROPPED, SWAPPED]},
+                ]
+            },
         }[role_of(seen)]
 
     provider.answer = answer
@@ -277,6 +323,21 @@ def test_troth_resume_finishes_a_drafting_run(model):
     assert cli("resume", "last").status == 0
     assert cli("draft", "exam.yaml", "--model", "ours", "--reuse", "last").status == 0
     assert sorted(map(role_of, model.seen)) == ["author", "author", "saboteur", "tester", "tester"]
+
+
+def test_a_botched_repair_leaves_the_draft_and_one_violation_leaves_a_doubt(model):
+    def answer(seen):
+        if "to_write_again" in seen.prompt:
+            return "junk"
+        return {"clauses": [{"clause": 1, "edits": [TOLD]}]} if role_of(seen) == "saboteur" else usual(seen)
+
+    usual, model.answer = model.answer, answer
+    assert [one["verdict"] for one in cli("draft", exam(), "--model", "ours", "--json").json] == ["partial", "rejected"]
+
+
+def test_a_limit_is_on_the_drafting_and_not_on_the_examples(model):
+    write("troth.yaml", {"limits": {"calls": 1}})
+    assert rulings(GOOD)[0]["verdict"] == "kept"
 
 
 def test_with_nothing_to_draft_nothing_is_sent(model):

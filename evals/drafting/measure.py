@@ -6,8 +6,8 @@ The replies in replies/ were written by a model that was given each prompt and n
 has no reply yet is written to that folder. With --local, the embedded model plays those roles. A DOC is a library
 composite's name, or the path of another document.
 
-Drafting sees no test of the library's. Those are kept for afterwards: a rule that breaks one of their runs is wrong, and
---mutate counts the mutants that a clause catches on them.
+Drafting sees no test of the library's. Those are kept for afterwards: a rule that breaks one of their runs is wrong,
+and --mutate counts the mutants that a clause catches on them.
 """
 
 import argparse

@@ -149,24 +149,31 @@ class _Drafting:
         found, usage = await self._review(first.run.result), first.run.usage
         if (faults := repairs(found)) and not job.stand_in:
             again = replace(job, input=Located(job.input.value | faults | {"repairing": True}, job.input.marks))
-            second, _ = await self._run(reusing(again, journal))
-            found, usage = await self._review(merged(found, second.run.result)), usage + second.run.usage
+            second, _ = await self._run(reusing(again, journal), is_repair=True)
+            usage += second.run.usage
+            found = await self._review(merged(found, second.run.result)) if second.run.status == "ok" else found
         write_file(self._path, _HEAD + as_yaml(pruned(found)))
         say(f"{dim('usage')}  {usage_line(usage)}\n{dim('draft')}  {one_line(self._path)}\n")
 
     async def _review(self, draft: Json) -> Review:
         return await review(self._engine, self._composite, Source(self._path, as_yaml(draft)))
 
-    async def _run(self, job: Job) -> tuple[Ending, Path]:
+    async def _run(self, job: Job, *, is_repair: bool = False) -> tuple[Ending, Path]:
+        """Ends the command unless the run is `ok`, or is a repair that the model has merely botched."""
         project, id = self._engine.project, new_run_id()
         journal = runs_folder(project.root) / f"{id}.jsonl"
         with redirect_stdout(sys.stderr):
             ending = await watch(self._engine.start(job, create_journal(journal), id, self._budget), project.privacy)
-        if ending.run.status != "ok":
-            print_run(ending.run, as_json=False)
+        run = ending.run
+        if is_repair and run.cause is Kind.REPLY_SHAPE:
+            say(f"The draft stands without its repairs: {one_line(run.diagnostics[0].message)}")
+        elif run.status != "ok":
+            print_run(run, as_json=False)
             if not (ending.refused or job.stand_in):
-                say(f"{dim('go on  ')}  repeat this command with --reuse {id}")
-            sys.exit(EXIT_STATUS[ending.run.status])
+                # A reply that was no use would be reused like any other.
+                first = f"troth resume {id}, and then " * (run.cause is Kind.REPLY_SHAPE)
+                say(f"{dim('go on  ')}  {first}repeat this command with --reuse {id}")
+            sys.exit(EXIT_STATUS[run.status])
         return ending, journal
 
 

@@ -46,13 +46,19 @@ async def accept(engine: Engine, found: Review) -> Accepted:
     embedded = {path: Source(path, text) for path, text in texts.items()}
     # A document that is embedded has just the sidecars that are embedded with it.
     embedded |= {composite.path: composite.span.source} if entries else {}
-    engine = engine.variant(catalog=Catalog(engine.catalog.paths, engine.catalog.contracts, embedded))
+    before, engine = engine, engine.variant(catalog=Catalog(engine.catalog.paths, engine.catalog.contracts, embedded))
     subject, cases = os.path.basename(composite.path), list[Json]()
     known = read_cases(tests) if os.path.exists(tests) else []
     if known and engine.catalog.open(known[0].subject.value, tests).document.path != composite.path:
         message = f"{tests} tests `{known[0].subject.value}`, so the examples do not belong there"
         raise error(Kind.USAGE, message, known[0].subject.span, "give that file another name")
     engine.catalog.open(composite.path)
+    for own in known if entries else ():
+        if (failures := (await try_case(engine, own)).failures) and not (await try_case(before, own)).failures:
+            message = f'with these rules, the test "{own.name}" would fail: {failures[-1].message}'
+            raise error(
+                Kind.EXPECTATION, message, own.written.span, "nothing was added; delete that rule from the draft"
+            )
     is_any_sound = any(one.verdict in ("kept", "partial") for one in found.rulings)
     for trial in (one for one in found.examples if one.returned and is_any_sound):
         others = [*(one.written.value for one in known), *cases]
@@ -79,6 +85,8 @@ def _entry(ruling: Ruling, left: list[str]) -> Iterator[Json]:
             yield {"match": ruling.entry["match"]} | ruling.rules | note
         else:
             left.append(f'"{ruling.entry["match"]}" has a rule, a note or a waiver already')
+    else:
+        left.append(f'"{ruling.entry["match"]}" is rejected: {ruling.why}')
 
 
 def _case(trial: Trial, taken: set[str]) -> Json:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,7 +26,7 @@ from ..loops.expressions import quoted_parts, words_sought
 from ..rules import KINDS
 from ..rules.never import Never
 from ..testing.cases import read_cases
-from .rewording import reworded
+from .rewording import variants
 from .trials import Bench, Example, Trial, edited
 
 Verdict = Literal["violated", "kept", "partial", "rejected"]
@@ -37,6 +37,8 @@ class Violation(Struct, frozen=True):
     """An edit that should break a clause. It has a `flaw` if it could show nothing, whatever the rule."""
 
     edit: Json
+    # The examples on which the edited loop still comes to its end. Only there can a rule catch it.
+    runs_on: list[Example] = []
     caught_on: str | None = None
     flaw: str | None = None
     missed: str = "the rule stays true"
@@ -45,8 +47,8 @@ class Violation(Struct, frozen=True):
 class Ruling(Struct, frozen=True, kw_only=True):
     """What the gate makes of one entry of a draft.
 
-    `leaves_out` becomes the clause's note. A rule has a `fault` if it fails on the loop as written, and `shown_by` is
-    then the example on which it does.
+    `leaves_out` becomes the clause's note. A rule has a `fault` if it fails on the loop as written, unless that is
+    the loop's bug, which is `shown_by` an example.
     """
 
     entry: Json
@@ -104,9 +106,8 @@ async def review(engine: Engine, composite: Composite, source: Source) -> Review
     written = enumerate(draft.get("examples"), 1)
     plain = await bench.run([Example(one.get("name", f"example {number}").value, one) for number, one in written])
     usable = [one for one in plain if one.returned]
-    others = [other for one in usable if (other := await reworded(bench, one.example))]
-    tested = [one.example for one in await bench.run(list(_own_cases(engine, composite))) if one.returned]
-    gate = _Gate(bench, usable, [*(one.example for one in usable), *others, *tested])
+    others = [other for one in usable async for other in variants(bench, one.example)]
+    gate = _Gate(bench, usable, [*usable, *others, *await bench.run(list(_own_cases(engine, composite)))])
     return Review(composite, plain, [await gate.rule_on(entry) for entry in draft.get("clauses")])
 
 
@@ -114,16 +115,27 @@ def _own_cases(engine: Engine, composite: Composite) -> Iterator[Example]:
     """A rule must not break a test that passes, either."""
     with suppress(TrothError):
         for case in read_cases(companion(composite, "test")):
-            if engine.catalog.open(case.subject.value, case.file).document is composite:
+            is_own = engine.catalog.open(case.subject.value, case.file).document is composite
+            expected = case.written.get("expect", {}).value
+            if is_own and not (
+                expected.get("status") == "broken" or "broken" in expected or "journal" in case.written.value
+            ):
                 yield Example(f'the test "{case.name}"', case.written)
 
 
+class _Failure(NamedTuple):
+    """With no `trial`, the rule was refused before any."""
+
+    why: str
+    trial: Trial | None
+
+
 class _Gate(Struct, frozen=True):
-    """`usable` are the draft's examples that run. A rule must be true on all of `examples`."""
+    """`usable` are the draft's examples that run. A rule must be true on all of `runs`, as far as each gets."""
 
     bench: Bench
     usable: list[Trial]
-    examples: list[Example]
+    runs: list[Trial]
 
     async def rule_on(self, entry: Located) -> Ruling:
         ruling, composite = Ruling(entry=entry.value), self.bench.composite
@@ -132,7 +144,8 @@ class _Gate(Struct, frozen=True):
                 section="ensures", text=" ".join(entry.value["match"].split()), span=entry.get("match").span
             )
             ruling = replace(ruling, clauses=tuple(composite.clauses[at] for at in clauses_matched(wanted, composite)))
-            ruling = replace(ruling, violations=[await self._inspected(one.value) for one in entry.get("violations")])
+            edits = {canonical(one.value): one.value for one in entry.get("violations")}.values()
+            ruling = replace(ruling, violations=[await self._inspected(edit) for edit in edits])
             if not ruling.rules:
                 why = "no run can show it" if "note" in entry.value else "it has no rule"
                 return replace(ruling, why=why, leaves_out=_note_in(entry.value))
@@ -140,61 +153,79 @@ class _Gate(Struct, frozen=True):
         except TrothError as fault:
             return replace(ruling, why=fault.cause.message, fault=fault.cause.message)
         if failure := await self._failure(clauses):
-            return await self._failed(replace(ruling, why=failure[0], fault=failure[0], shown_by=failure[1]), clauses)
+            return await self._failed(replace(ruling, why=failure.why, fault=failure.why), clauses, failure)
         ruling = replace(ruling, violations=[await self._tried(one, clauses) for one in ruling.violations])
         return self._graded(ruling, clauses)
 
-    async def _failure(self, clauses: tuple[Clause, ...], loop: str | None = None) -> tuple[str, Example | None] | None:
-        """Why the rule cannot stand on this loop, if it cannot."""
-        form = self.bench.form(loop, clauses)
-        for found in findings(Entry(replace(form, ignored=frozenset()), (), ())):
+    async def _failure(self, clauses: tuple[Clause, ...], fixed: str | None = None) -> _Failure | None:
+        """Why the rule cannot stand on the loop, if it cannot. One that is `fixed` may want other replies."""
+        for found in findings(Entry(replace(self.bench.form(fixed, clauses), ignored=frozenset()), (), ())):
             is_grave = found.severity == "error" or found.kind is Kind.READS_NOTHING
             if is_grave and found.span and found.span.source is clauses[0].rules[0].span.source:
-                return f"{found.message} ({found.help})", self.examples[0] if self.examples else None
-        for trial in await self.bench.run(self.examples, loop, clauses):
-            if trial.breaches or not (trial.returned or loop):
-                return f"on {trial.example.name}, {trial.trouble}", trial.example
+                return _Failure(f"{found.message} ({found.help})", None)
+        trials = await self.bench.run([one.example for one in self.runs], fixed, clauses)
+        for trial, before in zip(trials, self.runs, strict=False):
+            is_excused = not before.returned or (fixed and trial.ending.run.cause is Kind.SCRIPT)
+            if trial.breaches or not (trial.returned or is_excused):
+                return _Failure(
+                    trial.trouble
+                    if trial.ending.run.cause is Kind.NOT_PROVED
+                    else f"on {trial.example.name}, {trial.trouble}",
+                    trial,
+                )
         return None
 
-    async def _failed(self, ruling: Ruling, clauses: tuple[Clause, ...]) -> Ruling:
-        if not ("fix" in ruling.entry and ruling.shown_by):
+    async def _failed(self, ruling: Ruling, clauses: tuple[Clause, ...], failure: _Failure) -> Ruling:
+        if not ("fix" in ruling.entry and self.usable):
             return ruling
         try:
-            loop = edited(self.bench.composite.loop.text, ruling.entry["fix"])
+            shown_by = await self._mended(ruling, clauses, failure.trial)
         except ValueError as fault:
-            why = f"{ruling.why}. Its `fix` cannot be made: {fault}"
+            why = f"{ruling.why}. Its `fix` shows no bug: {fault}"
             return replace(ruling, why=why, fault=why)
-        [fixed] = await self.bench.run([ruling.shown_by], loop, clauses)
-        if failure := await self._failure(clauses, loop) or (None if fixed.returned else (fixed.trouble, None)):
-            why = f"{ruling.why}. With its `fix`, it fails too: {failure[0]}"
-            return replace(ruling, why=why, fault=why)
-        return replace(ruling, verdict="violated", fault=None)
+        return replace(ruling, verdict="violated", fault=None, shown_by=shown_by)
 
-    async def _inspected(self, edit: Json) -> Violation:
+    async def _mended(self, ruling: Ruling, clauses: tuple[Clause, ...], failed: Trial | None) -> Example:
+        """The example that shows the bug. Raises ValueError unless the rule's `fix` mends one."""
+        loop = edited(self.bench.composite.loop.text, ruling.entry["fix"])
+        if failure := await self._failure(clauses, loop):
+            raise ValueError(failure.why)
+        # A proof, or a name that is never set, fails on every example alike.
+        before = [failed] if failed and failed.ending.run.cause is not Kind.NOT_PROVED else self.usable
+        after = [one for one in await self.bench.run([one.example for one in before], loop) if one.returned]
+        if not after:
+            raise ValueError("the example no longer runs")
+        if not (failed and failed.is_false):  # Any rule can throw, so it must show that it can also be false.
+            edits = [await self._inspected(one.edit, loop) for one in ruling.violations]
+            if not any([(await self._tried(one, clauses, loop)).caught_on for one in edits]):
+                raise ValueError("the rule is never false, even under its violations")
+        traces = [one.trace for one in before]
+        return next((one for one in after if one.trace not in traces), after[0]).example
+
+    async def _inspected(self, edit: Json, loop: str | None = None) -> Violation:
         """With no rule, since whoever wrote the edit may be told of its flaw."""
         try:
-            loop = edited(self.bench.composite.loop.text, edit)
+            loop = edited(loop or self.bench.composite.loop.text, edit)
         except ValueError as fault:
             return Violation(edit, flaw=str(fault))
         trials = await self.bench.run([one.example for one in self.usable], loop)
         changed = [one for one, before in zip(trials, self.usable, strict=False) if one.trace != before.trace]
+        violation = Violation(edit, [one.example for one in trials if one.returned])
         if any(one.returned for one in changed) or not trials:
-            return Violation(edit)
-        if not changed:
-            return Violation(edit, flaw="it changes no request, state or result in any example")
+            return violation
+        if not changed:  # A proof may still find it, on a branch that no example takes.
+            return replace(violation, flaw="it changes no request, state or result in any example")
         return Violation(edit, flaw=f"the run does not come to an end: {changed[0].trouble}")
 
-    async def _tried(self, violation: Violation, clauses: tuple[Clause, ...]) -> Violation:
-        """Even one with a flaw may break an invariant before its run fails, or a proof."""
-        with suppress(ValueError):
-            trials = await self.bench.run(
-                self.examples, edited(self.bench.composite.loop.text, violation.edit), clauses
-            )
-            if caught := next((one for one in trials if one.is_false), None):
-                return replace(violation, caught_on=caught.example.name)
-            if thrown := next((one for one in trials if one.breaches), None):
-                return replace(violation, missed=f"the rule is not false: {thrown.trouble}")
-        return replace(violation, missed=violation.flaw or violation.missed)
+    async def _tried(self, violation: Violation, clauses: tuple[Clause, ...], loop: str | None = None) -> Violation:
+        if not violation.runs_on:
+            return replace(violation, missed=violation.flaw or "no example runs")
+        loop = edited(loop or self.bench.composite.loop.text, violation.edit)
+        trials = await self.bench.run(violation.runs_on, loop, clauses)
+        if trials[-1].is_false:
+            return replace(violation, caught_on=trials[-1].example.name)
+        thrown = (f"the rule is not false: {one.trouble}" for one in trials if one.breaches)
+        return replace(violation, missed=next(thrown, violation.flaw or violation.missed))
 
     def _graded(self, ruling: Ruling, clauses: tuple[Clause, ...]) -> Ruling:
         distinct = {
@@ -207,9 +238,7 @@ class _Gate(Struct, frozen=True):
             )
         if not caught:
             return replace(ruling, why="it catches no violation" if total else "it has no violation to be tried on")
-        why = (
-            f"it is true on {counted(len(self.examples), 'run')}, and catches {caught} of {counted(total, 'violation')}"
-        )
+        why = f"it is true on {counted(len(self.runs), 'run')}, and catches {caught} of {counted(total, 'violation')}"
         gaps = [_note_in(ruling.entry)]
         if caught < total:
             gaps.append(f"The rule missed {total - caught} of {total} edits that were meant to break this clause.")

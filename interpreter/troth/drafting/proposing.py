@@ -96,7 +96,9 @@ def pruned(found: Review) -> dict[str, Json]:
     for ruling in found.rulings:
         sound = [one for one in ruling.violations if one.caught_on or not one.flaw]
         edits = sound if len(sound) >= _FEWEST_VIOLATIONS else ruling.violations
-        entries.append(ruling.entry | {"violations": [one.edit for one in edits]})
+        is_thin = ruling.verdict == "kept" and len(edits) < _FEWEST_VIOLATIONS
+        doubt = {"note": "The rule was tried on only one edit, and may be about something else."} if is_thin else {}
+        entries.append(ruling.entry | doubt | {"violations": [one.edit for one in edits]})
     kept = examples if len(examples) >= FEWEST_EXAMPLES else found.examples
     return {
         "subject": found.composite.name,

@@ -1,46 +1,67 @@
-"""An example in other words, on which a rule that was fitted to the first is false."""
+"""An example in other words or with other numbers, on which a rule that was fitted to the first is false."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from copy import deepcopy
-from itertools import islice
+from functools import reduce
+from operator import getitem
 
 from ..documents.export import export
 from ..ir.nodes import Composite
 from ..ir.slots import takes_files
-from ..ir.values import Json, strings_in
-from .trials import Bench, Example
+from ..ir.values import Json, Path, strings_in
+from .trials import Bench, Example, Trial
 
-_WORD = re.compile(r"[^\W\d_]+")
+# Letters that touch a digit are part of a date, a unit or an id.
+_WORD = re.compile(r"(?<![^\W_])[^\W\d_]++(?!\d)")
 _MOST_TEXTS = 50
 # In a scripted reply, these hold the script's own words.
 _OF_A_SCRIPT = ("$repeat", "$model", "name", "id")
 
 
-async def reworded(bench: Bench, example: Example) -> Example | None:
-    """Its texts are all changed; or, if it then does not run, as many as can be."""
-    bound, places = _bound_words(bench.composite), list(_texts(bench.composite, example.written.value))
+async def variants(bench: Bench, example: Example) -> AsyncIterator[Trial]:
+    """Those that run. Its texts are all changed; or, if it then does not run, as many as can be."""
+    bound, written = _bound_words(bench.composite), example.written.value
+    places = list(_texts(bench.composite, written))
 
-    async def tried(chosen: list[tuple[Json, ...]]) -> Example | None:
-        value = deepcopy(example.written.value)
-        for *path, last in chosen:
-            holder = value
-            for step in path:
-                holder = holder[step]
-            holder[last] = _WORD.sub(
-                lambda word: word[0] if word[0].casefold() in bound else _other(word[0]), holder[last]
-            )
-        other = Example(f"{example.name} with its words replaced", example.written.holding(value))
-        return other if (await bench.run([other]))[0].returned else None
+    async def tried(value: Json, how: str) -> Trial | None:
+        [trial] = await bench.run([Example(f"{example.name} with its {how}", example.written.holding(value))])
+        return trial if trial.returned else None
 
-    if whole := await tried(places):
-        return whole
-    best, chosen = None, list[tuple[Json, ...]]()
-    for place in islice(places, _MOST_TEXTS):
-        if other := await tried([*chosen, place]):
-            best, chosen = other, [*chosen, place]
-    return best
+    if not (best := await tried(_reworded(written, places, bound), "words replaced")):
+        chosen: list[Path] = []
+        for place in places[:_MOST_TEXTS]:
+            if trial := await tried(_reworded(written, [*chosen, place], bound), "words replaced"):
+                best, chosen = trial, [*chosen, place]
+    if best:
+        yield best
+    defaults = {name: field.default for name, field in bench.composite.config.items()}
+    for name, number in (defaults | (written.get("input") or {})).items():
+        if type(number) is int:
+            replies = {slot: _endless(some) for slot, some in (written.get("replies") or {}).items()}
+            raised = {"input": (written.get("input") or {}) | {name: number + 3}, "replies": replies}
+            if trial := await tried(raised, f"`{name}` raised to {number + 3}"):
+                yield trial
+
+
+def _reworded(example: Json, places: list[Path], bound: set[str]) -> Json:
+    """A text loses its closing stop too."""
+    example = deepcopy(example)
+    for *path, last in places:
+        holder = reduce(getitem, path, example)
+        text = _WORD.sub(lambda word: word[0] if word[0].casefold() in bound else _other(word[0]), holder[last])
+        holder[last] = text.removesuffix(".") if text != holder[last] else text
+    return example
+
+
+def _endless(replies: list[Json]) -> list[Json]:
+    last = replies[-1] if replies else None
+    is_special = isinstance(last, dict) and any(key.startswith("$") for key in last)
+    return replies and [
+        *replies[:-1],
+        (last if isinstance(last, dict) and is_special else {"$reply": last}) | {"$repeat": "always"},
+    ]
 
 
 def _bound_words(composite: Composite) -> set[str]:
@@ -51,14 +72,14 @@ def _bound_words(composite: Composite) -> set[str]:
     shapes = json.dumps(
         [form.get("schemas"), [slot.reply_fields for slot in composite.slots.values()]], ensure_ascii=False
     )
-    return {*_WORD.findall(" ".join([*strings_in([code, defaults]), shapes, "true false null"]).casefold())}
+    return {*_WORD.findall(" ".join([*strings_in([code, defaults]), shapes, "true false null http https"]).casefold())}
 
 
-def _texts(composite: Composite, example: Json) -> Iterator[tuple[Json, ...]]:
+def _texts(composite: Composite, example: Json) -> Iterator[Path]:
     named = {*composite.slots, *(name for name, field in composite.config.items() if takes_files(field.type))}
 
-    def within(value: Json, path: tuple[Json, ...]) -> Iterator[tuple[Json, ...]]:
-        is_special = len(path) > 3 and path[-1] in _OF_A_SCRIPT and (path[-1][0] == "$" or path[-3] == "$tools")
+    def within(value: Json, path: Path) -> Iterator[Path]:
+        is_special = len(path) > 3 and path[-1] in _OF_A_SCRIPT and (str(path[-1])[0] == "$" or path[-3] == "$tools")
         if isinstance(value, str) and not is_special:
             yield path
         for step, part in (
@@ -71,11 +92,11 @@ def _texts(composite: Composite, example: Json) -> Iterator[tuple[Json, ...]]:
 
 
 def _other(word: str) -> str:
-    """Words that were equal, or equal but for their case, still are."""
+    """It is as long, and words that were equal, or equal but for their case, still are."""
 
     def shifted(letter: str) -> str:
         small = letter.lower()[0]
         other = chr((ord(small) - 97 + 7) % 26 + 97) if small.isascii() else chr(0x4E00 + ord(small) * 7 % 0x5000)
         return other.upper() if letter.isupper() else other
 
-    return "".join(map(shifted, word + word[-1]))
+    return "".join(map(shifted, word))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..engine.engine import Engine
 from ..engine.handle import Ending, refused
+from ..ir.budgets import Limits
 from ..ir.clauses import Clause
 from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
@@ -49,7 +50,7 @@ class Trial(Struct, frozen=True, dict=True):
         kinds = Kind.INVARIANT, Kind.ENSURES, Kind.LEAK, Kind.NOT_PROVED
         return [one for one in self.ending.run.errors if one.kind in kinds and one.span in places]
 
-    @property
+    @cached_property
     def is_false(self) -> bool:
         """Rather than throwing, or being more than the prover can follow."""
         if any(one.kind is Kind.NOT_PROVED for one in self.breaches) and (prepared := self.ending.prepared):
@@ -82,7 +83,7 @@ class Bench:
     """Runs a composite, with the rules and the loop that it is given in place of its own."""
 
     def __init__(self, engine: Engine, composite: Composite) -> None:
-        limits = replace(engine.project.limits, step_seconds=_STEP_SECONDS)
+        limits = Limits(depth=engine.project.limits.depth, step_seconds=_STEP_SECONDS)
         self._engine = engine.variant(project=replace(engine.project, limits=limits))
         self.composite = composite
 

@@ -175,13 +175,19 @@ def reads_the_run(*codes: str) -> bool:
 
 def words_sought(expression: str) -> Iterator[str]:
     """The words that it searches a text for, as they are written."""
-    for node in js.syntax(expression).all("call_expression"):
-        called = js.field(node, "function")
-        method = js.member(called)
-        if js.text_of(called) == "receives" or (method and method[1] in _SEARCHES):
-            operands = [*js.arguments(node), *([method[0]] if method and method[1] in ("test", "exec") else ())]
-            literals = (js.text_of(one) for one in operands if one.type == "regex" or js.string_value(one))
-            yield from (text for text in literals if re.search(r"(?<!\\)[^\W\d]{2}", text[: text.rfind(text[0])]))
+    for node in js.syntax(expression).all("call_expression", "new_expression"):
+        called = js.field(node, "function") or js.field(node, "constructor")
+        owner, method = js.member(called) or (None, "")
+        if js.text_of(called) in ("receives", "RegExp") or (method in _SEARCHES and "keys(" not in js.text_of(owner)):
+            operands = [*js.arguments(node), *([owner] if owner and method in ("test", "exec") else ())]
+        else:  # Such as `["a", "b"].some(word => text.includes(word))`.
+            searches = (
+                js.member(js.field(one, "function")) for part in js.arguments(node) for one in js.descendants(part)
+            )
+            is_list = owner and owner.type == "array" and any(one and one[1] in _SEARCHES for one in searches)
+            operands = js.parts(owner) if owner and is_list else []
+        literals = (js.text_of(one) for one in operands if one.type == "regex" or js.string_value(one))
+        yield from (text for text in literals if re.search(r"(?<!\\)[^\W\d]{2}", text[: text.rfind(text[0])]))
 
 
 def arguments_read(expression: str) -> Iterator[tuple[str, Piece]]:

@@ -56,7 +56,8 @@ def find_test_files(paths: Sequence[str]) -> list[str]:
         one for path in files if (meant_name(path) or "").endswith(".test.yaml") for one in naming_faults(path)
     ).raise_any()
     found = [path for path in files if companion_kind(path) == "test"]
-    beside = (f"{os.path.splitext(path)[0]}.test.yaml" for path in map(resolve_path, paths) if os.path.isfile(path))
+    stems = (os.path.splitext(path)[0] for path in map(resolve_path, paths) if os.path.isfile(path))
+    beside = (f"{stem}.test.{ending}" for stem in stems for ending in ("yaml", "yml"))
     if found := list(dict.fromkeys([*found, *filter(os.path.isfile, beside)])):
         return found
     raise error(
