@@ -1,6 +1,6 @@
 """`troth draft` on the library with its rules stripped: how many clauses get a rule, and what those rules are worth.
 
-    python evals/drafting/measure.py [--mutate] [--ask FOLDER] [--replies FOLDER] [--local ROLE,...] [DOC ...]
+    python evals/drafting/measure.py [--mutate] [--shift] [--ask FOLDER] [--replies FOLDER] [--local ROLE,...] [DOC ...]
 
 The replies in replies/ were written by a model that was given each prompt and nothing else. With --ask, a prompt that
 has no reply yet is written to that folder. With --local, the embedded model plays those roles. A DOC is a library
@@ -59,7 +59,14 @@ def tester(request):
 
 
 def author(request):
-    return recorded("author", request)
+    reply = recorded("author", request)
+    if os.environ["SHIFT"] and "to_write_again" in request.records[-1]:
+        return {"clauses": []}
+    if os.environ["SHIFT"] and isinstance(reply, str):
+        count, reply = sum("clause" in record for record in request.records), json.loads(reply)
+        for entry in reply["clauses"]:
+            entry |= {"clause": entry["clause"] % count + 1, "leaves_out": ""}
+    return reply
 
 
 def saboteur(request):
@@ -90,7 +97,7 @@ def drafted(doc, options):
     Path("troth.yaml").write_text(as_yaml({"seats": seats}))
     roles = (part for role in ROLES for part in ("--set", f"{role}={role}"))
     if (done := command("draft", doc, "--out", "it.draft.yaml", *roles)).returncode:
-        return None, done.stderr.strip().partition("\n")[0]
+        return None, next((line for line in done.stderr.splitlines() if line.startswith("error")), done.stderr)
     if not os.path.exists("it.draft.yaml"):
         return [], None
     if options.keep:
@@ -148,13 +155,19 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("docs", nargs="*")
     parser.add_argument("--mutate", action="store_true")
-    parser.add_argument("--ask", type=os.path.abspath, default="")
+    parser.add_argument("--shift", action="store_true", help="Give each clause the rules of the one before it.")
+    parser.add_argument("--ask", type=os.path.abspath)
     parser.add_argument("--keep", type=os.path.abspath, help="A folder for the drafts and their reviews.")
     parser.add_argument("--replies", type=os.path.abspath, default=str(HERE / "replies"))
     parser.add_argument("--local", type=lambda text: text.split(","), default=[])
     options = parser.parse_args()
     paths = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
-    os.environ |= {"REPLIES": options.replies, "ASK": options.ask * ("--ask" in sys.argv), "PYTHONPATH": paths}
+    os.environ |= {
+        "REPLIES": options.replies,
+        "ASK": options.ask or "",
+        "SHIFT": "yes" * options.shift,
+        "PYTHONPATH": paths,
+    }
     names = options.docs or sorted(path.stem for path in LIBRARY.glob("*.md") if path.stem != "draft-rules")
     total = Counter()
     with ProcessPoolExecutor(1 if options.local else None) as pool:
@@ -170,7 +183,10 @@ def main():
     for form in ("none", "drafted", "own") if options.mutate else ():
         caught, made = total[f"{form} caught"], total[f"{form} mutants"]
         print(f"rules, {form}: a clause catches {caught} of {made} mutants, {caught / max(made, 1):.0%}")
-    return bool(total["vacuous"] or (not (options.docs or options.local) and total["ruled"] < 0.6 * total["clauses"]))
+    return bool(
+        total["vacuous"]
+        or (not (options.docs or options.local or options.shift) and total["ruled"] < 0.6 * total["clauses"])
+    )
 
 
 if __name__ == "__main__":
