@@ -135,6 +135,12 @@ def test_a_passing_error_inside_a_stream_is_retried(provider, fault, sent, monke
     assert len(provider.seen) == sent
 
 
+def test_a_stream_that_breaks_off_is_not_retried_if_its_server_has_said_not_to(provider):
+    broken = events(delta(content="ha"))
+    broken.headers["x-should-retry"] = "false"
+    assert codes(ask(provider, broken, "whole", stream=True)) == ["E401"]
+
+
 def test_a_pin_holds_under_openrouter_s_slug_for_that_model_alone():
     assert is_model("anthropic/claude-4.5-haiku-20251001", "anthropic/claude-haiku-4.5")
     assert not is_model("anthropic/claude-4.6-haiku-20251001", "anthropic/claude-haiku-4.5")

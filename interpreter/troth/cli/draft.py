@@ -165,7 +165,7 @@ class _Drafting:
         with redirect_stdout(sys.stderr):
             ending = await watch(self._engine.start(job, create_journal(journal), id, self._budget), project.privacy)
         run = ending.run
-        if is_repair and run.cause is Kind.REPLY_SHAPE:
+        if is_repair and run.cause in (Kind.REPLY_SHAPE, Kind.CUT_OFF):
             say(f"The draft stands without its repairs: {one_line(run.diagnostics[0].message)}")
         elif run.status != "ok":
             print_run(run, as_json=False)

@@ -93,6 +93,7 @@ class HttpSeat:
                 self._not_to_keep.discard(Fallback.NO_SCHEMA)
             raise
         except SeatError as failure:
+            failure.retry &= response.headers.get("x-should-retry") != "false"  # Even if the body then broke off.
             if failure.needs_higher_cap and cap and not (spec.reply_cap or spec.dialect.max_tokens):
                 failure.help = f"under a limit, a reply has a cap of {cap:,} tokens: set the seat's `max_tokens` higher"
                 failure.outage = True  # With no limit, it would have been an answer.
