@@ -20,6 +20,7 @@ INPUTS = {
     "block-scan": TASK | {"records": [{"occurrence_id": id} for id in "ab"], "block_size": 1},
     "coherence-probe": {"corpus_a": "One.", "corpus_b": "Two."},
     "contrastive-probe": {"dimension": "clarity", "candidate_a": TASK, "candidate_b": TASK},
+    "draft-rules": {"document": {"name": "a", "loop": "b"}, "clauses": [{"match": "c", "section": "d", "text": "c"}]},
     "fair-ranker": TASK | {"records": ["a", "b"]},
     "fallback-chain": TASK | {"failure_criteria": "It is wrong."},
     "map-reduce": TASK | {"chunks": ["a", "b"]},
@@ -67,6 +68,7 @@ class Seats(dict):
         self.prompts.append(request.prompt)
         wanted = (request.schema or {}).get("properties", {})
         useful = {"pairs": [{"a": "a", "b": "b"}], "assumptions": ["It has room."], "failed": False}
+        useful["examples"] = [{"name": "a", "input": {}, "replies": {}}]
         return fitting(request.schema, "fine") | {k: useful[k] for k in useful if k in wanted} if wanted else "fine"
 
 

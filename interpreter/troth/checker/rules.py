@@ -222,12 +222,13 @@ def _unchecked_clauses(document: Composite | Program) -> Iterator[Diagnostic]:
 
 
 def _idle_rules(composite: Composite, summary: Summary) -> Iterator[Diagnostic]:
-    """`allow: SLOT if false` is a way to say never."""
+    """`allow: SLOT if false` is a way to say never. A name that nothing defines has its own error."""
     definitions = definitions_in(texts_of(composite.definitions))
     for rule in (rule for clause in composite.clauses for rule in clause.rules):
         if isinstance(rule, Check | Judge) or (isinstance(rule, Allow) and rule.code.text != "false"):
             used = (one.piece.text for one in definitions.needed(definitions.mentioned_in(rule.code.text)))
-            if not reads_the_run(rule.code.text, *used):
+            names = {name for name, _ in free_variables(rule.code.text)} - {*CHECK_NAMES, *definitions.by_name}
+            if not reads_the_run(rule.code.text, *used) and all(map(is_built_in, names)):
                 help = "test `input`, `calls`, `state` or `result`; or write `note:` if the clause cannot be checked"
                 yield Diagnostic(Kind.READS_NOTHING, "this rule reads nothing from the run", rule.code.span, help)
 
