@@ -44,7 +44,7 @@ def case_findings(case: Located, path: str, target: CompositeTarget) -> list[Dia
     for key, replies in case.get("replies").entries().items():
         faults += unknown_name(key.partition("/")[0], slots, "slot", replies.key_place or replies.span)
     for reply in (reply for replies in case.get("replies").entries().values() for reply in replies):
-        if isinstance(reply.value, dict) and any(key.startswith("$") for key in reply.value):
+        if formats.is_special_reply(reply.value):
             with faults.collected():
                 conform(reply, formats.SPECIAL_REPLY, "the reply")
     return faults

@@ -122,7 +122,7 @@ def command(
         click.echo("\n".join(review_text(found)))
     if added:
         _tell_of(added)
-    elif any(one.verdict in ("kept", "partial") for one in found.rulings):
+    elif any(one.is_sound for one in found.rulings):
         step = inert(shlex.join(["troth", "draft", doc, "--accept", path]))
         say(f"\nRead them, and delete any that is wrong from the draft. Then:\n  {step}")
 

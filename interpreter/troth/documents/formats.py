@@ -1,7 +1,7 @@
 """The JSON Schema of each file that users write. `troth schema` prints them."""
 
 from collections.abc import Iterable
-from typing import get_args
+from typing import TypeGuard, get_args
 
 from .. import rules
 from ..ir.diagnostics import Status
@@ -228,3 +228,8 @@ PUBLISHED = {
         "project": _project(either(WORD, *SEATS.values())),
     }.items()
 }
+
+
+def is_special_reply(entry: Json) -> TypeGuard[dict[str, Json]]:
+    """Whether an entry of a script is read as a `SPECIAL_REPLY`. Any other is the reply itself."""
+    return isinstance(entry, dict) and any(key.startswith("$") for key in entry)

@@ -59,8 +59,7 @@ async def accept(engine: Engine, found: Review) -> Accepted:
             raise error(
                 Kind.EXPECTATION, message, own.written.span, "nothing was added; delete that rule from the draft"
             )
-    is_any_sound = any(one.verdict in ("kept", "partial") for one in found.rulings)
-    for trial in (one for one in found.examples if one.returned and is_any_sound):
+    for trial in found.usable if any(one.is_sound for one in found.rulings) else ():
         others = [*(one.written.value for one in known), *cases]
         case = _case(trial, {one["name"] for one in others})
         if _gist(case) not in map(_gist, others):

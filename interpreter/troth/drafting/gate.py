@@ -64,6 +64,10 @@ class Ruling(Struct, frozen=True, kw_only=True):
     def rules(self) -> dict[str, Json]:
         return {key: part for key, part in self.entry.items() if key in (*KINDS, "otherwise")}
 
+    @property
+    def is_sound(self) -> bool:
+        return self.verdict in ("kept", "partial")
+
     def to_json(self) -> dict[str, str]:
         return {"match": self.entry["match"], "verdict": self.verdict, "why": self.why}
 
@@ -74,6 +78,10 @@ class Review(Struct, frozen=True):
     composite: Composite
     examples: list[Trial]
     rulings: list[Ruling]
+
+    @property
+    def usable(self) -> list[Trial]:
+        return [one for one in self.examples if one.returned]
 
     @property
     def passed_over(self) -> list[Clause]:
@@ -140,10 +148,8 @@ class _Gate(Struct, frozen=True):
     async def rule_on(self, entry: Located) -> Ruling:
         ruling, composite = Ruling(entry=entry.value), self.bench.composite
         try:
-            wanted = Clause(
-                section="ensures", text=" ".join(entry.value["match"].split()), span=entry.get("match").span
-            )
-            ruling = replace(ruling, clauses=tuple(composite.clauses[at] for at in clauses_matched(wanted, composite)))
+            matched = clauses_matched(" ".join(entry.value["match"].split()), entry.get("match").span, composite)
+            ruling = replace(ruling, clauses=tuple(composite.clauses[at] for at in matched))
             edits = {canonical(one.value): one.value for one in entry.get("violations")}.values()
             ruling = replace(ruling, violations=[await self._inspected(edit) for edit in edits])
             if not ruling.rules:

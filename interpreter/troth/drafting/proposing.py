@@ -50,8 +50,7 @@ def _match_for(clause: Clause, composite: Composite) -> tuple[str, list[Clause]]
     for match in (*(clause.text[:end] for end in ends), clause.text):
         hit = []
         with suppress(TrothError):
-            entry = Clause(section=clause.section, text=match, span=clause.span)
-            hit = [composite.clauses[at] for at in clauses_matched(entry, composite)]
+            hit = [composite.clauses[at] for at in clauses_matched(match, clause.span, composite)]
         if len(hit) == 1:
             break
     return match, hit
@@ -79,7 +78,7 @@ def repairs(found: Review) -> dict[str, Json]:
 
 def merged(found: Review, repaired: Json) -> dict[str, Json]:
     """The draft with its repairs, in place of what could not be used."""
-    examples = [one.example.written.value for one in found.examples if one.returned]
+    examples = [one.example.written.value for one in found.usable]
     again, entries = {one["match"]: one for one in repaired["clauses"]}, []
     for ruling in found.rulings:
         new = dict(again.get(ruling.entry["match"], {}))
@@ -91,7 +90,6 @@ def merged(found: Review, repaired: Json) -> dict[str, Json]:
 
 def pruned(found: Review) -> dict[str, Json]:
     """The draft without what shows nothing, where enough is left."""
-    examples = [one for one in found.examples if one.returned]
     entries = []
     for ruling in found.rulings:
         sound = [one for one in ruling.violations if one.caught_on or not one.flaw]
@@ -99,7 +97,7 @@ def pruned(found: Review) -> dict[str, Json]:
         is_thin = ruling.verdict == "kept" and len(edits) < _FEWEST_VIOLATIONS
         doubt = {"note": "The rule was tried on only one edit, and may be about something else."} if is_thin else {}
         entries.append(ruling.entry | doubt | {"violations": [one.edit for one in edits]})
-    kept = examples if len(examples) >= FEWEST_EXAMPLES else found.examples
+    kept = found.usable if len(found.usable) >= FEWEST_EXAMPLES else found.examples
     return {
         "subject": found.composite.name,
         "examples": [one.example.written.value for one in kept],

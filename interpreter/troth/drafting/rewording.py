@@ -8,6 +8,7 @@ from functools import reduce
 from operator import getitem
 
 from ..documents.export import export
+from ..documents.formats import is_special_reply
 from ..ir.nodes import Composite
 from ..ir.slots import takes_files
 from ..ir.values import Json, Path, strings_in
@@ -57,11 +58,7 @@ def _reworded(example: Json, places: list[Path], bound: set[str]) -> Json:
 
 def _endless(replies: list[Json]) -> list[Json]:
     last = replies[-1] if replies else None
-    is_special = isinstance(last, dict) and any(key.startswith("$") for key in last)
-    return replies and [
-        *replies[:-1],
-        (last if isinstance(last, dict) and is_special else {"$reply": last}) | {"$repeat": "always"},
-    ]
+    return replies and [*replies[:-1], (last if is_special_reply(last) else {"$reply": last}) | {"$repeat": "always"}]
 
 
 def _bound_words(composite: Composite) -> set[str]:

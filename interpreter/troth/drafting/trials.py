@@ -21,10 +21,7 @@ from ..ir.wording import excerpt
 from ..linker.proofs import Proofs
 from ..sandbox.syntax import syntax_fault
 from ..testing.cases import Case, try_case
-from ..testing.mutation import with_documents
-
-# An edit that spins should not take the whole allowance of an honest step.
-_STEP_SECONDS = 0.5
+from ..testing.mutation import MUTANT_STEP_SECONDS, with_documents
 
 
 class Example(Struct, frozen=True, eq=False):
@@ -83,7 +80,7 @@ class Bench:
     """Runs a composite, with the rules and the loop that it is given in place of its own."""
 
     def __init__(self, engine: Engine, composite: Composite) -> None:
-        limits = Limits(depth=engine.project.limits.depth, step_seconds=_STEP_SECONDS)
+        limits = Limits(depth=engine.project.limits.depth, step_seconds=MUTANT_STEP_SECONDS)
         self._engine = engine.variant(project=replace(engine.project, limits=limits))
         self.composite = composite
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from .source import Code, Node, Span
-from .values import DECIMAL, Json, Path, as_number
+from .values import DECIMAL, Json, Path, as_number, canonical
 
 BASE_TYPES = ("string", "integer", "number", "boolean", "object", "array", "any", "file")
 # A pattern for any type as it is written.
@@ -165,6 +165,10 @@ def unlisted_keys(
             yield (*path, step), known
         else:
             yield from unlisted_keys(root, part, (_for_part(one, step) for one in found), (*path, step))
+
+
+def has_decimals(schema: Json) -> bool:
+    return canonical(DECIMAL_PATTERN) in canonical(schema)
 
 
 def with_numbers(root: Json, value: Json, schemas: Iterable[Json]) -> Json:

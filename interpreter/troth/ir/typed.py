@@ -25,7 +25,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import SchemaError, core_schema, to_jsonable_python
 
 from .limits import NESTING
-from .slots import DECIMAL_PATTERN, with_defaults
+from .slots import DECIMAL_PATTERN, has_decimals, with_defaults
 from .values import DECIMAL, TOO_DEEP, Json, as_number, as_text, canonical, dotted
 
 T = TypeVar("T")
@@ -83,7 +83,7 @@ class Typed(Generic[T]):
 
     def completed(self, value: Json, reply: Json) -> Json:
         """A reply's value, with the type's defaults where it has nothing. Raises ValueError if it does not fit."""
-        if isinstance(reply, str) and canonical(DECIMAL_PATTERN) in canonical(self.schema):
+        if isinstance(reply, str) and has_decimals(self.schema):
             for number in (one for one in _UNQUOTED_DECIMAL.findall(reply) if one and as_number(one) is None):
                 if not DECIMAL.fullmatch(value := reply.strip()):
                     raise ValueError(f"{number} would be rounded, so write it as a string")

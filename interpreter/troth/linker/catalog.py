@@ -47,7 +47,7 @@ def apply_sidecar(sidecar: Sidecar, document: Document) -> Document:
     clauses, faults = list(document.clauses), Faults()
     for entry in sidecar.clauses:
         with faults.collected():
-            for index in clauses_matched(entry, document):
+            for index in clauses_matched(entry.text, entry.span, document):
                 clauses[index] = _enforced(clauses[index], entry)
     with faults.collected():
         refuse_unknown_schemas(
@@ -67,7 +67,7 @@ def _refuse_idle_parts(sidecar: Sidecar, document: Composite | Program) -> None:
         raise error(Kind.SIDECAR, message, sidecar.span, "put `schemas` and `ignore` in a sidecar about its composite")
     entries: dict[int, Clause] = {}
     for entry in sidecar.clauses:
-        for first in (entries.setdefault(index, entry) for index in clauses_matched(entry, document)):
+        for first in (entries.setdefault(index, entry) for index in clauses_matched(entry.text, entry.span, document)):
             if first is not entry and (first.waived or entry.waived):
                 message = f"the entry on line {first.span.line} is about the same clause, and one of them waives it"
                 raise error(Kind.SIDECAR, message, entry.span, "keep one")
@@ -77,20 +77,20 @@ def _folded(text: str) -> str:
     return text.replace("`", "").casefold()
 
 
-def clauses_matched(entry: Clause, document: Composite | Program) -> list[int]:
+def clauses_matched(match: str, span: Span, document: Composite | Program) -> list[int]:
     """Within a section, a clause that is exactly the `match` comes before those that only hold it."""
     clauses = document.clauses
-    found = [index for index, clause in enumerate(clauses) if _folded(entry.text) in _folded(clause.text)]
-    exact = {index: clauses[index].section for index in found if _folded(entry.text) == _folded(clauses[index].text)}
+    found = [index for index, clause in enumerate(clauses) if _folded(match) in _folded(clause.text)]
+    exact = {index: clauses[index].section for index in found if _folded(match) == _folded(clauses[index].text)}
     found = [index for index in found if index in exact or clauses[index].section not in exact.values()]
     if not found:
-        near = closest(entry.text, (clause.text for clause in clauses), 0.3)
+        near = closest(match, (clause.text for clause in clauses), 0.3)
         help = f'did you mean "{near}"?' if near else f"`troth show {document.path}` lists its clauses"
-        raise error(Kind.SIDECAR, f'no clause of `{document.name}` holds "{entry.text}"', entry.span, help)
+        raise error(Kind.SIDECAR, f'no clause of `{document.name}` holds "{match}"', span, help)
     if len({clauses[index].section for index in found}) < len(found):
         notes = [f"{clauses[index].span}: {clauses[index].text}" for index in found]
-        message = f'"{entry.text}" matches more than one clause in a section'
-        raise error(Kind.SIDECAR, message, entry.span, "quote more of the one that you mean", *notes)
+        message = f'"{match}" matches more than one clause in a section'
+        raise error(Kind.SIDECAR, message, span, "quote more of the one that you mean", *notes)
     return found
 
 

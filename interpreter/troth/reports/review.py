@@ -39,7 +39,7 @@ def _change(edit: Json) -> list[str]:
 
 
 def summary(found: Review) -> str:
-    counts, usable = Counter(one.verdict for one in found.rulings), [one for one in found.examples if one.returned]
+    counts, usable = Counter(one.verdict for one in found.rulings), found.usable
     verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in _VERDICTS)
     paths = counted(len({one.path for one in usable}), "order")
     return f"{verdicts}; on {counted(len(usable), 'example')}, with {paths} of calls"

@@ -13,8 +13,8 @@ from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.errors import TrothError, error
 from ..ir.files import File
 from ..ir.limits import ARGUMENT_BYTES, MB, MOST_TOOLS
-from ..ir.slots import DECIMAL_PATTERN, Schema, unlisted_keys, with_numbers
-from ..ir.values import Json, as_text, canonical, compact, dotted, preview
+from ..ir.slots import Schema, has_decimals, unlisted_keys, with_numbers
+from ..ir.values import Json, as_text, compact, dotted, preview
 from ..ir.wording import counted, excerpt, listed, suggest
 from ..journal import events as ev
 from ..journal.events import Offered
@@ -199,7 +199,7 @@ async def _route(run: RunScope, call: Call, offers: Mapping[str, Offered], wante
 
 def _for_rules(run: RunScope, parameters: Json, arguments: Json) -> Json:
     """A `Decimal` may come as text, to which JavaScript's `+` would append. One that a rule names is made a number."""
-    if canonical(DECIMAL_PATTERN) not in canonical(parameters):
+    if not has_decimals(parameters):
         return arguments
     targets = [owner.plan.target for owner in run.owners.values()]
     codes = [code for one in targets for clause in one.clauses for code in (*clause.expressions, *one.definitions)]

@@ -176,11 +176,12 @@ class _Assembly:
 
 def _begins_another(call: Json, id: Json, function: Json) -> bool:
     """Some servers give every call one index, and others every piece a new id. In doubt, there is only one call."""
-    name, before = function.get("name"), "".join(call["function"]["arguments"])
+    name = function.get("name")
     if not (name and call["function"]["name"]) or (id and id == call.get("id")):
         return False
     if name != call["function"]["name"]:
         return True
+    before = "".join(call["function"]["arguments"])
     with suppress(ValueError):
         is_repeat = not id and as_text(function.get("arguments") or "").strip() in ("", before.strip())
         return isinstance(json.loads(before), dict) and not is_repeat

@@ -17,7 +17,7 @@ from .cases import Tried, try_case
 from .mutants import Mutant, guard_mutants, mutants
 
 # A mutant that spins should not take the whole allowance of an honest step.
-_STEP_SECONDS = 0.5
+MUTANT_STEP_SECONDS = 0.5
 _RESULT_SCHEMA = "the schema of the result"
 
 
@@ -55,7 +55,7 @@ def _by_composite(passed: Iterable[Tried]) -> dict[str, list[tuple[Plan, Tried]]
 
 
 async def mutations(engine: Engine, passed: Iterable[Tried]) -> AsyncIterator[Mutation]:
-    limits = replace(engine.project.limits, step_seconds=_STEP_SECONDS)
+    limits = replace(engine.project.limits, step_seconds=MUTANT_STEP_SECONDS)
     engine = engine.variant(project=replace(engine.project, limits=limits))
     for group in _by_composite(passed).values():
         composite, baseline = group[0][0].composite, [tried for _, tried in group]

@@ -7,6 +7,7 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
+from ..documents.formats import is_special_reply
 from ..engine.engine import Engine
 from ..engine.handle import Ending
 from ..engine.recorded import recorded_job
@@ -75,7 +76,7 @@ def _entries(lines: list[Line], in_order: bool) -> Iterator[Json]:
     for _, group in groupby((_entry(line, in_order) for line in lines), canonical):
         entry, *same = group
         reply = entry.get("$reply")
-        is_plain = entry.keys() == {"$reply"} and not (isinstance(reply, dict) and any(k[:1] == "$" for k in reply))
+        is_plain = entry.keys() == {"$reply"} and not is_special_reply(reply)
         yield entry | {"$repeat": len(same) + 1} if same else reply if is_plain else entry
 
 

@@ -169,7 +169,7 @@ class Script:
 
 def _entry(written: Located) -> _Entry:
     value = written.value
-    if not isinstance(value, dict) or not any(key.startswith("$") for key in value):
+    if not formats.is_special_reply(value):
         return _Entry({"$reply": value}, 1)
     conform(written, formats.SPECIAL_REPLY, "the reply")
     if ("$reply" in value or TOOLS in value) == ("$error" in value):
