@@ -73,7 +73,8 @@ def test_a_pair_is_bought_once_and_again_only_for_cause(change, more, bought):
 def test_each_two_classes_of_twins_are_judged_once_with_every_source(twins, data):
     pool, classes = [record(id, twin_of=twin) for id, twin in zip("abcdef", twins, strict=True)], {}
     for one in pool:
-        joined = frozenset().union(*(classes.get(id, {id}) for id in (one["occurrence_id"], one["twin_of"]) if id))
+        ids = {one["occurrence_id"], one["twin_of"]} - {None, "gone"}
+        joined = frozenset().union(*(classes.get(id, {id}) for id in ids))
         classes |= dict.fromkeys(joined, joined)
     pairs = data.draw(st.lists(st.tuples(*[st.sampled_from("abcdef")] * 2), max_size=8))
     first = compare(pool, flags(*pairs[::2]), tension)
@@ -82,10 +83,9 @@ def test_each_two_classes_of_twins_are_judged_once_with_every_source(twins, data
         [{end["occurrence_id"] for end in (one[side], *one[side].get("twins", ()))} for side in "ab"]
         for one in findings
     ]
-    wanted = {
-        frozenset(classes[id] - {"gone"} for id in pair) for pair in pairs if classes[pair[0]] != classes[pair[1]]
-    }
-    assert (len(sources), {frozenset(map(frozenset, both)) for both in sources}) == (len(wanted), wanted)
+    wanted = {frozenset(classes[id] for id in pair) for pair in pairs if classes[pair[0]] != classes[pair[1]]}
+    assert {frozenset(map(frozenset, both)) for both in sources} == wanted
+    assert len(sources) == len(wanted)
 
 
 @pytest.mark.parametrize("field", ["text", "document_id", "subject", "value"])

@@ -20,6 +20,8 @@ from ..linker.plan import CompositeTarget
 from ..linker.project import Project, find_project
 from ..runtime.replies.scripted import Script
 
+_LISTS = {".jsonl": read_json_lines, ".ndjson": read_json_lines, ".csv": read_table, ".tsv": read_table}
+
 
 def configure(
     project: Project | None = None, *, model: str | None, contracts: Sequence[str] = (), limits: Sequence[str] = ()
@@ -83,13 +85,11 @@ def _read_setting(target: CompositeTarget, flag: str, option: str) -> tuple[str,
     takes_text = not {"string", "any"}.isdisjoint(alternatives(type_))
     if takes_text and (type_ == "string" or ending not in (".json", ".yaml", ".yml")):
         return key, place.holding(source.text)
-    if ending in (".jsonl", ".ndjson", ".csv", ".tsv") and not source.text.strip():
+    if ending in _LISTS and not source.text.strip():
         raise error(Kind.INPUT, f"{path} is empty", place.place, f"export it again; for no items, write {key}=[]")
-    if type_ != "object" and ending in (".jsonl", ".ndjson"):
-        return key, read_json_lines(source)
-    if type_ != "object" and ending in (".csv", ".tsv"):
+    if type_ != "object" and ending in _LISTS:
         schema = target.composite.schemas.get(key)
-        return key, read_table(source, schema.value if schema else {})
+        return key, _LISTS[ending](source, schema.value if schema else {})
     return key, read_data(source)
 
 
@@ -98,7 +98,10 @@ _parsed_once = lru_cache(maxsize=1)(read_data)
 
 def _field_in(path: str, field: str, option: Located) -> Located:
     """Such as one field of an earlier result."""
-    found = _parsed_once(read_source(path, DATA_BYTES))
+    if not (source := read_source(path, DATA_BYTES)).text.strip():
+        help = "if `>` emptied it, `troth replay RUN` prints that run's result again; write each result to a new file"
+        raise error(Kind.INPUT, f"{path} is empty", option.place, help)
+    found = _parsed_once(source)
     for name in field.split("."):
         if not (isinstance(found.value, dict) and name in found.value):
             help = suggest(name, found.value) if isinstance(found.value, dict) else "it must hold a JSON object"

@@ -1,0 +1,215 @@
+"""No flagged pair is lost or bought twice, whatever the pool's marks say and however the days go."""
+
+import csv
+import json
+import random
+from itertools import combinations, product
+
+import pytest
+from conftest import cli, write
+from test_comparator import compare, flags, kept, record, tension
+from test_daily_comparator import carried, ends
+
+IDS = "012345"
+EVERY_PAIR = flags(*combinations(IDS, 2))
+
+
+def warnings(run):
+    return " ".join(found.message for found in run.diagnostics)
+
+
+def different(**marks):
+    return [record(id, f"Text {id}.", document_id=f"d{id}", **marks) for id in IDS]
+
+
+@pytest.mark.parametrize("key", ["twin_of", "original_id"])
+@pytest.mark.parametrize("word", ["N/A", "n.a.", "#N/A", "none", "NULL", "0", "0.0", "-1", "\\N", " - ", "(blank)"])
+def test_a_word_for_nothing_is_an_empty_cell(key, word):
+    run = compare(different(**{key: word}), EVERY_PAIR, tension)
+    assert len(run.result["verdicts"]) == 15
+    assert run.diagnostics == ()
+
+
+@pytest.mark.parametrize("key", ["twin_of", "original_id"])
+def test_a_mark_that_cannot_be_right_hides_no_pair_and_is_named(key):
+    run = compare(different(**{key: "keine"}), EVERY_PAIR, tension)
+    assert len(run.result["verdicts"]) == 15
+    assert f'the `{key}` of "0" is "keine"' in warnings(run)
+
+
+def test_copies_of_one_original_are_still_not_judged():
+    pool = [record(f"{copy}{n}", f"Text {n}.", document_id=copy, original_id="lease") for copy in "abc" for n in "12"]
+    run = compare(pool, flags(("a1", "b2")), tension)
+    assert [drop["reason"] for drop in run.result["census"]["dropped"]] == ["same_original"]
+    assert run.diagnostics == ()
+
+
+@pytest.mark.parametrize("flagged", [["my", "mz"], ["my", "mz", "ny", "nz"]])
+@pytest.mark.parametrize("corrected", "mn")
+@pytest.mark.parametrize("budget", [1, 200])
+def test_a_twin_that_is_corrected_while_its_pair_waits_is_judged(flagged, corrected, budget):
+    pool = {"m": record("m"), "n": record("n", twin_of="m"), "y": record("y", "Y."), "z": record("z", "Z.")}
+    runs = [compare(list(pool.values()), flags(*flagged), tension, judgment_budget=1)]
+    pool[corrected]["text"] = "Corrected."
+    while len(runs) == 1 or not runs[-1].result["complete"]:
+        runs.append(compare(list(pool.values()), flags(), tension, judgment_budget=budget, **carried(runs[-1])))
+    assert sum(len(run.result["verdicts"]) for run in runs) == 4
+    assert sorted(ends(runs[-1].result["judged"])) == ["my", "mz", "ny", "nz"]
+
+
+@pytest.mark.parametrize("given", [{}, {"candidates": []}])
+def test_a_backlog_that_is_not_handed_on_is_judged_all_the_same(given):
+    first = compare(different(), EVERY_PAIR, tension, judgment_budget=3)
+    second = compare(different(), flags(), tension, prior_pairs=first.result["judged"], **given)
+    assert len(second.result["verdicts"]) == 12
+    assert second.result["complete"]
+
+
+def test_prior_pairs_that_hold_no_backlog_ask_for_candidates():
+    assert "`candidates`" in warnings(compare(different(), flags(), tension, prior_pairs=[["0", "1"]]))
+    assert compare(different(), flags(), tension, prior_pairs=[["0", "1"]], candidates=[]).diagnostics == ()
+
+
+def test_a_waiting_pair_outlives_the_twin_that_stood_for_it():
+    pool = [record("m"), record("n", twin_of="m"), record("z", "Z.")]
+    first = compare(pool, flags("mz"), tension, judgment_budget=0)
+    assert ends(compare(pool[1:], flags(), tension, **carried(first)).result["verdicts"]) == ["nz"]
+
+
+def export(name, **columns):
+    rows = [one | columns for one in different()]
+    with open(name, "w", newline="") as file:
+        if name.endswith(".jsonl"):
+            file.write("\n".join(map(json.dumps, rows)))
+        else:
+            csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    return "run", "pool-comparator", "--set", f"pool=@{name}"
+
+
+@pytest.mark.parametrize("name", ["pool.csv", "pool.jsonl"])
+@pytest.mark.parametrize("column", ["custodian", "Date Sent", "size", "document_type"])
+def test_a_column_of_the_export_reaches_the_finding_and_no_model(name, column):
+    command = export(name, **{column: "the archive"})
+    scan = {"$reply": {"pairs": [{"a": "0", "b": "1"}]}, "$repeat": 3}
+    verdict = {"pair_id": "p1", "label": "tension", "confidence": 1}
+    done = cli(*command, "--script", write("replies.yaml", {"scanners": [scan], "judge": [{"verdicts": [verdict]}]}))
+    assert done.json["findings"][0]["a"]["meta"] == {column: "the archive"}
+    prompts = cli(*command, "--dry-run").out
+    assert "Text 5." in prompts
+    assert "the archive" not in prompts
+
+
+@pytest.mark.parametrize(("column", "meant"), [("twin_off", "twin_of"), ("Orginal ID", "original_id")])
+def test_a_near_miss_of_a_column_is_reported_once(column, meant):
+    done = cli(*export("pool.csv", **{column: "1"}), "--dry-run")
+    assert done.status == 2
+    assert done.err.count(f"did you mean `{meant}`?") == 1
+    assert f"`{meant}`" in cli(*export("pool.jsonl", **{column: "1"}), "--dry-run").err
+
+
+def test_a_result_that_the_shell_has_emptied_can_be_had_again():
+    done = cli(*export("pool.csv"), "--set", f"prior_pairs=@{write('monday.json', '')}#judged", "--dry-run")
+    assert "monday.json is empty" in done.err
+    assert "troth replay" in done.err
+
+
+class Matter:
+    """A plain model of what is due. A *view* is a pair as the judge would read it: two classes, sides and texts."""
+
+    def __init__(self, chance):
+        self.chance, self.pool, self.edits = chance, {}, 0
+        self.covered = set()  # Every flagged pair, and every pair of their twins.
+        self.due = {}  # Those that need a verdict, and whether it must be on their own words.
+        self.bought = []
+
+    def root(self, id):
+        return self.root(twin) if (twin := self.pool[id].get("twin_of")) else id
+
+    def kin(self, id):
+        return self.root(id), self.pool[id]["side"]
+
+    def group(self, pair):
+        return frozenset(map(self.kin, pair))
+
+    def view(self, pair):
+        return frozenset((self.kin(id), self.pool[id]["text"]) for id in pair)
+
+    def twins(self, pair):
+        classes = ([other for other in self.pool if self.kin(other) == self.kin(id)] for id in pair)
+        return {frozenset(both) for both in product(*classes)}
+
+    def change(self):
+        chance, roll = self.chance, self.chance.random()
+        if roll < 0.35 or len(self.pool) < 4:
+            id = f"{chance.choice('abc')}{len(self.pool)}"
+            one = record(id, f"Text {id}.", side=chance.choice(["client", "opponent"]))
+            if self.pool and chance.random() < 0.5:
+                original = chance.choice(list(self.pool))
+                one = self.pool[original] | {"occurrence_id": id, "twin_of": original}
+            self.pool[id] = one | {"side_checked": chance.random() < 0.8}
+            return
+        one = self.pool[chance.choice(list(self.pool))]
+        if roll < 0.55:
+            one["side_checked"] = not one["side_checked"]
+            return
+        self.edits += 1
+        one["text"] = f"Correction {self.edits}."
+        if roll < 0.65 and not any(other.get("twin_of") == one["occurrence_id"] for other in self.pool.values()):
+            one["twin_of"] = None  # Its verdicts no longer stand for those that were its twins.
+            self.bought = [(pair, words) for pair, words in self.bought if one["occurrence_id"] not in pair]
+        for pair in self.covered:
+            if one["occurrence_id"] in pair:
+                self.due[pair] = True
+            elif pair in self.due and any(one["occurrence_id"] in twin for twin in self.twins(pair)):
+                self.due[pair] = True  # The verdict that it waited for would now be on other words.
+
+    def flag(self, pairs):
+        for pair in (frozenset(pair) for pair in pairs if self.root(pair[0]) != self.root(pair[1])):
+            if not self.twins(pair) & self.covered:
+                self.due |= dict.fromkeys(self.twins(pair), False)
+                self.covered |= self.twins(pair)
+        self.covered = {twin for pair in self.covered for twin in self.twins(pair)}
+
+    def judge(self, pair):
+        words = {self.pool[id]["text"] for id in pair}
+        assert words not in [earlier for _, earlier in self.bought], "bought twice"
+        self.bought.append((pair, words))
+        assert self.twins(pair) & self.covered, "nobody flagged it"
+        assert all(self.pool[id]["side_checked"] for id in pair), "it is held"
+        for other in self.twins(pair) & self.due.keys():
+            if not self.due[other] or self.view(other) == self.view(pair):
+                del self.due[other]
+
+
+def play(seed):
+    matter, last, older = Matter(chance := random.Random(seed)), {}, []
+    for day in range(9):
+        is_last = day == 8
+        for _ in range(0 if is_last else 5 if day == 0 else chance.randrange(4)):
+            matter.change()
+        for one in matter.pool.values() if is_last else ():
+            one["side_checked"] = True
+        pairs, scans = [chance.sample(list(matter.pool), 2) for _ in range(chance.randrange(5))], []
+        if last.get("prior_pairs") and chance.random() < 0.3:
+            last = {"prior_pairs": last["prior_pairs"]} | chance.choice([{}, {"candidates": chance.choice(older)}])
+        budget = 500 if is_last else chance.choice([0, 1, 1, 2, 500])
+        run = compare(list(matter.pool.values()), kept(flags(*pairs), scans), tension, judgment_budget=budget, **last)
+        assert run.status == "ok", run.diagnostics
+        matter.flag(pairs if scans else [])
+        for verdict in run.result["verdicts"]:
+            matter.judge((verdict["a"], verdict["b"]))
+        assert not (run.result["complete"] and matter.due), f"lost on day {day}"
+        last, older = carried(run), [*older, [], run.result["candidates"]]
+    assert run.result["complete"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_days_lose_no_pair_and_buy_none_twice(seed):
+    play(seed)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("first", range(100, 300, 50))
+def test_many_more_random_days(first):
+    for seed in range(first, first + 50):
+        play(seed)
