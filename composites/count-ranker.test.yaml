@@ -8,7 +8,7 @@ cases:
     expect:
       result:
         evidence: >-
-          agreement (higher is better) is 0.143 in 7 samples for A, and 0.857 in 7 samples for B.
+          agreement (higher is better) is 0.143 (from 7 samples) for A, and 0.857 (from 7 samples) for B.
           Chance alone would rarely give such a gap (p = 0.029).
         verdict: B
         magnitude: clear

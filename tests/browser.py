@@ -48,6 +48,12 @@ class Browser:
         if not self._loads:
             self.loaded()
 
+    def back(self):
+        self._send("Runtime.evaluate", expression="history.back()")
+        while self._next().get("method") not in ("Page.frameNavigated", "Page.navigatedWithinDocument"):
+            pass
+        self.run("return document.readyState === 'complete' || new Promise(go => addEventListener('load', go))")
+
     def loaded(self):
         while self._next().get("method") != "Page.loadEventFired":
             pass

@@ -177,3 +177,11 @@ def test_a_guard_knows_the_name_of_a_tool_that_the_loop_calls():
     shop, named = Shop(), {"text": "It is pay", "allow": "pay if call.tool === 'pay'"}
     assert shop.run(agent(named, loop="return rlm(null, null, { use: pay, compositeState: { amount: 5 } })")).result
     assert shop.paid == [5]
+
+
+def test_a_scripted_run_takes_one_approval_after_another():
+    write("troth.yaml", {"seats": {"payments": {"command": ["false"]}, "lookup": {"command": ["true"]}}})
+    script = write("replies.yaml", {"agent": [uses(200), uses(300), uses(400), "done"], "pay": ["paid"] * 3})
+    assert cli("run", agent(ASK), "--script", script).status == 5
+    statuses = [cli("resume", "last", "--reply", 'boss={"approved": true}').status for _ in range(3)]
+    assert statuses == [5, 5, 0]

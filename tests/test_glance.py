@@ -45,7 +45,7 @@ def test_a_models_verdict_is_marked_as_opinion_and_stands_beside_the_counts(mode
     page = plain(re.sub("<[^>]*>", " ", (folder / "page.html").read_text()))
     for text in (shown.replace("[", "").replace("]", ""), page):
         assert "A: the vague prompt counted by code" in text
-        assert "agreement 0.143 in 7 samples" in text
+        assert "agreement 14.3% of 7 samples" in text
         assert "Readings the opinion of openai:small" in text
         assert "Verdict on determinism the opinion of openai:small winner A" in text
         assert "different settings counted by code sample_size A: 7, B: 3" in text

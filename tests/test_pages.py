@@ -1,12 +1,15 @@
 """The pages in a real browser: wide, narrow and by keyboard. `make test-servers` runs these; none may skip."""
 
 import json
+import sys
 
 import pytest
+import yaml
 from conftest import ROOT, Recorder, attempt, cli, composite, write
 from loopback import Raw, chat
 from shop import ASK, REFUSE, Shop, agent, uses
 from test_comparator import record
+from test_drafting import GOOD, HIDDEN, LOOP, draft, exam
 
 import troth
 
@@ -40,7 +43,8 @@ def test_a_broken_clause_leads_to_its_call_and_line_among_a_thousand(browser):
     linked = "return $$('.clause[open] a').map(link => document.querySelector(link.hash)).map(to => to.id === 'call-700' || to.textContent)"
     assert browser.run(linked) == ["- text: None is the 700th", True]
     browser.press("ArrowDown", "Enter")
-    assert (len(browser.ids(".call")), browser.ids(".call[open]")) == (1000, ["call-700", "call-701"])
+    assert len(browser.ids(".call")) == 1000
+    assert browser.ids(".call[open]") == ["call-700", "call-701"]
     browser.focus("input")
     browser.type("call 432.")
     assert (browser.ids(".call"), browser.texts("output")) == (["call-432"], ["1 of 1,000"])
@@ -56,7 +60,7 @@ def test_the_page_shows_turns_files_tools_refusals_and_approvals(browser):
     )
     view(browser, "#call-1")
     tags = [browser.texts(f"#call-{id} > summary .tag") for id in (2, 3, 4, "a3")]
-    assert tags == [["tool"], ["tool", "approved"], ["tool", "refused"], ["approval"]]
+    assert tags == [["tool"], ["tool", "approved"], ["tool", "refused"], ["said yes"]]
     assert browser.run("return document.images[0].naturalWidth > 0")
     first = browser.run("return document.querySelector('#call-1').textContent")
     assert all(words in first for words in ("Said <b>before</b>", "run.png", "Pays out"))
@@ -137,15 +141,21 @@ def test_an_eval_of_ten_thousand_rows_can_be_searched(browser, folder):
     assert (browser.ids(".row"), browser.texts("output")) == (["row-9876"], ["1 of 10,000"])
 
 
-@WIDTHS
-def test_findings_stand_side_by_side_with_the_backlog_in_sight(browser, width):
+def report_findings():
     sides = {"a": "opponent", "b": "opponent", "c": "client", "d": "client", "e": "neutral"}
-    pool = [record(id, HOSTILE + "w" * 200) | {"side": side, "meta": {"page": 3}} for id, side in sides.items()]
+    about = {"meta": {"page": 3}, "subject": "the price", "value": 0}
+    pool = [record(id, HOSTILE + "w" * 200, side=side, **about) for id, side in sides.items()]
     verdicts = [{"pair_id": id, "label": "contradiction", "confidence": 1} for id in ("p1", "p2")]
     scan = {"$reply": {"pairs": [{"a": a, "b": b} for a, b in ("ab", "cd", "de")]}, "$repeat": 3}
     script = write("replies.yaml", {"scanners": [scan], "judge": [{"verdicts": verdicts}]})
     given = write("input.yaml", {"pool": pool, "judgment_budget": 2})
     assert cli("run", "pool-comparator", "--input", given, "--script", script, "--report", "found.html").status == 0
+    return pool
+
+
+@WIDTHS
+def test_findings_stand_side_by_side_with_the_backlog_in_sight(browser, width):
+    pool = report_findings()
     browser.open("found.html", width=width)
     assert browser.texts("header .finding b") == ["Backlog: 1."]
     assert browser.texts(".group > summary b") == [
@@ -160,3 +170,147 @@ def test_findings_stand_side_by_side_with_the_backlog_in_sight(browser, width):
     browser.focus("input")
     browser.press("Tab", "ArrowDown", "ArrowDown")
     assert (browser.texts(".entry .pill"), browser.texts("output")) == (["private"], ["1 of 3"])
+
+
+def facts(browser, within):
+    return dict(zip(browser.texts(f"{within} dt"), browser.texts(f"{within} dd"), strict=True))
+
+
+def test_a_finding_says_what_it_is_about_and_which_scanners_flagged_it(browser):
+    report_findings()
+    browser.open("found.html")
+    shown = facts(browser, "#section-1 .group:first-of-type")
+    assert shown["flagged by"] == "scanner 1, scanner 2, scanner 3"
+    assert shown["subject"] == "the price"
+    assert shown["value"] == "0"
+
+
+def test_after_back_the_list_is_what_the_filter_says(browser):
+    report_findings()
+    browser.open("found.html")
+    browser.focus("select")
+    browser.press("ArrowDown", "ArrowDown", "ArrowDown")
+    browser.open(write("elsewhere.html", "<p>Elsewhere"))
+    browser.back()
+    assert browser.run("return $$('select')[0].selectedOptions[0].text") == "Not private"
+    assert browser.texts(".entry .pill") == []
+    assert len(browser.texts(".entry")) == 1
+
+
+@pytest.mark.parametrize("by", ["search", "filter"])
+def test_a_match_in_a_closed_group_is_shown(browser, by):
+    report_findings()
+    browser.open("found.html")
+    browser.run("$$('.group').forEach(group => group.open = false)")
+    browser.focus("input")
+    browser.type("contradiction") if by == "search" else browser.press("Tab", "ArrowDown")
+    assert len(browser.texts(".entry")) == 2
+
+
+def test_search_finds_every_call_that_shares_a_long_prompt(browser):
+    loop = "for (const word of ['needle', 'needle', 'straw', 'needle']) await rlm('hay '.repeat(600) + word, null, { use: worker })"
+    troth.run(composite(loop), seats=Recorder().seats, journal="run.jsonl")
+    view(browser)
+    browser.focus("input")
+    browser.type("Needle")
+    assert browser.ids(".call") == ["call-1", "call-2", "call-4"]
+
+
+def test_equal_samples_are_shown_as_agreeing(browser):
+    seats = {"default": lambda request: "negative" if "tight" in request.brief else str(next(numbers))}
+    numbers = iter(range(100))
+    given = yaml.safe_load((ROOT / "examples/demo/input.yaml").read_text())
+    given["candidate_a"]["task_brief"], given["candidate_b"]["task_brief"] = "vague", "tight"
+    troth.run("contrastive-probe", given, seats=seats, journal="run.jsonl")
+    view(browser)
+    shown = " ".join(browser.texts(".glance, .result"))
+    assert "100% of 20 samples" in shown
+    assert "1 in 20" not in shown
+
+
+@pytest.mark.parametrize("cause", ["a broken clause", "an unusable reply", "an outage"])
+def test_an_attempt_after_a_resume_is_no_repair_and_each_has_its_cost(browser, provider, cause):
+    write("troth.yaml", {"seats": {"default": provider.seat(price={"call": 2}, retries=0)}})
+    bad = {"a broken clause": {"a": 0, "b": 0}, "an unusable reply": "no JSON", "an outage": Raw({}, 503)}
+    provider.will(bad[cause], {"a": 1, "b": 1})
+    clause = {"text": "a is 1", "check": "calls.worker.every(call => !call.reply || call.reply.a === 1)"}
+    slots = {"worker": {"ensures": ["a", "b"], "repairs": 0}}
+    path = composite("return rlm('x', null, { use: worker })", slots, invariants=[clause])
+    assert cli("run", path, "--journal", "run.jsonl").status != 0
+    assert cli("resume", "run.jsonl").status == 0
+    view(browser, "#call-1")
+    assert browser.texts(".call > summary .tag") == ["asked again on resume"]
+    first, second = [text for text in browser.texts("#call-1 p") if text.startswith("Attempt")]
+    assert ("set aside" in first) == (cause == "a broken clause")
+    assert ("$2.00" in first) == (cause != "an outage")
+    assert second.startswith("Attempt 2, after a resume")
+    assert facts(browser, ".facts")["Calls"] == "1"
+    assert facts(browser, ".facts")["Attempts sent"] == "2"
+
+
+def test_an_approvers_no_is_no_yes_and_refusals_are_at_the_top(browser):
+    chief = Recorder({"approved": True}, {"approved": False, "reason": "use store credit"})
+    path = agent(ASK, slots={"boss": {"default": "chief"}})
+    Shop(uses(500), uses(600)).run(path, seats={"chief": chief.answer}, journal="run.jsonl")
+    view(browser, width=390)
+    assert browser.texts("#call-a2 > summary .tag") == ["said yes"]
+    assert browser.texts("#call-a4 > summary .tag") == ["said no"]
+    [top] = browser.texts("header .refusals")
+    assert "1 call refused" in top
+    assert "use store credit" in top
+
+
+def label(answers, *options, repeats=1):
+    """One row for each key of `answers`, whose repeats get its values in turn."""
+    composite("return rlm(text, null, { use: worker })", config={"text": "string"})
+    write("rows.jsonl", "\n".join(json.dumps({"text": text, "label": text}) for text in answers))
+    write("answers.json", json.dumps(answers))
+    write("troth.yaml", {"seats": {"default": {"command": [sys.executable, "-c", NEXT_ANSWER], "concurrency": 1}}})
+    spec = {"subject": "sample", "rows": "rows.jsonl", "labels": {"expected": "label", "predicted": "result"}}
+    assert cli("eval", write("a.eval.yaml", spec | {"repeats": repeats}), *options).status == 0
+
+
+NEXT_ANSWER = """
+import json, sys
+answers = json.load(open("answers.json"))
+print(answers[sys.stdin.read().strip()].pop(0))
+json.dump(answers, open("answers.json", "w"))
+"""
+
+
+def test_a_failing_row_opens_on_a_repeat_that_failed(browser):
+    label({"yes": ["yes", "yes", "maybe"]}, "--html", "eval.html", "--concurrency", "1", repeats=3)
+    browser.open("eval.html", "#row-1")
+    assert browser.texts("#row-1 [data-label=Result]") == ["maybe"]
+    assert browser.texts("#row-1 > .detail > h4")[2:] == ["Result, repeat 3", "Result, repeat 1", "Result, repeat 2"]
+
+
+def test_a_row_that_got_worse_shows_the_baselines_answer(browser):
+    label({"yes": ["YES"]}, "--out", "main.json")
+    label({"yes": ["maybe"]}, "--baseline", "main.json", "--html", "eval.html")
+    browser.open("eval.html", "#row-1")
+    shown = dict(zip(browser.texts("#row-1 > .detail > h4"), browser.texts("#row-1 > .detail > pre"), strict=True))
+    assert shown["The baseline's result"] == "YES"
+    assert shown["Result"] == "maybe"
+
+
+@WIDTHS
+def test_a_table_that_is_cut_says_that_it_scrolls(browser, width):
+    label({text: [text] for text in ("billing", "technical", "shipping", "accounts", "returns")}, "--html", "eval.html")
+    browser.open("eval.html", width=width)
+    assert browser.texts(".sideways") == ["This table scrolls sideways →"] * (width == 390)
+    assert not browser.scrolls_sideways()
+
+
+@WIDTHS
+def test_a_drafts_review_opens_with_the_suspected_bug(browser, width):
+    fix = {"find": "{ key }", "replace": "{ answer, key }"}
+    document, entries = (
+        exam(LOOP.replace("{ answer, key }", "{ key }")),
+        (HIDDEN | {"note": HOSTILE}, GOOD | {"fix": fix}),
+    )
+    assert cli("draft", document, "--verify", draft(*entries), "--report", "review.html").status == 0
+    browser.open("review.html", width=width)
+    assert browser.texts(".entry > .pill") == ["suspected bug", "partial"]
+    assert HOSTILE in browser.texts(".entry p")
+    assert browser.cut_off(".pill, .entry pre") == []

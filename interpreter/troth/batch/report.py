@@ -51,12 +51,13 @@ class Latency(TypedDict):
 
 
 class ScoredRow(TypedDict):
-    """`counts` are the hits and the total of each pooled metric."""
+    """`counts` are the hits and the total of each pooled metric. `answer` is its best repeat's result, in short."""
 
     row: int
     key: str
     scores: dict[str, float]
     counts: NotRequired[dict[str, list[float]]]
+    answer: NotRequired[str]
 
 
 class ComparedMetric(Rate):

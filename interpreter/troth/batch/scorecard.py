@@ -13,7 +13,7 @@ from ..documents.evals import Eval
 from ..ir.diagnostics import Kind
 from ..ir.outcomes import OUTCOMES, Outcome, Usage
 from ..ir.values import Json, as_text, canonical, digest, preview
-from ..ir.wording import counted, excerpt, figure
+from ..ir.wording import both_ends, counted, excerpt, figure
 from .records import RowLine, errors_of
 from .report import Latency, Metric, MetricKind, Report, ScoredRow
 from .rows import Row, Rows
@@ -25,6 +25,8 @@ _LARGEST = 1e100
 
 _NO_ANSWER = "(no answer)"
 _MOST_LABELS = 50
+# The characters of one row's answer, and of all rows', so that a report stays small enough to be a baseline.
+_ANSWER, _ANSWERS = 1000, 2_000_000
 _CUT_SHORT = {
     kind.code for kind in (Kind.BUDGET, Kind.WAITING, Kind.UNKNOWN_EFFECT, Kind.EFFECT_IN_DOUBT, Kind.STOPPED)
 }
@@ -110,6 +112,36 @@ def keys_of(rows: Rows) -> dict[int, str]:
     return keys
 
 
+def _labels(spec: Eval, line: RowLine, predicted: Json) -> tuple[str, str]:
+    return _label(line["columns"].get(spec.label_column or "")), _label(predicted)
+
+
+def _answers(spec: Eval, line: RowLine) -> dict[str, Json]:
+    asked = [*spec.questions, *spec.statements]
+    return dict.fromkeys(asked) | dict(zip(asked, line.get("answers", ()), strict=False))
+
+
+def values_of(spec: Eval, line: RowLine) -> dict[str, Json]:
+    """Of each metric, in one run."""
+    values = _answers(spec, line) | {"ok": line["status"] == "ok"}
+    if spec.label_column:
+        expected, predicted = _labels(spec, line, values["accuracy"])
+        values["accuracy"] = expected == predicted != _NO_ANSWER if values["ok"] else None
+    return values
+
+
+def merit(spec: Eval, values: Mapping[str, Json], first: Iterable[str] = ()) -> list[float]:
+    """Sorts runs from the worst to the best: by the metrics that come `first`, then the gated ones, then the rest."""
+
+    def of(name: str) -> float:
+        kind, value = kind_of(values[name]), values[name]
+        if kind == "pooled":
+            value = value[0] / value[1] if value[1] else 1 - spec.lower_is_better(name)
+        return -math.inf if kind is None else -value if spec.lower_is_better(name) else +value
+
+    return list(map(of, ["ok", *first, *filter(spec.is_gated, spec.metrics), *spec.metrics]))
+
+
 class _Run(Struct, frozen=True):
     row: int
     values: dict[str, Json]
@@ -125,8 +157,8 @@ class Scorecard:
     def __init__(self, spec: Eval, rows: Rows, keys: Mapping[int, str], *, keep_lines: bool) -> None:
         self.lines: list[RowLine] = []
         self._spec, self._rows, self._keep_lines = spec, rows, keep_lines
-        self._asked = [*spec.questions, *spec.statements]
         self._keys = keys
+        self._best: dict[int, tuple[list[float], str]] = {}
         self._runs: list[_Run] = []
         self._statuses = Counter[str]()
         self._clauses = Counter[Outcome]()
@@ -140,12 +172,13 @@ class Scorecard:
             yield from [row] * self._spec.repeats
 
     def add(self, line: RowLine) -> None:
-        values = dict.fromkeys(self._asked) | dict(zip(self._asked, line.get("answers", ()), strict=False))
-        labels = _label(line["columns"].get(self._spec.label_column or "")), _label(values.get("accuracy"))
-        unanswered = {name for name, value in values.items() if value is None}
-        values["ok"] = line["status"] == "ok"
-        if self._spec.label_column:
-            values["accuracy"] = labels[0] == labels[1] != _NO_ANSWER if values["ok"] else None
+        answers, values = _answers(self._spec, line), values_of(self._spec, line)
+        labels = _labels(self._spec, line, answers.get("accuracy"))
+        unanswered = {name for name, value in answers.items() if value is None}
+        if values["ok"]:
+            answer = both_ends(as_text(line["result"]), max(min(_ANSWER, _ANSWERS // len(self._keys)), 20))
+            entry = merit(self._spec, values), answer
+            self._best[line["row"]] = max(entry, self._best.get(line["row"], entry))
         cut_short = "outage" in line or any(found["code"] in _CUT_SHORT for found in line["diagnostics"][:1])
         self._runs.append(_Run(line["row"], values, labels, unanswered, bool(line.get("errors")), cut_short))
         self._statuses[line["status"]] += 1
@@ -178,6 +211,9 @@ class Scorecard:
         for run in runs:
             by_row.setdefault(run.row, []).append(run)
         rows: list[ScoredRow] = [{"row": number, "key": self._keys[number], "scores": {}} for number in by_row]
+        for row in rows:
+            if with_text and row["row"] in self._best:
+                row["answer"] = self._best[row["row"]][1]
         metrics, failures, problems = dict[str, Metric](), dict[str, str](), self._problems.copy()
         for name in spec.metrics:
             kind, bounds = _common_kind(run.values[name] for run in runs), spec.bounds(name)

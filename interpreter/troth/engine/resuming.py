@@ -115,6 +115,8 @@ def _tools_to_ask_again(history: History, forgotten: list[str]) -> list[str]:
 
 def _relied_on(prepared: Prepared, history: History) -> dict[str, ev.SeatUsed]:
     replied = {attempt.asked.seat for call in history.calls.values() for attempt in call.attempts if attempt.replied}
+    if history.started.script is not None:  # The script stands in for every seat, even one at which a person answered.
+        return {}
     relied_on = {name: history.seats[name] for name in replied}
     for spec in prepared.replies.seats.values():
         require_unchanged(spec, relied_on)

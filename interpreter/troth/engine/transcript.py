@@ -1,6 +1,7 @@
 """What a recorded call was sent and who replied, for those who show it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from ..ir.asks import Content
 from ..ir.files import TEXT
@@ -16,7 +17,7 @@ def first_message(call: CallRecord) -> str:
     """The whole of what was new in the first prompt that was sent for a call."""
     assert call.queued
     records = [] if call.queued.continues else Content.of(call.queued.request).records or []
-    return "".join([*record_lines(records), call.attempts[0].asked.message.value])
+    return "".join([*record_lines(records), (call.attempts or call.set_aside)[0].asked.message.value])
 
 
 def earlier_turns(call: CallRecord) -> list[Json]:
@@ -61,16 +62,32 @@ def other_model(attempt: Attempt) -> str | None:
     return None if is_model(reported, asked) else reported
 
 
+def why_again(call: CallRecord) -> list[str]:
+    """For each attempt after the first, those that were set aside included: `repair`, `retry` or `resume`.
+
+    A repair shows the model its rejected reply, and a retry follows no reply at all.
+    """
+    attempts = [*call.set_aside, *call.attempts]
+
+    def why(last: Attempt, this: Attempt) -> str:
+        is_same_sitting = last.resumes == this.resumes
+        if last.rejected is not None and (is_same_sitting or this.asked.message != attempts[0].asked.message):
+            return "repair"
+        return "retry" if is_same_sitting else "resume"
+
+    return [why(*pair) for pair in pairwise(attempts)]
+
+
 def attempt_tags(call: CallRecord) -> list[str]:
-    """A repair follows a reply that was rejected; a retry follows no reply at all."""
-    repairs = sum(attempt.replied for attempt in call.attempts[:-1])
-    retries = len(call.attempts[:-1]) - repairs
+    again = why_again(call)
     others = dict.fromkeys(filter(None, (other_model(attempt) for attempt in call.attempts)))
     tags = [f"replied as {model}" for model in others]
     if call.attempts and call.attempts[-1].reused:
         tags.append("reused")
-    if retries:
-        tags.append(counted(retries, "retry", "retries"))
-    if repairs:
-        tags.append(counted(repairs, "repair"))
+    if "retry" in again:
+        tags.append(counted(again.count("retry"), "retry", "retries"))
+    if "repair" in again:
+        tags.append(counted(again.count("repair"), "repair"))
+    if "resume" in again:
+        tags.append("asked again on resume")
     return tags

@@ -35,6 +35,8 @@ class Attempt(Struct):
     rejected: str | None = None
     asked_again: bool = False
     reused: ev.ReplyReused | None = None
+    # How many times the run had been resumed.
+    resumes: int = 0
 
     @property
     def in_doubt(self) -> bool:
@@ -163,7 +165,7 @@ class History:
         self.ending: ev.RunFinished | None = None
         self.begun = self.acted = False
         self.clock = 0.0
-        self.delivered = self.effects = 0
+        self.delivered = self.effects = self.resumes = 0
         self.spending = Spending()
         self._billed = _NO_USAGE
         self._unanswered = 0
@@ -278,7 +280,7 @@ class History:
 
     def _on_attempt_started(self, event: ev.AttemptStarted, time: float) -> None:
         call = self.calls[event.call]
-        call.attempts.append(Attempt(event, self.seats[event.seat], time))
+        call.attempts.append(Attempt(event, self.seats[event.seat], time, resumes=self.resumes))
         call.claim = None
         (tokens, cost), spent = event.reserved, self.spending
         self.spending = Spending(spent.calls + 1, spent.tokens + tokens, spent.cost + cost)
@@ -306,7 +308,7 @@ class History:
         answer = ev.AttemptFinished(
             call=id, reply=event.reply, model=event.model, usage=_REUSED, tool_calls=event.tool_calls, echo=event.echo
         )
-        self.calls[id].attempts.append(Attempt(asked, seat, time, answer, time, reused=event))
+        self.calls[id].attempts.append(Attempt(asked, seat, time, answer, time, reused=event, resumes=self.resumes))
         self._billed = replace(self._billed, reused=self._billed.reused + 1)
 
     def _on_call_delivered(self, event: ev.CallDelivered, time: float) -> bool:
@@ -376,6 +378,7 @@ class History:
 
     def _on_run_resumed(self, event: ev.RunResumed, time: float) -> None:
         self.ending, self.limits, self.format = None, event.limits, event.format
+        self.resumes += 1
         for id in event.set_aside:
             self._set_aside(self.calls[id])
         self._reopen(set(event.forgotten))

@@ -10,7 +10,7 @@ from ..batch.measuring import Measurement, Runs
 from ..batch.records import REPLIED_AS, RowLine, errors_of
 from ..batch.report import Report, ScoredRow
 from ..batch.rows import Row
-from ..batch.scorecard import shown
+from ..batch.scorecard import merit, shown, values_of
 from ..documents.evals import Eval
 from ..ir.values import Json, as_text
 from ..ir.wording import both_ends, excerpt
@@ -24,10 +24,14 @@ _ORDER = ("worse", "failed", "other-model", "better", "stopped", "passed")
 
 
 class _Entry(Struct):
-    """`scores` holds each metric's name, its value, the other sides' if any differs, and whether it is a miss."""
+    """`scores` holds each metric's name, its value, the other sides' if any differs, and whether it is a miss.
+
+    Each of the `sides` has its runs with their numbers, the worst first.
+    """
 
     row: Row
-    sides: list[list[RowLine]]
+    sides: list[list[tuple[int, RowLine]]]
+    baseline: ScoredRow | None = None
     tags: list[str] = []
     missed: list[str] = []
     scores: list[tuple[str, str, str | None, bool]] = []
@@ -82,13 +86,17 @@ def _entries(spec: Eval, measured: Measurement) -> Iterator[_Entry]:
     gates = [name for name in spec.metrics if name != "ok" and spec.is_gated(name)]
     decisive = {"ok", *(gates or (spec.built_in if spec.label_column else spec.metrics))}
     for row in measured.rows:
-        entry = _Entry(row, [side[row.number] for side in sides])
+        entry = _Entry(row, [list(enumerate(side[row.number], 1)) for side in sides])
         if scored := ours.get(row.number):
             entry.scores = list(_scores(spec, report, scored, [one.get(scored["key"]) for one in theirs]))
             entry.missed = [name for name, *_, missed in entry.scores if missed and name in decisive]
+            for runs in entry.sides:
+                runs.sort(key=lambda run: merit(spec, values_of(spec, run[1]), entry.missed))
+            if theirs and not report["variants"]:
+                entry.baseline = theirs[0].get(scored["key"])
             entry.tags = [tag for tag, numbers in changed.items() if row.number in numbers]
             entry.tags.append("failed" if entry.missed else "passed")
-            models = (model for line in entry.sides[0] if "trace" in line for model in line["trace"]["models"])
+            models = (model for _, line in entry.sides[0] if "trace" in line for model in line["trace"]["models"])
             if any(REPLIED_AS in model for model in models):
                 entry.tags.append("other-model")
         entry.tags = sorted(entry.tags or ["stopped"], key=_ORDER.index)

@@ -9,19 +9,29 @@ function filterable(scope) {
   const pageSize = Number(scope.dataset.page ?? Infinity), folded = new Set();
   const parentOf = id => id.slice(0, Math.max(id.lastIndexOf("."), 0));
   const isFoldedAway = id => id !== "" && (folded.has(parentOf(id)) || isFoldedAway(parentOf(id)));
+  // A long text that several rows have stands under the first alone.
+  const shared = rows.map(row => [...row.querySelectorAll("[data-same]")].map(link => document.getElementById(link.dataset.same)));
   let texts, room = pageSize, wanted = null;
 
   function show() {
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean), filtering = words.length > 0 || choice.value !== "";
     if (words.length) texts ??= rows.map(row => row.textContent.toLowerCase());
     let matches = 0;
+    const found = new Map(), has = (text, word) => {
+      const key = `${text.id} ${word}`;
+      if (!found.has(key)) found.set(key, text.textContent.toLowerCase().includes(word));
+      return found.get(key);
+    };
     rows.forEach((row, at) => {
       const tagged = !choice.value || row.dataset.tags.split(" ").includes(choice.value);
-      const match = filtering ? tagged && words.every(word => texts[at].includes(word)) : !isFoldedAway(row.id);
+      const match = filtering ? tagged && words.every(word => texts[at].includes(word) || shared[at].some(text => has(text, word))) : !isFoldedAway(row.id);
       const hidden = !(match && ++matches <= room) && row !== wanted;
       if (row.hidden !== hidden) row.hidden = hidden;
     });
-    for (const group of scope.querySelectorAll("[data-group]")) group.hidden = !group.querySelector("[data-tags]:not([hidden])");
+    for (const group of scope.querySelectorAll("[data-group]")) {
+      group.hidden = !group.querySelector("[data-tags]:not([hidden])");
+      group.open ||= filtering;
+    }
     for (const fold of folds) fold.setAttribute("aria-expanded", !folded.has(fold.closest("details").id));
     if (foldAll) foldAll.textContent = folded.size ? "Unfold all" : "Fold all";
     if (more) more.hidden = matches <= room;
@@ -36,6 +46,8 @@ function filterable(scope) {
   form.hidden = false;
   form.addEventListener("submit", event => event.preventDefault());
   form.addEventListener("input", () => ([room, wanted] = [pageSize, null], show()));
+  // Back puts the form as it was, after this script has run and with no `input` event.
+  for (const type of ["pageshow", "popstate"]) addEventListener(type, () => setTimeout(show));
   more?.addEventListener("click", () => {
     const before = new Set(rows.filter(row => !row.hidden));
     room += 5 * pageSize;
@@ -76,6 +88,17 @@ function markClipped(scope) {
 }
 addEventListener("toggle", ({ target }) => target.open && markClipped(target), true);
 document.querySelectorAll("#result").forEach(markClipped);
+
+function markWide() {
+  for (const card of document.querySelectorAll(".card:has(> table)")) {
+    const hint = card.previousElementSibling.matches(".sideways") ? card.previousElementSibling
+      : Object.assign(document.createElement("p"), { className: "quiet sideways", textContent: "This table scrolls sideways →" });
+    card.before(hint);
+    hint.hidden = card.scrollWidth <= card.clientWidth;
+  }
+}
+addEventListener("resize", markWide);
+markWide();
 
 function reveal() {
   const target = document.getElementById(location.hash.slice(1));

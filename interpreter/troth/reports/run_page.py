@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from ..engine.transcript import attempt_tags, earlier_turns, first_message, other_model
+from ..engine.transcript import attempt_tags, earlier_turns, first_message, other_model, why_again
 from ..ir.asks import Content
 from ..ir.files import files_in, with_files
 from ..ir.outcomes import OUTCOMES, Usage
@@ -24,15 +24,16 @@ from .terminal import HELD_MEANS
 _WORTH_SHARING = 2000
 # Once a page holds this much of prompts, it shows only the two ends of each long one.
 _PROMPTS_IN_FULL, _ENDS = 5_000_000, 1000
-_FILTERS = {"problems": "Problems", "again": "Retried or repaired", "other": "Another model replied", "tools": "Tools"}
+_FILTERS = {"problems": "Problems", "again": "Asked again", "other": "Another model replied", "tools": "Tools"}
 _PICTURES, _PICTURE_BYTES = ("image/png", "image/jpeg", "image/gif", "image/webp"), 2_000_000
 
 
 class _Passage(Struct, frozen=True):
-    """Text, or the call under which the same text stands."""
+    """Text, or the call under which the same text stands. `name` is how a search finds it from there."""
 
     text: str
     shown_at: str | None
+    name: str = ""
 
 
 class _View:
@@ -73,10 +74,11 @@ class _View:
         )
 
     def prompt(self, call: CallRecord, attempt: Attempt) -> _Passage:
-        first = attempt.asked.message == call.attempts[0].asked.message
+        first = attempt.asked.message == (call.attempts or call.set_aside)[0].asked.message
         text = first_message(call) if first else attempt.asked.message.value
-        earlier = self._passages.setdefault(digest(text), call.id) if len(text) > _WORTH_SHARING else call.id
-        return _Passage(self.fitted(text), None) if earlier == call.id else _Passage("", earlier)
+        name = digest(text) if len(text) > _WORTH_SHARING else ""
+        earlier = self._passages.setdefault(name, call.id) if name else call.id
+        return _Passage(self.fitted(text), None, name) if earlier == call.id else _Passage("", earlier, name)
 
     def request(self, call: CallRecord) -> dict[str, str]:
         assert call.queued
@@ -112,7 +114,7 @@ class _View:
         if self.arguments(call) is not None:
             yield "tool"
         if call.id.rpartition(".")[2].startswith("a"):
-            yield "approval"
+            yield _verdict(call)
         if call.refused:
             yield "refused"
         elif call.waits:
@@ -129,7 +131,7 @@ class _View:
         assert call.queued
         slot = self._slots.setdefault(call.queued.slot, f"slot-{len(self._slots)}")
         applies = {
-            "problems": call.id in culprits or call.state != "delivered" or call.refused,
+            "problems": call.id in culprits or call.state != "delivered" or call.refused or _verdict(call) == "said no",
             "again": len(call.attempts) > 1 or bool(call.set_aside),
             "other": any(other_model(attempt) for attempt in call.attempts),
             "tools": self.arguments(call) is not None,
@@ -155,11 +157,21 @@ class _View:
         return re.sub(r"\s+", " ", said[:200]) if isinstance(said, str) else ""
 
 
+def _verdict(call: CallRecord) -> str:
+    """An approver's."""
+    accepted = call.attempts[-1].accepted if call.attempts else None
+    reply = call.finished.result if call.finished else accepted and accepted.value
+    if not (call.id.rpartition(".")[2].startswith("a") and isinstance(reply, dict)):
+        return "approval"
+    return "said yes" if reply.get("approved") is True else "said no"
+
+
 def run_page(history: History) -> str:
     run = history.run()
     clauses = run.clauses if run else ()
     diagnostics = [found for found in (run.diagnostics if run else ()) if found.kind.status != "waiting"]
     counts = Counter(clause.outcome for clause in clauses)
+    asked = [len(call.set_aside) + len(call.attempts) for call in history.root.descendants()]
     return render_page(
         "run.html",
         history=history,
@@ -170,6 +182,10 @@ def run_page(history: History) -> str:
         counts={outcome: counts[outcome] for outcome in OUTCOMES},
         culprits={one.call for one in diagnostics} | {one.call for one in clauses},
         scripted=any(seat.kind == "stand-in" for seat in history.seats.values()),
+        calls_made=sum(map(bool, asked)),
+        unlisted=history.usage.calls + history.usage.reused - sum(asked),
+        refusals=[call for call in history.root.descendants() if call.refused],
+        why_again=why_again,
         held_means=HELD_MEANS,
         question_parts=question_parts,
         attempt_tags=attempt_tags,
