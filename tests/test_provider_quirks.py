@@ -253,3 +253,9 @@ def test_a_rate_limit_at_the_start_of_an_eval_is_waited_out(provider):
     write("rows.jsonl", "\n".join(json.dumps({"n": n}) for n in range(40)))
     spec = {"subject": "sample", "rows": "rows.jsonl", "metrics": {"right": "result === 'yes'"}}
     assert cli("eval", write("sample.eval.yaml", spec | {"thresholds": {"right": 1}})).status == 0
+
+
+@pytest.mark.parametrize(("tokens", "errors"), [(4096, ["E403"]), (2000, ["E403"]), (4095, [])])
+def test_a_reply_with_no_finish_reason_that_ends_at_a_round_count_was_cut_off(provider, tokens, errors):
+    usage = {"prompt_tokens": 9, "completion_tokens": tokens}
+    assert codes(ask(provider, Raw(chat("ha", finish="", usage=usage)))) == errors

@@ -94,3 +94,10 @@ def test_a_check_leaves_nothing_for_another_run():
     check = "(() => { const clean = ![].map.left; try { [].map.left = 1 } catch {} return clean })()"
     path = composite(f"{ASK} return 1", ensures=[{"text": "Clean", "check": check}])
     assert [run.status for run in results(path, path)] == ["ok", "ok"]
+
+
+def test_a_check_that_ends_the_worker_is_told_from_those_answered_just_before_it():
+    good = composite("return 1", name="good", ensures=[{"text": "One", "check": "result === 1"}])
+    bad = composite("return 1", name="bad", ensures=[{"text": "Endless", "check": "(() => { for (;;) result })()"}])
+    runs = results(*[good] * 9, bad, good, together=True, limits={"step_seconds": 0.1})
+    assert [codes(run) for run in runs] == [[]] * 9 + [["E405"], []]

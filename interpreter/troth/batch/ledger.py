@@ -27,7 +27,7 @@ from .records import RowLine, RowRecord
 
 _FORMAT = 2
 _SECONDS_UNCOMMITTED = 0.5
-_LINES_IN_MEMORY = 64
+_LINES_IN_MEMORY, _ROWS_AHEAD = 64, 32
 # `known` is identity.py's. `position` is a row's place in the latest command, and `written` that in the output.
 _TABLES = """
     CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT);
@@ -101,6 +101,7 @@ class Ledger:
         self._committed = time.monotonic()
         # SQLite does many rows in one statement for much less than one in each.
         self._unwritten: dict[int, tuple[State, Sequence[Bought]]] = {}
+        self._ahead: dict[int, list[Json]] = {}
         self._held: dict[int, RowLine] = {}
         self._held_on_disk = 0
 
@@ -122,9 +123,12 @@ class Ledger:
         self._committed = time.monotonic()
 
     def at(self, position: int) -> tuple[int, State]:
-        """The id and state of a row of this command."""
-        asking = "SELECT id, acted, state FROM known LEFT JOIN states USING (id) WHERE position = ?"
-        id, *stored = self.database.execute(asking, [position]).fetchone()
+        """The id and state of a row of this command, before its turn."""
+        if position not in self._ahead:
+            asking = "SELECT position, id, acted, state FROM known LEFT JOIN states USING (id) WHERE position >= ?"
+            found = self.database.execute(f"{asking} ORDER BY position LIMIT {_ROWS_AHEAD}", [position])
+            self._ahead = {at: rest for at, *rest in found}
+        id, *stored = self._ahead.pop(position)
         return id, _state(*stored)
 
     def state(self, id: int) -> State:

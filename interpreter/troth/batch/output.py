@@ -52,7 +52,7 @@ def open_output(
                 yield lambda line: write(_cells(line, carried))
         else:
             with _text(file, "utf-8") as text:
-                yield lambda line: print(json.dumps(_public(line)), file=text)
+                yield lambda line: text.write(json.dumps(_public(line)) + "\n")
         file.flush()
         new, old = digest_of(draft), digest_of(target) if os.path.exists(target) and os.path.getsize(target) else None
         if old and old not in (*facts.outputs, new):

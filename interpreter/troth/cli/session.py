@@ -41,7 +41,7 @@ def foreground(work: Awaitable[T], *, prints: bool = False) -> T:
             raise cancelled() from None
 
     gc.freeze()  # What has been imported lives to the end, so collections need not walk it.
-    gc.set_threshold(50_000)  # JSON makes many small objects and no cycles.
+    gc.set_threshold(10_000)  # JSON makes many small objects and no cycles.
     with redirect_stdout(sys.stdout if prints else sys.stderr):
         return asyncio.run(main())
 

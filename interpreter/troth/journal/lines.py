@@ -45,7 +45,7 @@ class Codec:
         changes = self._by_reference(event, texts) if is_holder or len(fields) > SHORT else {}
         if is_holder or changes:
             fields = encoded(asdict(event) | changes)
-        body = b'{"type":"%b","t":%.4f,%b' % (event.type.encode(), time, fields[1:-1])
+        body = b'{"type":"%b","t":%d.%04d,%b' % (event.type.encode(), *divmod(round(time * 1e4), 10_000), fields[1:-1])
         self._crc = zlib.crc32(body, self._crc)
         return b'%b,"crc":"%08x"}\n' % (body, self._crc)
 

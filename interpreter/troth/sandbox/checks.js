@@ -31,7 +31,9 @@
     return `{${[...names].slice(0, 20).join(", ")}}`;
   }
 
-  const strictObject = strict(Object.prototype), strictArray = strict(Array.prototype);
+  // A list finds its methods without going through the proxy, which is slow.
+  const strictObject = strict(Object.prototype);
+  const strictArray = Object.create(strict(Array.prototype), Object.getOwnPropertyDescriptors(Array.prototype));
   Object.setPrototypeOf(String.prototype, strictObject);
   Object.setPrototypeOf(Number.prototype, strictObject);
 

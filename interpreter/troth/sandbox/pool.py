@@ -43,7 +43,7 @@ class Died(Exception):
 
 
 class Lost(Exception):
-    """The process ended before this operation had its turn."""
+    """The process ended before this operation had its turn, or before its answer was sent."""
 
 
 class Worker:
@@ -86,7 +86,7 @@ class Worker:
     def end(self) -> None:
         if self.alive:
             self.detach().end()
-            self._fail_waiting(Lost())
+            self._fail_waiting(0, Lost())
 
     def _send(self) -> None:
         try:  # noqa: SIM105 (`suppress` would cost more than the sending)
@@ -112,18 +112,19 @@ class Worker:
             return
         except ConnectionError:
             data = b""
-        if not data:  # Operations run in order, so the oldest unanswered one was running.
-            return self._fail_waiting(Died(self.detach().end(grace=1)))
+        if not data:  # Operations run in order, so the one after those that it had answered was running.
+            running = min(self.process.held_back, len(self._waiting) - 1)
+            return self._fail_waiting(running, Died(self.detach().end(grace=1)))
         self._incoming += data
         if b"\n" in data:
             *lines, self._incoming = self._incoming.split(b"\n")
             for line in lines:
                 _settle(self._waiting.popleft(), line)
 
-    def _fail_waiting(self, first: Exception) -> None:
+    def _fail_waiting(self, running: int, fault: Exception) -> None:
         for position, answer in enumerate(self._waiting):
             if not answer.cancelled():
-                answer.set_exception(Lost() if position else first)
+                answer.set_exception(fault if position == running else Lost())
         self._waiting.clear()
 
 

@@ -21,12 +21,13 @@ def import_path() -> str:
 
 class Process:
     def __init__(self) -> None:
+        self._position = open(__file__, "rb", buffering=0)  # noqa: SIM115
         self.socket, theirs = socket.socketpair()
         with theirs:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-S", "-m", f"{__package__}.server", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
+                stdin=self._position,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 env={name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -37,6 +38,11 @@ class Process:
     @property
     def alive(self) -> bool:
         return self._child.poll() is None
+
+    @property
+    def held_back(self) -> int:
+        """How many answers it has yet to send. It keeps that as its position in a file, which outlives it."""
+        return self._position.tell()
 
     def give_way(self) -> None:
         """Let other processes have the CPU first."""
@@ -50,6 +56,7 @@ class Process:
             self._child.wait(grace)
         self._child.kill()
         self.socket.close()
+        self._position.close()
         return self._child.wait()
 
 

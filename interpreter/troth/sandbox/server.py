@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 # Below this, any one loop can still grow to its own limit, and hand over all that it made.
 _CROWDED = WORKER_MEMORY - 2 * LOOP_MEMORY
 _LONGEST_GRACE = 1.0
+# Answers to messages that came together go together, which wakes the host once, unless they take longer than this.
+_LONGEST_HOLD = 0.003
 # The engine has one class for several of its limits, and so these are all that tells them apart.
 _ENGINE_LIMITS = {
     "InternalError: interrupted": "time",
@@ -341,7 +343,7 @@ def _answer(sessions: _Sessions, id: int, seconds: float, operations: list[list[
     return json.dumps({"limit": limit})
 
 
-def _handle(runs: dict[int, _Sessions], line: bytes) -> str | None:
+def _handle(runs: dict[int, _Sessions], line: bytearray) -> str | None:
     """A message is `ask`, `leave` or `prepare`. Only the first has an answer."""
     kind, run, *rest = _decode(line.decode())[0]
     if kind == "ask":
@@ -365,15 +367,22 @@ def serve(descriptor: int) -> None:
     runs: dict[int, _Sessions] = defaultdict(dict)
     for kind in _KINDS:  # While the host is still starting.
         _realm(kind, shares=True)
-    with (
-        contextlib.suppress(ConnectionError),
-        open(descriptor, "rb", 1 << 16) as heard,
-        open(descriptor, "wb", closefd=False) as said,
-    ):
-        for line in heard:
-            if line.endswith(b"\n") and (answer := _handle(runs, line)):
-                said.write(answer.encode() + b"\n")
-                said.flush()
+    unread, held = bytearray(), list[str]()
+    with contextlib.suppress(ConnectionError), open(descriptor, "wb", closefd=False) as said:
+        while data := os.read(descriptor, 1 << 16):
+            unread += data
+            if b"\n" not in data:
+                continue
+            *lines, unread = unread.split(b"\n")
+            latest = monotonic() + _LONGEST_HOLD
+            while lines:
+                if answer := _handle(runs, lines.pop(0)):
+                    held.append(answer)
+                if held and not (lines and monotonic() < latest):
+                    said.write("\n".join([*held, ""]).encode())
+                    said.flush()
+                    held, latest = [], monotonic() + _LONGEST_HOLD
+                os.lseek(0, len(held), os.SEEK_SET)  # See `Process.held_back`.
 
 
 _PAGE = resource.getpagesize()

@@ -16,6 +16,7 @@ from ..ir.errors import shortage
 from ..ir.limits import MB, REPLY_BYTES
 from .protocol import Reply, SeatError
 from .proxies import through
+from .transfers import Transfers
 
 _IDLE_CONNECTIONS, _IDLE_SECONDS, _CONNECT_SECONDS = 1024, 15, 30
 _LONGEST_SECONDS = 2_000_000  # In milliseconds, that is near the most that libcurl takes.
@@ -57,8 +58,7 @@ class Response(Struct, Generic[L]):
     broken: str | None = None
     refusal: SeatError | None = None
     was_asked_for: bool = False
-    request: pycurl.Curl | None = None
-    transfer: asyncio.Future[pycurl.Curl] | None = None
+    transfer: asyncio.Future[None] | None = None
 
     @property
     def headers(self) -> dict[str, str]:
@@ -95,18 +95,17 @@ class Response(Struct, Generic[L]):
         return len(chunk)
 
     def _end(self) -> None:
-        if self.transfer and self.request and not self.transfer.done():
-            self.transfer.set_result(self.request)
+        if self.transfer and not self.transfer.done():
+            self.transfer.set_result(None)
 
 
 class Connections:
     def __init__(self) -> None:
-        self.transfers = pycurl.AsyncCurlMulti()
-        self.transfers.setopt(pycurl.M_MAXCONNECTS, _IDLE_CONNECTIONS)
+        self.transfers = Transfers(_IDLE_CONNECTIONS)
         self.options = _EVERY_REQUEST | _authorities()
 
     async def aclose(self) -> None:
-        await self.transfers.aclose()
+        self.transfers.close()
 
 
 class Endpoint:
@@ -128,7 +127,7 @@ class Endpoint:
         request.setopt(pycurl.PREREQFUNCTION, response.allow_sending)
         request.setopt(pycurl.HEADERFUNCTION, response.head.extend)
         request.setopt(pycurl.WRITEFUNCTION, response.take)
-        response.request, response.transfer = request, self._transfers.add_handle(request)
+        response.transfer = self._transfers.start(request)
         try:
             await response.transfer
             is_small = not response.stream and len(body) + len(response.content) < _SMALL_EXCHANGE
@@ -146,7 +145,8 @@ class Endpoint:
                 raise response.refusal or _failure(fault, request, route, self._proxy, sent=sent) from None
             response.broken = str(fault.args[-1])
         finally:
-            response.request = response.transfer = None
+            response.transfer = None
+            self._transfers.stop(request)
         if not response.status:
             response.read_head()
 

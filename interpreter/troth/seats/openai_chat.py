@@ -94,8 +94,13 @@ def decode(body: Json, prompt: Prompt) -> Reply:
         raise body_failure(fault, reply)
     ending = choice.get("finish_reason")
     if not ending and (written := reply.usage.output_tokens):  # Some servers never give one, but do count the reply.
-        ending = "length" if prompt.cap and written >= prompt.cap else "stop"
+        ending = "length" if (prompt.cap and written >= prompt.cap) or _is_usual_cap(written) else "stop"
     return accepted(reply, prompt, ending, message.get("refusal"))
+
+
+def _is_usual_cap(tokens: int) -> bool:
+    """A server's own cap is not known, but it is a round number, and few whole replies are."""
+    return tokens >= 128 and (tokens % 256 == 0 or tokens % 500 == 0 or tokens == 128)
 
 
 def _tool_call(call: Json) -> ToolCall:
