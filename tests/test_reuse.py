@@ -133,10 +133,14 @@ def test_a_shared_value_or_a_keyed_cell_buys_only_the_calls_that_read_it(model):
         ({"command": [sys.executable, "tax.py", "rows.csv"]}, "tax.py", "print('0.19')"),
         ({"command": [sys.executable, "-m", "tax"]}, "tax.py", "print('0.19')"),
         ({"command": ["cat", "rate.txt"]}, "rate.txt", "0.19"),
+        ({"function": "office:rate"}, "tables/vat.py", "RATE = '0.19'"),
+        ({"command": [sys.executable, "-B", "office.py"]}, "tables/vat.py", "RATE = '0.19'"),
     ],
 )
 def test_a_function_or_a_command_has_changed_if_its_file_has(model, seat, file, text):
     write("troth.yaml", {"seats": {"default": model.seat(), "tax": seat}})
+    write("office.py", "import os, tables as t\nrate = lambda request: t.vat.RATE\nprint(rate(None))")
+    write("tables/__init__.py", "from . import (\n    vat,\n)")
     loop = "await rlm(task_brief, null, { use: worker }); return rlm('Rate?', null, { use: taxer })"
     composite(loop, {"worker": None, "taxer": {"default": "tax"}}, config=CONFIG)
     for rate, requests in (("0.19", 3), ("0.215", 0)):

@@ -339,3 +339,15 @@ def test_type_checkers_infer_the_result(checker, monkeypatch):
     command = [sys.executable, "-m", *checker, write("typed.py", source)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("by_client", [False, True])
+def test_a_resume_from_a_file_takes_the_types_again(by_client):
+    model, types = Recorder(RuntimeError("down"), {"team": "billing"}), {"worker": Triage}
+    run = attempt(composite(ASK), seats=model.seats, schemas=types, journal="run.jsonl")
+    Path("run.jsonl").rename(path := f"{run.id}.jsonl")
+    if by_client:
+        again = serve(lambda client: client.resume(run.id, schemas=types), seats=model.seats, journals=".")
+    else:
+        again = troth.resume(path, seats=model.seats, schemas=types)
+    assert again.result == troth.run(composite(ASK), seats=model.seats, schemas=types).result != {"team": "billing"}

@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator, Generator, Mapping
 from contextlib import AsyncExitStack
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Self
 
@@ -28,7 +29,7 @@ from ..journal.files import create_journal, new_run_id, reopen_journal
 from ..linker.inputs import overlaid
 from ..linker.project import find_project
 from ..sandbox.process import start_early
-from .given import as_input, as_json, as_replies, as_returns, configured, job_of
+from .given import as_input, as_json, as_replies, as_returns, configured, job_of, readers_of
 from .kept import Kept, handed_over, in_memory
 
 if TYPE_CHECKING:
@@ -200,6 +201,7 @@ class Client:
         replies: Mapping[str, object] | None = None,
         retry_unknown: bool = False,
         allow_changed_seats: bool = False,
+        schemas: Mapping[str, object] | None = None,
         returns: type[Result] | None = None,
     ) -> Run[Result]:
         """Finish a recorded run without asking again for any reply that it has. It ends like `run`.
@@ -207,7 +209,12 @@ class Client:
         `replies` answer the calls that wait for a person, each under the call's id or the slot's name.
         """
         return await self.start_resume(
-            id, replies=replies, retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, returns=returns
+            id,
+            replies=replies,
+            retry_unknown=retry_unknown,
+            allow_changed_seats=allow_changed_seats,
+            schemas=schemas,
+            returns=returns,
         )
 
     def start_resume(
@@ -218,6 +225,7 @@ class Client:
         retry_unknown: bool = False,
         allow_changed_seats: bool = False,
         stream: bool = False,
+        schemas: Mapping[str, object] | None = None,
         returns: type[Result] | None = None,
     ) -> Handle[Result]:
         """`resume`, with a handle. Its events are those that are new."""
@@ -227,6 +235,7 @@ class Client:
                 retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=as_replies(replies)
             )
             wanted = as_returns(returns)
+            resume = partial(engine.resume, id=id, options=options, streams=stream, readers=readers_of(schemas))
             if isinstance(id, str) and (kept := self._kept.pop(id, None)):
                 run = engine.answer(kept, in_memory(kept.history), options, streams=stream)
                 return Handle(self._keeping(run, kept), None, wanted)
@@ -234,11 +243,11 @@ class Client:
                 from ..batch.inbox import journal_of, reopen_run
 
                 if listed := journal_of(id, self._listed):
-                    return Handle(engine.resume(reopen_run(listed), id, options, streams=stream), listed, wanted)
+                    return Handle(resume(reopen_run(listed)), listed, wanted)
             path = self._recorded(id)
         except TrothError as fault:
             return Handle(engine.refuse(fault, new_run_id(_ID_BYTES)))
-        return Handle(engine.resume(reopen_journal(path, durable=False), id, options, streams=stream), path, wanted)
+        return Handle(resume(reopen_journal(path, durable=False)), path, wanted)
 
     def _keeping(self, run: RunHandle, before: Ending | None) -> RunHandle:
         def keep(task: asyncio.Task[Ending]) -> None:

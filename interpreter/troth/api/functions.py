@@ -28,7 +28,7 @@ from ..linker.project import Project, find_project
 from ..sandbox.process import start_early
 from ..seats.gates import Gates
 from .client import StrPath
-from .given import as_replies, as_returns, configured, job_of
+from .given import as_replies, as_returns, configured, job_of, readers_of
 from .kept import Kept, handed_over, kept_for
 
 T = TypeVar("T")
@@ -43,6 +43,7 @@ class _Resuming(TypedDict, total=False):
     replies: Mapping[str, object] | None
     retry_unknown: bool
     allow_changed_seats: bool
+    schemas: Mapping[str, object] | None
 
 
 async def arun(
@@ -149,6 +150,7 @@ async def _resume(
     replies: Mapping[str, object] | None = None,
     retry_unknown: bool = False,
     allow_changed_seats: bool = False,
+    schemas: Mapping[str, object] | None = None,
 ) -> Run:
     start_early()
     kept = kept_for(run)
@@ -156,13 +158,13 @@ async def _resume(
         wanted, answers = as_returns(returns) or (kept.returns if kept else None), as_replies(replies)
         project = configured((kept and kept.project) or find_project(), seats, limits)
         kept = replace(kept or _recorded(project, run), project=project, returns=wanted)
+        readers = {**(kept.job.readers if kept.job else {}), **readers_of(schemas)}
     except TrothError as fault:
         return handed_over(Ending(refused(fault)), kept)
     options = ResumeOptions(retry_unknown=retry_unknown, allow_changed_seats=allow_changed_seats, replies=answers)
-    readers, id = kept.job.readers if kept.job else {}, kept.history.started.run
     async with open_engine(project, gates=_GATES) as engine:
         adjust = partial(configured, seats=None, limits=limits)
-        ending = await engine.resume(kept.reopened(), id, options, adjust, readers=readers)
+        ending = await engine.resume(kept.reopened(), kept.history.started.run, options, adjust, readers=readers)
     return handed_over(ending, kept if ending.refused else replace(kept, history=ending.history))
 
 

@@ -13,6 +13,7 @@ from ..ir.diagnostics import Kind
 from ..ir.errors import error
 from ..ir.files import File
 from ..ir.limits import DATA_BYTES, MB
+from ..ir.slots import Reader
 from ..ir.source import Located
 from ..ir.values import DECIMAL, Json
 from ..linker.files import read_file, require_few, within_limit
@@ -40,11 +41,20 @@ def job_of(target: str, input: object, schemas: Mapping[str, object] | None) -> 
         )
     if not schemas:
         return job
-    if not (isinstance(schemas, Mapping) and all(isinstance(slot, str) for slot in schemas)):
-        raise error(Kind.USAGE, "`schemas` must map slots' names to types", None, "write it like {'triage': Triage}")
-    types = {slot: _typed(type_, f"the schema of `{slot}`") for slot, type_ in schemas.items()}
+    types = _types(schemas)
     readers = {slot: one.completed for slot, one in types.items()}
     return replace(job, schemas={slot: one.schema for slot, one in types.items()}, readers=readers)
+
+
+def readers_of(schemas: Mapping[str, object] | None) -> dict[str, Reader]:
+    """A journal holds the types' JSON Schema, and cannot hold their validators and defaults."""
+    return {slot: one.completed for slot, one in _types(schemas or {}).items()}
+
+
+def _types(schemas: Mapping[str, object]) -> "dict[str, Typed[Json]]":
+    if not (isinstance(schemas, Mapping) and all(isinstance(slot, str) for slot in schemas)):
+        raise error(Kind.USAGE, "`schemas` must map slots' names to types", None, "write it like {'triage': Triage}")
+    return {slot: _typed(type_, f"the schema of `{slot}`") for slot, type_ in schemas.items()}
 
 
 def as_returns(type_: object) -> "Typed[Json] | None":

@@ -21,7 +21,7 @@ from ..linker.catalog import Catalog
 from ..linker.library import in_library
 from ..runtime.replies.scripted import ScriptedReplies
 from ..testing.cases import Case, read_cases, try_case
-from .gate import Review, Ruling, companion
+from .gate import Review, Ruling, companion, gist_of
 from .trials import Trial
 
 
@@ -62,7 +62,7 @@ async def accept(engine: Engine, found: Review) -> Accepted:
     for trial in found.usable if any(one.is_sound for one in found.rulings) else ():
         others = [*(one.written.value for one in known), *cases]
         case = _case(trial, {one["name"] for one in others})
-        if _gist(case) not in map(_gist, others):
+        if gist_of(case) not in map(gist_of, others):
             written = trial.example.written
             failures = (await try_case(engine, Case(tests, written.holding(subject), written.holding(case)))).failures
             cases += [] if failures else [case]
@@ -116,10 +116,6 @@ def _first(replies: list[Json], wanted: int) -> Iterator[Json]:
         once, wanted = {key: part for key, part in reply.items() if key != "$repeat"}, wanted - times
         is_plain = once.keys() == {"$reply"} and "$" not in canonical(once["$reply"])
         yield once | {"$repeat": times} if times > 1 else once["$reply"] if is_plain else once
-
-
-def _gist(case: Json) -> str:
-    return canonical([case.get("input") or {}, case.get("replies") or {}])
 
 
 def _extended(path: str, subject: str, key: str, items: list[Json]) -> str:

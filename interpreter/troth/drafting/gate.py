@@ -90,6 +90,11 @@ class Review(Struct, frozen=True):
         return [one for one in self.composite.clauses if one.is_bare and id(one) not in spoken_of]
 
 
+def gist_of(case: Json) -> str:
+    """The same for examples or cases that would run alike."""
+    return canonical([case.get("input") or {}, case.get("replies") or {}])
+
+
 def subject_of(engine: Engine, name: str) -> Composite:
     document = engine.catalog.open(name).document
     if not isinstance(document, Composite):
@@ -234,9 +239,7 @@ class _Gate(Struct, frozen=True):
         return replace(violation, missed=next(thrown, violation.flaw or violation.missed))
 
     def _graded(self, ruling: Ruling, clauses: tuple[Clause, ...]) -> Ruling:
-        distinct = {
-            canonical([one.example.written.value.get(key) for key in ("input", "replies")]) for one in self.usable
-        }
+        distinct = {gist_of(one.example.written.value) for one in self.usable}
         caught, total = sum(bool(one.caught_on) for one in ruling.violations), len(ruling.violations)
         if len(distinct) < FEWEST_EXAMPLES:
             return replace(

@@ -3,10 +3,13 @@
 import hashlib
 import inspect
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import accumulate
+from pathlib import Path
 from types import FunctionType
 from weakref import WeakKeyDictionary
 
@@ -16,24 +19,8 @@ from ..ir.limits import MB
 from .function import function_of
 from .spec import CommandSpec, FunctionSpec, SeatSpec
 
-_SCRIPTS = (
-    ".py",
-    ".js",
-    ".mjs",
-    ".cjs",
-    ".ts",
-    ".sh",
-    ".bash",
-    ".rb",
-    ".pl",
-    ".php",
-    ".lua",
-    ".r",
-    ".jq",
-    ".awk",
-    ".jar",
-)
-
+_SCRIPT = re.compile(r"\.(?:py|[mc]?js|ts|(?:ba)?sh|rb|pl|php|lua|r|jq|awk|jar)$", re.IGNORECASE)
+_IMPORT = re.compile(r"^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]*\)|.+)", re.MULTILINE)
 
 # An edit does not change a function that is loaded already.
 _LOADED = WeakKeyDictionary[object, str]()
@@ -72,14 +59,30 @@ def _files_run_by(spec: CommandSpec) -> Iterator[str]:
     modules = (word.replace(".", "/") for flag, word in zip(spec.command, arguments, strict=False) if flag == "-m")
     words = [*arguments, *(module + ending for module in modules for ending in (".py", "/__main__.py"))]
     files = [path for word in words if os.path.isfile(path := os.path.join(spec.directory, word))]
-    scripts = [path for path in files if path.lower().endswith(_SCRIPTS)]
-    yield from scripts if scripts or program.lower().endswith(_SCRIPTS) else files[:1]
+    scripts = [path for path in files if _SCRIPT.search(path)]
+    yield from scripts if scripts or _SCRIPT.search(program) else files[:1]
+
+
+def _with_imports(paths: list[str]) -> list[str]:
+    """With the Python files that they import from their own folder or package, at any remove."""
+    files = list(paths)
+    seen = set(map(os.path.abspath, files))
+    for path in (Path(one).absolute() for one in files if one.endswith(".py")):
+        top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+        for dots, module, names in _IMPORT.findall(path.read_text(errors="replace")):
+            folder = path.parents[min(len(dots), len(path.parents)) - 1] if dots else top
+            for name in re.findall(r"[\w.]+|\*", names):
+                for part in accumulate(filter(None, f"{module}.{name}".split(".")), os.path.join, initial=str(folder)):
+                    new = {f"{part}.py", f"{part}/__init__.py"} - seen - {f"{folder}.py"}
+                    seen |= new
+                    files += sorted(filter(os.path.isfile, new))
+    return files
 
 
 def _digest(paths: list[str]) -> str:
     """An interpreter is too large to read for every run, so its size and date stand for it."""
     running = hashlib.sha256()
-    for path in paths:
+    for path in _with_imports(paths):
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             running.update(file.read() if status.st_size < MB else f"{status.st_size} {status.st_mtime_ns}".encode())
