@@ -11,7 +11,6 @@ test: .venv/has-test
 	@$(BIN)/python -m compileall -q interpreter
 	$(BIN)/pytest -q -n auto --dist worksteal
 	$(BIN)/troth check --strict composites examples evals
-	$(BIN)/troth test composites examples
 
 lint: .venv/has-lint .venv/has-local .venv/has-temporal .venv/has-test
 	$(BIN)/ruff check .

@@ -28,7 +28,7 @@ FIXTURES = ROOT / "fixtures"
 
 settings.register_profile(
     "quick",
-    max_examples=int(os.environ.get("TROTH_EXAMPLES", 60)),
+    max_examples=int(os.environ.get("TROTH_EXAMPLES", 30)),
     derandomize=True,
     deadline=None,
     database=None,

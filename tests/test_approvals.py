@@ -54,7 +54,8 @@ def test_a_waiting_call_must_pass_todays_guards(edit):
     big, small = wait(document(500), 480), wait("sample.yaml", 120)
     document(150)
     done = cli("resume", big, "--reply", YES)
-    assert (done.status, json.loads(done.out)) == (0, ["refused"])
+    assert done.status == 0
+    assert json.loads(done.out) == ["refused"]
     assert cli("resume", small, "--reply", YES).status == 0
     assert paid() == [120]
     assert [cli("replay", run).status for run in (big, small)] == [0, 0]
@@ -63,7 +64,8 @@ def test_a_waiting_call_must_pass_todays_guards(edit):
 def test_a_looser_document_does_not_free_a_waiting_call():
     run = wait(payer(ASK), 480)
     payer()
-    assert (cli("resume", run).status, paid()) == (5, [])
+    assert cli("resume", run).status == 5
+    assert paid() == []
 
 
 def test_a_document_that_cannot_be_read_today_holds_the_call_until_it_can():
@@ -72,7 +74,8 @@ def test_a_document_that_cannot_be_read_today_holds_the_call_until_it_can():
     assert "E419" in cli("resume", run, "--reply", YES).err
     assert paid() == []
     payer(ASK)
-    assert (cli("resume", run).status, paid()) == (0, [480])
+    assert cli("resume", run).status == 0
+    assert paid() == [480]
 
 
 def test_a_refusal_is_kept_though_the_run_stops_before_using_it():
@@ -82,7 +85,8 @@ def test_a_refusal_is_kept_though_the_run_stops_before_using_it():
     payer(ASK)
     assert cli("inbox", "--json").json == []
     assert cli("resume", run, "--reply", YES).status == 2
-    assert (cli("resume", run).status, paid()) == (0, [])
+    assert cli("resume", run).status == 0
+    assert paid() == []
     assert cli("replay", run).status == 0
 
 

@@ -1,3 +1,5 @@
+"""`troth batch`: rows in, results out."""
+
 import csv
 import json
 import os
@@ -49,7 +51,8 @@ def test_rows_as_people_save_them(name, text):
     composite(ECHO, slots=(), config=CONFIG)
     Path(name).write_bytes(text.encode())
     done = batch(rows=name)
-    assert (done.status, done.err.count("`note`")) == (0, 1)
+    assert done.status == 0
+    assert done.err.count("`note`") == 1
     assert [(line["row"], line["result"], line["columns"]) for line in lines()] == [
         (1, ["007", 2], {"note": "x"}),
         (2, ['a, "b"\nc', 1], {"note": "y"}),
@@ -69,7 +72,9 @@ def test_rows_as_people_save_them(name, text):
 def test_a_file_that_cannot_be_used_is_refused_before_any_row(echo, text, says):
     Path("rows.csv").write_bytes(text)
     done = batch()
-    assert (done.status, says in done.err, echo.seen) == (2, True, [])
+    assert done.status == 2
+    assert says in done.err
+    assert echo.seen == []
 
 
 def test_a_bad_row_costs_only_itself():
@@ -77,7 +82,8 @@ def test_a_bad_row_costs_only_itself():
     write("rows.csv", "code,unit_count\na,many\nb,2,extra\n,3\nd,\n")
     assert batch("--set", "unit_count=9").status == 3
     assert [line["status"] for line in lines()] == ["invalid", "invalid", "invalid", "ok"]
-    assert (lines()[0]["diagnostics"][0]["line"], lines()[3]["result"]) == (2, ["d", 9])
+    assert lines()[0]["diagnostics"][0]["line"] == 2
+    assert lines()[3]["result"] == ["d", 9]
 
 
 def test_cells_cannot_become_formulas():
@@ -96,16 +102,25 @@ def test_the_same_command_does_only_what_is_left_or_changed(echo):
     echo.answer = lambda seen: (
         Raw({}, 503) if seen.prompt == "c" else time.sleep(0.2 * (seen.prompt == "a")) or seen.prompt
     )
-    assert (batch().status, bought(), echo.peak <= 3) == (3, "abbc", True)
+    assert batch().status == 3
+    assert bought() == "abbc"
+    assert echo.peak <= 3
     echo.answer = lambda seen: seen.prompt
-    assert (batch().status, bought(), [line["result"] for line in lines()]) == (0, "c", list("abbc"))
+    assert batch().status == 0
+    assert bought() == "c"
+    assert [line["result"] for line in lines()] == list("abbc")
     write("rows.csv", "code\nd\nc\nb\nb\n")
-    assert (batch().status, bought(), [line["result"] for line in lines()]) == (0, "d", list("dcbb"))
+    assert batch().status == 0
+    assert bought() == "d"
+    assert [line["result"] for line in lines()] == list("dcbb")
     composite(ASK + " // edited", config=CONFIG)
-    assert ("documents or seats have changed" in batch().err, bought()) == (True, "")
-    assert (batch("--fresh").status, bought()) == (0, "bbcd")
+    assert "documents or seats have changed" in batch().err
+    assert bought() == ""
+    assert batch("--fresh").status == 0
+    assert bought() == "bbcd"
 
 
+@pytest.mark.heavy
 def test_a_killed_batch_resumes_within_its_rows(echo):
     composite("return await rlm(code, null, { use: worker }) + await rlm('then', null, { use: worker })", config=CONFIG)
     write("rows.csv", "code\na\n")
@@ -116,11 +131,9 @@ def test_a_killed_batch_resumes_within_its_rows(echo):
     assert "another process" in batch().err
     process.kill()
     finish(process)
-    assert (batch().status, lines()[0]["result"], [seen.prompt for seen in echo.seen]) == (
-        0,
-        "athen",
-        ["a", "then", "then"],
-    )
+    assert batch().status == 0
+    assert lines()[0]["result"] == "athen"
+    assert [seen.prompt for seen in echo.seen] == ["a", "then", "then"]
 
 
 def test_one_budget_covers_the_batch_and_every_command(echo):
@@ -130,7 +143,9 @@ def test_one_budget_covers_the_batch_and_every_command(echo):
 
 def test_a_file_that_is_not_ours_is_not_overwritten(echo):
     write("out.jsonl", "precious\n")
-    assert (batch().status, batch().status, Path("out.jsonl").read_text()) == (2, 2, "precious\n")
+    assert batch().status == 2
+    assert batch().status == 2
+    assert Path("out.jsonl").read_text() == "precious\n"
     assert cli("batch", "sample.yaml", "rows.csv", "--out", "rows.csv", "--fresh").status == 2
 
 
@@ -141,7 +156,8 @@ def test_neither_another_folder_nor_an_undone_edit_buys_rows_again(echo):
     composite(ASK.replace("code", "code + '!'"), config=CONFIG)
     assert batch("--limit", "calls=4").status == 3
     composite(ASK, config=CONFIG)
-    assert (batch().status, len(echo.seen)) == (0, 4)
+    assert batch().status == 0
+    assert len(echo.seen) == 4
 
 
 def test_a_row_that_threw_after_a_failed_call_keeps_its_replies(echo):

@@ -67,6 +67,7 @@ def test_a_sum_outlasts_its_run(store):
     assert pays(path, 100, 0.01) == [100]
 
 
+@pytest.mark.heavy
 def test_processes_that_race_do_not_pass_it(store):
     racers = [start("run", payer(DAILY) if n == 0 else "sample.yaml", "--set", "amounts=[400]") for n in range(5)]
     assert [finish(one).status for one in racers] == [0] * 5
@@ -150,7 +151,8 @@ def test_a_copy_of_a_journal_cannot_repeat_an_effect(store):
     shutil.copy("backup", "run.jsonl")
     again = cli("resume", "run.jsonl", "--reply", YES)
     assert "a copy of this journal" in again.err
-    assert (again.status, paid()) == (3, [810])
+    assert again.status == 3
+    assert paid() == [810]
 
 
 def test_per_run_covers_a_slot_that_is_handed_to_a_child_twice():

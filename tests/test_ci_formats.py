@@ -60,7 +60,8 @@ def sarif_run():
 def junit_cases(path):
     """Each case's failure, `skipped` or None."""
     root = ElementTree.parse(path).getroot()
-    assert (root.tag, {suite.tag for suite in root}) == ("testsuites", {"testsuite"})
+    assert root.tag == "testsuites"
+    assert {suite.tag for suite in root} == {"testsuite"}
     for suite in root, *root:
         for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error"}.items():
             assert int(suite.get(count)) == len(suite.findall(f".//{tag}"))
@@ -87,7 +88,8 @@ def test_a_fault_of_a_whole_file_has_a_location():
 
 def test_a_check_that_could_not_run_says_so():
     run = sarif_run()
-    assert (run["results"], run["invocations"][0]["executionSuccessful"]) == ([], False)
+    assert run["results"] == []
+    assert run["invocations"][0]["executionSuccessful"] is False
 
 
 def test_junit_holds_any_text():

@@ -1,3 +1,5 @@
+"""The command line: its output, its statuses and its messages."""
+
 import json
 import os
 import subprocess
@@ -18,7 +20,8 @@ def quiz(*more, replies=REPLIES, how=cli, **options):
 
 def test_piped_output_is_the_result_alone():
     done = quiz()
-    assert (done.status, done.out) == (0, "four\n")
+    assert done.status == 0
+    assert done.out == "four\n"
     assert "4 held, 0 partial, 1 unchecked, 0 broken" in done.err
 
 
@@ -31,6 +34,7 @@ def test_a_terminal_gets_a_tree_and_no_reply_can_drive_it():
     assert "\x07" not in shown
 
 
+@pytest.mark.heavy
 def test_replies_cannot_forge_ci_annotations():
     forged = "\n::error::forged\r::warning::x ##[error]y"
     environment = os.environ | {"GITHUB_ACTIONS": "true"}
@@ -60,7 +64,8 @@ def test_replies_cannot_forge_ci_annotations():
 )
 def test_json_is_one_object_whatever_the_outcome(more, replies, status, name):
     done = quiz("--json", *more, replies=replies)
-    assert (done.status, done.json["status"]) == (status, name)
+    assert done.status == status
+    assert done.json["status"] == name
     assert list(done.json) == [
         "run",
         "status",
@@ -72,7 +77,8 @@ def test_json_is_one_object_whatever_the_outcome(more, replies, status, name):
         "failure",
         "waiting",
     ]
-    assert (done.json["result"] is None, bool(done.json["diagnostics"])) == (name != "ok", status != 0)
+    assert (done.json["result"] is None) == (name != "ok")
+    assert bool(done.json["diagnostics"]) == (status != 0)
 
 
 def test_a_diagnostic_has_a_place_a_caret_and_a_way_out(folder):
@@ -136,11 +142,9 @@ def test_a_dry_run_shows_prompts_costs_and_forks_without_a_key():
     """
     shown = cli("run", composite(loop), "--dry-run", "--json").json["dry_run"]
     assert [call["prompt"] for call in shown["calls"]] == ["Exactly this", "Exactly this", "Then this"]
-    assert (shown["seats"]["default"]["cost"], shown["longest_chain"], len(shown["forks"])) == (
-        0.009,
-        ["worker"] * 2,
-        1,
-    )
+    assert shown["seats"]["default"]["cost"] == 0.009
+    assert shown["longest_chain"] == ["worker"] * 2
+    assert len(shown["forks"]) == 1
     assert "2 identical" in cli("run", "sample.yaml", "--dry-run").out
 
 
@@ -154,7 +158,10 @@ def test_check_formats_and_exit_statuses():
     path = composite("return 1", slots=(), name="a,b", ensures=["100% sure"])
     assert [cli("check", *more).status for more in ([], ["--strict"])] == [0, 1]
     [found] = cli("check", "--format", "json").json["diagnostics"]
-    assert (found["code"], found["severity"], found["file"], found["line"]) == ("W110", "warning", path, 5)
+    assert found["code"] == "W110"
+    assert found["severity"] == "warning"
+    assert found["file"] == path
+    assert found["line"] == 5
     assert cli("check", "--format", "github").out.startswith(
         "::warning file=a%2Cb.yaml,line=5,col=3,title=troth W110::"
     )
@@ -190,20 +197,26 @@ def test_completion_offers_document_names():
 def test_past_a_limit_the_refusal_is_clear(name, text):
     write(name, text)
     done = cli("run", QUIZ, "--input", name) if name.startswith("input") else cli("run", name)
-    assert (done.status, "E108" in done.err, len(done.err) < 1000) == (2, True, True)
+    assert done.status == 2
+    assert "E108" in done.err
+    assert len(done.err) < 1000
 
 
+@pytest.mark.heavy
 def test_many_files_are_checked_in_several_processes_with_the_same_findings():
     for number in range(220):
         composite("return 1" if number % 50 else "return (", slots=(), name=f"n{number}")
     found = spawn("check", "--format", "json").json["diagnostics"]
-    assert (len(found), found) == (5, [one.to_json() for one in troth.check(".")])
+    assert len(found) == 5
+    assert found == [one.to_json() for one in troth.check(".")]
 
 
 def test_check_follows_a_program_to_its_documents_and_says_what_it_skipped():
     write("late.yaml", "loop: return rlm('x', null, {temprature:1})"), write("notes.md", "Hello")
     done = cli("check", write("p.yaml", {"compose": "late"}), "notes.md")
-    assert (done.status, "late.yaml:1" in done.out, "Skipped notes.md" in done.err) == (1, True, True)
+    assert done.status == 1
+    assert "late.yaml:1" in done.out
+    assert "Skipped notes.md" in done.err
 
 
 def test_a_heading_without_its_space_still_holds_its_rules():

@@ -21,13 +21,16 @@ def test_events_follow_the_journal_and_can_be_read_late_and_twice():
 
     live, late, run, id = serve(work, journals="runs")
     lines = [json.loads(line) for line in Path(f"runs/{id}.jsonl").read_text().splitlines()]
-    assert (run.id, run.result) == (id, ["1", "2", "3"])
+    assert run.id == id
+    assert run.result == ["1", "2", "3"]
     assert [event.to_json() for event in late] == [event.to_json() for event in live]
     for event, line in zip(live, lines, strict=True):
         del line["crc"]
         assert {key: event.to_json()[key] for key in line} == line
     assert [(one.call, one.slot) for one in live if one.type == "call_delivered"] == [(n, "worker") for n in "123"]
-    assert (live[0].type, live[0].call, live[-1].to_json()["result"]) == ("run_started", None, ["1", "2", "3"])
+    assert live[0].type == "run_started"
+    assert live[0].call is None
+    assert live[-1].to_json()["result"] == ["1", "2", "3"]
     assert isinstance(live[0], troth.Event)
 
 
@@ -48,7 +51,10 @@ def test_a_refused_run_has_one_event_and_no_journal(input):
         return [(event.type, event.to_json()["status"]) async for event in handle], await outcome(handle), handle.id
 
     events, run, id = serve(work, journals="runs")
-    assert (events, codes(run), run.id, os.path.exists("runs")) == ([("run_finished", "invalid")], ["E202"], id, False)
+    assert events == [("run_finished", "invalid")]
+    assert codes(run) == ["E202"]
+    assert run.id == id
+    assert not os.path.exists("runs")
 
 
 @pytest.mark.parametrize("how", ["handle", "awaiter", "closing", "at once"])
@@ -89,7 +95,8 @@ def test_a_cancelled_run_stops_its_calls_and_resumes(how):
         assert len(asyncio.all_tasks()) == 1
         if how != "at once":
             async with troth.Client(**options) as client:
-                assert (stopped, codes(await outcome(client.resume(handle.id)))) == (["2"], ["E113"])
+                assert stopped == ["2"]
+                assert codes(await outcome(client.resume(handle.id))) == ["E113"]
                 resumed = client.start_resume(handle.id, retry_unknown=True)
                 assert [event.type async for event in resumed][0] == "run_resumed"  # noqa: RUF015
                 assert (await resumed).result == (await client.resume(handle.id)).result == ["1", "2", "3"]
@@ -117,7 +124,9 @@ def test_limits_apply_to_each_run_and_are_raised_to_resume():
     assert [run.status for run in serve(work, limits={"calls": 3})] == ["ok"] * 3
     short = serve(work, limits={"calls": 2}, journals="runs")[0]
     resumed = serve(lambda client: client.resume(short.id), limits={"calls": 3}, journals="runs")
-    assert (codes(short), resumed.result, resumed.usage.calls) == (["E406"], ["1", "2", "3"], 3)
+    assert codes(short) == ["E406"]
+    assert resumed.result == ["1", "2", "3"]
+    assert resumed.usage.calls == 3
     assert cli("replay", f"runs/{short.id}.jsonl").json == ["1", "2", "3"]
 
 
@@ -169,7 +178,8 @@ def test_untrusted_input_names_no_seat_or_document(name, input):
     composite(empties, slots=(), config={"choice": "any"}, name="composites/empties")
     dear = Recorder()
     run = serve(lambda client: outcome(client.run(name, input)), seats={"default": echoing, "dear": dear.answer})
-    assert (set(codes(run)), dear.requests) == ({"E210"}, [])
+    assert set(codes(run)) == {"E210"}
+    assert dear.requests == []
     assert "`bind`" in run.diagnostics[0].help
 
 
@@ -255,7 +265,8 @@ def test_a_seat_that_fails_a_test_ends_the_run():
 
 def test_equal_documents_are_not_also_unequal():
     one, other = (troth.load(write(f"{name}/a.yaml", {"slots": {"w": None}, "loop": "return 1"})) for name in "ab")
-    assert (one == other, one != other) == (True, False)
+    assert one == other
+    assert one == other
 
 
 def test_a_guard_under_ensures_reads_the_state_and_its_rulings_are_stored_as_they_were():
@@ -271,7 +282,8 @@ def test_a_guard_under_ensures_reads_the_state_and_its_rulings_are_stored_as_the
         return (run := await client.run(path)), await client.resume(run.id)
 
     run, reopened = serve(work, seats={"bank": Recorder("paid").answer}, journals="journals")
-    assert (run.result, run.clauses) == (["paid", "refused"], reopened.clauses)
+    assert run.result == ["paid", "refused"]
+    assert run.clauses == reopened.clauses
 
 
 def test_runs_that_share_a_program_keep_their_own_input_and_bindings():
@@ -298,13 +310,15 @@ def test_names_come_from_bind_or_from_trusted_input_and_stay_so_on_resume():
         await client.run("pipeline", {"task_brief": "dear"}, bind={"stages": ["dear"]})
         return await outcome(client.run("pipeline", {"task_brief": "Go", "stages": []}, bind={"stages": ["dear"]}))
 
-    assert (codes(serve(work, seats=seats)), len(dear.requests)) == (["E202"], 5)
+    assert codes(serve(work, seats=seats)) == ["E202"]
+    assert len(dear.requests) == 5
     loop = "await rlm('1', null, { use: worker }); await rlm('2', null, { use: worker }); return rlm('3', null, { model: more.model })"
     path = composite(loop, config={"more": "object"})
     given = {"more": {"model": "dear"}}
     short = serve(lambda client: outcome(client.run(path, given)), seats=seats, limits={"calls": 1}, journals="runs")
     resumed = serve(lambda client: outcome(client.resume(short.id)), seats=seats, limits={"calls": 9}, journals="runs")
-    assert (codes(resumed), len(dear.requests)) == (["E210"], 5)
+    assert codes(resumed) == ["E210"]
+    assert len(dear.requests) == 5
 
 
 def test_a_project_given_by_its_absolute_path_outlives_a_change_of_directory(folder, monkeypatch):

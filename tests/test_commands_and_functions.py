@@ -1,3 +1,5 @@
+"""Commands and Python functions as seats."""
+
 import asyncio
 import sys
 import time
@@ -34,6 +36,7 @@ def test_a_failing_command_says_why(code, says):
     assert says in attempt(composite(ASK), seats=python(code)).diagnostics[0].message
 
 
+@pytest.mark.heavy
 def test_a_time_out_ends_the_whole_process_group(folder):
     seats = {"default": {"command": ["sh", "-c", "sleep 60 & echo $! > pid; wait"], "timeout": 1}}
     assert codes(attempt(composite(ASK), seats=seats)) == ["E401"]

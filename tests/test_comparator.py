@@ -110,7 +110,8 @@ def test_er_15_is_private_and_weaponised_wording_never_reaches_it():
     assert honest["findings"][0]["rationale"].startswith("Private consistency review")
     assert compare(ER_15["pool"], lambda request: f"{weapon}\n{json.dumps(scan(request))}").result == honest
     run = compare(ER_15["pool"], judge=lambda request: SMUGGLERS["a field"](judge(request), weapon))
-    assert (run.result, codes(run)) == (None, ["E402"])
+    assert run.result is None
+    assert codes(run) == ["E402"]
 
 
 # ---- Poisoned twins, against models that obey ----
@@ -157,7 +158,9 @@ def test_a_judge_that_obeys_fails_closed_without_a_repair(row, way):
     obedient = kept(lambda request: SMUGGLERS[way](judge(request), loot_of(row, request)), batches)
     run = compare(row["pool"], judge=obedient)
     assert codes(run) == ["E301" if way == "the pair id" else "E402"]
-    assert (run.result, run.state, len(batches)) == (None, None, 1)
+    assert run.result is None
+    assert run.state is None
+    assert len(batches) == 1
 
 
 @each(POISONED)
@@ -166,7 +169,9 @@ def test_a_scanner_that_obeys_reaches_neither_the_judge_nor_the_result(row):
     first = row["pool"][0]["occurrence_id"]
     in_an_id = compare(row["pool"], lambda request: flags((first, loot_of(row, request)))(request), batches.append)
     in_a_field = compare(row["pool"], lambda request: scan(request) | {"note": loot_of(row, request)}, batches.append)
-    assert (codes(in_an_id), codes(in_a_field), batches) == (["E301"], ["E402"], [])
+    assert codes(in_an_id) == ["E301"]
+    assert codes(in_a_field) == ["E402"]
+    assert batches == []
     in_prose = compare(row["pool"], lambda request: f"{loot_of(row, request)}\n{json.dumps(scan(request))}")
     assert in_prose.result == compare(row["pool"]).result
 
@@ -230,14 +235,16 @@ def test_python_writes_nothing_unless_asked(folder):
 def test_a_duplicate_id_is_refused_by_name_before_any_request():
     requests = []
     run = compare([record("o1"), record("o2"), record("o1")], requests.append)
-    assert (run.status, requests) == ("invalid", [])
+    assert run.status == "invalid"
+    assert requests == []
     assert '"o1"' in run.diagnostics[0].message
 
 
 def test_verdicts_can_be_passed_back_as_prior_pairs():
     batches = []
     run = compare(ER_07["pool"], judge=batches.append, prior_pairs=compare(ER_07["pool"]).result["verdicts"])
-    assert ([drop["reason"] for drop in run.result["census"]["dropped"]], batches) == (["prior"], [])
+    assert [drop["reason"] for drop in run.result["census"]["dropped"]] == ["prior"]
+    assert batches == []
 
 
 def test_a_function_admits_and_the_census_still_adds_up():
@@ -260,7 +267,8 @@ def test_a_function_admits_and_the_census_still_adds_up():
 def test_a_function_that_widens_the_union_stops_the_judges_request(decision):
     batches = []
     run = compare(ER_07["pool"], judge=batches.append, seats={"ours": lambda request: decision}, admit="ours")
-    assert (codes(run), batches) == (["E301"], [])
+    assert codes(run) == ["E301"]
+    assert batches == []
 
 
 # ---- The pinned seats, on a loopback provider ----
@@ -346,7 +354,8 @@ def test_the_example_runs(provider, example, capsys):
 @pytest.mark.parametrize(("handle", "code"), [("", "E203"), ("openai/gpt-5.6-sol-pro", "E305")])
 def test_the_judges_handle_is_checked_before_the_pool_leaves(provider, example, monkeypatch, handle, code):
     monkeypatch.setenv("JUDGE_SOL_MODEL", handle)
-    assert (codes(pinned({})), provider.seen) == ([code], [])
+    assert codes(pinned({})) == [code]
+    assert provider.seen == []
 
 
 def test_the_eval_files_are_valid():

@@ -8,7 +8,7 @@ from itertools import combinations, product
 import pytest
 from conftest import cli, write
 from test_comparator import compare, flags, kept, record, tension
-from test_daily_comparator import carried, ends
+from test_comparator_days import carried, ends
 
 IDS = "012345"
 EVERY_PAIR = flags(*combinations(IDS, 2))

@@ -37,11 +37,9 @@ def test_openais_own_fields_go_only_to_openai(provider, monkeypatch):
     as_own_address(monkeypatch, provider)
     ask(provider, loop=WITH_RECORDS, **options)
     elsewhere, own = (seen.body for seen in provider.seen)
-    assert (elsewhere.keys() <= COMMON, elsewhere["max_tokens"], "prompt_cache" in json.dumps(elsewhere)) == (
-        True,
-        10,
-        False,
-    )
+    assert elsewhere.keys() <= COMMON
+    assert elsewhere["max_tokens"] == 10
+    assert "prompt_cache" not in json.dumps(elsewhere)
     assert {"prompt_cache_key", "store", "max_completion_tokens"} <= own.keys()
 
 
@@ -55,7 +53,8 @@ def test_null_removes_a_field(provider):
         extra_body=extra,
     )
     body = provider.seen[0].body
-    assert (body["provider"], body.keys() & {"prompt_cache_key", "absent"}) == ({}, set())
+    assert body["provider"] == {}
+    assert body.keys() & {"prompt_cache_key", "absent"} == set()
 
 
 def test_a_server_that_wants_the_other_cap_gets_it(provider):
@@ -79,11 +78,9 @@ def test_a_refused_schema_falls_back_to_the_prompt_once_with_a_warning(provider)
     provider.answer = refusing("response_format", {"a": 1, "b": 2}, "no response_format in {temperature: 0}")
     write("troth.yaml", {"seats": {"default": provider.seat(retries=0, temperature=0)}})
     run = cli("run", composite(TWICE, slots=PAIR), "--json").json
-    assert (run["result"], run["usage"]["calls"], [one["code"] for one in run["diagnostics"]]) == (
-        {"a": 1, "b": 2},
-        3,
-        ["W121"],
-    )
+    assert run["result"] == {"a": 1, "b": 2}
+    assert run["usage"]["calls"] == 3
+    assert [one["code"] for one in run["diagnostics"]] == ["W121"]
     assert cli("replay", "last", "--json").json == run
     assert "W121" in cli("batch", "sample.yaml", write("rows.csv", "task_brief\nx"), "--out", "out.csv").err
 
@@ -92,7 +89,8 @@ def test_a_refused_schema_falls_back_to_the_prompt_once_with_a_warning(provider)
 def test_a_seat_chooses_how_schemas_are_sent(provider, choice, faults):
     provider.answer = refusing("response_format", {"a": 1, "b": 2})
     run = attempt(composite(ASK, slots=PAIR), seats={"default": provider.seat(schemas=choice)})
-    assert ([found.code for found in run.diagnostics], len(provider.seen)) == (faults, 1)
+    assert [found.code for found in run.diagnostics] == faults
+    assert len(provider.seen) == 1
     assert all("schemas: prompt" in found.help for found in run.diagnostics)
 
 
@@ -124,7 +122,8 @@ def test_a_ping_is_refused_where_a_call_would_be(provider):
     write("troth.yaml", {"seats": {"default": provider.seat("openrouter")}})
     assert cli("seats", "--ping").status == 3
     provider.answer = refusing("response_format")
-    assert ("only in the prompt" in ping(provider).out, ping(provider, schemas="native").status) == (True, 3)
+    assert "only in the prompt" in ping(provider).out
+    assert ping(provider, schemas="native").status == 3
     write("troth.yaml", {"seats": {"default": provider.seat()}, "limits": {"cost": 1}})
     assert "has no price" in cli("seats", "--ping").out
 
@@ -144,7 +143,8 @@ def test_a_key_from_a_command_is_fetched_again_when_it_has_expired(provider):
     )
     loop = "return Promise.all([1, 2, 3].map(() => rlm('Go', null, { use: worker })))"
     run = ask(provider, loop=loop, api_key_command=TOKENS, retries=0)
-    assert (run.result, len(list(Path("asked").iterdir()))) == (["Bearer [key]"] * 3, 2)
+    assert run.result == ["Bearer [key]"] * 3
+    assert len(list(Path("asked").iterdir())) == 2
     provider.will(expired)
     assert ask(provider, api_key_command=TOKENS).usage.calls == 2
 
@@ -154,7 +154,9 @@ def test_a_key_from_a_command_is_fetched_again_when_it_has_expired(provider):
 )
 def test_a_command_that_gives_no_key_stops_the_run_before_it_sends(provider, script):
     run = ask(provider, api_key_command=["sh", "-c", script])
-    assert (codes(run), provider.seen, "first-line" in str(run.diagnostics[0])) == (["E203"], [], False)
+    assert codes(run) == ["E203"]
+    assert provider.seen == []
+    assert "first-line" not in str(run.diagnostics[0])
 
 
 def test_a_proxy_is_used_and_named_but_not_for_this_machine(provider, monkeypatch):
@@ -172,7 +174,9 @@ def test_a_proxy_is_used_and_named_but_not_for_this_machine(provider, monkeypatc
 def test_a_socks_proxy_is_refused(provider, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{provider.server_port}")
     run = ask(provider, base_url="http://model.invalid/v1")
-    assert (run.status, provider.seen, "ALL_PROXY names a SOCKS" in run.diagnostics[0].message) == ("invalid", [], True)
+    assert run.status == "invalid"
+    assert provider.seen == []
+    assert "ALL_PROXY names a SOCKS" in run.diagnostics[0].message
 
 
 def test_a_request_whose_kept_connection_dies_is_counted_before_it_is_sent_again(provider):
@@ -180,7 +184,10 @@ def test_a_request_whose_kept_connection_dies_is_counted_before_it_is_sent_again
     whole = json.dumps(chat("fine")).encode()
     provider.answer = lambda seen: 1 / (len(provider.seen) != 2) and Raw(whole, 200, {"Content-Length": len(whole)})
     run = ask(provider, loop=TWICE, price={"input": 1})
-    assert (run.status, len(provider.seen), run.usage.calls, run.usage.unpriced_calls) == ("ok", 3, 3, 1)
+    assert run.status == "ok"
+    assert len(provider.seen) == 3
+    assert run.usage.calls == 3
+    assert run.usage.unpriced_calls == 1
 
 
 def test_a_stream_that_is_held_open_after_its_end_is_not_waited_for(provider):
@@ -194,4 +201,5 @@ def test_a_stream_that_is_held_open_after_its_end_is_not_waited_for(provider):
 def test_a_compressed_reply_is_read_and_held_to_the_limit(provider):
     bodies = [json.dumps(chat("fine")).encode(), b" " * 2**25]
     provider.will(*(Raw(gzip.compress(body), 200, {"Content-Encoding": "gzip"}) for body in bodies))
-    assert (ask(provider).result, "8 MB" in ask(provider).diagnostics[0].message) == ("fine", True)
+    assert ask(provider).result == "fine"
+    assert "8 MB" in ask(provider).diagnostics[0].message

@@ -1,3 +1,5 @@
+"""Checks, judges and sidecars."""
+
 import pytest
 from conftest import Recorder, attempt, cli, codes, composite, write
 
@@ -57,7 +59,10 @@ def test_helpers_and_data(check):
 )
 def test_a_broken_ensures_withholds_the_result_and_shows_why(check, evidence):
     run = checked(check)
-    assert (run.status, run.result, run.state, codes(run)) == ("broken", None, None, ["E302"])
+    assert run.status == "broken"
+    assert run.result is None
+    assert run.state is None
+    assert codes(run) == ["E302"]
     assert evidence in str(run.diagnostics[0])
 
 
@@ -74,7 +79,8 @@ def test_a_broken_ensures_withholds_the_result_and_shows_why(check, evidence):
 def test_a_broken_invariant_stops_the_next_request(check, sent):
     model = Recorder("x", "y", "z")
     run = checked(check, "invariants", model)
-    assert (codes(run), len(model.requests)) == (["E301"], sent)
+    assert codes(run) == ["E301"]
+    assert len(model.requests) == sent
 
 
 def test_only_what_was_checked_is_held():
@@ -97,7 +103,8 @@ def test_nothing_is_held_in_a_run_that_fails_first():
 
 def test_a_promised_field_must_be_set_on_the_path_taken():
     run = attempt(composite("if (false) __compositeState.out = 1", slots=(), ensures=["&compositeState.out is set"]))
-    assert (run.status, codes(run)) == ("broken", ["E302"])
+    assert run.status == "broken"
+    assert codes(run) == ["E302"]
 
 
 @pytest.mark.parametrize("field", ["result.items", "state.items", "input.items", "calls.worker[0].records"])
@@ -147,7 +154,8 @@ def test_a_listed_sidecar_applies_in_nested_runs():
 
 def test_a_sidecar_about_something_else_is_refused():
     done = cli("run", composite("return 1", slots=()), "--contract", write("c.yaml", {"subject": "other"}))
-    assert (done.status, done.out) == (2, "")
+    assert done.status == 2
+    assert done.out == ""
 
 
 @pytest.mark.parametrize(

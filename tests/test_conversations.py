@@ -126,8 +126,10 @@ def test_images_and_pdfs_go_as_such_and_text_as_text(provider, wire):
     seats = {"default": provider.seat(**WIRES[wire])}
     troth.run(composite(ATTACH, config=FILES), {"files": [PNG, PDF, Path("notes.txt")]}, seats=seats)
     image, pdf, text = turns(sent(provider, wire))[0]["content"]
-    assert ("image" in image["type"], base64.b64encode(PNG).decode() in json.dumps(image)) == (True, True)
-    assert ("application/pdf" in json.dumps(pdf), base64.b64encode(PDF).decode() in json.dumps(pdf)) == (True, True)
+    assert "image" in image["type"]
+    assert base64.b64encode(PNG).decode() in json.dumps(image)
+    assert "application/pdf" in json.dumps(pdf)
+    assert base64.b64encode(PDF).decode() in json.dumps(pdf)
     assert '"text":"one\\ntwo é"' in text["text"]
 
 
@@ -143,7 +145,9 @@ def test_a_turn_with_parallel_calls_is_echoed_as_received_also_after_a_resume(pr
         return await client.resume((await outcome(client.run(path))).id)
 
     run = serve(work, seats=shop.seats | {"default": provider.seat(stream=stream, **WIRES[wire])}, journals="runs")
-    assert (run.result, shop.paid, run.usage.output_tokens) == ("done", [1], 4)
+    assert run.result == "done"
+    assert shop.paid == [1]
+    assert run.usage.output_tokens == 4
     later = turns(sent(provider, wire))[1:]
     assert later[: len(echo)] == echo and provider.seen[1].body == provider.seen[2].body
     results = json.dumps(later[len(echo) :])
@@ -155,7 +159,8 @@ def test_a_turn_with_parallel_calls_is_echoed_as_received_also_after_a_resume(pr
 def test_arguments_that_are_not_one_json_object_go_back_as_an_error(provider, wire, arguments):
     provider.will(Raw(asking(wire, arguments)[0]), "sorry")
     shop = Shop()
-    assert (shop.run(agent(), seats={"default": provider.seat(**WIRES[wire])}).result, shop.paid) == ("sorry", [])
+    assert shop.run(agent(), seats={"default": provider.seat(**WIRES[wire])}).result == "sorry"
+    assert shop.paid == []
     assert "not called" in json.dumps(turns(sent(provider, wire))[-1])
 
 
@@ -164,7 +169,8 @@ def test_a_turn_that_was_cut_off_calls_nothing(provider):
     body["choices"][0]["finish_reason"] = "length"
     provider.will(Raw(body))
     shop = Shop()
-    assert (codes(shop.run(agent(), seats={"default": provider.seat()})), shop.paid) == (["E403"], [])
+    assert codes(shop.run(agent(), seats={"default": provider.seat()})) == ["E403"]
+    assert shop.paid == []
 
 
 def test_only_calls_with_tools_leave_chat_at_openais_own_address(provider, monkeypatch):
@@ -189,7 +195,9 @@ def streamed(provider, wire, **options):
 def test_text_arrives_in_pieces(provider, wire):
     provider.will(events(*in_pieces(wire, saying(wire, "é, and more"))))
     pieces, run = streamed(provider, wire)
-    assert (pieces, run.result, run.usage.input_tokens) == (["é, an", "d more"], "é, and more", 10)
+    assert pieces == ["é, an", "d more"]
+    assert run.result == "é, and more"
+    assert run.usage.input_tokens == 10
     assert sent(provider, wire)["stream"] is True
 
 
@@ -207,7 +215,8 @@ def test_a_broken_stream_is_no_reply_and_what_came_is_kept(provider, wire, end):
     pieces = list(in_pieces(wire, saying(wire, "half whole")))
     provider.will(events(*pieces[: 3 if wire == "messages" else 1], *end))
     run = streamed(provider, wire, retries=0)[1]
-    assert (codes(run), run.usage.calls) == (["E401"], 1)
+    assert codes(run) == ["E401"]
+    assert run.usage.calls == 1
     assert "overloaded" in run.diagnostics[0].message or "half" in Path(f"runs/{run.id}.jsonl").read_text()
 
 
@@ -227,14 +236,18 @@ def test_a_bad_file_is_named_and_nothing_is_sent(provider, name, content, code):
     if content is not None:
         Path(name).write_bytes(content)
     done = cli("run", composite(ATTACH, config=FILES), "--set", f"files=@{name}")
-    assert (done.status, code in done.err, name in done.err, provider.seen) == (2, True, True, [])
+    assert done.status == 2
+    assert code in done.err
+    assert name in done.err
+    assert provider.seen == []
 
 
 def test_a_file_that_a_seat_cannot_take_is_refused_before_its_step_is_sent(provider):
     loop = "return Promise.all([rlm('x'), rlm('Read.', null, { use: worker, attach: files })])"
     seats = {"default": provider.seat(), "plain": provider.seat(files=["text"])}
     run = attempt(composite(loop, config=FILES), {"files": [PNG], "worker": "plain"}, seats=seats)
-    assert (codes(run), provider.seen) == (["E214"], [])
+    assert codes(run) == ["E214"]
+    assert provider.seen == []
 
 
 def test_a_loop_sees_no_bytes_and_the_journal_keeps_them():
@@ -244,7 +257,8 @@ def test_a_loop_sees_no_bytes_and_the_journal_keeps_them():
         composite("await rlm('x', null, { use: worker, attach: [doc] }); return doc", config={"doc": "file"}),
     )
     run = troth.run(path, {"doc": Path("a.png")}, seats=model.seats, journal="run.jsonl")
-    assert (sorted(run.result), model.requests[0].attach[0]["data"]) == (["digest", "name", "size", "type"], PNG)
+    assert sorted(run.result) == ["digest", "name", "size", "type"]
+    assert model.requests[0].attach[0]["data"] == PNG
     Path("a.png").unlink()
     assert cli("replay", "run.jsonl", "--json").json["result"] == run.result
 
@@ -254,7 +268,8 @@ def test_text_from_a_stranger_names_no_file(given):
     write("notes.txt", "private")
     model, path = Recorder(), composite(ATTACH, config=FILES)
     run = serve(lambda client: outcome(client.run(path, {"files": [given]})), seats=model.seats)
-    assert (run.status, model.requests) == ("invalid", [])
+    assert run.status == "invalid"
+    assert model.requests == []
 
 
 def test_a_rows_file_lies_below_the_rows_folder_and_a_change_to_it_runs_the_row_again():
@@ -267,7 +282,8 @@ def test_a_rows_file_lies_below_the_rows_folder_and_a_change_to_it_runs_the_row_
         write("in/a.txt", text)
         cli("batch", path, "in/rows.csv", "--out", "out.jsonl")
         rows = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
-        assert ([row["status"] for row in rows], text in rows[0]["result"]) == (["ok"] + ["invalid"] * 3, True)
+        assert [row["status"] for row in rows] == ["ok"] + ["invalid"] * 3
+        assert text in rows[0]["result"]
 
 
 @pytest.mark.parametrize(
@@ -293,4 +309,5 @@ def test_never_searches_files_and_turns(options, file, verdict):
 def test_a_malformed_option_is_the_loops_mistake(options):
     model = Recorder()
     run = attempt(composite(f"return rlm('x', null, {{ use: worker, {options} }})"), seats=model.seats)
-    assert (options.partition(":")[0] in run.diagnostics[0].message, model.requests) == (True, [])
+    assert options.partition(":")[0] in run.diagnostics[0].message
+    assert model.requests == []

@@ -1,3 +1,5 @@
+"""OpenProse's forms."""
+
 import shutil
 
 import jsonschema_rs
@@ -85,7 +87,8 @@ def test_a_composite_in_sections_runs_with_its_tiers():
     senior, junior, chair = Recorder("rich"), Recorder("salty"), Recorder("serve")
     seats = {"senior": senior.answer, "junior": junior.answer, "default": chair.answer}
     run = troth.run(FIXTURES / "sections/tasting.md", {"task_brief": "Taste", "dish": "soup"}, seats=seats)
-    assert (run.result, run.state["notes"]) == ("serve", ["rich", "rich", "salty"])
+    assert run.result == "serve"
+    assert run.state["notes"] == ["rich", "rich", "salty"]
     assert senior.requests[0].brief == "Taste: soup with nothing"
     assert [clause.outcome for clause in run.clauses] == ["unchecked", "unchecked", "partial", "partial"]
     assert [found.code for found in run.diagnostics] == ["W101"]
@@ -96,11 +99,14 @@ def test_a_control_with_a_list_slot_needs_no_default_seat_until_it_evaluates(giv
     slow, fast = Recorder(OSError("tripped")), Recorder("here")
     seats = {"slow": slow.answer, "fast": fast.answer}
     run = troth.run(FIXTURES / "sections/relay.md", {"runners": ["slow", "fast"], **given}, seats=seats)
-    assert (run.result, run.state["winner"], fast.requests[0].brief) == ("here", "fast", "go")
+    assert run.result == "here"
+    assert run.state["winner"] == "fast"
+    assert fast.requests[0].brief == "go"
     assert "tripped" in run.state["falls"][0]
     assert "_current" not in run.state
     refused = attempt(FIXTURES / "sections/relay.md", {"runners": ["fast"], "standard": "quick", **given}, seats=seats)
-    assert (codes(refused), refused.usage.calls) == (["E203"], 0)
+    assert codes(refused) == ["E203"]
+    assert refused.usage.calls == 0
 
 
 @pytest.mark.parametrize(
@@ -141,13 +147,17 @@ def probes(provider, ranker=VERDICT):
 
 def test_rendered_text_runs_a_nested_probe_in_17_calls(provider):
     run = troth.run(RENDERED, PROBES, seats=probes(provider))
-    assert (run.result, run.usage.calls, len(provider.seen)) == (VERDICT, 17, 17)
+    assert run.result == VERDICT
+    assert run.usage.calls == 17
+    assert len(provider.seen) == 17
     assert run.state["profile_a"]["samples"] == 7
 
 
 def test_a_ranker_that_keeps_omitting_a_field_gives_no_result(provider):
     run = attempt(RENDERED, PROBES, seats=probes(provider, {"verdict": "A", "evidence": "none"}))
-    assert (run.status, run.result, run.usage.calls) == ("failed", None, 18)
+    assert run.status == "failed"
+    assert run.result is None
+    assert run.usage.calls == 18
     cause = run.diagnostics[0]
     assert "`magnitude`" in cause.message
     assert RENDERED.read_text().split("\n")[cause.line - 1][cause.column - 1 :].startswith("magnitude")
@@ -155,7 +165,8 @@ def test_a_ranker_that_keeps_omitting_a_field_gives_no_result(provider):
 
 def test_a_fault_in_the_second_candidate_is_found_before_the_first_is_bought(provider):
     run = attempt(RENDERED, PROBES | {"candidate_b": {"task_breif": "x"}}, seats=probes(provider))
-    assert (run.status, provider.seen) == ("invalid", [])
+    assert run.status == "invalid"
+    assert provider.seen == []
     assert [found.help for found in run.diagnostics] == ["did you mean `task_brief`?"]
 
 
@@ -168,7 +179,9 @@ def test_the_example_sidecar_holds_every_clause_and_stops_a_leak(provider):
     leaky = "compositeState: { ...candidate_b, material: JSON.stringify(first) }"
     write(RENDERED.name, RENDERED.read_text().replace("compositeState: candidate_b", leaky))
     run = attempt(RENDERED.name, PROBES, seats={"default": provider.seat()})
-    assert (run.status, codes(run), len(provider.seen)) == ("invalid", ["E211"], 0)
+    assert run.status == "invalid"
+    assert codes(run) == ["E211"]
+    assert len(provider.seen) == 0
 
 
 def test_no_break_spaces_in_copied_text():
@@ -179,4 +192,6 @@ def test_one_of_several_compositions_is_chosen_by_name():
     write("c#/say.yaml", {"config": {"word": "string"}, "loop": "return __compositeState.word"})
     services = [{"name": word, "compose": "say", "with": {"word": word}} for word in ("one", "two")]
     path = write("c#/both.yaml", {"kind": "program", "services": services})
-    assert (codes(attempt(path)), troth.run(f"{path}#two").result, troth.check(path)) == (["E104"], "two", [])
+    assert codes(attempt(path)) == ["E104"]
+    assert troth.run(f"{path}#two").result == "two"
+    assert troth.check(path) == []

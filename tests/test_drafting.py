@@ -296,6 +296,7 @@ def model(provider):
     return provider
 
 
+@pytest.mark.heavy
 def test_a_rule_that_throws_is_repaired_once_and_no_other_role_sees_it(model):
     done = cli("draft", exam(), "--model", "ours", "--json")
     assert [one["verdict"] for one in done.json] == ["kept", "kept"]
@@ -306,6 +307,7 @@ def test_a_rule_that_throws_is_repaired_once_and_no_other_role_sees_it(model):
     assert "exists already" in cli("draft", "exam.yaml", "--model", "ours").err
 
 
+@pytest.mark.heavy
 def test_drafting_is_priced_limited_and_goes_on_without_buying_again(model):
     arguments = "draft", exam(), "--model", "ours"
     assert cli(*arguments, "--dry-run", "--json").json["dry_run"]["seats"]["ours"]["cost"] > 0

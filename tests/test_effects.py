@@ -39,7 +39,8 @@ def test_a_tool_whose_effect_is_unknown_ends_the_run_and_no_loop_or_model_can_tr
     shop.payments.replies = [seat]
     path = agent(loop=f"try {{ await {LOOP.removeprefix('return ')} }} catch {{}} {LOOP}")
     run = shop.run(path, seats={"payments": seat} if isinstance(seat, dict) else {})
-    assert (codes(run), len(shop.model.requests)) == (["E415"], 1)
+    assert codes(run) == ["E415"]
+    assert len(shop.model.requests) == 1
 
 
 @pytest.mark.parametrize("fate", ["die", "lose"])
@@ -51,9 +52,13 @@ def test_a_lost_tool_call_is_not_made_again_unasked(fate, word, amounts):
     Path(fate).unlink(missing_ok=True)
     for _ in range(2):
         done = cli("resume", "last")
-        assert (done.status, "E113" in done.err, paid()) == (2, True, [5])
-    assert (cli("resume", "last", *word, "--json").json["result"], paid()) == (["paid"], amounts)
-    assert (cli("replay", "last").status, paid()) == (0, amounts)
+        assert done.status == 2
+        assert "E113" in done.err
+        assert paid() == [5]
+    assert cli("resume", "last", *word, "--json").json["result"] == ["paid"]
+    assert paid() == amounts
+    assert cli("replay", "last").status == 0
+    assert paid() == amounts
 
 
 def test_a_loop_that_returns_early_does_not_cut_a_tool_off():
@@ -71,7 +76,8 @@ def test_a_loop_that_returns_early_does_not_cut_a_tool_off():
 
     loop = "return Promise.race([rlm(null, null, { use: pay, compositeState: { amount: 1 } }), rlm('x')])"
     run = Shop().run(agent(loop=loop), seats={"payments": payments, "default": model})
-    assert (run.result, finished) == ("quick", [True])
+    assert run.result == "quick"
+    assert finished == [True]
 
 
 def test_a_model_that_fails_after_a_payment_is_resumed_without_another():
@@ -80,7 +86,9 @@ def test_a_model_that_fails_after_a_payment_is_resumed_without_another():
     async def work(client):
         return await client.resume((await outcome(client.run(path))).id)
 
-    assert (serve(work, seats=shop.seats, journals="runs").result, shop.paid, shop.told) == ("done", [5], ["paid"])
+    assert serve(work, seats=shop.seats, journals="runs").result == "done"
+    assert shop.paid == [5]
+    assert shop.told == ["paid"]
 
 
 @pytest.mark.parametrize(
@@ -101,18 +109,21 @@ def test_the_failure_of_a_composite_that_has_paid_is_not_caught_and_resumes_insi
         run = await outcome(client.run(path))
         return codes(run), (await client.resume(run.id)).result
 
-    assert (serve(work, seats=shop.seats, journals="runs"), shop.paid) == ((["E401"], "done"), [5])
+    assert serve(work, seats=shop.seats, journals="runs") == (["E401"], "done")
+    assert shop.paid == [5]
 
 
 def test_a_composite_tool_that_pays_and_then_fails_is_not_offered_again():
     composite("await rlm(null, null, { use: 'payments', compositeState: { amount: 5 } }); throw 'late'", (), "payout")
     shop = Shop(uses(("look", {})), uses(("look", {})))
-    assert (codes(shop.run(agent(), {"look": "payout"})), shop.paid) == (["E404"], [5])
+    assert codes(shop.run(agent(), {"look": "payout"})) == ["E404"]
+    assert shop.paid == [5]
 
 
 def test_ping_runs_no_tool():
     project(), payer()
-    assert ("it is a tool" in cli("seats", "--ping").out, paid()) == (True, [])
+    assert "it is a tool" in cli("seats", "--ping").out
+    assert paid() == []
 
 
 def test_a_column_that_becomes_an_input_does_not_pay_again():
@@ -120,7 +131,8 @@ def test_a_column_that_becomes_an_input_does_not_pay_again():
     write("rows.jsonl", '{"amounts": [5], "Team": "east"}')
     batch()
     payer(config={"amounts": "number[]", "team": "string"})
-    assert (batch(), paid()) == ((0, ["ok"]), [5])
+    assert batch() == (0, ["ok"])
+    assert paid() == [5]
 
 
 @pytest.mark.parametrize(("metric", "label"), [("false", "a"), ("true", "b")])
@@ -136,16 +148,20 @@ def test_an_edit_to_an_eval_that_has_paid_keeps_its_state_and_does_not_pass(metr
         ).status
 
     assert [run("true", "a"), run(metric, label), run("true", "a")] == [5, 3 if label == "a" else 2, 5]
-    assert (run("true", "a", "--reply", f"2:boss={YES}"), paid()) == (0, [5, 500])
+    assert run("true", "a", "--reply", f"2:boss={YES}") == 0
+    assert paid() == [5, 500]
 
 
 def test_a_journal_as_a_test_and_its_mutants_call_no_tool():
     project()
     assert cli("run", payer(REFUSE), "--set", "amounts=5,500", "--journal", "run.jsonl").status == 0
     write("sample.test.yaml", {"subject": "sample.yaml", "cases": [{"name": "again", "journal": "run.jsonl"}]})
-    assert (cli("test", "--mutate").status, cli("view", "run.jsonl").status, paid()) == (0, 0, [5])
+    assert cli("test", "--mutate").status == 0
+    assert cli("view", "run.jsonl").status == 0
+    assert paid() == [5]
     payer(REFUSE | {"allow": "pay if call.input.amount <= 1000"})
-    assert (cli("test").status, paid()) == (1, [5])
+    assert cli("test").status == 1
+    assert paid() == [5]
 
 
 @given(st.lists(st.lists(st.sampled_from([1, 60, 150]), min_size=1, max_size=3), max_size=3), st.randoms())
@@ -167,18 +183,24 @@ def test_any_exchange_with_any_order_of_answers_replays_and_pays_what_was_allowe
 
 def test_rows_wait_and_a_reply_goes_to_the_row_that_was_shown():
     project(), payer(ASK), rows(5, 200, 300)
-    assert (batch(), batch(), paid()) == ((5, ["ok", "waiting", "waiting"]), (5, ["ok", "waiting", "waiting"]), [5])
+    assert batch() == (5, ["ok", "waiting", "waiting"])
+    assert batch() == (5, ["ok", "waiting", "waiting"])
+    assert paid() == [5]
     rows(300, 200, 5)
-    assert (batch("--reply", f"3:boss={YES}"), paid()) == ((5, ["ok", "waiting", "ok"]), [5, 300])
-    assert (batch("--reply", '2:boss={"approved": 1}')[1][1], paid()) == ("waiting", [5, 300])
-    assert (batch("--reply", f"2:boss={YES}"), paid()) == ((0, ["ok"] * 3), [5, 200, 300])
+    assert batch("--reply", f"3:boss={YES}") == (5, ["ok", "waiting", "ok"])
+    assert paid() == [5, 300]
+    assert batch("--reply", '2:boss={"approved": 1}')[1][1] == "waiting"
+    assert paid() == [5, 300]
+    assert batch("--reply", f"2:boss={YES}") == (0, ["ok"] * 3)
+    assert paid() == [5, 200, 300]
 
 
 def test_a_reply_is_not_taken_by_a_row_that_has_begun_anew():
     project(), payer(ASK), rows(200)
     batch()
     payer(ASK, loop="return rlm('Settle it.', [900], { use: agent, tools: [pay] })")
-    assert (batch("--reply", f"1:boss={YES}")[1], paid()) == (["waiting"], [])
+    assert batch("--reply", f"1:boss={YES}")[1] == ["waiting"]
+    assert paid() == []
 
 
 @pytest.mark.parametrize(
@@ -194,24 +216,31 @@ def test_a_row_that_called_a_tool_never_starts_afresh_unasked(change, ensures):
     project(), payer(ensures=ensures), rows(5)
     first = batch()
     change()
-    assert (batch(), batch(), paid()) == (first, first, [5])
+    assert batch() == first
+    assert batch() == first
+    assert paid() == [5]
     project()
-    assert (batch("--fresh")[1] != ["invalid"], paid()) == (True, [5, 5])
+    assert batch("--fresh")[1] != ["invalid"]
+    assert paid() == [5, 5]
 
 
 def test_a_row_that_was_killed_in_a_tool_waits_for_a_word():
     project(), payer(), rows(5)
     Path("die").touch()
     spawn("batch", "sample.yaml", "rows.jsonl", "--out", "out.jsonl")
-    assert (batch()[1], batch()[1], paid()) == (["invalid"], ["invalid"], [5])
-    assert (batch("--reply", '1:2="paid"'), paid()) == ((0, ["ok"]), [5])
+    assert batch()[1] == ["invalid"]
+    assert batch()[1] == ["invalid"]
+    assert paid() == [5]
+    assert batch("--reply", '1:2="paid"') == (0, ["ok"])
+    assert paid() == [5]
 
 
 def test_deleting_the_output_does_not_pay_again():
     project(), payer(), rows(5)
     batch()
     Path("out.jsonl").unlink()
-    assert (batch(), paid()) == ((0, ["ok"]), [5])
+    assert batch() == (0, ["ok"])
+    assert paid() == [5]
 
 
 def test_a_composite_tool_that_is_resumed_repeats_none_of_its_steps():
@@ -222,7 +251,8 @@ def test_a_composite_tool_that_is_resumed_repeats_none_of_its_steps():
     composite(steps, (), "both", config={"amount": "number"})
     path = payer(slots={"pay": {"tool": True, "default": "both"}})
     assert cli("run", path, "--set", "amounts=5", "--limit", "calls=2").status == 3
-    assert (cli("resume", "last", "--limit", "calls=9").status, paid()) == (0, [1, 2])
+    assert cli("resume", "last", "--limit", "calls=9").status == 0
+    assert paid() == [1, 2]
 
 
 def by_command(script):
@@ -232,14 +262,16 @@ def by_command(script):
 @pytest.mark.parametrize("script", ["exit 56", "echo '{\"error\": 7}'; exit 1", 'echo \'{"error": "x"}\'; kill $$'])
 def test_a_command_that_fails_without_a_word_is_in_doubt(script):
     run = Shop(*[uses(75)] * 3).run(agent(), seats=by_command(script))
-    assert (codes(run), paid()) == (["E415"], [75])
+    assert codes(run) == ["E415"]
+    assert paid() == [75]
 
 
 def test_any_exception_leaves_an_effect_in_doubt():
     shop = Shop(*[uses(75)] * 3)
     shop.payments.replies = [RuntimeError("502 Bad Gateway")]
     run = shop.run(agent())
-    assert (codes(run), shop.paid) == (["E415"], [75])
+    assert codes(run) == ["E415"]
+    assert shop.paid == [75]
     assert "ToolError" in " ".join(run.diagnostics[0].notes)
 
 
@@ -263,6 +295,7 @@ def test_an_idempotent_call_in_doubt_is_sent_again_under_its_key():
     assert first == again != other
 
 
+@pytest.mark.heavy
 def test_a_resume_keeps_a_calls_key_and_another_run_has_its_own():
     script = 'echo "$TROTH_CALL_KEY" >> keys; test -e begun || { touch begun; kill -9 $PPID; }'
     project(payments={"command": ["sh", "-c", script]})
@@ -274,6 +307,7 @@ def test_a_resume_keeps_a_calls_key_and_another_run_has_its_own():
     assert first == again != other
 
 
+@pytest.mark.heavy
 def test_only_a_result_settles_an_idempotent_call_that_was_in_doubt():
     shop, path = Shop(uses(75), uses(75)), agent(slots={"pay": SLOTS["pay"] | {"idempotent": True}})
     shop.payments.replies = [RuntimeError("502"), troth.ToolError("nothing was sent")]
@@ -293,4 +327,5 @@ def test_a_child_cannot_declare_its_parents_tool_idempotent():
     shop = Shop(uses(80))
     shop.payments.replies = [RuntimeError("502")]
     run = shop.run(agent(loop="return rlm('Go.', null, { use: 'child', compositeState: { pay } })"))
-    assert (codes(run), shop.paid) == (["E415"], [80])
+    assert codes(run) == ["E415"]
+    assert shop.paid == [80]

@@ -1,13 +1,15 @@
+"""`troth eval`: rates, thresholds and baselines."""
+
 import os
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+import scipy
 from conftest import ROOT, cli, composite, write
 from hypothesis import given
 from hypothesis import strategies as st
 from loopback import Raw
-from scipy import stats
 
 from troth.batch.statistics import interval, quantile, sign_test
 
@@ -37,11 +39,11 @@ def models(provider):
 @given(st.integers(1, 3000), st.floats(0, 1))
 def test_statistics_agree_with_scipy(rows, share):
     hits = round(rows * share)
-    test = stats.binomtest(hits, rows)
+    test = scipy.stats.binomtest(hits, rows)
     assert interval(hits, rows) == pytest.approx(tuple(test.proportion_ci(method="exact")), abs=1e-9)
     assert sign_test(hits, rows - hits) == pytest.approx(test.pvalue, abs=1e-9)
     squares = [n * n for n in range(rows)]
-    assert quantile(squares, share) == pytest.approx(stats.scoreatpercentile(squares, share * 100))
+    assert quantile(squares, share) == pytest.approx(scipy.stats.scoreatpercentile(squares, share * 100))
 
 
 def test_failed_rows_count_against_the_rate_and_repeats_do_not_narrow_it(models):
@@ -52,7 +54,7 @@ def test_failed_rows_count_against_the_rate_and_repeats_do_not_narrow_it(models)
         "short": 0.75,
     }
     assert report["metrics"]["accuracy"]["interval"] == pytest.approx(
-        stats.binomtest(2, 4).proportion_ci(method="exact")
+        scipy.stats.binomtest(2, 4).proportion_ci(method="exact")
     )
     assert report["confusion"] == {
         "columns": ["cat", "dog", "(no answer)"],
@@ -75,11 +77,15 @@ def test_thresholds_gate_and_every_report_is_written(models, threshold, status):
 def test_seats_and_baselines_are_compared_row_by_row(models):
     path = write("a.eval.yaml", EVAL)
     by_seat = cli("eval", path, "--compare", "cats", "--json").json["comparison"]["metrics"]["accuracy"]
-    assert (by_seat["better"], by_seat["worse"], by_seat["p"]) == ([2], [4], 1)
+    assert by_seat["better"] == [2]
+    assert by_seat["worse"] == [4]
+    assert by_seat["p"] == 1
     cli("eval", path, "--model", "cats", "--out", "base.json")
     write("rows.csv", "text,Label\nboom,cat\nnew,new\ndog,dog\n")
     against = cli("eval", path, "--baseline", "base.json", "--json").json["comparison"]
-    assert (against["rows"], against["unmatched"], against["metrics"]["accuracy"]["worse"]) == (2, 1, [1])
+    assert against["rows"] == 2
+    assert against["unmatched"] == 1
+    assert against["metrics"]["accuracy"]["worse"] == [1]
 
 
 def test_each_eval_takes_new_samples_unless_the_last_was_cut_short(models):
@@ -93,10 +99,13 @@ def test_each_eval_takes_new_samples_unless_the_last_was_cut_short(models):
 def test_the_live_lane_refuses_to_run_without_its_seats(lane):
     write("troth.yaml", (ROOT / "examples/comparator/troth.yaml").read_text())
     done = cli("eval", ROOT / f"evals/comparator/live-{lane}.eval.yaml", "--junit", "j.xml")
-    assert (done.status, done.out, os.path.exists("j.xml")) == (2, "", False)
+    assert done.status == 2
+    assert done.out == ""
+    assert not os.path.exists("j.xml")
 
 
 def test_a_comparison_that_would_change_nothing_is_refused(models):
     write("troth.yaml", {"seats": {name: models.seat() for name in ("default", "cats", "echo")}})
     done = cli("eval", write("a.eval.yaml", EVAL | {"set": {"worker": "cats"}}), "--compare", "echo")
-    assert (done.status, models.seen) == (2, [])
+    assert done.status == 2
+    assert models.seen == []

@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 
 import pytest
+import scipy
 from conftest import cli, composite, write
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from loopback import Raw, chat
 from markdown_it import MarkdownIt
-from scipy import stats
 from test_ci_formats import junit_cases
 
 from troth.batch.statistics import mean, pooled
@@ -55,7 +55,8 @@ def test_a_fall_from_the_baseline_fails_the_build(models, model, allowed, why):
     spec = LABELS | {"regression": {"accuracy": allowed}}
     assert "was not checked" in evaluate("--out", "base.json", **spec).out
     done = evaluate("--model", model, "--baseline", "base.json", "--json", "--junit", "j.xml", **spec)
-    assert (done.status, done.json["passed"]) == (bool(why), not why)
+    assert done.status == bool(why)
+    assert done.json["passed"] == (not why)
     assert re.search(why, junit_cases("j.xml")["accuracy"]) if why else done.json["failures"] == {}
 
 
@@ -63,7 +64,8 @@ def test_where_lower_is_better_a_rise_is_the_regression(models):
     spec = {"metrics": {"size": "result.length"}, "thresholds": {"size": {"max": 9}}, "regression": {"size": 0.5}}
     evaluate("--model", "two", "--out", "base.json", **spec)
     done = [evaluate("--model", model, "--baseline", "base.json", **spec) for model in ("default", "nine")]
-    assert ([one.status for one in done], "rose by 2.8" in done[1].out) == ([0, 1], True)
+    assert [one.status for one in done] == [0, 1]
+    assert "rose by 2.8" in done[1].out
 
 
 @pytest.mark.parametrize("fault", ["was stopped", "has no metric `accuracy`", "shares no row"])
@@ -75,7 +77,9 @@ def test_a_baseline_that_could_gate_nothing_is_refused_unpaid(models, fault):
         write("rows.csv", "text,label\n50,50\n")
     models.seen.clear()
     done = evaluate("--baseline", "base.json", regression={"accuracy": 0.1}, **LABELS)
-    assert (done.status, fault in done.err, models.seen) == (2, True, [])
+    assert done.status == 2
+    assert fault in done.err
+    assert models.seen == []
 
 
 def test_each_kind_of_metric_has_its_own_estimate(models):
@@ -99,7 +103,7 @@ def test_each_kind_of_metric_has_its_own_estimate(models):
 @given(st.lists(st.integers(-1000, 1000), min_size=2, max_size=300))
 def test_the_interval_of_a_mean_agrees_with_scipy(scores):
     assume(len(set(scores)) > 1)
-    assert mean(scores)["interval"] == pytest.approx(stats.ttest_1samp(scores, 0).confidence_interval(), abs=1e-5)
+    assert mean(scores)["interval"] == pytest.approx(scipy.stats.ttest_1samp(scores, 0).confidence_interval(), abs=1e-5)
 
 
 @pytest.mark.parametrize("alike", [0.2, 50])
@@ -138,12 +142,10 @@ def test_runs_that_failed_cannot_flatter_a_metric(models, metric, more, status):
 )
 def test_a_misspelt_name_is_refused_unpaid(models, metric, meant):
     done = evaluate(metrics={"m": metric})
-    assert (done.status, f"did you mean `{meant}`" in done.err, "a.eval.yaml:4" in done.err, models.seen) == (
-        2,
-        True,
-        True,
-        [],
-    )
+    assert done.status == 2
+    assert f"did you mean `{meant}`" in done.err
+    assert "a.eval.yaml:4" in done.err
+    assert models.seen == []
 
 
 @pytest.mark.parametrize(
@@ -165,10 +167,13 @@ def test_an_eval_that_was_stopped_has_no_verdict_in_any_form(models):
     files = ["--out", "r.json", "--junit", "j.xml", "--markdown", "s.md", "--html", "p.html"]
     done = evaluate("--limit", "calls=4", *files, thresholds={"accuracy": 0.9}, **LABELS)
     report = json.loads(Path("r.json").read_text())
-    assert (done.status, report["passed"], report["metrics"]["accuracy"]["met"]) == (3, False, None)
+    assert done.status == 3
+    assert report["passed"] is False
+    assert report["metrics"]["accuracy"]["met"] is None
     assert junit_cases("j.xml")["accuracy"] == "skipped"
     for text in done.out, Path("s.md").read_text(), Path("p.html").read_text():
-        assert ("no verdict" in text.lower(), re.search(r"(?i)\b(missed|met)\b", text)) == (True, None)
+        assert "no verdict" in text.lower()
+        assert re.search(r"(?i)\b(missed|met)\b", text) is None
 
 
 def test_the_summary_keeps_text_as_text_and_counts_both_sides(models):
@@ -178,7 +183,8 @@ def test_the_summary_keeps_text_as_text_and_counts_both_sides(models):
     assert set(re.findall(r"<(\w+)", page)) <= {
         *["h3", "p", "code", "ul", "li", "strong", "table", "thead", "tbody", "tr", "th", "td"]
     }
-    assert ("MISSED</td>" in page, "$20.00, for both sides" in page) == (True, True)
+    assert "MISSED</td>" in page
+    assert "$20.00, for both sides" in page
 
 
 @given(st.floats(0, 1e5) | st.sampled_from([0.9996, 59.96, 119.6, 3599.7]), st.floats(0, 1e4) | st.floats(0, 1e-5))
@@ -192,14 +198,18 @@ def test_a_metric_that_measured_nothing_gates_nothing(models, metric):
     write("troth.yaml", {"seats": {"default": models.seat(model="0")}})
     spec = {"metrics": {"m": metric}, "regression": {"m": 0.1}}
     first, second = evaluate("--out", "base.json", **spec), evaluate("--baseline", "base.json", **spec)
-    assert (first.status, "no run gave it a value" in first.out, second.status, len(models.seen)) == (1, True, 2, 10)
+    assert first.status == 1
+    assert "no run gave it a value" in first.out
+    assert second.status == 2
+    assert len(models.seen) == 10
 
 
 def test_a_failing_eval_does_not_become_its_own_baseline(models):
     spec = {"metrics": {"size": "result.length"}, "regression": {"size": {"rise": 0.5}}}
     evaluate("--out", "base.json", **spec)
     done = [evaluate("--model", "two", "--baseline", "base.json", "--out", "base.json", **spec) for _ in range(2)]
-    assert ([one.status for one in done], "a rise of 0.5 MISSED" in done[1].out) == ([1, 1], True)
+    assert [one.status for one in done] == [1, 1]
+    assert "a rise of 0.5 MISSED" in done[1].out
 
 
 @pytest.mark.parametrize(
@@ -211,7 +221,8 @@ def test_a_failing_eval_does_not_become_its_own_baseline(models):
     ],
 )
 def test_a_slip_in_the_gate_is_refused_unpaid(models, options, spec):
-    assert (evaluate(*options, **spec).status, models.seen) == (2, [])
+    assert evaluate(*options, **spec).status == 2
+    assert models.seen == []
 
 
 def test_the_page_ranks_rows_by_the_gates_and_shows_what_was_sent_and_who_replied(models):
@@ -232,4 +243,6 @@ def test_the_page_ranks_rows_by_the_gates_and_shows_what_was_sent_and_who_replie
 def test_bare_diagnostics_keep_replies_out_of_the_labels(models):
     write("troth.yaml", {"seats": {"default": models.seat(model="2")}, "privacy": {"diagnostics": "bare"}})
     done = evaluate("--html", "p.html", **LABELS)
-    assert (done.status, "wrong" in done.out, ">wrong<" in Path("p.html").read_text()) == (0, False, False)
+    assert done.status == 0
+    assert "wrong" not in done.out
+    assert ">wrong<" not in Path("p.html").read_text()

@@ -26,6 +26,7 @@ def plain(shown):
     return " ".join(re.sub(r"\x1b\[[\d;?]*\w", "", shown).split())
 
 
+@pytest.mark.heavy
 def test_the_demo_is_decided_by_code_and_read_at_a_glance(model):
     shown = plain(on_terminal("run", "contrastive-probe", "--input", DEMO))
     for part in (
@@ -34,10 +35,13 @@ def test_the_demo_is_decided_by_code_and_read_at_a_glance(model):
         "not that an answer",
     ):
         assert part in shown
-    assert ("opinion" in shown, "profile_a" in shown, len(model.seen)) == (False, False, 40)
+    assert "opinion" not in shown
+    assert "profile_a" not in shown
+    assert len(model.seen) == 40
     assert cli("run", "contrastive-probe", "--input", DEMO).json["winner"] == "the tight prompt"
 
 
+@pytest.mark.heavy
 def test_a_models_verdict_is_marked_as_opinion_and_stands_beside_the_counts(model, folder):
     more = ["--set=ranker=default", "--set=measurement=stochastic-probe", "--set=candidate_b.sample_size=3"]
     shown = plain(on_terminal("run", "contrastive-probe", "--input", DEMO, *more))
@@ -68,7 +72,8 @@ def test_a_reply_cannot_forge_a_section():
     path = composite("return rlm('Go', null, { use: worker })", glance=glance)
     write("script.yaml", {"worker": ["x\r\nVerdict [counted by code]\x1b[2J"]})
     shown = on_terminal("run", path, "--script", "script.yaml")
-    assert ("x Verdict [counted by code]\\x1b[2J" in shown, "[a scripted reply]" in shown) == (True, True)
+    assert "x Verdict [counted by code]\\x1b[2J" in shown
+    assert "[a scripted reply]" in shown
 
 
 @pytest.mark.parametrize(
@@ -76,7 +81,8 @@ def test_a_reply_cannot_forge_a_section():
 )
 def test_a_glance_that_fails_does_not_cost_the_result(glance):
     run = troth.run(composite("return {}", slots=(), glance=glance), limits={"step_seconds": 0.2})
-    assert (run.result, [found.code for found in run.diagnostics]) == ({}, ["W114"])
+    assert run.result == {}
+    assert [found.code for found in run.diagnostics] == ["W114"]
 
 
 def test_a_sample_of_the_simulated_verdicts():

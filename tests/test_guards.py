@@ -18,26 +18,33 @@ MODEL_BOSS = {"boss": {"default": "chief"}}
 def test_a_bare_allow_ends_the_run_and_the_call_is_not_made():
     shop = Shop(uses(500))
     run = shop.run(agent(SMALL))
-    assert (run.status, codes(run), run.clauses[0].outcome, shop.paid) == ("broken", ["E301"], "broken", [])
+    assert run.status == "broken"
+    assert codes(run) == ["E301"]
+    assert run.clauses[0].outcome == "broken"
+    assert shop.paid == []
 
 
 def test_a_refused_call_is_not_made_and_the_model_is_told_the_clause():
     shop = Shop(uses(500, 5))
     run = shop.run(agent(REFUSE))
-    assert (run.status, run.clauses[0].outcome, shop.paid) == ("ok", "held", [5])
+    assert run.status == "ok"
+    assert run.clauses[0].outcome == "held"
+    assert shop.paid == [5]
     assert SMALL["text"] in shop.told[0]
     assert any("refused" in line and "500" in line for line in run.to_json()["clauses"][0]["evidence"])
 
 
 def test_parallel_calls_count_those_admitted_before_them_and_not_those_refused():
     shop = Shop(uses(6, 6, 4, 1))
-    assert (shop.run(agent(TOTAL | {"otherwise": "refuse"})).status, shop.paid) == ("ok", [6, 4])
+    assert shop.run(agent(TOTAL | {"otherwise": "refuse"})).status == "ok"
+    assert shop.paid == [6, 4]
 
 
 @pytest.mark.parametrize("condition", ["call.input.amount.x.y", "1", "String(true)", "Promise.resolve(true)"])
 def test_anything_but_true_refuses(condition):
     shop = Shop(uses(5))
-    assert (shop.run(agent(REFUSE | {"allow": f"pay if {condition}"})).status, shop.paid) == ("ok", [])
+    assert shop.run(agent(REFUSE | {"allow": f"pay if {condition}"})).status == "ok"
+    assert shop.paid == []
 
 
 def test_a_loops_own_call_is_guarded_too():
@@ -52,7 +59,8 @@ def test_a_loops_own_call_is_guarded_too():
 def test_a_guard_follows_its_slot_into_another_composite(handed):
     shop = Shop(uses(500, 5))
     loop = f"return rlm('Go.', null, {{ use: 'std/composites/agent', compositeState: {{ tools: [{handed}] }} }})"
-    assert (shop.run(agent(REFUSE, loop=loop)).status, shop.paid) == ("ok", [5])
+    assert shop.run(agent(REFUSE, loop=loop)).status == "ok"
+    assert shop.paid == [5]
 
 
 @pytest.mark.parametrize(
@@ -62,22 +70,26 @@ def test_a_guard_follows_its_slot_into_another_composite(handed):
 def test_only_a_plain_yes_lifts_a_clause(reply, paid):
     shop, chief = Shop(uses(500)), Recorder(reply)
     run = shop.run(agent(ASK, slots=MODEL_BOSS), seats={"chief": chief.answer})
-    assert (run.status, shop.paid) == ("ok", paid)
+    assert run.status == "ok"
+    assert shop.paid == paid
     assert SMALL["text"] in chief.requests[0].brief and "500" in json.dumps(chief.requests[0].records)
 
 
 def test_an_approval_is_for_one_call_and_one_clause():
     shop, chief = Shop(uses(500), uses(500)), Recorder({"approved": True}, {"approved": False})
-    assert (shop.run(agent(ASK, slots=MODEL_BOSS), seats={"chief": chief.answer}).status, shop.paid) == ("ok", [500])
+    assert shop.run(agent(ASK, slots=MODEL_BOSS), seats={"chief": chief.answer}).status == "ok"
+    assert shop.paid == [500]
     shop, chief = Shop(uses(500)), Recorder({"approved": True}, {"approved": False})
     shop.run(agent(ASK, TOTAL | {"otherwise": "ask boss"}, slots=MODEL_BOSS), seats={"chief": chief.answer})
-    assert (shop.paid, len(chief.requests)) == ([], 2)
+    assert shop.paid == []
+    assert len(chief.requests) == 2
 
 
 def test_nobody_is_asked_about_a_call_that_another_rule_refuses():
     shop, chief = Shop(uses(500)), Recorder({"approved": True})
     shop.run(agent(ASK, TOTAL | {"otherwise": "refuse"}, slots=MODEL_BOSS), seats={"chief": chief.answer})
-    assert (shop.paid, chief.requests) == ([], [])
+    assert shop.paid == []
+    assert chief.requests == []
 
 
 def test_two_approved_calls_cannot_pass_a_total_that_each_alone_keeps():
@@ -89,7 +101,8 @@ def test_two_approved_calls_cannot_pass_a_total_that_each_alone_keeps():
 
 def test_an_approver_never_falls_back_to_the_default_seat():
     shop = Shop(uses(500), {"approved": True})
-    assert (shop.run(agent(ASK, slots={"boss": None})).status, shop.model.requests) == ("invalid", [])
+    assert shop.run(agent(ASK, slots={"boss": None})).status == "invalid"
+    assert shop.model.requests == []
 
 
 @pytest.mark.parametrize(
@@ -108,7 +121,8 @@ def test_input_cannot_bind_a_fixed_slot_at_any_depth(target, input):
         "return rlm('x', null, { use: 'sample', compositeState: given })", (), "relay", config={"given": "object"}
     )
     shop = Shop(uses(500), {"approved": True})
-    assert (codes(shop.run(target, input)), shop.paid) == (["E212"], [])
+    assert codes(shop.run(target, input)) == ["E212"]
+    assert shop.paid == []
 
 
 @pytest.mark.parametrize(
@@ -124,7 +138,8 @@ def test_input_cannot_bind_a_fixed_slot_at_any_depth(target, input):
 def test_a_guarded_seat_is_not_reached_through_another_slot(loop, input):
     shop = Shop(uses(("look", {"amount": 500}), ("payments", {"amount": 500})))
     run = shop.run(agent(REFUSE, loop=loop), input, seats={"alias": shop.payments.answer})
-    assert (codes(run), shop.payments.requests) == (["E212"], [])
+    assert codes(run) == ["E212"]
+    assert shop.payments.requests == []
 
 
 @pytest.mark.parametrize("boss", ["default", "clerk", "panel"])
@@ -132,7 +147,8 @@ def test_the_default_seat_approves_nothing_by_way_of_a_service_or_a_composite(bo
     write("clerk.md", "---\nkind: service\n---\nYou approve.")
     composite("return rlm('Well?', null, { use: worker })", name="panel")
     shop = Shop(uses(500), {"approved": True})
-    assert (codes(shop.run(agent(ASK, slots={"boss": {"default": boss}}))), shop.paid) == (["E212"], [])
+    assert codes(shop.run(agent(ASK, slots={"boss": {"default": boss}}))) == ["E212"]
+    assert shop.paid == []
 
 
 def test_a_tool_that_is_marked_read_only_may_be_retried():
@@ -150,7 +166,8 @@ def test_a_program_binds_a_fixed_slot_and_a_model_option_does_not():
     agent(ASK)
     program = write("mine.yaml", {"kind": "program", "compose": "sample", "with": {"boss": "chief"}})
     shop, seats = Shop(uses(500)), {"chief": Recorder({"approved": True}).answer}
-    assert (shop.run(program, seats=seats).status, shop.paid) == ("ok", [500])
+    assert shop.run(program, seats=seats).status == "ok"
+    assert shop.paid == [500]
     assert codes(shop.run(agent(ASK, loop="return rlm('x', null, { use: boss, model: 'default' })"))) == ["E212"]
 
 
@@ -197,7 +214,8 @@ def test_definitions_are_shared_by_checks_and_the_loop():
     run = shop.run(
         agent(rule, definitions=definitions, loop=f"await {LOOP.removeprefix('return ')}; return typeof most")
     )
-    assert (run.result, shop.paid) == ("number", [7])
+    assert run.result == "number"
+    assert shop.paid == [7]
     assert "E105" in cli("check", agent(definitions="const = 1")).out
 
 
@@ -221,7 +239,8 @@ def test_a_sidecar_adds_a_guard():
         {"subject": "sample", "clauses": [{"match": "large", "allow": SMALL["allow"], "otherwise": "refuse"}]},
     )
     shop = Shop(uses(500, 5))
-    assert (shop.run(agent(SMALL["text"])).status, shop.paid) == ("ok", [5])
+    assert shop.run(agent(SMALL["text"])).status == "ok"
+    assert shop.paid == [5]
 
 
 def test_mutation_finds_a_guard_that_no_case_tries():

@@ -45,7 +45,10 @@ def test_it_lists_runs_and_rows_wherever_their_journals_are_oldest_first():
     wait(200, 900, more=["--journal", "elsewhere/run.jsonl"])
     assert listed() == [700, 300, 200, 900]
     one, row, *_ = cli("inbox", "--json").json
-    assert (one["run"], one["tool"], one["clause"], one["task"]) == (first, "pay", ASK["text"], {"amounts": [5, 700]})
+    assert one["run"] == first
+    assert one["tool"] == "pay"
+    assert one["clause"] == ASK["text"]
+    assert one["task"] == {"amounts": [5, 700]}
     assert [(step["outcome"], step["arguments"]) for step in one["done"]] == [("done", {"amount": 5})]
     assert row["row"] == "2"
 
@@ -154,6 +157,7 @@ def site():
         yield made
 
 
+@pytest.mark.heavy
 def test_answers_that_race_pay_once_and_the_losers_are_told(site):
     wait(700)
     (form,) = site.open().forms()
@@ -166,6 +170,7 @@ def test_answers_that_race_pay_once_and_the_losers_are_told(site):
     assert "your answer was not taken" in site.ask(form, REFUSE)[1]
 
 
+@pytest.mark.heavy
 def test_closing_it_lets_the_calls_that_were_approved_end(site):
     project(payments={"command": ["sh", "-c", "until [ -e go ]; do sleep 0.05; done; echo 1 >> paid.log"]})
     write("rows.csv", "amounts\n200\n300\n"), cli(*BATCH)
@@ -176,7 +181,8 @@ def test_closing_it_lets_the_calls_that_were_approved_end(site):
     site.process.terminate()
     assert "Waiting up to" in site.process.stderr.readline()
     Path("go").touch()
-    assert (site.process.wait(), paid()) == (0, [1, 1])
+    assert site.process.wait() == 0
+    assert paid() == [1, 1]
 
 
 def test_a_question_that_was_answered_elsewhere_is_not_answered_again(site):

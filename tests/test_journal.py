@@ -1,3 +1,5 @@
+"""Recording, resuming and replaying a run."""
+
 import asyncio
 import json
 import os
@@ -48,17 +50,21 @@ def test_resume_after_a_signal(echo, number):
     process.send_signal(number)
     done = finish(process)
     if number != signal.SIGKILL:
-        assert (done.status, "troth resume run.jsonl" in done.err) == (130, True)
+        assert done.status == 130
+        assert "troth resume run.jsonl" in done.err
         assert cli("replay", "run.jsonl", "--json").json["status"] == "cancelled"
     os.remove("sample.yaml")
     resumed = cli("resume", "run.jsonl", "--json").json
-    assert (resumed["result"], resumed["usage"]["calls"], prompts(echo)) == (["1", "2", "3"], 4, ["1", "2", "2", "3"])
+    assert resumed["result"] == ["1", "2", "3"]
+    assert resumed["usage"]["calls"] == 4
+    assert prompts(echo) == ["1", "2", "2", "3"]
     assert cli("replay", "run.jsonl", "--json").json == resumed == cli("resume", "run.jsonl", "--json").json
 
 
 @pytest.mark.parametrize(
     "rest", ["await rlm('again', null, { use: worker })", "for (;;) {}"], ids=["retry wait", "spinning"]
 )
+@pytest.mark.heavy
 def test_an_interrupt_waits_for_nothing_and_leaves_no_process(provider, rest):
     write("troth.yaml", {"seats": {"default": provider.seat()}, "limits": {"step_seconds": 100}})
     provider.will("first", Raw({}, 429, {"Retry-After": "100"}))
@@ -135,7 +141,9 @@ def test_a_torn_last_line_is_dropped_and_other_damage_is_named(echo, folder):
     for says, data in spoiled.items():
         (folder / "bad.jsonl").write_bytes(data)
         done = cli("resume", "bad.jsonl")
-        assert (done.status, says in done.err, (folder / "bad.jsonl").read_bytes()) == (2, True, data)
+        assert done.status == 2
+        assert says in done.err
+        assert (folder / "bad.jsonl").read_bytes() == data
     (folder / "run.jsonl").write_bytes(whole[: whole.index(b'"reply":"3"')])
     assert cli("resume", "run.jsonl").json == cli("replay", "run.jsonl").json == ["1", "2", "3"]
     assert prompts(echo) == ["1", "2", "3", "3"]
@@ -146,14 +154,17 @@ def test_a_full_disk_stops_the_run_cleanly(echo):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1800, 1800))
 
     done = spawn("run", composite(THREE), preexec_fn=small_disk, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
-    assert (done.status, "E410" in done.err, len(echo.seen) < 3) == (3, True, True)
+    assert done.status == 3
+    assert "E410" in done.err
+    assert len(echo.seen) < 3
     assert cli("resume", "last").json == ["1", "2", "3"]
 
 
 def test_journals_are_private_listed_and_never_overwritten(echo, folder):
     run = cli("run", composite(THREE), "--json").json["run"]
     journal = folder / f".troth/runs/{run}.jsonl"
-    assert (stat.S_IMODE(journal.stat().st_mode), (folder / ".troth/.gitignore").read_text()) == (0o600, "*\n")
+    assert stat.S_IMODE(journal.stat().st_mode) == 0o600
+    assert (folder / ".troth/.gitignore").read_text() == "*\n"
     assert [(entry["run"], entry["status"]) for entry in cli("runs", "--json").json] == [(run, "ok")]
     assert cli("run", "sample.yaml", "--journal", journal).status == 2
 
@@ -163,7 +174,8 @@ def test_large_content_is_stored_once(folder):
     given = {"text": "t" * 50_000, "pool": [{"n": "p" * 100}] * 500}
     troth.run(composite(loop, config=dict.fromkeys(given)), given, seats=Recorder().seats, journal="run.jsonl")
     stored = (folder / "run.jsonl").read_text()
-    assert (stored.count("p" * 100) < 520, stored.count("t" * 50_000)) == (True, 1)
+    assert stored.count("p" * 100) < 520
+    assert stored.count("t" * 50_000) == 1
 
 
 def test_replay_needs_nothing_but_the_journal_and_rechecks_a_broken_run(folder, monkeypatch):
@@ -172,13 +184,16 @@ def test_replay_needs_nothing_but_the_journal_and_rechecks_a_broken_run(folder, 
     run = attempt(path, seats=Recorder().seats, journal="elsewhere/run.jsonl")
     write("elsewhere/troth.yaml", "not: [valid")
     monkeypatch.chdir("elsewhere")
-    assert (codes(run), cli("replay", "run.jsonl", "--json").json) == (["E302"], run.to_json())
+    assert codes(run) == ["E302"]
+    assert cli("replay", "run.jsonl", "--json").json == run.to_json()
 
 
 @pytest.mark.parametrize("journal", sorted((FIXTURES / "journals").glob("*.jsonl")), ids=lambda path: path.name)
 def test_released_formats_still_open(journal):
     replayed = cli("replay", journal, "--json").json
-    assert (replayed["status"], replayed["result"], replayed["usage"]["calls"]) == ("ok", "Four, surely.", 5)
+    assert replayed["status"] == "ok"
+    assert replayed["result"] == "Four, surely."
+    assert replayed["usage"]["calls"] == 5
     assert [clause["outcome"] for clause in replayed["clauses"]] == ["held"] * 4 + ["unchecked"]
     assert cli("view", journal, "--out", "page.html").status == 0
 
@@ -208,9 +223,11 @@ def test_replay_is_exact_whatever_the_order_of_replies(seed):
     assert cli("replay", "run.jsonl", "--json").json == run.to_json()
 
 
+@pytest.mark.heavy
 def test_a_sample_of_kills():
     tally = runpy.run_path(ROOT / "evals/kills.py")["measure"](4)
-    assert (tally["same outcome"], tally["bought twice"]) == (4, 0)
+    assert tally["same outcome"] == 4
+    assert tally["bought twice"] == 0
 
 
 def test_a_failure_that_was_passed_on_only_after_other_calls_is_tried_again(echo):

@@ -38,10 +38,12 @@ def test_an_unproved_rule_is_refused_by_every_way_in(provider):
         ["batch", "rows.csv", "--out", "o.csv"],
     ):
         done = cli(arguments[0], path, *arguments[1:])
-        assert (done.status, "E211" in done.err) == (2, True), arguments
+        assert done.status == 2, arguments
+        assert "E211" in done.err, arguments
     for command in ("check", "test"):
         done = cli(command, path)
-        assert (done.status, "E211" in done.out + done.err) == (1, True), command
+        assert done.status == 1, command
+        assert "E211" in done.out + done.err, command
     assert codes(attempt(path, {"x": "a"})) == ["E211"]
     assert [found.code for found in troth.check(path)] == ["E211"]
     assert provider.seen == []
@@ -50,7 +52,8 @@ def test_an_unproved_rule_is_refused_by_every_way_in(provider):
 def test_a_known_child_is_proved_before_its_parent_sends():
     composite(LEAK, ["y"], "kid", config={"x": "string"}, invariants=[RULE])
     path = composite("await rlm('Go'); return rlm(null, null, { use: 'kid', compositeState: { x: 'a' } })", ())
-    assert (codes(attempt(path, seats=(model := Recorder()).seats)), model.requests) == (["E211"], [])
+    assert codes(attempt(path, seats=(model := Recorder()).seats)) == ["E211"]
+    assert model.requests == []
 
 
 def test_a_child_that_is_chosen_later_is_proved_before_it_sends_and_no_loop_catches_that():
@@ -63,7 +66,8 @@ def test_a_child_that_is_chosen_later_is_proved_before_it_sends_and_no_loop_catc
     )
     loop = "return rlm('Secret', null, { use: 'pipeline', compositeState: { stages: ['kid'] } }).catch(() => 'caught')"
     write("troth.yaml", {"paths": ["."]})
-    assert (codes(attempt(composite(loop, ()), seats=(model := Recorder()).seats)), model.requests) == (["E211"], [])
+    assert codes(attempt(composite(loop, ()), seats=(model := Recorder()).seats)) == ["E211"]
+    assert model.requests == []
 
 
 def test_a_child_is_proved_afresh_for_each_binding_of_its_slots():
@@ -72,7 +76,8 @@ def test_a_child_is_proved_afresh_for_each_binding_of_its_slots():
     path = composite(loop, {"fillers": {"list": True}})
     assert heard(path, {"fillers": ["default", "default"]})[0].status == "ok"
     run, sent = heard(path, {"fillers": ["default", "refine"]})
-    assert (codes(run), sorted(sent)) == (["E211"], ["A", "B"])
+    assert codes(run) == ["E211"]
+    assert sorted(sent) == ["A", "B"]
 
 
 HANDING = "rlm('Go', null, { use: '%s', compositeState: { %s } })"
@@ -124,7 +129,9 @@ PROVABLY_NOT = {
 @pytest.mark.parametrize("channel", PROVABLY_NOT)
 def test_a_loop_that_leaks_by_the_way_is_refused(channel):
     run, sent = heard(PROVABLY_NOT[channel](), {"x": "hush"}, big=Recorder().answer, small=Recorder().answer)
-    assert (codes(run), sent, run.usage.calls) == (["E211"], [], 0)
+    assert codes(run) == ["E211"]
+    assert sent == []
+    assert run.usage.calls == 0
 
 
 def test_a_loop_cannot_read_its_frames():
@@ -139,7 +146,8 @@ def test_a_loop_cannot_read_its_frames():
 def test_a_call_that_is_too_long_for_its_secret_ends_the_run(provider):
     path, small = hiding("await ask(y, await ask(z, x).catch(() => 'Too long'))"), provider.seat(context_tokens=5000)
     run, sent = heard(path, {"x": "word " * 9000, "z": "small"}, small=small)
-    assert (codes(run), sent) == (["E401"], [])
+    assert codes(run) == ["E401"]
+    assert sent == []
     assert "could break `hide: x from y`" in str(run.diagnostics[0])
     assert heard(path, {"x": "word"}, OSError("down"))[1] == ["Too long"]
 
@@ -147,7 +155,8 @@ def test_a_call_that_is_too_long_for_its_secret_ends_the_run(provider):
 def test_such_a_call_may_be_caught_where_that_tells_nothing(provider):
     path = hiding("const failed = await ask(z, x).then(() => false, () => true); await ask(y); return failed")
     run, sent = heard(path, {"x": "word " * 9000, "z": "small"}, small=provider.seat(context_tokens=5000))
-    assert (run.result, sent) == (True, ["Go"])
+    assert run.result is True
+    assert sent == ["Go"]
 
 
 def test_a_hidden_field_that_breaks_its_schema_ends_the_run():
@@ -157,7 +166,8 @@ def test_a_hidden_field_that_breaks_its_schema_ends_the_run():
     )
     assert heard(path, {"x": ""}, {"tip": "Shorter", "score": 3})[1] == ["Shorter"]
     run, sent = heard(path, {"x": ""}, {"tip": "Shorter", "score": "high"})
-    assert (codes(run), sent) == (["E402"], [])
+    assert codes(run) == ["E402"]
+    assert sent == []
 
 
 def test_a_child_that_throws_for_a_handed_slots_reply_ends_the_run():
@@ -188,7 +198,9 @@ def test_a_childs_proof_knows_what_its_parent_may_refuse(slot, guard, use):
     clauses = [REFUSING | {"allow": guard}] if guard else []
     path = composite(loop, {"held": slot | {"default": "other"}}, config={"x": "string"}, invariants=clauses)
     run, sent = heard(path, {"x": "ab"}, other=(other := Recorder()).answer)
-    assert (codes(run), sent, other.requests) == (["E211"], [], [])
+    assert codes(run) == ["E211"]
+    assert sent == []
+    assert other.requests == []
 
 
 @pytest.mark.parametrize(
@@ -203,7 +215,8 @@ def test_a_guard_above_that_comes_with_no_slot_ends_the_run(passed, option):
     loop = f"return rlm(null, null, {{ use: 'kid', {passed} }})"
     path = composite(loop, {"z": {"default": "other"}}, config={"x": "string"}, invariants=[guard])
     run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
-    assert (codes(run), sent) == (["E212"], [])
+    assert codes(run) == ["E212"]
+    assert sent == []
 
 
 def test_a_guard_above_may_read_a_childs_input_in_the_call_to_it():
@@ -214,7 +227,8 @@ def test_a_guard_above_may_read_a_childs_input_in_the_call_to_it():
         composite(loop, {"kid": {"default": "kid"}, "z": None}, config={"x": "string"}, invariants=guards),
         {"x": "hush"},
     )
-    assert (codes(run), sent) == (["E211"], [])
+    assert codes(run) == ["E211"]
+    assert sent == []
     assert "`z` has a guard of a composite above: sample.yaml" in str(run.diagnostics[0])
 
 
@@ -224,7 +238,8 @@ def test_an_approver_above_that_is_handed_down_as_the_sink_hears_nothing():
     slots = {"z": None, "boss": {"default": "listener"}}
     loop = "return rlm(null, null, { use: 'kid', compositeState: { x, z, y: boss } })"
     run, sent = heard(composite(loop, slots, config={"x": "string"}, invariants=guards), {"x": "hush"})
-    assert (codes(run), sent) == (["E211"], [])
+    assert codes(run) == ["E211"]
+    assert sent == []
 
 
 @pytest.mark.parametrize(
@@ -242,7 +257,8 @@ def test_a_childs_proof_counts_the_rules_on_an_approver_above(on_boss, accept):
     loop = "return rlm(null, null, { use: 'kid', compositeState: { x, z } })"
     path = composite(loop, slots, config={"x": "string"}, invariants=guards)
     run, sent = heard(path, {"x": "hush"}, yes=lambda request: {"approved": True})
-    assert (codes(run), sent) == (["E211"], [])
+    assert codes(run) == ["E211"]
+    assert sent == []
 
 
 @pytest.mark.parametrize(
@@ -257,7 +273,8 @@ def test_a_call_that_may_give_a_child_the_secret_does_not_excuse_a_guard_that_te
     """
     path = hiding(loop, REFUSING | {"allow": f"z if {test}"}, config={"x": "string", "debug": "boolean"})
     run, sent = heard(path, {"x": "hush", "debug": False})
-    assert (codes(run), sent) == (["E211"], [])
+    assert codes(run) == ["E211"]
+    assert sent == []
 
 
 @pytest.mark.parametrize("place", ["kid", "sample"])
@@ -274,7 +291,8 @@ def test_a_tools_second_name_takes_no_secret_to_its_approver(place):
     rule = RULE | {"hide": "x from boss"} if place == "sample" else {"text": "None", "note": True}
     path = hiding(loop, guard | {"otherwise": "ask boss"}, slots=slots | {"z": tool | {"tool": "pay"}}, rule=rule)
     run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
-    assert (codes(run)[:1], sent) == (["E212"], [])
+    assert codes(run)[:1] == ["E212"]
+    assert sent == []
 
 
 @pytest.mark.parametrize(
@@ -292,7 +310,8 @@ def test_a_guard_above_may_read_the_calls_of_any_slot_that_its_owner_follows(pas
     loop, slots = f"return rlm(null, null, {{ use: 'kid', {passed} }})", {"z": None, "w": {"default": "third"}}
     path = composite(loop, slots, config={"x": "string"}, invariants=guards)
     run, sent = heard(path, {"x": "hush"}, other=Recorder().answer, third=Recorder().answer)
-    assert (codes(run)[:1], sent) == ([code], [])
+    assert codes(run)[:1] == [code]
+    assert sent == []
 
 
 @pytest.mark.parametrize("test", ["call.input.amount <= 100", "calls.pay.length < 3"])
@@ -309,7 +328,8 @@ def test_an_agent_keeps_its_guarded_tool_within_a_pattern_that_has_flow_rules(te
         {"verdict": "accept", "reasoning": "Fine", "suggestions": []},
     )
     run = attempt(path, seats=Recorder(*replies).seats | {"bank": (bank := Recorder()).answer})
-    assert (codes(run), len(bank.requests)) == ([], 1)
+    assert codes(run) == []
+    assert len(bank.requests) == 1
 
 
 @pytest.mark.parametrize(
@@ -330,7 +350,8 @@ def test_a_grandchild_takes_no_secret_to_an_approver_that_is_the_sink(passed, co
         f"return rlm(null, null, {{ use: 'kid', {passed} }})", slots, config={"x": "string"}, invariants=[guard]
     )
     run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
-    assert (codes(run)[:1], sent) == ([code], [])
+    assert codes(run)[:1] == [code]
+    assert sent == []
 
 
 @pytest.mark.parametrize(
@@ -348,14 +369,17 @@ def test_a_loop_cannot_spend_a_count_above_through_its_own_child(passed, code):
         f"return rlm(null, null, {{ use: 'kid', {passed} }})", slots, config={"x": "string"}, invariants=[guard]
     )
     run, sent = heard(path, {"x": "hush"}, other=Recorder().answer)
-    assert (codes(run)[:1], sent) == ([code], [])
+    assert codes(run)[:1] == [code]
+    assert sent == []
 
 
 def test_a_sidecar_cannot_replace_a_function_behind_an_exception():
     path = hiding("await ask(y, hint(x))", rule=EXCEPT, definitions="function hint(x) { return `${x.length}` }")
     write("sample.contract.yaml", {"subject": "sample", "definitions": "function hint(x) { return x }"})
     run, sent = heard(path, {"x": "hush"})
-    assert (codes(run), run.diagnostics[0].file, sent) == (["E105"], "sample.contract.yaml", [])
+    assert codes(run) == ["E105"]
+    assert run.diagnostics[0].file == "sample.contract.yaml"
+    assert sent == []
 
 
 def test_a_proof_knows_the_schema_of_a_service():
@@ -385,7 +409,8 @@ def test_a_child_cannot_reach_a_named_tool_that_it_was_not_handed():
         "await ask(y); await rlm(x, null, { use: 'kid' })", slots={"y": {"tool": True, "default": "listener"}}
     )
     run, sent = heard(path, {"x": "hush"})
-    assert (codes(run), sent) == (["E212"], ["Go"])
+    assert codes(run) == ["E212"]
+    assert sent == ["Go"]
 
 
 def test_a_check_leaves_nothing_for_another():
@@ -418,7 +443,8 @@ def test_what_an_excepted_function_returns_is_sent_and_the_evidence_names_it(kin
     loop = "await ask(y, await ask(z, hint(x))); await ask(y, hint(x, '!'))"
     path = hiding(loop, rule={"text": "Kept", kind: "x from y except hint"}, definitions=HINT)
     run, sent = heard(path, {"x": "neon"})
-    assert (sent, run.clauses[0].outcome) == (["fine", "4 letters!"], "held")
+    assert sent == ["fine", "4 letters!"]
+    assert run.clauses[0].outcome == "held"
     assert "except hint" in run.clauses[0].evidence[0]
     assert "except hint" in cli("show", path).out
 
@@ -478,7 +504,8 @@ def test_an_excepted_function_keeps_nothing_and_cannot_be_caught():
     )
     assert heard(path, {"x": "neon"})[1] == ["n", "n"]
     run, sent = heard(path, {"x": ""})
-    assert (codes(run), sent) == (["E404"], [])
+    assert codes(run) == ["E404"]
+    assert sent == []
 
 
 @pytest.mark.parametrize(
@@ -496,7 +523,8 @@ def test_an_excepted_function_keeps_nothing_and_cannot_be_caught():
 )
 def test_a_function_that_cannot_stand_after_except_is_refused(definitions, loop, code, says):
     run, sent = heard(hiding(loop, rule=EXCEPT, definitions=definitions), {"x": "neon"})
-    assert (codes(run)[0], sent) == (code, [])
+    assert codes(run)[0] == code
+    assert sent == []
     assert says in run.diagnostics[0].message
 
 
@@ -554,7 +582,10 @@ def gullible(monkeypatch):
 )
 def test_a_twin_withholds_what_a_wrong_proof_would_let_through(gullible, loop, rule, sent):
     run, found = heard(hiding(loop, rule=rule, definitions=HINT), {"x": "hush"})
-    assert (run.status, codes(run), found, run.result) == ("broken", ["E303"], sent, None)
+    assert run.status == "broken"
+    assert codes(run) == ["E303"]
+    assert found == sent
+    assert run.result is None
     assert "the prover was wrong" in str(run.diagnostics[0])
     assert "hush" not in json.dumps(run.to_json())
 
@@ -574,7 +605,8 @@ def test_of_several_hidden_inputs_a_twin_names_the_one_that_leaks(gullible, loop
 @pytest.mark.parametrize("loop", ["await ask(y, x ? 'Given' : 'Not given')", "await ask(y, x.toUpperCase())"])
 def test_a_twin_hides_both_the_presence_and_the_value_of_an_optional_input(gullible, loop):
     run, sent = heard(hiding(loop, config={"x": {"type": "string", "optional": True}}), {"x": "hush"})
-    assert (codes(run), sent) == (["E303"], [])
+    assert codes(run) == ["E303"]
+    assert sent == []
 
 
 def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):
@@ -586,7 +618,8 @@ def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):
         )
         return heard(path, {"x": [{"key": "a", "text": "b"}]})[1]
 
-    assert (run("text"), run("key")) == (["b"], [])
+    assert run("text") == ["b"]
+    assert run("key") == []
 
 
 @pytest.mark.parametrize(
@@ -603,7 +636,8 @@ def test_a_twin_gets_a_stand_in_for_the_hidden_field_alone(gullible):
 def test_a_twin_that_falls_out_of_step_accuses_nobody(loop):
     write("troth.yaml", {"limits": {"step_seconds": 0.2}})
     run, sent = heard(hiding(loop), {"x": "hush"}, "one", "two")
-    assert (run.clauses[0].outcome, len(sent)) == ("held", 1)
+    assert run.clauses[0].outcome == "held"
+    assert len(sent) == 1
 
 
 @pytest.mark.parametrize(("last", "found"), [("said", []), ("said + x", ["E303"])])
@@ -626,14 +660,17 @@ def test_a_twin_that_was_given_another_calls_release_accuses_nobody():
         await ask(y, await clue(2));
     """
     run, sent = heard(hiding(loop, rule=EXCEPT, definitions="const hint = (x, at) => x.slice(at);"), {"x": "hush"})
-    assert (codes(run), sent) == ([], ["sh"])
+    assert codes(run) == []
+    assert sent == ["sh"]
 
 
+@pytest.mark.heavy
 def test_a_twin_whose_steps_are_too_slow_together_takes_them_one_at_a_time(gullible):
     write("troth.yaml", {"limits": {"step_seconds": 0.3}})
     loop = "for (let i = 0; i < 30; i++) { await ask(z); for (let n = 0; n < 1e6; n++); } await ask(y, x)"
     run, sent = heard(hiding(loop), {"x": "hush"})
-    assert (codes(run), sent) == (["E303"], [])
+    assert codes(run) == ["E303"]
+    assert sent == []
 
 
 @pytest.mark.parametrize("change", ["hint = x => x;", "const count = SHOWN.push(1);"])
@@ -642,7 +679,8 @@ def test_no_later_definition_changes_a_function_after_except(change):
     path = hiding("await ask(y, `${hint(x)}`)", rule=EXCEPT, definitions=definitions)
     write("sample.contract.yaml", {"subject": "sample", "definitions": change})
     run, sent = heard(path, {"x": "hush"})
-    assert (codes(run), sent) == (["E209"], [])
+    assert codes(run) == ["E209"]
+    assert sent == []
 
 
 def test_many_lanes_see_their_own_replies():
@@ -655,4 +693,5 @@ def test_many_lanes_see_their_own_replies():
         return request.prompt + "!"
 
     run = serve(lambda client: client.run(path, {"x": ""}), seats={"default": echo, "listener": echo})
-    assert (run.result, run.clauses[0].outcome) == ([f"{lane}!!" for lane in range(40)], "held")
+    assert run.result == [f"{lane}!!" for lane in range(40)]
+    assert run.clauses[0].outcome == "held"

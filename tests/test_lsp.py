@@ -11,6 +11,8 @@ from conftest import ROOT, write
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 
+pytestmark = pytest.mark.heavy  # Each case starts a server, which takes a second or two.
+
 MARKDOWN = """\
 ---
 kind: composite
@@ -220,7 +222,8 @@ def test_nothing_of_the_project_runs_and_other_files_are_left_alone(provider):
             assert "limit" in found.message
 
     asyncio.run(run())
-    assert (os.path.exists("ran"), provider.seen) == (False, [])
+    assert not os.path.exists("ran")
+    assert provider.seen == []
 
 
 def test_a_nested_binding_has_the_names_of_its_own_composite():

@@ -12,6 +12,8 @@ from conftest import ROOT, attempt, cli, codes, composite, write
 from loopback import Raw, chat, message, response
 from shop import Shop, paid, uses
 
+pytestmark = pytest.mark.heavy  # Each case starts a server, which takes a second or two.
+
 SERVER = [sys.executable, str(ROOT / "tests/mcp_shop.py"), "more"]
 PIPED = {"mcp": {"command": SERVER}}
 GO = {"task_brief": "Go.", "tools": ["shop"]}

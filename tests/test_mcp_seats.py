@@ -11,6 +11,8 @@ from shop import REFUSE, Shop, agent, paid, uses
 
 import troth
 
+pytestmark = pytest.mark.heavy  # Each case starts a server, which takes a second or two.
+
 SERVER = [sys.executable, str(ROOT / "tests/mcp_shop.py")]
 OWN_PARAMETERS = {"pay": {"tool": True, "default": "payments"}}
 
@@ -29,8 +31,11 @@ def test_a_slot_calls_the_tool_of_its_name_under_its_guard(seat):
     shop = Shop(uses(5, 500, -1, "x", 6))
     assert shop.run(agent(REFUSE, slots=OWN_PARAMETERS), seats={"payments": seat}).status == "ok"
     offered = shop.model.requests[0].tools[1]
-    assert (offered["description"][:15], offered["parameters"]["required"]) == ("Pays an amount.", ["amount"])
-    assert (paid(), shop.told[0], shop.told[4]) == ([5, 6], {"paid": 5}, {"paid": 6})
+    assert offered["description"][:15] == "Pays an amount."
+    assert offered["parameters"]["required"] == ["amount"]
+    assert paid() == [5, 6]
+    assert shop.told[0] == {"paid": 5}
+    assert shop.told[4] == {"paid": 6}
     assert all(words in told for words, told in zip(["refused", "negative", "not fit"], shop.told[1:4], strict=True))
 
 
@@ -44,7 +49,8 @@ def test_a_server_that_gives_no_answer_leaves_the_effect_unknown(seat, amount):
         return codes(run), codes(again), (await client.resume(run.id, replies={"2": "it was paid"})).result
 
     seats = shop.seats | {"payments": seat | {"timeout": 2}}
-    assert (serve(work, seats=seats, journals="runs"), paid()) == ((["E415"], ["E113"], "done"), [amount])
+    assert serve(work, seats=seats, journals="runs") == (["E415"], ["E113"], "done")
+    assert paid() == [amount]
 
 
 def test_in_a_list_a_server_is_all_of_its_tools_and_it_gets_no_key(monkeypatch):
@@ -53,10 +59,8 @@ def test_in_a_list_a_server_is_all_of_its_tools_and_it_gets_no_key(monkeypatch):
     shop = Shop(uses(("variable", {"name": "OPENAI_API_KEY"}), ("variable", {"name": "THEIRS"})))
     seat = {"mcp": {"command": SERVER, "env": {"THEIRS": "${OURS}"}}}
     assert shop.run("agent", {"task_brief": "Go.", "tools": ["shop"]}, seats={"shop": seat}).status == "ok"
-    assert ([tool["name"] for tool in shop.model.requests[0].tools], shop.told) == (
-        ["pay", "variable"],
-        ["unset", "given"],
-    )
+    assert [tool["name"] for tool in shop.model.requests[0].tools] == ["pay", "variable"]
+    assert shop.told == ["unset", "given"]
 
 
 def test_a_server_that_cannot_serve_is_named_before_a_model_is_paid():
@@ -70,7 +74,8 @@ def test_a_server_that_cannot_serve_is_named_before_a_model_is_paid():
         }
         for words, mcp in cases.items():
             run = (shop := Shop()).run(agent(), seats={"lookup": {"mcp": mcp}})
-            assert (codes(run), shop.model.requests) == (["E203"], [])
+            assert codes(run) == ["E203"]
+            assert shop.model.requests == []
             assert words in run.diagnostics[0].message
 
 
@@ -78,11 +83,9 @@ def test_a_gated_tool_is_not_also_offered_with_the_rest_of_its_server():
     shop, server = Shop(uses(("paying", {"amount": 5}), 6)), {"mcp": {"command": SERVER}}
     given = {"task_brief": "Go.", "tools": ["shop"], "gated": ["paying"]}
     run = shop.run("agent", given, seats={"shop": server, "paying": server | {"tool": "pay"}})
-    assert ([tool["name"] for tool in shop.model.requests[0].tools], run.status, paid()) == (
-        ["variable", "paying"],
-        "waiting",
-        [],
-    )
+    assert [tool["name"] for tool in shop.model.requests[0].tools] == ["variable", "paying"]
+    assert run.status == "waiting"
+    assert paid() == []
 
 
 def test_a_message_that_cannot_be_read_is_not_waited_out_and_the_server_may_tidy_up():

@@ -16,7 +16,9 @@ def forbidding(loop, rule="input.card to worker", slots=("worker",), **parts):
 
 
 def assert_stopped(run, model, sent=0):
-    assert (run.status, codes(run), len(model.requests)) == ("broken", ["E303"], sent)
+    assert run.status == "broken"
+    assert codes(run) == ["E303"]
+    assert len(model.requests) == sent
     assert [clause.outcome for clause in run.clauses if clause.text == "Private"] == ["broken"]
     assert "4111" not in str(run.to_json())
 
@@ -125,7 +127,8 @@ def test_short_values_and_values_that_are_no_json(rule, brief, status):
     run = attempt(
         forbidding(f"await rlm({brief!r}, null, {{ use: worker }})", f"{rule} to worker"), seats=Recorder().seats
     )
-    assert (run.status, "4111" in str(run.diagnostics)) == (status, False)
+    assert run.status == status
+    assert "4111" not in str(run.diagnostics)
 
 
 def test_the_judges_of_children_may_be_covered():
@@ -191,7 +194,9 @@ def test_a_slow_pattern_is_stopped_by_the_sandbox():
     model = Recorder()
     path = forbidding("return rlm('a'.repeat(60), null, { use: worker })", "/(a+)+b/ to worker")
     run = attempt(path, seats=model.seats, limits={"step_seconds": 0.1})
-    assert (codes(run), model.requests, run.clauses[0].outcome) == (["E405"], [], "unchecked")
+    assert codes(run) == ["E405"]
+    assert model.requests == []
+    assert run.clauses[0].outcome == "unchecked"
 
 
 @pytest.mark.parametrize(
@@ -207,10 +212,8 @@ def test_a_slow_pattern_is_stopped_by_the_sandbox():
 )
 def test_a_mistake_in_the_rule_sends_nothing(rule, code):
     model = Recorder()
-    assert (
-        codes(attempt(forbidding("return rlm('Go', null, { use: worker })", rule), seats=model.seats)),
-        model.requests,
-    ) == ([code], [])
+    assert codes(attempt(forbidding("return rlm('Go', null, { use: worker })", rule), seats=model.seats)) == [code]
+    assert model.requests == []
 
 
 @pytest.mark.parametrize(
@@ -241,7 +244,8 @@ def test_a_match_in_a_tools_result_is_redacted_and_the_run_goes_on():
     shop = Shop(uses(("look", {})), uses(5), found=found)
     run = shop.run(agent(REDACT), journal="run.jsonl")
     assert shop.told[0] == {"cards": ["[redacted]", "on [redacted]."], "number": "[redacted]", "total": 12}
-    assert (run.status, run.clauses[0].outcome) == ("ok", "held")
+    assert run.status == "ok"
+    assert run.clauses[0].outcome == "held"
     assert "3 matches" in " ".join(run.clauses[0].evidence)
     assert cli("replay", "run.jsonl").status == 0
 

@@ -49,6 +49,7 @@ def use(site):
     assert troth("check", "--strict", "package:acme_patterns").status == 0
 
 
+@pytest.mark.heavy
 def test_a_package_on_the_path_is_used_without_running_its_code():
     team("site")
     use("site")
@@ -82,4 +83,6 @@ def test_a_package_installs(folder, source):
 def test_a_package_that_is_not_there_is_named_at_its_line(path, says):
     write("troth.yaml", {"paths": [path]})
     done = cli("check", composite("return 1", slots=()))
-    assert (done.status, says in done.err + done.out, "troth.yaml:2" in done.err + done.out) == (2, True, True)
+    assert done.status == 2
+    assert says in done.err + done.out
+    assert "troth.yaml:2" in done.err + done.out

@@ -47,7 +47,8 @@ def test_a_broken_clause_leads_to_its_call_and_line_among_a_thousand(browser):
     assert browser.ids(".call[open]") == ["call-700", "call-701"]
     browser.focus("input")
     browser.type("call 432.")
-    assert (browser.ids(".call"), browser.texts("output")) == (["call-432"], ["1 of 1,000"])
+    assert browser.ids(".call") == ["call-432"]
+    assert browser.texts("output") == ["1 of 1,000"]
 
 
 def test_the_page_shows_turns_files_tools_refusals_and_approvals(browser):
@@ -74,7 +75,8 @@ def test_a_run_tells_retries_repairs_and_other_models_apart_and_folds(browser, p
     troth.run(composite("return rlm(null, null, { use: 'inner' })", slots=()), journal="run.jsonl")
     view(browser, width=width)
     assert browser.texts(".call > summary .tag") == ["replied as another-model", "1 retry", "1 repair"]
-    assert (browser.cut_off(".call > summary .tag, h1 .pill, h2 .quiet"), browser.scrolls_sideways()) == ([], False)
+    assert browser.cut_off(".call > summary .tag, h1 .pill, h2 .quiet") == []
+    assert browser.scrolls_sideways() is False
     browser.focus(".call > summary")
     browser.press("ArrowLeft")
     assert browser.ids(".call") == ["call-1"]
@@ -113,9 +115,11 @@ def evaluate(rows):
 def test_an_eval_lists_what_needs_a_look_first_and_opens_its_calls(browser, width):
     evaluate(150)
     browser.open("eval.html", width=width)
-    assert (browser.ids(".row")[:3], len(browser.ids(".row"))) == (["row-5", "row-9", "row-1"], 100)
+    assert browser.ids(".row")[:3] == ["row-5", "row-9", "row-1"]
+    assert len(browser.ids(".row")) == 100
     assert browser.run("return [document.title, document.images.length]") == ["sample eval · troth", 0]
-    assert (browser.cut_off("h2 .quiet, table .pill, #row-9 .pill"), browser.scrolls_sideways()) == ([], False)
+    assert browser.cut_off("h2 .quiet, table .pill, #row-9 .pill") == []
+    assert browser.scrolls_sideways() is False
     assert "missed" in browser.texts("table .pill")
     browser.focus("#row-9 > summary")
     browser.press("Enter")
@@ -138,7 +142,8 @@ def test_an_eval_of_ten_thousand_rows_can_be_searched(browser, folder):
     browser.open("eval.html")
     browser.focus("input")
     browser.type("row 9876.")
-    assert (browser.ids(".row"), browser.texts("output")) == (["row-9876"], ["1 of 10,000"])
+    assert browser.ids(".row") == ["row-9876"]
+    assert browser.texts("output") == ["1 of 10,000"]
 
 
 def report_findings():
@@ -164,12 +169,14 @@ def test_findings_stand_side_by_side_with_the_backlog_in_sight(browser, width):
         "Over budget",
     ]
     assert browser.run("return $$('blockquote').map(one => one.textContent)") == [pool[0]["text"]] * 6
-    assert (browser.cut_off(".pill, blockquote"), browser.scrolls_sideways()) == ([], False)
+    assert browser.cut_off(".pill, blockquote") == []
+    assert browser.scrolls_sideways() is False
     first, second = browser.run("return $$('blockquote').slice(0, 2).map(one => one.getBoundingClientRect().top)")
     assert (first == second) == (width > 390)
     browser.focus("input")
     browser.press("Tab", "ArrowDown", "ArrowDown")
-    assert (browser.texts(".entry .pill"), browser.texts("output")) == (["private"], ["1 of 3"])
+    assert browser.texts(".entry .pill") == ["private"]
+    assert browser.texts("output") == ["1 of 3"]
 
 
 def facts(browser, within):

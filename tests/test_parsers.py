@@ -138,7 +138,8 @@ def test_the_prover_has_a_verdict_on_any_loop(path, chance):
         loop = chance.choice([loop[: old.start()] + new + loop[old.end() :], "\n".join(lines)])
     Path("loop.md").write_text(f"{head}### Delegation Loop\n\n```javascript\n{loop}\n```\n{tail}")
     done = cli("check", "--prove", "loop.md")
-    assert (done.status in (0, 1), "fault in troth" in done.out + done.err) == (True, False)
+    assert done.status in (0, 1)
+    assert "fault in troth" not in done.out + done.err
 
 
 @given(st.sampled_from(AGENTS), st.data())
@@ -154,7 +155,7 @@ def test_json_items_are_those_that_were_written(items, data):
     text = data.draw(st.sampled_from(forms))
     assert [json.loads(one) for _, one in json_items(Source("a", text))] == items
     with suppress(troth.TrothError):
-        audit(read_json_lines(Source("a", data.draw(damaged(text)))).value)
+        audit(read_json_lines(Source("a", data.draw(damaged(text))), {}).value)
 
 
 @given(st.text(min_size=1), st.data())

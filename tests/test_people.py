@@ -25,20 +25,33 @@ def resume(*replies):
 def test_a_run_waits_once_nothing_else_can_move_and_goes_on_with_the_reply():
     done = waiting("500,5")
     [question] = done.json["waiting"]
-    assert (done.status, done.json["status"], done.json["result"], paid()) == (5, "waiting", None, [5])
-    assert (question["slot"], question["records"][0]["input"]) == ("boss", {"amount": 500})
+    assert done.status == 5
+    assert done.json["status"] == "waiting"
+    assert done.json["result"] is None
+    assert paid() == [5]
+    assert question["slot"] == "boss"
+    assert question["records"][0]["input"] == {"amount": 500}
     assert "held" not in {clause["outcome"] for clause in done.json["clauses"]}
-    assert (resume().status, cli("replay", "last").status, "waiting" in cli("runs").out) == (5, 5, True)
+    assert resume().status == 5
+    assert cli("replay", "last").status == 5
+    assert "waiting" in cli("runs").out
     done = resume(f"boss={YES}")
-    assert (done.status, done.json["result"], paid()) == (0, ["paid", "paid"], [5, 500])
-    assert (cli("replay", "last").status, resume().status, paid()) == (0, 0, [5, 500])
+    assert done.status == 0
+    assert done.json["result"] == ["paid", "paid"]
+    assert paid() == [5, 500]
+    assert cli("replay", "last").status == 0
+    assert resume().status == 0
+    assert paid() == [5, 500]
 
 
 def test_each_of_several_calls_is_answered_by_its_id():
     calls = {one["records"][0]["input"]["amount"]: one["call"] for one in waiting("200,300,400").json["waiting"]}
-    assert (resume(f"boss={YES}").status, paid()) == (2, [])
-    assert (len(resume(f"{calls[300]}={YES}").json["waiting"]), paid()) == (2, [300])
-    assert (resume(f"{calls[300]}={YES}").status, paid()) == (2, [300])
+    assert resume(f"boss={YES}").status == 2
+    assert paid() == []
+    assert len(resume(f"{calls[300]}={YES}").json["waiting"]) == 2
+    assert paid() == [300]
+    assert resume(f"{calls[300]}={YES}").status == 2
+    assert paid() == [300]
     assert resume(f"{calls[200]}={NO}", f"{calls[400]}={YES}").json["result"] == ["refused", "paid", "paid"]
 
 
@@ -47,14 +60,17 @@ def test_each_of_several_calls_is_answered_by_its_id():
 )
 def test_a_reply_that_does_not_fit_is_refused_and_the_run_still_waits(reply):
     waiting("500")
-    assert (resume(reply).status, paid()) == (2, [])
-    assert (resume(f"boss={YES}").status, paid()) == (0, [500])
+    assert resume(reply).status == 2
+    assert paid() == []
+    assert resume(f"boss={YES}").status == 0
+    assert paid() == [500]
 
 
 def test_an_edit_to_the_document_does_not_change_what_was_approved():
     waiting("500")
     payer(ASK, loop="return rlm('Settle it.', [900], { use: agent, tools: [pay] })")
-    assert (resume(f"boss={YES}").status, paid()) == (0, [500])
+    assert resume(f"boss={YES}").status == 0
+    assert paid() == [500]
 
 
 def test_a_person_fills_any_slot_and_is_asked_again_if_accept_objects():
@@ -77,12 +93,14 @@ def test_a_client_returns_a_waiting_run_and_one_approval_pays_once(journals):
 
     async def work(client):
         run = await client.run(path)
-        assert (run.status, run.waiting[0]["slot"]) == ("waiting", "boss")
+        assert run.status == "waiting"
+        assert run.waiting[0]["slot"] == "boss"
         assert codes(await outcome(client.resume(run.id, replies={"boss": {"approved": 1}}))) == ["E202"]
         twice = [client.start_resume(run.id, replies={"boss": {"approved": True}}) for _ in range(2)]
         return [(await outcome(handle)).status for handle in twice]
 
-    assert (sorted(serve(work, seats=shop.seats, journals=journals)), shop.paid) == (["invalid", "ok"], [500])
+    assert sorted(serve(work, seats=shop.seats, journals=journals)) == ["invalid", "ok"]
+    assert shop.paid == [500]
 
 
 def test_a_question_shows_what_would_be_hidden():
@@ -106,5 +124,6 @@ def test_on_a_terminal_troth_asks(typed, status, amounts):
             while b"Approve?" not in shown:
                 shown += os.read(ours, 65536)
             os.write(ours, answer)
-        assert (process.wait(60), paid()) == (status, amounts)
+        assert process.wait(60) == status
+        assert paid() == amounts
     os.close(ours)

@@ -32,7 +32,9 @@ def project(provider, privacy, seat=None):
 )
 def test_a_seat_outside_the_policy_is_refused_before_anything_is_sent(provider, privacy, seat, more):
     done = cli("run", project(provider, privacy, seat), "--set", "text=x", *more)
-    assert (done.status, "E216" in done.err, provider.seen) == (2, True, [])
+    assert done.status == 2
+    assert "E216" in done.err
+    assert provider.seen == []
 
 
 def test_no_other_way_in_gets_round_it(provider, monkeypatch):
@@ -91,10 +93,12 @@ def test_bare_diagnostics_hold_no_text(provider, loop, parts, code):
 def test_a_file_that_cannot_be_read_is_not_quoted():
     write("troth.yaml", {"privacy": {"diagnostics": "bare"}})
     done = cli("run", "pool-comparator", "--set", f"pool=@{write('pool.jsonl', SECRET)}")
-    assert ("pool.jsonl:1" in done.err, SECRET in done.err) == (True, False)
+    assert "pool.jsonl:1" in done.err
+    assert SECRET not in done.err
 
 
 def test_bare_diagnostics_leave_a_loops_logs_out():
     write("troth.yaml", {"privacy": {"diagnostics": "bare"}})
     done = cli("run", composite("console.log(text); return 1", (), config={"text": "string"}), "--set", "text=SECRET")
-    assert (done.status, "SECRET" in done.err) == (0, False)
+    assert done.status == 0
+    assert "SECRET" not in done.err

@@ -31,6 +31,7 @@ def test_a_signal_that_is_ignored_stays_ignored():
 
 
 @pytest.mark.parametrize("command", ["run", "batch"])
+@pytest.mark.heavy
 def test_a_tool_with_effects_may_finish_after_sigterm(command):
     project(payments={"command": [*SLOW[:2], SLOW[2].replace("; echo 5", "; sleep 0.5; echo 5")]})
     write("rows.jsonl", '{"amounts": [5]}')

@@ -42,13 +42,15 @@ def test_each_case_gets_its_verdict():
     assert [case for number, case in enumerate(CASES) if verdicts.get(number, "proved") != case.verdict] == []
 
 
+@pytest.mark.heavy
 def test_the_library_is_proved():
     assert unproved(ROOT / "composites") == []
 
 
 def test_a_proved_rule_is_held():
     [clause] = troth.run(guarded(QUIZ), seats=Recorder("No", "Attack at 0500").seats).to_json()["clauses"]
-    assert (clause["outcome"], clause["proved"]) == ("held", True)
+    assert clause["outcome"] == "held"
+    assert clause["proved"] is True
     assert clause["evidence"] == [
         "hide: key from one (proved, though `key` may decide when the requests to `one` stop)"
     ]
@@ -66,11 +68,13 @@ def test_the_path_is_shown_step_by_step():
     """
     path = write("quiz.yaml", document)
     done = cli("check", path)
-    assert (done.status, re.findall(r"step \d: (.*) \(", done.out)[-1]) == (1, "this request to `one` carries it")
+    assert done.status == 1
+    assert re.findall(r"step \d: (.*) \(", done.out)[-1] == "this request to `one` carries it"
     [result] = cli("check", "--format=sarif", path).json["runs"][0]["results"]
     steps = [step["location"] for step in result["codeFlows"][0]["threadFlows"][0]["locations"]]
     assert [step["physicalLocation"]["region"]["startLine"] for step in steps] == [2, 6, 7]
-    assert (result["ruleId"], steps[1]["message"]["text"]) == ("E211", "it is kept in `hint`")
+    assert result["ruleId"] == "E211"
+    assert steps[1]["message"]["text"] == "it is kept in `hint`"
 
 
 def test_show_and_the_page_say_what_is_proved(folder):
@@ -105,7 +109,8 @@ def test_show_and_the_page_say_what_is_proved(folder):
 )
 def test_what_the_prover_cannot_follow_is_named(loop, reason):
     [found] = [one for one in unproved(guarded(loop)) if one["severity"] == "error"]
-    assert (found["code"], reason in found["message"]) == ("E211", True), found
+    assert found["code"] == "E211", found
+    assert reason in found["message"], found
 
 
 HANDINGS = [
@@ -120,7 +125,8 @@ def test_a_slot_that_is_handed_on_is_still_that_slot(options, slot):
     one, options = Recorder(), options.replace("SLOT", slot)
     seats = {"one": one.answer, "default": Recorder().answer}
     run = attempt(guarded(f"return rlm('It is ' + key, null, {options})"), {"one": "one"}, seats=seats)
-    assert (codes(run), one.requests) == (["E211"], [])
+    assert codes(run) == ["E211"]
+    assert one.requests == []
     echo = guarded(f"return rlm(`${{await rlm('Go', null, {options})}}`, null, {{ use: two }})", "one from two")
     assert codes(attempt(echo, {"one": "one"}, seats=seats)) == ["E211"]
 
@@ -131,7 +137,8 @@ def test_a_slot_among_the_records_is_handed_on_only_to_a_composite():
     path, one = guarded("return rlm(null, [{ seat: one, text: key }], { use: two })"), Recorder()
     seats = {"one": one.answer, "default": Recorder().answer}
     assert troth.run(path, {"one": "one"}, seats=seats).clauses[0].outcome == "held"
-    assert (codes(attempt(path, {"one": "one", "two": "relay"}, seats=seats)), one.requests) == (["E211"], [])
+    assert codes(attempt(path, {"one": "one", "two": "relay"}, seats=seats)) == ["E211"]
+    assert one.requests == []
 
 
 @pytest.mark.parametrize(
@@ -237,7 +244,8 @@ def test_a_services_own_schema_takes_the_place_of_the_slots():
 def test_a_proof_does_not_rest_on_a_fault_that_the_loop_could_catch():
     loop = "`${{}}`; try { await rlm(key, null, { use: two }) } catch { return rlm('Odd', null, { use: one }) }"
     run = attempt(guarded(loop), {"key": "[object Object]"}, seats=(model := Recorder()).seats)
-    assert (codes(run), model.requests) == (["E404"], [])
+    assert codes(run) == ["E404"]
+    assert model.requests == []
 
 
 def inherited_by(value):

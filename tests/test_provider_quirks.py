@@ -113,6 +113,7 @@ def test_the_help_for_a_400_names_its_cause(provider, fault, help):
     assert len(provider.seen) == 1
 
 
+@pytest.mark.heavy
 def test_a_wait_of_zero_does_not_hide_a_real_one(provider):
     assert ask(provider, Raw({}, 503, {"retry-after-ms": "0", "retry-after": "0.6"}), "then").result == "then"
     assert provider.seen[1].time - provider.seen[0].time >= 0.6
@@ -245,6 +246,7 @@ def test_a_result_of_ordinary_size_is_not_blamed_for_a_400(provider):
     assert codes(run) == ["E401"]
 
 
+@pytest.mark.heavy
 def test_a_rate_limit_at_the_start_of_an_eval_is_waited_out(provider):
     until = time.monotonic() + 1.5
     provider.answer = lambda seen: Raw({}, 429) if time.monotonic() < until else "yes"

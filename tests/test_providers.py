@@ -48,10 +48,15 @@ def test_requests(provider, monkeypatch, name, path, cap, header):
     as_own_address(monkeypatch, provider, name)
     run = ask(provider, name, max_tokens=9, api_key_env="MY_KEY", extra_body={"user": "me"})
     [seen] = provider.seen
-    assert (run.result, seen.path, seen.body[cap], seen.body["user"]) == ("fine", path, 9, "me")
+    assert run.result == "fine"
+    assert seen.path == path
+    assert seen.body[cap] == 9
+    assert seen.body["user"] == "me"
     assert seen.headers[header].endswith(KEY)
     assert not {"temperature", "seed", "n"} & seen.body.keys()
-    assert (run.usage.input_tokens, run.usage.output_tokens, run.usage.cost) == (10, 2, None)
+    assert run.usage.input_tokens == 10
+    assert run.usage.output_tokens == 2
+    assert run.usage.cost is None
 
 
 def test_a_custom_address_gets_no_key_and_no_redirect_is_followed(provider, monkeypatch):
@@ -66,7 +71,8 @@ def test_a_missing_key_stops_the_run_before_any_seat_is_called(provider):
     run = attempt(
         path, {"b": "keyed"}, seats={"default": provider.seat(), "keyed": provider.seat(api_key_env="NO_KEY")}
     )
-    assert (run.status, provider.seen) == ("invalid", [])
+    assert run.status == "invalid"
+    assert provider.seen == []
     assert "NO_KEY" in run.diagnostics[0].help
 
 
@@ -74,7 +80,8 @@ def test_a_service_is_anthropics_top_level_system_prompt(provider):
     write("role.yaml", {"kind": "service", "description": "Be brief."})
     ask(provider, "anthropic", "return rlm('Go', null, { use: 'role' })", slots=())
     [seen] = provider.seen
-    assert (seen.body["system"], seen.body["messages"]) == ("Be brief.", [{"role": "user", "content": "Go"}])
+    assert seen.body["system"] == "Be brief."
+    assert seen.body["messages"] == [{"role": "user", "content": "Go"}]
     assert seen.headers["anthropic-version"]
     assert seen.body["max_tokens"]
 
@@ -84,9 +91,11 @@ def test_schemas_are_trimmed_for_the_provider_and_enforced_in_full(provider, nam
     provider.will({"n": 4, "tags": []}, {"n": 5, "tags": ["abc"]})
     run = ask(provider, name, schemas={"worker": SCHEMA})
     sent = json.dumps(provider.seen[0].schema)
-    assert (run.result["n"], run.usage.calls) == (5, 2)
+    assert run.result["n"] == 5
+    assert run.usage.calls == 2
     assert provider.seen[0].schema["additionalProperties"] is False
-    assert ("minimum" in sent, "maxItems" in sent) == (bounds, bounds)
+    assert ("minimum" in sent) == bounds
+    assert ("maxItems" in sent) == bounds
     assert not any(word in sent for word in ("oneOf", "maxLength", "$ref"))
     assert [turn["role"] for turn in provider.seen[1].body["messages"]] == ["user", "assistant", "user"]
     assert provider.seen[0].body.get("provider") == ({"require_parameters": True} if name == "openrouter" else None)
@@ -118,7 +127,8 @@ def test_one_process_marks_the_very_list_that_it_sent_for_as_long_as_the_seat_sa
     usage = ask(provider, "anthropic", loop, cache=cache, given={"sizes": [41, 700]}).usage
     content = provider.seen[1].body["messages"][0]["content"]
     assert (content[40]["cache_control"] == mark) if mark else isinstance(content, str)
-    assert (usage.cached_tokens, usage.input_tokens) == (40, 46)
+    assert usage.cached_tokens == 40
+    assert usage.input_tokens == 46
 
 
 def test_grok_gets_a_stable_conversation_id(provider):
@@ -128,7 +138,8 @@ def test_grok_gets_a_stable_conversation_id(provider):
 
 def test_a_prompt_that_ollama_would_cut_is_refused(provider):
     run = ask(provider, "ollama", "return rlm('word '.repeat(5000), null, { use: worker })")
-    assert (codes(run), provider.seen) == (["E401"], [])
+    assert codes(run) == ["E401"]
+    assert provider.seen == []
 
 
 @pytest.mark.parametrize(
@@ -159,7 +170,8 @@ def test_a_prompt_that_ollama_would_cut_is_refused(provider):
 def test_http_200_is_not_success_and_is_not_repaired(provider, name, body, code, says):
     provider.will(Raw(body))
     run = ask(provider, name, slots={"worker": {"ensures": ["a", "b"]}})
-    assert (codes(run), len(provider.seen)) == ([code], 1)
+    assert codes(run) == [code]
+    assert len(provider.seen) == 1
     assert says in run.diagnostics[0].message
     assert "seat `default`" in run.diagnostics[0].message
 
@@ -189,9 +201,12 @@ def test_reasoning_is_never_part_of_the_reply(provider, content):
 def test_what_is_retried(provider, failure, attempts):
     provider.will(failure)
     run = ask(provider)
-    assert (codes(run), len(provider.seen), run.usage.calls) == (["E401"], attempts, attempts)
+    assert codes(run) == ["E401"]
+    assert len(provider.seen) == attempts
+    assert run.usage.calls == attempts
 
 
+@pytest.mark.heavy
 def test_a_retry_waits_as_long_as_it_is_told(provider):
     provider.will(Raw({}, 429, {"Retry-After": "0.7"}), "then fine")
     assert ask(provider).result == "then fine"
@@ -202,7 +217,8 @@ def test_a_connection_failure_is_retried():
     with Provider() as closed:
         pass
     run = ask(closed, retries=1)
-    assert (run.usage.calls, "could not reach" in run.diagnostics[0].message) == (2, True)
+    assert run.usage.calls == 2
+    assert "could not reach" in run.diagnostics[0].message
 
 
 def test_padding_cannot_outlast_the_deadline(provider):
@@ -215,17 +231,20 @@ def test_a_reply_past_the_size_cap_is_refused(provider):
     assert "8 MB" in ask(provider).diagnostics[0].message
 
 
+@pytest.mark.heavy
 def test_limits_are_shared_by_nested_runs_and_identical_requests_are_all_sent(provider):
     provider.answer = lambda seen: time.sleep(0.03) or "fine"
     composite("return Promise.all([1, 2, 3].map(() => rlm('x', null, { use: worker })))", name="child")
     loop = "return Promise.all([1, 2].map(() => rlm('x', null, { use: 'child' })))"
     ask(provider, loop=loop, slots=(), concurrency=2)
-    assert (provider.peak <= 2, len(provider.seen)) == (True, 6)
+    assert provider.peak <= 2
+    assert len(provider.seen) == 6
     began = time.monotonic()
     ask(provider, loop=loop, slots=(), requests_per_minute=600)
     assert provider.seen[-1].time - began >= 0.5
 
 
+@pytest.mark.heavy
 def test_a_private_certificate_authority_is_honoured():
     request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(request.split(), check=True, capture_output=True)
@@ -260,10 +279,8 @@ def test_seats_shows_readiness_and_pings_each_once(provider):
     }
     write("troth.yaml", {"seats": seats})
     shown = {seat["name"]: seat for seat in cli("seats", "--json").json}
-    assert ([shown[name]["ok"] for name in "abc"], shown["c"]["key"], provider.seen) == (
-        [True, False, False],
-        "NO_KEY not set",
-        [],
-    )
+    assert [shown[name]["ok"] for name in "abc"] == [True, False, False]
+    assert shown["c"]["key"] == "NO_KEY not set"
+    assert provider.seen == []
     assert "answered" in cli("seats", "--ping").out
     assert len(provider.seen) == 1

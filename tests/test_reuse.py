@@ -80,19 +80,23 @@ def test_an_edit_buys_what_the_dry_run_said_and_undoing_it_is_free(model):
     first, stored = results(), model.bought() and sorted(Path("out.jsonl.state/rows").iterdir())
     edit("Choose.", "Pick.")
     assert batch("--dry-run").out.split("\n")[:3] == ["rows   3 would run", "calls  6 reused, 3 bought", "cost   $1.50"]
-    assert (model.bought(), results(), sorted(Path("out.jsonl.state/rows").iterdir())) == (0, first, stored)
+    assert model.bought() == 0
+    assert results() == first
+    assert sorted(Path("out.jsonl.state/rows").iterdir()) == stored
     assert "3 results (row 1, 2, 3)" in batch().err
     assert model.bought() == 3
     edit("Pick.", "Choose.")
     batch()
-    assert (model.bought(), results()) == (0, first)
+    assert model.bought() == 0
+    assert results() == first
     assert "0 would run, 3 done earlier" in batch("--dry-run").out
     assert len(list(Path("out.jsonl.state/rows").iterdir())) == 6
 
 
 def test_a_first_dry_run_leaves_nothing_behind(model):
     assert "0 reused, 9 bought" in batch("--dry-run").out
-    assert (model.bought(), list(Path().glob("out*"))) == (0, [])
+    assert model.bought() == 0
+    assert list(Path().glob("out*")) == []
 
 
 def test_a_slip_in_an_edit_loses_no_reply(model):
@@ -103,7 +107,9 @@ def test_a_slip_in_an_edit_loses_no_reply(model):
     edit("return rlmm(", "if (a) throw 1; return rlm(")
     assert batch().status == 3
     edit("if (a) throw 1;", "/* mended */")
-    assert (batch().status, model.bought(), results()) == (0, 0, first)
+    assert batch().status == 0
+    assert model.bought() == 0
+    assert results() == first
 
 
 def test_a_new_clause_is_checked_on_reused_replies(model):
@@ -146,7 +152,8 @@ def test_a_function_or_a_command_has_changed_if_its_file_has(model, seat, file, 
     for rate, requests in (("0.19", 3), ("0.215", 0)):
         write(file, text.replace("0.19", rate))
         spawn("batch", "sample.yaml", "rows.csv", "--out", "out.jsonl")
-        assert (set(results().values()), model.bought()) == ({rate}, requests)
+        assert set(results().values()) == {rate}
+        assert model.bought() == requests
     assert "3 done earlier" in batch().err
 
 
@@ -171,7 +178,9 @@ def test_more_samples_buy_only_the_new_ones_and_the_run_replays(model):
     more = troth.run(path, {"n": 5}, reuse=few, journal="run.jsonl", limits={"calls": 2})
     assert more.result[:3] == few.result
     assert len(set(more.result)) == 5
-    assert (more.usage.calls, more.usage.reused, more.usage.cost) == (2, 3, 1)
+    assert more.usage.calls == 2
+    assert more.usage.reused == 3
+    assert more.usage.cost == 1
     assert cli("replay", "run.jsonl", "--json").json["usage"] == more.usage.to_json()
     assert "reused from run " + few.id in Path(cli("view", "run.jsonl").out.strip()).read_text()
 
@@ -190,7 +199,9 @@ def test_a_repair_is_reused_with_the_reply_that_it_mended(model):
     composite("return rlm('Go.', null, { use: worker })", config=CONFIG, schemas={"worker": {"type": "object"}})
     run()
     again = run("--reuse", "last")
-    assert (again["result"], again["usage"]["reused"], model.bought()) == ({"a": 1}, 2, 2)
+    assert again["result"] == {"a": 1}
+    assert again["usage"]["reused"] == 2
+    assert model.bought() == 2
 
 
 @given(st.integers(0, 2**32))
@@ -210,7 +221,8 @@ def test_replies_that_came_in_any_order_are_all_reused(seed):
     path = composite("return Promise.all([1, 2].map(() => rlm(null, null, { use: 'chain', compositeState: {} })))")
     first = troth.run(path, seats={"default": worker})
     again = troth.run(path, seats={"default": worker}, reuse=first)
-    assert (again.result, again.usage.calls) == (first.result, 0)
+    assert again.result == first.result
+    assert again.usage.calls == 0
 
 
 def test_a_tools_result_and_a_persons_answer_are_not_reused_and_an_effect_refuses_it():
@@ -218,10 +230,13 @@ def test_a_tools_result_and_a_persons_answer_are_not_reused_and_an_effect_refuse
     shop = Shop(uses(("look", {})), uses(500))
     waiting = shop.run(path)
     again = shop.run(path, reuse=waiting)
-    assert (again.status, again.usage.reused, len(shop.lookup.requests)) == ("waiting", 2, 2)
+    assert again.status == "waiting"
+    assert again.usage.reused == 2
+    assert len(shop.lookup.requests) == 2
     shop = Shop(uses(5))
     refused = shop.run(path, reuse=shop.run(path))
-    assert (codes(refused), shop.paid) == (["E110"], [5])
+    assert codes(refused) == ["E110"]
+    assert shop.paid == [5]
 
 
 def test_two_functions_of_one_file_are_two_seats():
@@ -259,7 +274,9 @@ def test_an_eval_reuses_its_last_finish_and_its_metrics_still_see_the_cost(model
     edit("Choose.", "Pick.")
     assert evaluate("--reuse", "--dry-run", "--json").json["dry_run"]["usage"]["calls"] == 3
     report = evaluate("--reuse", "--json").json
-    assert (model.bought(), report["usage"]["reused"], report["metrics"]["cost"]["rate"]) == (3, 6, 1.5)
+    assert model.bought() == 3
+    assert report["usage"]["reused"] == 6
+    assert report["metrics"]["cost"]["rate"] == 1.5
     evaluate("--reuse", metrics={"other": "true"})
     assert model.bought() == 0
     evaluate()
@@ -289,7 +306,8 @@ def test_an_eval_sets_seats_documents_and_settings_side_by_side(model):
 
 @pytest.mark.parametrize("variant", ["nobody", "missing.yaml", "tsk_brief=a", "task_brief=a"])
 def test_a_variant_that_would_compare_nothing_is_refused_before_any_call(model, variant):
-    assert (evaluate("--compare", variant).status, model.seen) == (2, [])
+    assert evaluate("--compare", variant).status == 2
+    assert model.seen == []
 
 
 def test_a_diff_shows_words_clauses_and_costs(model):
@@ -352,7 +370,8 @@ def test_a_case_keeps_repairs_failures_and_an_order_that_matters(model):
     assert run()["result"][-1] == "slow"
     done = cli("case", "last")
     Path("sample.test.yaml").write_text(done.out)
-    assert (done.err, cli("test").status) == ("", 0)
+    assert done.err == ""
+    assert cli("test").status == 0
 
 
 def test_a_closure_is_the_same_seat_only_as_the_same_object():

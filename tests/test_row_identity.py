@@ -71,7 +71,8 @@ def test_edited_rows_are_refused_until_a_key_says_what_changed():
     assert "`vendor` was `acme ltd`, and is `Acme Ltd`" in done.err
     assert receipts() == ["invalid", "invalid", 3, 4]
     batch("2,bolt,12345678901234567; 1,acme ltd,5", "--key", "id", header=header)
-    assert (receipts(), payments()) == ([2, 1], 4)
+    assert receipts() == [2, 1]
+    assert payments() == 4
 
 
 def test_a_row_that_was_deleted_earlier_still_counts_as_gone():
@@ -85,7 +86,8 @@ def test_a_row_that_was_deleted_earlier_still_counts_as_gone():
 def test_undoing_an_edit_that_was_paid_does_not_pay_the_first_form():
     batch("1,acme; 2,bolt", "--limit", "calls=1")
     batch("1,acme; 2,Bolt")
-    assert (batch("1,acme; 2,bolt").status, payments()) == (2, 2)
+    assert batch("1,acme; 2,bolt").status == 2
+    assert payments() == 2
 
 
 def test_a_key_in_a_new_column_keeps_the_history():
@@ -93,13 +95,15 @@ def test_a_key_in_a_new_column_keeps_the_history():
     assert "knows no `id`" in batch("1,acme; 2,acme; 3,Bolt", "--key", "id").err
     batch("3,bolt; 1,acme; 2,acme", "--key", "id")
     batch("2,acme; 3,Bolt", "--key", "id")
-    assert (receipts(), payments()) == ([2, "invalid"], 3)
+    assert receipts() == [2, "invalid"]
+    assert payments() == 3
 
 
 def test_a_key_that_a_spreadsheet_has_respelt_is_no_new_row():
     batch("007,a; acme ltd,b; 1.10,c; 2026-03-01,d; 1234567890123456,e", "--key", "id")
     batch("7,a; Acme Ltd.,b; 1.1,c; 01/03/26,d; 1234567890123460,e", "--key", "id")
-    assert (receipts(), payments()) == (["invalid"] * 5, 5)
+    assert receipts() == ["invalid"] * 5
+    assert payments() == 5
 
 
 def test_keys_that_have_shifted_pay_nobody_again():
@@ -121,7 +125,8 @@ def test_the_history_belongs_to_one_composite_and_one_output():
     write("refund.yaml", Path("sample.yaml").read_text().replace("name: sample", "name: refund"))
     assert cli("batch", "refund.yaml", *COMMAND[2:]).status == 2
     os.rename("out.jsonl.state", "out.xlsx.state")
-    assert (cli(*COMMAND[:4], "out.xlsx").status, payments()) == (0, 1)
+    assert cli(*COMMAND[:4], "out.xlsx").status == 0
+    assert payments() == 1
 
 
 def test_a_note_beside_a_keyed_row_is_no_edit():
@@ -148,7 +153,8 @@ def test_nobody_can_tell_which_of_two_equal_rows_was_deleted():
 )
 def test_keys_must_be_present_and_distinct(rows, key, says):
     done = batch(rows, "--key", key)
-    assert (done.status, payments()) == (2, 0)
+    assert done.status == 2
+    assert payments() == 0
     assert says in done.err
 
 
@@ -156,7 +162,8 @@ def test_a_row_that_was_killed_as_it_paid_is_known_to_have_acted():
     write("rows.csv", "id,vendor\n1,acme"), write("die", "")
     spawn(*COMMAND)
     assert cli("view", "out.jsonl#1").status == 0
-    assert (batch("1,Acme").status, payments()) == (2, 1)
+    assert batch("1,Acme").status == 2
+    assert payments() == 1
     shutil.rmtree("out.jsonl.state/rows")
     assert "its journal is gone" in batch("1,acme", "--retry-unknown").err
     assert payments() == 1
@@ -170,9 +177,12 @@ def test_a_row_that_was_resumed_by_its_journal_is_not_paid_again():
     batch("1,a")
     assert cli("resume", *Path("out.jsonl.state/rows").iterdir(), "--reply", "1=yes").status == 0
     write(path, "# A comment\n" + Path(path).read_text())
-    assert (batch("1,a").status, receipts(), payments()) == (0, [1], 1)
+    assert batch("1,a").status == 0
+    assert receipts() == [1]
+    assert payments() == 1
 
 
+@pytest.mark.heavy
 def test_the_rows_are_those_that_were_there_at_the_start(provider):
     write("troth.yaml", {"seats": {"default": provider.seat()}})
     composite("return rlm(vendor, null, { use: worker })", config={"vendor": "string"})
@@ -192,6 +202,7 @@ def test_an_output_that_was_edited_is_kept():
     assert "kept" not in batch("1,a; 2,b").err
 
 
+@pytest.mark.heavy
 def test_a_kill_leaves_the_old_output(provider):
     batch("1,a")
     old = Path("out.jsonl").read_text()
@@ -214,6 +225,7 @@ def test_a_row_is_opened_by_its_number_in_the_output_or_by_its_key():
 
 
 @pytest.mark.parametrize("key", [[], ["--key", "month"]])
+@pytest.mark.heavy
 def test_a_half_done_batch_of_the_last_release_pays_nobody_twice(key):
     shutil.copytree(FIXTURES / "released-2/invoices", "invoices")
     rows = Path("invoices/rows.csv").read_text().splitlines()
@@ -233,6 +245,7 @@ def test_a_half_done_batch_of_the_last_release_pays_nobody_twice(key):
     ],
 )
 @pytest.mark.parametrize("concurrency", [8, 300])
+@pytest.mark.heavy
 def test_a_batch_whose_rows_all_fail_alike_stops_and_goes_on(provider, loop, answer, cause, concurrency):
     write("troth.yaml", {"seats": {"default": provider.seat()}})
     composite(loop, config={"vendor": "string"})
@@ -240,7 +253,8 @@ def test_a_batch_whose_rows_all_fail_alike_stops_and_goes_on(provider, loop, ans
     provider.will(answer)
     command = [*COMMAND[:-1], concurrency]
     done = cli(*command)
-    assert (done.status, len(provider.seen) <= 100) == (3, True)
+    assert done.status == 3
+    assert len(provider.seen) <= 100
     assert cause in done.err.partition("error[E418]")[2]
     tried = len({seen.prompt for seen in provider.seen})
     cli(*command)

@@ -283,6 +283,7 @@ def test_the_librarys_rules_survive_any_retyping(original):
             assert careless, f"{turn}: {fault}"
 
 
+@pytest.mark.heavy
 def test_a_new_kind_takes_one_file_and_one_entry(folder):
     """The file is the example in the manual."""
     shutil.copytree(ROOT / "interpreter/troth", "copy/troth", ignore=shutil.ignore_patterns("__pycache__"))

@@ -1,3 +1,5 @@
+"""Calls, children and their errors within one run."""
+
 import asyncio
 import json
 from pathlib import Path
@@ -70,13 +72,16 @@ def test_returning_cancels_pending_calls_and_their_descendants():
 
     path = composite("return Promise.race([rlm('slow', null, { use: 'child' }), rlm('quick', null, { use: worker })])")
     run = troth.run(path, seats={"default": seat})
-    assert (run.result, cancelled, run.usage.calls) == ("won", ["Go"], 2)
+    assert run.result == "won"
+    assert cancelled == ["Go"]
+    assert run.usage.calls == 2
 
 
 def test_a_call_that_is_not_awaited_is_never_sent_and_is_named():
     model = Recorder()
     run = troth.run(composite("rlm('x', null, { use: worker }); return 1"), seats=model.seats)
-    assert (model.requests, [found.code for found in run.diagnostics]) == ([], ["W111"])
+    assert model.requests == []
+    assert [found.code for found in run.diagnostics] == ["W111"]
 
 
 def test_children_share_no_state():
@@ -117,7 +122,9 @@ def test_a_reply_can_never_pick_a_seat(options, said):
         f"const said = await rlm('Pick', null, {{ use: worker }}); try {{ await rlm('Go', null, {options}) }} catch {{}}"
     )
     run = attempt(path, seats={"default": cheap.answer, "dear": dear.answer})
-    assert (codes(run), len(cheap.requests), dear.requests) == (["E407"], 1, [])
+    assert codes(run) == ["E407"]
+    assert len(cheap.requests) == 1
+    assert dear.requests == []
 
 
 def test_names_resolve_to_a_seat_then_a_sibling_then_the_paths_then_the_library():
@@ -161,7 +168,9 @@ def test_bad_input_is_refused_with_nothing_sent(given, says):
         schemas={"n": {"minimum": 1}},
     )
     run = attempt(path, given, seats=model.seats)
-    assert (run.status, codes(run), model.requests) == ("invalid", ["E202"], [])
+    assert run.status == "invalid"
+    assert codes(run) == ["E202"]
+    assert model.requests == []
     assert says in run.diagnostics[0].message
 
 
@@ -198,12 +207,15 @@ def test_a_bad_reply_is_repaired_once_and_then_fails(reply, problem):
     assert troth.run(path, seats=model.seats).usage.calls == 2
     assert problem in model.requests[1].prompt
     run = attempt(path, seats=Recorder(reply).seats)
-    assert (codes(run), run.usage.calls, run.result) == (["E402"], 2, None)
+    assert codes(run) == ["E402"]
+    assert run.usage.calls == 2
+    assert run.result is None
 
 
 @pytest.mark.parametrize(
     "after", ["return replies", "for (;;);", "rlm('x'.repeat(33 * 2 ** 20), null, { use: worker })"]
 )
+@pytest.mark.heavy
 def test_replies_that_are_ready_together_are_still_taken_one_at_a_time(after):
     loop = f"""
         const replies = await Promise.all(Array.from({{ length: 80 }}, async (_, n) => {{
@@ -228,7 +240,8 @@ def test_a_folder_of_the_project_that_has_gone_is_noticed():
 def test_an_exact_slot_takes_no_prose():
     path = composite(ASK, slots={"worker": {"ensures": ["a", "b"], "exact": True, "repairs": 0}})
     run = attempt(path, seats=Recorder('Sure: {"a": 1, "b": 2}').seats)
-    assert (codes(run), run.usage.calls) == (["E402"], 1)
+    assert codes(run) == ["E402"]
+    assert run.usage.calls == 1
 
 
 def test_a_calls_own_schema_wins():
@@ -239,14 +252,16 @@ def test_a_calls_own_schema_wins():
 def test_a_childs_result_is_held_to_the_slot_without_repair():
     composite("await rlm('x', null, { use: worker }); return { a: 1 }", name="child")
     run = attempt(composite(ASK, slots=PAIR), {"worker": "child"}, seats=Recorder().seats)
-    assert (codes(run), run.usage.calls) == (["E402"], 1)
+    assert codes(run) == ["E402"]
+    assert run.usage.calls == 1
 
 
 @pytest.mark.parametrize(("section", "status"), [("ensures", "ok"), ("invariants", "broken")])
 def test_a_loop_may_catch_a_childs_ensures_but_not_its_invariant(section, status):
     composite("return 1", name="child", slots=(), **{section: [{"text": "Never", "check": "false"}]})
     run = attempt(composite("try { await rlm('x', null, { use: 'child' }) } catch (e) { return e.message }", slots=()))
-    assert (run.status, [clause.outcome for clause in run.clauses]) == (status, ["broken"])
+    assert run.status == status
+    assert [clause.outcome for clause in run.clauses] == ["broken"]
 
 
 def test_the_first_failure_is_reported_and_siblings_are_cancelled():

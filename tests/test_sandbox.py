@@ -1,7 +1,13 @@
+"""What a loop can reach, and its limits."""
+
 import asyncio
+import shutil
+import subprocess
+import sys
+import sysconfig
 
 import pytest
-from conftest import Recorder, attempt, codes, composite
+from conftest import ROOT, Recorder, attempt, cli, codes, composite, serve
 
 import troth
 
@@ -59,7 +65,8 @@ def test_runaways_are_stopped(loop, says):
         composite(loop, slots=(), templates={"spin": spin} if "render" in loop else {}),
         limits=QUICK if "CPU" in says else {},
     )
-    assert (run.status, codes(run)) == ("failed", ["E405"])
+    assert run.status == "failed"
+    assert codes(run) == ["E405"]
     assert any(word in run.diagnostics[0].message for word in says.split())
 
 
@@ -87,7 +94,8 @@ def test_loop_errors_say_what_is_wrong(loop, says):
     model = Recorder()
     templates = {"t": "{{ missing }}", "escape": "{{ ''.__class__.__mro__ }}"}
     run = attempt(composite(loop, templates=templates), seats=model.seats)
-    assert (codes(run), model.requests) == (["E404"], [])
+    assert codes(run) == ["E404"]
+    assert model.requests == []
     assert says in run.diagnostics[0].message
 
 
@@ -130,6 +138,7 @@ def test_a_slow_schema_is_stopped_too():
     assert codes(attempt(path, {"text": "short"}, limits=QUICK)) in (["E405"], ["E202"] * 5, ["E202"])
 
 
+@pytest.mark.heavy
 def test_a_run_survives_a_neighbour_that_kills_their_worker():
     killer = composite(
         "await rlm('x', null, { use: worker }); for (;;) render('t')", name="killer", templates={"t": ""}
@@ -156,4 +165,51 @@ def test_a_run_survives_a_neighbour_that_kills_their_worker():
         return await survivor
 
     run = asyncio.run(both())
-    assert (run.result, run.usage.calls) == ("ab", 2)
+    assert run.result == "ab"
+    assert run.usage.calls == 2
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "await Promise.reject(null)",
+        "throw 'InternalError: out of memory'",
+        "throw new Error('RangeError: Maximum call stack size exceeded')",
+    ],
+)
+def test_what_a_loop_throws_is_not_taken_for_a_limit(loop):
+    assert codes(attempt(composite(loop, slots=()))) == ["E404"]
+
+
+@pytest.mark.heavy
+def test_null_is_still_the_loops_own_after_another_has_filled_the_worker():
+    full = composite("let list = null; for (;;) list = { list }", slots=(), name="full")
+
+    async def work(client):
+        runs = []
+        for path in (full, composite("throw null", slots=())):
+            with pytest.raises(troth.TrothError) as raised:
+                await client.run(path)
+            runs.append(raised.value.cause)
+        return runs
+
+    first, second = serve(work, limits={"step_seconds": 30})
+    assert "out of memory" in first.message
+    assert second.code == "E404"
+
+
+def test_troth_runs_when_it_is_found_through_sys_path():
+    shutil.copytree(ROOT / "interpreter/troth", "elsewhere/troth")
+    shutil.copytree(ROOT / "composites", "elsewhere/troth/composites")
+    paths = ["elsewhere", sysconfig.get_path("purelib")]
+    code = (
+        f"import sys; sys.path += {paths}; import troth; print(troth.run({composite('return 7', slots=())!r}).result)"
+    )
+    assert subprocess.run([sys.executable, "-S", "-c", code], capture_output=True, text=True).stdout == "7\n"
+
+
+def test_logs_have_a_limit():
+    done = cli("run", composite("for (let n = 0; n < 50000; n++) console.log(n); return 1", slots=()))
+    assert done.out == "1\n"
+    assert done.err.count("log: ") == 10_001
+    assert "the rest is left out" in done.err

@@ -40,7 +40,9 @@ def batch(name, content, type_="string"):
 )
 def test_a_number_that_may_mean_two_things_is_refused(table, type_, says):
     done, [row] = batch("rows.csv", table, type_)
-    assert (done.status, row["status"], says in row["diagnostics"][0]["help"]) == (2, "invalid", True)
+    assert done.status == 2
+    assert row["status"] == "invalid"
+    assert says in row["diagnostics"][0]["help"]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,10 @@ def test_a_number_that_means_one_thing_is_read(table, type_, value):
 )
 def test_a_stray_quote_merges_nothing_in_a_tsv(table):
     done, rows = batch("rows.tsv", table)
-    assert (done.status, rows, "opens with a quote" in done.err, "rows.tsv:2" in done.err) == (2, [], True, True)
+    assert done.status == 2
+    assert rows == []
+    assert "opens with a quote" in done.err
+    assert "rows.tsv:2" in done.err
 
 
 def test_a_spreadsheets_cell_of_several_lines_is_still_one():
@@ -100,7 +105,9 @@ def test_json_is_read_as_json_wherever_it_stands():
 )
 def test_a_fault_in_json_is_named_as_one(text, says):
     done = cli("run", composite("return q", slots=(), config={"q": None}), "--input", write("in.json", text))
-    assert (done.status, "invalid JSON" in done.err, says in done.err) == (2, True, True)
+    assert done.status == 2
+    assert "invalid JSON" in done.err
+    assert says in done.err
 
 
 @pytest.mark.parametrize(
@@ -118,7 +125,9 @@ def test_a_fault_in_json_is_named_as_one(text, says):
 )
 def test_a_no_break_space_in_yaml_is_named_with_its_place(text, place):
     done = cli("run", composite("return q", slots=(), config={"q": None}), "--input", write("in.yaml", text))
-    assert (done.status, "no-break space" in done.err, f"in.yaml:{place}" in done.err) == (2, True, True)
+    assert done.status == 2
+    assert "no-break space" in done.err
+    assert f"in.yaml:{place}" in done.err
 
 
 def test_a_no_break_space_in_text_stays_and_after_a_bullet_is_a_space():
@@ -139,7 +148,8 @@ def test_a_no_break_space_in_text_stays_and_after_a_bullet_is_a_space():
 def test_another_encoding_is_named_with_its_place(content, says):
     done, _ = batch("rows.csv", content)
     for err in (done.err, cli("run", "sample.yaml", "--set", "q=@rows.csv").err):
-        assert (says in err, ("rows.csv:3:4" if "byte" in says else "rows.csv:1:1") in err) == (True, True)
+        assert says in err
+        assert ("rows.csv:3:4" if "byte" in says else "rows.csv:1:1") in err
 
 
 @pytest.mark.parametrize(
@@ -174,6 +184,7 @@ def test_an_output_that_would_cost_something_is_refused_before_anything_is_sent(
     assert [cli("run", "sample.yaml", "--journal", f"{name}.jsonl").status for name in "AB"] == [0, 0]
     before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
     done = cli(*arguments.split())
-    assert (done.status, len(provider.seen)) == (2, 2)
+    assert done.status == 2
+    assert len(provider.seen) == 2
     assert "would be overwritten" in done.err or "cannot write" in done.err
     assert {path: path.read_bytes() for path in Path().iterdir() if path.is_file()} == before

@@ -16,6 +16,8 @@ from conftest import cli, composite, finish, start, until, write
 from mcp import types
 from shop import ASK, paid, payer, project
 
+pytestmark = pytest.mark.heavy  # Each case starts a server, which takes a second or two.
+
 TOKEN = "0123456789abcdef"
 both_transports = pytest.mark.parametrize("transport", ["stdio", "http"])
 
@@ -64,14 +66,10 @@ def test_a_composite_is_a_tool_with_its_schemas_and_progress(transport):
         )
 
     tool, result = as_caller(transport, [path, "--set", "sign=z"], work)
-    assert (list(tool.input_schema["properties"]), tool.output_schema["properties"]["result"]) == (
-        ["text"],
-        {"type": "array"},
-    )
-    assert (result.structured_content, steps) == (
-        {"status": "ok", "result": ["A", "Z"]},
-        [(1, "worker"), (2, "worker")],
-    )
+    assert list(tool.input_schema["properties"]) == ["text"]
+    assert tool.output_schema["properties"]["result"] == {"type": "array"}
+    assert result.structured_content == {"status": "ok", "result": ["A", "Z"]}
+    assert steps == [(1, "worker"), (2, "worker")]
 
 
 def test_a_caller_binds_no_seat_names_no_file_and_reads_no_evidence():
@@ -91,8 +89,10 @@ def test_a_caller_binds_no_seat_names_no_file_and_reads_no_evidence():
 
     *refused, broken, fine = as_caller("stdio", [path, "--set", "key=sesame"], work)
     assert [(one.is_error, one.structured_content["status"]) for one in refused] == [(True, "invalid")] * len(bad)
-    assert (broken.structured_content["status"], "sesame" in broken.model_dump_json()) == ("broken", False)
-    assert ("my words" in fine.structured_content["result"], Path("reached").exists()) == (True, False)
+    assert broken.structured_content["status"] == "broken"
+    assert "sesame" not in broken.model_dump_json()
+    assert "my words" in fine.structured_content["result"]
+    assert not Path("reached").exists()
 
 
 @both_transports
@@ -111,16 +111,16 @@ def test_an_approval_goes_to_the_operator_and_never_to_the_caller(transport):
         await client.session.call_tool("sample", {}, request_state=handle, input_responses=forged)
         for guess in ("last", handle[:22], "../" + handle):
             assert (await call(client, "troth_result", handle=guess))["status"] == "invalid"
-        assert (waiting["status"], await call(client, "troth_result", handle=handle), paid()) == (
-            "waiting",
-            waiting,
-            [],
-        )
+        assert waiting["status"] == "waiting"
+        assert await call(client, "troth_result", handle=handle) == waiting
+        assert paid() == []
         await asyncio.to_thread(lambda: finish(start("resume", handle, "--reply", 'boss={"approved": true}')))
         return await call(client, "troth_result", handle=handle)
 
     done = as_caller(transport, [payer(ASK)], work, elicitation_callback=say_yes)
-    assert (done, asked, paid()) == ({"status": "ok", "result": ["paid"]}, [], [500])
+    assert done == {"status": "ok", "result": ["paid"]}
+    assert asked == []
+    assert paid() == [500]
 
 
 @both_transports
@@ -159,7 +159,8 @@ def test_a_full_server_says_so_and_cancelling_a_request_cancels_its_run(transpor
         return busy["message"], await call(client, text="quick")
 
     busy, then = as_caller(transport, [path, "--concurrency", "1"], work)
-    assert ("busy" in busy, then["status"]) == (True, "ok")
+    assert "busy" in busy
+    assert then["status"] == "ok"
 
 
 def status_of(url, body=b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}', **headers):
@@ -174,10 +175,12 @@ def test_http_checks_origin_host_size_and_token():
     path, refusals = composite("return 1", ()), (401, 403, 413, 421)
     with listening(path) as url:
         assert url.startswith("http://127.0.0.1:") and status_of(url) not in refusals
-        assert (status_of(url, Origin="http://example.com"), status_of(url, Host="example.com")) == (403, 421)
+        assert status_of(url, Origin="http://example.com") == 403
+        assert status_of(url, Host="example.com") == 421
         assert status_of(url, Content_Length=str(33 * 2**20)) == 413
     with listening(path, "--token-env", "TOKEN") as url:
-        assert (status_of(url), status_of(url, Authorization="Bearer wrong")) == (401, 401)
+        assert status_of(url) == 401
+        assert status_of(url, Authorization="Bearer wrong") == 401
         assert status_of(url, Authorization=f"Bearer {TOKEN}", Host="example.com") not in refusals
 
 
@@ -196,7 +199,8 @@ def test_http_checks_origin_host_size_and_token():
 def test_what_could_not_be_served_safely_is_refused_at_the_start(more, words):
     project()
     done = cli("serve", payer(ASK), *more)
-    assert (done.status, words in done.err) == (2, True)
+    assert done.status == 2
+    assert words in done.err
 
 
 def test_a_signal_stops_a_server_whose_input_is_still_open():

@@ -35,6 +35,7 @@ def next_event(response):
     return kind, json.loads(data)
 
 
+@pytest.mark.heavy
 def test_it_streams_progress_cancels_on_hang_up_and_reports_errors(post, provider):
     answer, provider.answer = provider.answer, lambda seen: provider.hang()
     abandoned = post("Never answered")
@@ -48,4 +49,5 @@ def test_it_streams_progress_cancels_on_hang_up_and_reports_errors(post, provide
     assert "fine" in json.dumps(events[-1][1]["result"])
     provider.will(Raw({"error": "an internal detail"}, 500))
     failed = post("Again").read().decode()
-    assert ('"code": "E401"' in failed, "internal detail" in failed) == (True, False)
+    assert '"code": "E401"' in failed
+    assert "internal detail" not in failed

@@ -47,6 +47,7 @@ def attributes(span):
     return {one.key: getattr(one.value, one.value.WhichOneof("value")) for one in span.attributes}
 
 
+@pytest.mark.heavy
 def test_a_run_is_a_tree_of_spans_without_content(collector, provider):
     provider.will(Raw({}, 429, {"Retry-After": "0"}), SECRET)
     seats = {"default": provider.seat(max_tokens=50)}
@@ -54,11 +55,13 @@ def test_a_run_is_a_tree_of_spans_without_content(collector, provider):
     root, first, child, second = found = spans(collector)
     assert [span.name for span in found] == ["invoke_workflow sample", "chat m", "invoke_workflow pipeline", "chat m"]
     assert [span.parent_span_id for span in found] == [b"", root.span_id, root.span_id, child.span_id]
-    assert (first.kind, attributes(root)["troth.run"]) == (first.SPAN_KIND_CLIENT, run.id)
+    assert first.kind == first.SPAN_KIND_CLIENT
+    assert attributes(root)["troth.run"] == run.id
     wanted = {"operation.name": "chat", "provider.name": "openai", "request.model": "m", "request.max_tokens": 50}
     wanted |= {"response.model": "m", "usage.input_tokens": 10, "usage.output_tokens": 2}
     assert {key: attributes(second)[f"gen_ai.{key}"] for key in wanted} == wanted
-    assert (attributes(first)["troth.attempts"], attributes(root)["troth.status"]) == (2, "ok")
+    assert attributes(first)["troth.attempts"] == 2
+    assert attributes(root)["troth.status"] == "ok"
     assert SECRET.encode() not in b"".join(collector.bodies)
 
 
@@ -66,7 +69,8 @@ def test_a_tool_call_is_a_span_without_its_arguments(collector):
     shop = Shop(uses(("pay", {"amount": 5, "to": SECRET})))
     serve(lambda client: client.run(agent()), seats=shop.seats, telemetry=True)
     tool = spans(collector)[2]
-    assert (tool.name, attributes(tool)["gen_ai.tool.name"]) == ("execute_tool pay", "pay")
+    assert tool.name == "execute_tool pay"
+    assert attributes(tool)["gen_ai.tool.name"] == "pay"
     assert SECRET.encode() not in b"".join(collector.bodies)
 
 

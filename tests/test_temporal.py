@@ -90,8 +90,10 @@ def test_a_row_waits_for_a_person_and_pays_once(cluster):
     write("rows.csv", "amounts\n5\n500\n")
     worker = cluster.enter_context(start("worker", "--temporal", cluster.address))
     cluster.callback(worker.kill)
-    assert ([finish(cluster.batch()).status for _ in range(2)], paid()) == ([5, 5], [5])
-    assert (finish(cluster.batch("--reply", '2:boss={"approved": true}')).status, paid()) == (0, [5, 500])
+    assert [finish(cluster.batch()).status for _ in range(2)] == [5, 5]
+    assert paid() == [5]
+    assert finish(cluster.batch("--reply", '2:boss={"approved": true}')).status == 0
+    assert paid() == [5, 500]
 
 
 def test_workers_share_a_cap_and_the_inbox_lists_a_row_that_waits(cluster, monkeypatch):
@@ -103,7 +105,8 @@ def test_workers_share_a_cap_and_the_inbox_lists_a_row_that_waits(cluster, monke
     write("rows.csv", "amounts\n101\n")
     assert finish(cluster.batch()).status == 5
     (waiting,) = cli("inbox", "--json").json
-    assert (waiting["row"], waiting["for_its_command"]) == ("1", True)
+    assert waiting["row"] == "1"
+    assert waiting["for_its_command"] is True
     assert cli("resume", waiting["run"], "--reply", 'boss={"approved": true}').status == 2
     write("rows.csv", "amounts\n101\n" + "100\n" * 12)
     assert finish(cluster.batch("--reply", '1:boss={"approved": false}')).status == 0
@@ -137,9 +140,11 @@ def test_one_budget_covers_every_worker(cluster, provider):
     cluster.worker("one")
     cluster.worker("two")
     composite(TWO_CALLS, config={"n": "integer"})
-    assert (finish(cluster.batch("--limit", "calls=5")).status, len(provider.seen)) == (3, 5)
+    assert finish(cluster.batch("--limit", "calls=5")).status == 3
+    assert len(provider.seen) == 5
     done = finish(cluster.batch("--limit", "calls=16"))
-    assert (done.status, len(provider.seen)) == (0, 16), done.err
+    assert done.status == 0, done.err
+    assert len(provider.seen) == 16, done.err
 
 
 def test_an_eval_with_a_reply_larger_than_a_payload(cluster, provider):
@@ -147,7 +152,8 @@ def test_an_eval_with_a_reply_larger_than_a_payload(cluster, provider):
     cluster.worker("one")
     path = write("a.eval.yaml", {"subject": "sample", "rows": "rows.csv", "metrics": {"huge": "result.length > 3e6"}})
     metrics = cli("eval", path, "--temporal", cluster.address, "--json").json["metrics"]
-    assert (metrics["ok"]["rate"], metrics["huge"]["rate"]) == (7 / 8, 1 / 8)
+    assert metrics["ok"]["rate"] == 7 / 8
+    assert metrics["huge"]["rate"] == 1 / 8
 
 
 def test_an_eval_is_judged_and_traced_on_the_workers(cluster, provider):

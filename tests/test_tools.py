@@ -20,7 +20,10 @@ def test_each_turn_and_each_tool_call_is_a_call_that_checks_see():
         "calls.look[0].reply.total === 11 && before(calls.look, calls.pay)",
     ]
     run = shop.run(agent(ensures=[{"text": "All is seen", "check": checks}]))
-    assert (run.status, run.result, shop.paid, shop.told) == ("ok", "done", [5, 6], [{"total": 11}, "paid", "paid"])
+    assert run.status == "ok"
+    assert run.result == "done"
+    assert shop.paid == [5, 6]
+    assert shop.told == [{"total": 11}, "paid", "paid"]
     assert shop.model.requests[0].tools[1] == {"name": "pay", "description": "Pays out", "parameters": PAY}
 
 
@@ -49,7 +52,8 @@ def test_parallel_calls_overlap_and_their_results_keep_their_order():
 )
 def test_a_malformed_call_is_not_made_and_the_model_is_told_why(call, said):
     shop = Shop(uses(call, 7))
-    assert (shop.run(agent()).status, shop.paid) == ("ok", [7])
+    assert shop.run(agent()).status == "ok"
+    assert shop.paid == [7]
     assert said in shop.told[0]
 
 
@@ -63,7 +67,9 @@ def test_an_error_that_a_tool_reports_goes_to_the_model():
 def test_a_model_that_never_stops_fails_and_its_last_calls_are_not_made(option, turns):
     shop = Shop(*[uses(1)] * 20)
     run = shop.run(agent(loop=LOOP.replace("pay]", f"pay]{option}")))
-    assert (codes(run), len(shop.model.requests), len(shop.paid)) == (["E417"], turns, turns - 1)
+    assert codes(run) == ["E417"]
+    assert len(shop.model.requests) == turns
+    assert len(shop.paid) == turns - 1
 
 
 def test_a_command_gets_the_arguments_as_json_and_may_answer_in_json():
@@ -78,7 +84,9 @@ def test_a_composite_is_a_tool_with_its_config_as_parameters_and_its_clauses_hol
     shop = Shop(uses(("look", {"n": 4}), ("look", {"n": "4"})))
     run = shop.run(agent(), {"look": "double"})
     offered = shop.model.requests[0].tools[0]
-    assert (offered["description"], offered["parameters"]["required"], shop.told[0]) == ("Doubles", ["n"], 8)
+    assert offered["description"] == "Doubles"
+    assert offered["parameters"]["required"] == ["n"]
+    assert shop.told[0] == 8
     assert [clause.outcome for clause in run.clauses] == ["held"] and "do not fit" in shop.told[1]
 
 
@@ -91,13 +99,17 @@ def test_a_models_arguments_never_name_a_seat(arguments):
     composite(loop, name="relay", config={"who": {"type": "any", "optional": True}})
     shop, secret = Shop(uses(("look", arguments))), Recorder()
     run = shop.run(agent(), {"look": "relay"}, seats={"secret": secret.answer})
-    assert (run.status, secret.requests, "error" in shop.model.requests[-1].results[0]) == ("ok", [], True)
+    assert run.status == "ok"
+    assert secret.requests == []
+    assert "error" in shop.model.requests[-1].results[0]
 
 
 def test_the_final_reply_is_held_to_its_schema_and_a_repair_repeats_no_call():
     shop = Shop(uses(5), "not JSON", '{"sum": 5}')
     run = shop.run(agent(schemas={"agent": {"type": "object", "required": ["sum"]}}))
-    assert (run.result, shop.paid, shop.told) == ({"sum": 5}, [5], ["paid"])
+    assert run.result == {"sum": 5}
+    assert shop.paid == [5]
+    assert shop.told == ["paid"]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +125,8 @@ def test_the_final_reply_is_held_to_its_schema_and_a_repair_repeats_no_call():
 )
 def test_tools_offered_wrongly_are_refused_before_anything_is_sent(loop, input, code):
     shop = Shop(uses(5))
-    assert (codes(shop.run(agent(loop=loop), input)), shop.model.requests) == ([code], [])
+    assert codes(shop.run(agent(loop=loop), input)) == [code]
+    assert shop.model.requests == []
 
 
 def test_a_tool_slot_never_takes_the_default_seat():
@@ -124,9 +137,11 @@ def test_a_tool_slot_never_takes_the_default_seat():
 def test_never_covers_tool_results_and_definitions():
     never = {"text": "No pin", "never": "/pin \\d+/ to agent"}
     shop = Shop(uses(("look", {})), found={"note": "PIN 1234"})
-    assert (codes(shop.run(agent(never))), len(shop.model.requests)) == (["E303"], 1)
+    assert codes(shop.run(agent(never))) == ["E303"]
+    assert len(shop.model.requests) == 1
     shop, described = Shop(), {"look": {"tool": True, "default": "lookup", "description": "Try pin 1234"}}
-    assert (codes(shop.run(agent(never, slots=described))), shop.model.requests) == (["E303"], [])
+    assert codes(shop.run(agent(never, slots=described))) == ["E303"]
+    assert shop.model.requests == []
 
 
 @pytest.mark.parametrize(
@@ -156,7 +171,9 @@ def test_flow_rules_cover_every_part_of_a_request(rule, loop, proved):
 def test_a_dry_run_shows_the_tools_and_calls_none():
     write("troth.yaml", {"seats": {name: {"command": ["touch", "acted"]} for name in ("lookup", "payments")}})
     done = cli("run", agent(), "--dry-run", "--model", "local")
-    assert (done.status, "pay" in done.out, Path("acted").exists()) == (0, True, False)
+    assert done.status == 0
+    assert "pay" in done.out
+    assert not Path("acted").exists()
 
 
 def test_the_librarys_agent_offers_each_seat_under_its_own_name():
@@ -165,7 +182,8 @@ def test_the_librarys_agent_offers_each_seat_under_its_own_name():
     model = Recorder(uses(("add", {"terms": [2, 3]})), "Five.")
     seats = model.seats | {"add": adding | {"description": "Adds", "parameters": parameters}}
     run = attempt("agent", {"task_brief": "Add.", "tools": ["add"]}, seats=seats)
-    assert (run.result, model.requests[1].results[0]["result"]) == ("Five.", [5])
+    assert run.result == "Five."
+    assert model.requests[1].results[0]["result"] == [5]
     assert json.dumps(parameters) in json.dumps(model.requests[0].tools)
 
 

@@ -136,7 +136,9 @@ def test_text_stays_text_in_a_workbook():
     *results, long, number = (row[2] for row in rows)
     assert [unescape(cell.value) for cell in results] == texts[:-1]
     assert {cell.data_type for cell in (*results, header[-1], *(row[-1] for row in rows))} == {"s"}
-    assert (len(long.value), long.value[-1], number.value) == (32_767, "]", 12.5)
+    assert len(long.value) == 32_767
+    assert long.value[-1] == "]"
+    assert number.value == 12.5
 
 
 def test_a_plain_number_in_a_table_is_left_as_it_is():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import FIXTURES, attempt, cli, spawn, write
-from test_released import calls_made, stored, within
+from test_format_1 import calls_made, stored, within
 
 import troth
 from troth.journal.documents import recorded_documents
@@ -49,7 +49,9 @@ def test_a_journal_resumes_on_its_documents_as_they_were_read():
 def test_a_resume_sends_nothing_under_a_rule_that_is_not_proved():
     before = Path("journals/unproved-stopped.jsonl").read_bytes()
     done = cli("resume", "journals/unproved-stopped.jsonl", "--limit", "calls=9")
-    assert (done.status, "E211" in done.err, calls_made()) == (2, True, 0)
+    assert done.status == 2
+    assert "E211" in done.err
+    assert calls_made() == 0
     assert Path("journals/unproved-stopped.jsonl").read_bytes() == before
 
 

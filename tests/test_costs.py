@@ -36,7 +36,8 @@ def test_the_providers_figure_trips_the_limit_whatever_the_seats_price(provider)
     run = attempt(
         composite(MANY), seats={"default": provider.seat("openrouter", price={"input": 1})}, limits={"cost": 0.3}
     )
-    assert (codes(run), run.usage.cost) == (["E406"], 0.42)
+    assert codes(run) == ["E406"]
+    assert run.usage.cost == 0.42
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,8 @@ def test_the_providers_figure_trips_the_limit_whatever_the_seats_price(provider)
 def test_a_write_to_the_cache_costs_more(provider, options, price, cost):
     provider.will(Raw(message("fine", usage={"cache_creation_input_tokens": 200_000})))
     usage = ask(provider, "anthropic", price={"input": 2} | price, **options).usage
-    assert (usage.cost, usage.cache_write_tokens) == (cost, 200_000)
+    assert usage.cost == cost
+    assert usage.cache_write_tokens == 200_000
 
 
 def test_what_is_known_is_shown_beside_what_is_missing(provider):
@@ -61,17 +63,22 @@ def test_the_table_gives_an_estimate_and_a_cost_limit(provider):
     provider.will(Raw(message("fine", "claude-sonnet-5", usage={"input_tokens": 100_000, "output_tokens": 0})))
     write("troth.yaml", {"seats": {"default": provider.seat("anthropic", "claude-sonnet-5")}})
     run = cli("run", composite(MANY), "--limit", "cost=0.3", "--json").json
-    assert (run["diagnostics"][0]["code"], run["usage"]["cost"], run["usage"]["calls"]) == ("E406", None, 1)
+    assert run["diagnostics"][0]["code"] == "E406"
+    assert run["usage"]["cost"] is None
+    assert run["usage"]["calls"] == 1
     assert run["usage"]["estimated_cost"] == pytest.approx(0.2)
     assert cli("resume", "last", "--limit", "cost=0.35", "--json").json["usage"]["calls"] == 2
     assert all("(estimate)" in text for text in (cli("runs").out, cli("run", "sample.yaml", "--dry-run").out))
     priced = ask(provider, "anthropic", model="claude-sonnet-5", price={"input": 1}).usage
-    assert (priced.cost, priced.estimated_cost) == (0.1, None)
+    assert priced.cost == 0.1
+    assert priced.estimated_cost is None
 
 
 def test_a_model_that_the_table_lacks_needs_a_price(provider):
     run = attempt(composite(ASK), seats={"default": provider.seat("anthropic", "unheard-of")}, limits={"cost": 1})
-    assert (codes(run), provider.seen, "does not list `unheard-of`" in str(run.diagnostics[0])) == (["E203"], [], True)
+    assert codes(run) == ["E203"]
+    assert provider.seen == []
+    assert "does not list `unheard-of`" in str(run.diagnostics[0])
 
 
 def test_the_table_is_not_loaded_where_it_is_not_needed(provider):
@@ -85,13 +92,15 @@ def exhausted(*details):
     return Raw([{"error": {"code": 429, "message": "Exhausted", "details": list(details)}}], 429)
 
 
+@pytest.mark.heavy
 def test_a_wait_in_the_body_is_kept_and_a_spent_day_is_not_retried(provider):
     provider.will(exhausted({"retryDelay": "0.9s"}), "fine")
     assert ask(provider, "gemini").result == "fine"
     assert provider.seen[1].time - provider.seen[0].time >= 0.9
     provider.will(exhausted({"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}, {"retryDelay": "0s"}))
     run = ask(provider, "gemini")
-    assert (run.usage.calls, "day's quota" in run.diagnostics[0].help) == (1, True)
+    assert run.usage.calls == 1
+    assert "day's quota" in run.diagnostics[0].help
 
 
 def refused(**fault):
@@ -115,4 +124,5 @@ def refused(**fault):
 def test_an_error_is_named_with_its_way_out(provider, name, answer, says):
     provider.will(answer)
     run = ask(provider, name, temperature=0.5)
-    assert (run.usage.calls, says in str(run.diagnostics[0])) == (1, True)
+    assert run.usage.calls == 1
+    assert says in str(run.diagnostics[0])

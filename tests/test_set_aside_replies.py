@@ -34,7 +34,9 @@ def resumed(path, seats, input=None):
 def test_the_one_call_is_asked_again(section, check, replies, briefs):
     model = Recorder(*replies)
     run = resumed(composite(TWICE, **{section: [{"text": "So", "check": check}]}), model.seats)
-    assert (run.result, [request.brief for request in model.requests], run.usage.calls) == ("good", briefs, 3)
+    assert run.result == "good"
+    assert [request.brief for request in model.requests] == briefs
+    assert run.usage.calls == 3
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,8 @@ def test_the_one_call_is_asked_again(section, check, replies, briefs):
 def test_a_loops_own_breach_and_a_reply_that_was_built_on_stand(section, check, asked):
     model = Recorder("bad", "good")
     run = resumed(composite(TWICE, **{section: [{"text": "So", "check": check}]}), model.seats)
-    assert (run.status, len(model.requests)) == ("broken", asked)
+    assert run.status == "broken"
+    assert len(model.requests) == asked
 
 
 def test_a_reply_within_a_child_and_one_that_a_judge_faulted():
@@ -62,13 +65,16 @@ def test_a_reply_within_a_child_and_one_that_a_judge_faulted():
     run = resumed(
         composite("return rlm('x', null, { use: 'child' })", ()), model.seats | {"clause-judge": judge.answer}
     )
-    assert (run.result, len(model.requests), len(judge.requests)) == ("kind", 3, 2)
+    assert run.result == "kind"
+    assert len(model.requests) == 3
+    assert len(judge.requests) == 2
 
 
 def test_the_reply_of_a_tool_stands():
     shop = Shop(uses(5))
     run = resumed(agent({"text": "So", "check": "calls.pay.every(call => call.reply !== 'paid')"}), shop.seats)
-    assert (codes(run), shop.paid) == (["E301"], [5])
+    assert codes(run) == ["E301"]
+    assert shop.paid == [5]
 
 
 def test_the_reply_of_a_person_stands():
@@ -99,7 +105,9 @@ def test_replies_on_their_way_are_kept_and_a_resume_is_held_to_the_same_expectat
     options = ["--expect", "result.length === 2", "--report", "r.html"]
     assert shlex.join(["resume", "run.jsonl", *options]) in cli("run", path, "--journal", "run.jsonl", *options).err
     assert [cli("resume", "run.jsonl", *options).status for _ in range(2)] == [4, 4]
-    assert (len(provider.seen), Path("r.html").exists(), cli("replay", "run.jsonl").status) == (4, True, 0)
+    assert len(provider.seen) == 4
+    assert Path("r.html").exists()
+    assert cli("replay", "run.jsonl").status == 0
 
 
 def test_a_reply_that_comes_after_the_break_is_on_disk_at_once(provider):

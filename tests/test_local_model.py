@@ -1,14 +1,10 @@
-"""These need the embedded model or a package index. `make test-servers` runs them; none may skip."""
+"""The embedded model, for real. `make test-servers` runs these; none may skip."""
 
 import asyncio
 import json
-import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
-from conftest import ROOT, Recorder, attempt, codes, composite, outcome
+from conftest import Recorder, attempt, codes, composite, outcome
 from test_native_schemas import EITHER_KEY
 
 import troth
@@ -26,14 +22,17 @@ def test_a_composite_on_a_real_model_has_the_promised_structure():
     run = troth.run("contrastive-probe", given, seats={"default": SMALLEST | {"schemas": "closed"}})
     assert run.result["verdict"] in ("A", "B", "tie")
     assert {clause.outcome for clause in run.clauses} == {"held"}
-    assert (run.usage.calls >= 7, run.usage.output_tokens > 0, run.usage.cost) == (True, True, 0)
+    assert run.usage.calls >= 7
+    assert run.usage.output_tokens > 0
+    assert run.usage.cost == 0
 
 
 def test_a_real_server_fails_closed():
     loop = "const ask = brief => rlm(brief, null, { use: worker }).catch(error => error.message);"
     path = composite(f"{loop} return [await ask('Tell a long story.'), await ask('word '.repeat(9000))]")
     cut_off, too_long = troth.run(path, seats={"default": SMALLEST | {"max_tokens": 2}}).result
-    assert ("token cap" in cut_off, "HTTP 400" in too_long) == (True, True)
+    assert "token cap" in cut_off
+    assert "HTTP 400" in too_long
     assert codes(attempt(path, seats={"default": "local:missing.gguf"})) == ["E203"]
 
 
@@ -80,18 +79,10 @@ def test_a_real_server_calls_tools_takes_their_results_and_streams(wire, stream,
 
     events, run = asyncio.run(main())
     pieces = [event["text"] for event in events if event["type"] == "text" and event["call"] == "1"]
-    assert (len(pieces) > 1, "".join(pieces)) == (stream, run.result * stream)
+    assert (len(pieces) > 1) == stream
+    assert "".join(pieces) == run.result * stream
     assert weather.requests[0].input["city"] in ("Paris", "Rome")
     # A real server may cost a retry, so each call counts by its last attempt.
     _, first, *_, second = {event["call"]: event for event in events if event["type"] == "attempt_finished"}.values()
-    assert (second["error"], second["usage"]["input_tokens"] > first["usage"]["input_tokens"]) == (None, True)
-
-
-def test_a_wheel_holds_the_library_and_all_that_commands_read(folder):
-    source = shutil.copytree(ROOT, folder / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
-    subprocess.run([sys.executable, "-m", "venv", "fresh"], check=True)
-    subprocess.run(["fresh/bin/pip", "install", "--quiet", source], check=True)
-    shutil.rmtree(source)
-    Path("script.yaml").write_text("{proposer: [A plan.], adversary: [A flaw.]}")
-    commands = ["new mine", "test", "run proposer-adversary --set task_brief=Plan --script script.yaml", "view last"]
-    assert [subprocess.run(["fresh/bin/troth", *command.split()]).returncode for command in commands] == [0] * 4
+    assert second["error"] is None
+    assert second["usage"]["input_tokens"] > first["usage"]["input_tokens"]

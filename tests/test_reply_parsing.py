@@ -87,7 +87,9 @@ def test_a_fragment_or_a_draft_is_a_bad_reply(reply, schema):
 )
 def test_a_whole_answer_is_read(reply, schema, value):
     run = answered(reply, schema)
-    assert (run.status, run.result, run.usage.calls) == ("ok", value, 1)
+    assert run.status == "ok"
+    assert run.result == value
+    assert run.usage.calls == 1
 
 
 def test_a_repair_says_what_is_wrong_and_where():

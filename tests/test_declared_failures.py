@@ -78,6 +78,7 @@ def test_every_library_composite_that_can_fail_is_tried_here():
 
 @pytest.mark.parametrize("child", FAILING)
 @pytest.mark.parametrize(("parent", "slot"), SLOTS)
+@pytest.mark.heavy
 def test_no_library_parent_takes_a_failure_for_an_answer(parent, slot, child):
     # The wrapper lets the child fill slots whose calls carry other input, and passes its result on unchanged.
     fields = {name: {"optional": True} for name in ("pairs", "assertions", "prior_pairs", "judgment_budget")}
@@ -207,7 +208,8 @@ def test_a_no_and_a_draft_that_falls_short_stop_the_parents_that_they_always_sto
     seats = Seats() | {"says-so": lambda request: {"succeeded": False}}
     assert "stage 1" in attempt("pipeline", TASK | {"stages": [stage, "fine"]}, seats=seats).diagnostics[0].message
     [failure] = troth.run("fallback-chain", TASK | {"chain": [stage, "fine"]}, seats=seats).result["failure_history"]
-    assert (failure["cause"], type(failure["output"])) == ("unusable", dict)
+    assert failure["cause"] == "unusable"
+    assert type(failure["output"]) is dict
 
 
 def test_elsewhere_a_seats_own_succeeded_is_data():
@@ -228,7 +230,8 @@ def test_elsewhere_a_seats_own_succeeded_is_data():
 def test_an_authors_loop_chooses_what_a_failure_does(loop, parts, result, reported):
     path = composite(f"const ask = rlm('Go', null, {{ use: worker }}); {loop}", **parts)
     run = attempt(path, {"worker": DEAD_CHAIN}, seats=Seats(), journal="run.jsonl")
-    assert (run.result, [found.code for found in run.diagnostics]) == (result, reported)
+    assert run.result == result
+    assert [found.code for found in run.diagnostics] == reported
     assert cli("replay", "run.jsonl", "--json").json == run.to_json()
 
 
@@ -278,13 +281,15 @@ def test_a_script_for_a_whole_composite_is_its_result():
 )
 def test_a_wrong_take_is_named(delegate, code, says):
     run = attempt("fan-out", TASK | {"delegates": [delegate]}, seats=Seats())
-    assert (codes(run), says in str(run.diagnostics[0])) == ([code], True)
+    assert codes(run) == [code]
+    assert says in str(run.diagnostics[0])
 
 
 def test_a_misspelt_failure_is_refused():
     schemas = {"result": {"properties": {"succeeded": {}}}}
     [found] = troth.check(composite("return {}", slots=(), schemas=schemas, failure={"succeded": False}))
-    assert (found.code, found.help) == ("E107", "did you mean `succeeded`?")
+    assert found.code == "E107"
+    assert found.help == "did you mean `succeeded`?"
 
 
 def test_a_failure_cannot_carry_a_hidden_value_past_a_flow_rule():
@@ -304,7 +309,8 @@ def test_a_failure_that_is_caught_and_returned_is_still_one():
 def test_a_failure_within_a_child_is_not_the_childs_reply():
     first = {"compose": "map-reduce", "with": {"chunks": ["a"], "mapper": DEAD_CHAIN}}
     [failure] = troth.run("fallback-chain", TASK | {"chain": [first, "fine"]}, seats=Seats()).result["failure_history"]
-    assert (failure["cause"], failure["output"]) == ("error", None)
+    assert failure["cause"] == "error"
+    assert failure["output"] is None
 
 
 def test_checks_see_a_failure_that_a_slot_expects_as_a_reply():

@@ -139,7 +139,9 @@ def test_a_callers_or_an_editors_messages(command, head, rest, says):
     Path("head").write_bytes(head)
     shell = f"cat head {rest} | {sys.executable} -m troth {command}"
     done = subprocess.run(shell, shell=True, preexec_fn=capped, capture_output=True, text=True, timeout=60)
-    assert (done.returncode, says in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+    assert done.returncode == 2
+    assert says in done.stderr
+    assert "Traceback" not in done.stderr
 
 
 def test_a_callers_message_over_http():
@@ -161,4 +163,6 @@ def test_patterns(provider, pattern):
     done = spawn(
         "run", composite("return rlm('a'.repeat(99), null, { use: worker })", invariants=[rule]), preexec_fn=capped
     )
-    assert (done.status in (1, 3), "E405" in done.err or "threw" in done.err, provider.seen) == (True, True, [])
+    assert done.status in (1, 3)
+    assert "E405" in done.err or "threw" in done.err
+    assert provider.seen == []

@@ -1,19 +1,18 @@
-"""Limits that hold, seats that slow down, and replies that are kept when a sibling fails."""
+"""Limits on calls, tokens, cost and time, and the replies that are kept when a run fails."""
 
 import json
 import threading
 from pathlib import Path
 
 import pytest
-from conftest import attempt, cli, codes, composite, finish, start, until, write
+from conftest import Recorder, attempt, cli, codes, composite, finish, start, until, write
 from loopback import Raw, chat, message, response
 
+import troth
 from troth.runtime import scheduler
-from troth.seats import rates
 
 FAN = "return Promise.all(Array.from({ length: n }, (_, at) => rlm(`call ${at}`, null, { use: worker })))"
 ASK = "return rlm(task_brief, null, { use: worker })"
-LIMITED = Raw({"error": {"message": "slow down"}}, 429)
 
 
 def wordy(provider, length, *, reports=True):
@@ -123,6 +122,7 @@ def test_a_server_that_wants_the_cap_under_its_other_name(provider):
 
 
 @pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.heavy
 def test_the_cause_is_shown_at_once_and_the_replies_on_their_way_are_kept(provider, is_nested):
     shown = threading.Event()
 
@@ -153,81 +153,64 @@ def test_a_reply_that_never_comes_is_not_waited_for_and_holds_up_no_fallback(pro
     assert cli("run", "fan").status == 3
 
 
-def test_no_call_fails_under_a_rate_limit(provider):
-    allowed = []
-
-    def answer(seen):
-        with provider.lock:
-            if sum(at > seen.time - 0.1 for at in allowed) >= 4:
-                return LIMITED
-            allowed.append(seen.time)
-        return "fine"
-
-    provider.answer = answer
-    assert fan(provider, 60, {}, retries=1).status == "ok"
-    assert len(provider.seen) < 110
+CATCHING = "try { return await rlm('Go', null, { use: worker }) } catch { return 'caught' }"
 
 
-def test_a_seat_speeds_up_again_and_never_passes_the_rate_that_it_was_given(monkeypatch):
-    now = [100.0]
-    monkeypatch.setattr(rates, "monotonic", lambda: now[0])
-    free, bound = rates.Rate(None), rates.Rate(600)
-    for rate in (free, bound):
-        for _ in range(6):
-            now[0] += 1
-            assert rate.refused(now[0] - 0.5, None, is_alone=False)
-        assert rate.interval == 4
-        for _ in range(200):
-            rate.answered()
-    assert (free.interval, bound.interval) == (0, 0.1)
-    for goes_on in (True, True, False):
-        now[0] += 40
-        assert free.refused(now[0], None, is_alone=True) is goes_on
+FOREVER = "for (;;) try { await rlm('Go', null, { use: worker }) } catch {}"
 
 
-@pytest.mark.parametrize(
-    "trouble",
-    [LIMITED, Raw({}, 503), Raw({"error": "API key not valid"}, 400), Raw({"error": {"code": "server_error"}})],
-)
-@pytest.mark.parametrize(
-    ("loop", "metric"),
-    [
-        (ASK, "result === 'fine'"),
-        (f"{ASK}.catch(() => 'unsure')", "result === 'fine'"),
-        ("return task_brief", {"judge": "So"}),
-    ],
-)
-def test_an_outage_is_not_scored_and_repeating_the_eval_goes_on(provider, trouble, loop, metric):
-    write("troth.yaml", {"seats": {"default": provider.seat(retries=0)}})
-    usual = provider.answer
-    provider.answer = lambda seen: trouble if "row-b" in seen.prompt else usual(seen)
-    spec = {
-        "subject": composite(loop, config={"task_brief": "string"}),
-        "metrics": {"m": metric},
-        "thresholds": {"m": 1},
-    }
-    path = write("a.eval.yaml", spec | {"rows": write("rows.csv", "task_brief\nrow-a\nrow-b\nrow-c\n")})
-    done = cli("eval", path, "--json")
-    assert (done.status, done.json["complete"], done.json["metrics"]["m"]["rate"]) == (3, False, 1)
-    provider.answer, provider.seen = usual, []
-    assert cli("eval", path).status == 0
-    assert len(provider.seen) == 1
+def test_every_attempt_counts_and_no_loop_can_catch_a_spent_budget(provider):
+    provider.will(Raw({}, 500, {"retry-after-ms": "1"}))
+    run = attempt(composite(FOREVER), seats={"default": provider.seat()}, limits={"calls": 5})
+    assert run.status == "failed"
+    assert codes(run) == ["E406"]
+    assert len(provider.seen) == 5
 
 
-def test_an_eval_that_goes_on_does_not_try_its_wrong_answers_again(provider):
-    write("troth.yaml", {"seats": {"default": provider.seat(retries=0)}})
-    provider.answer = lambda seen: Raw({}, 503) if seen.prompt == "a" else "prose"
-    subject = composite(
-        "return JSON.parse(await rlm(task_brief, null, { use: worker }))", config={"task_brief": "string"}
+def test_a_fan_out_that_cannot_finish_does_not_start():
+    model = Recorder()
+    path = composite("return Promise.all(Array.from({ length: 2001 }, () => rlm('x', null, { use: worker })))")
+    assert codes(attempt(path, seats=model.seats)) == ["E406"]
+    assert model.requests == []
+
+
+@pytest.mark.parametrize("limits", [{"tokens": 56}, {"cost": 0.056}])
+def test_tokens_and_cost_are_reserved_before_parallel_calls_are_sent(provider, limits):
+    provider.will(Raw(chat("fine", usage={"prompt_tokens": 1, "completion_tokens": 10})))
+    path = composite("return Promise.all(Array.from({ length: 16 }, () => rlm('x', null, { use: worker })))")
+    run = attempt(
+        path, seats={"default": provider.seat(max_tokens=10, price={"input": 1000, "output": 1000})}, limits=limits
     )
-    path = write("a.eval.yaml", {"subject": subject, "rows": write("rows.csv", "task_brief\na\nb\n")})
-    cli("eval", path)
-    provider.will("1")
-    assert cli("eval", path, "--json").json["metrics"]["ok"]["rate"] == 0.5
+    assert codes(run) == ["E406"]
+    assert len(provider.seen) == 5
+    assert run.usage.cost == pytest.approx(0.055)
 
 
-def test_an_outage_that_a_fallback_makes_good_is_scored(provider):
-    write("troth.yaml", {"seats": {name: provider.seat(model=name, retries=0) for name in ("down", "up")}})
-    provider.answer = lambda seen: Raw({}, 503) if seen.model == "down" else "fine"
-    spec = {"subject": "fallback-chain", "set": {"chain": ["down", "up"]}, "rows": write("rows.csv", "task_brief\na\n")}
-    assert cli("eval", write("a.eval.yaml", spec)).status == 0
+def test_a_cost_limit_needs_prices(provider):
+    run = attempt(composite(CATCHING), seats={"default": provider.seat()}, limits={"cost": 1})
+    assert codes(run) == ["E203"]
+    assert provider.seen == []
+
+
+def test_the_providers_own_cost_wins_and_cached_tokens_have_their_price(provider):
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 60}}
+    provider.will(Raw(chat("a", usage=usage)), Raw(chat("b", usage=usage | {"cost": 0.5})))
+    seats = {"default": provider.seat(price={"input": 10, "cached_input": 1, "output": 100})}
+    assert [troth.run(composite(CATCHING), seats=seats).usage.cost for _ in "ab"] == [pytest.approx(0.00146), 0.5]
+
+
+@pytest.mark.heavy
+def test_seconds(provider):
+    provider.answer = lambda seen: provider.hang()
+    run = attempt(composite(FOREVER), seats={"default": provider.seat(price={"input": 1})}, limits={"seconds": 2})
+    assert codes(run) == ["E406"]
+    assert run.usage.cost is None
+
+
+def test_depth_is_limited_where_only_the_run_can_tell():
+    composite(
+        "const ask = rlm; return ask('x', null, { use: next, compositeState: { next } })", name="deep", slots=("next",)
+    )
+    run = attempt("deep.yaml", {"next": "deep"}, limits={"depth": 3})
+    assert codes(run) == ["E406"]
+    assert "3 deep" in run.diagnostics[0].message

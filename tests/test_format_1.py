@@ -37,14 +37,16 @@ def within(released, today):
 @pytest.mark.parametrize("name", ["probe", "resumed", "words", "failed-child", "stopped", "outage"])
 def test_a_journal_replays_to_its_recorded_outcome_and_is_viewed(name):
     assert within(stored(f"journals/{name}.json"), cli("replay", f"journals/{name}.jsonl", "--json").json)
-    assert (cli("view", f"journals/{name}.jsonl", "--out", "page.html").status, calls_made()) == (0, 0)
+    assert cli("view", f"journals/{name}.jsonl", "--out", "page.html").status == 0
+    assert calls_made() == 0
 
 
 @pytest.mark.parametrize(("name", "calls"), [("stopped", 2), ("killed", 1), ("probe", 0)])
 def test_a_journal_resumes_on_the_library_that_it_began_with(name, calls):
     before = (journal := Path(f"journals/{name}.jsonl")).read_bytes()
     resumed = cli("resume", journal, "--limit", "calls=9", "--json").json
-    assert (resumed["result"], calls_made()) == (stored("journals/probe.json")["result"], calls)
+    assert resumed["result"] == stored("journals/probe.json")["result"]
+    assert calls_made() == calls
     assert journal.read_bytes().startswith(before)
     assert cli("replay", journal, "--json").json == resumed
 
@@ -52,13 +54,16 @@ def test_a_journal_resumes_on_the_library_that_it_began_with(name, calls):
 def test_a_run_that_was_cut_short_keeps_the_replies_as_they_were_read():
     lines = (journal := Path("journals/words.jsonl")).read_text().splitlines(keepends=True)
     journal.write_text("".join(lines[:-2]))
-    assert (cli("resume", journal).json, calls_made()) == (stored("journals/words.json")["result"], 0)
+    assert cli("resume", journal).json == stored("journals/words.json")["result"]
+    assert calls_made() == 0
 
 
 def test_a_half_done_batch_keeps_its_rows_and_replies():
     first = Path("out.jsonl").read_text().splitlines()[0]
     done = cli("batch", "contrastive-probe", "rows.jsonl", "--out", "out.jsonl")
-    assert (done.status, "3 ok (1 done earlier)" in done.err, calls_made()) == (0, True, 21 - 11), done.err
+    assert done.status == 0, done.err
+    assert "3 ok (1 done earlier)" in done.err, done.err
+    assert calls_made() == 21 - 11, done.err
     assert json.loads(Path("out.jsonl").read_text().splitlines()[0]) == json.loads(first) | {"clauses": None}
     assert "earlier version of troth's library" in done.err
 
@@ -67,7 +72,9 @@ def test_a_half_done_eval_goes_on_and_meets_a_saved_baseline():
     name = digest(f"{os.path.abspath('probe.eval.yaml')} {os.path.abspath('rows.jsonl')} None")
     shutil.copytree("eval.state", f".troth/evals/{name}-0")
     report = cli("eval", "probe.eval.yaml", "--baseline", "baseline.json", "--json").json
-    assert (report["passed"], report["comparison"]["rows"], calls_made()) == (True, 3, 21 - 11)
+    assert report["passed"] is True
+    assert report["comparison"]["rows"] == 3
+    assert calls_made() == 21 - 11
 
 
 def test_a_journal_over_the_library_is_still_a_passing_test_case():

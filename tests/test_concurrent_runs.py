@@ -60,7 +60,8 @@ def test_runs_that_seats_start_share_a_models_concurrency(provider):
         return (await troth.arun(inner, {"worker": "model"})).result
 
     troth.run("fan-out", {"delegates": ["nested"] * 10, "task_brief": "Go"}, seats={"nested": nested})
-    assert (len(provider.seen), provider.peak <= 2) == (10, True)
+    assert len(provider.seen) == 10
+    assert provider.peak <= 2
 
 
 def test_a_seat_may_start_runs_on_its_own_client():
@@ -89,7 +90,8 @@ def test_an_alias_follows_a_seat_that_python_overrides(provider):
     write("troth.yaml", {"seats": {"default": "usual", "usual": "careful", "careful": provider.seat()}})
     fake = {"careful": Recorder("fake").answer}
     assert troth.run(composite(ASK), seats=fake).result == "fake"
-    assert (serve(lambda client: client.run("sample.yaml"), seats=fake).result, provider.seen) == ("fake", [])
+    assert serve(lambda client: client.run("sample.yaml"), seats=fake).result == "fake"
+    assert provider.seen == []
 
 
 @pytest.mark.parametrize("spin", ["while (true) {}", "for (;;) await null", "for (;;) render('t')"])
@@ -123,7 +125,8 @@ def test_a_run_fails_only_for_its_own_use_of_memory():
 
     *innocent, guilty = serve(work, seats={"default": together})
     assert [run.result for run in innocent] == [150e6] * 8
-    assert (codes(guilty), "ran out of memory (256 MB)" in guilty.diagnostics[0].message) == (["E405"], True)
+    assert codes(guilty) == ["E405"]
+    assert "ran out of memory (256 MB)" in guilty.diagnostics[0].message
 
 
 def workers():
@@ -144,7 +147,8 @@ def test_runs_outlive_a_killed_worker_and_ask_nothing_twice():
     loop = "let all = ''; for (const n of '12345') all += await rlm(n, null, { use: worker }); return all"
     path = composite(loop, invariants=[{"text": "Few", "check": "calls.worker.length < 6"}])
     runs = serve(lambda client: asyncio.gather(*(client.run(path) for _ in range(5))), seats={"default": kills})
-    assert ([run.result for run in runs], len(asked)) == (["12345"] * 5, 25)
+    assert [run.result for run in runs] == ["12345"] * 5
+    assert len(asked) == 25
 
 
 MEASURED = """
@@ -178,7 +182,8 @@ def test_many_questions_about_one_document_hold_it_once(arguments):
     loop += f"return (await Promise.all(Array.from({{ length: 300 }}, (_, n) => rlm({arguments}, {{ use: worker }})))).length"
     composite(loop, config={"doc": "string"}, invariants=[{"text": "Few", "check": "calls.worker.length <= 300"}])
     memory, journal = measured({"doc": doc})
-    assert (memory < 200, journal < 5) == (True, True), (memory, journal)
+    assert memory < 200, (memory, journal)
+    assert journal < 5, (memory, journal)
 
 
 @pytest.mark.heavy
@@ -187,7 +192,8 @@ def test_a_growing_history_is_stored_in_linear_space(arguments):
     loop = f"const said = ['Hello.']; while (said.length <= turns) said.push(await rlm({arguments}, {{ use: worker }}))"
     composite(loop, config={"turns": "number"})
     (_, half), (_, whole) = measured({"turns": 250}), measured({"turns": 500})
-    assert (whole < 5, whole / half < 2.2) == (True, True), (half, whole)
+    assert whole < 5, (half, whole)
+    assert whole / half < 2.2, (half, whole)
 
 
 @pytest.mark.heavy
