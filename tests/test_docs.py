@@ -12,6 +12,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,9 @@ from markdown_it import MarkdownIt
 from troth.cli import troth
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+OTHERS = [ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"] + [
+    page for folder in ("examples", "evals", "interpreter") for page in sorted((ROOT / folder).rglob("README.md"))
+]
 VARYING = re.compile(r"\d{8}-\d{6}-\w{6}|\d[\d.]* m?s\b")
 
 
@@ -83,8 +87,18 @@ def test_generated_pages_are_current():
     assert [name for name, text in pages.items() if (ROOT / "docs" / name).read_text() != text] == [], "run `make docs`"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    tokens = MarkdownIt().parse(page.read_text())
+    titles = (text.content for opening, text in pairwise(tokens) if opening.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", [*PAGES, *OTHERS], ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere(page):
     inline = (child for token in MarkdownIt().enable("table").parse(page.read_text()) for child in token.children or ())
     links = [link for token in inline if (link := token.attrGet("href") or token.attrGet("src")) and "://" not in link]
-    assert [link for link in links if not (page.parent / link.partition("#")[0]).exists()] == []
+    for link in links:
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link

@@ -285,10 +285,10 @@ def test_the_librarys_rules_survive_any_retyping(original):
 
 @pytest.mark.heavy
 def test_a_new_kind_takes_one_file_and_one_entry(folder):
-    """The file is the example in the manual."""
+    """The file is the example for contributors."""
     shutil.copytree(ROOT / "interpreter/troth", "copy/troth", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / "composites", "copy/troth/composites")
-    example = re.search(r"```py\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```py\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text(), re.DOTALL)[1]
     write("copy/troth/rules/once.py", example)
     registry = folder / "copy/troth/rules/__init__.py"
     registry.write_text(registry.read_text() + 'from . import once\nKINDS["once"] = once.Once\n')
