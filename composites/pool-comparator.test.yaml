@@ -267,7 +267,7 @@ cases:
     expect:
       checks:
         - same(result.verdicts.map(({ a, b }) => [a, b]), [["o1", "o6"]])
-        - same(result.judged.map(pair => pair.twins[0].occurrence_id), ["o6", "o2"])
+        - result.judged.length === 2 && result.judged.every(pair => !("twins" in pair))
 
   - name: a backlog is warned of, and keeps the twins of its pairs
     input: {pool: [*o1, *o2, *twin], judgment_budget: 0}
@@ -312,6 +312,71 @@ cases:
         - result.judged.length === 2 && result.judged.every(pair => !("twins" in pair))
 
   - name: a host that admits a pair whose verdict stands is warned
-    input: {pool: [*o1, *o2], prior_pairs: [[o1, o2]]}
+    input: {pool: [*o1, *o2], prior_pairs: [[o1, o2]], candidates: []}
     replies: {scanners: *one, admit: [{admitted: [p1]}], judge: [{verdicts: [*p1]}]}
     expect: {status: ok, code: W116, checks: [result.complete && result.verdicts.length === 1]}
+
+  - name: prior pairs with no word of the backlog are warned of
+    input: {pool: [*o1, *o2], prior_pairs: [[o1, o2]]}
+    replies: {scanners: *quiet}
+    expect: {status: ok, code: W116}
+
+  - name: a twin_of that names nothing hides no pair
+    input: {pool: [{<<: *o1, twin_of: lost}, {<<: *o2, twin_of: lost}]}
+    replies: {scanners: *one, judge: [{verdicts: [*p1]}]}
+    expect: {status: ok, code: W116, checks: [result.verdicts.length === 1]}
+
+  - name: the copy of the backlog stands in for candidates, less a pair that was removed from them with its assertion
+    input:
+      pool: [*o1, *o2, *o3]
+      prior_pairs: [{a: o1, b: o3, backlog: [{a: o1, b: o2}, {a: o1, b: gone, reason: not_in_pool}]}]
+      candidates: []
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect: {checks: [result.verdicts.length === 1 && result.candidates.length === 0]}
+
+  # The digests are those of the assertions as they stand here. `earlier` is that of some other wording.
+  - name: a waiting pair's twin that has been corrected gets a verdict of its own
+    input:
+      pool: [*o1, *o2, &near {<<: *o2, occurrence_id: o7, twin_of: o2, text: Nothing was signed.}]
+      candidates:
+        - &waiting
+          a: o1
+          b: o2
+          digests: [&of-o1 "b50f8a73c283a63f7e8849c2", &of-o2 "169385c0dc421895a2ba734a"]
+          twins: [{occurrence_id: o7, twin_of: o2, digest: earlier}]
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1, {<<: *p1, pair_id: p2}]}]}
+    expect: {checks: [&apart 'same(result.judged.map(pair => [pair.b, "twins" in pair]).sort(), [["o2", false], ["o7", false]])']}
+
+  - name: so does the twin of a pair that is due
+    input: {pool: [*o1, *o2, *near], prior_pairs: [{<<: *waiting, pair_digest: due}], candidates: []}
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1, {<<: *p1, pair_id: p2}]}]}
+    expect: {checks: [*apart]}
+
+  - name: a waiting pair and its twin share a verdict while neither has changed
+    input:
+      pool: [*o1, *o2, *near]
+      candidates: [{<<: *waiting, twins: &as-it-is [{occurrence_id: o7, twin_of: o2, digest: "cc28c5f822eb2d13f4e046a3"}]}]
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect: {checks: [result.judged.length === 1]}
+
+  - name: a twin keeps its verdict when the assertion that stood for it is corrected
+    input:
+      pool: [*o1, *o2, *near]
+      prior_pairs: [{a: o1, b: o2, label: tension, pair_digest: earlier, digests: [*of-o1, earlier], twins: *as-it-is}]
+      candidates: []
+      judgment_budget: 0
+    replies: {scanners: *quiet}
+    expect: {checks: ['same(result.judged.map(pair => [pair.b, pair.label]), [["o2", null], ["o7", "tension"]])']}
+
+  - name: but not when the verdict was still due
+    input:
+      pool: [*o1, *o2, *near]
+      prior_pairs: [{a: o1, b: o2, pair_digest: due, digests: [*of-o1, earlier], twins: *as-it-is}]
+      candidates: []
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1, {<<: *p1, pair_id: p2}]}]}
+    expect: {checks: [*apart]}
+
+  - name: a stale candidate whose pair has been judged reopens nothing
+    input: {pool: [*o1, *o2, *near], prior_pairs: [[o1, o2]], candidates: [*waiting]}
+    replies: {scanners: *quiet}
+    expect: {checks: [result.complete && result.verdicts.length === 0]}

@@ -76,6 +76,53 @@ def test_a_waiting_pair_outlives_the_twin_that_stood_for_it():
     assert ends(compare(pool[1:], flags(), tension, **carried(first)).result["verdicts"]) == ["nz"]
 
 
+def test_an_empty_judged_list_asks_for_candidates_too():
+    assert "`candidates`" in warnings(compare(different(), flags(), tension, prior_pairs=[]))
+
+
+@pytest.mark.parametrize("mark", [{"twin_of": "m"}, {"original_id": "lease"}])
+def test_a_pair_that_a_wrong_mark_dropped_is_judged_once_the_mark_is_gone(mark):
+    pool = [record("m", original_id="lease"), record("n", "Unpaid."), record("y"), record("z", "Z.")]
+    first = compare([pool[0], pool[1] | mark, *pool[2:]], flags("mn", "yz"), tension)
+    assert first.result["complete"]
+    assert ends(compare(pool, flags(), tension, **carried(first)).result["verdicts"]) == ["mn"]
+
+
+def test_two_documents_with_one_original_and_no_text_in_common_are_warned_of():
+    run = compare(different(original_id="keine")[:2], flags("01"), tension)
+    assert "share an `original_id`" in warnings(run)
+
+
+@pytest.mark.parametrize(
+    "marks", [{"twin_of": ""}, {"twin_of": 0}, {"original_id": False}, {"side_checked": None, "meta": None}]
+)
+def test_json_has_its_own_words_for_nothing(marks):
+    assert len(compare(different(**marks), EVERY_PAIR, tension).result["findings"]) == 15
+
+
+def test_a_pair_survives_a_day_that_lacks_both_its_assertion_and_the_backlog():
+    first = compare(different(), flags("01", "25"), tension, judgment_budget=1)
+    second = compare(different()[:5], flags(), tension, prior_pairs=first.result["judged"], candidates=[])
+    assert ends(compare(different(), flags(), tension, **carried(second)).result["verdicts"]) == ["25"]
+
+
+def test_one_correction_among_many_near_twins_buys_one_verdict():
+    pool = [record(f"{end}{n or ''}", f"Scan {n} of {end}.", twin_of=end) for end in "my" for n in range(60)]
+    first = compare(pool, flags("my"), tension)
+    pool[7]["text"] = "Corrected."
+    second = compare(pool, flags(), tension, **carried(first))
+    assert ends(second.result["verdicts"]) == ["m7y"]
+    assert len(second.result["judged"]) == 2
+
+
+def test_a_backlog_lists_an_assertions_twins_once():
+    twins, others = [record(f"m{n}", twin_of="m0") for n in range(50)], [record(f"z{n}", "Z.") for n in range(50)]
+    first = compare(twins + others, flags(*(("m0", f"z{n}") for n in range(50))), tension, judgment_budget=0)
+    assert sum(len(pair.get("twins", ())) for pair in first.result["candidates"]) == 49
+    twins[9]["text"] = "Corrected."
+    assert len(compare(twins + others, flags(), tension, **carried(first)).result["verdicts"]) == 100
+
+
 def export(name, **columns):
     rows = [one | columns for one in different()]
     with open(name, "w", newline="") as file:
@@ -87,7 +134,7 @@ def export(name, **columns):
 
 
 @pytest.mark.parametrize("name", ["pool.csv", "pool.jsonl"])
-@pytest.mark.parametrize("column", ["custodian", "Date Sent", "size", "document_type"])
+@pytest.mark.parametrize("column", ["custodian", "Date Sent", "size", "Volume", "original_path"])
 def test_a_column_of_the_export_reaches_the_finding_and_no_model(name, column):
     command = export(name, **{column: "the archive"})
     scan = {"$reply": {"pairs": [{"a": "0", "b": "1"}]}, "$repeat": 3}
@@ -114,25 +161,22 @@ def test_a_result_that_the_shell_has_emptied_can_be_had_again():
 
 
 class Matter:
-    """A plain model of what is due. A *view* is a pair as the judge would read it: two classes, sides and texts."""
+    """A plain model of what is due.
+
+    A flagged pair stands for every pair of its twins. A verdict serves them all, except that an assertion which has been
+    corrected since speaks only for those that read like it.
+    """
 
     def __init__(self, chance):
         self.chance, self.pool, self.edits = chance, {}, 0
-        self.covered = set()  # Every flagged pair, and every pair of their twins.
-        self.due = {}  # Those that need a verdict, and whether it must be on their own words.
-        self.bought = []
+        self.corrected = {}  # For each pair that a flag stands for, those of its two that have been corrected since.
+        self.due, self.among_twins, self.bought = set(), set(), []
 
     def root(self, id):
         return self.root(twin) if (twin := self.pool[id].get("twin_of")) else id
 
     def kin(self, id):
         return self.root(id), self.pool[id]["side"]
-
-    def group(self, pair):
-        return frozenset(map(self.kin, pair))
-
-    def view(self, pair):
-        return frozenset((self.kin(id), self.pool[id]["text"]) for id in pair)
 
     def twins(self, pair):
         classes = ([other for other in self.pool if self.kin(other) == self.kin(id)] for id in pair)
@@ -157,28 +201,31 @@ class Matter:
         if roll < 0.65 and not any(other.get("twin_of") == one["occurrence_id"] for other in self.pool.values()):
             one["twin_of"] = None  # Its verdicts no longer stand for those that were its twins.
             self.bought = [(pair, words) for pair, words in self.bought if one["occurrence_id"] not in pair]
-        for pair in self.covered:
-            if one["occurrence_id"] in pair:
-                self.due[pair] = True
-            elif pair in self.due and any(one["occurrence_id"] in twin for twin in self.twins(pair)):
-                self.due[pair] = True  # The verdict that it waited for would now be on other words.
+        for pair in (pair for pair in self.corrected if one["occurrence_id"] in pair):
+            self.corrected[pair].add(one["occurrence_id"])
+            self.due.add(pair)
 
     def flag(self, pairs):
-        for pair in (frozenset(pair) for pair in pairs if self.root(pair[0]) != self.root(pair[1])):
-            if not self.twins(pair) & self.covered:
-                self.due |= dict.fromkeys(self.twins(pair), False)
-                self.covered |= self.twins(pair)
-        self.covered = {twin for pair in self.covered for twin in self.twins(pair)}
+        for pair in map(frozenset, pairs):
+            if len(set(map(self.root, pair))) == 1:
+                self.among_twins.add(pair)  # It may be judged once they are twins no longer.
+            elif not self.twins(pair) & self.corrected.keys():
+                self.due |= self.twins(pair)
+                self.corrected[pair] = set()
+        self.corrected = {twin: set() for pair in self.corrected for twin in self.twins(pair)} | self.corrected
 
     def judge(self, pair):
-        words = {self.pool[id]["text"] for id in pair}
+        words, pair = {self.pool[id]["text"] for id in pair}, frozenset(pair)
         assert words not in [earlier for _, earlier in self.bought], "bought twice"
-        self.bought.append((pair, words))
-        assert self.twins(pair) & self.covered, "nobody flagged it"
+        assert self.twins(pair) & {*self.corrected, *self.among_twins}, "nobody flagged it"
         assert all(self.pool[id]["side_checked"] for id in pair), "it is held"
-        for other in self.twins(pair) & self.due.keys():
-            if not self.due[other] or self.view(other) == self.view(pair):
-                del self.due[other]
+        self.bought.append((pair, words))
+        self.corrected = {twin: set() for twin in self.twins(pair)} | self.corrected
+        for other in self.twins(pair) & self.due:
+            apart = self.corrected[pair] | self.corrected[other]
+            ends = [(x, y) for x in pair for y in other if self.kin(x) == self.kin(y)]
+            if all(self.pool[x]["text"] == self.pool[y]["text"] or not {x, y} & apart for x, y in ends):
+                self.due.remove(other)
 
 
 def play(seed):

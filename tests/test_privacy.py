@@ -102,3 +102,8 @@ def test_bare_diagnostics_leave_a_loops_logs_out():
     done = cli("run", composite("console.log(text); return 1", (), config={"text": "string"}), "--set", "text=SECRET")
     assert done.status == 0
     assert "SECRET" not in done.err
+
+
+def test_vouched_alone_lets_no_other_program_run(provider):
+    run = attempt(project(provider, {"vouched": ["lookup"]}, {"command": ["cat"]}), {"text": "x"})
+    assert codes(run) == ["E216"]

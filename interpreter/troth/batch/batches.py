@@ -116,7 +116,7 @@ class Batch(Struct, kw_only=True):
         Faults(unknown_inputs(rows.target, rows.shared.entries())).raise_any()
         total = rows.survey()
         if rows.carried:
-            self.observer.note(f"Carried along, since they are no input: {listed(rows.carried)}")
+            self.observer.note(f"Columns that are not inputs are carried to the results: {listed(rows.carried)}")
         return total
 
     async def preflight(self, rows: Rows) -> Prepared | None:

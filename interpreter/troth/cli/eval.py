@@ -89,6 +89,11 @@ def command(
     spec = parse_eval(read_source(file))
     against = read_baseline(baseline) if baseline else None
     project = configure(model=model, contracts=contracts, limits=limits)
+    if not rows and spec.rows and not os.path.exists(split_sheet(spec.rows)[0]):
+        help = "`rows` is relative to this file; move the one or correct the other"
+        raise error(
+            Kind.UNREADABLE, f"cannot read {spec.rows}: there is no such file", spec.written.get("rows").place, help
+        )
     if (path := rows or spec.rows) is None:
         raise error(Kind.USAGE, "this eval names no rows", spec.written.span, "give them with --rows FILE")
     is_renewed = bool(out and baseline and os.path.realpath(out) == os.path.realpath(baseline))

@@ -48,4 +48,4 @@ def command(count: int, as_json: bool) -> None:
     elif rows:
         click.echo(table([list(map(bold, ("Run", "Name", "Status", "Calls", "Cost", "Time"))), *rows]))
     else:
-        say("No run is recorded here yet.")
+        say("No run is recorded in .troth/runs yet. Dry runs and refused ones never are.")

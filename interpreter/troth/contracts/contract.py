@@ -262,7 +262,7 @@ class Contract:
                 continue
             context, invariant = self.expressions.context, kind is Kind.INVARIANT
             if self._doubts is not None and invariant and self._latest and (found.heard or "state" in found.reads):
-                message = f"a dry run cannot tell whether this holds: on placeholder replies, its check {failure.verb}"
+                message = f"a dry run cannot tell whether this holds, since the replies are placeholders: {clause.text}"
                 self._doubts.append(Diagnostic(Kind.CANNOT_TELL, message, code.span, "try it with --script"))
                 continue
             fault = self._check_failed(kind, clause, code, replace(failure, call=failure.call or latest_call))
@@ -298,7 +298,7 @@ class Contract:
                 f"a request to `{request.slot}`{handing} changes with {rule.secret}, in its `{part}`; it was not sent"
             )
         notes = evidence, f"`{rule}` was proved, so the prover was wrong: a twin of the loop has shown that"
-        help = "build that without it; and please report this loop, since it shows a fault in troth"
+        help = "leave it out of that request; and please report this loop, since it shows a fault in troth"
         faults = [
             self._break(Kind.LEAK, clause, notes, request.id if request else None, help)
             for clause in self._duties.flows[rule]

@@ -77,7 +77,7 @@ def _entry(ruling: Ruling, left: list[str]) -> Iterator[Json]:
     """A note alone would take from a clause the test that its field is set."""
     is_note = not ruling.rules and ruling.leaves_out and not any(one.promised_field for one in ruling.clauses)
     if ruling.verdict == "violated":
-        left.append(f'the rule for "{ruling.entry["match"]}" would break runs: mend the loop, and accept again')
+        left.append(f'SUSPECTED BUG: the loop breaks "{ruling.entry["match"]}"; mend the loop, and accept again')
     elif ruling.verdict != "rejected" or is_note:
         if all(one.is_bare for one in ruling.clauses):
             note = {"note": ruling.leaves_out} if ruling.leaves_out else {}

@@ -134,7 +134,12 @@ class Engine(Struct, frozen=True, dict=True):
                 history = opened.history
                 if (finished := history.run()) and finished.status == "ok":
                     if options.replies:
-                        raise error(Kind.USAGE, "the run has finished, and waits for no reply", None, "leave it out")
+                        raise error(
+                            Kind.USAGE,
+                            "the run has finished, and waits for no reply",
+                            None,
+                            "`troth inbox` lists what waits",
+                        )
                     if not questions:
                         return Ending(finished, history)
                     return await (await self._playback(history, questions)).run()

@@ -251,7 +251,11 @@ def _by_slot(key: str, waiting: Sequence[CallRecord]) -> CallRecord:
         help = f"answer each by its id: {listed(call.id for call in found)}"
         raise error(Kind.USAGE, f"{len(found)} calls to `{key}` are waiting", None, help)
     if not found:
-        help = suggest(key, (call.id for call in waiting)) if waiting else "resume it without a reply"
+        help = (
+            suggest(key, (call.id for call in waiting))
+            if waiting
+            else "resume it without a reply; `troth inbox` lists the runs that wait"
+        )
         raise error(Kind.USAGE, f"no call `{excerpt(key, 80)}` waits for a reply", None, help)
     return found[0]
 

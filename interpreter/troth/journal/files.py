@@ -269,7 +269,12 @@ def find_journal(root: Path, run: str) -> Path:
     found = journals[:1] if run == "last" else [p for p in journals if p.stem.startswith(run) or p.stem.endswith(run)]
     if len(found) != 1:
         message = f"{len(found)} runs match `{run}`" if found else f"no run `{run}` in {runs_folder(root)}"
-        raise error(Kind.USAGE, message, None, suggest(run, (p.stem for p in journals), "`troth runs` lists them"))
+        raise error(
+            Kind.USAGE,
+            message,
+            None,
+            suggest(run, (p.stem for p in journals), "`troth runs` lists them; give any other journal by its path"),
+        )
     return found[0]
 
 

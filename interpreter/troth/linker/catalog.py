@@ -176,7 +176,8 @@ class Catalog:
             return self.load(os.path.normpath(os.path.join(folder, target)))
         if found := self.find(target, beside) or next(self._nearby(target, folder), None):
             return self.load(found)
-        help = suggest(target, self.names(beside), "`troth list` shows what there is")
+        choices = [*self.names(beside), *self.names(os.path.join(folder, "."))]
+        help = suggest(target, choices, "`troth list` shows what there is")
         raise error(Kind.UNRESOLVED, f"no document named `{target}`", span, help)
 
     def find(self, name: str, beside: str | None) -> str | None:

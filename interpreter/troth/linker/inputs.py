@@ -16,6 +16,7 @@ from ..loops.summary import summarise
 from ..sandbox.validation import Violation, violations
 from .plan import CompositeTarget
 
+_DATA_FILES = (".csv", ".tsv", ".json", ".jsonl", ".yaml", ".yml")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
 # In a list, these would be taken for two numbers.
 _COMMA_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
@@ -87,6 +88,8 @@ def misfit(name: str, value: Located, violation: Violation, declared: Span) -> D
     help = f"correct the value; `{name}` is declared at {declared}"
     if violation.keyword in ("type", "anyOf") and isinstance(part.value, str):
         help = _number_help(part.value.strip()) or help
+    if isinstance(part.value, str) and violation.keyword == "type" and part.value.lower().endswith(_DATA_FILES):
+        help = f"to read that file, write --set {name}=@{part.value}"
     if violation.choices:
         help = suggest(violation.key or str(part.value), violation.choices)
     return Diagnostic(Kind.INPUT, f"the input {violation.describe('', name)}", place or declared, help)

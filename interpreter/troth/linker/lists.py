@@ -43,7 +43,7 @@ def read_table(source: Source, schema: Json) -> Located:
     names = [known.get(folded(first), first) + dot + rest for first, dot, rest in parts]
     if _has_meta(fields):
         absent = frozenset(fields.keys() - names)
-        names = [_column(name, fields, absent, header.span) for name in names]
+        names = [_column(name or f"#{at}", fields, absent, header.span) for at, name in enumerate(names, 1)]
     for name, count in Counter(names).items():
         if name and count > 1:
             raise error(Kind.SYNTAX, f"two columns are both `{name}`", header.span, "rename or remove one")
@@ -65,14 +65,18 @@ def _fields(schema: Json) -> dict[str, Json]:
 
 
 def _has_meta(fields: dict[str, Json]) -> bool:
-    return bool(fields.get("meta", {}).get("type") == "object")
+    return "meta" in fields and _type_of(fields["meta"]) == "object"
 
 
-_meant = lru_cache(maxsize=1024)(closest)
+@lru_cache(maxsize=1024)
+def _meant(name: str, absent: frozenset[str]) -> str | None:
+    """Only a close slip, since an export's own columns may be named anything."""
+    slips = (one for one in sorted(absent) if sorted(one) == sorted(name) or one.startswith(f"{name}_"))
+    return closest(name, absent, cutoff=0.85) or next(slips, None)
 
 
 def _column(name: str, fields: dict[str, Json], absent: frozenset[str], header: Span) -> str:
-    if not name or name in fields or fields.get(name.partition(".")[0], {}).get("type") == "object":
+    if name in fields or _type_of(fields.get(name.partition(".")[0], {})) == "object":
         return name
     own = "meta." + " ".join(name.replace(".", " ").split())
     if meant := _meant(folded(name), absent - {"meta"}):
@@ -83,7 +87,9 @@ def _column(name: str, fields: dict[str, Json], absent: frozenset[str], header: 
 
 def _gathered(item: Json, fields: dict[str, Json]) -> Json:
     """A key that looks like a slip stays, for the schema to name."""
-    if not isinstance(item, dict) or item.keys() <= fields.keys() or not isinstance(meta := item.get("meta", {}), dict):
+    if not isinstance(item, dict) or item.keys() <= fields.keys():
+        return item
+    if not isinstance(meta := item.get("meta") or {}, dict):
         return item
     absent = frozenset(fields.keys() - item.keys() - {"meta"})
     own = {key: item[key] for key in item if key not in fields and key not in meta and not _meant(folded(key), absent)}

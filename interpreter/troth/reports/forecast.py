@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..ir.outcomes import Usage
 from ..ir.wording import counted
+from ..linker.library import in_library
 from ..testing.dry_run import ASSUMED_REPLY_TOKENS, Forecast
 from .text import barred, bold, dim, inert, money, one_line, table
 
@@ -75,6 +76,9 @@ def forecast_text(found: Forecast) -> Iterator[str]:
     yield f"\n{bold('Longest chain')}: {counted(len(found.longest_chain), 'call')}{chain and ': '}{one_line(chain)}"
     if found.forks:
         yield bold("Real replies could change the path at") + ":"
-        yield from (f"  {one_line(str(span))}  {dim(one_line(span.source.line(span.line)))}" for span in found.forks)
+        own = [span for span in found.forks if not in_library(span.source.path)]
+        yield from (f"  {one_line(str(span))}  {dim(one_line(span.source.line(span.line)))}" for span in own)
+        if built_in := len(found.forks) - len(own):
+            yield f"  {counted(built_in, 'place')} in the built-in library, which --json lists"
     else:
         yield "No condition in these loops was seen to read a reply; repairs and retries could still add calls."

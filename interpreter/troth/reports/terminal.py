@@ -7,16 +7,18 @@ from unicodedata import east_asian_width
 
 import click
 
-from ..ir.diagnostics import Diagnostic
+from ..ir.diagnostics import Diagnostic, Kind
 from ..ir.outcomes import OUTCOMES, ClauseOutcome, GlanceSection, Outcome, Usage
 from ..ir.source import Span
 from ..ir.wording import counted, excerpt
+from ..linker.library import in_library
 from .text import bold, dim, inert, money, one_line
 
 _COLOURS = {"held": "green", "partial": "cyan", "unchecked": "yellow", "broken": "red"}
 HELD_MEANS = "Held means the loop kept a promise, not that an answer is right."
 _WIDTH = 120
 _LABEL_WIDTH = 24
+_ABOUT_THE_RUN = (Kind.LOOP_WARNING, Kind.CANNOT_TELL)
 
 
 def _render_diagnostic(found: Diagnostic) -> str:
@@ -24,7 +26,8 @@ def _render_diagnostic(found: Diagnostic) -> str:
     gutter = " " * max(len(str(line or 1)) for line in (found.line, *(step.span.line for step in found.steps)))
     message = inert(found.message).replace("\n", f"\n{gutter} | ")
     lines = [f"{bold(f'{found.severity}[{found.code}]', colour)}: {bold(message)}"]
-    if found.span:
+    # A built-in document's own warnings are about the run, and its source would only be in the way.
+    if found.span and not (found.kind in _ABOUT_THE_RUN and in_library(found.span.source.path)):
         lines.append(f"{gutter}{dim('-->')} {one_line(str(found.span))}")
         lines += _excerpt(found.span, gutter, colour)
     for number, step in enumerate(found.steps, 1):

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from types import FunctionType
 from weakref import WeakKeyDictionary
@@ -20,7 +20,7 @@ from .function import function_of
 from .spec import CommandSpec, FunctionSpec, SeatSpec
 
 _SCRIPT = re.compile(r"\.(?:py|[mc]?js|ts|(?:ba)?sh|rb|pl|php|lua|r|jq|awk|jar)$", re.IGNORECASE)
-_IMPORT = re.compile(r"^[ \t]*(?:from +(\.*)([\w.]*) +)?import +(\([^)]*\)|.+)", re.MULTILINE)
+_IMPORT = re.compile(r"\b(?:from +(\.*)([\w.]*) +)?import +(\([^)]*\)|[^;#\n]+)")
 
 # An edit does not change a function that is loaded already.
 _LOADED = WeakKeyDictionary[object, str]()
@@ -30,19 +30,21 @@ def with_code(spec: SeatSpec) -> SeatSpec:
     """`spec` has its handles resolved. Raises if a function cannot be imported."""
     with suppress(OSError, TypeError):  # It is built in.
         if isinstance(spec, FunctionSpec):
-            return replace(spec, code=_code_of(function_of(spec), is_named=isinstance(spec.function, str)))
+            return replace(
+                spec, code=_code_of(function_of(spec), spec.directory, is_named=isinstance(spec.function, str))
+            )
         if isinstance(spec, CommandSpec):
-            return replace(spec, code=_digest(list(_files_run_by(spec))))
+            return replace(spec, code=_digest(_with_imports(list(_files_run_by(spec)), spec.directory)))
     return spec
 
 
-def _code_of(function: Callable[..., object], *, is_named: bool) -> str:
+def _code_of(function: Callable[..., object], project: str, *, is_named: bool) -> str:
     """One that is passed as an object may hold values that its file does not, and is then known only as that object."""
     owner = getattr(function, "__self__", function)
     if owner not in _LOADED:
         is_plain = isinstance(function, FunctionType) and not function.__closure__ and "<" not in function.__qualname__
         path = _file_of(function) if is_named or is_plain else ""
-        _LOADED[owner] = _digest([path]) if os.path.isfile(path) else os.urandom(12).hex()
+        _LOADED[owner] = _digest(_with_imports([path], project)) if os.path.isfile(path) else os.urandom(12).hex()
     return _LOADED[owner]
 
 
@@ -63,17 +65,16 @@ def _files_run_by(spec: CommandSpec) -> Iterator[str]:
     yield from scripts if scripts or _SCRIPT.search(program) else files[:1]
 
 
-def _with_imports(paths: list[str]) -> list[str]:
-    """With the Python files that they import from their own folder or package, at any remove."""
-    files = list(paths)
-    seen = set(map(os.path.abspath, files))
-    for path in (Path(one).absolute() for one in files if one.endswith(".py")):
+def _with_imports(paths: list[str], project: str) -> list[str]:
+    """With the Python files that they import from their own folder or package, or from the project, at any remove."""
+    files, seen = list(paths), set(map(os.path.abspath, paths))
+    for path in (Path(one).absolute() for one in files if one.endswith(".py") and "site-packages" not in one):
         top = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
         for dots, module, names in _IMPORT.findall(path.read_text(errors="replace")):
-            folder = path.parents[min(len(dots), len(path.parents)) - 1] if dots else top
-            for name in re.findall(r"[\w.]+|\*", names):
-                for part in accumulate(filter(None, f"{module}.{name}".split(".")), os.path.join, initial=str(folder)):
-                    new = {f"{part}.py", f"{part}/__init__.py"} - seen - {f"{folder}.py"}
+            folders = path.parents[len(dots) - 1 : len(dots)] if dots else (path.parent, top, Path(project).absolute())
+            for folder, name in product(dict.fromkeys(folders), re.findall(r"[\w.]+|\*", names)):
+                for part in accumulate(filter(None, f"{module}.{name}".split(".")), os.path.join):
+                    new = {f"{folder}/{part}.py", f"{folder}/{part}/__init__.py"} - seen
                     seen |= new
                     files += sorted(filter(os.path.isfile, new))
     return files
@@ -82,7 +83,7 @@ def _with_imports(paths: list[str]) -> list[str]:
 def _digest(paths: list[str]) -> str:
     """An interpreter is too large to read for every run, so its size and date stand for it."""
     running = hashlib.sha256()
-    for path in _with_imports(paths):
+    for path in paths:
         with open(path, "rb") as file:
             status = os.fstat(file.fileno())
             running.update(file.read() if status.st_size < MB else f"{status.st_size} {status.st_mtime_ns}".encode())

@@ -159,5 +159,7 @@ def function_of(spec: FunctionSpec) -> Callable[..., object]:
         message = f"seat `{spec.name}` cannot load `{name}`: {fault}"
         found = getattr(sys.modules.get(name.partition(":")[0]), "__file__", None)
         help = f"the module that Python found is {found}" if found else "write it as `package.module:function`"
+        if isinstance(fault, ModuleNotFoundError):
+            help = f"`{fault.name}` was sought on Python's path, and in {directory}; put it there, or install it"
         raise error(Kind.NO_SEAT, message, spec.span, help) from None
     return function

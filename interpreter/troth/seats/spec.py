@@ -381,7 +381,7 @@ class Privacy(Struct, frozen=True, kw_only=True):
 
     @property
     def confines(self) -> bool:
-        return self.hosts is not None or self.retention is not None
+        return self.hosts is not None or self.retention is not None or bool(self.vouched)
 
     @property
     def is_bare(self) -> bool:
@@ -396,7 +396,7 @@ class Privacy(Struct, frozen=True, kw_only=True):
         url = spec.url if isinstance(spec, McpSpec) else None
         if url:
             self._require_listed(spec, url)
-        if spec.name not in self.vouched and (self.retention or not url):
+        if spec.name not in self.vouched and (self.retention or not url or self.hosts is None):
             help = "if it keeps to the project's `privacy`, list it there under `vouched`"
             raise _refused(spec, "is a program, and troth cannot tell what that does with text", help)
         return spec

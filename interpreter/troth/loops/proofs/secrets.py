@@ -47,7 +47,9 @@ _DEEPEST = 5
 _GIVE_A_SCHEMA = "give that input or slot a schema, so that the hidden field can be told from the rest"
 
 _UNSET = IS_NULLISH | IS_ABSENT
-_LEAVE_IT_OUT = "build that without it; to release a part on purpose, name a function of Definitions after `except`"
+_LEAVE_IT_OUT = (
+    "leave it out, with all that is computed from it; to reveal a part on purpose, see `except` in the manual's Proofs"
+)
 _DROP_THE_FIELD = "name the fields that may be sent, or leave this one out with `({{ {}, ...rest }}) => rest`"
 _ONE_FUNCTION = "give each participant a `lane`, and make all of its calls in one function that keeps its replies"
 _ASK_ALIKE = "ask the same things whatever it is; to stop early, `break` or `return` right where you test it"
