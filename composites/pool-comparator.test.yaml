@@ -376,6 +376,29 @@ cases:
     replies: {scanners: *quiet, judge: [{verdicts: [*p1, {<<: *p1, pair_id: p2}]}]}
     expect: {checks: [*apart]}
 
+  - name: a verdict that a pair has through its twins goes when they part, and no other does
+    input:
+      pool: [*o1, *o2, *o3, *near, {<<: *o2, occurrence_id: o6}]
+      prior_pairs: [{a: o1, b: o6, through: [o1, o2]}, {a: o3, b: o7, through: [o3, o2]}]
+      candidates: []
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect: {checks: ['same(result.verdicts.map(pair => pair.b), ["o6"])']}
+
+  - name: a due pair within one original gives way to a twin from elsewhere
+    input:
+      pool: [{<<: *o1, original_id: lease}, {<<: *o2, original_id: lease}, *near]
+      prior_pairs: [{a: o1, b: o2, pair_digest: due, digests: [*of-o1, *of-o2], twins: *as-it-is}]
+      candidates: []
+    replies: {scanners: *quiet, judge: [{verdicts: [{<<: *p1, pair_id: p2}]}]}
+    expect: {checks: ['same(result.verdicts.map(pair => pair.b), ["o7"])', 'result.judged[0].backlog[0].marked']}
+
+  - name: waiting twins with no digests are judged apart if they differ
+    input:
+      pool: [*o1, *o2, *near]
+      candidates: [{a: o1, b: o2, reason: over_budget, scan: earlier}, {a: o1, b: o7, reason: twin, scan: earlier}]
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1, {<<: *p1, pair_id: p2}]}]}
+    expect: {checks: [result.verdicts.length === 2]}
+
   - name: a stale candidate whose pair has been judged reopens nothing
     input: {pool: [*o1, *o2, *near], prior_pairs: [[o1, o2]], candidates: [*waiting]}
     replies: {scanners: *quiet}

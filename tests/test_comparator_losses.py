@@ -123,6 +123,37 @@ def test_a_backlog_lists_an_assertions_twins_once():
     assert len(compare(twins + others, flags(), tension, **carried(first)).result["verdicts"]) == 100
 
 
+def test_a_verdict_that_a_twin_has_only_through_its_mark_goes_with_the_mark():
+    pool = [record("m"), record("n", "Nearly.", twin_of="m"), record("y", "Y.")]
+    run = compare(pool, flags("my"), tension)
+    pool[0]["text"] = "Corrected."
+    run = compare(pool, flags(), tension, **carried(run))
+    pool[1]["twin_of"] = None
+    assert ends(compare(pool, flags(), tension, **carried(run)).result["verdicts"]) == ["ny"]
+
+
+def test_a_due_pair_within_one_original_gives_way_to_a_twin_from_elsewhere():
+    pool = [record("m"), record("n", twin_of="m"), record("y", "Y.")]
+    run = compare(pool, flags("my"), tension)
+    pool = [pool[0] | {"original_id": "lease"}, pool[1], pool[2] | {"original_id": "lease", "text": "Corrected."}]
+    for bought in (["ny"], []):
+        run = compare(pool, flags(), tension, **carried(run))
+        assert ends(run.result["verdicts"]) == bought
+
+
+def test_waiting_twins_with_no_digests_are_judged_apart_if_they_differ():
+    pool = [record("m"), record("n", "Corrected.", twin_of="m"), record("z", "Z.")]
+    stored = [{"a": a, "b": "z", "reason": why, "scan": "earlier"} for a, why in (("m", "over_budget"), ("n", "twin"))]
+    assert ends(compare(pool, flags(), tension, candidates=stored).result["verdicts"]) == ["mz", "nz"]
+
+
+def test_deleting_a_marked_duplicate_leaves_no_backlog():
+    pool = [record("m"), record("y", "Y."), record("n", value="15 April", twin_of="m")]
+    first = compare(pool, flags("mn", "my"), tension)
+    assert ends(first.result["judged"][0]["backlog"]) == ["mn"]
+    assert compare(pool[:2], flags(), tension, **carried(first)).result["candidates"] == []
+
+
 def export(name, **columns):
     rows = [one | columns for one in different()]
     with open(name, "w", newline="") as file:
