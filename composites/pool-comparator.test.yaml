@@ -272,7 +272,7 @@ cases:
   - name: a backlog is warned of, and keeps the twins of its pairs
     input: {pool: [*o1, *o2, *twin], judgment_budget: 0}
     replies: {scanners: [{$reply: {pairs: [{a: o1, b: o2}, {a: o1, b: o6}]}, $repeat: 3}]}
-    expect: {status: ok, code: W116, checks: ['same(result.candidates.map(pair => pair.reason), ["over_budget", "twin"])']}
+    expect: {warnings: ["(1 over the budget);"], checks: ['same(result.candidates.map(pair => pair.reason), ["over_budget", "twin"])']}
 
   - name: a candidate whose assertion has left the pool is kept, with a warning
     input: {pool: [], candidates: [{a: o1, b: o2}]}
@@ -324,7 +324,7 @@ cases:
   - name: a twin_of that names nothing hides no pair
     input: {pool: [{<<: *o1, twin_of: lost}, {<<: *o2, twin_of: lost}]}
     replies: {scanners: *one, judge: [{verdicts: [*p1]}]}
-    expect: {status: ok, code: W116, checks: [result.verdicts.length === 1]}
+    expect: {warnings: ['"lost", which is not in the pool, so it marks no duplicate; likewise for 1 more'], checks: [result.verdicts.length === 1]}
 
   - name: the copy of the backlog stands in for candidates, less a pair that was removed from them with its assertion
     input:
@@ -366,7 +366,7 @@ cases:
       candidates: []
       judgment_budget: 0
     replies: {scanners: *quiet}
-    expect: {checks: ['same(result.judged.map(pair => [pair.b, pair.label]), [["o2", null], ["o7", "tension"]])']}
+    expect: {checks: ['same(result.judged.map(pair => [pair.b, pair.label]), [["o2", null], ["o7", "tension"]])', '!("twins" in result.candidates[0])']}
 
   - name: but not when the verdict was still due
     input:
@@ -390,7 +390,7 @@ cases:
       prior_pairs: [{a: o1, b: o2, pair_digest: due, digests: [*of-o1, *of-o2], twins: *as-it-is}]
       candidates: []
     replies: {scanners: *quiet, judge: [{verdicts: [{<<: *p1, pair_id: p2}]}]}
-    expect: {checks: ['same(result.verdicts.map(pair => pair.b), ["o7"])', 'result.judged[0].backlog[0].marked']}
+    expect: {warnings: [], checks: ['same(result.verdicts.map(pair => pair.b), ["o7"])', 'result.judged[0].backlog[0].marked']}
 
   - name: waiting twins with no digests are judged apart if they differ
     input:
@@ -403,3 +403,66 @@ cases:
     input: {pool: [*o1, *o2, *near], prior_pairs: [[o1, o2]], candidates: [*waiting]}
     replies: {scanners: *quiet}
     expect: {checks: [result.complete && result.verdicts.length === 0]}
+
+  - name: pairs are numbered by their lower id
+    input: {pool: [*o1, *o2, *o3, *o4], judgment_budget: 0}
+    replies: {scanners: [{$reply: {pairs: [{a: o3, b: o2}, {a: o4, b: o1}]}, $repeat: 3}]}
+    expect: {checks: ['same(result.candidates.map(pair => pair.a), ["o1", "o2"])']}
+
+  - name: a backlog lists an assertion's twins once, and is copied once
+    input: {pool: [*o1, *o2, *o3, *o4, *near], prior_pairs: [[o3, o4]], candidates: [], judgment_budget: 0}
+    replies: {scanners: [{$reply: {pairs: [{a: o1, b: o2}, {a: o2, b: o3}]}, $repeat: 3}]}
+    expect:
+      checks:
+        - same(result.candidates.map(pair => "twins" in pair && pair.twins.length), [1, false])
+        - result.judged[0].backlog.length === 2
+
+  - name: a later pair of the backlog has the twins that were listed with an earlier one
+    input:
+      pool: [*o1, *o2, *o3, *near]
+      candidates: [*waiting, {a: o2, b: o3, digests: [*of-o2, earlier]}]
+      judgment_budget: 0
+    replies: {scanners: *quiet}
+    expect: {checks: ['same(result.candidates.map(pair => pair.a + pair.b), ["o1o2", "o1o7", "o2o3", "o3o7"])']}
+
+  - name: a pair that waits unchanged is not due, with or without twins
+    input:
+      pool: [*o1, *o2, *o3, *near]
+      candidates: [{<<: *waiting, twins: *as-it-is}, {a: o1, b: o3, reason: over_budget, scan: earlier}]
+      judgment_budget: 0
+    replies: {scanners: *quiet}
+    expect: {checks: [result.judged.length === 0, 'result.candidates[0].twins.length === 1']}
+
+  - name: only the twin that has changed splits off, and one that is gone stays listed
+    input:
+      pool: [*o1, *o2, *near, *twin]
+      prior_pairs:
+        - a: o1
+          b: o2
+          twins:
+            - {occurrence_id: o7, twin_of: o2, digest: "cc28c5f822eb2d13f4e046a3"}
+            - {occurrence_id: o6, twin_of: o2, digest: earlier}
+            - {occurrence_id: gone, twin_of: o2, digest: earlier}
+      candidates: []
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect:
+      warnings: []
+      checks: ['same(result.judged.map(pair => "twins" in pair && pair.twins.map(twin => twin.occurrence_id)), [["o7", "gone"], false])']
+
+  - name: a due pair is offered without its twins
+    input:
+      pool: [*o1, *o2, *near]
+      prior_pairs: [{a: o1, b: o2, pair_digest: due, digests: [*of-o1, *of-o2], twins: *as-it-is}]
+      candidates: []
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect: {checks: [result.census.candidates === 1]}
+
+  - name: one original for two documents that share no text is warned of
+    input: {pool: [{<<: *o1, original_id: keine}, {<<: *o2, original_id: keine}]}
+    replies: {scanners: *one}
+    expect: {warnings: [share an `original_id`]}
+
+  - name: one original for one document is not
+    input: {pool: [{<<: *o1, original_id: lease}, {<<: *o2, original_id: lease, document_id: notice}]}
+    replies: {scanners: *one}
+    expect: {warnings: [], checks: [result.verdicts.length === 0]}

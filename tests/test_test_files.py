@@ -44,6 +44,7 @@ def test_finding_no_test_is_a_failure():
         ({"replies": {"worker": [{"$error": "down"}]}}, "ended `failed`, not `ok`"),
         ({"replies": {"worker": ["a"]}, "expect": {"broken": "anything"}}, "no clause was broken"),
         ({"replies": {"worker": ["a"]}, "expect": {"code": "E402"}}, "did not report E402"),
+        ({"replies": {"worker": ["a"]}, "expect": {"warnings": ["late"]}}, "the loop gave no warning"),
         ({"expects": {}}, "did you mean `expect`"),
     ],
 )

@@ -183,6 +183,7 @@ _EXPECT = record(
         "checks": {"type": "array", "items": WORD},
         "broken": WORD,
         "code": WORD,
+        "warnings": {"type": "array", "items": WORD},
     }
 )
 _CASE = record({"name": WORD, "input": by_name({}), "replies": REPLIES, "journal": WORD, "expect": _EXPECT}, ["name"])

@@ -159,6 +159,11 @@ def _unmet(case: Located, ending: Ending, checks: Sequence[Code]) -> Iterator[Di
     ):
         notes = tuple(f"broken: {text}" for text in broken) or ("no clause was broken", *map(str, errors))
         yield Diagnostic(Kind.EXPECTATION, "this clause was not broken", expect.get("broken").span, notes=notes)
+    warned = [found.message for found in run.diagnostics if found.kind is Kind.LOOP_WARNING]
+    parts = wanted.get("warnings", warned)
+    if len(parts) != len(warned) or not all(map(str.__contains__, warned, parts)):
+        notes = tuple(warned) or ("the loop gave no warning",)
+        yield Diagnostic(Kind.EXPECTATION, "the loop's warnings differ", expect.get("warnings").span, notes=notes)
     usable = ("checks", "result") if run.status == "ok" else ("checks", "failure") if run.failure else ()
     for key, found in {"checks": None, "result": run.result, "failure": run.failure}.items():
         if wanted.get(key) and key not in usable:
