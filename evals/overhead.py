@@ -18,8 +18,8 @@ from mock_provider import running
 from processes import LAST_RELEASE, compile_troth, environment_of
 
 ROWS = 10_000
-# The seconds of each version's turn, such that they end at about the same time.
-TURNS = 0.3, 0.7
+# The seconds of each version's turn. They must end at about the same time, or the machine's speed counts for one alone.
+BATCH_TURNS, WARM_TURNS = (0.25, 0.7), (0.35, 0.7)
 THREE_CALLS = {
     "slots": {"worker": None},
     "ensures": [{"text": "It asks three times", "check": "calls.worker.length === 3"}],
@@ -72,7 +72,7 @@ asyncio.run(main())
 """
 
 
-def in_turns(arguments, folder, environments):
+def in_turns(arguments, folder, environments, turns):
     """For each environment, the command's CPU seconds, its children's included, and what it printed."""
     processes, found = [], {}
     try:
@@ -86,7 +86,7 @@ def in_turns(arguments, folder, environments):
         while unfinished := [(side, one) for side, one in enumerate(processes) if side not in found]:
             for side, process in unfinished:
                 os.kill(process.pid, signal.SIGCONT)
-                time.sleep(TURNS[side])
+                time.sleep(turns[side])
                 os.kill(process.pid, signal.SIGSTOP)
                 ended, status, usage = os.wait4(process.pid, os.WNOHANG)
                 if ended:
@@ -114,9 +114,11 @@ def main():
         (given / "rows.csv").write_text("task_brief\n" + "".join(f"Task number {n}\n" for n in range(ROWS)))
         print(f"| Job | CPU | At {LAST_RELEASE} | Ratio |\n|---|--:|--:|--:|")
         for kind, (of_batch, document, input) in JOBS.items():
-            batch = in_turns(["-m", "troth", "batch", of_batch, "rows.csv", "--out", "out.jsonl"], folder, environments)
+            batch = in_turns(
+                ["-m", "troth", "batch", of_batch, "rows.csv", "--out", "out.jsonl"], folder, environments, BATCH_TURNS
+            )
             show(f"A row of `troth batch`{kind}", *(seconds * 1000 / ROWS for seconds, _ in batch))
-            warm = in_turns(["-c", WARM, document, json.dumps(input)], folder, environments)
+            warm = in_turns(["-c", WARM, document, json.dumps(input)], folder, environments, WARM_TURNS)
             show(f"A warm `Client.run`{kind}", *(float(printed) for _, printed in warm))
 
 
