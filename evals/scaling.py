@@ -69,7 +69,7 @@ def check(folder, documents):
     originals = [path.read_text() for path in sorted(LIBRARY.glob("*.md"))]
     (target := folder / f"documents-{documents}").mkdir()
     for n in range(documents):
-        text = originals[n % len(originals)].replace("```javascript\n", f"```javascript\nconst copy = {n};\n")
+        text = originals[n % len(originals)].replace("```javascript\n", f"```javascript\nconst copyNumber = {n};\n")
         save(target / f"copy-{n}.md", text)
     return ["check", "--strict", str(target)]
 
