@@ -466,3 +466,42 @@ cases:
     input: {pool: [{<<: *o1, original_id: lease}, {<<: *o2, original_id: lease, document_id: notice}]}
     replies: {scanners: *one}
     expect: {warnings: [], checks: [result.verdicts.length === 0]}
+
+  - name: waiting pairs are refused as prior pairs
+    input: {pool: [*o1, *o2], prior_pairs: [{a: o1, b: o2, reason: over_budget, scan: earlier}]}
+    expect: {status: invalid, code: E202}
+
+  - name: so are held pairs
+    input: {pool: [*o1, *o2], prior_pairs: [{a: o1, b: o2, reason: side_check_pending}]}
+    expect: {status: invalid, code: E202}
+
+  - name: judged pairs are refused as candidates
+    input: {pool: [*o1, *o2], candidates: [{a: o1, b: o2, pair_digest: earlier}]}
+    expect: {status: invalid, code: E202}
+
+  - name: a re-judge of an assertion needs the prior pairs
+    input: {pool: [*o1, *o2], rejudge: [o1]}
+    replies: {scanners: *quiet}
+    expect: {warnings: ["`prior_pairs` is missing"]}
+
+  - name: flagged twins whose words differ are warned of
+    input: {pool: [*o2, *near]}
+    replies: {scanners: [{$reply: {pairs: [{a: o2, b: o7}]}, $repeat: 3}]}
+    expect: {warnings: [makes them twins]}
+
+  - name: a pair that a mark dropped is remembered while its assertion is away
+    input: {pool: [*o1, *o2], prior_pairs: [{a: o1, b: o2, backlog: [{a: o1, b: gone, reason: twin, marked: true}]}]}
+    replies: {scanners: *quiet}
+    expect: {warnings: [], checks: ['same(result.judged[0].backlog.map(pair => pair.b), ["gone"])']}
+
+  - name: and is listed once while it is here
+    input:
+      pool: [*o1, *o2, *near]
+      prior_pairs: [{a: o1, b: o2, backlog: [{a: o2, b: o7, reason: twin, marked: true}]}]
+    replies: {scanners: *quiet}
+    expect: {warnings: [], checks: ['result.judged[0].backlog.length === 1']}
+
+  - name: a list of pairs of your own needs no prior pairs
+    input: {pool: [*o1, *o2], candidates: [{a: o1, b: o2}]}
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect: {warnings: []}

@@ -23,7 +23,9 @@ def different(**marks):
 
 
 @pytest.mark.parametrize("key", ["twin_of", "original_id"])
-@pytest.mark.parametrize("word", ["N/A", "n.a.", "#N/A", "none", "NULL", "0", "0.0", "-1", "\\N", " - ", "(blank)"])
+@pytest.mark.parametrize(
+    "word", ["N/A", "n.a.", "#N/A", "none", "NULL", "0", "0.0", "-1", "\\N", " - ", "(blank)", "TBC"]
+)
 def test_a_word_for_nothing_is_an_empty_cell(key, word):
     run = compare(different(**{key: word}), EVERY_PAIR, tension)
     assert len(run.result["verdicts"]) == 15
@@ -86,6 +88,42 @@ def test_a_pair_that_a_wrong_mark_dropped_is_judged_once_the_mark_is_gone(mark):
     first = compare([pool[0], pool[1] | mark, *pool[2:]], flags("mn", "yz"), tension)
     assert first.result["complete"]
     assert ends(compare(pool, flags(), tension, **carried(first)).result["verdicts"]) == ["mn"]
+
+
+def test_a_flagged_pair_of_equal_twins_is_judged_once_they_part():
+    pool = [record("m"), record("n", twin_of="m"), record("y", "Y.")]
+    first = compare(pool, flags("mn", "my"), tension)
+    assert first.diagnostics == ()
+    pool[1] = record("n", "Unpaid.")
+    assert "mn" in ends(compare(pool, flags(), tension, **carried(first)).result["verdicts"])
+
+
+def test_a_pair_that_a_mark_dropped_outlives_a_day_without_its_assertion():
+    pool = [record("m"), record("y", "Y."), record("z", "Z."), record("n", "Unpaid.")]
+    run = compare([*pool[:3], pool[3] | {"twin_of": "m"}], flags("mn", "yz"), tension)
+    run = compare(pool[:3], flags(), tension, **carried(run))
+    assert ends(compare(pool, flags(), tension, **carried(run)).result["verdicts"]) == ["mn"]
+
+
+def test_a_flag_in_twin_of_that_is_also_an_id_is_warned_of():
+    assert '"0" and "2" were flagged and not judged' in warnings(compare(different(twin_of=1), flags("02"), tension))
+
+
+@pytest.mark.parametrize(
+    ("name", "field"), [("prior_pairs", "candidates"), ("prior_pairs", "held"), ("candidates", "judged")]
+)
+def test_the_wrong_list_of_a_result_is_refused(name, field):
+    pool = [*different(), record("x", side_checked=False)]
+    first = compare(pool, flags("01", "23", "4x"), tension, judgment_budget=1)
+    second = compare(pool, flags(), tension, **carried(first) | {name: first.result[field]})
+    assert second.status == "invalid"
+    assert f"`{name}` holds" in warnings(second)
+
+
+def test_a_backlog_without_the_judged_pairs_asks_for_them():
+    first = compare(different(), flags("01", "23"), tension, judgment_budget=1)
+    second = compare(different(), flags(), tension, candidates=first.result["candidates"])
+    assert "`prior_pairs` is missing" in warnings(second)
 
 
 def test_two_documents_with_one_original_and_no_text_in_common_are_warned_of():
