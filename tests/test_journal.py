@@ -1,6 +1,7 @@
 """Recording, resuming and replaying a run."""
 
 import asyncio
+import fcntl
 import json
 import os
 import random
@@ -9,6 +10,7 @@ import runpy
 import signal
 import stat
 import subprocess
+import threading
 import time
 import zlib
 from pathlib import Path
@@ -98,6 +100,25 @@ def test_spending_is_carried_forward(echo):
         0,
     ]
     assert prompts(echo) == ["1", "2", "3"]
+
+
+def test_one_who_only_looks_at_a_journal_is_not_taken_for_its_run(echo):
+    cli("run", composite(THREE), "--limit", "calls=1")
+    [journal] = Path(".troth/runs").glob("*.jsonl")
+    journal.write_bytes(b"".join(journal.read_bytes().splitlines(keepends=True)[:-1]))
+    with open(journal) as look:
+        fcntl.flock(look, fcntl.LOCK_SH)
+        assert cli("runs", "--json").json[0]["status"] == "unfinished"
+        threading.Timer(0.3, look.close).start()
+        assert cli("resume", "last", "--limit", "calls=3").json == ["1", "2", "3"]
+
+
+def test_resume_leaves_the_lock_of_an_empty_journal_to_the_run_that_is_starting(echo):
+    with open("run.jsonl", "w") as held:
+        fcntl.flock(held, fcntl.LOCK_SH)
+        assert "records nothing" in cli("resume", "run.jsonl").err
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "still in progress" in cli("resume", "run.jsonl").err
 
 
 def test_a_run_keeps_the_seat_that_the_command_line_chose(echo):

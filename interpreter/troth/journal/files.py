@@ -20,7 +20,7 @@ from ..ir.values import digest
 from ..ir.wording import suggest
 from .events import Event
 from .history import History
-from .lines import Codec
+from .lines import Codec, records_nothing
 
 
 class Store(Protocol):
@@ -122,12 +122,29 @@ def note_waiting(root: Path, journal: str) -> None:
 
 
 def lock(descriptor: int) -> bool:
-    """The lock goes with the process, however it ends."""
+    """The lock goes with the process, however it ends. One who only looks is waited for, up to a second or so."""
+    for _ in range(1000):
+        if _take(descriptor, fcntl.LOCK_EX):
+            _locked.add(descriptor)
+            return True
+        if _has_writer(descriptor):
+            break
+        time.sleep(0.001)
+    return False
+
+
+def _has_writer(descriptor: int) -> bool:
+    """A look takes a shared lock, so that it is never mistaken for a writer."""
+    if is_free := _take(descriptor, fcntl.LOCK_SH):
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+    return not is_free
+
+
+def _take(descriptor: int, kind: int) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
-    _locked.add(descriptor)
     return True
 
 
@@ -197,6 +214,8 @@ def open_journal(
     except OSError as fault:
         raise _unopenable(path, fault, "choose another place with --journal") from None
     try:
+        if holds == "a run" and not os.fstat(file.descriptor).st_size and not _has_writer(file.descriptor):
+            raise records_nothing(str(path))  # Without the lock, which the run that made it may be about to take.
         if not lock(file.descriptor):
             message = f"a run that is still in progress is writing {path}"
             raise error(Kind.JOURNAL, message, None, "wait for it, or stop it")
@@ -244,11 +263,8 @@ def read_journal(path: str | Path, *, may_be_empty: bool = False) -> History:
 
 
 def being_written(path: Path) -> bool:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return not lock(descriptor)
-    finally:
-        release(descriptor)
+    with open(path, "rb") as file:
+        return _has_writer(file.fileno())
 
 
 def list_journals(root: Path) -> list[Path]:

@@ -78,7 +78,7 @@ class Codec:
         except (LookupError, TypeError, ValueError, AttributeError, RecursionError):
             raise _damaged(name, number, "it is not an event that can happen there") from None
         if not history.begun:
-            raise error(Kind.JOURNAL, f"{name} records nothing", None, "nothing was sent; start the run again")
+            raise records_nothing(name)
         return history
 
     def _checked(self, lines: Iterable[bytes], name: str) -> Iterator[tuple[int, dict[str, Json]]]:
@@ -130,6 +130,10 @@ def _refuse_other_formats(line: bytes, name: str) -> None:
     if not known:
         message = f"{name} is not a troth journal, or its first line is damaged"
         raise error(Kind.JOURNAL, message, None, "`troth runs` lists the journals here")
+
+
+def records_nothing(name: str) -> TrothError:
+    return error(Kind.JOURNAL, f"{name} records nothing", None, "nothing was sent; start the run again")
 
 
 def _too_new(name: str, format_: int) -> TrothError:
