@@ -390,7 +390,9 @@ cases:
       prior_pairs: [{a: o1, b: o2, pair_digest: due, digests: [*of-o1, *of-o2], twins: *as-it-is}]
       candidates: []
     replies: {scanners: *quiet, judge: [{verdicts: [{<<: *p1, pair_id: p2}]}]}
-    expect: {warnings: [], checks: ['same(result.verdicts.map(pair => pair.b), ["o7"])', 'result.judged[0].backlog[0].marked']}
+    expect:
+      warnings: [share an `original_id`]
+      checks: ['same(result.verdicts.map(pair => pair.b), ["o7"])', 'result.judged[0].backlog[0].marked']
 
   - name: waiting twins with no digests are judged apart if they differ
     input:
@@ -497,9 +499,21 @@ cases:
   - name: and is listed once while it is here
     input:
       pool: [*o1, *o2, *near]
-      prior_pairs: [{a: o1, b: o2, backlog: [{a: o2, b: o7, reason: twin, marked: true}]}]
+      prior_pairs: [{a: o1, b: o2, backlog: [{a: o2, b: o7, reason: twin, marked: true, doubted: true}]}]
     replies: {scanners: *quiet}
     expect: {warnings: [], checks: ['result.judged[0].backlog.length === 1']}
+
+  - name: twins whose words have come to differ are warned of
+    input:
+      pool: [*o1, *o2, *near]
+      prior_pairs: [{a: o1, b: o2, backlog: [{a: o2, b: o7, reason: twin, marked: true, doubted: false}]}]
+    replies: {scanners: *quiet}
+    expect: {warnings: [makes them twins]}
+
+  - name: an empty backlog needs the prior pairs too
+    input: {pool: [*o1, *o2], candidates: []}
+    replies: {scanners: *quiet}
+    expect: {warnings: ["`prior_pairs` is missing"]}
 
   - name: a list of pairs of your own needs no prior pairs
     input: {pool: [*o1, *o2], candidates: [{a: o1, b: o2}]}

@@ -98,6 +98,30 @@ def test_a_flagged_pair_of_equal_twins_is_judged_once_they_part():
     assert "mn" in ends(compare(pool, flags(), tension, **carried(first)).result["verdicts"])
 
 
+def test_twins_are_warned_of_once_on_the_day_that_their_words_first_differ():
+    pool = [record("m"), record("n", twin_of="m"), record("y", "Y."), record("z", "Z.")]
+    first = compare(pool, flags("mn", "yz"), tension)
+    pool[1]["text"] = "Never paid."
+    second = compare(pool, flags("mn"), tension, **carried(first))
+    assert "their words differ" in warnings(second)
+    assert compare(pool, flags("mn"), tension, **carried(second)).diagnostics == ()
+
+
+def test_a_verdict_that_was_shared_on_a_second_judging_goes_with_the_mark():
+    pool = [record("a", "A."), record("c"), record("e", twin_of="c")]
+    run = compare(pool, flags("ac", "ae"), tension)
+    run = compare(pool, flags(), tension, rejudge=[["a", "c"], ["a", "e"]], **carried(run))
+    assert ends(run.result["verdicts"]) == ["ac"]
+    pool[2] = record("e")
+    assert ends(compare(pool, flags(), tension, **carried(run)).result["verdicts"]) == ["ae"]
+
+
+def test_the_dropped_pairs_of_a_census_are_refused_as_prior_pairs():
+    first = compare(different(), flags("01", "23"), tension, judgment_budget=1)
+    second = compare(different(), flags(), tension, prior_pairs=first.result["census"]["dropped"], candidates=[])
+    assert "`prior_pairs` holds" in warnings(second)
+
+
 def test_a_pair_that_a_mark_dropped_outlives_a_day_without_its_assertion():
     pool = [record("m"), record("y", "Y."), record("z", "Z."), record("n", "Unpaid.")]
     run = compare([*pool[:3], pool[3] | {"twin_of": "m"}], flags("mn", "yz"), tension)
@@ -120,8 +144,9 @@ def test_the_wrong_list_of_a_result_is_refused(name, field):
     assert f"`{name}` holds" in warnings(second)
 
 
-def test_a_backlog_without_the_judged_pairs_asks_for_them():
-    first = compare(different(), flags("01", "23"), tension, judgment_budget=1)
+@pytest.mark.parametrize("budget", [1, 2])
+def test_a_backlog_without_the_judged_pairs_asks_for_them(budget):
+    first = compare(different(), flags("01", "23"), tension, judgment_budget=budget)
     second = compare(different(), flags(), tension, candidates=first.result["candidates"])
     assert "`prior_pairs` is missing" in warnings(second)
 
