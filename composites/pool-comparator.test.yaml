@@ -515,6 +515,11 @@ cases:
     replies: {scanners: *quiet}
     expect: {warnings: ["`prior_pairs` is missing"]}
 
+  - name: so does a backlog to which you have added a pair
+    input: {pool: [*o1, *o2], candidates: [{a: o1, b: o2, scan: earlier}, {a: o2, b: o1}]}
+    replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
+    expect: {warnings: ["`prior_pairs` is missing"]}
+
   - name: a list of pairs of your own needs no prior pairs
     input: {pool: [*o1, *o2], candidates: [{a: o1, b: o2}]}
     replies: {scanners: *quiet, judge: [{verdicts: [*p1]}]}
